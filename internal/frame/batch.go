@@ -1,0 +1,116 @@
+package frame
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Batch is one frame of records. A batch of more than PartSize goes in several
+// parts: each repeats all but the records, and each but the last has More.
+// Nothing comes between the parts of a batch but a failed end.
+type Batch struct {
+	Meta
+	Records Records
+	More    bool
+
+	// buf is the pooled memory under Records.Data, if any; spare is the reader's hold on it.
+	buf   *[]byte
+	spare **[]byte
+	// read is the frame that a Reader made the batch from, while its memory lasts.
+	read *original
+}
+
+// original lets a large batch that is passed on unchanged be written as it was read, checksum and all.
+type original struct {
+	raw  []byte
+	meta Meta
+	more bool
+	data []byte
+}
+
+// unchanged returns the frame that b was read from, or nil if that no longer stands for it.
+func (b *Batch) unchanged() []byte {
+	o, data := b.read, b.Records.Data
+	if o == nil || o.meta != b.Meta || o.more != b.More || b.Records.Lens != nil || len(data) != len(o.data) || &data[0] != &o.data[0] {
+		return nil
+	}
+	return o.raw
+}
+
+// Meta is what a batch says about its records. A stage that changes the
+// records passes it on, and clears Exact.
+type Meta struct {
+	Place Place
+	// Window is nil unless the batch is a window. It is shared: never change it.
+	Window *Window
+
+	// File, Host and Line say where the first record was read; windows have none.
+	File, Host string
+	Line       uint64
+	// Exact says that no record was added or dropped since, so that counting lines finds each.
+	Exact bool
+
+	// Input tells the origin's inputs (its files) apart. Each has an event time of its own.
+	Input uint64
+	// InputDone says that this input has ended or is quiet: until its next record it holds nobody up.
+	InputDone bool
+	// Pending says that the origin has inputs from which nothing has been sent yet.
+	Pending bool
+	// Quiet is how long all of a live origin's inputs have been quiet. It comes
+	// again and again in empty batches, since silence proves nothing.
+	Quiet time.Duration
+	// Last says that the origin ends with this batch.
+	Last bool
+
+	// Alone says that the batch may have been delivered before: never join it to another.
+	Alone bool
+	// Unsaved counts rejects that went unsaved further up.
+	Unsaved uint64
+}
+
+// Window is the bounds and key of a window, as they are to be written.
+type Window struct {
+	// Start and End are record numbers if Counted, and else times in RFC 3339.
+	Start, End string
+	Counted    bool
+	Keyed      bool
+	// Key is the key as text. KeyJSON is set too, unless the key is a string.
+	Key, KeyJSON string
+}
+
+// Keep returns a batch that stays valid after the call that b came in. It takes
+// over a large batch's memory rather than copy it. Release gives that back.
+func (b *Batch) Keep() *Batch {
+	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More}
+	k.Records.Lens = slices.Clone(b.Records.Lens)
+	if b.spare != nil && *b.spare != nil && *b.spare == b.buf && len(b.Records.Data) >= cap(*b.buf)/4 {
+		k.buf, k.read, *b.spare = b.buf, b.read, nil
+	} else {
+		k.Records.Data = bytes.Clone(b.Records.Data)
+	}
+	return k
+}
+
+// Release ends the use of a batch that Keep returned.
+func (b *Batch) Release() {
+	if b.buf != nil && b.spare == nil && cap(*b.buf) == pooledSize {
+		pool.Put(b.buf)
+	}
+	b.buf, b.read, b.Records = nil, nil, Records{}
+}
+
+const pooledSize = PartSize + 128<<10
+
+var pool sync.Pool
+
+func getBuffer(size int) *[]byte {
+	if size <= pooledSize {
+		if buf, ok := pool.Get().(*[]byte); ok {
+			return buf
+		}
+	}
+	buf := make([]byte, max(size, pooledSize))
+	return &buf
+}

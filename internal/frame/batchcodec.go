@@ -1,0 +1,209 @@
+package frame
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+)
+
+// A batch's payload is fields, a zero byte, and the records. A field is a tag,
+// a length and a value, the first two as varints. Unknown tags are skipped.
+const (
+	tagPlace   = 1 // varints: source, origin, epoch, base, from, to
+	tagBranch  = 2
+	tagFlags   = 3
+	tagFile    = 4
+	tagHost    = 5
+	tagLine    = 6
+	tagInput   = 7
+	tagQuiet   = 8 // milliseconds
+	tagUnsaved = 9
+	tagStart   = 10
+	tagEnd     = 11
+	tagKey     = 12
+	tagKeyJSON = 13
+	tagLens    = 14 // a varint for each record
+)
+
+const (
+	flagMore = 1 << iota
+	flagExact
+	flagInputDone
+	flagPending
+	flagLast
+	flagAlone
+	flagWindow
+	flagCounted
+	flagKeyed
+)
+
+// AppendBatch adds b to dst as one frame.
+func AppendBatch(dst []byte, b *Batch) []byte {
+	if raw := b.unchanged(); raw != nil {
+		return append(dst, raw...)
+	}
+	return Append(dst, KindBatch, appendFields(make([]byte, 0, 256), b), b.Records.Data)
+}
+
+func appendFields(dst []byte, b *Batch) []byte {
+	p := b.Place
+	dst = appendNumbers(dst, tagPlace, uint64(p.Origin.Source), uint64(p.Origin.ID), p.Origin.Epoch, p.Origin.Base, p.From, p.To)
+	dst = appendText(dst, tagBranch, string(p.Branch))
+	dst = appendText(dst, tagFile, b.File)
+	dst = appendText(dst, tagHost, b.Host)
+	dst = appendNumber(dst, tagLine, b.Line)
+	dst = appendNumber(dst, tagInput, b.Input)
+	dst = appendNumber(dst, tagQuiet, uint64((b.Quiet+time.Millisecond-1)/time.Millisecond))
+	dst = appendNumber(dst, tagUnsaved, b.Unsaved)
+	flags := bit(b.More, flagMore) | bit(b.Exact, flagExact) | bit(b.InputDone, flagInputDone) |
+		bit(b.Pending, flagPending) | bit(b.Last, flagLast) | bit(b.Alone, flagAlone)
+	if w := b.Window; w != nil {
+		flags |= flagWindow | bit(w.Counted, flagCounted) | bit(w.Keyed, flagKeyed)
+		dst = appendText(dst, tagStart, w.Start)
+		dst = appendText(dst, tagEnd, w.End)
+		dst = appendText(dst, tagKey, w.Key)
+		dst = appendText(dst, tagKeyJSON, w.KeyJSON)
+	}
+	dst = appendNumber(dst, tagFlags, flags)
+	if len(b.Records.Lens) > 0 {
+		dst = appendNumbers(dst, tagLens, b.Records.Lens...)
+	}
+	return append(dst, 0)
+}
+
+func bit(on bool, flag uint64) uint64 {
+	if on {
+		return flag
+	}
+	return 0
+}
+
+func appendText(dst []byte, tag byte, s string) []byte {
+	if s == "" {
+		return dst
+	}
+	return append(binary.AppendUvarint(append(dst, tag), uint64(len(s))), s...)
+}
+
+func appendNumber(dst []byte, tag byte, n uint64) []byte {
+	if n == 0 {
+		return dst
+	}
+	return appendNumbers(dst, tag, n)
+}
+
+func appendNumbers[N uint32 | uint64](dst []byte, tag byte, ns ...N) []byte {
+	size := len(ns)
+	for _, n := range ns {
+		for ; n >= 0x80; n >>= 7 {
+			size++
+		}
+	}
+	dst = binary.AppendUvarint(append(dst, tag), uint64(size))
+	for _, n := range ns {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	return dst
+}
+
+// cursor reads varints and remembers whether any was broken.
+type cursor struct {
+	rest []byte
+	bad  bool
+}
+
+func (c *cursor) number() uint64 {
+	n, size := binary.Uvarint(c.rest)
+	if size <= 0 {
+		c.rest, c.bad = nil, true
+		return 0
+	}
+	c.rest = c.rest[size:]
+	return n
+}
+
+func (c *cursor) field() cursor {
+	n := c.number()
+	if n > uint64(len(c.rest)) {
+		c.rest, c.bad = nil, true
+		return cursor{}
+	}
+	value := cursor{rest: c.rest[:n]}
+	c.rest = c.rest[n:]
+	return value
+}
+
+// text returns the rest as a string: prev, if that is the same, to spare the allocation.
+func (c *cursor) text(prev string) string {
+	if string(c.rest) == prev {
+		return prev
+	}
+	return string(c.rest)
+}
+
+// Decode fills b from a batch frame, whose memory the records then share.
+func (b *Batch) Decode(f Frame) error {
+	prev := b.Meta
+	*b = Batch{}
+	var (
+		w     Window
+		flags uint64
+		lens  []uint32
+		total uint64
+	)
+	c := cursor{rest: f.Payload()}
+	for tag := c.number(); tag != 0; tag = c.number() {
+		v := c.field()
+		switch tag {
+		case tagPlace:
+			b.Place.Origin = Origin{ID(v.number()), ID(v.number()), v.number(), v.number()}
+			b.Place.Range = Range{v.number(), v.number()}
+		case tagBranch:
+			b.Place.Branch = Branch(v.text(string(prev.Place.Branch)))
+		case tagFlags:
+			flags = v.number()
+		case tagFile:
+			b.File = v.text(prev.File)
+		case tagHost:
+			b.Host = v.text(prev.Host)
+		case tagLine:
+			b.Line = v.number()
+		case tagInput:
+			b.Input = v.number()
+		case tagQuiet:
+			b.Quiet = time.Duration(min(v.number(), math.MaxInt64/uint64(time.Millisecond)-1)) * time.Millisecond
+		case tagUnsaved:
+			b.Unsaved = v.number()
+		case tagStart:
+			w.Start = string(v.rest)
+		case tagEnd:
+			w.End = string(v.rest)
+		case tagKey:
+			w.Key = string(v.rest)
+		case tagKeyJSON:
+			w.KeyJSON = string(v.rest)
+		case tagLens:
+			for len(v.rest) > 0 {
+				n := min(v.number(), math.MaxUint32)
+				lens, total = append(lens, uint32(n)), total+n
+			}
+		}
+		c.bad = c.bad || v.bad
+	}
+	if c.bad || b.Place.To <= b.Place.From || lens != nil && total != uint64(len(c.rest)) {
+		return fmt.Errorf("%w: a batch's fields do not fit it", ErrDamaged)
+	}
+	b.More, b.Exact, b.InputDone = flags&flagMore != 0, flags&flagExact != 0, flags&flagInputDone != 0
+	b.Pending, b.Last, b.Alone = flags&flagPending != 0, flags&flagLast != 0, flags&flagAlone != 0
+	if flags&flagWindow != 0 {
+		w.Counted, w.Keyed = flags&flagCounted != 0, flags&flagKeyed != 0
+		b.Window = new(w)
+	}
+	if lens == nil {
+		b.Records = Lines(c.rest)
+	} else {
+		b.Records = Records{Data: c.rest, Count: len(lens), Lens: lens}
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package frame
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Header describes the batches that follow it. It opens a stream, and comes
+// again, between batches, whenever any of it changes. Once passed on, a Header
+// is shared: change a Clone.
+type Header struct {
+	// Format says how to find fields in records. It is empty while that is not
+	// yet known; only empty batches can come until then.
+	Format json.RawMessage `json:"format,omitempty"`
+	// MaxRecord raises the limit on a record for the tools that follow.
+	MaxRecord int `json:"max_record,omitempty"`
+	// Sized says that the user chose the size of the batches.
+	Sized bool `json:"sized,omitempty"`
+	// Windowed says that the batches are windows.
+	Windowed bool `json:"windowed,omitempty"`
+
+	// Root names what the pipeline reads, the same in every run of it.
+	Root string `json:"root,omitempty"`
+	// Stages are the tools that the stream has passed since its source or its last queue.
+	Stages []Stage `json:"stages,omitempty"`
+	// Branch is the forks that it has passed since then.
+	Branch Branch `json:"branch,omitempty"`
+	// Heads names the sockets that a tail should connect to at once.
+	Heads []string `json:"heads,omitempty"`
+	// Replay says what reads the input again after a crash. Files are then not replaced.
+	Replay Replay `json:"replay,omitempty"`
+	// Notes says that a start mark comes before any batch, and that checkpoints take notes.
+	Notes bool `json:"notes,omitempty"`
+
+	// Feeds are what a complete end of this stream proves finished.
+	Feeds []Feed `json:"feeds,omitempty"`
+	// Lanes are what batches will come from. Event time waits for each.
+	Lanes []Lane `json:"lanes,omitempty"`
+	// Awaited says that more lanes are yet to be announced.
+	Awaited bool `json:"awaited,omitempty"`
+	// Skip holds places that were dealt with elsewhere: they are no gap.
+	Skip []Place `json:"skip,omitempty"`
+}
+
+// Clone returns a copy that shares nothing that a stage may change.
+func (h *Header) Clone() *Header {
+	c := *h
+	c.Stages, c.Heads = slices.Clone(h.Stages), slices.Clone(h.Heads)
+	c.Feeds, c.Lanes, c.Skip = slices.Clone(h.Feeds), slices.Clone(h.Lanes), slices.Clone(h.Skip)
+	return &c
+}
+
+// Fork returns the header of output i of n.
+func (h *Header) Fork(i, n int) *Header {
+	c := h.Clone()
+	c.Branch = c.Branch.Fork(i, n)
+	for k := range c.Feeds {
+		c.Feeds[k].Branch = c.Feeds[k].Branch.Fork(i, n)
+	}
+	for k := range c.Lanes {
+		c.Lanes[k].Branch = c.Lanes[k].Branch.Fork(i, n)
+	}
+	for k := range c.Skip {
+		c.Skip[k].Branch = c.Skip[k].Branch.Fork(i, n)
+	}
+	return c
+}
+
+// Replay is the kind of head that can send a stream's records again.
+type Replay string
+
+// The kinds of Replay.
+const (
+	ReplayState Replay = "state"
+	ReplayQueue Replay = "queue"
+)
+
+// Stage is one running tool.
+type Stage struct {
+	Tool string `json:"tool"`
+	// Name is the user's --name for it.
+	Name string `json:"name,omitempty"`
+	Host string `json:"host,omitempty"`
+	PID  int    `json:"pid,omitempty"`
+}
+
+// Forever is the number of sources of a queue that never ends.
+const Forever = -1
+
+// Feed is one thing that a pipeline's head reads: a source, or a queue.
+type Feed struct {
+	ID string `json:"id"`
+	// Sources is how many sources it stands for: 0 while unknown, or Forever.
+	Sources int `json:"sources,omitempty"`
+	// Part of Parts is set for a partition. All its partitions have one ID.
+	Part  int `json:"part,omitempty"`
+	Parts int `json:"parts,omitempty"`
+	// Branch is the forks passed since the head.
+	Branch Branch `json:"branch,omitempty"`
+	// Reader is set in a second entry for a queue that is read with --no-wait. That
+	// stands for one reader's share, of which the ends of other readers prove nothing.
+	Reader ID `json:"reader,omitempty"`
+}
+
+// Same reports whether f and other differ at most in what is known of their sources.
+func (f Feed) Same(other Feed) bool {
+	return f.ID == other.ID && f.Part == other.Part && f.Branch == other.Branch && f.Reader == other.Reader
+}
+
+// Lane is the batches of one source along one branch.
+type Lane struct {
+	Source ID     `json:"source"`
+	Branch Branch `json:"branch,omitempty"`
+}
+
+// Mark travels from a head to every tail, which returns it once all before it is safe.
+type Mark struct {
+	// Head is the name of the head's socket in the user's runtime folder.
+	Head string `json:"head"`
+	Seq  uint64 `json:"seq"`
+	// Branch is the forks passed since the head.
+	Branch Branch `json:"branch,omitempty"`
+	// Checkpoint asks each stage to answer for all that came before: by a note, or by declining.
+	Checkpoint bool `json:"checkpoint,omitempty"`
+	// Start is the first checkpoint of a run. It brings the stages the notes of the last run.
+	Start bool `json:"start,omitempty"`
+	// Drain makes every stage emit what it holds.
+	Drain bool `json:"drain,omitempty"`
+	// Loose says that the mark takes no notes, and so may slip behind later batches.
+	Loose bool `json:"loose,omitempty"`
+	// Declined says that a stage holds records for which it gave no note.
+	Declined bool `json:"declined,omitempty"`
+	// Width is the most batches that a stage on its way can work on at once.
+	Width int `json:"width,omitempty"`
+	// Cost is how long the stages took over their notes.
+	Cost time.Duration `json:"cost_ns,omitempty"`
+	// Shape is set by a tail: the tools on the way to it.
+	Shape string `json:"shape,omitempty"`
+}
+
+// Note describes a piece of a stage's state. Note frames go directly before
+// their mark; the payload is this as JSON, a newline, and the next bytes of the state.
+type Note struct {
+	// Key names the state within its pipeline; Branch is where its stage stands.
+	Key    string `json:"key"`
+	Branch Branch `json:"branch,omitempty"`
+	// Holds says that records are lost if no stage takes this note back.
+	Holds bool `json:"holds,omitempty"`
+	// Given says that the note is from the last run, on its way to its stage.
+	Given bool `json:"given,omitempty"`
+}
+
+// DecodeNote reads a note frame.
+func DecodeNote(f Frame) (n Note, data []byte, err error) {
+	meta, data, _ := bytes.Cut(f.Payload(), []byte{'\n'})
+	if err := json.Unmarshal(meta, &n); err != nil {
+		return n, nil, fmt.Errorf("%w: a note: %w", ErrDamaged, err)
+	}
+	return n, data, nil
+}
+
+// Status is how a stream ended.
+type Status string
+
+// The ways to end.
+const (
+	Complete Status = "complete"
+	Stopped  Status = "stopped"
+	Failed   Status = "failed"
+)
+
+// End closes a stream. A stream with none has failed.
+type End struct {
+	Status Status `json:"status"`
+	// Message says who failed, and why.
+	Message string `json:"message,omitempty"`
+	// Kept says of a stopped stream that a restart brings back whatever the stages still hold.
+	Kept bool `json:"kept,omitempty"`
+	// Unsaved counts the rejects that went unsaved, beyond those that batches have counted.
+	Unsaved uint64 `json:"unsaved,omitempty"`
+	// Dead counts the batches that queues gave up on.
+	Dead uint64 `json:"dead,omitempty"`
+	// Fault says what failed beside the stream, such as another branch. The stream itself goes on to its end.
+	Fault string `json:"fault,omitempty"`
+}
+
+// Flawed reports whether a tool that is given this end exits with status 1, whatever its own work.
+func (e End) Flawed() bool { return e.Unsaved > 0 || e.Dead > 0 || e.Fault != "" }
+
+// Join returns the end of two streams taken together.
+func (e End) Join(other End) End {
+	if other.Status == Failed && e.Status != Failed || e.Status == Complete {
+		e, other = other, e
+	}
+	// A stream that ended complete is not sent again, so nothing can be kept for it.
+	e.Kept = e.Kept && other.Kept
+	e.Unsaved += other.Unsaved
+	e.Dead += other.Dead
+	e.Fault = cmp.Or(e.Fault, other.Fault)
+	return e
+}

@@ -1,0 +1,153 @@
+package frame
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const bufferSize = 64 << 10
+
+// Reader reads frames. What it returns is valid until its next call.
+type Reader struct {
+	// Limit is the largest payload that is accepted.
+	Limit int
+	// Idle, if set, is called between frames, before a read that may have to wait.
+	Idle func() error
+
+	src      io.Reader
+	buf      []byte
+	pos, end int
+	large    *[]byte // holds a frame that does not fit buf
+	inLarge  bool
+	offset   int64
+	batch    Batch
+}
+
+// NewReader returns a Reader with the default limit.
+func NewReader(src io.Reader) *Reader {
+	return &Reader{Limit: DefaultMaxRecord + Slack, src: src, buf: make([]byte, bufferSize)}
+}
+
+// Offset is the number of bytes before the next frame.
+func (r *Reader) Offset() int64 { return r.offset }
+
+// Start reads the bytes that open a stream. It returns ErrEmpty if there are none.
+func (r *Reader) Start() error {
+	const size = len(magic) + 2
+	// Byte by byte, so that a short line of text is refused without waiting for more.
+	for n := 1; n <= size; n++ {
+		err := r.fill(n)
+		switch {
+		case errors.Is(err, io.EOF) && n == 1:
+			return ErrEmpty
+		case err != nil:
+			return cut(err)
+		case !strings.HasPrefix(magic, string(r.buf[r.pos:r.pos+min(n, len(magic))])):
+			return ErrNotFrames
+		}
+	}
+	if major := r.buf[r.pos+len(magic)]; major != Major {
+		return fmt.Errorf("%w: it has frame version %d, and this tool reads version %d; upgrade shellstreaming on this host", ErrVersion, major, Major)
+	}
+	r.pos += size
+	r.offset += int64(size)
+	return nil
+}
+
+// Next returns the next frame, or io.EOF if the input ends between two frames.
+func (r *Reader) Next() (Frame, error) {
+	if err := r.fill(HeadSize); err != nil {
+		if r.pos == r.end {
+			return Frame{}, err
+		}
+		return Frame{}, cut(err)
+	}
+	size, err := frameSize(r.buf[r.pos:])
+	if err != nil {
+		return Frame{}, err
+	}
+	if size-HeadSize > r.Limit {
+		return Frame{}, fmt.Errorf("%w: a frame has %d bytes; raise --max-record", ErrTooLarge, size)
+	}
+	raw, err := r.take(size)
+	if err != nil {
+		return Frame{}, cut(err)
+	}
+	f, err := verify(raw)
+	if err == nil {
+		r.offset += int64(size)
+	}
+	return f, err
+}
+
+// Batch decodes the batch frame that Next has just returned.
+func (r *Reader) Batch(f Frame) (*Batch, error) {
+	if err := r.batch.Decode(f); err != nil {
+		return nil, err
+	}
+	if r.inLarge {
+		b := &r.batch
+		b.buf, b.spare = r.large, &r.large
+		if b.Records.Lens == nil && b.Records.Count > 0 {
+			b.read = &original{f.Raw, b.Meta, b.More, b.Records.Data}
+		}
+	}
+	return &r.batch, nil
+}
+
+// Release lets other readers have this one's memory. It spares a short-lived Reader an allocation.
+func (r *Reader) Release() {
+	(&Batch{buf: r.large}).Release()
+	r.large = nil
+}
+
+func (r *Reader) take(size int) ([]byte, error) {
+	if r.inLarge = size > len(r.buf); !r.inLarge {
+		if err := r.fill(size); err != nil {
+			return nil, err
+		}
+		r.pos += size
+		return r.buf[r.pos-size : r.pos], nil
+	}
+	if err := r.idle(); err != nil {
+		return nil, err
+	}
+	if r.large == nil || cap(*r.large) < size || cap(*r.large) > max(pooledSize, 4*size) {
+		r.large = getBuffer(size)
+	}
+	raw := (*r.large)[:size]
+	n := copy(raw, r.buf[r.pos:r.end])
+	r.pos, r.end = 0, 0
+	_, err := io.ReadFull(r.src, raw[n:])
+	return raw, err
+}
+
+// fill reads until n bytes are buffered.
+func (r *Reader) fill(n int) error {
+	if r.end-r.pos >= n {
+		return nil
+	}
+	if err := r.idle(); err != nil {
+		return err
+	}
+	r.pos, r.end = 0, copy(r.buf, r.buf[r.pos:r.end])
+	got, err := io.ReadAtLeast(r.src, r.buf[r.end:], n-r.end)
+	r.end += got
+	return err
+}
+
+func (r *Reader) idle() error {
+	if r.Idle == nil {
+		return nil
+	}
+	return r.Idle()
+}
+
+func cut(err error) error {
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // only the bare errors come from the source
+		return ErrCut
+	}
+	return err
+}
