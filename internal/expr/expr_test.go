@@ -1,0 +1,174 @@
+package expr
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"shellstreaming/internal/record"
+)
+
+const (
+	sampleJSON = `{"id":9007199254740993,"n":7,"f":1.5,"s":"007","word":"n/a","blank":"","yes":true,"no":"false","nil":null,` +
+		`"req":{"path":"/a/b.png"},"tags":["x","y"],"first name":"Ann","user-agent":"curl","größe":3,"t":"2025-05-17T10:00:00Z",` +
+		`"huge":18446744073709551615,"q":"a\"b\\c\n"}` + "\n"
+	sampleLog = `10.0.0.1 - - [17/May/2025:10:05:03 +0200] "GET /x HTTP/1.1" 404 -` + "\n"
+)
+
+// outcome returns "true" or "false", or the step that failed and why.
+func outcome(format *record.Format, rec, text string) string {
+	e, err := Parse(text)
+	if err != nil {
+		return "parse: " + err.Error()
+	}
+	c, err := Bind(format, e)
+	if err != nil {
+		return "bind: " + err.Error()
+	}
+	holds := false
+	if err = c.Read([]byte(rec), nil); err == nil {
+		holds, err = c.Holds(0)
+	}
+	if err != nil {
+		return "reject: " + err.Error()
+	}
+	return fmt.Sprint(holds)
+}
+
+func check(t *testing.T, format *record.Format, rec string, cases map[string][]string) {
+	t.Helper()
+	for want, texts := range cases {
+		step, part, _ := strings.Cut(want, ": ")
+		for _, text := range texts {
+			if got := outcome(format, rec, text); !strings.HasPrefix(got, step) || !strings.Contains(got, part) {
+				t.Errorf("%.80s\n got %.200s\nwant %s", text, got, want)
+			}
+		}
+	}
+}
+
+var jsonCases = map[string][]string{
+	"true": {
+		`id == 9007199254740993`, `id > 9007199254740992`, `id - 1 == 9007199254740992`, `id % 10 == 3`, `id == "9007199254740993"`,
+		`huge == 18446744073709551615`, `huge > 18446744073709551614`, `-9223372036854775808 < -9223372036854775807`,
+		`9223372036854775807 + 1 > 9223372036854775807`,
+		`s == 7`, `s == "007"`, `s == n`, `s + 1 == 8`, `s < "1"`, `f == 1.50`, `f * 2 == 3`, `n / 2 == 3.5`, `-n % 4 == -3`, `f % 1 == .5`,
+		`1 + 2 * 3 == 7`, `(1 + 2) * 3 == 9`, `10 - 3 - 2 == 5`, `n-1 == 6`, `n - -1 == 8`, `- -1 == 1`, `2e3 == 2000`, `n-f > 5`,
+		`true || false && false`, `!false && true`, `!n == 8`, `!word =~ "x"`, `yes == !no`,
+		`missing == null`, `nil == null`, `missing != 5`, `missing !~ ""`, `missing + 1 == null`, `blank != 0`, `blank + 1 == null`, `blank == ""`,
+		`req.path =~ "\.png$"`, `req.path =~ '^/a/\w'`, `req.path =~ "b\\.p"`, `word =~ "(?i)N/A"`, `n =~ "7"`, `tags =~ "y"`, `tags.1 == "y"`,
+		"`first name` == 'Ann'", "`user-agent` == 'curl'", `größe == 3`, `q == "a\"b\\c\n"`, `word == "n\u002fa"`,
+		`yes`, `yes == true`, `no == false`, `word`, `n`, `tags`, `tags != 1`, `word != true`,
+		`word !~ "^\d+$" || word > 5`, `t + 60 > "2025-05-17T10:00:59Z"`, `t - "2025-05-17T09:00:00Z" == 3600`, `t - 0.5 < t`,
+		strings.Repeat("(", MaxDepth) + "true" + strings.Repeat(")", MaxDepth), strings.Repeat("n==1||", 10000) + "n==7",
+	},
+	"false": {
+		`id == 9007199254740992`, `s == "7"`, `missing < 5`, `missing >= 5`, `missing <= null`, `missing =~ ""`, `missing`, `blank`, `no`, `n - 7`,
+		`blank > -1`, `blank == null`, `word =~ "^a"`, `word =~ "^/$"`, `false && word > 5`,
+	},
+	`reject: "n/a" is not a number`:        {`word > 5`, `word == 5`, `word * 2 > 1`, `word + 1 > 1`, `!(5 <= word)`},
+	"reject: division by zero":             {`n / 0 > 1`, `n % (n - 7) == 1`},
+	"reject: have no order":                {`tags > 1`, `yes < 2`},
+	"reject: too large":                    {`huge % 2 == 1`, `1e308 * 10 > 1`, `t + 1e300 > t`},
+	"reject: a time takes only":            {`t + t > 1`, `1 - t > 1`},
+	"bind: write `user-agent`":             {`user-agent == "curl"`, `user-agent =~ "c"`},
+	"bind: a string is no condition":       {`"n > 5"`},
+	"parse: character 3: = is no operator": {`n = 7`},
+	"parse: write &&":                      {`n > 1 and n < 9`, `n > 1 & n < 9`, `n > 1 AND n < 9`},
+	"parse: do not chain":                  {`1 < n < 9`},
+	"parse: it ends where":                 {``, `n >`, `(n > 1`, `!`},
+	"parse: stands where":                  {`n > 1)`, `n 5`, `word =~ word`, `* 2`},
+	"parse: never closed":                  {`word == "n/a`, "`first name"},
+	"parse: missing closing ]":             {`word =~ "["`},
+	"parse: a date needs quotes":           {`t > 2025-05-17`},
+	"parse: is not a number":               {`n == 5xx`, `n == 10.0.0.1`, `n > 1e999`},
+	"parse: write req.path":                {`.req.path == "x"`},
+	"parse: tags.0":                        {`tags[0] == "x"`},
+	"parse: more than 200 deep":            {strings.Repeat("(", 201) + "1", strings.Repeat("!", 9999) + "1", strings.Repeat("-", 9999) + "1"},
+	"parse: the limit is 65536":            {strings.Repeat("1+", 40000) + "1"},
+}
+
+func TestOnJSON(t *testing.T) { check(t, record.JSONL(), sampleJSON, jsonCases) }
+
+func TestOnLog(t *testing.T) {
+	format, err := record.New(record.Spec{Syntax: record.SyntaxCLF, Zone: "Europe/Berlin"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, format, sampleLog, map[string][]string{
+		"true": {
+			`method == "GET" && status == "404"`, `bytes == null`, `time == "2025-05-17T08:05:03Z"`, `time == "2025-05-17 10:05:03"`,
+			`time > "2025-05-17"`, `time == 1747469103`, `time =~ "^2025-05-17T10"`, `$1 == host`, `line =~ "404 -$"`,
+		},
+		"false":                      {`bytes < 10`, `time < "2025-05-17 10:00"`},
+		`bind: has: host ident user`: {`when > 1`, `method == GET`},
+		`bind: is not a number`:      {`status == "4xx"`},
+		`bind: yesterday`:            {`time > "yesterday"`},
+	})
+}
+
+func TestIntegersAreExact(t *testing.T) {
+	edges := rapid.OneOf(rapid.Int64(), rapid.SampledFrom([]int64{math.MinInt64, -1, 0, 1, math.MaxInt64}))
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := edges.Draw(t, "a"), edges.Draw(t, "b")
+		op := rapid.SampledFrom([]byte("+-*")).Draw(t, "op")
+		want := new(big.Int)
+		map[byte]func(a, b *big.Int) *big.Int{'+': want.Add, '-': want.Sub, '*': want.Mul}[op](big.NewInt(a), big.NewInt(b))
+		if got, exact := calculateInts(op, a, b); exact != want.IsInt64() || exact && got != want.Int64() {
+			t.Fatalf("got %d, exact %v; want %v", got, exact, want)
+		}
+	})
+}
+
+// FuzzParse checks that nothing panics, and that an expression and its denial never agree.
+func FuzzParse(f *testing.F) {
+	for _, texts := range jsonCases {
+		for _, text := range texts {
+			if len(text) < 100 {
+				f.Add(text, sampleJSON)
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, text, rec string) {
+		got := outcome(record.JSONL(), rec, text)
+		if want := map[string]string{"true": "false", "false": "true"}[got]; want != "" && len(text) < MaxDepth-2 {
+			if denied := outcome(record.JSONL(), rec, "!("+text+")"); denied != want {
+				t.Fatalf("%s is %s, and its denial is %s", text, got, denied)
+			}
+		}
+	})
+}
+
+func agreesWithRegexp(t interface{ Fatalf(string, ...any) }, pattern, text string) {
+	if re, err := regexp.Compile(pattern); err == nil && matcher(re)([]byte(text)) != re.MatchString(text) {
+		t.Fatalf("%q on %q: regexp says %v", pattern, text, re.MatchString(text))
+	}
+}
+
+func TestMatcherAgreesWithRegexp(t *testing.T) {
+	joined := func(most int, pieces ...string) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, most), func(s []string) string { return strings.Join(s, "") })
+	}
+	patterns := joined(6, "a", "b", "K", "é", "|", "^", "$", "?", "+", ".", "(?i)", "(?m)", "(a|bk)", "[aK]", `\b`, `\x{fffd}`)
+	texts := joined(4, "a", "A", "b", "k", "K", "\u212a", "é", "É", "\n", "\xff")
+	rapid.Check(t, func(t *rapid.T) {
+		for range 10 {
+			pattern := patterns.Draw(t, "pattern")
+			for range 10 {
+				agreesWithRegexp(t, pattern, texts.Draw(t, "text"))
+			}
+		}
+	})
+}
+
+func FuzzMatcher(f *testing.F) {
+	for _, pattern := range []string{`bot|crawl`, `(?i)bot|k`, `\.(png|jpe?g)$`, `^/api/\d+`, `^(GET|HEAD)$`, `[45]\d.*x`} {
+		f.Add(pattern, "/api/1/Bot.jpeg")
+	}
+	f.Fuzz(func(t *testing.T, pattern, text string) { agreesWithRegexp(t, pattern, text) })
+}

@@ -1,0 +1,121 @@
+package expr
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"shellstreaming/internal/record"
+)
+
+type tokenKind uint8
+
+const (
+	endToken tokenKind = iota
+	constantToken
+	fieldToken
+	operatorToken
+)
+
+type token struct {
+	kind     tokenKind
+	text     string // an operator, or a field's name
+	value    record.Value
+	from, to int
+}
+
+var (
+	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")"}
+	constants = map[string]record.Value{"true": record.BoolValue(true), "false": record.BoolValue(false), "null": {}}
+	// misspelt holds operators of other languages, and ours for them.
+	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!"}
+
+	numberForm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
+	dateForm   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d)`)
+)
+
+func isNamePart(r rune) bool {
+	return r == '_' || r == '$' || r == '@' || r == '.' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+}
+
+// fault returns an error about the text at that byte.
+func (p *parser) fault(at int, format string, args ...any) error {
+	return fmt.Errorf("at character %d: %s", utf8.RuneCountInString(p.text[:at])+1, fmt.Sprintf(format, args...))
+}
+
+// next reads the token after p.token.
+func (p *parser) next() error {
+	p.done = p.token.to
+	rest := strings.TrimLeftFunc(p.text[p.done:], unicode.IsSpace)
+	at := len(p.text) - len(rest)
+	t, length, err := p.scan(rest, at)
+	t.from, t.to = at, at+length
+	p.token = t
+	return err
+}
+
+func (p *parser) scan(rest string, at int) (t token, length int, err error) {
+	if rest == "" {
+		return token{}, 0, nil
+	}
+	for _, op := range operators {
+		if strings.HasPrefix(rest, op) {
+			return token{kind: operatorToken, text: op}, len(op), nil
+		}
+	}
+	word := rest[:len(rest)-len(strings.TrimLeftFunc(rest, isNamePart))]
+	number := numberForm.FindString(rest)
+	switch first, size := utf8.DecodeRuneInString(rest); {
+	case first == '"', first == '\'', first == '`':
+		return p.scanQuoted(rest, at)
+	case dateForm.MatchString(rest):
+		return t, 0, p.fault(at, "a date needs quotes, as in %q", dateForm.FindString(rest))
+	case number != "":
+		value, ok := record.ParseNumber([]byte(number))
+		if !ok || len(word) > len(number) {
+			return t, 0, p.fault(at, "%s is not a number; put text in quotes, and such a field's name in backquotes", rest[:max(len(word), len(number))])
+		}
+		return token{kind: constantToken, value: value}, len(number), nil
+	case first == '.':
+		return t, 0, p.fault(at, "a field's name has no dot before it: write %s", strings.TrimLeft(word, "."))
+	case word == "" && misspelt[rest[:size]] != "":
+		return t, 0, p.fault(at, "%c is no operator; write %s", first, misspelt[rest[:size]])
+	case word == "" && first == '[':
+		return t, 0, p.fault(at, "[ is no operator; write an array's first item as tags.0")
+	case word == "":
+		return t, 0, p.fault(at, "%q is no operator; put text in quotes, and a field's name that holds it in backquotes", first)
+	}
+	if value, ok := constants[word]; ok {
+		return token{kind: constantToken, value: value}, len(word), nil
+	}
+	return token{kind: fieldToken, text: word}, len(word), nil
+}
+
+// scanQuoted reads a string, or a name in backquotes. A backslash that starts no
+// escape stays, so that a regular expression needs no more of them.
+func (p *parser) scanQuoted(rest string, at int) (t token, length int, err error) {
+	quote, text := rest[0], []byte{}
+	for i := 1; i < len(rest); i++ {
+		c := rest[i]
+		switch {
+		case c == quote && quote == '`':
+			return token{kind: fieldToken, text: string(text)}, i + 1, nil
+		case c == quote:
+			return token{kind: constantToken, value: record.StringValue(text)}, i + 1, nil
+		case c != '\\' || i+1 == len(rest):
+		case strings.IndexByte("\\\"'`", rest[i+1]) >= 0:
+			i++
+			c = rest[i]
+		case strings.IndexByte("nrtu", rest[i+1]) >= 0:
+			if r, _, tail, err := strconv.UnquoteChar(rest[i:], '"'); err == nil {
+				text, i = utf8.AppendRune(text, r), len(rest)-len(tail)-1
+				continue
+			}
+		}
+		text = append(text, c)
+	}
+	return t, 0, p.fault(at, "this %c is never closed", quote)
+}

@@ -1,0 +1,165 @@
+// Package expr is the language of conditions on a record's fields; ss-split(1) describes it.
+//
+// [Parse] checks what can be checked without a stream. [Bind] ties several
+// expressions to a format, so that a record is scanned once for all of them.
+package expr
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/record"
+)
+
+// Limits on an expression.
+const (
+	MaxLength = 64 << 10 // bytes
+	MaxDepth  = 200      // parentheses and signs inside each other
+)
+
+// Expr is an expression that has been parsed. It is immutable.
+type Expr struct{ root *node }
+
+// String returns the expression as it was written.
+func (e *Expr) String() string { return e.root.source }
+
+// node is a constant, a field, or an operator with its operands. One with one operand has no right.
+type node struct {
+	token
+	left, right *node
+	pattern     *regexp.Regexp // the right of =~ and !~
+	source      string
+}
+
+// The operators between two operands, from the loosest to the tightest.
+var levels = [][]string{{"||"}, {"&&"}, {"==", "!=", "<", "<=", ">", ">=", "=~", "!~"}, {"+", "-"}, {"*", "/", "%"}}
+
+const comparisons = 2 // their level
+
+func (t *token) is(ops ...string) bool {
+	return t.kind == operatorToken && slices.Contains(ops, t.text)
+}
+
+func (n *node) isArithmetic() bool { return n.is("+", "-", "*", "/", "%") }
+
+type parser struct {
+	text  string
+	token token
+	done  int // where the token before it ended
+	depth int
+}
+
+// Parse reads an expression. Its errors say where the fault is.
+func Parse(text string) (*Expr, error) {
+	if len(text) > MaxLength {
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxLength)
+	}
+	p := &parser{text: text}
+	if err := p.next(); err != nil {
+		return nil, err
+	}
+	root, err := p.binary(0)
+	if err == nil && p.token.kind != endToken {
+		err = p.unexpected("an operator")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{root}, nil
+}
+
+func (p *parser) unexpected(wanted string) error {
+	t := p.token
+	found := p.text[t.from:t.to]
+	if ours := misspelt[strings.ToLower(found)]; ours != "" {
+		return p.fault(t.from, "%s is no operator; write %s", found, ours)
+	}
+	if t.kind == endToken {
+		return p.fault(t.from, "it ends where %s should come", wanted)
+	}
+	return p.fault(t.from, "%s stands where %s should", found, wanted)
+}
+
+func (p *parser) binary(level int) (*node, error) {
+	from := p.token.from
+	switch {
+	case level == len(levels):
+		return p.operand()
+	case level == comparisons && p.token.is("!"):
+		// So that !path =~ "x" denies the match, and not the path.
+		return p.prefixed(comparisons)
+	}
+	left, err := p.binary(level + 1)
+	for first := true; err == nil && p.token.is(levels[level]...); first = false {
+		if level == comparisons && !first {
+			return nil, p.fault(p.token.from, "comparisons do not chain; join two with &&")
+		}
+		n := &node{token: p.token, left: left}
+		if err := p.next(); err != nil {
+			return nil, err
+		}
+		if n.is("=~", "!~") {
+			n.pattern, err = p.pattern()
+		} else {
+			n.right, err = p.binary(level + 1)
+		}
+		n.source, left = p.text[from:p.done], n
+	}
+	return left, err
+}
+
+func (p *parser) pattern() (*regexp.Regexp, error) {
+	if p.token.kind != constantToken || p.token.value.Kind() != record.String {
+		return nil, p.unexpected("a regular expression in quotes")
+	}
+	pattern, err := regexp.Compile(p.token.value.String())
+	if err != nil {
+		return nil, p.fault(p.token.from, "%v", err)
+	}
+	return pattern, p.next()
+}
+
+// prefixed reads an opening token, and then an expression of that level.
+func (p *parser) prefixed(level int) (*node, error) {
+	n := &node{token: p.token}
+	if p.depth++; p.depth > MaxDepth {
+		return nil, p.fault(n.from, "it is nested more than %d deep, which is the limit", MaxDepth)
+	}
+	err := p.next()
+	if err == nil {
+		n.left, err = p.binary(level)
+		n.source = p.text[n.from:p.done]
+	}
+	p.depth--
+	return n, err
+}
+
+func (p *parser) operand() (*node, error) {
+	switch t := p.token; {
+	case t.kind == constantToken, t.kind == fieldToken:
+		return &node{token: t, source: p.text[t.from:t.to]}, p.next()
+	case t.is("!", "+"):
+		return p.prefixed(len(levels))
+	case t.is("-"):
+		n, err := p.prefixed(len(levels))
+		if err == nil && n.left.kind == constantToken {
+			// A sign is part of its number, which then keeps every digit.
+			if value, ok := record.ParseNumber([]byte("-" + n.left.source)); ok {
+				n.kind, n.value, n.left = constantToken, value, nil
+			}
+		}
+		return n, err
+	case t.is("("):
+		n, err := p.prefixed(0)
+		if err != nil {
+			return nil, err
+		}
+		if !p.token.is(")") {
+			return nil, p.unexpected("an operator or )")
+		}
+		return n.left, p.next()
+	}
+	return nil, p.unexpected("a field or a value")
+}

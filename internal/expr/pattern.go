@@ -1,0 +1,166 @@
+package expr
+
+import (
+	"bytes"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxWords is the most words that are worth looking for one by one.
+const maxWords = 32
+
+// matcher returns a function that does what pattern.Match does. Most patterns are, or must
+// hold, one of a few words, and to look for those is many times faster.
+func matcher(pattern *regexp.Regexp) func(text []byte) bool {
+	tree, err := syntax.Parse(pattern.String(), syntax.Perl)
+	if err != nil {
+		return pattern.Match
+	}
+	parts := []*syntax.Regexp{tree}
+	if tree.Op == syntax.OpConcat {
+		parts = tree.Sub
+	}
+	var x expander
+	if find, inner := anchored(parts); len(inner) > 0 {
+		if words := x.sequence(inner); words != nil && !x.folded {
+			return anyWord(words, find)
+		}
+	}
+	words := x.needed(parts)
+	if words == nil {
+		return pattern.Match
+	}
+	if !x.folded {
+		might := anyWord(words, bytes.Contains)
+		return func(text []byte) bool { return might(text) && pattern.Match(text) }
+	}
+	for i, word := range words {
+		words[i] = string(lower(nil, []byte(word)))
+	}
+	might := anyWord(words, bytes.Contains)
+	var buf []byte
+	return func(text []byte) bool {
+		buf = lower(buf, text)
+		// Beyond ASCII, a K has a third case.
+		return (might(buf) || slices.ContainsFunc(buf, func(c byte) bool { return c >= utf8.RuneSelf })) && pattern.Match(text)
+	}
+}
+
+// lower copies text into buf, with its ASCII letters in lower case.
+func lower(buf, text []byte) []byte {
+	buf = append(buf[:0], text...)
+	for i, c := range buf {
+		if c-'A' < 26 {
+			buf[i] = c + 'a' - 'A'
+		}
+	}
+	return buf
+}
+
+// anchored takes ^ and $ off parts, and returns the search that stands for them.
+func anchored(parts []*syntax.Regexp) (find func(text, word []byte) bool, inner []*syntax.Regexp) {
+	switch last := len(parts) - 1; {
+	case parts[0].Op == syntax.OpBeginText && parts[last].Op == syntax.OpEndText:
+		return bytes.Equal, parts[1:last]
+	case parts[0].Op == syntax.OpBeginText:
+		return bytes.HasPrefix, parts[1:]
+	case parts[last].Op == syntax.OpEndText:
+		return bytes.HasSuffix, parts[:last]
+	}
+	return bytes.Contains, parts
+}
+
+func anyWord(words []string, find func(text, word []byte) bool) func([]byte) bool {
+	list := make([][]byte, len(words))
+	for i, word := range words {
+		list[i] = []byte(word)
+	}
+	return func(text []byte) bool {
+		for _, word := range list {
+			if find(text, word) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// expander lists the words that a pattern matches. Its methods return nil if those are too many.
+type expander struct {
+	folded bool // some word stands for all its cases
+}
+
+// needed returns words of which every match of parts holds one: the longest that it finds.
+func (x *expander) needed(parts []*syntax.Regexp) (best []string) {
+	length := 0
+	for i := range parts {
+		for j := i + 1; j <= min(len(parts), i+4); j++ {
+			words := x.sequence(parts[i:j])
+			if words == nil {
+				break
+			}
+			if shortest := len(slices.MinFunc(words, func(a, b string) int { return len(a) - len(b) })); shortest > length {
+				best, length = words, shortest
+			}
+		}
+	}
+	return best
+}
+
+func (x *expander) sequence(parts []*syntax.Regexp) []string {
+	words := []string{""}
+	for _, part := range parts {
+		ends := x.words(part)
+		if ends == nil || len(words)*len(ends) > maxWords {
+			return nil
+		}
+		var longer []string
+		for _, word := range words {
+			for _, end := range ends {
+				longer = append(longer, word+end)
+			}
+		}
+		words = longer
+	}
+	return words
+}
+
+func (x *expander) words(re *syntax.Regexp) (words []string) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		if re.Flags&syntax.FoldCase != 0 {
+			if x.folded = true; slices.Max(re.Rune) >= utf8.RuneSelf {
+				return nil
+			}
+		}
+		words = []string{string(re.Rune)}
+	case syntax.OpCharClass:
+		for span := range slices.Chunk(re.Rune, 2) {
+			for r := span[0]; r <= span[1] && len(words) <= maxWords; r++ {
+				words = append(words, string(r))
+			}
+		}
+	case syntax.OpEmptyMatch:
+		return []string{""}
+	case syntax.OpCapture, syntax.OpConcat:
+		return x.sequence(re.Sub)
+	case syntax.OpQuest, syntax.OpAlternate:
+		if re.Op == syntax.OpQuest {
+			words = []string{""}
+		}
+		for _, sub := range re.Sub {
+			more := x.words(sub)
+			if words = append(words, more...); more == nil {
+				return nil
+			}
+		}
+	}
+	// U+FFFD also matches every byte that is not UTF-8.
+	if len(words) > maxWords || slices.ContainsFunc(words, func(word string) bool { return strings.ContainsRune(word, utf8.RuneError) }) {
+		return nil
+	}
+	return words
+}

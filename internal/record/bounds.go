@@ -1,0 +1,123 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+)
+
+// maxLenientQuote is how far a quote at the start of a TSV field may lie from
+// its closing quote. Beyond that it is taken for text.
+const maxLenientQuote = 1 << 20
+
+var errRunawayQuote = errors.New("a quoted field runs past --max-record and is not closed; mend the quote on this line")
+
+// bounds finds where the pending record ends, line by line. It remembers how
+// far it has looked, so a record that arrives in many parts is read once.
+type bounds struct {
+	*Format
+	table dialect
+	max   int
+
+	lines     int  // whole lines in the record so far
+	first     int  // length of the first of them
+	lineStart int  // where the unfinished line starts
+	seen      int  // no delimiter starts before this
+	headless  bool // the start of the unfinished line was dropped
+	quoted    bool // the unfinished line starts in a quoted field
+	// alone counts the bytes ahead in which an open quote is known to find no end.
+	alone int
+}
+
+func (b *bounds) restart() {
+	b.lines, b.first, b.lineStart, b.seen, b.headless, b.quoted = 0, 0, 0, 0, false, false
+}
+
+// next returns the length and the lines of the record that starts text, or -1
+// if it is unfinished. skipping says that its start has been dropped.
+func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err error) {
+	for b.lineStart < len(text) {
+		end := len(text)
+		if i := bytes.Index(text[b.seen:], b.delim); i >= 0 {
+			end = b.seen + i + len(b.delim)
+		} else if edge != EOF {
+			b.seen = max(b.seen, len(text)-len(b.delim)+1)
+			break
+		}
+		line, whole := b.Trim(text[b.lineStart:end]), !b.headless
+		if whole && b.startsNext(line) {
+			return b.finish(b.lineStart, b.lines)
+		}
+		if b.lines++; b.lines == 1 {
+			b.first = end
+		}
+		b.lineStart, b.seen, b.headless = end, end, false
+		switch {
+		case b.isTable():
+			err := b.table.scanLine(line, b.quoted)
+			open := errors.Is(err, errOpenQuote)
+			switch {
+			case err == nil, !open && !whole:
+				return b.finish(end, b.lines)
+			case !open || end <= b.alone || !skipping && b.table.lenient && end > min(b.max, maxLenientQuote):
+				return b.breakUp(skipping)
+			}
+			b.quoted = true
+		case b.start != nil:
+		case b.end != nil:
+			if whole && b.end.Match(line) {
+				return b.finish(end, b.lines)
+			}
+		case b.lines >= b.spec.RecordLines:
+			return b.finish(end, b.lines)
+		}
+	}
+	switch partial := text[b.lineStart:]; {
+	case edge == EOF && b.quoted:
+		return b.breakUp(skipping)
+	case edge == EOF:
+		return b.finish(len(text), b.lines)
+	case b.start == nil || b.lines == 0 || b.headless:
+	case edge == Pause && (len(partial) == 0 || b.startsNext(partial)), len(partial) > b.max && b.startsNext(partial):
+		return b.finish(b.lineStart, b.lines)
+	}
+	return -1, 0, nil
+}
+
+func (b *bounds) startsNext(line []byte) bool {
+	return b.start != nil && b.lines > 0 && b.start.Match(line)
+}
+
+func (b *bounds) finish(n, lines int) (int, int, error) {
+	b.restart()
+	b.alone = max(b.alone-n, 0)
+	return n, lines, nil
+}
+
+// breakUp ends a row whose quotes do not match after its first line, so that one stray quote spoils one row.
+func (b *bounds) breakUp(skipping bool) (int, int, error) {
+	if skipping {
+		return 0, 0, errRunawayQuote
+	}
+	b.alone = max(b.alone, b.lineStart-1)
+	return b.finish(b.first, 1)
+}
+
+// tooLong reports whether the unfinished record is sure to be over the limit.
+func (b *bounds) tooLong() bool {
+	limit := b.max + len(b.delim) + 1 // and a carriage return
+	return b.lineStart > limit || b.seen-b.lineStart > limit
+}
+
+// drop forgets as much of the unfinished record as it can, and returns how much.
+func (b *bounds) drop(text []byte) int {
+	n := b.lineStart
+	if b.seen-b.lineStart > b.max {
+		n, b.headless = b.seen, true
+		if b.isTable() {
+			n = b.lineStart + b.table.plainPlace(text[b.lineStart:n], b.max/2)
+			b.quoted = errors.Is(b.table.scanLine(text[b.lineStart:n], b.quoted), errOpenQuote)
+		}
+	}
+	b.lineStart, b.seen, b.alone = 0, b.seen-n, 0
+	return n
+}

@@ -1,0 +1,58 @@
+package record
+
+import "bytes"
+
+// Checker tells records that fit a format from rejects.
+type Checker struct {
+	typed *Fields // those whose text can be wrong; it also reads as far as the syntax can be
+	// counts says that a row without quotes is right if it has the right number of separators.
+	counts bool
+}
+
+// NewChecker returns a checker of f's syntax and types.
+func (f *Format) NewChecker() *Checker {
+	var names []string
+	for i, t := range f.types {
+		if t.Kind > String {
+			names = append(names, f.names[i])
+		}
+	}
+	for _, name := range f.typed() {
+		if f.column(name) < 0 {
+			names = append(names, name)
+		}
+	}
+	x, err := f.Fields(names...)
+	if err != nil { // a type for a column number that the table lacks, which nobody can read
+		x, _ = f.Fields()
+	}
+	switch f.spec.Syntax {
+	case SyntaxCLF:
+		x.need = max(x.need, clfBytes+1)
+	case SyntaxCSV, SyntaxTSV, SyntaxSyslog, SyntaxPattern:
+		x.need = len(f.names)
+	case SyntaxLogfmt:
+		x.keyed = true
+	case SyntaxJSONL:
+		x.check = true
+	}
+	return &Checker{typed: x, counts: f.isTable() && len(names) == 0}
+}
+
+// Check returns why rec is a reject, or nil.
+func (c *Checker) Check(rec []byte) error {
+	x := c.typed
+	switch {
+	case x.check && len(x.wants) == 0:
+		return checkJSON(x.Trim(rec))
+	case c.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.sep) == x.need-1:
+		return nil
+	}
+	_, err := x.Read(rec, nil)
+	return err
+}
+
+// acceptsAll reports whether no record can be a reject, so that none need be looked at.
+func (f *Format) acceptsAll() bool {
+	return (f.spec.Syntax == SyntaxLines || f.spec.Syntax == SyntaxColumns) && len(f.spec.Types) == 0
+}

@@ -1,0 +1,151 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// plainCLF is the short way to the fields of nearly every line of an access log:
+//
+//	host - - [17/May/2025:10:05:03 +0000] "METHOD path HTTP/1.1" 200 512
+//
+// It declines whatever differs from that, and splitCLF decides.
+type plainCLF struct {
+	// hour is the last time that was read in full, less its minutes and seconds; start is that hour.
+	hour  [3]uint64
+	start Value
+}
+
+// newPlainCLF returns nil unless the short way can give all that x wants.
+func newPlainCLF(x *Fields) *plainCLF {
+	if x.spec.Syntax != SyntaxCLF || len(x.spec.Types) > 0 || !x.OneLine() || x.need > clfBytes+1 ||
+		slices.ContainsFunc(x.wants, func(w want) bool { return w.cell < 0 || w.cell == clfPath || w.cell == clfProtocol }) {
+		return nil
+	}
+	return &plainCLF{}
+}
+
+// read fills x.values from rec, and reports whether it could.
+func (p *plainCLF) read(x *Fields, rec []byte) bool {
+	const timeAt, requestAt = len(" - - ["), len(` - - [17/May/2025:10:05:03 +0000] "`)
+	host := wordEnd(rec)
+	if host < 2 || len(rec)-host <= requestAt || rec[host-1] == ',' {
+		return false
+	}
+	head, request := (*[requestAt]byte)(rec[host:]), rec[host+requestAt:]
+	when := (*[26]byte)(head[timeAt:])
+	if string(head[:timeAt]) != " - - [" || string(head[requestAt-3:]) != `] "` || !p.inHour(when, &x.times) {
+		return false
+	}
+	minute, second := sexagesimal(when[15], when[16]), sexagesimal(when[18], when[19])
+	if minute < 0 || second < 0 || when[17] != ':' {
+		return false
+	}
+
+	var status, size int64
+	if x.need > clfMethod {
+		// The first quote ends the request if a status follows it, and no backslash comes before.
+		end := bytes.IndexByte(request, '"')
+		if end < 1 || len(request)-end < len(`" 200 -`)+1 || request[end-1] == '\\' {
+			return false
+		}
+		tail := request[end+1:]
+		a, b, c := tail[1]-'0', tail[2]-'0', tail[3]-'0'
+		if tail[0] != ' ' || a > 9 || b > 9 || c > 9 || tail[4] != ' ' {
+			return false
+		}
+		status = int64(a)*100 + int64(b)*10 + int64(c)
+		if x.need > clfBytes {
+			var ok bool
+			if size, ok = plainSize(tail[5:]); !ok {
+				return false
+			}
+		} else if isBlank(tail[5]) {
+			return false
+		}
+	}
+
+	for i := range x.wants {
+		v := &x.values[i]
+		switch x.wants[i].cell {
+		case clfHost:
+			*v = StringValue(rec[:host])
+		case clfTime:
+			*v = p.start
+			v.n += minute*60 + second
+		case clfMethod:
+			n := 0
+			for isLetter(request[n]) { // the quote stops it
+				n++
+			}
+			if n == 0 || request[n] != ' ' {
+				return false
+			}
+			*v = StringValue(request[:n])
+		case clfStatus:
+			*v = IntValue(status)
+		case clfBytes:
+			if *v = IntValue(size); size < 0 {
+				*v = Value{}
+			}
+		default:
+			*v = Value{}
+		}
+	}
+	return true
+}
+
+// inHour makes p.start the hour of a time, if that has the usual form.
+func (p *plainCLF) inHour(when *[26]byte, times *TimeParser) bool {
+	le := binary.LittleEndian
+	hour := [3]uint64{le.Uint64(when[0:]), le.Uint64(when[7:]), le.Uint64(when[18:]) >> 16}
+	if hour[0] == p.hour[0] && hour[1] == p.hour[1] && hour[2] == p.hour[2] && p.start.kind == Time {
+		return true
+	}
+	if when[2] != '/' || when[6] != '/' || when[11] != ':' || when[14] != ':' || when[20] != ' ' || when[21] != '+' && when[21] != '-' {
+		return false
+	}
+	whole := *when
+	copy(whole[15:], "00:00")
+	start, err := times.parse(whole[:], "")
+	if err != nil || sexagesimal(when[12], when[13]) > 23 {
+		return false
+	}
+	p.hour, p.start = hour, start
+	return true
+}
+
+// sexagesimal returns the number from 0 to 59 that two digits spell, or -1.
+func sexagesimal(tens, ones byte) int64 {
+	if tens-'0' > 5 || ones-'0' > 9 {
+		return -1
+	}
+	return int64(tens-'0')*10 + int64(ones-'0')
+}
+
+// plainSize reads the digits, or the dash (as -1), that come before a blank.
+func plainSize(text []byte) (size int64, ok bool) {
+	n := 0
+	if text[0] == '-' {
+		size, n = -1, 1
+	}
+	for ; size >= 0 && n < min(len(text), 18) && isDigit(text[n]); n++ {
+		size = size*10 + int64(text[n]-'0')
+	}
+	return size, n > 0 && n < len(text) && isBlank(text[n])
+}
+
+// wordEnd returns the place of the first blank or control character, looking at eight bytes at a time.
+// It returns -1 if there is none before the last few.
+func wordEnd(text []byte) int {
+	const ones = 0x0101010101010101
+	for i := 0; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		if found := (word - ones*'!') &^ word & (ones * 0x80); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return -1
+}

@@ -1,0 +1,130 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// rank orders the kinds. Ints and floats are one kind.
+func (k Kind) rank() byte {
+	return [...]byte{Null: 1, Bool: 2, Int: 3, Float: 3, Time: 4, String: 5, Raw: 6}[k]
+}
+
+// Compare orders any two values, without converting either: null, then
+// booleans, numbers, times, strings and JSON. Integers of any size are exact.
+func Compare(a, b Value) int {
+	if ra, rb := a.kind.rank(), b.kind.rank(); ra != rb {
+		return cmp.Compare(ra, rb)
+	}
+	switch {
+	case a.kind == String || a.kind == Raw:
+		return strings.Compare(a.text, b.text)
+	case a.kind != Float && b.kind != Float:
+		return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(a.nsec, b.nsec))
+	}
+	if c := cmp.Compare(a.Float(), b.Float()); c != 0 || math.Abs(a.Float()) < 1<<53 {
+		return c
+	}
+	// Large integers that differ can round to the same float.
+	return bytes.Compare(a.appendNumberKey(nil), b.appendNumberKey(nil))
+}
+
+// Compare orders two values as an expression does: a string is read as a number
+// beside a number, and a string or number as a time beside a time. It reports
+// false if they cannot be compared. Null compares only with null.
+func (p *TimeParser) Compare(a, b Value) (int, bool) {
+	switch {
+	case a.kind.rank() == b.kind.rank():
+	case a.kind == Time || b.kind == Time:
+		var errA, errB error
+		a, errA = p.Time(a)
+		b, errB = p.Time(b)
+		if errA != nil || errB != nil {
+			return 0, false
+		}
+	case a.isNumber() || b.isNumber():
+		var okA, okB bool
+		a, okA = a.Number()
+		b, okB = b.Number()
+		if !okA || !okB {
+			return 0, false
+		}
+	default:
+		return 0, false
+	}
+	return Compare(a, b), true
+}
+
+// AppendSortKey appends bytes that sort as [Compare] does. No key is the start
+// of another, so keys can be joined, and inverted bytes sort in reverse.
+func (v Value) AppendSortKey(dst []byte) []byte {
+	dst = append(dst, v.kind.rank())
+	switch v.kind {
+	case Bool:
+		return append(dst, byte(v.n))
+	case Int, Float:
+		return v.appendNumberKey(dst)
+	case Time:
+		dst = binary.BigEndian.AppendUint64(dst, uint64(v.n)^1<<63)
+		return binary.BigEndian.AppendUint32(dst, uint32(v.nsec))
+	case String, Raw:
+		for text := v.Bytes(); ; {
+			before, after, found := bytes.Cut(text, []byte{0})
+			if dst = append(dst, before...); !found {
+				return append(dst, 0, 0)
+			}
+			dst, text = append(dst, 0, 1), after
+		}
+	}
+	return dst
+}
+
+// appendNumberKey appends a number's sign, decimal exponent and significant digits.
+func (v Value) appendNumberKey(dst []byte) []byte {
+	const nan, negative, zero, positive = 0, 1, 2, 3
+	f := v.Float()
+	switch {
+	case math.IsNaN(f):
+		return append(dst, nan)
+	case f == 0:
+		return append(dst, zero)
+	}
+	var buf [32]byte
+	digits, exponent := v.decimal(buf[:0])
+	start := len(dst)
+	dst = binary.BigEndian.AppendUint32(append(dst, positive), uint32(exponent)^1<<31)
+	dst = append(append(dst, bytes.TrimRight(digits, "0")...), 0)
+	if f < 0 {
+		for i := start; i < len(dst); i++ {
+			dst[i] = ^dst[i]
+		}
+		dst[start] = negative
+	}
+	return dst
+}
+
+// decimal returns the digits of a number that is not zero, and the power of ten of the first.
+func (v Value) decimal(buf []byte) (digits []byte, exponent int32) {
+	switch f := math.Abs(v.Float()); {
+	case v.kind == Int:
+		digits = strconv.AppendInt(buf, v.n, 10)
+	case isInteger(v.Bytes()):
+		digits = v.Bytes()
+	case math.IsInf(f, 0):
+		return nil, math.MaxInt32
+	default:
+		mantissa, power, _ := bytes.Cut(strconv.AppendFloat(buf, f, 'e', -1, 64), []byte{'e'})
+		n, _ := parseInt(power)
+		if len(mantissa) > 1 { // close up the point
+			mantissa[1] = mantissa[0]
+			mantissa = mantissa[1:]
+		}
+		return mantissa, int32(n)
+	}
+	digits = digits[skipSign(digits, 0):]
+	return digits, int32(len(digits) - 1)
+}

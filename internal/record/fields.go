@@ -1,0 +1,197 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
+type Context struct {
+	File, Host                        string
+	WindowStart, WindowEnd, WindowKey Value
+	Keyed                             bool // the window has a key, though it may be null
+}
+
+var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
+
+// IsContextField reports whether name is one of the fields in a [Context].
+func IsContextField(name string) bool { return contextIndex(name) >= 0 }
+
+func contextIndex(name string) int {
+	for i, have := range contextNames {
+		if name == have {
+			return i
+		}
+	}
+	return -1
+}
+
+// field returns the value of contextNames[i], and whether c has one.
+func (c *Context) field(i int) (Value, bool) {
+	switch {
+	case c == nil:
+		return Value{}, false
+	case i == 0:
+		return c.WindowStart, !c.WindowStart.IsNull()
+	case i == 1:
+		return c.WindowEnd, !c.WindowEnd.IsNull()
+	case i == 2:
+		return c.WindowKey, c.Keyed || !c.WindowKey.IsNull()
+	case i == 3:
+		return StringValue(viewBytes(c.File)), c.File != ""
+	}
+	return StringValue(viewBytes(c.Host)), c.Host != ""
+}
+
+// NoFieldError reports a field that no record of a format can have.
+type NoFieldError struct {
+	Name string
+	Have []string
+}
+
+func (e *NoFieldError) Error() string {
+	const most = 40
+	var list strings.Builder
+	for i, name := range e.Have {
+		if i == most {
+			fmt.Fprintf(&list, " and %d more", len(e.Have)-most)
+			break
+		}
+		if strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+			name = strconv.Quote(name)
+		}
+		list.WriteString(" " + name)
+	}
+	if len(e.Have) == 1 && e.Have[0] == "line" {
+		list.WriteString(" $1 $2 …; --format, --columns or --pattern on ss-source or ss-shell gives it more, and ss-shell --format same keeps those of its input")
+	}
+	return fmt.Sprintf("no field %q; this stream has:%s", e.Name, list.String())
+}
+
+// Fields reads some fields of each record, in one pass that stops at the last of them.
+type Fields struct {
+	scanner
+	wants  []want
+	values []Value
+	need   int    // how many cells the wants reach into
+	paths  finder // in JSON
+	keyed  bool   // a want is a key of logfmt
+	check  bool   // read all of a JSON record
+	plain  *plainCLF
+	// watched has an entry for each want, until all have been found.
+	watched []*sighting
+}
+
+// want says where to look for a field; -1 is not there. The first place that has it counts.
+type want struct {
+	name    string
+	context int
+	cell    int
+	path    int
+	word    int // 0 is the whole record
+	typ     Type
+}
+
+// Fields prepares to read the named fields. It returns a [*NoFieldError] for one that f cannot have.
+func (f *Format) Fields(names ...string) (*Fields, error) {
+	x := &Fields{scanner: f.newScanner(), values: make([]Value, len(names))}
+	for _, name := range names {
+		w := want{name: name, context: contextIndex(name), cell: f.column(name), path: -1, word: wordNumber(name), typ: f.spec.Types[name]}
+		if name == "line" {
+			w.word = 0
+		}
+		switch {
+		case w.cell >= 0:
+			x.need, w.typ = max(x.need, w.cell+1), f.types[w.cell]
+		case f.spec.Syntax == SyntaxJSONL:
+			w.path = x.paths.add(name)
+		case f.spec.Syntax == SyntaxLogfmt:
+			x.keyed = true
+		case f.isOther(name):
+		case f.names != nil && w.context < 0 && (w.word < 0 || w.word > 0 && len(f.spec.Columns) > 0):
+			return nil, &NoFieldError{Name: name, Have: f.allNames()}
+		}
+		x.wants = append(x.wants, w)
+		if f.sightings != nil {
+			x.watched = append(x.watched, f.sightings.of(name))
+		}
+	}
+	x.skipRequest = !slices.ContainsFunc(x.wants, func(w want) bool { return w.cell >= clfMethod && w.cell <= clfProtocol })
+	x.plain = newPlainCLF(x)
+	return x, nil
+}
+
+// Kind returns the kind that field i has whenever it is not null, or Null if that varies.
+func (x *Fields) Kind(i int) Kind {
+	switch w := &x.wants[i]; {
+	case w.context >= 0:
+		return Null
+	case x.names == nil:
+		return w.typ.Kind
+	default:
+		return max(w.typ.Kind, String)
+	}
+}
+
+// Read returns the fields of rec, in the order of their names. They last until
+// the next call. An error means that rec is a reject. ctx may be nil.
+func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
+	if x.plain != nil && x.plain.read(x, rec) {
+		return x.values, nil
+	}
+	text := x.begin(rec)
+	var err error
+	switch {
+	case x.need > 0:
+		err = x.split(text, x.need)
+	case x.keyed:
+		err = x.splitLogfmt(text)
+	case len(x.paths.paths) > 0:
+		err = x.paths.find(text, x.check)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range x.wants {
+		w := &x.wants[i]
+		if x.values[i], err = x.value(w, text, ctx); err != nil {
+			return nil, fieldError(w.name, err)
+		}
+	}
+	if x.watched != nil {
+		x.sight()
+	}
+	return x.values, nil
+}
+
+func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
+	if w.context >= 0 {
+		if v, ok := ctx.field(w.context); ok {
+			return v, nil
+		}
+	}
+	switch {
+	case w.cell >= 0:
+		return w.typ.parse(x.cells[w.cell], &x.times)
+	case w.path >= 0:
+		if at := x.paths.spans[w.path]; at.depth != notFound {
+			return w.typ.convert(x.arena.jsonValue(text[at.start:at.end]), &x.times)
+		}
+	case x.keyed:
+		for i := range x.members {
+			if m := &x.members[i]; string(m.name) == w.name {
+				return w.typ.convert(m.value, &x.times)
+			}
+		}
+	}
+	switch {
+	case w.word == 0:
+		return w.typ.parse(text, &x.times)
+	case w.word > 0:
+		return w.typ.parse(nthWord(text, w.word), &x.times)
+	}
+	return Value{}, nil
+}

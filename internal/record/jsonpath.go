@@ -1,0 +1,122 @@
+package record
+
+import (
+	"math"
+	"strconv"
+)
+
+// span is where a path was found in a record.
+type span struct {
+	start, end int
+	depth      int // of the container that holds it; notFound if there is none
+}
+
+const notFound = math.MaxInt
+
+// step is what is left of one path inside a container.
+type step struct {
+	path  string
+	index int // in finder.spans
+}
+
+// finder looks for several dotted paths in one pass over a JSON value. A key may
+// itself hold dots. Of several matches, the least deep and then the first wins.
+type finder struct {
+	paths   []step
+	spans   []span
+	stack   []step // the steps of each container that the pass is in
+	pending int    // paths that a later key could still match better
+	keys    arena
+}
+
+func (x *finder) add(path string) int {
+	x.paths = append(x.paths, step{path, len(x.paths)})
+	x.spans = append(x.spans, span{})
+	return len(x.paths) - 1
+}
+
+// find fills x.spans. It reads no further than it must, unless all is to be checked.
+func (x *finder) find(text []byte, check bool) error {
+	for i := range x.spans {
+		x.spans[i].depth = notFound
+	}
+	x.pending, x.keys = len(x.paths), x.keys[:0]
+	if check {
+		x.pending++
+	}
+	end := x.walk(text, skipBlanks(text, 0), 0, x.paths)
+	if x.pending == 0 {
+		return nil
+	}
+	return jsonEnd(text, end)
+}
+
+// walk passes over the value at i, and notes what steps lead to inside it.
+func (x *finder) walk(text []byte, i, depth int, steps []step) int {
+	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth {
+		return skipJSON(text, i, depth)
+	}
+	closer := text[i] + 2
+	var number [20]byte
+	i, more := firstItem(text, i)
+	for n := int64(0); more; n++ {
+		var key []byte
+		if closer == ']' {
+			key = strconv.AppendInt(number[:0], n, 10)
+		} else {
+			keyEnd, value := skipKey(text, i)
+			if value < 0 {
+				return value
+			}
+			key, i = x.unescapeKey(text[i+1:keyEnd-1]), value
+		}
+		if i = x.item(text, i, depth, key, steps); x.pending == 0 {
+			return i
+		}
+		i, more = nextItem(text, i, closer)
+	}
+	return i
+}
+
+// unescapeKey looks for a backslash by itself, since keys are too short to repay a call.
+func (x *finder) unescapeKey(key []byte) []byte {
+	for _, c := range key {
+		if c == '\\' {
+			return x.keys.unescape(key)
+		}
+	}
+	return key
+}
+
+// item passes over the value of key, which starts at i.
+func (x *finder) item(text []byte, i, depth int, key []byte, steps []step) int {
+	base, exact := len(x.stack), false
+	for _, s := range steps {
+		switch n := len(key); {
+		case len(s.path) < n || len(s.path) > n && s.path[n] != '.' || s.path[:n] != string(key):
+		case len(s.path) == n:
+			exact = true
+		default:
+			x.stack = append(x.stack, step{s.path[n+1:], s.index})
+		}
+	}
+	var end int
+	if len(x.stack) == base {
+		end = skipJSON(text, i, depth+1)
+	} else {
+		end = x.walk(text, i, depth+1, x.stack[base:])
+		x.stack = x.stack[:base]
+	}
+	if !exact || end < 0 {
+		return end
+	}
+	for _, s := range steps {
+		if found := &x.spans[s.index]; depth < found.depth && s.path == string(key) {
+			*found = span{i, end, depth}
+			if depth == 0 {
+				x.pending--
+			}
+		}
+	}
+	return end
+}

@@ -1,0 +1,193 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// ParseNumber reads a decimal number, with blanks around it or not. An integer
+// that 64 bits cannot hold is a Float that keeps all of its digits.
+func ParseNumber(text []byte) (Value, bool) {
+	text = trimBlanks(text)
+	if n, ok := parseInt(text); ok {
+		return IntValue(n), true
+	}
+	f, ok := parseFloat(text)
+	v := FloatValue(f)
+	if ok && isInteger(text) {
+		if v.text = strings.TrimLeft(string(text), "+-0"); f < 0 {
+			v.text = "-" + v.text
+		}
+	}
+	return v, ok
+}
+
+func skipSign(text []byte, i int) int {
+	if i < len(text) && (text[i] == '-' || text[i] == '+') {
+		return i + 1
+	}
+	return i
+}
+
+func isInteger(text []byte) bool {
+	i := skipSign(text, 0)
+	return i < len(text) && skipDigits(text, i) == len(text)
+}
+
+func parseInt(text []byte) (int64, bool) {
+	i := skipSign(text, 0)
+	if i == len(text) {
+		return 0, false
+	}
+	var n uint64
+	for _, c := range text[i:] {
+		if !isDigit(c) || n > math.MaxInt64/10 {
+			return 0, false
+		}
+		n = n*10 + uint64(c-'0')
+	}
+	if text[0] == '-' {
+		return -int64(n), n <= 1<<63
+	}
+	return int64(n), n < 1<<63
+}
+
+// parseFloat reads only what people take for a number: no hex, infinity or NaN.
+func parseFloat(text []byte) (float64, bool) {
+	start := skipSign(text, 0)
+	i := skipDigits(text, start)
+	digits := i - start
+	if i < len(text) && text[i] == '.' {
+		i = skipDigits(text, i+1)
+		digits = i - start - 1
+	}
+	if i < len(text) && text[i]|0x20 == 'e' {
+		i = skipDigits(text, skipSign(text, i+1))
+	}
+	if digits == 0 || i < len(text) {
+		return 0, false
+	}
+	f, err := strconv.ParseFloat(viewString(text), 64)
+	return f, err == nil
+}
+
+func (t *Type) parseNumber(text []byte) (Value, error) {
+	plain := text
+	if rest, found := bytes.CutPrefix(text, []byte("\u2212")); found { // the typographer's minus
+		plain = append([]byte{'-'}, rest...)
+	}
+	if t.Layout != "" {
+		var buf [48]byte
+		plain = ungroup(buf[:0], plain, t.Layout[0])
+	}
+	if t.Kind == Int {
+		if n, ok := parseInt(plain); ok {
+			return IntValue(n), nil
+		}
+		// 12.0 is how many programs write 12, but 12.000 may be thousands.
+		whole, zeros, _ := bytes.Cut(plain, []byte{'.'})
+		if n, ok := parseInt(whole); ok && len(bytes.Trim(zeros, "0")) == 0 && (t.Layout != "" || len(zeros) != 3) {
+			return IntValue(n), nil
+		}
+	} else if f, ok := parseFloat(plain); ok && (!t.wary || !isAmbiguous(plain)) {
+		return FloatValue(f), nil
+	}
+	return Value{}, t.numberError(text)
+}
+
+func (t *Type) numberError(text []byte) error {
+	what := "a float"
+	if t.Kind == Int {
+		what = "an int"
+	}
+	if isInteger(text) {
+		return fmt.Errorf("%s is too large for %s", quote(text), what)
+	}
+	if t.Layout != "" {
+		return fmt.Errorf("%s is not %s with the decimal mark %q", quote(text), what, t.Layout)
+	}
+	problem := "is not " + what
+	if _, plain := parseFloat(text); isAmbiguous(text) {
+		problem = "may have a decimal mark or a thousands mark"
+	} else if plain || !isGrouped(text) {
+		return fmt.Errorf("%s %s", quote(text), problem)
+	}
+	return fmt.Errorf(`%s %s; name the decimal mark: the type "%[3]s:," reads 1.234,5 and "%[3]s:." reads 1,234.5`, quote(text), problem, t.Kind)
+}
+
+// readsWith reports whether text is a number under each of the decimal marks.
+func readsWith(text []byte) (point, comma bool) {
+	var buf [48]byte
+	_, point = parseFloat(ungroup(buf[:0], text, '.'))
+	_, comma = parseFloat(ungroup(buf[:0], text, ','))
+	return point, comma
+}
+
+// isAmbiguous reports whether text is like 1.234 or 1,234.
+func isAmbiguous(text []byte) bool {
+	if mark := len(text) - len(".234"); mark < 1 || text[mark] != '.' && text[mark] != ',' {
+		return false
+	}
+	point, comma := readsWith(text)
+	return point && comma
+}
+
+// isGrouped reports whether text is a number under either decimal mark.
+func isGrouped(text []byte) bool {
+	point, comma := readsWith(text)
+	return point || comma
+}
+
+// ungroup appends a number without the marks between its groups of digits, and
+// with a point for its decimal mark. It returns nil if the groups are not those
+// of a number: the last has three digits, and others three or, as in India, two.
+func ungroup(dst, text []byte, decimal byte) []byte {
+	start := skipSign(text, 0)
+	i := skipDigits(text, start)
+	dst = append(dst, text[:i]...)
+	for size, first := i-start, true; ; first = false {
+		mark := groupMark(text[i:], decimal)
+		if mark == 0 {
+			if !first && size != 3 {
+				return nil
+			}
+			break
+		}
+		if size == 0 || size > 3 || !first && size < 2 || first && text[start] == '0' {
+			return nil
+		}
+		end := skipDigits(text, i+mark)
+		dst = append(dst, text[i+mark:end]...)
+		size, i = end-i-mark, end
+	}
+	if i < len(text) && text[i] == decimal {
+		dst = append(dst, '.')
+		i++
+	}
+	return append(dst, text[i:]...)
+}
+
+// groupMark returns the length of the thousands mark that starts text, or 0.
+func groupMark(text []byte, decimal byte) int {
+	for _, mark := range [...]string{",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"} {
+		if mark[0] != decimal && hasPrefix(text, mark) {
+			return len(mark)
+		}
+	}
+	return 0
+}
+
+// appendFloat writes f in the fewest digits that give it back, as JavaScript does.
+func appendFloat(dst []byte, f float64) []byte {
+	if abs := math.Abs(f); abs != 0 && (abs < 1e-6 || abs >= 1e21) {
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
+}
+
+func hasPrefix(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}

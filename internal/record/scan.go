@@ -1,0 +1,198 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// scanner takes one record after another apart. Its results last until the next.
+type scanner struct {
+	*Format
+	times TimeParser
+	table dialect
+	// cells holds the text of each of Format.names; nil is null.
+	cells [][]byte
+	// short says that a table's row had fewer cells than columns.
+	short bool
+	// innerCRLF says that records hold line ends, which fields must show as newlines.
+	innerCRLF bool
+	// escaped says that a clf line holds a backslash.
+	escaped bool
+	// skipRequest says that nobody wants the parts of a clf request.
+	skipRequest bool
+	// members holds the fields of a record that names its own.
+	members []member
+	arena   arena
+}
+
+// member is a field with its name.
+type member struct {
+	name  []byte
+	value Value
+}
+
+func (f *Format) newScanner() scanner {
+	return scanner{
+		Format: f, times: *f.TimeParser(), table: f.dialect(), cells: make([][]byte, len(f.names)),
+		innerCRLF: f.grouped() && f.newlines() && !f.spec.Whole && f.spec.Syntax != SyntaxJSONL,
+	}
+}
+
+// begin starts on a record and returns its text, which is never nil.
+func (s *scanner) begin(rec []byte) []byte {
+	s.arena = s.arena[:0]
+	if rec == nil {
+		return []byte{}
+	}
+	if s.innerCRLF {
+		return s.arena.withoutCRs(s.Trim(rec))
+	}
+	return s.Trim(rec)
+}
+
+// withoutCRs makes each CRLF in text a newline.
+func (a *arena) withoutCRs(text []byte) []byte {
+	start, crlf := len(*a), []byte("\r\n")
+	for {
+		i := bytes.Index(text, crlf)
+		if i < 0 {
+			break
+		}
+		*a, text = append(append(*a, text[:i]...), '\n'), text[i+len(crlf):]
+	}
+	if len(*a) == start {
+		return text
+	}
+	*a = append(*a, text...)
+	return a.since(start)
+}
+
+// split fills at least the first need cells.
+func (s *scanner) split(text []byte, need int) error {
+	if s.spec.Syntax == SyntaxLines {
+		s.cells[0] = text
+		return nil
+	}
+	if s.spec.Whole {
+		text = bytes.TrimRight(text, "\r\n")
+	}
+	switch s.spec.Syntax {
+	case SyntaxCLF:
+		return s.splitCLF(text, need)
+	case SyntaxCSV, SyntaxTSV:
+		return s.splitRow(text, need)
+	case SyntaxSyslog:
+		return s.splitSyslog(text)
+	case SyntaxPattern:
+		return s.splitPattern(text)
+	}
+	s.splitColumns(text, need)
+	return nil
+}
+
+// cell returns the typed value of a cell that split has filled.
+func (s *scanner) cell(i int) (Value, error) {
+	v, err := s.types[i].parse(s.cells[i], &s.times)
+	if err != nil {
+		return v, fieldError(s.names[i], err)
+	}
+	return v, nil
+}
+
+func fieldError(name string, err error) error { return fmt.Errorf("%s: %w", name, err) }
+
+// splitColumns parts text as the shell's read does: the last column takes the rest.
+func (s *scanner) splitColumns(text []byte, need int) {
+	if len(s.sep) == 0 {
+		if text = trimBlanks(text); len(text) == 0 {
+			text = nil
+		}
+	}
+	for i := range need {
+		switch {
+		case text == nil || i == len(s.cells)-1:
+			s.cells[i] = text
+		case len(s.sep) > 0:
+			s.cells[i], text, _ = bytes.Cut(text, s.sep)
+		default:
+			s.cells[i], text = cutWord(text)
+		}
+	}
+}
+
+// cutWord returns the word that starts text, and what follows the blanks after it: nil if nothing does.
+func cutWord(text []byte) (word, rest []byte) {
+	end := 0
+	for end < len(text) && !isBlank(text[end]) {
+		end++
+	}
+	if next := skipBlanks(text, end); next < len(text) {
+		rest = text[next:]
+	}
+	return text[:end], rest
+}
+
+// nthWord returns a blank-separated word, counted from 1, or nil.
+func nthWord(text []byte, n int) (word []byte) {
+	for text = text[skipBlanks(text, 0):]; n > 0; n-- {
+		if len(text) == 0 {
+			return nil
+		}
+		word, text = cutWord(text)
+	}
+	return word
+}
+
+// wordNumber returns N for the name $N, or else -1.
+func wordNumber(name string) int {
+	if len(name) < 2 || len(name) > 10 || name[0] != '$' || !isDigit(name[1]) {
+		return -1
+	}
+	if n, ok := parseInt(viewBytes(name[1:])); ok {
+		return int(n)
+	}
+	return -1
+}
+
+var errNoMatch = errors.New("does not match --pattern")
+
+func (s *scanner) splitPattern(text []byte) error {
+	match := s.pattern.FindSubmatchIndex(text)
+	if match == nil {
+		return errNoMatch
+	}
+	clear(s.cells)
+	for group, i := range s.groups {
+		if start := match[2*group]; i >= 0 && start >= 0 && s.cells[i] == nil {
+			s.cells[i] = text[start:match[2*group+1]]
+		}
+	}
+	return nil
+}
+
+// splitObject fills s.members from a JSON object. It reports false for any other value.
+func (s *scanner) splitObject(text []byte) (bool, error) {
+	s.members = s.members[:0]
+	i := skipBlanks(text, 0)
+	if i == len(text) || text[i] != '{' {
+		return false, checkJSON(text)
+	}
+	i, more := firstItem(text, i)
+	for more {
+		keyEnd, start := skipKey(text, i)
+		if start < 0 {
+			return false, jsonEnd(text, start)
+		}
+		end := skipJSON(text, start, 1)
+		if end < 0 {
+			return false, jsonEnd(text, end)
+		}
+		if len(s.members) == MaxFields {
+			return false, errTooManyFields
+		}
+		s.members = append(s.members, member{s.arena.unescape(text[i+1 : keyEnd-1]), s.arena.jsonValue(text[start:end])})
+		i, more = nextItem(text, end, '}')
+	}
+	return true, jsonEnd(text, i)
+}

@@ -1,0 +1,229 @@
+package record
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestLines(t *testing.T) {
+	expectJSON(t, Spec{},
+		"a\r\n\nb", `{"line":"a"}`+"\n"+`{"line":""}`+"\n"+`{"line":"b"}`,
+		"\x00\"\\\t\xff é", `{"line":"\u0000\"\\\t`+"\ufffd"+` é"}`)
+	expectJSON(t, Spec{RecordLines: 3}, "a\r\n\r\nb\rc\r\n", `{"line":"a\n\nb\rc"}`)
+	expect(t, Spec{Types: types(t, "$2", "int")}, only("$1", "$2", "$3", "$0"),
+		"  a\t07 ", `{"$1":"a","$2":7,"$3":null,"$0":"  a\t07 "}`,
+		"a b", `! 1: $2: "b" is not an int`)
+}
+
+func TestColumnsAndPatterns(t *testing.T) {
+	expectJSON(t, Spec{Syntax: SyntaxColumns, Columns: []string{"n", "rest"}, Types: types(t, "n", "int")},
+		"     73 GET  /a b \n\n", `{"n":73,"rest":"GET  /a b"}`,
+		"5", `{"n":5,"rest":null}`,
+		"1 a\n\nx y\n", `{"n":1,"rest":"a"}`+"\n"+`! 3: n: "x" is not an int`,
+		"1 a\r2 b\r", `! 1: its lines end with carriage returns; give --delimiter '\r'`)
+	expectJSON(t, Spec{Syntax: SyntaxColumns, Columns: []string{"a", "b", "c"}, Sep: "::"},
+		"::x ::y::z", `{"a":"","b":"x ","c":"y::z"}`,
+		"a::", `{"a":"a","b":"","c":null}`)
+	expectJSON(t, Spec{Syntax: SyntaxPattern, Pattern: `id=(?P<id>\d+)( (?<note>.*))?|#(?P<id>\d+)`, Types: types(t, "id", "int")},
+		"x id=7 hi", `{"id":7,"note":"hi"}`,
+		"#8", `{"id":8,"note":null}`,
+		"none", "! 1: does not match --pattern")
+}
+
+func TestCLF(t *testing.T) {
+	const at = " [04/Mar/2026:10:00:00 +0100] "
+	clf := Spec{Syntax: SyntaxCLF}
+	expectJSON(t, clf,
+		`::1 id ann`+at+`"GET /a?b=c HTTP/1.1" 200 512 "http://x/" "curl/8 (a; b)"`,
+		`{"host":"::1","ident":"id","user":"ann","time":"2026-03-04T10:00:00+01:00","method":"GET","path":"/a?b=c","protocol":"HTTP/1.1","status":200,"bytes":512,"referer":"http://x/","agent":"curl/8 (a; b)"}`,
+		`h - -`+at+`"-" 408 -`,
+		`{"host":"h","ident":null,"user":null,"time":"2026-03-04T10:00:00+01:00","method":null,"path":null,"protocol":null,"status":408,"bytes":null,"referer":null,"agent":null}`,
+		`h - -`+at+`"GET /cut`, `! 1: not clf: no "REQUEST"…`,
+		`h - -`+at+`"GET / HTTP/1.1" 200`, `! 1: not clf: no "REQUEST"…`,
+		`h - -`+at+`"GET / HTTP/1.1" 2x0 1`, `! 1: status: "2x0" is not an int`,
+		`h - - [31/Feb/2026:10:00:00 +0100] "GET /" 200 1`, `! 1: time: "31/Feb/2026:10:00:00 +0100" names a day that does not exist`,
+		`Mar 4 web nginx: h - -`+at+`"GET /" 200 1`, "! 1: not clf: it does not start…",
+		"hello", "! 1: not clf: it does not start…")
+	expect(t, clf, only("host", "user"),
+		`10.0.0.1, 10.0.0.2 - -`+at+`"GET /" 200 1`, `{"host":"10.0.0.1, 10.0.0.2","user":null}`,
+		`example.org:443 10.0.0.1 - ann`+at+`"GET /" 200 1`, `{"host":"10.0.0.1","user":"ann"}`,
+		`h - Ann [x] Lee`+at+`"GET /" 200 1`, `{"host":"h","user":"Ann [x] Lee"}`)
+	expect(t, clf, only("method", "path", "protocol"),
+		`h - -`+at+`"GET /a b\" 404 \\ HTTP/1.0" 200 1`, `{"method":"GET","path":"/a b\" 404 \\","protocol":"HTTP/1.0"}`,
+		`h - -`+at+`"GET /"x" HTTP/2.0" 200 1`, `{"method":"GET","path":"/\"x\"","protocol":"HTTP/2.0"}`,
+		`h - -`+at+`"GET /caf\xC3\xA9\x22" 200 1`, `{"method":"GET","path":"/café\"","protocol":null}`,
+		`h - -`+at+`"\x16\x03\xfe a" 400 0`, `{"method":null,"path":"\\x16\\x03\\xfe a","protocol":null}`)
+	expect(t, clf, only("referer", "agent"),
+		`h - -`+at+`"GET /" 200 1 "-" "a \"b\"" "10.0.0.9" 0.012`, `{"referer":null,"agent":"a \"b\""}`,
+		`h - -`+at+`"GET /" 200 1 "r" "Mozilla/5.0 (cut`, `{"referer":"r","agent":"Mozilla/5.0 (cut"}`,
+		`h - -`+at+`"GET /" 200 1 3301`, `{"referer":null,"agent":null}`)
+}
+
+func TestSyslog(t *testing.T) {
+	s := Spec{Syntax: SyntaxSyslog, Zone: "Europe/Berlin", AsOf: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC).Unix()}
+	const usual = `{"time":"2026-03-04T10:00:00+01:00","host":"web","app":"sshd","pid":"12","message":"hi: there"}`
+	for _, line := range []string{
+		"Mar  4 10:00:00 web sshd[12]: hi: there",
+		"<34>Mar 04 10:00:00.000 web sshd[12]: hi: there",
+		"Mar  4 2026 10:00:00 web sshd[12]: hi: there",
+		"Mar  4 10:00:00 2026 web sshd[12]: hi: there",
+		"2026-03-04T10:00:00.000000+01:00 web sshd[12]: hi: there",
+		"2026-03-04T10:00:00+0100 web sshd[12]: hi: there",
+		"2026-03-04 10:00:00 web sshd[12]: hi: there",
+		"Wed 2026-03-04 10:00:00 CET web sshd[12]: hi: there",
+		"1772614800.000000 web sshd[12]: hi: there",
+		"-- Boot 1f --\n<34>1 2026-03-04T10:00:00+01:00 web sshd 12 - - hi: there",
+		`99 <34>1 2026-03-04T10:00:00+01:00 web sshd 12 ID [a b="\"]"][c] ` + bom + "hi: there",
+	} {
+		expectJSON(t, s, line, usual)
+	}
+	expect(t, s, only("host", "app", "pid", "message"),
+		"<13>Mar  4 10:00:00 cron: x", `{"host":null,"app":"cron","pid":null,"message":"x"}`,
+		"Mar  4 10:00:00 fe80:: postfix/smtpd[1]: x", `{"host":"fe80::","app":"postfix/smtpd","pid":"1","message":"x"}`,
+		"Mar  4 10:00:00 web kernel: [  1.5] x", `{"host":"web","app":"kernel","pid":null,"message":"[  1.5] x"}`,
+		"Mar  4 10:00:00 web last message repeated 2 times", `{"host":"web","app":null,"pid":null,"message":"last message repeated 2 times"}`,
+		"<1>1 - - - - - -", `{"host":null,"app":null,"pid":null,"message":""}`,
+		"<1>1 - - - - - [a", "! 1: not syslog: the header…",
+		"   at Main.run", "! 1: not syslog: it does not start with a time…")
+}
+
+func TestLogfmt(t *testing.T) {
+	s := Spec{Syntax: SyntaxLogfmt, Types: types(t, "n", "int")}
+	expectJSON(t, s,
+		`a=007 msg="say \"hi\"\n" n=3 url=/x?y=1 e= debug`, `{"a":"007","msg":"say \"hi\"\n","n":3,"url":"/x?y=1","e":"","debug":true}`,
+		`a=1 a=2`, `{"a":"1","a_2":"2"}`,
+		`n=x`, `! 1: n: "x" is not an int`,
+		`a="open`, "! 1: not logfmt: the quotes…",
+		`just words`, "! 1: not logfmt: it has no key=value",
+		strings.Repeat("a=1 ", MaxFields+1), "! 1: has more fields than the limit of 16384")
+	expect(t, s, only("n", "gone", "line"), `n=3`, `{"n":3,"gone":null,"line":"n=3"}`)
+}
+
+func TestJSONL(t *testing.T) {
+	s := Spec{Syntax: SyntaxJSONL}
+	deep := strings.Repeat("[", MaxDepth) + strings.Repeat("]", MaxDepth)
+	expectJSON(t, s,
+		`{"id":9007199254740993,"x":1.50}`, `{"id":9007199254740993,"x":1.50}`,
+		" { \"a\" : [1, \"b c\"] }\r\n\n3", `{"a":[1,"b c"]}`+"\n3",
+		"{\"a\":\"\xff\"}", "{\"a\":\"\ufffd\"}",
+		`{"a":1`, "! 1: not JSON: it ends too soon…",
+		`{"a":01}`, `! 1: not JSON at byte 6: "01}"`,
+		`{"a":1}{"a":2}`, "! 1: not one JSON value…",
+		deep, deep,
+		"["+deep+"]", "! 1: JSON is nested more than 1000 deep")
+	expect(t, s, only("a.b", "t.1", "a", "line"),
+		`{"a":{"b":"\u00e9\ud83d\ude00"},"t":[1,{"x":2}],"line":4}`, `{"a.b":"é😀","t.1":{"x":2},"a":{"b":"\u00e9\ud83d\ude00"},"line":4}`,
+		`{"a":{"b":1},"a\u002eb":2}`, `{"a.b":2,"t.1":null,"a":{"b":1},"line":"{\"a\":{\"b\":1},\"a\\u002eb\":2}"}`)
+	expect(t, s, only("k8s.pod.name"), `{"k8s":{"x":1,"pod.name":"p"}}`, `{"k8s.pod.name":"p"}`)
+	s.Types = types(t, "r.at", "time", "n", "int", "id", "string")
+	expectJSON(t, s,
+		`{"n":"12","r":{"at":1772614800123},"id":7}`, `{"n":12,"r":{"at":"2026-03-04T09:00:00.123Z"},"id":"7"}`,
+		`{"n":3.0,"r":null}`, `{"n":3,"r":null}`,
+		`{"n":3.5}`, `! 1: n: "3.5" is not an int`,
+		`{"n":3,"r":{"at":0},"id":"","x`, "! 1: not JSON: it ends too soon…")
+}
+
+func TestCSVAsPeopleSaveIt(t *testing.T) {
+	const want = `{"id":"007","name":"Ann Lee","sum":"1.5"}` + "\n" + `{"id":"8","name":"Bo","sum":""}`
+	for _, text := range []string{
+		"id,name,sum\n007,Ann Lee,1.5\n8,Bo,\n",
+		bom + "id,name,sum\r\n007,Ann Lee,1.5\r\n8,Bo,",
+		"id,name,sum\r007,Ann Lee,1.5\r8,Bo,\r",
+		"id;name;sum\n007;Ann Lee;1.5\n8;Bo;\n",
+		"id\tname\tsum\n007\tAnn Lee\t1.5\n8\tBo\t\n",
+		"id|name|sum\n007|Ann Lee|1.5\n8|Bo|\n",
+		"sep=:\nid:name:sum\n007:Ann Lee:1.5\n8:Bo:\n",
+		`"id";"name";"sum"` + "\n" + `"007";"Ann Lee";"1.5"` + "\n" + `"8";"Bo";""`,
+		"Sales\nid,name,sum\n007,Ann Lee,1.5\n8,Bo,\n",
+		"Sales, March\nid,name,sum\n007,Ann Lee,1.5\n8,Bo,\n",
+		"Sales, March\n\nid;name;sum\n007;Ann Lee;1.5\n8;Bo;\n",
+		"Sales,,\n,,\nid,name,sum\n007,Ann Lee,1.5\n,,\n8,Bo,\n,,\n",
+		"Sales,,\n,,in EUR\nid,name,sum\n007,Ann Lee,1.5\n8,Bo,\n",
+		"id, name, sum\n007,\"Ann Lee\", 1.5\n8, Bo, \n",
+		"\n\nid,name,sum\n\n007,Ann Lee,1.5\n  \n8,Bo,\n\n",
+		" id ,name , sum\n007,Ann Lee,1.5\n8,Bo,\n",
+		"id, name, sum\n007, \"Ann Lee\", 1.5\n8, Bo,\n",
+		"id  | name    | sum\n007 | Ann Lee | 1.5\n8   | Bo      |\n",
+		"id,name,sum,,\n007,Ann Lee,1.5,,\n8,Bo,,,\n",
+		"id,name,sum\n007,Ann Lee,1.5,\n8,Bo,,\n",
+		"id,name,sum\n007,Ann Lee,1.5\nid,name,sum\n8,Bo,\n",
+	} {
+		expectJSON(t, Spec{Syntax: SyntaxCSV}, text, want)
+	}
+}
+
+func TestCSV(t *testing.T) {
+	csv := Spec{Syntax: SyntaxCSV}
+	expectJSON(t, csv,
+		"a,b\n\"x,\"\"y\"\"\r\nz\",5\" disk\n", `{"a":"x,\"y\"\r\nz","b":"5\" disk"}`,
+		"a;b\n1,5;2,5\n", `{"a":"1,5","b":"2,5"}`,
+		"a,a,,a_2\n1,2,3,4\n", `{"a":"1","a_3":"2","column3":"3","a_2":"4"}`,
+		"name\nname\n\"\"\nx|y\n", `{"name":"name"}`+"\n"+`{"name":""}`+"\n"+`{"name":"x|y"}`,
+		"a,b\n", "",
+		"", "",
+		"a,b,c\n1\n", `{"a":"1","b":null,"c":null}`,
+		"a,b\n1,2,3\n4,5,6\n", "! 2: the row has 3 fields, but the columns are 2…\n! 3: the row…",
+		"sum\n1,5\n2,5\n", "! 2: the row has 2 fields…\n! 3: the row…",
+		"a,b\n1,\"open\n2,\"x\"\n3,\"open\n4,y\n", `{"a":"2","b":"x"}`+"\n"+`{"a":"4","b":"y"}`+"\n! 2: b: a quoted field has no closing quote\n! 4: b: a quoted…",
+		"a,b\n\"x\"y,1\n", "! 2: a: text follows a closing quote…",
+		"a,b;c\n1,2;3\n", `!! the separator may be "," or ";"; name it with --sep`,
+		"a\x00,\x00b\x00\n\x00", "!! the text is full of NUL bytes…")
+	expectJSON(t, Spec{Syntax: SyntaxCSV, Columns: []string{"a", "b"}},
+		"1,5;2,5\n", `{"a":"1,5","b":"2,5"}`,
+		"a,b\n1,2\n", `{"a":"1","b":"2"}`)
+	expectJSON(t, Spec{Syntax: SyntaxCSV, Types: types(t, "summ", "int")},
+		"id,the sum\n1,2\n", `!! --type: no field "summ"; this stream has: id "the sum"`)
+	expect(t, csv, only("$2", "line"), "a,b\n1,2 3\n", `{"$2":"2 3","line":"1,2 3"}`)
+	expectJSON(t, Spec{Syntax: SyntaxTSV},
+		"a\tb\nC:\\temp\t\"x\" said\n\"open\t1,2\n\"a\tb\"\t\"c\nd\"\n",
+		`{"a":"C:\\temp","b":"\"x\" said"}`+"\n"+`{"a":"\"open","b":"1,2"}`+"\n"+`{"a":"a\tb","b":"c\nd"}`,
+		"name\nLee, Ann\nKim, Bo\n", `{"name":"Lee, Ann"}`+"\n"+`{"name":"Kim, Bo"}`)
+}
+
+func TestNumbersAndDatesFromSpreadsheets(t *testing.T) {
+	expect(t, Spec{Syntax: SyntaxCSV, Types: types(t, "n", "float")}, only("n"),
+		"a;N\nx;12.000\nx;19,99\n", `{"n":12000}`+"\n"+`{"n":19.99}`,
+		"a;n\nx;12.000\nx;19.99\n", `{"n":12}`+"\n"+`{"n":19.99}`,
+		"a;n\nx;12.000\n", `! 2: n: "12.000" may have a decimal mark or a thousands mark…`,
+		"a;n\nx;1.5\nx;1,5\n", `{"n":1.5}`+"\n"+`! 3: n: "1,5" is not a float; name the decimal mark…`,
+		"a,n\nx,12.000\n", `{"n":12}`,
+		"a,n\nx,\"12,000\"\nx,1.5\n", `{"n":12000}`+"\n"+`{"n":1.5}`,
+		"a,n\nx,\"12,000\"\n", `! 2: n: "12,000" may have…`)
+	expectJSON(t, Spec{Syntax: SyntaxCSV, Types: types(t, "t", "time")},
+		"t\n46085.5\n", `! 2: t: "46085.5" may be a spreadsheet's day number…`,
+		"t\n0\n43200\n", `{"t":"1970-01-01T00:00:00Z"}`+"\n"+`{"t":"1970-01-01T12:00:00Z"}`)
+	expectJSON(t, Spec{Syntax: SyntaxCSV, Zone: "Europe/Berlin", Types: types(t, "t", "time:serial")},
+		"t\n46085.427083333\n", `{"t":"2026-03-04T10:15:00+01:00"}`)
+}
+
+func TestWhatIsSkippedIsSaid(t *testing.T) {
+	csv := mustFormat(t, Spec{Syntax: SyntaxCSV})
+	for text, want := range map[string]string{
+		"a,b\n1,2\n":          "",
+		"Sales\n\na,b\n1,2\n": `line 3 is taken for the header row; what is above it is skipped, from "Sales"`,
+		"1,2\n3,4\n":          "line 1 is taken for the header row, but looks like data…",
+		"a,b\n1,2\n3\n4\n":    "line 3: the row has fewer fields…",
+	} {
+		if got := strings.Join(cutText(csv, text).notes, "\n"); !matches(got, want) {
+			t.Errorf("%q: notes %q, want %q", text, got, want)
+		}
+	}
+}
+
+// A stream's header is stored in files, so this one must always read the same.
+func TestStoredFormat(t *testing.T) {
+	const stored = `{"syntax":"csv","columns":["at","n"],"separator":";","padded":true,"header_row":"YXQ7IG4=",` +
+		`"types":{"at":"time:%d.%m. %H:%M","n":"float:,"},"zone":"Asia/Tokyo","as_of":1772614800,"delimiter":"\u0000"}`
+	f, err := Parse([]byte(strings.Replace(stored, "{", `{"from_a_later_version":1,`, 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := string(f.JSON()); got != stored {
+		t.Errorf("written as %s", got)
+	}
+	if got := string(f.HeaderRow()); got != "at; n\x00" {
+		t.Errorf("header row %q", got)
+	}
+	expectJSON(t, f.Spec(), "24.12. 18:00; 1.234,5\x00", `{"at":"2025-12-24T18:00:00+09:00","n":1234.5}`)
+}

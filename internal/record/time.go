@@ -1,0 +1,248 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/itchyny/timefmt-go"
+)
+
+const (
+	day = 24 * 60 * 60
+	// RFC 3339 can write only the years 0 to 9999.
+	minUnix = -62167219200
+	maxUnix = 253402300800
+)
+
+// TimeParser reads times. It remembers the zone's offset from one to the next.
+type TimeParser struct {
+	zone zoneCache
+	asOf int64 // see [Spec.AsOf]
+	// wary refuses what may be a spreadsheet's day number, until a number shows that they are none.
+	wary bool
+	last minute
+}
+
+// minute is a time and its text. Most times in a log differ from the one before only in their seconds.
+type minute struct {
+	text    []byte
+	seconds int   // where they stand in text
+	start   Value // the time at second 0
+}
+
+// read returns the time that text is, if that is in the same minute.
+func (m *minute) read(text []byte) (Value, bool) {
+	at := m.seconds
+	if len(text) != len(m.text) || at == 0 || string(text[:at]) != string(m.text[:at]) || string(text[at+2:]) != string(m.text[at+2:]) {
+		return Value{}, false
+	}
+	v, tens, units := m.start, text[at]-'0', text[at+1]-'0'
+	v.n += int64(tens*10 + units)
+	return v, tens < 6 && units < 10
+}
+
+// write appends a Time in RFC 3339.
+func (m *minute) write(dst []byte, v Value) []byte {
+	second := v.n - m.start.n
+	if v.tag != m.start.tag || second < 0 || second > 59 {
+		m.text = v.appendRFC3339(m.text[:0])
+		m.start, m.seconds = v, bytes.IndexByte(m.text, ':')+len(":00:")
+		m.start.n -= (v.n%60 + 60) % 60
+	} else {
+		appendTwo(m.text[:m.seconds], int(second))
+	}
+	return append(dst, m.text...)
+}
+
+// NewTimeParser returns a parser that takes times with no zone to be in loc.
+func NewTimeParser(loc *time.Location) *TimeParser { return &TimeParser{zone: zoneCache{loc: loc}} }
+
+// TimeParser returns a parser for the times in records of this format.
+func (f *Format) TimeParser() *TimeParser {
+	return &TimeParser{zone: zoneCache{loc: f.loc}, asOf: f.spec.AsOf, wary: f.isTable()}
+}
+
+// ParseTime reads a time from a command line, in any form that needs no layout.
+func ParseTime(s string, loc *time.Location) (time.Time, error) {
+	v, err := NewTimeParser(loc).parse(trimBlanks([]byte(s)), "")
+	return v.Time(), err
+}
+
+// AppendStrftime appends t in a strftime layout.
+func AppendStrftime(dst []byte, t time.Time, layout string) []byte {
+	return timefmt.AppendFormat(dst, t, layout)
+}
+
+// Time returns v as a Time. A string may be in any form that needs no layout,
+// and a number counts from the epoch.
+func (p *TimeParser) Time(v Value) (Value, error) {
+	var buf [32]byte
+	switch v.kind {
+	case Time:
+		return v, nil
+	case Null:
+		return Value{}, errors.New("there is no time")
+	case Int:
+		return p.parse(strconv.AppendInt(buf[:0], v.n, 10), "")
+	}
+	return p.parse(trimBlanks(v.source()), "")
+}
+
+// civil is a time as it was written.
+type civil struct {
+	year, month, day, hour, minute, second, nsec int
+
+	offset    int
+	zoneName  []byte // an abbreviation
+	unix      int64
+	secondsAt int // where the seconds stand, in a form with fixed places
+
+	hasYear, hasOffset, hasUnix bool
+}
+
+func (p *TimeParser) parse(text []byte, layout string) (Value, error) {
+	if v, ok := p.last.read(text); ok && layout == "" {
+		return v, nil
+	}
+	return p.parseAnew(text, layout)
+}
+
+func (p *TimeParser) parseAnew(text []byte, layout string) (Value, error) {
+	var t civil
+	c := cursor{text: text}
+	switch {
+	case layout != "":
+		if !c.layout(layout, &t) {
+			return Value{}, fmt.Errorf("%s is not a time in the layout %s", quote(text), layout)
+		}
+	case c.commonForm(&t):
+	case parseEpoch(text, &t):
+		if p.wary = p.wary && t.unix >= 30000 && t.unix < 60000; p.wary { // as days, 1982 to 2064
+			return Value{}, fmt.Errorf("%s may be a spreadsheet's day number or an epoch time; choose with --type FIELD:time:serial or FIELD:time:%%s", quote(text))
+		}
+	case !c.anyForm(&t):
+		return Value{}, unknownForm(text)
+	}
+	v, problem := p.resolve(&t)
+	if problem != "" {
+		return Value{}, fmt.Errorf("%s %s", quote(text), problem)
+	}
+	if t.secondsAt > 0 && t.second < 60 && t.hour < 24 && v.wall()%60 == int64(t.second) {
+		p.last = minute{append(p.last.text[:0], text...), t.secondsAt, v}
+		p.last.start.n -= int64(t.second)
+	}
+	return v, nil
+}
+
+// resolve finds the instant that t stands for, or says why there is none.
+func (p *TimeParser) resolve(t *civil) (v Value, problem string) {
+	switch {
+	case t.hasUnix:
+		if !t.hasOffset {
+			t.offset = p.zone.at(t.unix)
+		}
+		v = timeValue(t.unix, t.nsec, t.offset)
+	case t.hasYear:
+		v, problem = p.inYear(t, t.year)
+	default:
+		v, problem = p.inLastYear(t)
+	}
+	if wall := v.wall(); wall < minUnix || wall >= maxUnix {
+		return Value{}, "is outside the years 0 to 9999"
+	}
+	return v, problem
+}
+
+// inLastYear gives t the latest year in which it is not in the future. A day
+// of grace allows for a writer in another zone, or with a fast clock.
+func (p *TimeParser) inLastYear(t *civil) (v Value, problem string) {
+	limit := p.asOf
+	if limit == 0 {
+		limit = time.Now().Unix()
+	}
+	limit += day
+	latest := time.Unix(limit+day, 0).UTC().Year()
+	for year := latest; year >= latest-8; year-- { // leap years are at most 8 apart
+		if t.month >= 1 && t.month <= 12 && daysFromCivil(year, t.month, t.day)*day > limit+day {
+			continue // keeps the zone cache on the right year
+		}
+		if v, problem = p.inYear(t, year); problem == "" && v.n <= limit {
+			break
+		}
+	}
+	return v, problem
+}
+
+func (p *TimeParser) inYear(t *civil, year int) (Value, string) {
+	if t.month < 1 || t.month > 12 || t.day < 1 || t.day > daysIn(year, t.month) {
+		return Value{}, "names a day that does not exist"
+	}
+	if t.minute > 59 || t.second > 60 || t.hour > 24 || t.hour == 24 && t.minute+t.second+t.nsec > 0 {
+		return Value{}, "names a time of day that does not exist"
+	}
+	wall := daysFromCivil(year, t.month, t.day)*day + int64(t.hour*3600+t.minute*60+t.second)
+	offset := t.offset
+	switch {
+	case t.hasOffset:
+	case t.zoneName == nil:
+		offset = p.zone.ofWall(wall)
+	default:
+		var known bool
+		if offset, known = p.zone.ofName(t.zoneName, wall); !known {
+			return Value{}, "has a zone abbreviation that is unknown or has several meanings; name the zone with --tz"
+		}
+	}
+	return timeValue(wall-int64(offset), t.nsec, offset), ""
+}
+
+func daysIn(year, month int) int {
+	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		return 29
+	}
+	return int("\x1f\x1c\x1f\x1e\x1f\x1e\x1f\x1f\x1e\x1f\x1e\x1f"[month-1])
+}
+
+// daysFromCivil counts the days since 1970-01-01. Its years start in March, so
+// that a leap day is their last, and are moved up by 400 to keep them positive.
+func daysFromCivil(year, month, dayOfMonth int) int64 {
+	const epoch = 719468 + 146097
+	if month < 3 {
+		year, month = year-1, month+12
+	}
+	y := uint32(year + 400)
+	return int64(y*365+y/4-y/100+y/400+(153*uint32(month-3)+2)/5) + int64(dayOfMonth-1) - epoch
+}
+
+func (v Value) appendRFC3339(dst []byte) []byte {
+	wall := time.Unix(v.wall(), 0).UTC()
+	year, month, dayOfMonth := wall.Date()
+	if year < 0 || year > 9999 {
+		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
+	}
+	hour, minute, second := wall.Clock()
+	dst = appendTwo(appendTwo(dst, year/100), year%100)
+	dst = appendTwo(append(dst, '-'), int(month))
+	dst = appendTwo(append(dst, '-'), dayOfMonth)
+	dst = appendTwo(append(dst, 'T'), hour)
+	dst = appendTwo(append(dst, ':'), minute)
+	dst = appendTwo(append(dst, ':'), second)
+	if v.nsec != 0 {
+		dst = append(dst, '.')
+		for rest, unit := v.nsec, int32(1e8); rest > 0; rest, unit = rest%unit, unit/10 {
+			dst = append(dst, byte('0'+rest/unit))
+		}
+	}
+	minutes, sign := int(v.offset), byte('+')
+	switch {
+	case minutes == 0:
+		return append(dst, 'Z')
+	case minutes < 0:
+		minutes, sign = -minutes, '-'
+	}
+	return appendTwo(append(appendTwo(append(dst, sign), minutes/60), ':'), minutes%60)
+}
+
+func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }

@@ -1,0 +1,147 @@
+package record
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func readTime(t testing.TB, zone, layout, text string) string {
+	t.Helper()
+	f := mustFormat(t, Spec{Zone: zone}).AsOf(time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC))
+	v, err := f.TimeParser().parse([]byte(text), layout)
+	if err != nil {
+		return err.Error()
+	}
+	return v.String()
+}
+
+func TestTimeForms(t *testing.T) {
+	for want, forms := range map[string][]string{
+		"2026-03-04T15:06:07+01:00": {
+			"2026-03-04T15:06:07+01:00", "2026-03-04 15:06:07", "2026-03-04t15:06:07+0100", "2026/3/4 3:06:07 PM", "20260304T150607",
+			"2026-03-04 15:06:07 +01", "2026-03-04 15:06:07 +0100 CET", "2026-03-04T15:06:07+01:00[Europe/Berlin]",
+			"04/Mar/2026:15:06:07 +0100", "[04/MAR/2026:15:06:07 +0100]", "Mar  4 15:06:07", "Wed Mar  4 15:06:07 CET 2026",
+			"Wed, 04 Mar 2026 15:06:07 +0100", "March 4, 2026 3:06:07\u202fpm", "4 March 2026 15:06:07",
+			"Wed Mar 04 2026 15:06:07 GMT+0100 (Central European Time)",
+			"1772633167", "1772633167000", "1772633167000000", "1772633167000000000", "1.772633167e9",
+		},
+		"2026-03-04T15:06:07.25+01:00": {"2026-03-04 15:06:07,250", "1772633167.25", "1772633167250", "1772633167250.0"},
+		"2026-03-04T15:06:00Z":         {"2026-03-04T15:06Z", "2026-03-04 15:06 UTC", "2026-03-04T15:06:00-00:00"},
+		"2026-03-04T15:06:00-05:00":    {"2026-03-04 15:06 EST"},
+		"2026-03-04T00:00:00+01:00":    {"2026-03-04", "4-Mar-2026", "Mar 4, 2026", "2026-03-03T24:00:00", "2026-03-04 12:00 AM"},
+		"1970-01-01T00:59:58.5+01:00":  {"-1.5"},
+		"2025-12-31T23:59:59+01:00":    {"Dec 31 23:59:59"},
+		"2026-01-01T00:00:00+01:00":    {"Jan  1 00:00:00"},
+		"2025-03-13T00:00:00+01:00":    {"Mar 13 00:00:00"},
+		"2024-02-29T00:00:00+01:00":    {"Feb 29 00:00:00"},
+		"2025-10-26T02:30:00+02:00":    {"2025-10-26 02:30:00"}, // shown twice
+		"2025-10-26T02:30:00+01:00":    {"2025-10-26 02:30:00 CET"},
+		"2025-03-30T02:30:00+01:00":    {"2025-03-30 02:30:00"}, // skipped
+	} {
+		for _, text := range forms {
+			if got := readTime(t, "Europe/Berlin", "", text); got != want {
+				t.Errorf("%q is %s, want %s", text, got, want)
+			}
+		}
+	}
+}
+
+func TestTimesThatAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"03/04/2026":           "'FIELD:time:%d/%m/%Y' or 'FIELD:time:%m/%d/%Y'",
+		"25.03.26 10:00":       "'FIELD:time:%d.%m.%y %H:%M' or 'FIELD:time:%m.%d.%y %H:%M'",
+		"20260304":             "'FIELD:time:%Y%m%d' or 'FIELD:time:%s'",
+		"20260304150607":       "%Y%m%d%H%M%S",
+		"2026-02-29":           "day that does not exist",
+		"Feb 30 10:00:00":      "day that does not exist",
+		"2026-03-04T25:00:00Z": "time of day that does not exist",
+		"2026-03-04 10:00 IST": "--tz",
+		"2026-03-04 13:00 PM":  "known form",
+		"4-Mar-26":             "known form",
+		"1.77E+09":             "known form",
+		"-99999999999":         "outside the years",
+		"yesterday":            "known form",
+	} {
+		if got := readTime(t, "UTC", "", text); !strings.Contains(got, want) {
+			t.Errorf("%q gives %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestTimeLayouts(t *testing.T) {
+	for _, c := range [][3]string{
+		{"%d/%m/%Y", "3/4/2026", "2026-04-03T00:00:00+05:30"},
+		{"%D %r", "03/04/26 12:05:00 am", "2026-03-04T00:05:00+05:30"},
+		{"%F %T.%f %:z", "2026-03-04 10:00:00.123456789 -08:00", "2026-03-04T10:00:00.123456789-08:00"},
+		{"%F %T %Z", "2026-03-04 10:00:00.5 IST", "2026-03-04T10:00:00.5+05:30"},
+		{"%Y%j", "2024366", "2024-12-31T00:00:00+05:30"},
+		{"%s", "20260304", "1970-08-23T17:21:44+05:30"},
+		{"%m%d %H:%M", "1224 18:00", "2025-12-24T18:00:00+05:30"},
+		{"%R", "18:00", "1970-01-01T18:00:00+05:30"},
+		{"%Y%j", "2025366", `"2025366" names a day that does not exist`},
+		{"%d/%m/%Y", "31/02/2026", `"31/02/2026" names a day that does not exist`},
+		{"%d/%m/%Y", "03/04/26", `"03/04/26" is not a time in the layout %d/%m/%Y`},
+	} {
+		if got := readTime(t, "Asia/Kolkata", c[0], c[1]); got != c[2] {
+			t.Errorf("%q as %s is %s, want %s", c[1], c[0], got, c[2])
+		}
+	}
+	for _, typ := range []string{"time:%Q", "time:dd/MM/yyyy", "time:%", "int:x", "date"} {
+		if _, err := ParseType(typ); err == nil {
+			t.Errorf("the type %s is accepted", typ)
+		}
+	}
+}
+
+func TestZones(t *testing.T) {
+	for tz, want := range map[string]string{
+		":Asia/Tokyo":                "+09:00",
+		"CET-1CEST,M3.5.0,M10.5.0/3": "+02:00",
+		"":                           "Z",
+		"Nowhere/Land":               "Z",
+	} {
+		t.Setenv("TZ", tz)
+		zone := LocalZone()
+		t.Setenv("TZ", "America/Lima") // as on another host
+		if got := readTime(t, zone, "", "2026-07-01 12:00"); got != "2026-07-01T12:00:00"+want {
+			t.Errorf("TZ=%s gives %s, want %s", tz, got, want)
+		}
+	}
+	if got := readTime(t, "-03:30", "", "2026-07-01"); got != "2026-07-01T00:00:00-03:30" {
+		t.Errorf("an offset gives %s", got)
+	}
+	for _, name := range []string{"Nowhere/Land", "UTC+2"} {
+		if _, err := LoadZone(name); err == nil {
+			t.Errorf("the zone %s is accepted", name)
+		}
+	}
+}
+
+// A parser, with its caches, reads what package time writes, in any order.
+func TestTimesAgreeWithPackageTime(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		loc, err := LoadZone(rapid.SampledFrom([]string{"UTC", "Europe/Berlin", "America/St_Johns", "Australia/Lord_Howe"}).Draw(t, "zone"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := NewTimeParser(loc)
+		at := time.Unix(rapid.Int64Range(3e8, 5e9).Draw(t, "start"), rapid.Int64Range(0, 1e9-1).Draw(t, "nsec")).In(loc)
+		walls, written := NewTimeParser(loc), minute{}
+		steps := rapid.OneOf(rapid.IntRange(-40, 40), rapid.IntRange(-2e6, 8e6))
+		for _, step := range rapid.SliceOfN(steps, 50, 50).Draw(t, "seconds") {
+			at = at.Add(time.Duration(step) * time.Second)
+			want := at.Format(time.RFC3339Nano)
+			if v, err := p.parse([]byte(want), ""); err != nil || !v.Time().Equal(at) || string(written.write(nil, v)) != want {
+				t.Fatalf("%s is read as %s, %v", want, v, err)
+			}
+			wall := at.Format(time.DateTime)
+			v, err := walls.parse([]byte(wall), "")
+			if err != nil || v.Time().In(loc).Format(time.DateTime) != wall || v.Time().After(at) {
+				t.Fatalf("%s is read as %s, %v; want %s", wall, v, err, want)
+			}
+		}
+	})
+}

@@ -1,0 +1,193 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// Layouts are read here, not by the library that writes them, because a reader
+// must refuse what that accepts: 31 February, the year 26 for %Y, and zone
+// abbreviations that it takes for UTC.
+
+// shorthand returns the layout that a conversion such as %F stands for.
+func shorthand(verb byte) string {
+	switch verb {
+	case 'F':
+		return "%Y-%m-%d"
+	case 'T', 'X':
+		return "%H:%M:%S"
+	case 'R':
+		return "%H:%M"
+	case 'D', 'x':
+		return "%m/%d/%y"
+	case 'r':
+		return "%I:%M:%S %p"
+	case 'c':
+		return "%a %b %e %H:%M:%S %Y"
+	}
+	return ""
+}
+
+// cutVerb parts what follows a percent sign into its conversion, without
+// flags such as those of %-d and %:z, and the rest. The conversion is 0 at the end.
+func cutVerb(layout string) (verb byte, rest string) {
+	for i := range len(layout) {
+		if b := layout[i]; !isDigit(b) && b != '-' && b != '_' && b != ':' && b != '^' {
+			return b, layout[i+1:]
+		}
+	}
+	return 0, ""
+}
+
+func checkLayout(layout string) error {
+	if layout != "" && layout != serialLayout && !strings.Contains(layout, "%") {
+		return fmt.Errorf("time layout %q has no conversion; write it as for strftime, such as %%d/%%m/%%Y", layout)
+	}
+	for rest := layout; ; {
+		_, after, found := strings.Cut(rest, "%")
+		if !found {
+			return nil
+		}
+		var verb byte
+		verb, rest = cutVerb(after)
+		if shorthand(verb) == "" && strings.IndexByte("YymdejbBhaAHkIlMSfNLpPzZsnt%", verb) < 0 {
+			return fmt.Errorf("time layout %q: cannot read %%%s; ss-formats(7) lists the conversions", layout, after[:len(after)-len(rest)])
+		}
+	}
+}
+
+// serialLayout stands for a spreadsheet's count of days from 1899-12-30.
+const serialLayout = "serial"
+
+func parseSerial(text []byte, t *civil) bool {
+	const epoch = 25569
+	days, ok := parseFloat(ungroup(nil, text, ','))
+	if bytes.IndexByte(text, ',') < 0 {
+		days, ok = parseFloat(text)
+	}
+	if !ok || days < 0 || days > 3e6 {
+		return false
+	}
+	wall := time.UnixMilli(int64(math.Round((days - epoch) * day * 1000))).UTC()
+	*t = civil{
+		year: wall.Year(), month: int(wall.Month()), day: wall.Day(), hasYear: true,
+		hour: wall.Hour(), minute: wall.Minute(), second: wall.Second(), nsec: wall.Nanosecond(),
+	}
+	return true
+}
+
+// layoutState holds the parts of a time that count only when all has been read.
+type layoutState struct {
+	yearDay         int
+	meridiem, pm    bool
+	negative, dated bool
+}
+
+// layout reads all of the text by a strftime layout.
+func (c *cursor) layout(layout string, t *civil) bool {
+	if layout == serialLayout {
+		return parseSerial(c.text, t)
+	}
+	var s layoutState
+	t.month, t.day = 1, 1
+	if !c.follow(layout, t, &s) || !c.done() || s.meridiem && !t.fromTwelve(s.pm) {
+		return false
+	}
+	switch {
+	case s.negative:
+		t.setUnix(t.unix, -int64(t.nsec))
+	case s.yearDay > 0:
+		for t.month, t.day = 1, s.yearDay; t.month < 12 && t.day > daysIn(t.year, t.month); t.month++ {
+			t.day -= daysIn(t.year, t.month)
+		}
+		return t.hasYear
+	case !s.dated && !t.hasYear:
+		t.year, t.hasYear = 1970, true
+	}
+	return true
+}
+
+func (c *cursor) follow(layout string, t *civil, s *layoutState) bool {
+	for layout != "" {
+		b := layout[0]
+		layout = layout[1:]
+		switch {
+		case isBlank(b):
+			c.blanks()
+		case b != '%':
+			if !c.take(b) {
+				return false
+			}
+		default:
+			b, layout = cutVerb(layout)
+			if !c.conversion(b, layout, t, s) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// conversion reads what one conversion stands for; rest is the layout after it.
+func (c *cursor) conversion(verb byte, rest string, t *civil, s *layoutState) bool {
+	switch verb {
+	case 'Y':
+		return c.year(t)
+	case 'y':
+		ok := c.number(&t.year, 2, 2)
+		if t.year += 1900; t.year < 1969 {
+			t.year += 100
+		}
+		t.hasYear = true
+		return ok
+	case 'm':
+		s.dated = true
+		return c.number(&t.month, 1, 2)
+	case 'b', 'B', 'h':
+		s.dated = true
+		return c.month(t)
+	case 'd', 'e':
+		c.take(' ')
+		return c.number(&t.day, 1, 2)
+	case 'j':
+		return c.number(&s.yearDay, 1, 3) && s.yearDay > 0
+	case 'a', 'A':
+		return c.name(weekdayNames) != 0
+	case 'H', 'k', 'I', 'l':
+		c.take(' ')
+		return c.number(&t.hour, 1, 2)
+	case 'M':
+		return c.number(&t.minute, 1, 2)
+	case 'S':
+		return c.number(&t.second, 1, 2) && c.unaskedFraction(rest, t)
+	case 'f', 'N', 'L':
+		return c.fraction(&t.nsec)
+	case 'p', 'P':
+		s.meridiem, s.pm = c.meridiem()
+		return s.meridiem
+	case 'z', 'Z':
+		return c.zone(t)
+	case 's':
+		start := c.i
+		s.negative = c.peek() == '-'
+		c.i = skipDigits(c.text, skipSign(c.text, c.i))
+		t.unix, t.hasUnix = parseInt(c.text[start:c.i])
+		return t.hasUnix && t.unix > minUnix && t.unix < maxUnix && c.unaskedFraction(rest, t)
+	case 'n', 't':
+		c.blanks()
+		return true
+	case '%':
+		return c.take('%')
+	case 'T', 'X':
+		return c.follow("%H:%M:", t, s) && c.conversion('S', rest, t, s)
+	}
+	return c.follow(shorthand(verb), t, s)
+}
+
+// unaskedFraction reads a fraction of a second that the rest of the layout does not expect.
+func (c *cursor) unaskedFraction(rest string, t *civil) bool {
+	return strings.HasPrefix(rest, ".") || !c.take('.') || c.fraction(&t.nsec)
+}

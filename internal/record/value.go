@@ -1,0 +1,208 @@
+package record
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// Kind is the kind of a [Value].
+type Kind uint8
+
+// The kinds. Raw is a JSON array or object, as text.
+const (
+	Null Kind = iota
+	String
+	Int
+	Float
+	Bool
+	Time
+	Raw
+)
+
+// String returns the name of k.
+func (k Kind) String() string {
+	return [...]string{"null", "string", "int", "float", "bool", "time", "json"}[k]
+}
+
+// Value is the value of a field. The zero Value is null. It may point into the
+// record that it came from; [Value.Clone] makes it last.
+type Value struct {
+	// In at most four fields and 32 bytes, a Value stays in registers.
+	text string // a view of a String or Raw; a Float's digits, where it has more than n holds
+	n    int64  // an Int or Bool; a Float's bits; a Time's Unix seconds
+	tag
+}
+
+type tag struct {
+	nsec   int32
+	offset int16 // of a Time's zone, in minutes east of UTC
+	kind   Kind
+}
+
+func textValue(kind Kind, text []byte) Value {
+	return Value{text: viewString(text), tag: tag{kind: kind}}
+}
+
+func bitsValue(kind Kind, n int64) Value { return Value{n: n, tag: tag{kind: kind}} }
+
+// timeValue returns a time with an offset in seconds. One that RFC 3339 cannot write becomes UTC.
+func timeValue(unix int64, nsec, offset int) Value {
+	if offset%60 != 0 || offset <= -day || offset >= day {
+		offset = 0
+	}
+	return Value{n: unix, tag: tag{int32(nsec), int16(offset / 60), Time}}
+}
+
+// wall returns what the clock shows at a Time, in seconds as if it were UTC.
+func (v Value) wall() int64 { return v.n + int64(v.offset)*60 }
+
+// StringValue returns a string. It does not copy.
+func StringValue(text []byte) Value { return textValue(String, text) }
+
+// IntValue returns an integer.
+func IntValue(n int64) Value { return bitsValue(Int, n) }
+
+// FloatValue returns a floating-point number.
+func FloatValue(f float64) Value { return bitsValue(Float, int64(math.Float64bits(f))) }
+
+// BoolValue returns true or false.
+func BoolValue(b bool) Value {
+	if b {
+		return bitsValue(Bool, 1)
+	}
+	return bitsValue(Bool, 0)
+}
+
+// TimeValue returns a time, which is written with the offset of t's zone.
+func TimeValue(t time.Time) Value {
+	_, offset := t.Zone()
+	return timeValue(t.Unix(), t.Nanosecond(), offset)
+}
+
+// Kind returns the kind of v.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is null.
+func (v Value) IsNull() bool { return v.kind == Null }
+
+// Bytes returns the text of a String or Raw, which must not be changed.
+func (v Value) Bytes() []byte { return viewBytes(v.text) }
+
+// Int returns an Int, or the whole part of a Float.
+func (v Value) Int() int64 {
+	if v.kind == Float {
+		return int64(v.Float())
+	}
+	return v.n
+}
+
+// Float returns a Float or an Int.
+func (v Value) Float() float64 {
+	if v.kind == Float {
+		return math.Float64frombits(uint64(v.n))
+	}
+	return float64(v.n)
+}
+
+// Bool reports whether v is the Bool true.
+func (v Value) Bool() bool { return v.kind == Bool && v.n != 0 }
+
+// Time returns a Time, in the offset that it was written with.
+func (v Value) Time() time.Time {
+	t := time.Unix(v.n, int64(v.nsec))
+	if v.offset == 0 {
+		return t.UTC()
+	}
+	return t.In(time.FixedZone("", int(v.offset)*60))
+}
+
+// UnixNano returns a Time in nanoseconds. Before 1678 and after 2262 it returns
+// the least or the greatest int64.
+func (v Value) UnixNano() int64 {
+	const limit = math.MaxInt64 / int64(time.Second)
+	switch {
+	case v.n >= limit:
+		return math.MaxInt64
+	case v.n <= -limit:
+		return math.MinInt64
+	}
+	return v.n*int64(time.Second) + int64(v.nsec)
+}
+
+// Number returns v if it is a number, or the number that a String spells.
+func (v Value) Number() (Value, bool) {
+	if v.kind == String {
+		return ParseNumber(v.Bytes())
+	}
+	return v, v.isNumber()
+}
+
+func (v Value) isNumber() bool { return v.kind == Int || v.kind == Float }
+
+// Clone returns v in memory of its own.
+func (v Value) Clone() Value {
+	v.text = strings.Clone(v.text)
+	return v
+}
+
+// AppendText appends v as plain text: nothing for null, and RFC 3339 for a time.
+func (v Value) AppendText(dst []byte) []byte {
+	switch v.kind {
+	case Int:
+		return strconv.AppendInt(dst, v.n, 10)
+	case Float:
+		if v.text == "" {
+			return appendFloat(dst, v.Float())
+		}
+	case Bool:
+		return strconv.AppendBool(dst, v.n != 0)
+	case Time:
+		return v.appendRFC3339(dst)
+	}
+	return append(dst, v.text...)
+}
+
+// String returns v as plain text.
+func (v Value) String() string { return string(v.AppendText(nil)) }
+
+// source returns v as plain text, without a copy if it has any.
+func (v Value) source() []byte {
+	if v.text != "" {
+		return v.Bytes()
+	}
+	return v.AppendText(nil)
+}
+
+// AppendJSON appends v as valid JSON on one line. Invalid UTF-8 becomes U+FFFD.
+func (v Value) AppendJSON(dst []byte) []byte {
+	dst, _ = v.appendJSON(dst)
+	return dst
+}
+
+// appendJSON also reports whether it replaced invalid UTF-8.
+func (v Value) appendJSON(dst []byte) ([]byte, bool) {
+	switch v.kind {
+	case Null:
+		return append(dst, "null"...), false
+	case String:
+		return appendJSONString(dst, v.Bytes())
+	case Raw:
+		return appendCompact(dst, v.Bytes())
+	case Time:
+		return append(v.appendRFC3339(append(dst, '"')), '"'), false
+	case Float:
+		if f := v.Float(); v.text == "" && (math.IsNaN(f) || math.IsInf(f, 0)) {
+			return append(dst, "null"...), false
+		}
+	}
+	return v.AppendText(dst), false
+}
+
+// viewString returns text as a string that is good while text is unchanged.
+func viewString(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// viewBytes returns s as bytes that must not be changed.
+func viewBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

@@ -1,0 +1,162 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	_ "time/tzdata" // a stream's zone must be known on hosts that have no zone files
+)
+
+// LoadZone returns a zone by its name (Europe/Berlin), its offset (+05:30) or
+// its POSIX rule (CET-1CEST,M3.5.0,M10.5.0/3). An empty name is the local zone.
+func LoadZone(name string) (*time.Location, error) {
+	switch strings.ToLower(name) {
+	case "", "local":
+		return LoadZone(LocalZone())
+	case "utc", "z":
+		return time.UTC, nil
+	}
+	c := cursor{text: []byte(name)}
+	if offset, ok := c.offset(); ok && c.done() {
+		return time.FixedZone(name, offset), nil
+	}
+	if loc, err := time.LoadLocation(name); err == nil {
+		return loc, nil
+	}
+	if loc := ruleZone(name); loc != nil {
+		return loc, nil
+	}
+	return nil, fmt.Errorf("unknown time zone %q; give a name such as Europe/Berlin or UTC, or an offset such as +05:30", name)
+}
+
+// LocalZone returns a name for the local zone that means the same on any host.
+func LocalZone() string {
+	name, set := os.LookupEnv("TZ")
+	if name = strings.TrimPrefix(name, ":"); !set {
+		name = "/etc/localtime"
+	}
+	if filepath.IsAbs(name) {
+		name = zoneOfFile(name)
+	}
+	if name == "" || name == "Etc/UTC" || strings.EqualFold(name, "local") {
+		return "UTC"
+	}
+	if _, err := LoadZone(name); err != nil {
+		return "UTC" // as the C library does
+	}
+	return name
+}
+
+// zoneOfFile names the zone in a zone file: by its path, or else by the rule that ends it.
+func zoneOfFile(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		if _, name, found := strings.Cut(target, "/zoneinfo/"); found {
+			return strings.TrimPrefix(name, "posix/")
+		}
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	data = bytes.TrimSuffix(data, []byte{'\n'})
+	if rule := string(data[bytes.LastIndexByte(data, '\n')+1:]); rule != "UTC0" {
+		return rule
+	}
+	return ""
+}
+
+// ruleZone returns the zone of a POSIX rule, or nil. Package time reads such a
+// rule only at the end of a zone file, so it gets a file that holds nothing else.
+func ruleZone(rule string) *time.Location {
+	// UTC+2 is two hours west in POSIX, and east to everybody else.
+	if upper := strings.ToUpper(rule); strings.HasPrefix(upper, "UTC+") || strings.HasPrefix(upper, "UTC-") ||
+		strings.HasPrefix(upper, "GMT+") || strings.HasPrefix(upper, "GMT-") {
+		return nil
+	}
+	part := append([]byte("TZif2"), make([]byte, 15)...)
+	for _, count := range []uint32{0, 0, 0, 0, 1, 2} { // one kind of local time, with a name of 2 bytes
+		part = binary.BigEndian.AppendUint32(part, count)
+	}
+	part = append(part, 0, 0, 0, 0, 0, 0, '?', 0)
+	loc, err := time.LoadLocationFromTZData(rule, fmt.Appendf(nil, "%s%s\n%s\n", part, part, rule))
+	if err != nil {
+		return nil
+	}
+	if name, _ := time.Unix(0, 0).In(loc).Zone(); name == "?" {
+		return nil
+	}
+	return loc
+}
+
+// zoneCache finds a zone's offsets, and remembers the span in which the last one holds.
+type zoneCache struct {
+	loc      *time.Location
+	from, to int64
+	offset   int
+}
+
+// at returns the offset at a Unix time.
+func (z *zoneCache) at(unix int64) int {
+	if unix < z.from || unix >= z.to {
+		t := time.Unix(unix, 0).In(z.loc)
+		_, z.offset = t.Zone()
+		from, to := t.ZoneBounds()
+		z.from, z.to = from.Unix(), to.Unix()
+		if to.IsZero() {
+			z.to = maxUnix
+		}
+	}
+	return z.offset
+}
+
+// ofWall returns the offset of a wall-clock time, given in seconds as if it were UTC.
+// A time that the clock shows twice is the first; one that it skips has the old offset.
+func (z *zoneCache) ofWall(wall int64) int {
+	if wall-day >= z.from && wall+day < z.to {
+		return z.offset
+	}
+	before, after := z.at(wall-day), z.at(wall+day)
+	if z.at(wall-int64(before)) != before && z.at(wall-int64(after)) == after {
+		return after
+	}
+	return before
+}
+
+// ofName returns the offset that an abbreviation such as CEST stands for near a
+// wall-clock time. Those that mean several things are known only in their own zone.
+func (z *zoneCache) ofName(name []byte, wall int64) (int, bool) {
+	for _, near := range [...]int64{wall - day, wall + day, wall - 183*day, wall + 183*day} {
+		if own, offset := time.Unix(near, 0).In(z.loc).Zone(); own == string(name) {
+			return offset, true
+		}
+	}
+	hours := 0
+	switch string(name) {
+	case "WET":
+	case "CET", "WEST":
+		hours = 1
+	case "CEST", "EET":
+		hours = 2
+	case "EEST":
+		hours = 3
+	case "JST", "KST":
+		hours = 9
+	case "EDT":
+		hours = -4
+	case "EST", "CDT":
+		hours = -5
+	case "MDT":
+		hours = -6
+	case "MST", "PDT":
+		hours = -7
+	case "PST":
+		hours = -8
+	default:
+		return 0, false
+	}
+	return hours * 3600, true
+}
