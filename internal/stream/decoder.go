@@ -1,0 +1,194 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/frame"
+)
+
+// Decoder is the Source that reads frames. Streams that follow each other, as
+// from cat, are read as one.
+type Decoder struct {
+	// Name is what messages call the input.
+	Name  string
+	Input io.Reader
+	Stage *Stage
+	// Grace is how long to wait for the stream's end after a signal.
+	Grace time.Duration
+
+	stopping atomic.Bool // the writer has promised an end
+	notes    atomic.Bool // the head takes notes
+	// later says that an earlier stream has ended; noted, that its notes may come back in another run.
+	later, noted bool
+}
+
+// Run implements Source. If it returns early, a read of Input is left waiting.
+func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
+	type result struct {
+		end frame.End
+		err error
+	}
+	g := newGate()
+	done := make(chan result, 1)
+	go func() {
+		entry := &entry{gate: g, to: to}
+		end, err := d.read(entry)
+		entry.leave()
+		done <- result{end, err}
+	}()
+	stop := d.Stage.Stop
+	var deadline <-chan time.Time
+	for {
+		select {
+		case r := <-done:
+			return r.end, r.err
+		case <-ctx.Done():
+			_ = g.shut()
+			return frame.End{}, context.Cause(ctx)
+		case <-stop:
+			stop, deadline = nil, time.After(d.Grace)
+		case <-deadline:
+			if d.stopping.Load() {
+				continue
+			}
+			if err := g.shut(); err != nil {
+				r := <-done
+				return r.end, r.err
+			}
+			if d.Grace > 0 {
+				d.Stage.Log.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
+			}
+			return frame.End{Status: frame.Stopped, Kept: d.notes.Load()}, nil
+		}
+	}
+}
+
+func (d *Decoder) read(to *entry) (frame.End, error) {
+	r := frame.NewReader(d.Input)
+	r.Limit = max(r.Limit, d.Stage.MaxRecord+frame.Slack)
+	r.Idle = to.Flush
+	var all frame.End
+	for ; ; d.later = true {
+		err := r.Start()
+		if d.later && errors.Is(err, frame.ErrEmpty) {
+			return all, nil
+		}
+		var end frame.End
+		if err == nil {
+			end, err = d.readStream(r, to)
+		}
+		switch {
+		case to.err != nil:
+			return all, to.err
+		case err != nil:
+			return all, InputError{d.explain(err, r.Offset())}
+		case end.Status == frame.Failed:
+			return end, nil
+		case !d.later:
+			all = end
+		default:
+			all = all.Join(end)
+		}
+	}
+}
+
+func (d *Decoder) explain(err error, offset int64) error {
+	switch {
+	case errors.Is(err, frame.ErrNotFrames) && offset == 0:
+		return fmt.Errorf("%s is %w; start the pipeline with ss-source", d.Name, err)
+	case errors.Is(err, frame.ErrNotFrames):
+		return fmt.Errorf("%s has text after its frames, at byte %d; send other output to stderr", d.Name, offset)
+	case errors.Is(err, frame.ErrEmpty):
+		return fmt.Errorf("%s is %w; the tool before this one failed, or the pipeline lacks its ss-source", d.Name, err)
+	case errors.Is(err, frame.ErrCut), errors.Is(err, io.EOF):
+		return fmt.Errorf("%s is %w after %d bytes: its writer was killed, or its link was lost", d.Name, frame.ErrCut, offset)
+	case errors.Is(err, frame.ErrDamaged), errors.Is(err, frame.ErrTooLarge):
+		return fmt.Errorf("%s is %w (at byte %d)", d.Name, err, offset)
+	case errors.Is(err, frame.ErrVersion):
+		return fmt.Errorf("%s is %w", d.Name, err)
+	}
+	return fmt.Errorf("%s: %w", d.Name, err)
+}
+
+// readStream passes one stream on, and holds it to the order that a Sink may count on.
+func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
+	var (
+		header *frame.Header
+		notes  []Note
+	)
+	for {
+		f, err := r.Next()
+		if err != nil {
+			return frame.End{}, err
+		}
+		switch {
+		case f.Kind == frame.KindStopping:
+			d.stopping.Store(true)
+		case f.Kind >= frame.KindOptional:
+		case f.Kind == frame.KindEnd:
+			end, err := decodeEnd(f, to.inBatch)
+			// A queue that has ended keeps no notes.
+			d.noted = d.noted || header != nil && header.Notes && (header.Replay != frame.ReplayQueue || end.Status != frame.Complete)
+			return end, err
+		case f.Kind != frame.KindBatch && to.inBatch, f.Kind != frame.KindHeader && header == nil:
+			err = fmt.Errorf("%w: a frame of kind %d is out of place", frame.ErrDamaged, f.Kind)
+		case f.Kind == frame.KindHeader:
+			if header, err = frame.Decode[frame.Header](f); err == nil && d.later {
+				err = d.follow(header)
+			}
+			if err == nil {
+				r.Limit = max(r.Limit, min(header.MaxRecord, frame.MaxRecord)+frame.Slack)
+				d.notes.Store(header.Notes)
+				err = to.Header(header)
+			}
+		case f.Kind == frame.KindBatch:
+			var b *frame.Batch
+			if b, err = r.Batch(f); err == nil && b.Records.Count > 0 && len(header.Format) == 0 {
+				err = fmt.Errorf("%w: records came before their format", frame.ErrDamaged)
+			} else if err == nil {
+				err = to.Batch(b)
+			}
+		case f.Kind == frame.KindNote:
+			notes, err = AppendNote(notes, f)
+		case f.Kind == frame.KindMark:
+			var m *frame.Mark
+			if m, err = frame.Decode[frame.Mark](f); err == nil {
+				m.Loose = m.Loose || d.later
+				err, notes = to.Mark(&Mark{Mark: *m, Notes: notes}), nil
+			}
+		default:
+			err = fmt.Errorf("%w: it has a frame of kind %d; upgrade shellstreaming on this host", frame.ErrVersion, f.Kind)
+		}
+		if err != nil {
+			return frame.End{}, err
+		}
+	}
+}
+
+// follow adapts the header of a later stream. As after a merge, its head takes no
+// notes; so it is refused where a restart could cut its records out of a file for good.
+func (d *Decoder) follow(h *frame.Header) error {
+	if h.Replay == frame.ReplayState || h.Replay != "" && d.noted {
+		return errors.New("a stream from --state or a queue cannot be resumed behind this other one; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
+	}
+	h.Notes = false
+	return nil
+}
+
+func decodeEnd(f frame.Frame, inBatch bool) (frame.End, error) {
+	end, err := frame.Decode[frame.End](f)
+	switch {
+	case err != nil:
+		return frame.End{}, err
+	case end.Status != frame.Complete && end.Status != frame.Stopped:
+		end.Status = frame.Failed
+	case inBatch:
+		return frame.End{}, fmt.Errorf("%w: it ends inside a batch", frame.ErrDamaged)
+	}
+	return *end, nil
+}

@@ -1,0 +1,114 @@
+package stream
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"syscall"
+
+	"shellstreaming/internal/frame"
+)
+
+// Encoder is the Sink that writes frames.
+type Encoder struct {
+	mu    sync.Mutex // Stopping comes from another goroutine
+	w     *frame.Writer
+	ended bool
+}
+
+// NewEncoder starts a stream on dst.
+func NewEncoder(dst io.Writer) *Encoder {
+	e := ResumeEncoder(dst)
+	e.w.Start()
+	return e
+}
+
+// ResumeEncoder goes on with a stream that dst has the start of.
+func ResumeEncoder(dst io.Writer) *Encoder { return &Encoder{w: frame.NewWriter(dst)} }
+
+func (e *Encoder) do(write func() error) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.ended {
+		return nil
+	}
+	return WriteError(write())
+}
+
+// WriteError turns a broken pipe into ErrReaderGone.
+func WriteError(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return ErrReaderGone
+	}
+	return err
+}
+
+// Header implements Sink.
+func (e *Encoder) Header(h *frame.Header) error {
+	return e.do(func() error { return frame.WriteJSON(e.w, frame.KindHeader, h) })
+}
+
+// Batch implements Sink.
+func (e *Encoder) Batch(b *frame.Batch) error { return e.do(func() error { return e.w.Batch(b) }) }
+
+// Mark implements Sink.
+func (e *Encoder) Mark(m *Mark) error {
+	defer CloseNotes(m.Notes)
+	return e.do(func() error {
+		if err := WriteNotes(e.w, m.Notes); err != nil {
+			return err
+		}
+		return frame.WriteJSON(e.w, frame.KindMark, m.Mark)
+	})
+}
+
+// Flush implements Sink.
+func (e *Encoder) Flush() error { return e.do(e.w.Flush) }
+
+// End implements Sink.
+func (e *Encoder) End(end frame.End) error {
+	return e.do(func() error {
+		e.ended = true
+		_ = frame.WriteJSON(e.w, frame.KindEnd, end)
+		return e.w.Flush()
+	})
+}
+
+// Stopping tells the reader that an end is on its way, however long what is in hand takes.
+// It may be called at any time, from any goroutine.
+func (e *Encoder) Stopping() {
+	_ = e.do(func() error {
+		_ = e.w.Write(frame.KindStopping)
+		return e.w.Flush()
+	})
+}
+
+// WriteNotes writes notes as frames. It does not close them.
+func WriteNotes(w *frame.Writer, notes []Note) error {
+	for _, n := range notes {
+		buf := make([]byte, min(n.Data.Len(), frame.PartSize))
+		for at := int64(0); at < n.Data.Len(); at += int64(len(buf)) {
+			buf = buf[:min(int64(len(buf)), n.Data.Len()-at)]
+			if _, err := n.Data.ReadAt(buf, at); err != nil {
+				return err
+			}
+			if err := w.Note(n.Note, buf); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// AppendNote adds a note frame to notes: to the last of them, if it goes on from that.
+func AppendNote(notes []Note, f frame.Frame) ([]Note, error) {
+	n, data, err := frame.DecodeNote(f)
+	if err != nil {
+		return notes, err
+	}
+	if len(notes) == 0 || notes[len(notes)-1].Note != n {
+		notes = append(notes, NewNote(n))
+	}
+	_, err = notes[len(notes)-1].Data.Write(data)
+	return notes, err
+}

@@ -1,0 +1,181 @@
+package stream
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"shellstreaming/internal/frame"
+)
+
+// Router parts the records of a batch among the outputs of a Fork.
+type Router interface {
+	// Header says that the format may have changed.
+	Header(h *frame.Header) error
+	// Route fills parts, one for each output, which are empty to begin with. It
+	// may also set a part to b.Records itself. It is not called for an empty batch.
+	Route(b *frame.Batch, parts []frame.Records) error
+}
+
+// Fork is the Sink that writes to several others. Each gets every mark, and a
+// batch for every batch, so that it can tell a gap from a range with no records.
+// With one output it is a filter, and adds nothing to the branch.
+type Fork struct {
+	stage   *Stage
+	router  Router
+	outs    []Sink
+	branch  frame.Branch
+	parts   []frame.Records
+	spare   [][]byte
+	greeted bool
+}
+
+// NewFork returns a Fork that parts records as router says. With no router it
+// must be given no batches: the caller deals them out whole, their places unchanged.
+func NewFork(s *Stage, router Router, outs []Sink) *Fork {
+	return &Fork{stage: s, router: router, outs: outs, parts: make([]frame.Records, len(outs)), spare: make([][]byte, len(outs))}
+}
+
+// greetingPatience is how long a fork waits for an output that may not end in a tool on this host.
+const greetingPatience = 3 * time.Second
+
+// Header implements Sink. The first one returns when every queue behind the
+// outputs has heard of its branch, so that none can end, or close a window, without it.
+func (f *Fork) Header(h *frame.Header) error {
+	if f.router != nil {
+		if err := f.router.Header(h); err != nil {
+			return err
+		}
+	}
+	f.branch = h.Branch
+	var head *Head
+	if !f.greeted && len(f.outs) > 1 {
+		var err error
+		if head, err = Listen(); err != nil {
+			return err
+		}
+		defer head.Close()
+		h = h.Clone()
+		h.Heads = append(h.Heads, head.Name)
+	}
+	f.greeted = true
+	for i, out := range f.outs {
+		oh := h
+		if len(f.outs) > 1 {
+			oh = h.Fork(i, len(f.outs))
+		}
+		if f.router == nil && oh != h {
+			oh.Lanes, oh.Skip = h.Lanes, h.Skip
+		}
+		if err := out.Header(oh); err != nil {
+			return err
+		}
+	}
+	if head == nil {
+		return nil
+	}
+	return f.greet(head)
+}
+
+func (f *Fork) greet(head *Head) error {
+	if _, err := head.Send(f, &Mark{Mark: frame.Mark{Loose: true}}); err != nil {
+		return err
+	}
+	if err := f.Flush(); err != nil {
+		return err
+	}
+	patience := time.NewTicker(greetingPatience)
+	defer patience.Stop()
+	for {
+		select {
+		case <-head.Ready():
+			// A tail that has gone shows at the next write.
+			return nil
+		case <-patience.C:
+			if !head.awaitsTail() {
+				f.stage.Log.Debug("an output does not end in a tool on this host; going on without its answer")
+				return nil
+			}
+		case <-f.stage.ctx.Done():
+			return errShut
+		}
+	}
+}
+
+// Batch implements Sink.
+func (f *Fork) Batch(b *frame.Batch) error {
+	for i := range f.parts {
+		f.parts[i] = frame.Records{Data: f.spare[i][:0]}
+	}
+	if b.Records.Count > 0 {
+		if err := f.router.Route(b, f.parts); err != nil {
+			return err
+		}
+	}
+	meta := b.Meta
+	meta.Unsaved += f.stage.toReport.Swap(0)
+	for i, out := range f.outs {
+		part := frame.Batch{Meta: meta, Records: f.parts[i], More: b.More}
+		if data := part.Records.Data; len(data) > 0 && &data[0] != &b.Records.Data[0] {
+			f.spare[i] = data
+		}
+		part.Exact = b.Exact && part.Records.Count == b.Records.Count
+		if len(f.outs) > 1 {
+			part.Place.Branch = b.Place.Branch.Fork(i, len(f.outs))
+		}
+		if err := out.Batch(&part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Mark implements Sink. A note on its way to a stage takes that stage's branch; the others take the first.
+func (f *Fork) Mark(m *Mark) error {
+	if len(f.outs) == 1 {
+		return f.outs[0].Mark(m)
+	}
+	for i, out := range slices.Backward(f.outs) {
+		part := &Mark{Mark: m.Mark}
+		part.Branch = m.Branch.Fork(i, len(f.outs))
+		m.Notes = slices.DeleteFunc(m.Notes, func(n Note) bool {
+			mine := i == 0 || n.Given && n.Branch.Within(f.branch.Fork(i, len(f.outs)))
+			if mine {
+				part.Notes = append(part.Notes, n)
+			}
+			return mine
+		})
+		if err := out.Mark(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Flush implements Sink.
+func (f *Fork) Flush() error {
+	for _, out := range f.outs {
+		if err := out.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// End implements Sink. All outputs get it at once, since one may not be able to finish before another has.
+func (f *Fork) End(e frame.End) error {
+	errs := make([]error, len(f.outs))
+	var wg sync.WaitGroup
+	for i, out := range f.outs {
+		wg.Go(func() { errs[i] = out.End(e) })
+	}
+	wg.Wait()
+	var first error
+	for _, err := range errs {
+		if err != nil && (first == nil || errors.Is(first, ErrReaderGone)) {
+			first = err
+		}
+	}
+	return first
+}

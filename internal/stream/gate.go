@@ -1,0 +1,76 @@
+package stream
+
+import (
+	"errors"
+	"sync"
+
+	"shellstreaming/internal/frame"
+)
+
+var errShut = errors.New("the stream has ended")
+
+// gate lets one goroutine at a time into a Sink, for a whole batch at a time, until it is shut.
+type gate struct {
+	mu     sync.Mutex
+	closed bool
+	torn   bool // a goroutine left inside a batch
+}
+
+func newGate() *gate { return &gate{} }
+
+// shut waits for the batch under way, and lets nothing more through.
+func (g *gate) shut() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closed = true
+	if g.torn {
+		return errShut
+	}
+	return nil
+}
+
+// entry is one goroutine's way through a gate.
+type entry struct {
+	gate    *gate
+	to      Sink
+	inBatch bool
+	// err is the first error from behind the gate.
+	err error
+}
+
+func (e *entry) pass(more bool, call func() error) error {
+	if e.err != nil {
+		return e.err
+	}
+	if !e.inBatch {
+		e.gate.mu.Lock()
+	}
+	if e.gate.closed {
+		e.err = errShut
+	} else if e.err = call(); e.err != nil {
+		e.gate.closed, e.gate.torn = true, true
+	}
+	if e.inBatch = more && e.err == nil; !e.inBatch {
+		e.gate.mu.Unlock()
+	}
+	return e.err
+}
+
+// leave lets go of the gate. Nothing can follow half a batch, so that shuts it.
+func (e *entry) leave() {
+	if e.inBatch {
+		e.inBatch, e.gate.closed, e.gate.torn = false, true, true
+		e.gate.mu.Unlock()
+	}
+}
+
+func (e *entry) Header(h *frame.Header) error {
+	return e.pass(false, func() error { return e.to.Header(h) })
+}
+
+func (e *entry) Batch(b *frame.Batch) error {
+	return e.pass(b.More, func() error { return e.to.Batch(b) })
+}
+
+func (e *entry) Mark(m *Mark) error { return e.pass(false, func() error { return e.to.Mark(m) }) }
+func (e *entry) Flush() error       { return e.pass(e.inBatch, e.to.Flush) }

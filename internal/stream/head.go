@@ -1,0 +1,275 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/frame"
+)
+
+// Head sends marks down a stream, and gathers them again from all its tails.
+// Put its Name in the header's Heads.
+type Head struct {
+	Name string
+
+	listener net.Listener
+	ready    chan struct{}
+	wg       sync.WaitGroup
+
+	mu       sync.Mutex
+	conns    []net.Conn
+	seq      uint64
+	open     map[uint64]*gathering
+	returned []*Mark
+	tails    int // tails that have connected
+	replies  int // marks that they have returned
+	err      error
+}
+
+// gathering is a mark that some tails have returned.
+type gathering struct {
+	mark     Mark
+	branches map[frame.Branch]bool
+	shapes   []string
+}
+
+// Listen returns a new Head. Close it.
+func Listen() (*Head, error) {
+	dir, err := RuntimeDir()
+	if err != nil {
+		return nil, err
+	}
+	sweep(dir)
+	h := &Head{
+		Name:  fmt.Sprintf("head-%d-%.8s", os.Getpid(), frame.NewID()),
+		ready: make(chan struct{}, 1),
+		open:  map[uint64]*gathering{},
+	}
+	if h.listener, err = net.Listen("unix", filepath.Join(dir, h.Name)); err != nil {
+		return nil, err
+	}
+	h.wg.Go(h.accept)
+	return h, nil
+}
+
+// sweep removes the sockets of heads that were killed.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		var pid int
+		if _, err := fmt.Sscanf(e.Name(), "head-%d-", &pid); err != nil || syscall.Kill(pid, 0) == nil {
+			continue
+		}
+		// The process may be alive in another container.
+		path := filepath.Join(dir, e.Name())
+		if conn, err := net.Dial("unix", path); err == nil {
+			_ = conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// Close stops listening.
+func (h *Head) Close() {
+	_ = h.listener.Close()
+	h.mu.Lock()
+	h.err = errShut
+	for _, c := range h.conns {
+		_ = c.Close()
+	}
+	h.mu.Unlock()
+	h.wg.Wait()
+}
+
+// Send numbers m and passes it to to. It does not flush.
+func (h *Head) Send(to Sink, m *Mark) (seq uint64, err error) {
+	h.mu.Lock()
+	h.seq++
+	seq, m.Head, m.Seq = h.seq, h.Name, h.seq
+	h.open[seq] = &gathering{mark: Mark{Mark: m.Mark}, branches: map[frame.Branch]bool{}}
+	h.mu.Unlock()
+	return seq, to.Mark(m)
+}
+
+// Ready gets a value when Take may have something new.
+func (h *Head) Ready() <-chan struct{} { return h.ready }
+
+// Take returns, in order, the marks that every tail has returned since it was
+// last called. Each holds all the stages' notes; those still Given found no
+// taker. Its error is ErrReaderGone if a tail went away before the end.
+func (h *Head) Take() ([]*Mark, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	marks := h.returned
+	h.returned = nil
+	if len(marks) > 0 {
+		if h.err != nil {
+			h.wake()
+		}
+		return marks, nil
+	}
+	return nil, h.err
+}
+
+// Start sends the start mark with the notes of the last run, flushes, and waits
+// for the mark to return: store its notes before any record is sent. If no tail
+// is heard from, it says so, with cure. It returns nil if the stage is stopped meanwhile.
+func (h *Head) Start(ctx context.Context, s *Stage, to Sink, notes []Note, cure string) (*Mark, error) {
+	for i := range notes {
+		notes[i].Given = true
+	}
+	if _, err := h.Send(to, &Mark{Mark: frame.Mark{Checkpoint: true, Start: true}, Notes: notes}); err != nil {
+		return nil, err
+	}
+	if err := to.Flush(); err != nil {
+		return nil, err
+	}
+	patience := time.After(5 * time.Second)
+	for {
+		select {
+		case <-h.ready:
+			if marks, err := h.Take(); err != nil {
+				return nil, err
+			} else if len(marks) > 0 {
+				return marks[0], nil
+			}
+		case <-patience:
+			if !h.awaitsTail() {
+				s.Log.Warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
+			}
+		case <-s.Stop:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// awaitsTail reports whether a tail has connected, and has yet to return the first mark.
+func (h *Head) awaitsTail() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tails > h.replies
+}
+
+func (h *Head) wake() {
+	select {
+	case h.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (h *Head) accept() {
+	for {
+		conn, err := h.listener.Accept()
+		if err != nil {
+			return
+		}
+		h.mu.Lock()
+		if h.conns = append(h.conns, conn); h.err != nil {
+			_ = conn.Close()
+		}
+		h.mu.Unlock()
+		h.wg.Go(func() {
+			err := h.serve(conn)
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			if err != nil && h.err == nil {
+				h.err = err
+				h.wake()
+			}
+		})
+	}
+}
+
+func (h *Head) serve(conn net.Conn) error {
+	r := frame.NewReader(conn)
+	if r.Start() != nil {
+		return nil //nolint:nilerr // not a tail, but a sweep
+	}
+	h.mu.Lock()
+	h.tails++
+	h.mu.Unlock()
+	var notes []Note
+	for {
+		f, err := r.Next()
+		if err != nil {
+			return ErrReaderGone
+		}
+		switch f.Kind {
+		case frame.KindEnd:
+			return nil
+		case frame.KindNote:
+			notes, err = AppendNote(notes, f)
+		case frame.KindMark:
+			var m *frame.Mark
+			if m, err = frame.Decode[frame.Mark](f); err == nil {
+				h.gather(m, notes)
+				notes = nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// gather takes a mark from one tail. Each tail returns marks in order, so they complete in order.
+func (h *Head) gather(m *frame.Mark, notes []Note) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.replies++
+	g := h.open[m.Seq]
+	if g == nil {
+		CloseNotes(notes)
+		return
+	}
+	g.mark.Notes = append(g.mark.Notes, notes...)
+	g.mark.Declined = g.mark.Declined || m.Declined
+	g.mark.Width = max(g.mark.Width, m.Width)
+	g.mark.Cost = max(g.mark.Cost, m.Cost)
+	g.shapes = append(g.shapes, strings.TrimSpace(string(m.Branch)+" "+m.Shape))
+	if !g.cover(m.Branch) {
+		return
+	}
+	slices.Sort(g.shapes)
+	g.mark.Shape = strings.Join(g.shapes, "; ")
+	delete(h.open, m.Seq)
+	h.returned = append(h.returned, &g.mark)
+	h.wake()
+}
+
+// cover notes that a branch has returned the mark, and reports whether all now have.
+func (g *gathering) cover(b frame.Branch) bool {
+	for b != "" {
+		g.branches[b] = true
+		parent, n := b.Parent()
+		if len(g.branches) < n {
+			return false
+		}
+		for i := range n {
+			if !g.branches[parent.Fork(i, n)] {
+				return false
+			}
+		}
+		b = parent
+	}
+	return true
+}
+
+// CheckpointGap is how long to wait after the checkpoint m, which took stored to
+// store, so that checkpoints take under a tenth of the time.
+func CheckpointGap(m *Mark, stored time.Duration) time.Duration {
+	// A note is also copied through the pipeline, which costs about as much as writing it.
+	return max(100*time.Millisecond, 10*(2*m.Cost+stored))
+}

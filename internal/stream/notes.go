@@ -1,0 +1,182 @@
+package stream
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+)
+
+// Keeper is a part of a tool that has state to carry over a restart.
+//
+// Note and Holding are called from inside the operator's call of out.Mark, so
+// they see the state at that mark, and must not take a lock that it holds.
+type Keeper interface {
+	// Restore is called once, after the first header and before any batch or
+	// checkpoint. note is what Note last wrote, or nil if there is none. h.Notes
+	// says whether Note will be called in this run.
+	Restore(h *frame.Header, note io.Reader) error
+	// Note writes all of the state, in a form that has a version. holds says that
+	// records are in it. A keeper that ever has a note must have one from the start.
+	// ErrDecline means that it holds records which it cannot write.
+	Note(w io.Writer) (holds bool, err error)
+	// Holding reports whether it has taken records that it has not passed on. It
+	// is asked in place of Note where no notes are taken, and true declines the checkpoint.
+	Holding() bool
+}
+
+// Replacer is a Keeper of files that each run may write anew.
+type Replacer interface {
+	// Replaces names them, if it does. It is called after Restore.
+	Replaces() string
+}
+
+// warnOfReplaced is for a stream that turns out, too late for its files, to have an input that is read only once.
+func (s *Stage) warnOfReplaced() {
+	for _, k := range s.keepers {
+		if r, ok := k.Keeper.(Replacer); ok && r.Replaces() != "" {
+			s.Log.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", r.Replaces()))
+		}
+	}
+}
+
+// ErrDecline is how a Keeper refuses a checkpoint.
+var ErrDecline = errors.New("checkpoint declined")
+
+type keeper struct {
+	name string
+	Keeper
+}
+
+// Keep makes k part of every checkpoint. name tells the tool's keepers apart,
+// and must be the same in every run. Call it before Run, or from the Operator.
+func (s *Stage) Keep(name string, k Keeper) { s.keepers = append(s.keepers, keeper{name, k}) }
+
+func (s *Stage) noteKey(h *frame.Header, name string) string {
+	return fmt.Sprintf("%d:%s:%s", len(h.Stages), s.Self.Tool, name)
+}
+
+// restore takes this stage's notes out of m, and hands each to its keeper.
+func (s *Stage) restore(h *frame.Header, m *Mark) error {
+	for _, k := range s.keepers {
+		key := s.noteKey(h, k.name)
+		var note io.Reader
+		if i := slices.IndexFunc(m.Notes, func(n Note) bool { return n.Given && n.Key == key && n.Branch == h.Branch }); i >= 0 {
+			defer m.Notes[i].Data.Close()
+			note = bufio.NewReaderSize(m.Notes[i].Data.Reader(), 64<<10)
+			m.Notes = slices.Delete(m.Notes, i, i+1)
+		}
+		if err := k.Restore(h, note); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkpoint adds this stage's answer to m.
+func (s *Stage) checkpoint(h *frame.Header, m *Mark) error {
+	if len(s.keepers) == 0 {
+		return nil
+	}
+	if m.Loose {
+		m.Declined = m.Declined || slices.ContainsFunc(s.keepers, keeper.Holding)
+		return nil
+	}
+	defer func(start time.Time) { m.Cost += time.Since(start) }(time.Now())
+	for _, k := range s.keepers {
+		if m.Declined {
+			break
+		}
+		n := NewNote(frame.Note{Key: s.noteKey(h, k.name), Branch: h.Branch})
+		w := bufio.NewWriterSize(n.Data, 64<<10)
+		var err error
+		if n.Holds, err = k.Note(w); err == nil {
+			err = w.Flush()
+		}
+		if err == nil && n.Data.Len() > 0 {
+			m.Notes = append(m.Notes, n)
+			continue
+		}
+		n.Data.Close()
+		if m.Declined = errors.Is(err, ErrDecline); err != nil && !m.Declined {
+			return err
+		}
+	}
+	return nil
+}
+
+// Numbering gives an origin's batches their places. Its JSON form is stored in notes and state files.
+type Numbering struct {
+	Origin frame.Origin `json:"origin"`
+	Next   uint64       `json:"next"`
+}
+
+// NewNumbering returns the numbering of a new source.
+func NewNumbering() *Numbering {
+	id := frame.NewID()
+	return &Numbering{Origin: frame.Origin{Source: id, ID: id}}
+}
+
+// Resume starts a new epoch where a stored numbering left off. A checkpoint must store it before it is used.
+func (n *Numbering) Resume() {
+	n.Origin.Epoch++
+	n.Origin.Base = n.Next
+}
+
+// Place returns the place of the next batch, which stands for that many records.
+func (n *Numbering) Place(records int) frame.Place {
+	from := n.Next
+	n.Next += uint64(max(records, 1))
+	return frame.Place{Origin: n.Origin, Range: frame.Range{From: from, To: n.Next}}
+}
+
+// Announce makes this origin the only lane of h.
+func (n *Numbering) Announce(h *frame.Header) {
+	h.Lanes, h.Awaited, h.Skip = []frame.Lane{{Source: n.Origin.Source}}, false, nil
+	if n.Origin.Base > 0 {
+		h.Skip = []frame.Place{{Origin: n.Origin, Range: frame.Range{To: n.Origin.Base}}}
+	}
+}
+
+// adopt names the origin after where its stage stands, so that a pool's workers share a lane.
+func (n *Numbering) adopt(h *frame.Header) {
+	if n.Origin.Source == 0 {
+		n.Origin.Source = frame.ID(xxhash.Sum64String(fmt.Sprint(h.Root, "\n", h.Branch, "\n", len(h.Stages))))
+	}
+}
+
+// Originate makes the stage's output an origin of its own, as that of a window
+// is, and returns its numbering. The stage announces it in each header, and
+// keeps it in checkpoints. The operator gives each batch a Place from it, and
+// ends a complete stream with a batch that is Last. Call it from the Operator.
+func (s *Stage) Originate() *Numbering {
+	s.numbering = &Numbering{Origin: frame.Origin{ID: frame.NewID()}}
+	s.Keep("origin", numberingKeeper{s.numbering})
+	return s.numbering
+}
+
+type numberingKeeper struct{ *Numbering }
+
+func (k numberingKeeper) Holding() bool { return false }
+
+func (k numberingKeeper) Note(w io.Writer) (bool, error) {
+	return false, json.NewEncoder(w).Encode(k.Numbering)
+}
+
+func (k numberingKeeper) Restore(_ *frame.Header, note io.Reader) error {
+	if note == nil {
+		return nil
+	}
+	if err := json.NewDecoder(note).Decode(k.Numbering); err != nil {
+		return fmt.Errorf("the note of the last run is damaged: %w", err)
+	}
+	k.Resume()
+	return nil
+}

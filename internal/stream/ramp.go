@@ -1,0 +1,50 @@
+package stream
+
+import (
+	"bytes"
+
+	"shellstreaming/internal/frame"
+)
+
+// rampUp bounds a piece to this share of the earlier batches and the rest of its
+// own. So pieces shrink toward the end of a short input, and the workers finish together.
+const rampUp = 32
+
+// Ramp cuts a stream's first batches small, ahead of workers that share whole
+// batches: else a short input of slow records would all go to one of them.
+type Ramp struct {
+	on      bool
+	inBatch bool
+	passed  int
+}
+
+// Header says what follows. Batches that have been through a queue stay as they are:
+// another worker may be given the same one, and must come to the same places.
+func (r *Ramp) Header(h *frame.Header) { r.on = !h.Sized && h.Replay != frame.ReplayQueue }
+
+// Batch passes b to emit, whole or as several batches that share its range.
+func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
+	cuttable := r.on && !r.inBatch && !b.More && b.Window == nil
+	r.inBatch = b.More
+	before := r.passed
+	r.passed += b.Records.Count
+	for cuttable {
+		n := 1 + (before+b.Records.Count)/rampUp
+		if n >= b.Records.Count || uint64(n) >= b.Place.To-b.Place.From {
+			break
+		}
+		piece := frame.Batch{Meta: b.Meta}
+		piece.Records, b.Records = b.Records.Cut(n)
+		// Only the last piece says that something has ended.
+		piece.Last, piece.InputDone, piece.Quiet, b.Unsaved = false, false, 0, 0
+		piece.Place.To = b.Place.From + uint64(n)
+		b.Place.From = piece.Place.To
+		if b.Exact && b.Line > 0 {
+			b.Line += uint64(bytes.Count(piece.Records.Data, []byte{'\n'}))
+		}
+		if err := emit(&piece); err != nil {
+			return err
+		}
+	}
+	return emit(b)
+}

@@ -1,0 +1,101 @@
+// Package stream is the one loop that every tool runs: header, batches, marks, end.
+//
+// A Source pushes a stream into a Sink. A tool's own work is a Sink that writes
+// to another one; Stage.Run puts it between its input and its output, and does
+// all that tools share: counters, rejects, notes and the end.
+package stream
+
+import (
+	"context"
+	"errors"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/spill"
+)
+
+// Sink takes a stream, one call at a time: a Header, then anything, then End.
+// Only Flush and a failed End come between the parts of a batch. A failed End
+// may even come with no Header before it.
+type Sink interface {
+	Header(h *frame.Header) error
+	// Batch takes one part of a batch. The callee may change b, but not the
+	// bytes of its records, and must use b.Keep to hold on to it.
+	Batch(b *frame.Batch) error
+	// Mark hands m over. Every mark must be passed on, in order: behind work
+	// that will finish unaided, and past what waits for more input.
+	Mark(m *Mark) error
+	// Flush says that the input has paused: pass on what is ready.
+	Flush() error
+	// End finishes what is in hand, passes e on, and flushes.
+	End(e frame.End) error
+}
+
+// Source is where a stream comes from.
+type Source interface {
+	// Run pushes the stream into to, all but the end, which it returns. It makes
+	// no call on to after it has returned. Cancelling ctx makes it give up.
+	Run(ctx context.Context, to Sink) (frame.End, error)
+}
+
+// Mark is a mark with the notes that travel with it.
+type Mark struct {
+	frame.Mark
+	Notes []Note
+}
+
+// Note is the state of one part of a stage. Whoever consumes it closes Data.
+type Note struct {
+	frame.Note
+	Data *spill.Buffer
+}
+
+var notePool = spill.NewPool(16 << 20)
+
+// NewNote returns a note with no data yet.
+func NewNote(n frame.Note) Note { return Note{Note: n, Data: notePool.New()} }
+
+// CloseNotes gives the notes' room back.
+func CloseNotes(notes []Note) {
+	for _, n := range notes {
+		n.Data.Close()
+	}
+}
+
+// Log takes messages for the user. It adds the tool's name, and makes control characters harmless.
+type Log interface {
+	// Warn shows msg unless the user asked for quiet.
+	Warn(msg string)
+	// Debug shows msg if the user asked for detail.
+	Debug(msg string)
+}
+
+// ErrReaderGone says that what read the output has exited.
+var ErrReaderGone = errors.New("the reader of its output has gone")
+
+// UsageError is a fault in the command line, which may only show when the stream's format is known.
+type UsageError struct{ error }
+
+// Usage marks err, if there is one, as a UsageError.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return UsageError{err}
+}
+
+func (e UsageError) Unwrap() error { return e.error }
+
+// InputError says that the input stream is damaged, was cut short or failed upstream.
+type InputError struct{ error }
+
+func (e InputError) Unwrap() error { return e.error }
+
+// CommandError is the failure of a command that a tool ran.
+type CommandError struct {
+	// Status is the command's exit status, as the shell would give it.
+	Status int
+	Err    error
+}
+
+func (e CommandError) Error() string { return e.Err.Error() }
+func (e CommandError) Unwrap() error { return e.Err }
