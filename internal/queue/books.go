@@ -1,0 +1,339 @@
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"shellstreaming/internal/frame"
+)
+
+// Books is what a queue knows of its writers: which sources and branches feed
+// it, which ranges it has seen, and whether more can come. It is a plain state
+// machine, the same for every back end, and its JSON form is stored. Announce
+// and Finish may be repeated without harm.
+type Books struct {
+	Queue string `json:"queue"`
+	// Scope tells the queue from one of the same name elsewhere. All queues of one home or cluster share it.
+	Scope string `json:"scope"`
+	// Declared is --sources, if a writer gave it; Inherited is what the writers' own feeds add up to.
+	Declared  int `json:"declared,omitempty"`
+	Inherited int `json:"inherited,omitempty"`
+	Parts     int `json:"parts,omitempty"`
+
+	Feeds   []*FeedEntry `json:"feeds,omitempty"`
+	Lanes   []frame.Lane `json:"lanes,omitempty"`
+	Strands []*Strand    `json:"strands,omitempty"`
+
+	// Failure, once set, fails every reader and writer.
+	Failure string `json:"failure,omitempty"`
+	// Trouble is how the last writer that did not complete ended.
+	Trouble string `json:"trouble,omitempty"`
+	// Dead counts this queue's dead batches. The back end adds to it.
+	Dead uint64 `json:"dead,omitempty"`
+	// Version grows when Header changes in a way that readers must hear of.
+	Version uint64 `json:"version"`
+}
+
+// FeedEntry is one branch of one feed.
+type FeedEntry struct {
+	frame.Feed
+	// Awaited says that it has lanes yet to announce.
+	Awaited bool `json:"awaited,omitempty"`
+	// End is set once a writer has ended complete with it.
+	End *frame.End `json:"end,omitempty"`
+}
+
+// Strand is the ranges of one epoch of an origin, along one branch.
+type Strand struct {
+	Origin frame.Origin `json:"origin"`
+	Branch frame.Branch `json:"branch,omitempty"`
+	// Seen is what has been committed. Done is what has been acknowledged, or never came this way.
+	Seen frame.Ranges `json:"seen,omitempty"`
+	Done frame.Ranges `json:"done,omitempty"`
+}
+
+// Shape is the part of a writer's header that stays with its batches.
+type Shape struct {
+	Format    json.RawMessage `json:"format,omitempty"`
+	Windowed  bool            `json:"windowed,omitempty"`
+	MaxRecord int             `json:"max_record,omitempty"`
+}
+
+// ShapeOf returns the shape of the batches that follow h.
+func ShapeOf(h *frame.Header) Shape { return Shape{h.Format, h.Windowed, h.MaxRecord} }
+
+// Announce enters a writer's header. An error is for that writer; Failure may have been set too.
+func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
+	if err := b.Err(); err != nil || b.Finished() {
+		// A late writer is refused only when it has new records.
+		return err
+	}
+	before := b.digest()
+	switch {
+	case o.Sources != 0 && b.Declared != 0 && o.Sources != b.Declared:
+		return b.fail("its writers disagree: one has --sources %s, another %s", sourcesText(b.Declared), sourcesText(o.Sources))
+	case o.Parts != 0 && b.Parts != 0 && o.Parts != b.Parts:
+		return b.fail("its writers disagree: one has --partitions %d, another %d", b.Parts, o.Parts)
+	}
+	if o.Sources != 0 {
+		b.Declared = o.Sources
+	}
+	b.Parts = max(b.Parts, o.Parts)
+	if n, _ := countSources(h.Feeds); n == frame.Forever || b.Inherited != frame.Forever && n > b.Inherited {
+		b.Inherited = n
+	}
+	for _, f := range h.Feeds {
+		e := b.entry(f)
+		if e == nil {
+			e = &FeedEntry{Feed: f, Awaited: true}
+			b.Feeds = append(b.Feeds, e)
+		}
+		if e.Sources != frame.Forever && (f.Sources > e.Sources || f.Sources == frame.Forever) {
+			e.Sources = f.Sources
+		}
+		e.Awaited = e.Awaited && h.Awaited
+	}
+	for _, lane := range h.Lanes {
+		if !slices.Contains(b.Lanes, lane) {
+			b.Lanes = append(b.Lanes, lane)
+		}
+	}
+	b.skip(h.Skip)
+	if b.digest() != before {
+		b.Version++
+	}
+	// Workers that merge queues hear of them in any order, so an inherited number is not final until they have heard of all.
+	final := b.Declared != 0 || !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Awaited })
+	if n, _ := b.sources(); final && b.Expected() != frame.Forever && (n > b.Expected() || n == frame.Forever) {
+		return b.fail("it has more sources than the %d that it expects; give its writers --sources N or --sources forever, and restart a source with --state", b.Expected())
+	}
+	return nil
+}
+
+// skip takes a writer's word that places will not come, for origins that are new here.
+// For the others, those places have come before.
+func (b *Books) skip(places []frame.Place) {
+	known := len(b.Strands)
+	for _, p := range places {
+		if !slices.ContainsFunc(b.Strands[:known], func(s *Strand) bool { return s.Origin.ID == p.Origin.ID && s.Branch == p.Branch }) {
+			b.Acknowledge(p)
+		}
+	}
+}
+
+func (b *Books) digest() [7]int {
+	n, _ := b.sources()
+	awaited := 0
+	if b.awaited() {
+		awaited = 1
+	}
+	return [7]int{b.Expected(), n, b.Parts, len(b.Feeds), len(b.Lanes), len(b.Strands), awaited}
+}
+
+// ErrRefused is wrapped by every error of Admit.
+var ErrRefused = errors.New("refused a batch")
+
+// Admit decides on a whole batch, and enters its place if it is fresh. One that
+// is not is a repeat, and is dropped as if committed.
+func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
+	if err := b.Err(); err != nil {
+		return false, err
+	}
+	var all, some bool
+	if s := b.find(p); s != nil {
+		all, some = s.Seen.Has(p.Range)
+	}
+	switch {
+	case all, empty && b.Finished():
+		return false, nil
+	case some:
+		return false, fmt.Errorf("queue %s %w: another worker has done a part of it since this one's lease passed", b.Queue, ErrRefused)
+	case b.Finished():
+		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, remove the old queue, or declare all writers with --sources", b.Queue, ErrRefused)
+	}
+	b.strand(p).Seen.Add(p.Range)
+	return true, nil
+}
+
+// Acknowledge enters that a reader has finished with a place.
+func (b *Books) Acknowledge(p frame.Place) { b.strand(p).Done.Add(p.Range) }
+
+// Finish enters the end of the writer whose last header was h. Only a complete one
+// ends a source; but any ends the share of a --no-wait reader, which will not be sent again.
+func (b *Books) Finish(h *frame.Header, end frame.End) {
+	for _, f := range h.Feeds {
+		if e := b.entry(f); e != nil && e.End == nil && f.Reader != 0 && end.Status != frame.Complete {
+			e.End, e.Awaited = &frame.End{Status: frame.Complete}, false
+			if end.Status == frame.Failed {
+				e.End.Fault = "a worker that reads with --no-wait failed, and what it had in hand is lost: " + end.Message
+			}
+		}
+	}
+	switch end.Status {
+	case frame.Failed:
+		b.Trouble = "a writer failed: " + end.Message
+	case frame.Stopped:
+		b.Trouble = "a writer was stopped"
+	default:
+		b.Trouble = ""
+		for _, f := range h.Feeds {
+			if e := b.entry(f); e != nil && e.End == nil {
+				e.End, e.Awaited = new(end), false
+				end.Unsaved, end.Dead = 0, 0
+			}
+		}
+	}
+}
+
+// Expected is the number of sources after which the queue ends, or frame.Forever.
+func (b *Books) Expected() int {
+	switch {
+	case b.Declared != 0:
+		return b.Declared
+	case b.Inherited != 0:
+		return b.Inherited
+	}
+	return 1
+}
+
+// Finished reports whether all that feeds the queue has ended, so that no more can come.
+func (b *Books) Finished() bool {
+	return b.Failure == "" && b.Expected() != frame.Forever && !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil }) && !b.awaited()
+}
+
+// End is what readers get at the end.
+func (b *Books) End() frame.End {
+	end := frame.End{Status: frame.Complete, Dead: b.Dead}
+	for _, e := range b.Feeds {
+		if e.End != nil {
+			end = end.Join(*e.End)
+		}
+	}
+	return end
+}
+
+// Err is the queue's failure, if it has failed.
+func (b *Books) Err() error {
+	if b.Failure == "" {
+		return nil
+	}
+	return fmt.Errorf("queue %s has failed: %s", b.Queue, b.Failure)
+}
+
+// Waiting says what keeps the queue from being Finished.
+func (b *Books) Waiting() string {
+	n, parts := b.sources()
+	text := "its sources to end"
+	switch {
+	case b.Finished():
+		return ""
+	case len(b.Feeds) == 0:
+		text = "a writer"
+	case !parts:
+		text = "writers from all partitions of the queue before it"
+	case b.Expected() != frame.Forever && n < b.Expected():
+		text = fmt.Sprintf("%d more of its %d sources", b.Expected()-n, b.Expected())
+	case !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil && e.Reader == 0 }):
+		text = "a worker that reads with --no-wait; if that was killed, what it had in hand is lost"
+	}
+	if b.Trouble != "" {
+		text += " (" + b.Trouble + ")"
+	}
+	return text
+}
+
+// Header is what a reader needs to know before batches of that shape.
+func (b *Books) Header(shape Shape) *frame.Header {
+	h := &frame.Header{
+		Format: shape.Format, Windowed: shape.Windowed, MaxRecord: shape.MaxRecord,
+		Root: b.Scope + "/" + b.Queue, Lanes: slices.Clone(b.Lanes), Awaited: b.awaited(),
+	}
+	if len(b.Feeds) > 0 {
+		feed := frame.Feed{ID: h.Root, Sources: b.Expected()}
+		if base, part, ok := SplitPartition(b.Queue); ok && b.Parts > 0 {
+			feed.ID, feed.Part, feed.Parts = b.Scope+"/"+base, part, b.Parts
+		}
+		h.Feeds = []frame.Feed{feed}
+	}
+	for _, s := range b.Strands {
+		for _, r := range s.Done {
+			h.Skip = append(h.Skip, frame.Place{Origin: s.Origin, Branch: s.Branch, Range: r})
+		}
+	}
+	return h
+}
+
+// awaited reports whether lanes are yet to be announced. A queue that never ends
+// counts on its first source only: else no window behind it would ever close.
+func (b *Books) awaited() bool {
+	n, parts := b.sources()
+	return len(b.Feeds) == 0 || n < b.Expected() || !parts ||
+		slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Awaited })
+}
+
+func (b *Books) sources() (n int, allParts bool) {
+	feeds := make([]frame.Feed, len(b.Feeds))
+	for i, e := range b.Feeds {
+		feeds[i] = e.Feed
+	}
+	return countSources(feeds)
+}
+
+// countSources adds up what feeds stand for, each once, and reports whether no partition is missing.
+func countSources(feeds []frame.Feed) (n int, allParts bool) {
+	sources, parts := map[string]int{}, map[string]map[int]bool{}
+	for _, f := range feeds {
+		if parts[f.ID] == nil {
+			parts[f.ID] = map[int]bool{}
+		}
+		sources[f.ID], parts[f.ID][f.Part] = max(sources[f.ID], f.Sources), true
+	}
+	for _, count := range sources {
+		n += count
+	}
+	if slices.ContainsFunc(feeds, func(f frame.Feed) bool { return f.Sources == frame.Forever }) {
+		n = frame.Forever
+	}
+	return n, !slices.ContainsFunc(feeds, func(f frame.Feed) bool { return len(parts[f.ID]) < f.Parts })
+}
+
+func (b *Books) fail(format string, args ...any) error {
+	b.Failure = fmt.Sprintf(format, args...)
+	return b.Err()
+}
+
+func (b *Books) entry(f frame.Feed) *FeedEntry {
+	for _, e := range b.Feeds {
+		if e.Same(f) {
+			return e
+		}
+	}
+	return nil
+}
+
+func (b *Books) find(p frame.Place) *Strand {
+	for _, s := range slices.Backward(b.Strands) {
+		if s.Origin == p.Origin && s.Branch == p.Branch {
+			return s
+		}
+	}
+	return nil
+}
+
+func (b *Books) strand(p frame.Place) *Strand {
+	s := b.find(p)
+	if s == nil {
+		s = &Strand{Origin: p.Origin, Branch: p.Branch}
+		b.Strands = append(b.Strands, s)
+	}
+	return s
+}
+
+func sourcesText(n int) string {
+	if n == frame.Forever {
+		return "forever"
+	}
+	return fmt.Sprint(n)
+}

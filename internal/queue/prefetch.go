@@ -1,0 +1,54 @@
+package queue
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	maxPrefetch = 1024
+	// hop is the time that a batch and its mark spend in the pipes, beside the round trip to the queue.
+	hop = 2 * time.Millisecond
+	// cushion is how much quick work is kept ahead besides, so that busy cores handle many batches at each wake-up.
+	cushion = 15 * time.Millisecond
+	// idleShare is the part of its time that a worker may spend waiting before it is given a batch ahead.
+	idleShare = 0.04
+)
+
+// prefetcher decides how much credit a reader has. Left to itself, it keeps as
+// many batches in flight as the pipeline can work on, and as many more as it gets
+// through in a round trip: slow work is pulled, so that no batch waits behind a
+// slow worker, and fast work is pushed.
+type prefetcher struct {
+	fixed    int
+	width    int
+	inFlight int
+	// service is the time for each batch while the pipeline is busy; 0 until known.
+	service time.Duration
+}
+
+// finished notes that n batches have left the pipeline, and took that long between them.
+func (p *prefetcher) finished(n int, took time.Duration) {
+	p.inFlight -= n
+	sample := max(took/time.Duration(n), time.Microsecond)
+	if p.service == 0 {
+		// One quick batch proves little: an empty one takes no time in any pipeline.
+		p.service = max(sample, 2*cushion)
+	}
+	p.service += (sample - p.service) / time.Duration(max(1, 8/n))
+}
+
+// grant returns the credit to give now.
+func (p *prefetcher) grant(roundTrip time.Duration) int {
+	want := p.fixed
+	if want == 0 {
+		want = max(p.width, 1)
+		if p.service > 0 {
+			want += int(math.Ceil(min(float64(2*roundTrip+hop)/float64(p.service)-idleShare, maxPrefetch)))
+			want = min(want+int(cushion/p.service), maxPrefetch)
+		}
+	}
+	n := max(0, want-p.inFlight)
+	p.inFlight += n
+	return n
+}

@@ -1,0 +1,268 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// ReadOptions says how a Source reads its queue.
+type ReadOptions struct {
+	ReaderOptions
+	// Prefetch is the number of batches in flight; 0 is auto.
+	Prefetch int
+	// Ordered puts each source's batches back in order.
+	Ordered bool
+	// NoWait acknowledges a batch as soon as it is written.
+	NoWait bool
+}
+
+// Source reads a queue. It is a head: it acknowledges a batch when a checkpoint after it has returned.
+type Source struct {
+	stage   *stream.Stage
+	backend Backend
+	options ReadOptions
+	id      frame.ID
+
+	to       stream.Sink
+	reader   Reader
+	settler  *settler
+	reorder  *stream.Reorder[delivery]
+	latest   *frame.Header // from the queue
+	sent     *frame.Header
+	incoming bool // parts of a batch are yet to come from the queue
+	outgoing bool // or yet to be passed on
+}
+
+// delivery is what goes with a batch.
+type delivery struct {
+	header  *frame.Header
+	ticket  Ticket
+	suspect bool
+}
+
+// NewSource returns a Source that opens its queue when it is run.
+func NewSource(s *stream.Stage, b Backend, o ReadOptions) *Source {
+	_, _, partition := SplitPartition(o.Queue)
+	o.Exclusive, o.Self = o.Ordered || partition, s.Self
+	return &Source{stage: s, backend: b, options: o, id: frame.NewID()}
+}
+
+// Replay implements stream.Replayer.
+func (s *Source) Replay() frame.Replay { return frame.ReplayQueue }
+
+// Run implements stream.Source.
+func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err error) {
+	s.to = to
+	s.reader, err = openUnlessStopped(ctx, s.stage, 0, func(ctx context.Context) (Reader, error) {
+		return s.backend.OpenReader(ctx, s.options.ReaderOptions)
+	})
+	if errors.Is(err, errStopped) {
+		return frame.End{Status: frame.Stopped, Kept: true}, to.Header(&frame.Header{Replay: frame.ReplayQueue})
+	} else if err != nil {
+		return end, err
+	}
+	defer func() {
+		if closeErr := s.reader.Close(err == nil); err == nil {
+			err = closeErr
+		}
+	}()
+	if s.settler, err = newSettler(ctx, s.stage, s.reader, to, s.options); err != nil {
+		return end, err
+	}
+	defer s.settler.close()
+	if s.options.Ordered {
+		s.reorder = stream.NewReorder(s.emit)
+	}
+	events := fetch(ctx, s.reader)
+	defer events.close()
+	return s.loop(ctx, events)
+}
+
+func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
+	for {
+		// Nothing comes between the parts of a batch.
+		stop, returned, due := s.stage.Stop, s.settler.returned(), s.settler.due()
+		if s.incoming {
+			stop, returned, due = nil, nil, nil
+		}
+		var err error
+		select {
+		case <-stop:
+			return s.leave()
+		case <-returned:
+			err = s.settler.collect()
+		case <-due:
+			err = s.settler.checkpoint(0)
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case e := <-events.out:
+			if err = e.err; err == nil && e.End != nil {
+				return s.finish(e.Event)
+			} else if err == nil {
+				err = s.handle(e.Event)
+			}
+			events.next()
+		}
+		if err == nil {
+			err = s.to.Flush()
+		}
+		if err != nil {
+			return frame.End{}, err
+		}
+	}
+}
+
+func (s *Source) handle(e Event) error {
+	switch {
+	case e.Header != nil:
+		return s.header(e.Header)
+	case e.Batch != nil:
+		return s.batch(e)
+	case e.Drain > 0:
+		if s.reorder != nil {
+			if err := s.reorder.Drain(); err != nil {
+				return err
+			}
+		}
+		return s.settler.checkpoint(e.Drain)
+	case e.Waiting != "":
+		s.stage.Log.Warn(fmt.Sprintf("queue %s is waiting for %s", s.options.Queue, e.Waiting))
+	}
+	return nil
+}
+
+func (s *Source) header(h *frame.Header) error {
+	first := s.latest == nil
+	h = h.Clone()
+	if len(h.Format) == 0 && !first {
+		h.Format, h.Windowed = s.latest.Format, s.latest.Windowed
+	}
+	s.latest = h
+	if err := s.sendHeader(h); err != nil {
+		return err
+	}
+	if first {
+		if err := s.settler.start(); err != nil {
+			return err
+		}
+	}
+	if s.reorder != nil {
+		return s.reorder.Skip(h.Skip)
+	}
+	return nil
+}
+
+// sendHeader passes on what is known of the queue, with the format of shape.
+func (s *Source) sendHeader(shape *frame.Header) error {
+	s.sent = s.latest.Clone()
+	s.sent.Format, s.sent.Windowed, s.sent.Replay = shape.Format, shape.Windowed, frame.ReplayQueue
+	s.sent.MaxRecord = max(s.sent.MaxRecord, shape.MaxRecord)
+	if head := s.settler.head; head != nil {
+		s.sent.Heads, s.sent.Notes = []string{head.Name}, true
+	} else {
+		for _, share := range s.latest.Feeds {
+			share.Reader = s.id
+			s.sent.Feeds = append(s.sent.Feeds, share)
+		}
+	}
+	return s.to.Header(s.sent)
+}
+
+func (s *Source) batch(e Event) (err error) {
+	d := delivery{s.latest, e.Ticket, e.Suspect}
+	s.incoming = e.Batch.More
+	began := time.Now()
+	if s.reorder != nil {
+		err = s.reorder.Batch(e.Batch, d)
+	} else {
+		err = s.emit(e.Batch, d)
+	}
+	if err != nil || s.incoming {
+		return err
+	}
+	return s.settler.received(time.Since(began))
+}
+
+// emit passes one part of a batch on. A suspect batch goes through the pipeline
+// alone, so that if the pipeline dies again, the blame falls on the right one.
+func (s *Source) emit(b *frame.Batch, d delivery) error {
+	if !s.outgoing && d.suspect {
+		if err := s.settler.isolate(d.ticket); err != nil {
+			return err
+		}
+	}
+	if !s.outgoing && len(d.header.Format) > 0 && !stream.SameShape(d.header, s.sent) {
+		if err := s.sendHeader(d.header); err != nil {
+			return err
+		}
+	}
+	s.outgoing = b.More
+	if err := s.to.Batch(b); err != nil || s.outgoing {
+		return err
+	}
+	return s.settler.sentBatch(d.ticket, d.suspect)
+}
+
+// leave ends the stream after a signal. What is not acknowledged by then goes back to the queue.
+func (s *Source) leave() (frame.End, error) {
+	end := frame.End{Status: frame.Stopped, Kept: !s.options.NoWait}
+	if s.sent == nil {
+		return end, s.to.Header(&frame.Header{Replay: frame.ReplayQueue})
+	}
+	return end, s.settler.finish()
+}
+
+func (s *Source) finish(e Event) (frame.End, error) {
+	if e.Late {
+		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or remove the old queue", s.options.Queue))
+	}
+	if s.sent == nil {
+		return *e.End, s.to.Header(&frame.Header{Replay: frame.ReplayQueue})
+	}
+	return *e.End, nil
+}
+
+// fetcher turns Reader.Next into a channel. Each event is valid until next is called.
+type fetcher struct {
+	out    chan fetched
+	taken  chan struct{}
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+type fetched struct {
+	Event
+	err error
+}
+
+func fetch(ctx context.Context, r Reader) *fetcher {
+	f := &fetcher{out: make(chan fetched, 1), taken: make(chan struct{}, 1), done: make(chan struct{})}
+	ctx, f.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(f.done)
+		for {
+			e, err := r.Next(ctx)
+			if f.out <- (fetched{e, err}); err != nil {
+				return
+			}
+			select {
+			case <-f.taken:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return f
+}
+
+func (f *fetcher) next() { f.taken <- struct{}{} }
+
+func (f *fetcher) close() {
+	f.cancel()
+	<-f.done
+}
