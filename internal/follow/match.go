@@ -1,0 +1,298 @@
+package follow
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// match decides what each candidate is: the file of a stored position, a copy of
+// a file that is being read, the heir to a position, or a new text. The surer
+// signs go first, since each position has one heir.
+func (sc *scan) match() {
+	sc.each(sc.sameFile)
+	for _, o := range sc.orphans {
+		if sc.first && !o.Gone {
+			sc.hunt(o)
+		}
+	}
+	sc.addRelatives()
+	sc.passOverCopies()
+	// Of two that hold the same text, the plain one is complete, and the older is the first copy.
+	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
+		return cmp.Or(compareBool(a.packed(), b.packed()), cmp.Compare(a.Modified, b.Modified))
+	})
+	sc.each(sc.sameFile)
+	sc.each(sc.relative)
+	sc.each(sc.replacement)
+	// An original must be known before its copy can be.
+	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.path, b.path))
+	})
+	sc.each(sc.newText)
+}
+
+func (sc *scan) each(try func(*candidate) error) {
+	for _, c := range sc.cands {
+		if c.settled || sc.err != nil {
+			continue
+		}
+		if err := try(c); err != nil {
+			sc.fail(c, err)
+		}
+	}
+}
+
+func (c *candidate) packed() bool { return unpackedName(c.path) != c.path }
+
+// descendsFrom reports whether rotation may have given the file at path the name of c.
+func (c *candidate) descendsFrom(path string) bool {
+	if len(c.ancestors) == 0 {
+		return false
+	}
+	name := filepath.Base(path)
+	// A file may be renumbered as it is compressed.
+	return slices.Contains(c.ancestors, name) || c.packed() && family(name) == c.ancestors[0]
+}
+
+// sameFile takes c if it is the very file of a position.
+func (sc *scan) sameFile(c *candidate) error {
+	for _, o := range sc.orphans {
+		if o.Identity != c.Identity || o.Offset == 0 && o.ahead > 0 {
+			continue
+		}
+		if c.Stamp != o.Stamp || !c.packed() { // unpacking is spared where nothing has changed
+			if holds, err := sc.holds(c, o); !holds {
+				return err
+			}
+		}
+		if c.Stamp != o.Stamp && o.slight() && !o.Gone {
+			sc.hunt(o)
+		}
+		sc.inherit(c, o, o.Position)
+		break
+	}
+	return nil
+}
+
+// relative takes c if rotation made it of a file that we know.
+func (sc *scan) relative(c *candidate) error {
+	if err := sc.passOverCopy(c); c.settled || err != nil || len(c.ancestors) == 0 {
+		return err
+	}
+	var kin []*File
+	for _, o := range sc.orphans {
+		if (c.descendsFrom(o.Name) || c.descendsFrom(o.Path)) && (o.Offset > 0 || o.Size > 0 && c.Modified >= o.Modified) {
+			kin = append(kin, o)
+		}
+	}
+	// The longest first: a position just behind a header row fits every generation.
+	slices.SortStableFunc(kin, func(a, b *File) int { return cmp.Compare(b.Offset, a.Offset) })
+	for _, o := range kin {
+		if holds, err := sc.holds(c, o); err != nil {
+			return err
+		} else if holds {
+			sc.inherit(c, o, o.Position)
+			return nil
+		}
+	}
+	// What is written between a copy and the truncation is in no file, but may have been read.
+	for _, o := range kin {
+		if !c.startsLike(o) {
+			continue
+		}
+		all, err := sc.measure(c, o.Offset)
+		if err != nil {
+			return err
+		}
+		if all.cutShort && sc.Follow { // it is still being packed
+			sc.ignore(c)
+			break
+		}
+		if !o.Gone && all.size > 0 && all.size < o.Offset {
+			p := o.Position
+			p.Print, p.Drained = all.fingerprint(), false
+			sc.inherit(c, o, p)
+			break
+		}
+	}
+	return nil
+}
+
+// passOverCopy settles c if it holds nothing but the start of a file that is being read.
+func (sc *scan) passOverCopy(c *candidate) error {
+	if len(c.ancestors) == 0 || sc.virgin {
+		return nil
+	}
+	for _, f := range sc.held {
+		if sc.Follow && f.file == nil || !c.descendsFrom(f.Path) {
+			continue
+		}
+		same, err := sc.isCopy(c, f)
+		if same {
+			sc.ignore(c)
+			return nil
+		}
+		// It may have been truncated since it was looked at, and then c may be its heir.
+		if f.text != nil && errors.Is(f.text.raw.check(), ErrChanged) {
+			f.spoilt, err = true, ErrChanged
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ignore passes over c until it changes, or a file is lost.
+func (sc *scan) ignore(c *candidate) {
+	sc.ignored[c.key()], c.settled = ignoredFile{c.Stamp, true}, true
+}
+
+func (sc *scan) isCopy(c *candidate, f *File) (bool, error) {
+	// The heads are compared first, since that takes no unpacking to speak of.
+	head, err := sc.headOf(c)
+	if err != nil {
+		return false, err
+	}
+	// A short text that is older than its supposed original is rather an earlier generation with the same lines.
+	if f.untouched() && head.size > 0 && head.size < edgeSize && c.Modified < f.Modified {
+		return false, nil
+	}
+	if same, err := sc.fileHolds(f, head.fingerprint()); !same || head.size < edgeSize {
+		return same, err
+	}
+	all, err := sc.measure(c, math.MaxInt64)
+	if err != nil {
+		return false, err
+	}
+	return sc.fileHolds(f, all.fingerprint())
+}
+
+// replacement takes c if it has the name and the text of an earlier file, as
+// when an editor or rsync has written that anew. One line is no proof of that.
+func (sc *scan) replacement(c *candidate) error {
+	for _, f := range sc.files {
+		// A program that has just started again may well write the same few lines.
+		if f.unlinked && f.file != nil && f.Path == c.path && f.Offset >= edgeSize && f.Line != 2 {
+			if holds, err := sc.holds(c, f); err != nil {
+				return err
+			} else if holds {
+				sc.lose(f)
+			}
+		}
+	}
+	for _, o := range sc.orphans {
+		if !o.Gone && o.Path == c.path && (o.Line > 2 || o.Line == 0 && o.Offset >= edgeSize) {
+			holds, err := sc.holds(c, o)
+			if holds {
+				sc.inherit(c, o, o.Position)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// newText takes c to be read from its start, if it is wanted.
+func (sc *scan) newText(c *candidate) error {
+	if !c.wanted {
+		return nil
+	}
+	if err := sc.passOverCopy(c); c.settled || err != nil {
+		return err
+	}
+	head, err := sc.headOf(c)
+	if err != nil {
+		return err
+	}
+	if sc.Follow && c.packed() && (head.cutShort || head.size == 0) { // too early to tell what it is
+		sc.ignore(c)
+	} else if sc.admit(c, Position{Input: sc.nextInput, Name: c.name, Line: 1}) != nil {
+		sc.nextInput++
+	}
+	return nil
+}
+
+// inherit makes c go on at p, for the orphan o.
+func (sc *scan) inherit(c *candidate, o *File, p Position) {
+	if sc.admit(c, p) == nil {
+		return
+	}
+	o.Superseded = p.Offset == o.Offset && (c.packed() || c.Size > p.Offset)
+	sc.orphans = slices.DeleteFunc(sc.orphans, func(other *File) bool { return other == o })
+	if c.path != o.Path {
+		sc.Log.Debug(o.Path + " goes on as " + c.path)
+	}
+}
+
+// holds reports whether c starts with the text that f has used.
+func (sc *scan) holds(c *candidate, f *File) (bool, error) {
+	if _, err := sc.headOf(c); err != nil || f.Offset == 0 {
+		return err == nil, err
+	}
+	if !c.startsLike(f) {
+		return false, nil
+	}
+	e, err := sc.measure(c, f.Offset)
+	return err == nil && e.fingerprint() == f.Print, err
+}
+
+// startsLike reports whether the heads of c, which has been read, and of f agree as far as both go.
+func (c *candidate) startsLike(f *File) bool {
+	head := c.head.head
+	if n := min(f.Offset, edgeSize); int64(len(head)) >= n {
+		return xxhash.Sum64(head[:n]) == f.Head
+	}
+	return bytes.HasPrefix(f.used.head, head)
+}
+
+func (sc *scan) headOf(c *candidate) (*edges, error) {
+	if c.head == nil {
+		head, err := sc.measure(c, edgeSize)
+		if err != nil {
+			return nil, err
+		}
+		c.head = &head
+	}
+	return c.head, nil
+}
+
+func (sc *scan) measure(c *candidate, limit int64) (edges, error) {
+	file, _, err := openFile(c.path, c.key())
+	if err != nil {
+		return edges{}, err
+	}
+	defer file.Close()
+	return sc.measureFile(file, limit)
+}
+
+// fileHolds reports whether the file of f, as it is now, starts with the text that p stands for.
+func (sc *scan) fileHolds(f *File, p Print) (bool, error) {
+	var e edges
+	var err error
+	if f.file != nil {
+		e, err = sc.measureFile(f.file, p.Offset)
+	} else {
+		e, err = sc.measure(&candidate{path: f.Path, status: status{Stamp: f.Stamp, device: f.device}}, p.Offset)
+	}
+	return err == nil && e.fingerprint() == p, err
+}
+
+func (sc *scan) measureFile(file *os.File, limit int64) (edges, error) {
+	st, err := statFile(file)
+	if err != nil {
+		return edges{}, err
+	}
+	t, err := sc.openText(file, st.Size)
+	if err != nil {
+		return edges{}, err
+	}
+	return t.measure(limit)
+}

@@ -1,0 +1,230 @@
+package follow
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// grace is how long a rotated or deleted file must be quiet before half a line is taken to be all.
+	grace = 5 * time.Second
+	// patience is how long a quiet file is kept open after it has moved out of the patterns' sight.
+	patience = 10 * time.Minute
+	// tending is how often a file is looked at until it has been quiet for the grace.
+	tending = 250 * time.Millisecond
+	// timeSlack allows for the compressors and file systems that keep only the whole seconds of a time.
+	timeSlack = 2 * time.Second
+
+	// The time between two scans is restFactor times what one takes, within bounds.
+	restFactor                     = 300
+	minRest, maxRest, maxRestBlind = 50 * time.Millisecond, 2 * time.Second, 500 * time.Millisecond
+)
+
+// Config says which files a Set holds, and how to read them.
+type Config struct {
+	// Names are paths; under Follow, globs too.
+	Names []string
+	// Follow says that files are read as they grow. Otherwise each is read once, as far as it goes at the start.
+	Follow bool
+	// Except are paths that no glob matches.
+	Except []string
+	// Encoding is that of files with no byte-order mark; empty is UTF-8.
+	Encoding string
+	// MinHole is how many NUL bytes at the start of a file are taken for a hole that a truncation left.
+	MinHole int
+	Log     stream.Log
+}
+
+// Set is the files that some names stand for, as time goes by. It belongs to one goroutine.
+type Set struct {
+	Config
+	// files are in the order to read them in: a rotated file is before its successor.
+	files []*File
+	// orphans have lost their files, oldest first. ended are those that Poll has yet to tell of.
+	orphans, ended []*File
+	nextInput      uint64
+
+	// awaited holds the names that have no file, and since when.
+	awaited map[string]int64
+	hunts   []hunt
+	ignored map[fileKey]ignoredFile
+	warned  map[string]bool
+	watcher *watcher
+
+	rescan          bool
+	scanned, tended time.Time
+	costs           [2]time.Duration // of the last scans
+}
+
+// Snapshot is all that a Set needs to go on in a later run.
+type Snapshot struct {
+	Files     []Position `json:"files,omitempty"`
+	NextInput uint64     `json:"next_input"`
+	// Awaited holds the names that have had no file since a time, in Unix nanoseconds.
+	Awaited map[string]int64 `json:"awaited,omitempty"`
+}
+
+// NewSet finds the files, and goes on in each from where last left off. Close it.
+func NewSet(cfg Config, last Snapshot) (*Set, error) {
+	if cfg.Follow {
+		return newSet(cfg, last, newWatcher())
+	}
+	return newSet(cfg, last, nil)
+}
+
+func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
+	s := &Set{Config: cfg, watcher: w, nextInput: last.NextInput, ignored: map[fileKey]ignoredFile{}, warned: map[string]bool{}}
+	s.awaited = map[string]int64{}
+	maps.Copy(s.awaited, last.Awaited)
+	orders := make(map[string]int, len(s.Names))
+	for order, name := range slices.Backward(s.Names) {
+		orders[name] = order
+	}
+	for _, p := range last.Files {
+		order, named := orders[p.Name]
+		if !named {
+			order = max(0, slices.IndexFunc(s.Names, func(glob string) bool { return matches(glob, p.Name) }))
+		}
+		s.orphans = append(s.orphans, &File{Position: p, set: s, order: order})
+	}
+	if err := s.scan(time.Now()); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close closes all files.
+func (s *Set) Close() {
+	s.watcher.close()
+	s.watcher = nil
+	for _, f := range s.files {
+		f.close()
+	}
+}
+
+// Files returns all the files, in the order to read them in.
+func (s *Set) Files() []*File { return s.files }
+
+// Snapshot returns the positions as they are now.
+func (s *Set) Snapshot() Snapshot {
+	snap := Snapshot{NextInput: s.nextInput, Awaited: maps.Clone(s.awaited), Files: make([]Position, 0, len(s.files)+len(s.orphans))}
+	for _, f := range slices.Concat(s.files, s.orphans) {
+		p := f.Position
+		p.Drained = f.atEnd && f.ahead == 0 && f.cutShort == nil
+		snap.Files = append(snap.Files, p)
+	}
+	return snap
+}
+
+// Wake gets a value when there is cause to Poll before it is Due. It may be nil.
+func (s *Set) Wake() <-chan struct{} { return s.watcher.wake() }
+
+// Due returns when to Poll again.
+func (s *Set) Due() time.Time {
+	due := s.scanDue()
+	tend := s.tended.Add(tending)
+	for _, f := range s.files {
+		if f.touched {
+			return s.tended
+		}
+		if f.quiet < grace && tend.Before(due) {
+			due = tend
+		}
+	}
+	return due
+}
+
+func (s *Set) scanDue() time.Time {
+	cost := min(s.costs[0], s.costs[1]) // one may have been held up
+	switch {
+	case s.rescan:
+		return s.scanned.Add(min(2*cost, minRest))
+	case s.watcher.blind():
+		return s.scanned.Add(min(max(restFactor*cost, minRest), maxRestBlind))
+	}
+	return s.scanned.Add(min(max(restFactor*cost, minRest), maxRest))
+}
+
+// Poll looks for changes. It returns the files that have ended, and then, in
+// order, those that have more text or are going quiet. Read each to its io.EOF.
+func (s *Set) Poll() (ended, news []*File, err error) {
+	now := time.Now()
+	s.rescan = s.watcher.collect() || s.rescan
+	scan := !now.Before(s.scanDue())
+	if !scan {
+		tend := now.Sub(s.tended) >= tending
+		if tend {
+			s.tended = now
+		}
+		for _, f := range s.files {
+			if f.touched || tend && f.quiet < grace {
+				if err := s.lookAtOpen(f, now); err != nil {
+					return nil, nil, err
+				}
+			}
+		}
+		// A scan cannot wait while a position has no file, or one may have been missed.
+		scan = len(s.hunts) > 0
+	}
+	if scan {
+		if err := s.scan(now); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, f := range s.files {
+		if f.news {
+			news, f.news = append(news, f), false
+		}
+	}
+	ended, s.ended = s.ended, nil
+	return ended, news, nil
+}
+
+func (s *Set) lookAtOpen(f *File, now time.Time) error {
+	st, err := statFile(f.file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Path, err)
+	}
+	return s.look(f, st, now)
+}
+
+// look brings f up to date, and ends it if its time has come.
+func (s *Set) look(f *File, st status, now time.Time) error {
+	switch err := f.look(st, now); {
+	case errors.Is(err, ErrChanged):
+		s.lose(f)
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s: %w", f.Path, err)
+	case f.cutShort != nil && f.atEnd && f.quiet >= grace:
+		s.warnOnce(f.Path, fmt.Sprintf("%v; waiting for the rest", f.cutShort))
+	}
+	if idle := min(f.quiet, now.Sub(f.opened)); f.departed && f.atEnd && (f.unlinked && idle >= grace || idle >= patience) {
+		f.Gone = true
+		s.lose(f)
+	}
+	return nil
+}
+
+// lose parts a position from its file. The next scan looks for its heir, and drops f from s.files.
+func (s *Set) lose(f *File) {
+	f.close()
+	s.orphans, s.ended, s.rescan = append(s.orphans, f), append(s.ended, f), true
+	s.hunt(f)
+}
+
+func (s *Set) warnOnce(path, msg string) {
+	if msg = path + ": " + msg; !s.warned[msg] {
+		if len(s.warned) > 10000 {
+			clear(s.warned)
+		}
+		s.warned[msg] = true
+		s.Log.Warn(msg)
+	}
+}

@@ -1,0 +1,112 @@
+package follow
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxZstdWindow is the most memory that zstd itself gives a file unasked.
+const maxZstdWindow = 128 << 20
+
+// packing is a kind of file that is not text as it stands.
+type packing struct {
+	name, magic string
+	open        func(io.Reader) (io.Reader, error)
+	// cure is for those with no open.
+	cure string
+}
+
+var packings = []packing{
+	{name: "gzip", magic: "\x1f\x8b\x08", open: openGzip},
+	{name: "zstd", magic: "\x28\xb5\x2f\xfd", open: openZstd},
+	{name: "zstd", magic: "\x50\x2a\x4d\x18", open: openZstd}, // as pzstd starts it
+	{name: "xz", magic: "\xfd7zXZ\x00", cure: "pipe it through xz -dc"},
+	{name: "bzip2", magic: "BZh91AY&SY", cure: "pipe it through bzip2 -dc"},
+	{name: "frames", magic: "\x89SSF\r\n", cure: "give it straight to the next tool, with -i"},
+}
+
+const maxMagic = 10
+
+// errForeign says that a file is of a kind that holds no text, or none that can be unpacked here.
+var errForeign = errors.New("not text")
+
+func openGzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(bufio.NewReaderSize(r, 64<<10)) }
+
+func openZstd(r io.Reader) (io.Reader, error) {
+	// With a concurrency of one it starts no goroutine, and so needs no Close.
+	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	return struct{ io.Reader }{d}, err
+}
+
+// sniff returns the packing that head starts with, if any, and whether more bytes could change that.
+func sniff(head []byte) (found *packing, undecided bool) {
+	for i, p := range packings {
+		if strings.HasPrefix(string(head), p.magic) {
+			return &packings[i], false
+		}
+		undecided = undecided || strings.HasPrefix(p.magic, string(head))
+	}
+	return nil, undecided
+}
+
+// Unpack returns a reader of what r holds, decompressed if it is gzip or zstd.
+// It reads nothing until it is read, and waits for no more than it must.
+func Unpack(r io.Reader) io.Reader { return &unpacker{in: r} }
+
+type unpacker struct {
+	in      io.Reader
+	packing *packing
+	started bool
+	err     error
+}
+
+func (u *unpacker) Read(p []byte) (n int, err error) {
+	if !u.started {
+		u.started, u.err = true, u.start()
+	}
+	if u.err != nil {
+		return 0, u.err
+	}
+	n, err = u.in.Read(p)
+	return n, u.explain(err)
+}
+
+func (u *unpacker) start() (err error) {
+	head := make([]byte, 0, 64<<10)
+	for undecided := true; undecided && err == nil; {
+		var n int
+		n, err = u.in.Read(head[len(head):cap(head)])
+		head = head[:len(head)+n]
+		u.packing, undecided = sniff(head[:min(len(head), maxMagic)])
+	}
+	if err != nil {
+		u.in = &unpacker{started: true, err: err} // a terminal tells of its end only once
+	}
+	switch u.in = io.MultiReader(bytes.NewReader(head), u.in); {
+	case u.packing == nil:
+		return nil
+	case u.packing.open == nil:
+		return fmt.Errorf("it is %s, %w; %s", u.packing.name, errForeign, u.packing.cure)
+	}
+	u.in, err = u.packing.open(u.in)
+	return u.explain(err)
+}
+
+func (u *unpacker) explain(err error) error {
+	switch {
+	case u.packing == nil || err == nil || errors.Is(err, io.EOF):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("the %s data is cut short: %w", u.packing.name, err)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fmt.Errorf("it needs over %dM to unpack: %w; pipe it through zstd -dc --long=31", maxZstdWindow>>20, err)
+	}
+	return fmt.Errorf("the %s data is damaged: %w", u.packing.name, err)
+}

@@ -1,0 +1,146 @@
+package follow
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// watcher tells which files are worth a look, so that a thousand need not be
+// polled twenty times a second. It may miss anything. A nil watcher tells of nothing.
+type watcher struct {
+	fd     int
+	events *os.File
+	ready  chan struct{}
+	done   sync.WaitGroup
+	// lacking says that a watch was refused.
+	lacking bool
+	files   map[int]*File
+
+	mu      sync.Mutex
+	dirs    map[int][]string // the names or globs that matter in each
+	touched map[int]bool
+	renamed bool
+}
+
+func newWatcher() *watcher {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	w := &watcher{
+		fd: fd, events: os.NewFile(uintptr(fd), "inotify"), ready: make(chan struct{}, 1),
+		files: map[int]*File{}, dirs: map[int][]string{}, touched: map[int]bool{},
+	}
+	w.done.Go(w.listen)
+	return w
+}
+
+func (w *watcher) close() {
+	if w != nil {
+		_ = w.events.Close()
+		w.done.Wait()
+	}
+}
+
+func (w *watcher) wake() <-chan struct{} {
+	if w == nil {
+		return nil
+	}
+	return w.ready
+}
+
+func (w *watcher) blind() bool { return w == nil || w.lacking }
+
+func (w *watcher) add(path string, mask uint32) (int, bool) {
+	if w == nil {
+		return 0, false
+	}
+	watch, err := unix.InotifyAddWatch(w.fd, path, mask)
+	w.lacking = w.lacking || errors.Is(err, unix.ENOSPC)
+	return watch, err == nil
+}
+
+func (w *watcher) watchDir(dir, pattern string) {
+	if watch, ok := w.add(dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR); ok {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !slices.Contains(w.dirs[watch], pattern) {
+			w.dirs[watch] = append(w.dirs[watch], pattern)
+		}
+	}
+}
+
+func (w *watcher) watchFile(f *File) {
+	if watch, ok := w.add("/proc/self/fd/"+strconv.Itoa(int(f.file.Fd())), unix.IN_MODIFY|unix.IN_MOVE_SELF); ok {
+		f.watch, w.files[watch] = watch, f
+	} else if w != nil {
+		w.lacking = true
+	}
+}
+
+func (w *watcher) forget(f *File) {
+	if w != nil && w.files[f.watch] == f {
+		delete(w.files, f.watch)
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(f.watch))
+	}
+}
+
+// collect marks the files that were written to, and reports whether any name has changed.
+func (w *watcher) collect() (renamed bool) {
+	if w == nil {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for watch := range w.touched {
+		if f := w.files[watch]; f != nil {
+			f.touched = true
+		}
+	}
+	clear(w.touched)
+	renamed, w.renamed = w.renamed, false
+	return renamed
+}
+
+func (w *watcher) listen() {
+	buf := make([]byte, 16<<10)
+	for {
+		n, err := w.events.Read(buf)
+		if err != nil {
+			return
+		}
+		if w.note(buf[:n]) {
+			select {
+			case w.ready <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// note takes a run of events, and reports whether any matters.
+func (w *watcher) note(events []byte) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for order := binary.NativeEndian; len(events) >= unix.SizeofInotifyEvent; {
+		watch, mask := int(int32(order.Uint32(events))), order.Uint32(events[4:])
+		end := unix.SizeofInotifyEvent + int(order.Uint32(events[12:]))
+		name := strings.TrimRight(string(events[unix.SizeofInotifyEvent:end]), "\x00")
+		switch events = events[end:]; {
+		case mask&unix.IN_IGNORED != 0:
+			delete(w.dirs, watch)
+		case mask&unix.IN_MODIFY != 0:
+			w.touched[watch] = true
+		case name == "" || slices.ContainsFunc(w.dirs[watch], func(pattern string) bool { return matches(pattern, name) }):
+			w.renamed = true
+		}
+	}
+	return w.renamed || len(w.touched) > 0
+}

@@ -1,0 +1,78 @@
+package source
+
+import "time"
+
+const (
+	// portionTime is about how long a job should work on a portion.
+	portionTime = 500 * time.Millisecond
+	maxPortion  = 1 << 28
+	maxWidth    = 1000
+)
+
+// credit keeps a source from running far ahead of slow commands. A checkpoint
+// returns only behind all that was sent before it, so a list of jobs that went
+// in one batch would be saved whole or not at all. Records therefore go in
+// portions, each with a mark behind it, and only enough at once to keep all jobs busy.
+type credit struct {
+	// width is how many portions can be worked on at once; 0 if no stage runs commands.
+	width int
+	// portion is the records between two marks, and out the portions that are under way.
+	portion, out int
+	// quickest is the least time that a portion has taken: about what a command needs to start.
+	quickest time.Duration
+	// step is the time from one portion's return to the next one's.
+	step time.Duration
+}
+
+func (c *credit) spent() bool { return c.width > 0 && c.out > c.width }
+
+// returned takes a portion of n records back, which was sent behind so many others.
+func (c *credit) returned(n, behind int, took time.Duration) {
+	c.out--
+	if behind >= c.width { // some of the time went on waiting for a job
+		took = took * time.Duration(max(c.width, 1)) / time.Duration(behind+1)
+	}
+	if c.step = took / time.Duration(max(c.width, 1)); c.quickest == 0 || took < c.quickest {
+		c.quickest = took
+	}
+	grow := func(factor int) { c.portion = max(c.portion, min(n, maxPortion/factor)*factor) }
+	switch {
+	case n > 1 && took < c.quickest*3/2: // the time is all start-up
+		grow(16)
+	case took < portionTime/4:
+		grow(int(portionTime / max(took, portionTime/8)))
+	case n == 1 && took < 2*c.quickest: // to learn whether it is
+		grow(4)
+	case took < max(portionTime, 3*c.quickest):
+		grow(2)
+	case took > max(4*portionTime, 10*c.quickest):
+		c.portion = min(c.portion, max(1, n/2))
+	}
+}
+
+// awaitCredit waits until records may go, and returns how many at most.
+func (s *run) awaitCredit() (int, error) {
+	k := s.keeper
+	if k == nil || !k.running || k.credit.width == 0 {
+		return maxPortion, nil
+	}
+	// A batch whose size the user chose is not cut.
+	if s.unmarked() >= k.credit.portion && (s.Batch == 0 || s.out.held.Records.Count == 0) {
+		// Marks that are sent together may yet return far apart, and slow work leaves time to store them.
+		if err := s.sendMark(4*k.credit.step >= k.gap || !time.Now().Before(k.due)); err != nil {
+			return 0, err
+		}
+	}
+	for k.credit.spent() {
+		if _, err := s.wait(time.Now().Add(time.Hour), k.credited); err != nil {
+			return 0, err
+		}
+	}
+	if s.Batch > 0 {
+		return maxPortion, nil
+	}
+	return max(1, k.credit.portion-s.unmarked()), nil
+}
+
+// unmarked counts the records since the last mark.
+func (s *run) unmarked() int { return int(s.out.records - s.keeper.marked) }

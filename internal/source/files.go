@@ -1,0 +1,194 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/follow"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stream"
+)
+
+const stdinName = "stdin"
+
+// readFiles reads the named files, in whichever way suits them.
+func (s *run) readFiles() error {
+	if len(s.Files) == 0 {
+		s.Files = []string{"-"}
+	}
+	infos := make([]fs.FileInfo, len(s.Files))
+	var total int64
+	var newest time.Time
+	pipe := ""
+	for i, name := range s.Files {
+		info, err := s.stat(name)
+		switch {
+		case err != nil && s.Follow:
+			continue
+		case err != nil:
+			return err
+		case info.IsDir():
+			return fmt.Errorf("%s is a folder; name the files in it, as in %s/*", name, strings.TrimSuffix(name, "/"))
+		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.keeper != nil):
+			pipe = displayName(name)
+		case info.ModTime().After(newest):
+			newest = info.ModTime()
+		}
+		infos[i], total = info, total+info.Size()
+	}
+	switch {
+	case pipe != "" && s.keeper != nil:
+		return stream.Usage(fmt.Errorf("--state cannot read %s again; %s", pipe, QueueCure))
+	case pipe != "" && s.Follow && len(s.Files) > 1:
+		return stream.Usage(fmt.Errorf("-f cannot follow %s beside other files; give it an ss-source of its own, and merge the two with ss-route", pipe))
+	case pipe != "":
+		s.Progress = nil
+	case s.Follow || s.keeper != nil:
+		return s.track()
+	default:
+		s.Format = s.Format.AsOf(newest)
+	}
+	s.surveyTables(s.Files)
+	if err := s.start(); err != nil {
+		return err
+	}
+	meter := &meter{total: total}
+	for i, name := range s.Files {
+		s.out.pending = i < len(s.Files)-1
+		if err := s.readFile(s.newReading(uint64(i), displayName(name)), name, infos[i], meter); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// QueueCure is what to do about input that cannot be read again.
+const QueueCure = "to lose nothing of it, write it to a queue (ss-source -o ss:QUEUE) and read that"
+
+func displayName(name string) string {
+	if name == "-" {
+		return stdinName
+	}
+	return name
+}
+
+func (s *run) stat(name string) (fs.FileInfo, error) {
+	if name == "-" {
+		return s.Stdin.Stat()
+	}
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(name, "*?[") {
+		return nil, fmt.Errorf("%w; a quoted FILE is a glob only under -f", named(name, err))
+	}
+	return info, named(name, err)
+}
+
+// named puts an input's name before an error, in place of the system call's.
+func named(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// meter counts the bytes that are read from files, before they are unpacked.
+type meter struct {
+	io.Reader
+	done, total int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.done += int64(n)
+	return n, err
+}
+
+// readFile reads one file to its end.
+func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err error) {
+	file := &lazyFile{path: path}
+	if path == "-" {
+		file.file = s.Stdin
+	}
+	if info.Mode().IsRegular() {
+		m.Reader = file
+		err = s.drain(r, s.decode(m), func() (int64, int64) { return m.done, m.total })
+	} else {
+		err = s.listen(r, s.decode(file))
+	}
+	if err != nil {
+		return err // a read may still be under way
+	}
+	if path != "-" {
+		_ = file.file.Close()
+	}
+	if err := s.cut(r, record.EOF); err != nil {
+		return err
+	}
+	return s.out.done(&r.input)
+}
+
+// lazyFile opens its file at the first read, since opening a FIFO waits for a writer.
+type lazyFile struct {
+	path string
+	file *os.File
+	used bool
+}
+
+func (f *lazyFile) Read(p []byte) (n int, err error) {
+	if f.file == nil {
+		if f.file, err = os.Open(f.path); err != nil {
+			return 0, err
+		}
+	}
+	if !f.used {
+		f.used = true
+		growPipe(f.file)
+	}
+	return f.file.Read(p)
+}
+
+// decode returns the text that raw holds, as UTF-8.
+func (s *run) decode(raw io.Reader) io.Reader {
+	raw = follow.Unpack(raw)
+	if text, err := charset.NewReader(raw, s.Encoding); err == nil {
+		return text
+	}
+	return raw // the name has been checked with the options
+}
+
+// drain passes on the whole records of a reader that never waits, up to its io.EOF.
+func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int64)) error {
+	for {
+		var n int
+		var readErr error
+		space := r.space()
+		for n < len(space) && readErr == nil {
+			var got int
+			got, readErr = text.Read(space[n:])
+			n += got
+		}
+		if r.grew(n); n > 0 {
+			if err := s.cut(r, record.More); err != nil {
+				return err
+			}
+			s.out.hear()
+		}
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		} else if readErr != nil {
+			return named(r.name, readErr)
+		}
+		if s.Progress != nil {
+			s.Progress.Show(progress())
+		}
+	}
+}

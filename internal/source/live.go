@@ -1,0 +1,117 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"shellstreaming/internal/record"
+)
+
+// listener reads in a goroutine of its own, and only when asked, so that it holds nothing back.
+type listener struct {
+	ask   chan []byte
+	ready chan struct{}
+	n     int
+	err   error
+}
+
+// newListener starts the goroutine. It ends when ask is closed; but nothing can
+// break off a read of stdin, so nobody waits for it.
+func newListener(text io.Reader) *listener {
+	l := &listener{ask: make(chan []byte, 1), ready: make(chan struct{}, 1)}
+	go func() {
+		for space := range l.ask {
+			l.n, l.err = text.Read(space)
+			l.ready <- struct{}{}
+		}
+	}()
+	return l
+}
+
+// listen passes on the whole records of a reader that may wait, up to its io.EOF.
+func (s *run) listen(r *reading, text io.Reader) error {
+	l := newListener(text)
+	defer close(l.ask)
+	for {
+		l.ask <- r.space()
+		err := s.await(r, l.ready)
+		if err == nil {
+			r.grew(l.n)
+			if err = s.cut(r, record.More); l.n > 0 {
+				s.out.hear()
+			}
+		}
+		switch {
+		case errors.Is(err, errStopped):
+			return s.abandon(r, l)
+		case err != nil:
+			return err
+		case errors.Is(l.err, io.EOF):
+			return nil
+		case l.err != nil:
+			return named(r.name, l.err)
+		}
+	}
+}
+
+// await waits for ready, and meanwhile deals with the silence of r, the only input that is being read.
+func (s *run) await(r *reading, ready <-chan struct{}) error {
+	for paused := false; ; paused = true {
+		until := s.out.quietDue()
+		if !paused {
+			until = time.Now().Add(pauseAfter)
+		} else if s.out.pending {
+			until = time.Now().Add(time.Hour)
+		}
+		if got, err := s.wait(until, ready); got || err != nil {
+			return err
+		}
+		if len(ready) > 0 {
+			continue
+		}
+		var err error
+		if !paused {
+			err = s.cut(r, record.Pause)
+		} else if err = s.out.done(&r.input); err == nil {
+			err = s.out.quiet()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// abandon sends what is in hand of an input that cannot be read again, and says what it could not.
+func (s *run) abandon(r *reading, l *listener) error {
+	select {
+	case <-l.ready:
+		r.grew(l.n)
+	default:
+	}
+	if s.Rate == 0 {
+		if err := s.cutAfterStop(r); err != nil {
+			return err
+		}
+	}
+	if rest := r.rest(); len(rest) > 0 && s.out.records < s.Max {
+		s.stage.Log.Warn(fmt.Sprintf("%s: stopped with %d bytes read but not passed on: %.60q", r.name, len(rest), rest))
+	}
+	return errStopped
+}
+
+// cutAfterStop passes on the whole records that r holds.
+func (s *run) cutAfterStop(r *reading) error {
+	for {
+		before := r.start
+		switch err := s.cut(r, record.Pause); {
+		case err == nil || errors.Is(err, errEnough):
+			return nil
+		case !errors.Is(err, errStopped):
+			return err
+		case r.start == before:
+			return nil
+		}
+	}
+}

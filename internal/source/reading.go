@@ -1,0 +1,162 @@
+package source
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+)
+
+// pauseAfter is the silence after which a record that only waits for the next one to start comes out.
+const pauseAfter = 500 * time.Millisecond
+
+// reading is the text of one input on its way to being records.
+type reading struct {
+	input
+	cutter *record.Cutter
+	// buf[start:] has been read, but is not yet records.
+	buf   []byte
+	start int
+	// gap says that text was left out since the last record.
+	gap bool
+	// unnumbered says that the reading began at a line whose number is not known.
+	unnumbered bool
+	// used, if set, is told of all text that is dealt with.
+	used func(text []byte)
+	// worked is how much text the cutter has had, to which its scratch memory is proportional.
+	worked int
+}
+
+func (s *run) newReading(number uint64, name string) *reading {
+	return &reading{input: input{number: number, name: name}, cutter: s.Format.NewCutter(s.stage.MaxRecord), buf: s.buf[:0], gap: true}
+}
+
+func (r *reading) rest() []byte { return r.buf[r.start:] }
+
+// space returns room to read into. Pass grew the number of bytes that came.
+func (r *reading) space() []byte {
+	if rest := r.rest(); cap(r.buf)-len(rest) < batchBytes/4 {
+		r.buf = append(make([]byte, 0, max(batchBytes, 2*len(rest))), rest...)
+	} else if r.start > 0 {
+		r.buf = r.buf[:copy(r.buf, rest)]
+	}
+	r.start = 0
+	return r.buf[len(r.buf):min(cap(r.buf), max(batchBytes, len(r.buf)+batchBytes/2))]
+}
+
+func (r *reading) grew(n int) { r.buf = r.buf[:len(r.buf)+n] }
+
+// cut passes on all the records that r holds, as fast as they may go.
+func (s *run) cut(r *reading, edge record.Edge) error {
+	for len(r.rest()) > 0 || edge == record.EOF {
+		limit := 1 // for an empty file, under --whole
+		if len(r.rest()) > 0 {
+			var err error
+			if limit, err = s.allowance(); err != nil {
+				return err
+			}
+		}
+		r.cutter.Limit = limit
+		line := r.cutter.Line
+		piece, cutErr := r.cutter.Cut(r.rest(), edge)
+		if err := s.pass(r, piece, line); err != nil {
+			return err
+		}
+		if cutErr != nil {
+			return fmt.Errorf("%s: %w", r.name, cutErr)
+		}
+		if err := s.tick(); err != nil || piece.Records.Count < limit {
+			return err
+		}
+	}
+	return nil
+}
+
+// pass deals with a piece that starts at the given line.
+func (s *run) pass(r *reading, piece record.Piece, line int64) error {
+	text, format := r.rest()[:piece.Used], r.cutter.Format()
+	for _, note := range piece.Notes {
+		s.stage.Log.Warn(r.name + ": " + note)
+	}
+	// A table with no rows still has its columns.
+	if isKnown(format) {
+		if err := s.out.setFormat(s.columns.among(format)); err != nil {
+			return err
+		}
+	}
+	for _, reject := range piece.Rejects {
+		if s.stage.Strict { // it stops here, but what came before is good
+			if err := s.emit(r, piece.Records.Slice(0, reject.Index), text, line); err != nil {
+				return err
+			}
+		}
+		if err := s.reject(r, reject); err != nil {
+			return err
+		}
+	}
+	if err := s.emit(r, piece.Records, text, line); err != nil {
+		return err
+	}
+	s.pace.sent += piece.Records.Count
+	if r.start += len(text); r.used != nil && len(text)+piece.Records.Count > 0 {
+		r.used(text)
+	}
+	return nil
+}
+
+func (s *run) reject(r *reading, reject record.Reject) error {
+	where := r.name
+	if !r.unnumbered {
+		where += ":" + strconv.FormatInt(reject.Line, 10)
+	}
+	return s.stage.Reject(stream.Reject{Reason: reject.Err.Error(), Where: where, Record: reject.Text})
+}
+
+// emit adds recs, which were cut from text, to the output. Where something was
+// left out it starts a new batch, so that later tools can still name each
+// record's line; but not so often that batches become small.
+func (s *run) emit(r *reading, recs frame.Records, text []byte, line int64) error {
+	const maxGaps = 8
+	end := r.cutter.Format().End()
+	for gaps := 0; recs.Count > 0; gaps++ {
+		run, exact := recs, true
+		if len(recs.Data) != len(text) {
+			first, _ := recs.Cut(1)
+			for len(text) > 0 && !bytes.HasPrefix(text, first.Data) {
+				_, text, _ = bytes.Cut(text, end)
+				line, r.gap = line+1, true
+			}
+			if exact = gaps < maxGaps; exact {
+				run, _ = recs.Cut(max(1, leading(recs, text)))
+			}
+		}
+		sp := span{Records: run, line: uint64(line), exact: exact, follows: !r.gap}
+		if r.unnumbered {
+			sp.line, sp.exact = 0, false
+		}
+		if err := s.out.add(&r.input, sp); err != nil {
+			return err
+		}
+		text, r.gap = text[min(len(text), len(run.Data)):], !exact
+		if _, recs = recs.Cut(run.Count); recs.Count > 0 {
+			line += int64(bytes.Count(run.Data, end))
+		}
+	}
+	r.gap = r.gap || len(text) > 0
+	return nil
+}
+
+// leading counts the records with which text starts.
+func leading(recs frame.Records, text []byte) int {
+	for i, rec := range recs.All() {
+		var found bool
+		if text, found = bytes.CutPrefix(text, rec); !found {
+			return i
+		}
+	}
+	return recs.Count
+}

@@ -1,0 +1,231 @@
+// Package source starts a stream: it turns files, pipes, commands and generators into batches.
+//
+// One goroutine does all of it. An input hands text to a reading, which cuts it
+// into records; the output gathers those into batches. Every wait goes through
+// run.wait, which sends what lingers, takes checkpoints and notices a stop.
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+)
+
+// Config says what to read and how. At most one of Files, Command and Generator is set.
+type Config struct {
+	// Files are read in order. "-" is Stdin, and so is none at all.
+	Files []string
+	Stdin *os.File
+	// Command is a program and its arguments. It gets Stdin unless that is a terminal, and Stderr.
+	Command   []string
+	Stderr    io.Writer
+	Generator *Generator
+
+	// Follow goes on as Files, which are then globs, grow and rotate; or starts Command again.
+	Follow, FromEnd bool
+
+	Format   *record.Format
+	Encoding string
+
+	// Max is the number of records to stop at, or Unlimited.
+	Max uint64
+	// Rate is the most records in a second, and Batch in a batch; 0 is any number.
+	Rate  float64
+	Batch int
+	// Linger is how long a part batch waits for more.
+	Linger time.Duration
+	// Prompt counts Linger from the batch before, so that a record after a lull does not wait at all.
+	Prompt bool
+
+	// State is the path of the state file, if there is one.
+	State string
+	// Progress, if set, is told how far the reading of files has come.
+	Progress Progress
+}
+
+// Unlimited is the Max of a source that reads all there is.
+const Unlimited = ^uint64(0)
+
+// Progress shows how much of the files has been read.
+type Progress interface {
+	Show(done, total int64)
+	Clear()
+}
+
+// New returns the source that cfg describes, for stage to run once.
+func New(stage *stream.Stage, cfg Config) stream.Source { return &run{Config: cfg, stage: stage} }
+
+// These end an input early, and are no failures.
+var (
+	errStopped = errors.New("stopped")
+	errEnough  = errors.New("enough records")
+)
+
+type run struct {
+	Config
+	stage *stream.Stage
+	ctx   context.Context
+	out   *output
+	pace  pace
+	timer *time.Timer
+	// buf is lent to one reading at a time.
+	buf     []byte
+	columns columns
+	// keeper is nil without a state file.
+	keeper *keeper
+}
+
+func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
+	s.ctx, s.out, s.pace = ctx, newOutput(to, s.stage.Self.Host, s.Batch), pace{rate: s.Rate}
+	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
+	defer s.timer.Stop()
+	if s.Progress != nil {
+		defer s.Progress.Clear()
+	}
+	if s.State != "" {
+		var err error
+		if s.keeper, err = s.openKeeper(); err != nil {
+			return frame.End{}, err
+		}
+		defer s.keeper.close()
+	}
+	err := s.read()
+	stopped := errors.Is(err, errStopped)
+	if err != nil && !stopped && !errors.Is(err, errEnough) {
+		_ = s.out.ship() // the records before the fault are good
+		return frame.End{}, err
+	}
+	if err := s.lastCheckpoint(); err != nil {
+		return frame.End{}, err
+	}
+	if stopped {
+		return frame.End{Status: frame.Stopped, Kept: s.keeper != nil}, s.out.ship()
+	}
+	return frame.End{Status: frame.Complete}, s.out.last()
+}
+
+func (s *run) read() error {
+	switch {
+	case s.Generator != nil:
+		return s.generate()
+	case s.Command != nil:
+		return s.execute()
+	}
+	return s.readFiles()
+}
+
+// start opens the stream. Whatever can be refused has been by now, so that no sink replaces its file in vain.
+func (s *run) start() error {
+	if isKnown(s.Format) {
+		s.out.header.Format = s.Format.JSON()
+	}
+	var err error
+	if s.keeper != nil {
+		err = s.resume()
+	} else {
+		err = s.out.open()
+	}
+	if err == nil && s.out.records >= s.Max {
+		return errEnough
+	}
+	return err
+}
+
+// tick is called between two pieces of work.
+func (s *run) tick() error {
+	if s.out.records >= s.Max {
+		return errEnough
+	}
+	select {
+	case <-s.stage.Stop:
+		return errStopped
+	case <-s.ctx.Done():
+		return context.Cause(s.ctx)
+	default:
+		_, err := s.checkpoint()
+		return err
+	}
+}
+
+// wait returns at the time until, or with true when it has taken a value from ready, which may be nil.
+func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
+	for {
+		wake := until
+		if s.out.held.Records.Count > 0 {
+			if due := s.lingerEnd(); time.Now().Before(due) {
+				wake = earlier(wake, due)
+			} else if err := s.out.ship(); err != nil {
+				return false, err
+			}
+		}
+		due, err := s.checkpoint()
+		if err != nil {
+			return false, err
+		}
+		if err := s.out.flush(); err != nil {
+			return false, err
+		}
+		s.timer.Reset(time.Until(earlier(wake, due)))
+		select {
+		case <-ready:
+			return true, nil
+		case <-s.stage.Stop:
+			return false, errStopped
+		case <-s.ctx.Done():
+			return false, context.Cause(s.ctx)
+		case <-s.keeper.news():
+		case <-s.timer.C:
+			if !time.Now().Before(until) {
+				return false, nil
+			}
+		}
+	}
+}
+
+// lingerEnd is when the part batch must go.
+func (s *run) lingerEnd() time.Time {
+	if s.Prompt {
+		return s.out.sentRecords.Add(s.Linger)
+	}
+	return s.out.heldSince.Add(s.Linger)
+}
+
+// earlier returns the earlier of a and b. A zero b is never.
+func earlier(a, b time.Time) time.Time {
+	if !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// allowance waits until a record may go, and returns how many may.
+func (s *run) allowance() (int, error) {
+	credit, err := s.awaitCredit()
+	if err != nil {
+		return 0, err
+	}
+	n := min(s.Max-s.out.records, uint64(credit))
+	if s.Batch > 0 {
+		n = min(n, uint64(s.Batch-s.out.held.Records.Count))
+	}
+	if s.Rate > 0 {
+		if next := s.pace.next(); time.Now().Before(next) {
+			if next.After(s.lingerEnd()) { // nothing will join it in time
+				if err := s.out.ship(); err != nil {
+					return 0, err
+				}
+			}
+			if _, err := s.wait(next, nil); err != nil {
+				return 0, err
+			}
+		}
+		n = min(n, s.pace.allowed(time.Now()))
+	}
+	return int(n), nil
+}

@@ -1,0 +1,81 @@
+package source
+
+import (
+	"os"
+
+	"shellstreaming/internal/record"
+)
+
+func isTable(spec record.Spec) bool {
+	return spec.Syntax == record.SyntaxCSV || spec.Syntax == record.SyntaxTSV
+}
+
+// isKnown reports whether f is complete: a table's is not until its first rows have been read.
+func isKnown(f *record.Format) bool {
+	spec := f.Spec()
+	return !isTable(spec) || spec.Columns != nil && spec.Sep != ""
+}
+
+// columns is all the columns of the tables so far. Where their header rows
+// differ, later tools then take a column that one lacks for null, not for a slip of the pen.
+type columns struct {
+	names  []string
+	known  map[string]bool
+	differ bool
+	// from and to are the last call of among, and its result.
+	from, to *record.Format
+}
+
+func (c *columns) add(f *record.Format) {
+	if c.known == nil {
+		c.known = map[string]bool{}
+	}
+	before := len(c.names)
+	for _, name := range f.Names() {
+		if !c.known[name] && len(c.names) < record.MaxFields {
+			c.known[name], c.names = true, append(c.names, name)
+		}
+	}
+	c.differ = c.differ || before > 0 && (len(c.names) > before || len(f.Names()) < before)
+}
+
+// among returns f with the columns of its fellow tables.
+func (c *columns) among(f *record.Format) *record.Format {
+	if !isTable(f.Spec()) {
+		return f
+	}
+	if f != c.from {
+		c.add(f)
+		if c.from, c.to = f, f; c.differ {
+			c.to = f.WithOthers(c.names)
+		}
+	}
+	return c.to
+}
+
+// surveyTables reads the header rows of several files ahead of their turn, which is when any fault is reported.
+func (s *run) surveyTables(paths []string) {
+	spec := s.Format.Spec()
+	spec.Types = nil // they may be for the columns of another file
+	untyped, err := record.New(spec)
+	if err != nil || !isTable(spec) || spec.Columns != nil || len(paths) < 2 {
+		return
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+		r := untyped.NewReader(s.decode(file), s.stage.MaxRecord)
+		if _, _ = r.Next(); isKnown(r.Format()) {
+			s.columns.add(r.Format())
+		}
+		_ = file.Close()
+	}
+	if s.columns.differ {
+		s.Format = s.Format.WithOthers(s.columns.names)
+	}
+}
