@@ -1,0 +1,111 @@
+package window
+
+import (
+	"fmt"
+	"strings"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+)
+
+// picker reads what the options name out of the records of one format: time, key, sort fields.
+type picker struct {
+	config  *Config
+	hints   *hints
+	format  *record.Format
+	fields  *record.Fields // nil if no field is needed
+	times   *record.TimeParser
+	context record.Context
+	// missing makes every record a reject: the format lacks a field.
+	missing error
+}
+
+func newPicker(c *Config, f *record.Format, h *hints) *picker {
+	p := &picker{config: c, hints: h, format: f, times: f.TimeParser()}
+	var names []string
+	for _, name := range []string{c.Time, c.Key} {
+		if name != "" {
+			names = append(names, name)
+		}
+	}
+	for _, s := range c.Sort {
+		names = append(names, s.Name)
+	}
+	if len(names) > 0 {
+		p.fields, p.missing = f.Fields(names...)
+	}
+	return p
+}
+
+// begin takes the fields that records have from their batch.
+func (p *picker) begin(m *frame.Meta) {
+	if p.fields != nil {
+		p.context = stream.FieldContext(m)
+	}
+}
+
+// pick fills e in from e.record, and reuses its memory. An error makes the record a reject.
+func (p *picker) pick(e *entry) error {
+	if p.fields == nil {
+		return p.missing
+	}
+	values, err := p.fields.Read(e.record, &p.context)
+	if err != nil {
+		return err
+	}
+	c := p.config
+	var when record.Value
+	if c.Time != "" {
+		if when = values[0]; when.Kind() != record.Time {
+			if when, err = p.times.Time(when); err != nil {
+				return fmt.Errorf("%s: %w", c.Time, err)
+			}
+		}
+		e.time, values = when.UnixNano(), values[1:]
+	}
+	e.order = e.order[:0]
+	if c.Key != "" {
+		e.order, e.label = values[0].AppendSortKey(e.order), appendLabel(e.label[:0], values[0])
+		e.keyLen, values = len(e.order), values[1:]
+	}
+	if p.hints.sampled < hintSample {
+		p.hints.sample(values)
+	}
+	for i, s := range c.Sort {
+		v, from := values[i], len(e.order)
+		if s.Name == c.Time {
+			v = when
+		}
+		if e.order = v.AppendSortKey(e.order); s.Desc {
+			for k := from; k < len(e.order); k++ {
+				e.order[k] = ^e.order[k]
+			}
+		}
+	}
+	return nil
+}
+
+// appendLabel appends 's' and a string's bytes, or else 'j' and JSON.
+func appendLabel(dst []byte, key record.Value) []byte {
+	if key.Kind() == record.String {
+		return append(append(dst, 's'), key.Bytes()...)
+	}
+	return key.AppendJSON(append(dst, 'j'))
+}
+
+// setKey gives w the key that a label stands for.
+func setKey(w *frame.Window, label []byte) {
+	if w.Keyed = len(label) > 0; !w.Keyed {
+		return
+	}
+	text := string(label[1:])
+	switch {
+	case label[0] == 's':
+		w.Key = text
+	case text == "null":
+		w.KeyJSON = text
+	default:
+		w.Key, w.KeyJSON = strings.Trim(text, `"`), text
+	}
+}

@@ -1,0 +1,148 @@
+package window
+
+import (
+	"math"
+	"time"
+)
+
+// Times are nanoseconds since the epoch.
+const (
+	hour = int64(time.Hour)
+	day  = 24 * hour
+
+	// never is after all times, and unknown before them.
+	never   = math.MaxInt64
+	unknown = math.MinInt64
+
+	// A record's time is in [earliest, latest).
+	earliest = -98615 * day
+	latest   = 98615 * day
+	years    = "the years 1700 to 2239"
+)
+
+// plus returns t+d, or the nearest that 64 bits hold.
+func plus(t, d int64) int64 {
+	switch {
+	case t == unknown, d < 0 && t < unknown-d:
+		return unknown
+	case d > 0 && t > never-d:
+		return never
+	}
+	return t + d
+}
+
+func mod(a, b int64) int64 { return (a%b + b) % b }
+
+// grid is the instants at which windows start: those at which a zone's clocks show a multiple of step.
+type grid struct {
+	step int64
+	zone *time.Location
+	// civil is set for days and their larger parts, which stretch and shrink when the
+	// clocks change. Other steps keep their length: an hour that repeats is two windows.
+	civil bool
+	// phase makes weeks start on Monday; the epoch was a Thursday.
+	phase int64
+}
+
+func newGrid(step time.Duration, zone *time.Location) grid {
+	g := grid{step: int64(step), zone: zone}
+	g.civil = g.step > hour && (day%g.step == 0 || g.step%day == 0)
+	if g.step%(7*day) == 0 {
+		g.phase = 4 * day
+	}
+	return g
+}
+
+func (g grid) offset(t int64) int64 {
+	_, seconds := time.Unix(0, t).In(g.zone).Zone()
+	return int64(seconds) * int64(time.Second)
+}
+
+// change returns the instant in (from, to] at which the zone's offset changes. There must be one.
+func (g grid) change(from, to int64) int64 {
+	for before := g.offset(from); to-from > 1; {
+		if mid := from + (to-from)/2; g.offset(mid) == before {
+			from = mid
+		} else {
+			to = mid
+		}
+	}
+	return to
+}
+
+// instant returns the first instant at which the clocks show wall, or have passed it.
+func (g grid) instant(wall int64) int64 {
+	before, after := g.offset(wall-day), g.offset(wall+day)
+	switch {
+	case g.offset(wall-before) == before:
+		return wall - before
+	case g.offset(wall-after) == after:
+		return wall - after
+	}
+	return g.change(wall-after, wall-before)
+}
+
+// wall returns what the clocks should show at the start of the civil cell that holds t.
+func (g grid) wall(t int64) int64 {
+	wall := t + g.offset(t)
+	wall -= mod(wall-g.phase, g.step)
+	for g.instant(wall+g.step) <= t {
+		wall += g.step
+	}
+	return wall
+}
+
+// cell returns the grid's last instant up to t, and its first after t.
+func (g grid) cell(t int64) (start, next int64) {
+	if g.civil {
+		wall := g.wall(t)
+		return g.instant(wall), g.instant(wall + g.step)
+	}
+	offset := g.offset(t)
+	start = t - mod(t+offset, g.step)
+	next = start + g.step
+	// A change of the clocks that shifts the grid cuts a cell short.
+	if (g.offset(start)-offset)%g.step != 0 {
+		start = g.change(start, t)
+	}
+	if (g.offset(next)-offset)%g.step != 0 {
+		next = g.change(t, next)
+	}
+	return start, next
+}
+
+func (g grid) floor(t int64) int64 {
+	start, _ := g.cell(t)
+	return start
+}
+
+func (g grid) next(t int64) int64 {
+	_, next := g.cell(t)
+	return next
+}
+
+// end returns the end of the window of that size which starts at start.
+func (g grid) end(start, size int64) int64 {
+	switch {
+	case size == g.step:
+		return g.next(start)
+	case g.civil:
+		return g.instant(g.wall(start) + size)
+	}
+	return start + size
+}
+
+// first returns the start of the first window of that size which ends after t.
+func (g grid) first(t, size int64) int64 {
+	if size == g.step {
+		return g.floor(t)
+	}
+	start := g.floor(t - size)
+	for g.end(start, size) > t {
+		start = g.floor(start - 1)
+	}
+	for g.end(start, size) <= t {
+		start = g.next(start)
+	}
+	return start
+}

@@ -1,0 +1,157 @@
+package window
+
+import (
+	"slices"
+	"sort"
+)
+
+// sessions is the engine of windows that a gap closes.
+type sessions struct {
+	*shared
+	gap     int64
+	keys    map[string]*sessionKey
+	closing heap[*session]
+}
+
+// sessionKey is the open sessions of one key, by time. They do not overlap.
+type sessionKey struct {
+	key  string
+	open []*session
+}
+
+type session struct {
+	bag
+	start, end int64
+	// queued is its place in closing: its end as that was once, so that a record need not move it.
+	queued int64
+	// of is its key. A session that another has taken in is left in closing, empty.
+	of *sessionKey
+}
+
+func (s *session) Before(other *session) bool {
+	return s.queued < other.queued || s.queued == other.queued && s.of.key < other.of.key
+}
+
+// find returns the place of the first session that ends after t.
+func (k *sessionKey) find(t int64) int {
+	if n := len(k.open); n > 0 && k.open[n-1].start <= t && t < k.open[n-1].end {
+		return n - 1
+	}
+	return sort.Search(len(k.open), func(i int) bool { return k.open[i].end > t })
+}
+
+func (s *sessions) add(e *entry, watermark int64) error {
+	t, end := e.time, e.time+s.gap
+	k := s.keys[string(e.key())]
+	var in *session
+	var i int
+	if k != nil {
+		if i = k.find(t); i < len(k.open) && k.open[i].start < end {
+			in = k.open[i]
+		}
+	}
+	// Behind the watermark, only the inside of an open session is known to be in no closed one.
+	if t < watermark && (in == nil || t < in.start) {
+		return errLate
+	}
+	if in == nil {
+		in, err := s.start(e.key(), t, end)
+		if err != nil {
+			return err
+		}
+		return s.store.add(&in.bag, e)
+	}
+	if i+1 < len(k.open) && k.open[i+1].start < end {
+		// The record bridges two sessions. The larger takes the smaller in.
+		other := k.open[i+1]
+		t, end = in.start, other.end
+		if other.count > in.count {
+			in, other = other, in
+		}
+		k.open = slices.Replace(k.open, i, i+2, in)
+		if err := s.move(&in.bag, &other.bag); err != nil {
+			return err
+		}
+	}
+	in.start, in.end = min(in.start, t), max(in.end, end)
+	return s.store.add(&in.bag, e)
+}
+
+func (s *sessions) start(key []byte, start, end int64) (*session, error) {
+	k, weight := s.keys[string(key)], 1
+	if k == nil {
+		k = &sessionKey{key: string(key)}
+		s.keys[k.key] = k
+		weight += keyWeight(k.key)
+	}
+	opened := &session{start: start, end: end, queued: end, of: k}
+	k.open = slices.Insert(k.open, k.find(start), opened)
+	s.closing.push(opened)
+	return opened, s.reserve(weight)
+}
+
+func (s *sessions) due() int64 {
+	if len(s.closing) == 0 {
+		return never
+	}
+	return s.closing[0].queued
+}
+
+func (s *sessions) drain() error { return s.advance(never) }
+
+func (s *sessions) advance(watermark int64) error {
+	for len(s.closing) > 0 && s.closing[0].queued <= watermark {
+		first := s.closing[0]
+		if first.count > 0 && first.queued < first.end {
+			first.queued = first.end
+			s.closing.sink()
+			continue
+		}
+		s.closing.pop()
+		s.release(1)
+		if first.count == 0 {
+			continue
+		}
+		k := first.of
+		if k.open[0], k.open = nil, k.open[1:]; len(k.open) == 0 {
+			delete(s.keys, k.key)
+			s.release(keyWeight(k.key))
+		}
+		if err := s.emit(&selection{bags: []*bag{&first.bag}, since: unknown, oneKey: true, start: first.start, end: first.end}); err != nil {
+			return err
+		}
+		if err := s.free(&first.bag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sessions) save(n *noteWriter) {
+	n.ints(int64(len(s.keys)))
+	for _, k := range s.keys {
+		n.bytes([]byte(k.key))
+		n.ints(int64(len(k.open)))
+		for _, open := range k.open {
+			n.ints(open.start, open.end)
+			n.bag(&open.bag)
+		}
+	}
+}
+
+func (s *sessions) load(n *noteReader, _ int64) {
+	for range n.count() {
+		key := slices.Clone(n.bytes())
+		n.check(s.keys[string(key)] == nil)
+		var start, end int64 = unknown, unknown
+		for range n.count() {
+			before := end
+			n.ints(&start, &end)
+			n.check(before <= start && start < end)
+			opened, err := s.start(key, start, end)
+			n.fail(err)
+			n.bag(&opened.bag)
+			n.check(opened.count > 0)
+		}
+	}
+}
