@@ -1,0 +1,289 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stream"
+)
+
+// emitter passes finished tasks on, in order.
+type emitter struct {
+	*pool
+	announcer announcer
+	parser    parser
+	task      *task
+	cursor    cursor
+	// final says that the answer in hand ends its batch.
+	final bool
+	// gathered is small output that waits to go in one part. begun says that the batch has parts, out or gathered.
+	gathered      frame.Records
+	meta          *frame.Meta
+	begun, closed bool
+
+	keeper  keeper
+	table   *record.Format // of the header row that daemons last printed
+	tableOf []byte
+	scratch []byte
+	decoded []byte
+
+	streak int
+	// fed says that the command has had records.
+	fed bool
+	// handfuls counts the runs on records that are no window, since the time first.
+	handfuls int
+	first    time.Time
+	warned   bool
+}
+
+func newEmitter(p *pool) *emitter {
+	e := &emitter{pool: p, announcer: announcer{out: p.out}, keeper: keeper{names: p.Keep, format: record.JSONL()}}
+	e.parser = parser{Shell: p.Shell, emit: e.records, where: func() string { return e.task.where() }}
+	return e
+}
+
+func (e *emitter) run() error {
+	var t *task
+	for {
+		if t = e.next(t, false); t == nil {
+			if err := e.flush(); err != nil {
+				return err
+			}
+			if t = e.next(nil, true); t == nil {
+				e.warnOfHandfuls()
+				return nil
+			}
+		}
+		if err := e.emit(t); err != nil {
+			_ = e.flush()
+			return err
+		}
+	}
+}
+
+func (e *emitter) flush() error {
+	if e.gathered.Count > 0 {
+		if err := e.part(e.gathered, true); err != nil {
+			return err
+		}
+	}
+	return e.out.Flush()
+}
+
+func (e *emitter) emit(t *task) error {
+	switch {
+	case t.mark != nil:
+		return e.out.Mark(t.mark)
+	case t.meta == nil && e.Keep != nil:
+		return e.announcer.announce(t.shape.header, e.keeper.format)
+	case t.meta == nil:
+		return e.announcer.announce(t.shape.header, t.shape.out)
+	}
+	e.task, e.meta, e.closed = t, t.meta, false
+	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
+	e.fed = e.fed || t.sent.count > 0
+	for i, a := range t.answers {
+		e.final = t.closes && i == len(t.answers)-1 && t.err == nil && len(t.refused) == 0 && !a.apart
+		if err := e.answer(t, a); err != nil {
+			return err
+		}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	if err := e.cursor.finish(); err != nil {
+		return err
+	}
+	if e.Mode == PerHandful && !t.whole && t.sent.count > 0 {
+		if e.handfuls++; e.handfuls == 1 {
+			e.first = time.Now()
+		} else if time.Since(e.first) > 3*time.Second { // the stream may never end
+			e.warnOfHandfuls()
+		}
+	}
+	if t.closes && !e.closed {
+		return e.part(e.gathered, false)
+	}
+	return nil
+}
+
+func (e *emitter) warnOfHandfuls() {
+	if e.warned || e.handfuls < 2 || e.ctx.Err() != nil {
+		return
+	}
+	e.warned = true
+	if name := e.Command.gatherer(); name != "" {
+		e.stage.Log.Warn(fmt.Sprintf("%s ran %d times, once for each handful; for one result use --stream, or put ss-window before it", name, e.handfuls))
+	}
+}
+
+func (e *emitter) answer(t *task, a *answer) error {
+	if a.failure != nil {
+		return e.failure(a)
+	}
+	e.streak = 0
+	format, err := e.formatOf(t, a)
+	if err != nil {
+		return err
+	}
+	if !a.apart {
+		return e.parse(a.from, format, a.out.chunks)
+	}
+	i := a.from
+	for _, c := range a.out.chunks {
+		answers, err := c.load(&e.decoded)
+		if err != nil {
+			return err
+		}
+		for _, text := range answers.All() {
+			if err := e.parse(i, format, []chunk{textChunk(text)}); err != nil {
+				return err
+			}
+			i++
+		}
+	}
+	return nil
+}
+
+// formatOf returns the format of an answer. A daemon names its columns once, for all its answers.
+func (e *emitter) formatOf(t *task, a *answer) (*record.Format, error) {
+	if a.headerRow == nil {
+		return t.shape.out, nil
+	}
+	if !bytes.Equal(a.headerRow, e.tableOf) {
+		text, err := charset.NewReader(bytes.NewReader(a.headerRow), e.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		e.parser.begin(t.shape.out)
+		if err := e.parser.readAll(text, make([]byte, 4<<10)); err != nil {
+			return nil, err
+		}
+		e.table, e.tableOf = e.parser.cutter.Format(), a.headerRow
+	}
+	return e.table, nil
+}
+
+// parse passes on the records of one answer, which starts with that to sent record i.
+func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
+	if e.Keep != nil {
+		rec, err := e.cursor.seek(i)
+		if err != nil {
+			return err
+		}
+		if err := e.keeper.read(e.task.shape.in, rec, e.cursor.chunk.meta); err != nil {
+			return e.cursor.reject(rec, err.Error(), nil)
+		}
+	}
+	e.parser.begin(format)
+	if !charset.IsUTF8(e.Encoding) && e.Encoding != "" {
+		r, err := charset.NewReader(&chunkReader{chunks: text}, e.Encoding)
+		if err != nil {
+			return err
+		}
+		if len(e.scratch) == 0 {
+			e.scratch = make([]byte, 64<<10)
+		}
+		return e.parser.readAll(r, e.scratch)
+	}
+	for n, c := range text {
+		recs, err := c.load(&e.scratch)
+		if err != nil {
+			return err
+		}
+		if n == len(text)-1 {
+			return e.parser.feed(recs.Data, record.EOF)
+		}
+		if err := e.parser.feed(recs.Data, record.More); err != nil {
+			return err
+		}
+	}
+	return e.parser.feed(nil, record.EOF)
+}
+
+func (e *emitter) failure(a *answer) error {
+	f := &stream.CommandFailure{Status: a.failure.status, Stderr: a.failure.stderr}
+	for i := a.from; i < a.to; i++ {
+		rec, err := e.cursor.seek(i)
+		if err != nil {
+			return err
+		}
+		if i-a.from == brokenAfter { // a large window need not repeat it for ever
+			f = &stream.CommandFailure{Status: f.Status}
+		}
+		if err := e.cursor.reject(rec, a.failure.reason, f); err != nil {
+			return err
+		}
+	}
+	if e.streak++; e.streak >= brokenAfter {
+		return a.failure.fatal("", fmt.Sprintf(", %d times in a row: the command seems broken, and not its input", e.streak))
+	}
+	return nil
+}
+
+// records adds output to the batch in hand.
+func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err error) {
+	const gather = 32 << 10
+	if e.Keep != nil {
+		if recs, err = e.keeper.join(recs, f, e.parser.reject); err != nil || recs.Count == 0 {
+			return err
+		}
+		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
+			e.keeper.warned = true
+			e.stage.Log.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+		}
+		f = e.keeper.format
+	}
+	if err := e.announcer.change(f, e.begun); err != nil {
+		return err
+	}
+	e.begun = true
+	more := !last || !e.final
+	if len(recs.Data) < gather && (more || e.gathered.Count > 0) {
+		if e.gathered.AppendAll(recs); len(e.gathered.Data) < 4*gather {
+			return nil
+		}
+		return e.part(e.gathered, more)
+	}
+	if e.gathered.Count > 0 {
+		if err := e.part(e.gathered, true); err != nil {
+			return err
+		}
+	}
+	return e.part(recs, more)
+}
+
+// part sends recs, which are the gathered ones if there are any.
+func (e *emitter) part(recs frame.Records, more bool) error {
+	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
+	b.Exact, e.begun, e.closed = false, more, !more
+	defer e.gathered.Reset()
+	return e.out.Batch(&b)
+}
+
+// chunkReader reads the bytes of chunks.
+type chunkReader struct {
+	chunks        []chunk
+	rest, scratch []byte
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		if len(r.chunks) == 0 {
+			return 0, io.EOF
+		}
+		recs, err := r.chunks[0].load(&r.scratch)
+		if err != nil {
+			return 0, err
+		}
+		r.rest, r.chunks = recs.Data, r.chunks[1:]
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

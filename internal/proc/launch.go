@@ -1,0 +1,240 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// launcher starts the command's processes.
+type launcher struct {
+	*Config
+	ctx   context.Context
+	guard *guard
+	// path is the program, or empty if each record names it.
+	path string
+	// wrapper goes before the command's arguments.
+	wrapper []string
+	env     []string
+	null    *os.File
+	// dir holds the temporary files, if any are needed.
+	dir string
+	// reports says that a script is asked how its last pipeline ended; captures, that stderr is kept for rejects.
+	reports, captures bool
+
+	runs *atomic.Int64
+	// finished says that all input was dealt with.
+	finished atomic.Bool
+}
+
+func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
+	l = &launcher{Config: c, ctx: stage.Context(), captures: stage.SaveReject != nil, runs: stage.Counter("runs")}
+	if program := c.Command.argv[0]; c.Mode != PerRecord || !strings.Contains(program, "{}") {
+		if l.path, err = lookPath(program); err != nil {
+			return nil, err
+		}
+	}
+	if l.null, err = os.Open(os.DevNull); err != nil {
+		return nil, err
+	}
+	l.env = os.Environ()
+	l.unsetenv("SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
+	if s := c.Command.script; s != nil && c.OK == nil && s.needsReport() && filepath.Base(l.path) == "bash" {
+		if l.reports = true; os.Getenv("BASH_ENV") != "" {
+			l.setenv("SS_BASH_ENV", os.Getenv("BASH_ENV"))
+		}
+		l.setenv("BASH_ENV", "/dev/fd/3")
+	}
+	if c.Mode == Daemon {
+		l.unbuffer()
+	} else if c.Command.ReadsFile() || c.Command.WritesFile() {
+		if err := l.makeDir(); err != nil {
+			return nil, err
+		}
+	}
+	l.guard, err = newGuard(l.dir)
+	return l, err
+}
+
+func lookPath(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot):
+		return path, nil
+	case errors.Is(err, exec.ErrNotFound) && strings.ContainsAny(program, " |"):
+		err = fmt.Errorf("%q: command not found; for a line of shell, use -c", program)
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%s: command not found", program)
+	default:
+		return "", stream.CommandError{Status: statusCannotRun, Err: fmt.Errorf("cannot run %s: %w", program, errors.Unwrap(err))}
+	}
+	return "", stream.CommandError{Status: statusNotFound, Err: err}
+}
+
+func (l *launcher) unsetenv(names ...string) {
+	l.env = slices.DeleteFunc(l.env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+func (l *launcher) setenv(name, value string) {
+	l.unsetenv(name)
+	l.env = append(l.env, name+"="+value)
+}
+
+func (l *launcher) makeDir() (err error) {
+	if l.dir, err = os.MkdirTemp("", "shellstreaming-"); err == nil {
+		l.dir, err = filepath.Abs(l.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make a temporary folder: %w; set TMPDIR to one that can be written", err)
+	}
+	return nil
+}
+
+// unbuffer sets what makes programs flush each line that they write to a pipe.
+func (l *launcher) unbuffer() {
+	if stdbuf, err := exec.LookPath("stdbuf"); err == nil {
+		l.wrapper = []string{stdbuf, "-oL"}
+		if l.Output.Spec().Delimiter != "" {
+			l.wrapper[1] = "-o0"
+		}
+	}
+	add := func(name, option string) { l.setenv(name, strings.TrimSpace(os.Getenv(name)+" "+option)) }
+	l.setenv("PYTHONUNBUFFERED", "1")
+	add("PERL5OPT", "-M5;$|=1")
+	// Ruby's options take no code, only a file to load.
+	if _, err := exec.LookPath("ruby"); err == nil && l.makeDir() == nil && !strings.ContainsAny(l.dir, " \t\n") {
+		if file := filepath.Join(l.dir, "sync.rb"); os.WriteFile(file, []byte("STDOUT.sync = true\n"), 0o600) == nil {
+			add("RUBYOPT", "-r"+file)
+		}
+	}
+}
+
+// close ends what is left. If gentle, what commands left in the background gets a moment to finish.
+func (l *launcher) close(gentle bool) {
+	if gentle {
+		l.guard.close(2 * time.Second)
+	} else {
+		l.guard.close(0)
+	}
+}
+
+// launch is what tells one start of the command from another.
+type launch struct {
+	slot   int
+	words  []string
+	window *frame.Window
+	// large says that much will flow through the pipes.
+	large bool
+}
+
+// files returns the paths of a job's temporary files, each empty if not used.
+func (l *launcher) files(slot int) (in, out string) {
+	path := func(name string) string {
+		if name == "" {
+			return ""
+		}
+		return filepath.Join(l.dir, strconv.Itoa(slot)+"-"+name)
+	}
+	return path(l.Command.in), path(l.Command.out)
+}
+
+func (l *launcher) environment(o launch, in, out string) []string {
+	env := append(make([]string, 0, len(l.env)+6), l.env...)
+	env = append(env, "SS_SLOT="+strconv.Itoa(o.slot))
+	if w := o.window; w != nil {
+		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
+		if w.Keyed {
+			env = append(env, "SS_WINDOW_KEY="+w.Key)
+		}
+	}
+	if in != "" {
+		env = append(env, "SS_IN="+in)
+	}
+	if out != "" {
+		env = append(env, "SS_OUT="+out)
+	}
+	return env
+}
+
+// cores deals the cores out among the jobs.
+func (l *launcher) cores(slot int) (cpus []int) {
+	if len(l.CPUs) == 0 {
+		return nil
+	}
+	for i := (slot - 1) % len(l.CPUs); i < len(l.CPUs); i += l.MaxJobs {
+		cpus = append(cpus, l.CPUs[i])
+	}
+	return cpus
+}
+
+// start starts a process. A *failure says that the record or window is to blame.
+func (l *launcher) start(o launch) (p *process, err error) {
+	if l.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	if o.window != nil && strings.ContainsRune(o.window.Key, 0) {
+		return nil, &failure{status: statusCannotRun, reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
+	}
+	in, out := l.files(o.slot)
+	path, argv := l.path, l.Command.arguments(o.words, l.Send.Sep, in, out)
+	if path == "" {
+		var missing stream.CommandError
+		if path, err = lookPath(argv[0]); errors.As(err, &missing) {
+			return nil, &failure{status: missing.Status, reason: missing.Error()}
+		}
+	}
+	if l.wrapper != nil {
+		path, argv = l.wrapper[0], slices.Concat(l.wrapper, argv)
+	}
+	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
+	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)
+	if err == nil {
+		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files}
+		p.pid, err = forkExec(path, argv, attr, l.cores(o.slot))
+		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
+			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(o.slot))
+		}
+	}
+	for _, fd := range theirs {
+		_ = syscall.Close(fd)
+	}
+	if err != nil {
+		p.disconnect()
+		return nil, l.explain(err)
+	}
+	l.runs.Add(1)
+	if err := l.guard.add(p.pid); err != nil {
+		p.discard()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (l *launcher) explain(err error) error {
+	name := l.Command.Name()
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		return &failure{status: statusCannotRun, reason: "it is too long for an argument or a variable of " + name + "; pass it in a file, with {in} or $SS_IN"}
+	case errors.Is(err, syscall.ENOENT):
+		return stream.CommandError{Status: statusNotFound, Err: fmt.Errorf("cannot run %s: it, or the interpreter on its #! line, is missing", name)}
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
+		return fmt.Errorf("cannot start %s: %w; lower --jobs, or raise the limit with ulimit", name, err)
+	}
+	return stream.CommandError{Status: statusCannotRun, Err: fmt.Errorf("cannot run %s: %w", name, err)}
+}

@@ -1,0 +1,223 @@
+package proc
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/spill"
+)
+
+// storeBudget is how much of windows and answers is held in memory.
+const storeBudget = 40 << 20
+
+// store is the room that all piles share.
+type store struct {
+	used atomic.Int64
+	disk *spill.Pool
+}
+
+func newStore() *store { return &store{disk: spill.NewPool(0)} }
+
+// chunk is some records, or some of an answer's bytes, in memory or on disk.
+type chunk struct {
+	// On disk, recs has only its Count, and file has size bytes and then any lengths.
+	recs frame.Records
+	file *spill.Buffer
+	size int
+	// free gives the chunk's room back. It is nil if another chunk owns that.
+	free func()
+
+	// meta and line say where input came from: its batch, and how many lines of that precede it.
+	meta *frame.Meta
+	line int
+}
+
+func textChunk(text []byte) chunk { return chunk{recs: frame.Records{Data: text}, size: len(text)} }
+
+func (c *chunk) release() {
+	if c.free != nil {
+		c.free()
+	}
+}
+
+// load returns the chunk's records. Those from disk last until scratch is used again.
+func (c *chunk) load(scratch *[]byte) (frame.Records, error) {
+	if c.file == nil {
+		return c.recs, nil
+	}
+	*scratch = slices.Grow((*scratch)[:0], int(c.file.Len()))[:c.file.Len()]
+	if _, err := c.file.ReadAt(*scratch, 0); err != nil {
+		return frame.Records{}, err
+	}
+	recs := frame.Records{Data: (*scratch)[:c.size], Count: c.recs.Count}
+	for lens := range slices.Chunk((*scratch)[c.size:], 4) {
+		recs.Lens = append(recs.Lens, binary.LittleEndian.Uint32(lens))
+	}
+	return recs, nil
+}
+
+// split parts a chunk in memory between head and tail, which are its records. The tail, freed last, owns the memory.
+func (c chunk) split(head, tail frame.Records) (chunk, chunk) {
+	first := chunk{recs: head, size: len(head.Data), meta: c.meta, line: c.line}
+	c.recs, c.size, c.line = tail, len(tail.Data), c.line+linesIn(head)
+	return first, c
+}
+
+func linesIn(recs frame.Records) int {
+	if recs.Lens == nil {
+		return recs.Count
+	}
+	return bytes.Count(recs.Data, []byte{'\n'})
+}
+
+// hold returns c, counted against the budget; past that, on disk.
+func (s *store) hold(c chunk) (chunk, error) {
+	size := int64(c.size + 4*len(c.recs.Lens))
+	if s.used.Add(size) <= storeBudget {
+		inner := c
+		c.free = func() { s.used.Add(-size); inner.release() }
+		return c, nil
+	}
+	s.used.Add(-size)
+	defer c.release()
+	file := s.disk.New()
+	_, err := file.Write(c.recs.Data)
+	if err == nil && c.recs.Lens != nil {
+		lens, _ := binary.Append(nil, binary.LittleEndian, c.recs.Lens)
+		_, err = file.Write(lens)
+	}
+	return chunk{recs: frame.Records{Count: c.recs.Count}, file: file, size: c.size, free: file.Close, meta: c.meta, line: c.line}, err
+}
+
+// pile is chunks in order.
+type pile struct {
+	chunks      []chunk
+	count, size int
+}
+
+func (p *pile) add(c chunk) {
+	p.chunks, p.count, p.size = append(p.chunks, c), p.count+c.recs.Count, p.size+c.size
+}
+
+// keep adds c by way of s.
+func (p *pile) keep(s *store, c chunk) error {
+	c, err := s.hold(c)
+	p.add(c)
+	return err
+}
+
+func (p *pile) release() {
+	for i := range p.chunks {
+		p.chunks[i].release()
+	}
+	*p = pile{}
+}
+
+// slice returns a view of records from to to-1. Only chunks in memory can be taken in part.
+func (p *pile) slice(from, to int) []chunk {
+	if from == 0 && to == p.count {
+		return p.chunks
+	}
+	var view []chunk
+	for _, c := range p.chunks {
+		n := c.recs.Count
+		if from < n && to > 0 {
+			if c.free = nil; from > 0 || to < n {
+				c.recs = c.recs.Slice(max(from, 0), min(to, n))
+				c.size = len(c.recs.Data)
+			}
+			view = append(view, c)
+		}
+		from, to = from-n, to-n
+	}
+	return view
+}
+
+// cut removes the first n records, or as many as fit in size bytes but at least one, and returns them.
+func (p *pile) cut(n, size int) (head pile) {
+	for len(p.chunks) > 0 && head.count < n && head.size < size {
+		c := p.chunks[0]
+		first, rest := c.recs.CutSize(size - head.size)
+		if first.Count > n-head.count {
+			first, rest = c.recs.Cut(n - head.count)
+		}
+		if rest.Count > 0 {
+			c, p.chunks[0] = c.split(first, rest)
+			head.add(c)
+			break
+		}
+		head.add(c)
+		p.chunks[0], p.chunks = chunk{}, p.chunks[1:]
+	}
+	p.count, p.size = p.count-head.count, p.size-head.size
+	return head
+}
+
+type block = [frame.PartSize]byte
+
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
+// collector gathers output in a pile, by reads straight into its memory.
+type collector struct {
+	store *store
+	block *block
+	used  int
+}
+
+// room returns where the next bytes go.
+func (c *collector) room() []byte {
+	if c.block == nil {
+		c.block, _ = blocks.Get().(*block)
+	}
+	return c.block[c.used:]
+}
+
+// filled takes n bytes that were put in room.
+func (c *collector) filled(n int, to *pile) error {
+	if c.used += n; c.used < len(c.block) {
+		return nil
+	}
+	// A chunk that ends with a line can be passed on without a copy.
+	full, end := c.block, bytes.LastIndexByte(c.block[:], '\n')+1
+	if end < len(full)/2 {
+		end = len(full)
+	}
+	c.block, c.used = nil, 0
+	c.used = copy(c.room(), full[end:])
+	return c.give(full, end, to)
+}
+
+func (c *collector) give(b *block, n int, to *pile) error {
+	text := textChunk(b[:n])
+	text.free = func() { blocks.Put(b) }
+	return to.keep(c.store, text)
+}
+
+// finish adds what is left to the pile.
+func (c *collector) finish(to *pile) error {
+	b, n := c.block, c.used
+	c.used = 0
+	switch {
+	case n == 0:
+		return nil
+	case n < len(b)/4:
+		return to.keep(c.store, textChunk(bytes.Clone(b[:n])))
+	}
+	c.block = nil
+	return c.give(b, n, to)
+}
+
+func (c *collector) write(text []byte, to *pile) error {
+	for len(text) > 0 {
+		n := copy(c.room(), text)
+		if err := c.filled(n, to); err != nil {
+			return err
+		}
+		text = text[n:]
+	}
+	return nil
+}

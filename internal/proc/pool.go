@@ -1,0 +1,325 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// entry is something of the input that no job has taken: a header, a mark, or what is left of a batch.
+type entry struct {
+	shape *shape
+	mark  *stream.Mark
+	// meta is nil unless it is a batch.
+	meta *frame.Meta
+	in   pile
+	// whole says that it is a window that goes to the command in one piece; open, that
+	// more parts are coming; begun, that a piece has been taken.
+	whole, open, begun bool
+	lines              int
+}
+
+// task is an entry's place in the order of the output. For a batch it is one handful.
+type task struct {
+	entry
+	// closes says that the batch ends with it.
+	closes bool
+
+	// sent has a record for each of in, but for those refused. Answers count by it.
+	sent    pile
+	refused []refusal
+	answers []*answer
+	// err stops the stage once the answers before it are out.
+	err  error
+	done bool
+}
+
+// refusal is why record index of a task could not be sent.
+type refusal struct {
+	index int
+	why   error
+}
+
+// answer is what came of the sent records from to to-1: output, or a failure that makes them rejects.
+type answer struct {
+	from, to int
+	out      pile
+	failure  *failure
+	// apart says that out has a record for each one sent, which is its answer. Else it is just text.
+	apart bool
+	// headerRow is how the daemon's output began, if it is a table.
+	headerRow []byte
+}
+
+// weight is the room that a finished task takes.
+func (t *task) weight() int {
+	n := t.in.size
+	for _, a := range t.answers {
+		n += a.out.size
+	}
+	return n
+}
+
+// pool is the Sink that shares the input among jobs.
+type pool struct {
+	*Shell
+	out     stream.Sink
+	ctx     context.Context
+	workers sync.WaitGroup
+	emitted chan struct{}
+	// shape and last belong to the input's goroutine: the header in force, and the batch that is open.
+	shape *shape
+	last  *entry
+	// generation counts the requests for a restart.
+	generation atomic.Int64
+	jobsNow    *atomic.Int64
+	// buffers says that a daemon has been found to wait for input while it owed an answer.
+	buffers atomic.Bool
+
+	mu sync.Mutex
+	// room wakes the input, and ready the emitter.
+	room, ready sync.Cond
+	waiting     []*entry
+	order       []*task
+	// records and size are what waits; busy is the records that jobs have; unsent is the weight of finished tasks.
+	records, size, busy, unsent int
+	jobs                        []*job
+	active                      int
+	runs                        runPace
+	steady                      steadyPace
+	load                        Load
+	// ended says that no more input comes; halted, that a task has failed.
+	ended, halted bool
+	// fixed says that batches are not joined, so that reading far ahead gains nothing.
+	fixed bool
+	// small says that the last task to go out was.
+	small bool
+	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
+	lingerEnd time.Time
+}
+
+func newPool(s *Shell, out stream.Sink) *pool {
+	p := &pool{Shell: s, out: out, ctx: s.stage.Context(), emitted: make(chan struct{}), jobsNow: s.stage.Counter("jobs")}
+	p.room.L, p.ready.L = &p.mu, &p.mu
+	e := newEmitter(p)
+	if s.Stateful {
+		s.stage.Keep("daemon", statefulKeeper{s.Command.Name(), &e.fed})
+	}
+	// The emitter is not waited for after a failure: it may be stuck on an output that nobody reads.
+	go func() {
+		defer close(p.emitted)
+		if err := e.run(); err != nil {
+			s.stage.Fail(err)
+		}
+	}()
+	s.background.Go(p.watch)
+	return p
+}
+
+// watch does what no record prompts.
+func (p *pool) watch() {
+	period := time.Second
+	if p.MaxJobs > p.MinJobs {
+		period = ScaleEvery
+	}
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	scaler := NewScaler(p.MinJobs, p.MaxJobs, time.Now())
+	stop, lingering := p.stage.Stop, (<-chan time.Time)(nil)
+	for {
+		select {
+		case <-stop:
+			stop, lingering = nil, time.After(time.Second)
+		case <-lingering:
+			var n int
+			if p.locked(func() { n = p.records + p.busy }); n > 0 {
+				p.stage.Log.Warn(fmt.Sprintf("finishing %s in hand, and any on their way; signal again to stop at once", counted(n, "record")))
+			}
+		case <-p.ctx.Done():
+			p.locked(func() {
+				p.room.Broadcast()
+				p.ready.Broadcast()
+				p.ringAll()
+			})
+			return
+		case <-p.Restart:
+			if p.Stateful {
+				p.stage.Log.Warn("SIGUSR2 is ignored: a --stateful daemon would forget what it knows")
+				continue
+			}
+			p.generation.Add(1)
+			p.locked(p.ringAll)
+		case now := <-ticker.C:
+			p.launcher.guard.sweep()
+			p.locked(func() {
+				if p.active > 0 && !p.over() {
+					p.setJobs(scaler.Step(now, p.look(now)))
+				}
+			})
+		}
+	}
+}
+
+func (p *pool) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+func (p *pool) look(now time.Time) Load {
+	load := p.load
+	load.Waiting, load.Idle = p.records, p.idle() > 0
+	for _, j := range p.jobs {
+		if j.records > 0 && p.Mode != Daemon { // a daemon may be loading
+			load.Oldest = max(load.Oldest, now.Sub(j.since)/time.Duration(j.records))
+		}
+	}
+	return load
+}
+
+func (p *pool) setJobs(n int) {
+	if n == p.active {
+		return
+	}
+	if p.active > 0 {
+		p.stage.Log.Debug(fmt.Sprintf("jobs: %d", n))
+	}
+	p.active = n
+	p.jobsNow.Store(int64(n))
+	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
+		j, work, err := p.newJob(len(p.jobs) + 1)
+		if err != nil {
+			p.stage.Fail(err)
+			return
+		}
+		p.jobs = append(p.jobs, j)
+		p.workers.Go(func() {
+			if err := work(); err != nil {
+				p.stage.Fail(err)
+			}
+		})
+	}
+	p.ringAll()
+	p.room.Signal()
+}
+
+func (p *pool) newJob(slot int) (*job, func() error, error) {
+	if p.Mode == Daemon {
+		d, err := newDaemon(p, slot)
+		return &d.job, d.run, err
+	}
+	r := newRunner(p, slot)
+	return &r.job, r.run, nil
+}
+
+// admit waits for room, and then lets add change what waits.
+func (p *pool) admit(wait bool, add func()) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for wait && p.full(1) && p.ctx.Err() == nil {
+		p.load.Full = true
+		p.room.Wait()
+	}
+	p.load.Full = false
+	if p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	add()
+	p.advance()
+	return nil
+}
+
+// Header implements stream.Sink.
+func (p *pool) Header(h *frame.Header) (err error) {
+	if p.shape, err = p.newShape(h); err != nil {
+		return err
+	}
+	return p.admit(true, func() {
+		p.waiting = append(p.waiting, &entry{shape: p.shape})
+		if p.fixed = p.Mode == PerHandful && (h.Windowed || h.Sized); p.active == 0 {
+			p.setJobs(p.MinJobs)
+		}
+	})
+}
+
+// Batch implements stream.Sink.
+func (p *pool) Batch(b *frame.Batch) error {
+	e, first := p.last, p.last == nil
+	if first {
+		meta := b.Meta
+		e = &entry{shape: p.shape, meta: &meta, whole: b.Window != nil && !p.answersEach()}
+	}
+	if p.last = e; !b.More {
+		p.last = nil
+	}
+	var c chunk
+	if b.Records.Count > 0 {
+		kept := b.Keep()
+		c = chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, meta: &kept.Meta, line: e.lines}
+		if b.More {
+			e.lines += linesIn(c.recs)
+		}
+		if e.whole {
+			var err error
+			if c, err = p.store.hold(c); err != nil {
+				return err
+			}
+		}
+	}
+	return p.admit(first || !e.whole, func() {
+		if first {
+			p.waiting = append(p.waiting, e)
+		}
+		if e.open = b.More; c.recs.Count > 0 {
+			e.in.add(c)
+		}
+		// A window counts once it can be taken.
+		n, size := c.recs.Count, c.size
+		if e.whole && e.open {
+			return
+		} else if e.whole {
+			n, size = e.in.count, e.in.size
+		}
+		p.records, p.size, p.load.Arrived = p.records+n, p.size+size, p.load.Arrived+n
+	})
+}
+
+// Mark implements stream.Sink.
+func (p *pool) Mark(m *stream.Mark) error {
+	return p.admit(true, func() { p.waiting = append(p.waiting, &entry{mark: m}) })
+}
+
+// Flush implements stream.Sink. The emitter flushes whenever it has to wait.
+func (p *pool) Flush() error { return nil }
+
+// End implements stream.Sink.
+func (p *pool) End(end frame.End) error {
+	err := p.admit(false, func() {
+		// A failure can cut a batch short. What came of it stays unfinished.
+		if e := p.last; e != nil {
+			if p.waiting = p.waiting[:len(p.waiting)-1]; !e.whole {
+				p.records, p.size = p.records-e.in.count, p.size-e.in.size
+			}
+		}
+		p.ended = true
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-p.emitted:
+		p.locked(p.ringAll) // nothing waits, so no job is added from here on
+		p.workers.Wait()
+	case <-p.ctx.Done():
+	}
+	if p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	p.launcher.finished.Store(true)
+	return p.out.End(end)
+}

@@ -1,0 +1,42 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"shellstreaming/internal/spill"
+)
+
+func forkExec(path string, argv []string, attr *syscall.ProcAttr, _ []int) (int, error) {
+	attr.Sys = &syscall.SysProcAttr{Setpgid: true}
+	return syscall.ForkExec(path, argv, attr)
+}
+
+// CheckCPU returns why jobs cannot be pinned to a core.
+func CheckCPU(int) error { return errors.New("only Linux can pin jobs to cores") }
+
+func newPipe() (r, w int, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	var fds [2]int
+	if err = syscall.Pipe(fds[:]); err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	return fds[0], fds[1], err
+}
+
+func growPipe(int, int) {}
+
+func unread(int) int { return -1 }
+
+func lend(fd int, data []byte) (int, error) { return syscall.Write(fd, data) }
+
+func namelessFile() (*os.File, error) { return spill.TempFile() }
+
+func descendants(int) []int { return nil }
+
+func waitsForInput(int, int) bool { return false }
