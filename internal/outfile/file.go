@@ -1,0 +1,302 @@
+// Package outfile is a file that a stage writes, and that a restart can cut
+// back to its length at the last checkpoint.
+//
+// A note holds that length. A tag on the file, set before each write, shows
+// whether all beyond it is this pipeline's own. Nothing else is ever cut.
+package outfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Options says how to open files.
+type Options struct {
+	// Append keeps what a file holds. It also lets a restart go on, with a
+	// warning, in a file that something else has changed.
+	Append bool
+	// Late puts off replacing a File until it is written to, or Begin is called.
+	Late bool
+	// Mend is for a File that cannot simply be added to. It reads what an earlier
+	// run has left, and returns how much of that to keep. Such a file is never shared.
+	Mend func(contents io.Reader) (keep int64, err error)
+	Log  stream.Log
+}
+
+// writeBackSize is how much is written before the disk is told to start on it, so that a sync finds little to do.
+const writeBackSize = 2 << 20
+
+// File is a stream.Keeper that Restore opens. Writes are not buffered. It is not safe for concurrent use.
+type File struct {
+	// End is what ends a record, a newline unless changed. If the file lacks one
+	// when it is first written to, it gets one. A file of frames never does.
+	End []byte
+
+	*lineage
+	path    string
+	name    string // in notes
+	file    *os.File
+	special bool // a FIFO or a device
+	size    int64
+	resumed bool
+	written bool
+	stale   bool // it still holds what is to be replaced
+
+	tag     tag
+	sidecar bool
+	noted   extent // as of the last sync
+	dirty   bool
+	backAt  int64 // where write-back has been started up to
+}
+
+// New returns a file that is not yet open.
+func New(path string, o Options) *File {
+	return (&lineage{Options: o}).newFile(path, "")
+}
+
+func (l *lineage) newFile(path, name string) *File {
+	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name}
+}
+
+// Restore implements stream.Keeper. The file is replaced, unless Append or h.Replay is set.
+func (f *File) Restore(h *frame.Header, from io.Reader) error {
+	n, err := f.begin(h, f.path, from)
+	if err != nil {
+		return err
+	}
+	if err := f.open(os.OpenFile, f.path); err != nil {
+		return err
+	}
+	if n == nil && f.replay != "" && !f.Append && f.size > 0 {
+		f.warn("adding to the %d bytes that %s has, since under --state or behind a queue a file is never replaced", f.size, f.path)
+	}
+	if f.Mend != nil && f.keeping && !f.special {
+		if err := f.lockOthersOut(); err != nil {
+			return err
+		}
+	}
+	if f.noting = f.noting && !f.special; !f.noting {
+		return f.mend()
+	}
+	if err := f.lock(); err != nil || !f.noting {
+		return err
+	}
+	if err := f.measure(); err != nil {
+		return err
+	}
+	if n != nil {
+		if err := f.resume(n.Files[f.name]); err != nil {
+			return err
+		}
+	}
+	if err := f.mend(); err != nil {
+		return err
+	}
+	return f.claim()
+}
+
+// mend cuts off what cannot be added to, unless a note has seen to that.
+func (f *File) mend() error {
+	if f.Mend == nil || f.resumed || f.special {
+		return nil
+	}
+	if err := f.measure(); err != nil || f.size == 0 {
+		return err
+	}
+	keep, err := f.Mend(f.Contents())
+	if err != nil {
+		return fmt.Errorf("cannot add to %s: it is %w; move it away, or name another file", f.path, err)
+	}
+	if keep == f.size {
+		return nil
+	}
+	f.warn("%s was left unfinished; going on after its last whole batch, so some records may repeat", f.path)
+	return f.cut(keep)
+}
+
+type opener func(name string, flag int, perm fs.FileMode) (*os.File, error)
+
+// open opens the file for the first time.
+func (f *File) open(open opener, name string) (err error) {
+	flag := os.O_CREATE | os.O_APPEND
+	late := f.Late && !f.keeping && !f.noting
+	if !f.keeping && !late {
+		flag |= os.O_TRUNC
+	}
+	info, err := os.Stat(f.path)
+	if err := f.refuseInput(info); err != nil {
+		return err
+	}
+	f.tag.Created = errors.Is(err, fs.ErrNotExist)
+	if f.special = err == nil && !info.Mode().IsRegular(); !f.special {
+		f.file, err = open(name, flag|os.O_RDWR, 0o666)
+	}
+	if f.special || errors.Is(err, fs.ErrPermission) && !f.noting {
+		f.file, err = open(name, flag|os.O_WRONLY, 0o666)
+	}
+	if err == nil {
+		err = f.measure()
+	}
+	if late && f.size > 0 {
+		f.stale, f.size = true, 0
+	}
+	return err
+}
+
+// Begin empties a file that is to be replaced, if Late has put that off.
+func (f *File) Begin() error {
+	if !f.stale {
+		return nil
+	}
+	f.stale = false
+	return f.cut(0)
+}
+
+func (f *File) measure() error {
+	info, err := f.file.Stat()
+	if err == nil && !f.special {
+		f.size = info.Size()
+	}
+	return err
+}
+
+// Size returns the file's length; for a FIFO or a device, what has been written.
+func (f *File) Size() int64 { return f.size }
+
+// Resumed reports whether a note has cut the file back, or confirmed its length.
+func (f *File) Resumed() bool { return f.resumed }
+
+// Contents returns a reader of what the file holds.
+func (f *File) Contents() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// Write implements io.Writer.
+func (f *File) Write(p []byte) (int, error) {
+	if f.file == nil {
+		return 0, fmt.Errorf("write %s: %w", f.path, os.ErrClosed)
+	}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if err := f.Begin(); err != nil {
+		return 0, err
+	}
+	if !f.written && f.torn() {
+		if _, err := f.write(f.End); err != nil {
+			return 0, err
+		}
+	}
+	f.written = true
+	return f.write(p)
+}
+
+// torn reports whether the file's last record would swallow the next.
+func (f *File) torn() bool {
+	if f.size == 0 || len(f.End) == 0 {
+		return false
+	}
+	tail := make([]byte, min(f.size, int64(len(f.End))))
+	if _, err := f.file.ReadAt(tail, f.size-int64(len(tail))); err != nil || bytes.Equal(tail, f.End) {
+		return false
+	}
+	return errors.Is(frame.NewReader(io.LimitReader(f.Contents(), 8)).Start(), frame.ErrNotFrames)
+}
+
+func (f *File) write(p []byte) (int, error) {
+	if !f.noting || f.special {
+		n, err := f.file.Write(p)
+		f.size += int64(n)
+		return n, stream.WriteError(err)
+	}
+	if err := f.announce(p); err != nil {
+		return 0, err
+	}
+	n, writeErr := f.file.Write(p)
+	f.size, f.dirty = f.size+int64(n), true
+	if err := f.watch(); err != nil {
+		return n, err
+	}
+	if writeErr != nil {
+		_ = f.announce(nil) // only to be more exact than the tag that is there
+		return n, writeErr
+	}
+	if f.size-f.backAt >= writeBackSize {
+		startWriteBack(f.file, f.backAt, f.size-f.backAt)
+		f.backAt = f.size
+	}
+	return n, nil
+}
+
+// watch notices that something else has written to the file, and keeps those bytes from being cut.
+func (f *File) watch() error {
+	expected := f.size
+	if err := f.measure(); err != nil || f.size == expected {
+		return err
+	}
+	f.tag.Base, f.tag.Mixed, f.dirty = f.size, true, true
+	return f.announce(nil)
+}
+
+// Note implements stream.Keeper. It syncs the file.
+func (f *File) Note(w io.Writer) (holds bool, err error) {
+	if !f.noting {
+		return false, nil
+	}
+	if err := f.settle(); err != nil {
+		return false, err
+	}
+	if f.dirty {
+		if err := f.file.Sync(); err != nil {
+			return false, err
+		}
+		if f.seq == f.tag.Seq {
+			syncFolder(filepath.Dir(f.path))
+		}
+		f.dirty = false
+	}
+	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
+}
+
+// settle brings f.noted up to date.
+func (f *File) settle() (err error) {
+	if err = f.watch(); err == nil && f.dirty {
+		f.noted, err = f.extent(f.size)
+	}
+	return err
+}
+
+// syncFolder makes new names last. Not every file system can, or needs to.
+func syncFolder(path string) {
+	if dir, err := os.Open(path); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+}
+
+// Replaces implements stream.Replacer.
+func (f *File) Replaces() string {
+	if f.special {
+		return ""
+	}
+	return f.lineage.Replaces()
+}
+
+// Holding implements stream.Keeper.
+func (f *File) Holding() bool { return false }
+
+// Close closes the file, if it is open.
+func (f *File) Close() error {
+	if f.file == nil {
+		return nil
+	}
+	file := f.file
+	f.file = nil
+	return file.Close()
+}

@@ -1,0 +1,208 @@
+package outfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+)
+
+const noteVersion = 1
+
+// note is the state of a File or a Set at a checkpoint.
+type note struct {
+	Version int      `json:"version"`
+	Lineage frame.ID `json:"lineage"`
+	// Seq counts the lineage's notes.
+	Seq uint32 `json:"seq"`
+	// Path is absolute. It and the names in Files are escaped, as JSON cannot hold every name.
+	Path  string            `json:"path"`
+	Files map[string]extent `json:"files"`
+}
+
+// extent is the start of a file: its length, and a hash of the bytes before that.
+type extent struct {
+	Length int64    `json:"length"`
+	Sum    frame.ID `json:"sum"`
+}
+
+func escape(path string) string { return (&url.URL{Path: path}).EscapedPath() }
+
+// lineage is the runs of one stage that go on from each other's notes.
+type lineage struct {
+	Options
+	id      frame.ID
+	seq     uint32
+	run     uint32 // the same in all stages of one run of a pipeline
+	subject string // the Path of its notes
+	replay  frame.Replay
+	keeping bool // files are not replaced
+	noting  bool
+
+	stages []frame.Stage
+	inputs []fs.FileInfo // that those are reading
+}
+
+// begin starts a run. It returns the last run's note, if that is about path.
+func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	l.id, l.subject, l.replay = frame.NewID(), escape(abs), h.Replay
+	l.keeping, l.noting = l.Append || h.Replay != "", h.Notes
+	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
+	if len(h.Heads) > 0 {
+		l.run = uint32(xxhash.Sum64String(h.Heads[0]))
+	}
+	if from == nil {
+		return nil, nil
+	}
+	var n note
+	if err := json.NewDecoder(from).Decode(&n); err != nil {
+		return nil, fmt.Errorf("%s: the note of the last run is damaged: %w", path, err)
+	}
+	switch {
+	case n.Version != noteVersion:
+		return nil, fmt.Errorf("%s: the note of the last run is of version %d; upgrade shellstreaming on this host", path, n.Version)
+	case n.Path == l.subject:
+		l.id, l.seq = n.Lineage, n.Seq
+		return &n, nil
+	case l.replay == frame.ReplayQueue:
+		return nil, nil
+	}
+	was, _ := url.PathUnescape(n.Path)
+	return nil, fmt.Errorf("the state file belongs to a pipeline that wrote %s, not %s; name that file, or give this pipeline a state file of its own", was, abs)
+}
+
+func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
+	l.seq++
+	return json.NewEncoder(w).Encode(note{Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files})
+}
+
+// Replaces implements stream.Replacer.
+func (l *lineage) Replaces() string {
+	if l.keeping {
+		return ""
+	}
+	subject, _ := url.PathUnescape(l.subject)
+	return subject
+}
+
+func (l *lineage) warn(format string, args ...any) {
+	if l.Log != nil {
+		l.Log.Warn(fmt.Sprintf(format, args...))
+	}
+}
+
+func (f *File) extent(length int64) (extent, error) {
+	tail := make([]byte, min(length, 4096))
+	_, err := f.file.ReadAt(tail, length-int64(len(tail)))
+	return extent{Length: length, Sum: frame.ID(xxhash.Sum64(tail))}, err
+}
+
+// resume cuts the file back to was, if all beyond that is the lineage's own.
+func (f *File) resume(was extent) error {
+	if f.size < was.Length {
+		if f.tag.Created {
+			return f.misfit("has been moved or removed")
+		}
+		return f.misfit(fmt.Sprintf("has been shortened from %d bytes to %d", was.Length, f.size))
+	}
+	if is, err := f.extent(was.Length); err != nil {
+		return err
+	} else if is != was {
+		return f.misfit("has been replaced or edited")
+	}
+	if f.size > was.Length {
+		if t, ok := f.readTag(); !ok || t.Lineage != f.id || t.Base > was.Length || !f.ownsAll(t) {
+			return f.misfit(fmt.Sprintf("has been written to by something else beyond byte %d", was.Length))
+		}
+		if err := f.cut(was.Length); err != nil {
+			return err
+		}
+	}
+	f.resumed = true
+	return nil
+}
+
+func (f *File) cut(length int64) error {
+	f.size = length
+	return f.file.Truncate(length)
+}
+
+// misfit deals with a file that is not as the last run left it.
+func (f *File) misfit(how string) error {
+	switch {
+	case f.replay == frame.ReplayQueue:
+	case f.Append:
+		f.warn("%s %s since the last checkpoint; appending to it as it is, so records since then may repeat", f.path, how)
+	default:
+		if f.tag.Created && f.size == 0 {
+			f.remove()
+		}
+		return fmt.Errorf("%s %s since the last checkpoint, and is left as it is; put it back as it was, or remove it and the state file to start over, or give ss-sink -a to append to it", f.path, how)
+	}
+	return nil
+}
+
+// claim makes what the file holds now the least that it can be cut back to.
+func (f *File) claim() error {
+	if t, ok := f.readTag(); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
+		// The note just used stays the stored one until the next checkpoint has returned.
+		f.tag = t
+	} else {
+		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
+	}
+	f.tag.Run, f.dirty, f.backAt = f.run, true, f.size
+	return f.announce(nil)
+}
+
+// lock waits for a predecessor to let go of the file. If a live colleague has
+// it, both only append, and this one takes no notes.
+func (f *File) lock() error {
+	const pause, patience = 10 * time.Millisecond, 100
+	for try := 0; ; try++ {
+		// Where there are no locks, the tag still guards what others write.
+		if err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil
+		}
+		t, ok := f.readTag()
+		subject, _ := url.PathUnescape(f.subject)
+		switch sibling := ok && f.run != 0 && t.Run == f.run; {
+		case f.replay == frame.ReplayQueue && (sibling || try == patience/5):
+			f.noting = false
+			return nil
+		case sibling && f.Append:
+			f.warn("two stages write %s, so a restart may repeat records in it; give each a file of its own", subject)
+			f.noting = false
+			return nil
+		case sibling:
+			return fmt.Errorf("two stages of this pipeline write %s; give each a file of its own", subject)
+		case try == patience:
+			f.warn("waiting for the process that is writing %s to exit", subject)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// lockOthersOut gives a predecessor a while to let go of the file. It cannot wait
+// for a colleague, since their queue would not end without this reader.
+func (f *File) lockOthersOut() error {
+	const pause, patience = 10 * time.Millisecond, 3 * time.Second
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
+		if err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil
+		}
+	}
+	return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
+}

@@ -1,0 +1,307 @@
+package outfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Family says which files a Set may hold.
+type Family struct {
+	// Folder holds them all.
+	Folder string
+	// Template tells them from the files of other sets, and Glob matches their names within Folder.
+	Template, Glob string
+}
+
+// Set is any number of files under one folder, of which only some are open at a time. It is a stream.Keeper.
+type Set struct {
+	lineage
+	family  Family
+	root    *os.Root
+	guard   *File // stands in for all the files in the lock
+	files   map[string]*File
+	aliases map[string]*File // further names of those files
+	nodes   map[node]*File
+	opened  []*File
+	maxOpen int
+}
+
+// NameError says that the folder cannot have a file of some name.
+type NameError struct{ error }
+
+func (e NameError) Unwrap() error { return e.error }
+
+// NewSet returns a set with no files.
+func NewSet(family Family, o Options) *Set {
+	const spare, most = 32, 4096
+	limit := syscall.Rlimit{Cur: 256}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return &Set{
+		lineage: lineage{Options: o}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
+		files: map[string]*File{}, aliases: map[string]*File{}, nodes: map[node]*File{},
+	}
+}
+
+// Restore implements stream.Keeper. It makes the folder.
+func (s *Set) Restore(h *frame.Header, from io.Reader) error {
+	n, err := s.begin(h, filepath.Join(s.family.Folder, s.family.Template), from)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.family.Folder, 0o777); err != nil {
+		return err
+	}
+	if s.root, err = os.OpenRoot(s.family.Folder); err != nil || !s.noting {
+		return err
+	}
+	if err := s.lock(); err != nil || !s.noting || n == nil {
+		return err
+	}
+	for escaped, was := range n.Files {
+		name, _ := url.PathUnescape(escaped)
+		// Old files get archived while a pipeline runs on.
+		if _, err := s.root.Stat(name); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if _, err := s.add(name, func(f *File) error { return f.resume(was) }); err != nil {
+			return err
+		}
+	}
+	return s.undoNewFiles()
+}
+
+func (s *Set) lock() error {
+	dir, err := stream.RuntimeDir()
+	if err != nil {
+		return err
+	}
+	s.guard = s.newFile(filepath.Join(dir, fmt.Sprintf("files-%016x.lock", xxhash.Sum64String(s.subject))), "")
+	if err := s.guard.open(os.OpenFile, s.guard.path); err != nil {
+		return err
+	}
+	if err := s.guard.lock(); err != nil || !s.noting {
+		return err
+	}
+	return s.guard.claim()
+}
+
+// undoNewFiles takes back what went into files that were first opened after the checkpoint.
+func (s *Set) undoNewFiles() error {
+	names, err := fs.Glob(s.root.FS(), s.family.Glob)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if s.files[name] != nil {
+			continue
+		}
+		f := s.newFile(filepath.Join(s.family.Folder, name), name)
+		if t, ok := f.readTag(); ok && t.Lineage == s.id && t.Seq >= s.seq && t.Name == nameSum(name) {
+			if err := errors.Join(s.undo(f, t), f.Close()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Set) undo(f *File, t tag) error {
+	if err := f.open(s.root.OpenFile, f.name); err != nil {
+		return err
+	}
+	if t.Mixed || !f.ownsAll(t) {
+		return f.misfit("has been written to by something else")
+	}
+	if t.Created {
+		f.remove()
+		return nil
+	}
+	if err := f.cut(t.Base); err != nil {
+		return err
+	}
+	// With no lineage, it is again a file that others may change.
+	f.tag = tag{Version: tagVersion}
+	return f.announce(nil)
+}
+
+// Open returns the named file, which is good until the next call. The first time,
+// it is replaced unless Append or Replay is set. The error may be a NameError.
+func (s *Set) Open(name string) (*File, error) {
+	f := cmp.Or(s.files[name], s.aliases[name])
+	if f == nil {
+		if f = s.sameAs(name); f == nil {
+			return s.add(name, func(*File) error { return nil })
+		}
+		s.aliases[name] = f
+	}
+	if f.file != nil {
+		return f, nil
+	}
+	err := s.makeRoom()
+	if err == nil {
+		f.file, err = s.root.OpenFile(f.name, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
+	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	s.opened = append(s.opened, f)
+	return f, nil
+}
+
+// sameAs returns the file that name also leads to: by a link, or where the case of letters does not count.
+func (s *Set) sameAs(name string) *File {
+	info, err := s.root.Stat(name)
+	if err != nil {
+		return nil
+	}
+	f := s.nodes[nodeOf(info)]
+	if f == nil {
+		return nil
+	}
+	// The number of a file that was removed is used again.
+	if known, err := s.root.Stat(f.name); err != nil || !os.SameFile(info, known) {
+		return nil
+	}
+	return f
+}
+
+// node is a file's number within its file system.
+type node uint64
+
+func nodeOf(info fs.FileInfo) node {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return node(stat.Ino)
+	}
+	return 0
+}
+
+func (s *Set) add(name string, resume func(*File) error) (*File, error) {
+	if err := s.makeRoom(); err != nil {
+		return nil, err
+	}
+	f := s.newFile(filepath.Join(s.family.Folder, name), name)
+	err := s.root.MkdirAll(filepath.Dir(name), 0o777)
+	if err == nil {
+		err = f.open(s.root.OpenFile, name)
+	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	if info, err := f.file.Stat(); err == nil && !f.special {
+		s.opened, s.nodes[nodeOf(info)] = append(s.opened, f), f
+	}
+	if s.files[name] = f; !s.noting || f.special {
+		return f, nil
+	}
+	if err := resume(f); err != nil {
+		return nil, err
+	}
+	return f, f.claim()
+}
+
+// explain tells a fault of one name from a fault of the disk.
+func (s *Set) explain(err error) error {
+	err = fmt.Errorf("in %s: %w", s.family.Folder, err)
+	// A link that leads out of the folder gives an error with no number.
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case 0, syscall.ENAMETOOLONG, syscall.EISDIR, syscall.ENOTDIR, syscall.EEXIST, syscall.ELOOP, syscall.EILSEQ, syscall.EINVAL:
+		return NameError{err}
+	}
+	return err
+}
+
+// makeRoom closes a file if too many are open. A random one does well even where values come in turn.
+func (s *Set) makeRoom() error {
+	if len(s.opened) < s.maxOpen {
+		return nil
+	}
+	i, last := rand.IntN(len(s.opened)), len(s.opened)-1
+	f := s.opened[i]
+	s.opened[i], s.opened = s.opened[last], s.opened[:last]
+	return f.Close()
+}
+
+// Note implements stream.Keeper. It syncs the files.
+func (s *Set) Note(w io.Writer) (holds bool, err error) {
+	if !s.noting {
+		return false, nil
+	}
+	var dirty []*File
+	extents := make(map[string]extent, len(s.files))
+	for name, f := range s.files {
+		if f.dirty {
+			if _, err := s.Open(name); err != nil {
+				return false, err
+			}
+			if err := f.settle(); err != nil {
+				return false, err
+			}
+			dirty, f.dirty = append(dirty, f), false
+		}
+		if !f.special {
+			extents[escape(name)] = f.noted
+		}
+	}
+	if err := s.sync(dirty); err != nil {
+		return false, err
+	}
+	return false, s.writeNote(w, extents)
+}
+
+func (s *Set) sync(files []*File) error {
+	const many = 32
+	folders := map[string]bool{}
+	for _, f := range files {
+		if _, err := s.Open(f.name); err != nil {
+			return err
+		}
+		if len(files) >= many {
+			if err := syncAll(f.file); !errors.Is(err, errors.ErrUnsupported) {
+				return err
+			}
+		}
+		if err := f.file.Sync(); err != nil {
+			return err
+		}
+		for dir := f.name; f.tag.Seq == s.seq && dir != "."; {
+			dir = filepath.Dir(dir)
+			folders[dir] = true
+		}
+	}
+	for dir := range folders {
+		syncFolder(filepath.Join(s.family.Folder, dir))
+	}
+	return nil
+}
+
+// Holding implements stream.Keeper.
+func (s *Set) Holding() bool { return false }
+
+// Close closes all the files.
+func (s *Set) Close() error {
+	var errs []error
+	for _, f := range s.files {
+		errs = append(errs, f.Close())
+	}
+	if s.opened = nil; s.guard != nil {
+		errs = append(errs, s.guard.Close())
+	}
+	if s.root != nil {
+		errs = append(errs, s.root.Close())
+	}
+	return errors.Join(errs...)
+}

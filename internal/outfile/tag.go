@@ -1,0 +1,106 @@
+package outfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/frame"
+)
+
+const (
+	tagVersion    = 1
+	attribute     = "user.shellstreaming"
+	sidecarSuffix = ".ss-tag"
+)
+
+// tag says which of a file's bytes a lineage wrote. It is stored little-endian,
+// in an extended attribute, or in .NAME.ss-tag where there are none. It is small
+// enough to lie in an inode.
+type tag struct {
+	Version uint8
+	// Created says that the lineage made the file; Mixed, that Base has moved past bytes of another's.
+	Created, Mixed bool
+	_              uint8
+	// Name is a hash of the file's name in its Set: a renamed file is not the lineage's to cut.
+	Name    uint32
+	Lineage frame.ID
+	// Seq is how many notes the lineage had written when it first opened the file.
+	Seq uint32
+	// Run is the run that holds the lock.
+	Run uint32
+	// The lineage wrote from Base to From, and then set out to write Pending bytes that start with Head.
+	Base, From int64
+	Pending    uint32
+	Head       [8]byte
+}
+
+func nameSum(name string) uint32 { return uint32(xxhash.Sum64String(name)) }
+
+func (f *File) sidecarPath() string {
+	dir, name := filepath.Split(f.path)
+	return dir + "." + name + sidecarSuffix
+}
+
+// announce tags the file with the write that comes next.
+func (f *File) announce(p []byte) error {
+	f.tag.From, f.tag.Pending, f.tag.Head = f.size, uint32(len(p)), [8]byte{}
+	copy(f.tag.Head[:], p)
+	data, err := binary.Append(nil, binary.LittleEndian, &f.tag)
+	if err != nil {
+		return err
+	}
+	if !f.sidecar {
+		if unix.Fsetxattr(int(f.file.Fd()), attribute, data, 0) == nil {
+			return nil
+		}
+		f.sidecar = true
+		_ = unix.Fremovexattr(int(f.file.Fd()), attribute)
+	}
+	side, err := os.OpenFile(f.sidecarPath(), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
+	if err == nil {
+		defer side.Close()
+		_, err = side.Write(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot record how much of %s is written: %w", f.path, err)
+	}
+	return nil
+}
+
+func (f *File) readTag() (t tag, ok bool) {
+	data := make([]byte, 256)
+	if n, err := unix.Getxattr(f.path, attribute, data); err == nil {
+		data = data[:n]
+	} else if data, err = os.ReadFile(f.sidecarPath()); err != nil {
+		return t, false
+	}
+	_, err := binary.Decode(data, binary.LittleEndian, &t)
+	return t, err == nil && t.Version == tagVersion
+}
+
+// ownsAll reports whether t accounts for the file's bytes from t.Base to its end.
+func (f *File) ownsAll(t tag) bool {
+	done := f.size - t.From
+	if done <= 0 {
+		// The last write never began, or a power cut took it and some before it.
+		return f.size >= t.Base
+	}
+	// A write that is killed half-way stops at the edge of a block.
+	if done > int64(t.Pending) || done < int64(t.Pending) && f.size%512 != 0 {
+		return false
+	}
+	head := make([]byte, min(done, int64(len(t.Head))))
+	_, err := f.file.ReadAt(head, t.From)
+	return err == nil && bytes.HasPrefix(t.Head[:], head)
+}
+
+func (f *File) remove() {
+	_ = os.Remove(f.path)
+	_ = os.Remove(f.sidecarPath())
+}

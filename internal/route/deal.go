@@ -1,0 +1,190 @@
+package route
+
+import (
+	"sync"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Dealer is the Sink that gives each whole batch to the next output with room.
+// Each output is written by a goroutine of its own, and has room when that is idle.
+type Dealer struct {
+	*stream.Fork
+	stage *stream.Stage
+	ramp  stream.Ramp
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	outs    []*worker
+	next    int
+	current *worker // has the batch under way
+	err     error
+}
+
+// worker is an output, and the calls that wait for it.
+type worker struct {
+	dealer  *Dealer
+	to      stream.Sink
+	calls   []func() error
+	batches int
+}
+
+// NewDealer returns a Dealer. Its Barrier must be the stage's operator, or the end of it.
+func NewDealer(s *stream.Stage, outs []stream.Sink) *Dealer {
+	d := &Dealer{stage: s}
+	d.changed = sync.NewCond(&d.mu)
+	sinks := make([]stream.Sink, len(outs))
+	for i, out := range outs {
+		w := &worker{dealer: d, to: out}
+		d.outs, sinks[i] = append(d.outs, w), w
+	}
+	d.Fork = stream.NewFork(s, nil, sinks)
+	return d
+}
+
+// Header implements stream.Sink.
+func (d *Dealer) Header(h *frame.Header) error {
+	d.ramp.Header(h)
+	return d.Fork.Header(h)
+}
+
+// Batch implements stream.Sink.
+func (d *Dealer) Batch(b *frame.Batch) error { return d.ramp.Batch(b, d.deal) }
+
+func (d *Dealer) deal(b *frame.Batch) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	w := d.withRoom()
+	for ; w == nil && d.err == nil; w = d.withRoom() {
+		d.changed.Wait()
+	}
+	if d.err != nil {
+		return d.err
+	}
+	if d.current = nil; b.More {
+		d.current = w
+	}
+	kept := b.Keep()
+	w.batches++
+	w.add(func() error {
+		err := w.to.Batch(kept)
+		kept.Release()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		w.batches--
+		return err
+	})
+	return nil
+}
+
+func (d *Dealer) withRoom() *worker {
+	for range d.outs {
+		w := d.outs[d.next]
+		if d.next = (d.next + 1) % len(d.outs); w.batches == 0 && (d.current == nil || d.current == w) {
+			return w
+		}
+	}
+	return nil
+}
+
+// Barrier returns an operator that holds a checkpoint with notes until every
+// output has caught up, since the note of a file is taken before the mark is dealt.
+func (d *Dealer) Barrier(out stream.Sink) stream.Sink { return barrier{out, d} }
+
+type barrier struct {
+	stream.Sink
+	dealer *Dealer
+}
+
+func (b barrier) Mark(m *stream.Mark) error {
+	if m.Checkpoint && !m.Loose {
+		for _, w := range b.dealer.outs {
+			if err := w.wait(); err != nil {
+				return err
+			}
+		}
+	}
+	return b.Sink.Mark(m)
+}
+
+// add queues a call, with the dealer's lock held. A goroutine runs for as long as there are any.
+func (w *worker) add(call func() error) {
+	if w.calls = append(w.calls, call); len(w.calls) == 1 {
+		go w.run()
+	}
+}
+
+func (w *worker) run() {
+	d := w.dealer
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(w.calls) > 0 {
+		call, skip, last := w.calls[0], d.err != nil, len(w.calls) == 1
+		d.mu.Unlock()
+		var err error
+		if !skip {
+			if err = call(); err == nil && last {
+				err = w.to.Flush()
+			}
+		}
+		d.mu.Lock()
+		if w.calls = w.calls[1:]; err != nil && d.err == nil {
+			d.err = err
+			d.stage.Fail(err)
+		}
+		d.changed.Broadcast()
+	}
+}
+
+// later queues a call. Only so many can wait: marks may come without end.
+func (w *worker) later(call func() error) error {
+	const mostWaiting = 4096
+	d := w.dealer
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(w.calls) >= mostWaiting {
+		d.changed.Wait()
+	}
+	w.add(call)
+	return d.err
+}
+
+func (w *worker) wait() error {
+	d := w.dealer
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(w.calls) > 0 {
+		d.changed.Wait()
+	}
+	return d.err
+}
+
+func (w *worker) Header(h *frame.Header) error {
+	if err := w.wait(); err != nil {
+		return err
+	}
+	if err := w.to.Header(h); err != nil {
+		return err
+	}
+	return w.to.Flush()
+}
+
+// Batch is never called: a Fork with no router passes no batches.
+func (w *worker) Batch(b *frame.Batch) error { return w.dealer.deal(b) }
+
+func (w *worker) Mark(m *stream.Mark) error { return w.later(func() error { return w.to.Mark(m) }) }
+
+// Flush has nothing to do: a worker flushes whenever it runs out of calls.
+func (w *worker) Flush() error { return nil }
+
+func (w *worker) End(e frame.End) error {
+	err := w.wait()
+	if err != nil {
+		e = w.dealer.stage.Failure(err)
+	}
+	if endErr := w.to.End(e); endErr != nil {
+		return endErr
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package sink
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+const layoutVersion = 1
+
+// layout is the stream.Keeper of what a restart cannot tell from the files themselves.
+type layout struct {
+	Version int      `json:"version"`
+	To      Form     `json:"to"`
+	Fields  []string `json:"fields,omitempty"`
+	// Columns are those that a new table gets.
+	Columns []string `json:"columns,omitempty"`
+	// Rows holds, for a file of text with several header rows, the last of them.
+	Rows map[string][]byte `json:"rows,omitempty"`
+}
+
+func (l *layout) Holding() bool { return false }
+
+func (l *layout) Note(w io.Writer) (bool, error) {
+	l.Version = layoutVersion
+	return false, json.NewEncoder(w).Encode(l)
+}
+
+func (l *layout) Restore(h *frame.Header, note io.Reader) error {
+	if note == nil || h.Replay != frame.ReplayState {
+		return nil
+	}
+	var was layout
+	switch err := json.NewDecoder(note).Decode(&was); {
+	case err != nil:
+		return fmt.Errorf("the note of the last run is damaged: %w", err)
+	case was.Version != layoutVersion:
+		return fmt.Errorf("the note of the last run is of version %d; upgrade shellstreaming on this host", was.Version)
+	case was.To != l.To || !slices.Equal(was.Fields, l.Fields):
+		return fmt.Errorf("the state file belongs to a pipeline that ended in ss-sink %s; use those options, or give this pipeline a state file of its own", was.options())
+	}
+	*l = was
+	return nil
+}
+
+func (l *layout) options() string {
+	switch {
+	case l.To == Frames:
+		return "--frames"
+	case l.Fields != nil:
+		return fmt.Sprintf("--to %s --fields %s", l.To, strings.Join(l.Fields, ","))
+	}
+	return "--to " + string(l.To)
+}
+
+// settle takes the columns of new tables from the first records.
+func (s *sink) settle(recs frame.Records, ctx *record.Context) {
+	if r := s.renderers[0]; s.To.isTable() && s.layout.Columns == nil {
+		r.encoder.SetColumns(nil)
+		r.encoder.Settle(recs, ctx)
+		s.layout.Columns = r.encoder.Columns()
+		r.columns = s.layout.Columns
+	}
+}
+
+// prepare makes t ready for records of the stream's format: it gives t a header row, or reads the one that t has.
+func (s *sink) prepare(t *target) error {
+	if t.format == s.format && (t.columns != nil || !s.To.isTable()) {
+		return nil
+	}
+	f, err := s.open(t)
+	if err != nil {
+		return err
+	}
+	var old io.Reader
+	if f != nil && t.format == nil {
+		if f.End = s.end; f.Size() > 0 {
+			old = f.Contents()
+		}
+	}
+	t.format = s.format
+	switch {
+	case s.asIs():
+		return s.prepareText(t, old)
+	case s.To.isTable() && t.columns == nil:
+		return s.prepareTable(t, old)
+	}
+	return nil
+}
+
+func (s *sink) prepareTable(t *target, old io.Reader) error {
+	r := s.renderers[0]
+	t.columns = s.layout.Columns
+	r.use(t.columns)
+	row := r.encoder.AppendHeader(nil)
+	if old == nil {
+		if len(row) == 0 {
+			return nil
+		}
+		return s.put(t, row)
+	}
+	text := bufio.NewReaderSize(io.LimitReader(old, frame.DefaultMaxRecord), max(len(row), 4096))
+	if start, _ := text.Peek(len(row)); len(row) > 0 && bytes.Equal(start, row) {
+		return nil
+	}
+	var err error
+	if t.columns, err = readColumns(text, s.To); err != nil {
+		return fmt.Errorf("cannot append to %s, as it starts with no header row: %w", s.Path.path(t.name), err)
+	}
+	if len(row) > 0 && !slices.ContainsFunc(t.columns, func(name string) bool { return slices.Contains(s.layout.Columns, name) }) {
+		return fmt.Errorf("cannot append to %s, as its first row names none of the columns %s; write to another file", s.Path.path(t.name), bytes.TrimSpace(row))
+	}
+	return nil
+}
+
+// readColumns reads the header row of a table that is appended to.
+func readColumns(text *bufio.Reader, to Form) ([]string, error) {
+	const byteOrderMark = "\ufeff"
+	if start, _ := text.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+		_, _ = text.Discard(len(start))
+	}
+	if to == TSV {
+		line, err := text.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return strings.Split(strings.TrimRight(line, "\r\n"), "\t"), err
+	}
+	names, err := csv.NewReader(text).Read()
+	for i, name := range names {
+		if len(name) > 1 && name[0] == '\'' && strings.Contains("=+-@\t\r", name[1:2]) {
+			names[i] = name[1:]
+		}
+	}
+	return names, err
+}
+
+// prepareText writes the header row that the records came with, unless they stand under it already.
+func (s *sink) prepareText(t *target, old io.Reader) error {
+	whole := s.format.HeaderRow()
+	if whole == nil {
+		return nil
+	}
+	row := s.format.Trim(whole)
+	if old != nil {
+		if t.row = s.layout.Rows[t.name]; t.row == nil {
+			start := make([]byte, len(whole)+1)
+			n, _ := io.ReadFull(old, start)
+			t.row = start[:n]
+			if rest, ok := bytes.CutPrefix(t.row, row); ok && (len(rest) == 0 || rest[0] == '\r' || bytes.HasPrefix(rest, s.end)) {
+				t.row = row
+			}
+		}
+	}
+	if bytes.Equal(t.row, row) {
+		return nil
+	}
+	if t.row != nil {
+		if s.layout.Rows == nil {
+			s.layout.Rows = map[string][]byte{}
+		}
+		if s.layout.Rows[t.name] = row; !s.warnedOfColumns {
+			s.warnedOfColumns = true
+			s.stage.Log.Warn("the header row has changed, so the new one is written too; --to csv puts all records under one")
+		}
+	}
+	t.row = row
+	return s.put(t, whole)
+}
+
+// finishEmptyTable gives a table with no rows its header row, where the format says what that is.
+func (s *sink) finishEmptyTable() error {
+	if s.only == nil || s.only.format != nil || s.format == nil || s.file != nil && s.file.Size() > 0 {
+		return nil
+	}
+	var ctx record.Context
+	if s.windowed {
+		ctx.WindowStart, ctx.WindowEnd = record.IntValue(0), record.IntValue(0)
+	}
+	s.settle(frame.Records{}, &ctx)
+	return s.prepare(s.only)
+}
