@@ -1,0 +1,59 @@
+package client
+
+import (
+	"context"
+	"sync"
+)
+
+// monitor guards the state of a reader or a writer, which its callers share
+// with the goroutines that talk to the hub.
+type monitor struct {
+	mu      sync.Mutex
+	changed *sync.Cond
+	// ctx ends when the reader or writer has failed or is closed; its cause is why.
+	ctx  context.Context
+	fail context.CancelCauseFunc
+}
+
+func (m *monitor) init(parent context.Context) {
+	m.changed = sync.NewCond(&m.mu)
+	m.ctx, m.fail = context.WithCancelCause(parent)
+	context.AfterFunc(m.ctx, m.wake)
+}
+
+func (m *monitor) wake() { m.update(func() {}) }
+
+func (m *monitor) update(change func()) {
+	m.mu.Lock()
+	change()
+	m.mu.Unlock()
+	m.changed.Broadcast()
+}
+
+// await waits, with mu held, until cond holds or ctx ends. Whoever ends ctx must call wake.
+func (m *monitor) await(ctx context.Context, cond func() bool) error {
+	for !cond() {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		m.changed.Wait()
+	}
+	return nil
+}
+
+// together runs jobs until the first returns an error, which it returns once all have ended.
+func (m *monitor) together(jobs ...func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(m.ctx)
+	defer stop(nil)
+	context.AfterFunc(ctx, m.wake)
+	var wg sync.WaitGroup
+	for _, job := range jobs {
+		wg.Go(func() {
+			if err := job(ctx); err != nil {
+				stop(err)
+			}
+		})
+	}
+	wg.Wait()
+	return context.Cause(ctx)
+}

@@ -1,0 +1,105 @@
+package link
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+)
+
+// A long link needs megabytes on their way, but yamux gives every stream the
+// same window, and a hundred stalled streams would fill a hundred of those. So
+// yamux's window is only a backstop, and the sender counts what its peer has not
+// yet read. Each stream may always have ownCredit unread, so none can hold up
+// another. Beyond that it borrows from sharedCredit, but never more than it
+// leaves to the rest.
+const (
+	ownCredit    = 64 << 10
+	sharedCredit = 12 << 20
+	yamuxWindow  = 16 << 20 // renewed by halves, so over twice what a stream can borrow
+
+	// maxChunk is the most that a stream sends before others get a turn.
+	maxChunk = 256 << 10
+)
+
+// The session's first stream carries the readers' reports, both ways:
+//
+//	| stream: 4 | bytes read since the last report, or readerGone: 4 |
+const (
+	reportSize  = 8
+	reportEvery = ownCredit / 2
+	readerGone  = 1<<32 - 1
+)
+
+func borrowed(unread int) int { return max(unread-ownCredit, 0) }
+
+// take grants st up to want bytes of credit. If it grants none, st has enough
+// unread for a report to be due.
+func (s *Session) take(st *Stream, want int) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st.unheard {
+		return 0, ErrStreamClosed
+	}
+	limit := ownCredit + (sharedCredit-s.lent+borrowed(st.unread))/2
+	if n := min(want, limit-st.unread, maxChunk); n >= min(want, reportEvery) {
+		s.setUnread(st, st.unread+n)
+		return n, nil
+	}
+	return 0, nil
+}
+
+func (s *Session) setUnread(st *Stream, unread int) {
+	s.lent += borrowed(unread) - borrowed(st.unread)
+	st.unread = unread
+}
+
+// report queues word of what the reader of a stream has done.
+func (s *Session) report(id, read uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if read == readerGone {
+		s.reports[id] = read
+	} else {
+		s.reports[id] += read
+	}
+	notify(s.reported)
+}
+
+func (s *Session) sendReports(w io.Writer) error {
+	var buf []byte
+	for {
+		select {
+		case <-s.done:
+			return nil
+		case <-s.reported:
+		}
+		buf = buf[:0]
+		s.mu.Lock()
+		for id, read := range s.reports {
+			buf = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(buf, id), read)
+		}
+		clear(s.reports)
+		s.mu.Unlock()
+		if _, err := w.Write(buf); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) readReports(r io.Reader) error {
+	r = bufio.NewReader(r)
+	var buf [reportSize]byte
+	for {
+		if _, err := io.ReadFull(r, buf[:]); err != nil {
+			return err
+		}
+		id, read := binary.BigEndian.Uint32(buf[:]), binary.BigEndian.Uint32(buf[4:])
+		s.mu.Lock()
+		if st := s.streams[id]; st != nil {
+			st.unheard = st.unheard || read == readerGone
+			s.setUnread(st, int(max(int64(st.unread)-int64(read), 0)))
+			notify(st.credited)
+		}
+		s.mu.Unlock()
+	}
+}

@@ -1,0 +1,292 @@
+package link
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// After the handshake, each direction is a series of blocks:
+//
+//	| kind: 1 | length: 3, big-endian | bytes |
+//
+// The bytes of all blocks, unpacked, are yamux's. An empty plain block is a
+// heartbeat. Blocks are compressed one by one, so a link keeps no history in
+// memory; a busy link, where the ratio matters, has large blocks.
+const (
+	blockPlain = iota
+	blockZstd
+	blockBye // the sender is done, and waits for the connection to close
+
+	blockHeader = 4
+	maxBlock    = 1 << 20
+	minZstd     = 256 // less does not shrink
+
+	// highWater is the backlog at which streams wait for the socket.
+	highWater = 256 << 10
+	// quietBurst is how many small writes go out at once on a link that has been quiet.
+	quietBurst = 4
+
+	yamuxHeader = 12
+)
+
+var errBye = errors.New("the other end closed it")
+
+// The codecs are shared by all sessions, and made when first needed.
+var (
+	encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(maxBlock), zstd.WithEncoderConcurrency(2))
+	})
+	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlock), zstd.WithDecoderConcurrency(2))
+	})
+)
+
+// blockReader unpacks blocks.
+type blockReader struct {
+	r              *bufio.Reader
+	plain          int    // bytes of a plain block that are still in r
+	unread         []byte // the rest of a zstd block
+	packed, buffer []byte
+}
+
+func (b *blockReader) Read(p []byte) (int, error) {
+	for b.plain == 0 && len(b.unread) == 0 {
+		if err := b.next(); err != nil {
+			return 0, err
+		}
+	}
+	if b.plain > 0 {
+		n, err := b.r.Read(p[:min(len(p), b.plain)])
+		b.plain -= n
+		return n, err
+	}
+	n := copy(p, b.unread)
+	b.unread = b.unread[n:]
+	return n, nil
+}
+
+func (b *blockReader) next() error {
+	head, err := b.r.Peek(blockHeader)
+	if err != nil {
+		return err
+	}
+	kind, size := head[0], int(binary.BigEndian.Uint32(head)&0xffffff)
+	_, _ = b.r.Discard(blockHeader)
+	switch {
+	case kind > blockBye || size > maxBlock:
+		return fmt.Errorf("damaged data: a block of kind %d and %d bytes", kind, size)
+	case kind == blockBye:
+		return errBye
+	case kind == blockPlain:
+		b.plain = size
+		return nil
+	}
+	b.packed = slices.Grow(b.packed[:0], size)[:size]
+	if _, err := io.ReadFull(b.r, b.packed); err != nil {
+		return err
+	}
+	dec, err := decoder()
+	if err != nil {
+		return err
+	}
+	if b.buffer, err = dec.DecodeAll(b.packed, b.buffer[:0]); err != nil {
+		return fmt.Errorf("damaged data: %w", err)
+	}
+	b.unread = b.buffer
+	return nil
+}
+
+// wire is the connection that yamux sees. Its Write never blocks, so neither
+// does yamux, whose time-outs would end the session: streams wait in room instead.
+type wire struct {
+	in    blockReader
+	conn  net.Conn // sock, or TLS over it
+	sock  *socket
+	cfg   Config
+	terms terms
+	fail  func(error) // ends the session
+	wake  chan struct{}
+
+	mu       sync.Mutex
+	pending  []byte        // room for a block header, then what waits to be sent
+	midFrame bool          // a yamux header is in pending, and its body is not
+	leaving  bool          // send what is pending, then blockBye
+	taken    chan struct{} // closed when pending is next emptied; nil if nobody waits
+
+	packed []byte
+}
+
+func newWire(conn net.Conn, sock *socket, cfg Config, t terms, fail func(error)) *wire {
+	cfg.FlushBytes = min(cfg.FlushBytes, maxBlock)
+	return &wire{
+		in:   blockReader{r: bufio.NewReaderSize(conn, 16<<10)},
+		conn: conn, sock: sock, cfg: cfg, terms: t, fail: fail,
+		wake:    make(chan struct{}, 1),
+		pending: make([]byte, blockHeader),
+	}
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	n, err := w.in.Read(p)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the connection was cut")
+	}
+	if err != nil {
+		w.fail(err)
+	}
+	return n, err
+}
+
+// Write relies on yamux writing each header, and then each body, in one call.
+func (w *wire) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Credit bounds the streams' bytes. Only replies to a peer that never reads get past this.
+	if len(w.pending) > 2*(sharedCredit+w.cfg.MaxStreams*ownCredit) {
+		return 0, errors.New("the other end sends, but does not read")
+	}
+	w.pending = append(w.pending, p...)
+	w.midFrame = !w.midFrame && len(p) == yamuxHeader && p[1] == 0 && binary.BigEndian.Uint32(p[8:]) > 0
+	if !w.midFrame {
+		notify(w.wake)
+	}
+	return len(p), nil
+}
+
+// Close is called by yamux, when it gives up or is closed.
+func (w *wire) Close() error {
+	w.fail(errors.New("the other end broke the rules of yamux"))
+	return nil
+}
+
+// room returns nil if a stream may write now, or else a channel to wait on.
+func (w *wire) room() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.pending)-blockHeader < max(highWater, w.cfg.FlushBytes) {
+		return nil
+	}
+	if w.taken == nil {
+		w.taken = make(chan struct{})
+	}
+	return w.taken
+}
+
+func (w *wire) leave() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leaving = true
+	notify(w.wake)
+}
+
+// run sends what is pending until done. Small flushes are spaced FlushAfter
+// apart, but a quiet link saves up a few, so a lone request does not wait.
+func (w *wire) run(done <-chan struct{}) error {
+	heartbeat := time.NewTicker(w.terms.heartbeat)
+	defer heartbeat.Stop()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var due time.Time // when the next small flush may go
+	spare := make([]byte, blockHeader)
+	timing, sent := true, false
+	for {
+		select {
+		case <-done:
+			return nil
+		case <-w.wake:
+		case <-timer.C:
+			timing = false
+		case <-heartbeat.C:
+			if !sent {
+				if err := w.sendBlock(blockPlain, spare[:blockHeader]); err != nil {
+					return err
+				}
+				spare = make([]byte, blockHeader) // an idle link keeps no large buffer
+			}
+			sent = false
+			continue
+		}
+
+		w.mu.Lock()
+		size, leaving := len(w.pending)-blockHeader, w.leaving
+		if !leaving && size < w.cfg.FlushBytes {
+			now := time.Now()
+			if size == 0 || w.midFrame || now.Before(due) {
+				if now.Before(due) && !timing {
+					timing = true
+					timer.Reset(due.Sub(now))
+				}
+				w.mu.Unlock()
+				continue
+			}
+			if oldest := now.Add(-(quietBurst - 1) * w.cfg.FlushAfter); due.Before(oldest) {
+				due = oldest
+			}
+			due = due.Add(w.cfg.FlushAfter)
+		}
+		spare, w.pending = w.pending, spare[:blockHeader]
+		if w.taken != nil {
+			close(w.taken)
+			w.taken = nil
+		}
+		w.mu.Unlock()
+
+		if err := w.flush(spare); err != nil {
+			return err
+		}
+		if sent = true; leaving {
+			return w.sendBlock(blockBye, spare[:blockHeader])
+		}
+	}
+}
+
+// flush sends buf, which starts with room for a header. Later blocks put their
+// header over the tail of the one before.
+func (w *wire) flush(buf []byte) error {
+	for len(buf) > blockHeader {
+		size := min(len(buf)-blockHeader, maxBlock)
+		kind, block := byte(blockPlain), buf[:blockHeader+size]
+		if w.terms.compress && size >= minZstd {
+			enc, err := encoder()
+			if err != nil {
+				return err
+			}
+			w.packed = enc.EncodeAll(block[blockHeader:], append(w.packed[:0], 0, 0, 0, 0))
+			if len(w.packed) < len(block) {
+				kind, block = blockZstd, w.packed
+			}
+		}
+		if err := w.sendBlock(kind, block); err != nil {
+			return err
+		}
+		buf = buf[size:]
+	}
+	return nil
+}
+
+func (w *wire) sendBlock(kind byte, block []byte) error {
+	binary.BigEndian.PutUint32(block, uint32(kind)<<24|uint32(len(block)-blockHeader))
+	if w.conn == net.Conn(w.sock) {
+		_, err := w.sock.Write(block)
+		return err
+	}
+	w.sock.hold()
+	_, err := w.conn.Write(block)
+	return errors.Join(err, w.sock.release())
+}
+
+func notify(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
