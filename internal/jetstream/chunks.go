@@ -1,0 +1,211 @@
+package jetstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	js "github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"shellstreaming/internal/frame"
+)
+
+const (
+	maxChunk = 512 << 10
+	// A member has at most this much on its way to or from the server.
+	bytesInFlight  = 8 << 20
+	chunksInFlight = 256
+
+	sweepEvery = 200 * time.Millisecond
+	holeAfter  = time.Second
+)
+
+func (b *Backend) chunkSize() int {
+	const headers = 512
+	return int(min(max(b.bulk.Conn().MaxPayload(), 2*headers)-headers, maxChunk))
+}
+
+// weight is the share of bytesInFlight that a chunk of this size takes.
+func weight(size int64) int64 { return min(max(size, bytesInFlight/chunksInFlight), maxChunk) }
+
+func (q *streams) chunkSubject(member frame.ID) string { return q.subject("chunk." + member.String()) }
+
+// upload stores a chunk, and returns its number.
+func (s *seat) upload(data []byte) (seq uint64, err error) {
+	// With an id, the server stores no second copy when only its answer was lost.
+	id := js.WithMsgID(fmt.Sprintf("%s-%x", s.id, s.chunkCount.Add(1)))
+	err = s.q.retry(s.ctx, true, func(ctx context.Context) error {
+		stored, err := s.q.b.bulk.PublishMsg(ctx, &nats.Msg{Subject: s.q.chunkSubject(s.id), Data: data}, id, js.WithRetryAttempts(0))
+		if err == nil {
+			seq = stored.Sequence
+		}
+		return err
+	})
+	return seq, err
+}
+
+// download asks any replica for a chunk, which is the fast way. But that one may
+// lag, or be a host that has gone silent, so after a failure only the leader is asked.
+func (s *seat) download(seq uint64) (data []byte, err error) {
+	if time.Now().Unix() >= s.leaderOnlyUntil.Load() {
+		ctx, cancel := context.WithTimeout(s.ctx, attemptTime)
+		defer cancel()
+		msg, err := s.q.chunks.GetMsg(ctx, seq)
+		if err == nil {
+			return msg.Data, nil
+		}
+		if ctx.Err() != nil {
+			s.leaderOnlyUntil.Store(time.Now().Add(time.Minute).Unix())
+		}
+	}
+	name, start := s.q.chunks.CachedInfo().Config.Name, time.Now()
+	err = s.q.retry(s.ctx, true, func(ctx context.Context) (err error) {
+		data, err = askLeader(ctx, s.q.b.bulk.Conn(), name, seq)
+		if code(err) == js.JSErrCodeMessageNotFound && time.Since(start) > lostAfter {
+			return final{fmt.Errorf("queue %s is damaged: JetStream has lost message %d of stream %s", s.q.name, seq, name)}
+		}
+		return err
+	})
+	return data, err
+}
+
+// askLeader is GetMsg as the client does it for a stream that allows no direct reads.
+func askLeader(ctx context.Context, conn *nats.Conn, stream string, seq uint64) ([]byte, error) {
+	reply, err := conn.RequestWithContext(ctx, js.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, fmt.Appendf(nil, `{"seq":%d}`, seq))
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Error   *js.APIError
+		Message struct{ Data []byte }
+	}
+	if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Error == nil {
+		return answer.Message.Data, err
+	}
+	return nil, answer.Error
+}
+
+// sweep deletes the chunks that this member's steps have made needless. The
+// server drops the start of a stream cheaply, but rewrites its files around other
+// holes. So a chunk waits a while for those before it to become trash too.
+func (s *seat) sweep() error {
+	overdue, since := 0, time.Now() // how much of the trash was there at that time
+	for {
+		if err := s.await(s.ctx, func(_ *state, me *member) bool { return len(me.Trash) > 0 }); err != nil {
+			return err
+		}
+		leaving := false
+		select {
+		case <-time.After(sweepEvery):
+		case <-s.finishing:
+			leaving = true
+		}
+		var mine []uint64
+		var all frame.Ranges
+		if err := s.await(s.ctx, func(st *state, me *member) bool {
+			mine = slices.Clone(me.Trash)
+			for _, m := range st.Members {
+				for _, seq := range m.Trash {
+					all.Add(frame.Range{From: seq, To: seq + 1})
+				}
+			}
+			return true
+		}); err != nil {
+			return err
+		}
+		first, err := s.dropStart(all)
+		if err != nil {
+			return err
+		}
+		n := 0
+		if leaving {
+			n = len(mine)
+		} else if time.Since(since) > holeAfter {
+			n, overdue, since = overdue, len(mine), time.Now()
+		}
+		for n < len(mine) && mine[n] < first {
+			n++
+		}
+		if n == 0 {
+			continue
+		}
+		overdue = max(overdue-n, 0)
+		if err := s.deleteEach(slices.DeleteFunc(mine[:n], func(seq uint64) bool { return seq < first })); err != nil {
+			return err
+		}
+		if err := s.awaitStored(s.ctx, s.submit(step{Swept: n})); err != nil {
+			return err
+		}
+	}
+}
+
+// dropStart deletes the trash at the start of the stream of chunks, and returns the first that is left.
+func (s *seat) dropStart(trash frame.Ranges) (first uint64, err error) {
+	err = s.q.retry(s.ctx, false, func(ctx context.Context) error {
+		chunks, err := s.q.b.control.Stream(ctx, s.q.chunks.CachedInfo().Config.Name)
+		if err != nil {
+			return err
+		}
+		first = chunks.CachedInfo().State.FirstSeq
+		for _, r := range trash {
+			if r.From <= first && first < r.To {
+				first = r.To
+				return chunks.Purge(ctx, js.WithPurgeSequence(first))
+			}
+		}
+		return nil
+	})
+	return first, err
+}
+
+func (s *seat) deleteEach(seqs []uint64) error {
+	group, ctx := errgroup.WithContext(s.ctx)
+	group.SetLimit(32)
+	for _, seq := range seqs {
+		group.Go(func() error {
+			return s.q.retry(ctx, false, func(ctx context.Context) error {
+				err := s.q.chunks.DeleteMsg(ctx, seq)
+				// The client gives the server's reason as text only.
+				if errors.Is(err, js.ErrMsgDeleteUnsuccessful) && !strings.Contains(err.Error(), "code=503") {
+					return nil // it is gone already
+				}
+				return err
+			})
+		})
+	}
+	return group.Wait()
+}
+
+// tidy keeps the log short, and deletes the litter of members that are gone. What fails is tried again later.
+func (s *seat) tidy() error {
+	for {
+		var littered []frame.ID
+		if err := s.await(s.ctx, func(st *state, _ *member) bool {
+			if littered = slices.Clone(st.Littered); len(littered) > 0 {
+				for b := range st.blobs {
+					littered = slices.DeleteFunc(littered, func(id frame.ID) bool { return id == b.Owner })
+				}
+			}
+			return st.snapshotDue() || len(st.Littered) > 0
+		}); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
+		for _, id := range littered {
+			if s.q.chunks.Purge(ctx, js.WithPurgeSubject(s.q.chunkSubject(id))) == nil {
+				s.submit(step{Purged: &id})
+			}
+		}
+		// A random pause, so that as a rule one member does it and the rest see that.
+		if sleep(ctx, time.Duration(frame.NewID()%400+100)*time.Millisecond) == nil {
+			s.compactIfDue(ctx)
+		}
+		cancel()
+	}
+}

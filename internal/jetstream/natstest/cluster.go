@@ -1,0 +1,212 @@
+// Package natstest runs real nats-server processes on loopback, for tests and benchmarks.
+package natstest
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	js "github.com/nats-io/nats.go/jetstream"
+)
+
+const patience = 90 * time.Second
+
+// Program returns the path of the nats-server that go.mod names, and builds it the first time.
+func Program(t testing.TB) string {
+	t.Helper()
+	path, err := program()
+	if err != nil {
+		t.Fatalf("building nats-server: %v", err)
+	}
+	return path
+}
+
+var program = sync.OnceValues(func() (string, error) {
+	cmd := exec.Command("go", "tool", "-n", "nats-server")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath -buildvcs=false")
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
+})
+
+// Options add to the servers' configuration.
+type Options struct {
+	NoJetStream bool
+	JetStream   string // inside the jetstream block, such as "max_file_store: 4MB"
+	Config      string // at the top level, such as an authorization block
+}
+
+// A Cluster is one server or several. All are killed when the test ends.
+type Cluster struct {
+	t     testing.TB
+	dir   string
+	addrs []string
+
+	mu    sync.Mutex
+	nodes []*exec.Cmd
+}
+
+// Start runs n servers with JetStream, and returns once they can make streams.
+func Start(t testing.TB, n int) *Cluster {
+	t.Helper()
+	return StartWith(t, n, Options{})
+}
+
+// StartWith is Start with more configuration.
+func StartWith(t testing.TB, n int, opt Options) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, dir: t.TempDir(), nodes: make([]*exec.Cmd, n)}
+	t.Cleanup(func() {
+		for i := range n {
+			c.Kill(i)
+		}
+	})
+	var routes []string
+	for range n {
+		c.addrs, routes = append(c.addrs, freeAddr()), append(routes, freeAddr())
+	}
+	for i := range n {
+		conf := fmt.Sprintf("server_name: n%d\nlisten: %s\nlog_file: %q\n%s\n", i, c.addrs[i], c.path(i, ".log"), opt.Config)
+		if !opt.NoJetStream {
+			conf += fmt.Sprintf("jetstream {\nstore_dir: %q\n%s\n}\n", c.path(i, ""), opt.JetStream)
+		}
+		if n > 1 {
+			conf += fmt.Sprintf("cluster {\nname: test\nlisten: %s\nroutes: [nats://%s]\n}\n", routes[i], strings.Join(routes, ", nats://"))
+		}
+		if err := os.WriteFile(c.path(i, ".conf"), []byte(conf), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c.Restart(i)
+	}
+	if n > 1 {
+		c.await("the cluster to form", func(ctx context.Context, api js.JetStream) error {
+			if _, err := api.CreateStream(ctx, js.StreamConfig{Name: "ready", Replicas: min(n, 5)}); err != nil {
+				return err
+			}
+			return api.DeleteStream(ctx, "ready")
+		})
+	}
+	return c
+}
+
+// freeAddr picks a port below those that the kernel hands out, so that it is still free when a killed node restarts.
+func freeAddr() string {
+	for {
+		if ln, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))); err == nil {
+			_ = ln.Close()
+			return ln.Addr().String()
+		}
+	}
+}
+
+func (c *Cluster) path(i int, suffix string) string {
+	return filepath.Join(c.dir, fmt.Sprint("n", i, suffix))
+}
+
+// Addr is the HOST:PORT of node i.
+func (c *Cluster) Addr(i int) string { return c.addrs[i] }
+
+// URL names all nodes. With "/QUEUE" after it, it is an endpoint.
+func (c *Cluster) URL() string { return "nats://" + strings.Join(c.addrs, ",") }
+
+// Kill is kill -9 for node i, if it runs.
+func (c *Cluster) Kill(i int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cmd := c.nodes[i]; cmd != nil {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		c.nodes[i] = nil
+	}
+}
+
+// Signal sends a signal, such as SIGSTOP, to node i if it runs.
+func (c *Cluster) Signal(i int, sig os.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cmd := c.nodes[i]; cmd != nil {
+		_ = cmd.Process.Signal(sig)
+	}
+}
+
+// Restart kills node i if it runs, starts it on its old store, and waits until it listens.
+func (c *Cluster) Restart(i int) {
+	c.t.Helper()
+	c.Kill(i)
+	cmd := exec.Command(Program(c.t), "-c", c.path(i, ".conf"))
+	cmd.Stderr, cmd.SysProcAttr = os.Stderr, dieWithParent()
+	if err := cmd.Start(); err != nil {
+		c.t.Fatal(err)
+	}
+	c.mu.Lock()
+	c.nodes[i] = cmd
+	c.mu.Unlock()
+	for limit := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		conn, err := net.Dial("tcp", c.addrs[i])
+		if err == nil {
+			_ = conn.Close()
+			return
+		}
+		if time.Now().After(limit) {
+			log, _ := os.ReadFile(c.path(i, ".log"))
+			c.t.Fatalf("nats-server does not listen: %v\n%s", err, log)
+		}
+	}
+}
+
+// Leader returns the node that leads the log of a queue, once there is one.
+func (c *Cluster) Leader(queue string) (node int) {
+	c.t.Helper()
+	c.await("a leader for "+queue, func(ctx context.Context, api js.JetStream) error {
+		err := js.ErrStreamNotFound
+		for info := range api.ListStreams(ctx).Info() {
+			if info.Config.Metadata["ss.queue"] == queue && info.Config.RePublish != nil && info.Cluster != nil {
+				if _, noLeader := fmt.Sscanf(info.Cluster.Leader, "n%d", &node); noLeader == nil {
+					err = nil
+				}
+			}
+		}
+		return err
+	})
+	return node
+}
+
+// Connect returns a client, which is closed when the test ends.
+func (c *Cluster) Connect() js.JetStream {
+	c.t.Helper()
+	conn, err := nats.Connect(c.URL(), nats.Timeout(patience), nats.MaxReconnects(-1))
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(conn.Close)
+	api, err := js.New(conn)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return api
+}
+
+func (c *Cluster) await(what string, try func(context.Context, js.JetStream) error) {
+	c.t.Helper()
+	api := c.Connect()
+	defer api.Conn().Close()
+	for limit := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		err := try(ctx, api)
+		if cancel(); err == nil {
+			return
+		}
+		if time.Now().After(limit) {
+			c.t.Fatalf("waited %v for %s: %v", patience, what, err)
+		}
+	}
+}

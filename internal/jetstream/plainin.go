@@ -1,0 +1,217 @@
+package jetstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/stream"
+)
+
+// In place of a queue's name, these name the messages of other programs, one record each.
+const (
+	SubjectPrefix = "subject:"
+	StreamPrefix  = "stream:"
+)
+
+// IsPlain reports whether name has one of those prefixes.
+func IsPlain(name string) bool {
+	return strings.HasPrefix(name, SubjectPrefix) || strings.HasPrefix(name, StreamPrefix)
+}
+
+const (
+	linger      = 5 * time.Millisecond
+	quietEvery  = time.Second
+	bookmarkKey = "nats:bookmark"
+)
+
+// bookmark is how far a stream has been read. It is kept, with the pipeline's
+// notes, as a note of a queue that has no batches. So the pipeline resumes as one
+// under --state does, and the other program's stream is left as it is.
+type bookmark struct {
+	Numbering stream.Numbering `json:"numbering"`
+	Sequence  uint64           `json:"sequence"`
+}
+
+type plainMessage struct {
+	data     []byte
+	sequence uint64
+}
+
+// plainReader makes batches of the messages that a feeder sends it.
+type plainReader struct {
+	b        *Backend
+	name     string
+	live     bool
+	keeper   queue.Reader // of the bookmark; nil for a subject
+	notes    []stream.Note
+	messages chan plainMessage // closed at the end
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	workers  sync.WaitGroup
+
+	credit   atomic.Int64
+	credited chan struct{}
+	drained  chan struct{}
+
+	// Next's own.
+	announced, last, draining bool
+	at                        bookmark
+	heard                     time.Time
+	batch                     frame.Batch
+
+	mu       sync.Mutex
+	tickets  queue.Ticket
+	finished bookmark
+	open     []bookmark // after each ticket that is not acknowledged
+}
+
+func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reader, error) {
+	r := &plainReader{
+		b: b, name: name, heard: time.Now(), at: bookmark{Numbering: *stream.NewNumbering()},
+		messages: make(chan plainMessage, 64), credited: make(chan struct{}, 1), drained: make(chan struct{}, 1),
+	}
+	r.ctx, r.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	open := r.openStream
+	if strings.HasPrefix(name, SubjectPrefix) {
+		open = r.openSubject
+	}
+	feed, err := open(ctx)
+	if err != nil {
+		stream.CloseNotes(r.notes)
+		_ = r.Close(true)
+		return nil, err
+	}
+	r.finished = r.at
+	r.workers.Go(func() {
+		if err := feed(); err != nil {
+			r.fail(err)
+		} else {
+			close(r.messages)
+		}
+	})
+	return r, nil
+}
+
+func (r *plainReader) Notes() ([]stream.Note, error) { return r.notes, nil }
+
+func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
+	switch {
+	case !r.announced:
+		r.announced = true
+		id := r.at.Numbering.Origin.Source.String()
+		e.Header = &frame.Header{
+			Format: r.b.opt.Format.JSON(), Root: fmt.Sprintf("nats:%016x", xxhash.Sum64String(r.name)),
+			Feeds: []frame.Feed{{ID: id, Sources: 1}},
+		}
+		r.at.Numbering.Announce(e.Header)
+	case !r.last:
+		for r.credit.Load() <= 0 && err == nil {
+			_, err = receive(ctx, r.credited)
+		}
+		if err == nil {
+			e.Batch, e.Ticket, err = r.gather(ctx)
+		}
+	case !r.draining:
+		r.draining, e.Drain = true, 1
+	default:
+		_, err = receive(ctx, r.drained)
+		e.End = &frame.End{Status: frame.Complete}
+	}
+	return e, err
+}
+
+// gather makes a batch of what comes within linger, or an empty one that says how long all has been quiet.
+func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, error) {
+	b := &r.batch
+	b.Records.Reset()
+	b.Meta = frame.Meta{File: r.name}
+	b.Host, _ = os.Hostname()
+	timer := time.NewTimer(quietEvery)
+	defer timer.Stop()
+	for more := true; more && len(b.Records.Data) < frame.PartSize/2; {
+		select {
+		case msg, ok := <-r.messages:
+			if more, r.last = ok, !ok; ok {
+				if b.Records.Count == 0 {
+					timer.Reset(linger)
+				}
+				b.Records.Append(append(bytes.TrimSuffix(msg.data, []byte("\n")), '\n'))
+				r.at.Sequence = msg.sequence
+			}
+		case <-timer.C:
+			more = false
+		case <-ctx.Done():
+			return nil, 0, context.Cause(ctx)
+		}
+	}
+	if b.Last, b.InputDone = r.last, r.last; b.Records.Count > 0 {
+		r.heard = time.Now()
+	} else if r.live && r.b.bulk.Conn().IsConnected() {
+		b.InputDone, b.Quiet = true, time.Since(r.heard)
+	}
+	b.Place = r.at.Numbering.Place(b.Records.Count)
+	r.credit.Add(-1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tickets++
+	r.open = append(r.open, r.at)
+	return b, r.tickets, nil
+}
+
+func (r *plainReader) Credit(n int) error {
+	r.credit.Add(int64(n))
+	notify(r.credited)
+	return context.Cause(r.ctx)
+}
+
+// Ack counts on the tickets coming back in order, as the batches are never Suspect and leave no gaps.
+func (r *plainReader) Ack(c queue.Checkpoint) error {
+	r.mu.Lock()
+	if n := len(c.Tickets); n > 0 {
+		r.finished, r.open = r.open[n-1], r.open[n:]
+	}
+	finished := r.finished
+	r.mu.Unlock()
+	if r.keeper != nil {
+		mark := stream.NewNote(frame.Note{Key: bookmarkKey})
+		defer mark.Data.Close()
+		if err := json.NewEncoder(mark.Data).Encode(finished); err != nil {
+			return err
+		}
+		if err := r.keeper.Ack(queue.Checkpoint{Notes: append(slices.Clip(c.Notes), mark)}); err != nil {
+			return err
+		}
+	}
+	if c.Drain > 0 {
+		notify(r.drained)
+	}
+	return nil
+}
+
+func (r *plainReader) Try(queue.Ticket) error    { return nil }
+func (r *plainReader) Passed(queue.Ticket) error { return nil }
+func (r *plainReader) RoundTrip() time.Duration  { return time.Millisecond }
+
+func (r *plainReader) Close(clean bool) error {
+	r.fail(errLeft)
+	r.workers.Wait()
+	if r.keeper == nil {
+		return nil
+	}
+	return r.keeper.Close(clean)
+}

@@ -1,0 +1,296 @@
+package jetstream
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+)
+
+// state is all that is known of a queue after the message At of its log. It
+// changes only in apply, which reads no clock and ranges over no map, so every
+// client comes to the same state. Its JSON form is the snapshot.
+type state struct {
+	At uint64 `json:"at"`
+	// Snapshot is the last snapshot's place in the log, and Since the bytes of steps after it.
+	Snapshot uint64 `json:"snapshot,omitempty"`
+	Since    int    `json:"since,omitempty"`
+
+	Books  queue.Books   `json:"books"`
+	Shapes []queue.Shape `json:"shapes,omitempty"`
+	Ended  bool          `json:"ended,omitempty"`
+
+	Waiting      []*item `json:"waiting,omitempty"`
+	WaitingBytes int64   `json:"waiting_bytes,omitempty"`
+
+	Members []*member `json:"members,omitempty"`
+	// Turn is the member to deal to next. Count numbers the tickets and the drains.
+	Turn  int    `json:"turn,omitempty"`
+	Count uint64 `json:"count,omitempty"`
+
+	Estates []estate `json:"estates,omitempty"`
+	// Trash is the chunks that members left undeleted. Littered are the members
+	// that may have left chunks which they never told of.
+	Trash    []uint64   `json:"trash,omitempty"`
+	Littered []frame.ID `json:"littered,omitempty"`
+}
+
+// blob is bytes in the stream of chunks.
+type blob struct {
+	Owner  frame.ID `json:"owner"`
+	Chunks []uint64 `json:"chunks,omitempty"`
+	Size   int64    `json:"size"`
+}
+
+// item is a batch. Its blob is its frames.
+type item struct {
+	blob
+	Place frame.Place `json:"place"`
+	Empty bool        `json:"empty,omitempty"`
+	Shape int         `json:"shape,omitempty"`
+
+	Ticket  queue.Ticket `json:"ticket,omitempty"`
+	Alone   bool         `json:"alone,omitempty"`
+	Suspect bool         `json:"suspect,omitempty"`
+	Trying  bool         `json:"trying,omitempty"`
+	Tries   int          `json:"tries,omitempty"`
+	// Dead tells its next reader to move it to the dead queue, and to pass on an empty batch.
+	Dead bool `json:"dead,omitempty"`
+}
+
+type note struct {
+	frame.Note
+	Data blob `json:"data"`
+}
+
+// estate is what a reader leaves to the next one that arrives. It has batches only if its notes hold records.
+type estate struct {
+	Notes []note  `json:"notes"`
+	Items []*item `json:"items,omitempty"`
+}
+
+// member is a writer or a reader.
+type member struct {
+	ID    frame.ID      `json:"id"`
+	N     uint64        `json:"n"` // of its last message
+	Lease time.Duration `json:"lease"`
+	Trash []uint64      `json:"trash,omitempty"` // chunks that it is to delete
+
+	Writer  bool   `json:"writer,omitempty"`
+	Shape   int    `json:"shape,omitempty"`
+	Refused string `json:"refused,omitempty"`
+
+	Reader *readerTerms `json:"reader,omitempty"`
+	Active bool         `json:"active,omitempty"` // else it stands by
+	Late   bool         `json:"late,omitempty"`
+	Credit int          `json:"credit,omitempty"`
+	Legacy []*item      `json:"legacy,omitempty"` // inherited, and not yet dealt
+	Held   []*item      `json:"held,omitempty"`   // by ticket
+	Notes  []note       `json:"notes,omitempty"`
+	// Drain is the drain that it was given after its last batch, if any.
+	Drain   uint64 `json:"drain,omitempty"`
+	Drained bool   `json:"drained,omitempty"`
+}
+
+type readerTerms struct {
+	Exclusive     bool `json:"exclusive,omitempty"`
+	MaxDeliveries int  `json:"max_deliveries"`
+}
+
+func holds(notes []note) bool {
+	return slices.ContainsFunc(notes, func(n note) bool { return n.Holds })
+}
+
+func (e estate) holds() bool { return holds(e.Notes) }
+
+func (s *state) member(id frame.ID) *member {
+	for _, m := range s.Members {
+		if m.ID == id {
+			return m
+		}
+	}
+	return nil
+}
+
+// after returns the index in Held of the first ticket above t.
+func (m *member) after(t queue.Ticket) int {
+	i, _ := slices.BinarySearchFunc(m.Held, t, func(it *item, t queue.Ticket) int {
+		if it.Ticket <= t {
+			return -1
+		}
+		return 1
+	})
+	return i
+}
+
+func (m *member) held(t queue.Ticket) *item {
+	if i := m.after(t) - 1; i >= 0 && m.Held[i].Ticket == t {
+		return m.Held[i]
+	}
+	return nil
+}
+
+// settle does all that follows from the steps just taken.
+func (s *state) settle() {
+	s.admit()
+	s.deal()
+	if !s.Books.Finished() || len(s.Waiting) > 0 {
+		return
+	}
+	readers, done := 0, !slices.ContainsFunc(s.Estates, estate.holds)
+	for _, m := range s.Members {
+		if !m.Active {
+			continue
+		}
+		if m.Drain == 0 && len(m.Legacy) == 0 && !s.Ended {
+			s.Count++
+			m.Drain = s.Count
+		}
+		readers++
+		done = done && m.Drained && len(m.Held) == 0 && !holds(m.Notes)
+	}
+	if done && readers > 0 && !s.Ended {
+		s.Ended = true
+		s.admit()
+	}
+}
+
+// admit starts the readers that need not stand by, in the order of their arrival, and gives each an estate.
+func (s *state) admit() {
+	for _, m := range s.Members {
+		if m.Reader == nil || m.Active {
+			continue
+		}
+		if !s.Ended && slices.ContainsFunc(s.Members, func(o *member) bool { return o.Active && (o.Reader.Exclusive || m.Reader.Exclusive) }) {
+			continue
+		}
+		m.Active = true
+		// One that stood by to the end takes nothing: the notes' files are still their writer's.
+		if len(s.Estates) > 0 && s.Ended == m.Late {
+			i := slices.IndexFunc(s.Estates, estate.holds)
+			if i < 0 {
+				i = len(s.Estates) - 1
+			}
+			m.Notes, m.Legacy = s.Estates[i].Notes, s.Estates[i].Items
+			s.Estates = slices.Delete(s.Estates, i, i+1)
+		}
+	}
+}
+
+// deal gives batches to the readers that have credit, round robin.
+func (s *state) deal() {
+	for i, passed := s.Turn, 0; passed < len(s.Members); i++ {
+		i %= len(s.Members)
+		m := s.Members[i]
+		var it *item
+		switch {
+		case !m.Active || m.Credit <= 0:
+		case len(m.Legacy) > 0:
+			it, m.Legacy = m.Legacy[0], m.Legacy[1:]
+		case len(s.Waiting) > 0:
+			it, s.Waiting[0] = s.Waiting[0], nil
+			s.Waiting, s.WaitingBytes = s.Waiting[1:], s.WaitingBytes-it.Size
+		}
+		if it == nil {
+			passed++
+			continue
+		}
+		s.Count++
+		it.Ticket = queue.Ticket(s.Count)
+		m.Held, m.Credit, m.Drain, m.Drained = append(m.Held, it), m.Credit-1, 0, false
+		s.Turn, passed = i+1, 0
+	}
+}
+
+// remove takes a member out, and finds a place for all that it had.
+func (s *state) remove(m *member, clean, litter bool) {
+	s.Members = slices.DeleteFunc(s.Members, func(o *member) bool { return o == m })
+	s.Trash = append(s.Trash, m.Trash...)
+	if litter {
+		s.Littered = append(s.Littered, m.ID)
+	}
+	for _, it := range m.Held {
+		if it.Trying && !clean && !it.Dead {
+			if it.Tries++; it.Tries >= m.Reader.MaxDeliveries {
+				it.Dead = true
+				s.Books.Dead++
+			}
+		}
+		it.Ticket, it.Trying, it.Alone, it.Suspect = 0, false, true, !it.Dead && (it.Suspect || !clean)
+	}
+	items := slices.Concat(m.Held, m.Legacy)
+	if holds(m.Notes) {
+		s.Estates = append(s.Estates, estate{m.Notes, items})
+		return
+	}
+	if len(m.Notes) > 0 {
+		s.Estates = append(s.Estates, estate{Notes: m.Notes})
+	}
+	s.Waiting = slices.Insert(s.Waiting, 0, items...)
+	for _, it := range items {
+		s.WaitingBytes += it.Size
+	}
+}
+
+// blobs yields all that the queue still needs.
+func (s *state) blobs(yield func(blob) bool) {
+	all := append([]estate{{Items: s.Waiting}}, s.Estates...)
+	for _, m := range s.Members {
+		all = append(all, estate{m.Notes, m.Held}, estate{Items: m.Legacy})
+	}
+	for _, e := range all {
+		for _, it := range e.Items {
+			if !yield(it.blob) {
+				return
+			}
+		}
+		for _, n := range e.Notes {
+			if !yield(n.Data) {
+				return
+			}
+		}
+	}
+}
+
+// waitsFor says what keeps an idle queue from going on, if the user can help it.
+func (s *state) waitsFor() string {
+	if slices.ContainsFunc(s.Estates, estate.holds) {
+		return "a reader to take over the open windows of one that has gone"
+	}
+	return s.Books.Waiting()
+}
+
+func (s *state) status() Status {
+	st := Status{Name: s.Books.Queue, Waiting: len(s.Waiting)}
+	for b := range s.blobs {
+		st.Bytes += b.Size
+	}
+	for _, e := range s.Estates {
+		st.Unfinished += len(e.Items)
+	}
+	for _, m := range s.Members {
+		st.Unfinished += len(m.Held) + len(m.Legacy)
+		if m.Writer {
+			st.Writers++
+		} else {
+			st.Readers++
+		}
+	}
+	switch {
+	case s.Books.Failure != "":
+		st.State = "failed: " + s.Books.Failure
+	case strings.Contains(st.Name, StreamPrefix):
+		st.State = "a bookmark"
+	case s.Ended:
+		st.State = "ended"
+	case st.Readers == 0 && (st.Waiting > 0 || s.waitsFor() == ""):
+		st.State = "waits for a reader"
+	case s.waitsFor() != "":
+		st.State = "waits for " + s.waitsFor()
+	default:
+		st.State = "waits for its readers to finish"
+	}
+	return st
+}

@@ -1,0 +1,172 @@
+package jetstream
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+)
+
+// message is the steps of one member. It counts only if it is that member's
+// next, so it can be sent again without harm, and a member whose lease has
+// passed changes nothing. One with no steps keeps the lease.
+type message struct {
+	Member frame.ID `json:"member"`
+	N      uint64   `json:"n"`
+	Steps  []step   `json:"steps,omitempty"`
+}
+
+// step has one field set.
+type step struct {
+	Join   *join     `json:"join,omitempty"`
+	Leave  *leave    `json:"leave,omitempty"`
+	Expire *expire   `json:"expire,omitempty"`
+	Swept  int       `json:"swept,omitempty"`  // it has deleted that much of its Trash
+	Purged *frame.ID `json:"purged,omitempty"` // it has deleted all chunks of that member
+
+	Announce *announce `json:"announce,omitempty"`
+	Commit   *item     `json:"commit,omitempty"`
+	Finish   *finish   `json:"finish,omitempty"`
+
+	Read   *readerTerms `json:"read,omitempty"`
+	Credit int          `json:"credit,omitempty"`
+	Try    queue.Ticket `json:"try,omitempty"`
+	Passed queue.Ticket `json:"passed,omitempty"`
+	Ack    *ack         `json:"ack,omitempty"`
+}
+
+type join struct {
+	Lease  time.Duration `json:"lease"`
+	Writer bool          `json:"writer,omitempty"`
+}
+
+type leave struct {
+	Clean bool `json:"clean,omitempty"`
+}
+
+// expire ends the lease of a member, unless it has spoken since its message N.
+type expire struct {
+	Member frame.ID `json:"member"`
+	N      uint64   `json:"n"`
+}
+
+type announce struct {
+	Options queue.WriterOptions `json:"options"`
+	Header  frame.Header        `json:"header"`
+}
+
+type finish struct {
+	Feeds []frame.Feed `json:"feeds,omitempty"`
+	End   frame.End    `json:"end"`
+}
+
+type ack struct {
+	Tickets frame.Ranges `json:"tickets,omitempty"`
+	Drain   uint64       `json:"drain,omitempty"`
+	Notes   []note       `json:"notes,omitempty"`
+}
+
+func (s *state) apply(msg message) {
+	m := s.member(msg.Member)
+	if m == nil && msg.N == 1 && len(msg.Steps) > 0 && msg.Steps[0].Join != nil {
+		j := msg.Steps[0].Join
+		m = &member{ID: msg.Member, Lease: j.Lease, Writer: j.Writer}
+		s.Members = append(s.Members, m)
+	}
+	if m == nil || msg.N != m.N+1 {
+		return
+	}
+	m.N++
+	m.Trash, s.Trash = append(m.Trash, s.Trash...), nil
+	for _, st := range msg.Steps {
+		if st.Leave != nil {
+			s.remove(m, st.Leave.Clean, !st.Leave.Clean)
+			break
+		}
+		s.take(m, st)
+	}
+	s.settle()
+}
+
+func (s *state) take(m *member, st step) {
+	switch {
+	case st.Expire != nil:
+		if o := s.member(st.Expire.Member); o != nil && o != m && o.N == st.Expire.N {
+			s.remove(o, false, true)
+		}
+	case st.Swept > 0:
+		m.Trash = m.Trash[min(st.Swept, len(m.Trash)):]
+	case st.Purged != nil:
+		s.Littered = slices.DeleteFunc(s.Littered, func(id frame.ID) bool { return id == *st.Purged })
+
+	case st.Announce != nil && m.Refused == "":
+		s.announce(m, st.Announce)
+	case st.Commit != nil:
+		s.commit(m, st.Commit)
+	case st.Finish != nil && (m.Refused == "" || st.Finish.End.Status != frame.Complete):
+		s.Books.Finish(&frame.Header{Feeds: st.Finish.Feeds}, st.Finish.End)
+
+	case st.Read != nil && m.Reader == nil:
+		m.Reader, m.Late = st.Read, s.Ended
+	case st.Credit > 0:
+		m.Credit += st.Credit
+	case st.Try > 0:
+		if it := m.held(st.Try); it != nil {
+			it.Trying = true
+		}
+	case st.Passed > 0:
+		if it := m.held(st.Passed); it != nil {
+			it.Trying, it.Suspect = false, false
+		}
+	case st.Ack != nil:
+		s.acknowledge(m, st.Ack)
+	}
+}
+
+func (s *state) announce(m *member, a *announce) {
+	if err := s.Books.Announce(a.Options, &a.Header); err != nil {
+		m.Refused = err.Error()
+		return
+	}
+	shape := queue.ShapeOf(&a.Header)
+	m.Shape = slices.IndexFunc(s.Shapes, func(o queue.Shape) bool {
+		return bytes.Equal(o.Format, shape.Format) && o.Windowed == shape.Windowed && o.MaxRecord == shape.MaxRecord
+	})
+	if m.Shape < 0 {
+		m.Shape, s.Shapes = len(s.Shapes), append(s.Shapes, shape)
+	}
+}
+
+func (s *state) commit(m *member, c *item) {
+	fresh := false
+	if m.Refused == "" {
+		var err error
+		if fresh, err = s.Books.Admit(c.Place, c.Empty); err != nil {
+			m.Refused = err.Error()
+		}
+	}
+	if !fresh {
+		m.Trash = append(m.Trash, c.Chunks...)
+		return
+	}
+	s.Waiting = append(s.Waiting, &item{blob: c.blob, Place: c.Place, Shape: m.Shape})
+	s.WaitingBytes += c.Size
+}
+
+func (s *state) acknowledge(m *member, a *ack) {
+	m.Held = slices.DeleteFunc(m.Held, func(it *item) bool {
+		done, _ := a.Tickets.Has(frame.Range{From: uint64(it.Ticket), To: uint64(it.Ticket) + 1})
+		if done {
+			s.Books.Acknowledge(it.Place)
+			m.Trash = append(m.Trash, it.Chunks...)
+		}
+		return done
+	})
+	for _, n := range m.Notes {
+		m.Trash = append(m.Trash, n.Data.Chunks...)
+	}
+	m.Notes = a.Notes
+	m.Drained = m.Drained || a.Drain > 0 && a.Drain == m.Drain
+}

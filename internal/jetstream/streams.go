@@ -1,0 +1,262 @@
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/nats-io/nats.go"
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"shellstreaming/internal/frame"
+)
+
+// A queue's streams and subjects. LIFE is random, so that a queue which is
+// removed and made again shares nothing with the old one.
+//
+//	ss_NAME_HASH       ss.LIFE.log.steps     messages of members (steps.go)
+//	                   ss.LIFE.log.part      pieces of a snapshot (log.go)
+//	                   ss.LIFE.log.snapshot
+//	                   ss.LIFE.seen.>        the same three, which the server publishes again once stored
+//	ss_NAME_HASH_LIFE  ss.LIFE.chunk.MEMBER  chunks
+//
+// formatVersion covers these, the JSON of steps and state, and what each step does.
+const (
+	formatVersion = "1"
+
+	metaVersion = "ss.version"
+	metaQueue   = "ss.queue"
+	metaLife    = "ss.life"
+	metaScope   = "ss.scope"
+)
+
+var errNoQueue = errors.New("no such queue")
+
+// streams is one life of one queue.
+type streams struct {
+	b                 *Backend
+	name, life, scope string
+	log, chunks       js.Stream
+	missing           atomic.Int64 // since when the queue has seemed removed, in Unix ms
+}
+
+var unreadable = regexp.MustCompile(`[^\w-]`)
+
+func logName(queue string) string {
+	readable := unreadable.ReplaceAllString(queue, "-")
+	return fmt.Sprintf("ss_%.60s_%016x", readable, xxhash.Sum64String(queue))
+}
+
+func (q *streams) subject(rest string) string { return "ss." + q.life + "." + rest }
+
+// find opens a queue's log, and fails with errNoQueue if there is none.
+func (b *Backend) find(ctx context.Context, name string) (*streams, error) {
+	if err := b.connect(ctx); err != nil {
+		return nil, err
+	}
+	log, err := b.stream(ctx, b.control, logName(name))
+	if errors.Is(err, js.ErrStreamNotFound) {
+		err = fmt.Errorf("%w: %s", errNoQueue, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.streamsOf(log)
+}
+
+func (b *Backend) streamsOf(log js.Stream) (*streams, error) {
+	meta := log.CachedInfo().Config.Metadata
+	if meta[metaVersion] != formatVersion {
+		return nil, fmt.Errorf("queue %s has format version %q, and this ss-route knows version %s; use the ss-route that made it, or remove it",
+			meta[metaQueue], meta[metaVersion], formatVersion)
+	}
+	return &streams{b: b, name: meta[metaQueue], life: meta[metaLife], scope: meta[metaScope], log: log}, nil
+}
+
+func (b *Backend) stream(ctx context.Context, api js.JetStream, name string) (s js.Stream, err error) {
+	err = b.retry(ctx, false, func(ctx context.Context) (err error) {
+		s, err = api.Stream(ctx, name)
+		return b.apiError(err)
+	})
+	return s, err
+}
+
+// apiError marks "no such stream" as final, and tells a server with no JetStream from a busy one.
+func (b *Backend) apiError(err error) error {
+	switch enabled, _ := b.control.Conn().ConnectedServerJetStream(); {
+	case errors.Is(err, js.ErrStreamNotFound):
+		return final{err}
+	case errors.Is(err, nats.ErrNoResponders) && !enabled && b.control.Conn().IsConnected():
+		return js.ErrJetStreamNotEnabled
+	}
+	return err
+}
+
+// open opens a queue, and makes it if need be.
+func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
+	q, err := b.find(ctx, name)
+	if errors.Is(err, errNoQueue) {
+		life := frame.NewID().String()
+		var log js.Stream
+		if log, err = b.create(ctx, b.control, js.StreamConfig{
+			Name: logName(name), Description: "shellstreaming: the books of queue " + name,
+			Subjects:  []string{"ss." + life + ".log.>"},
+			RePublish: &js.RePublish{Source: "ss." + life + ".log.>", Destination: "ss." + life + ".seen.>"},
+			Replicas:  b.opt.Replicas,
+			Metadata: map[string]string{
+				metaVersion: formatVersion, metaQueue: name, metaLife: life,
+				metaScope: "nats:" + b.control.Conn().ConnectedClusterName(),
+			},
+		}); err == nil {
+			q, err = b.streamsOf(log)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	chunks := logName(name) + "_" + q.life
+	if q.chunks, err = b.stream(ctx, b.bulk, chunks); errors.Is(err, js.ErrStreamNotFound) {
+		q.chunks, err = b.create(ctx, b.bulk, js.StreamConfig{
+			Name: chunks, Description: "shellstreaming: the records of queue " + name,
+			Subjects: []string{q.subject("chunk.*")}, AllowDirect: true,
+			Replicas: q.log.CachedInfo().Config.Replicas,
+			Metadata: map[string]string{metaQueue: name},
+		})
+	}
+	return q, err
+}
+
+// create makes a stream, or returns the one of that name that another client has just made.
+func (b *Backend) create(ctx context.Context, api js.JetStream, cfg js.StreamConfig) (s js.Stream, err error) {
+	cfg.Storage, cfg.Discard = js.FileStorage, js.DiscardNew
+	auto := cfg.Replicas == 0
+	cfg.Replicas = cmp.Or(cfg.Replicas, 3)
+	start := time.Now()
+	err = b.retry(ctx, false, func(ctx context.Context) (err error) {
+		s, err = api.CreateStream(ctx, cfg)
+		switch c := code(err); {
+		case c == js.JSErrCodeStreamNameInUse:
+			s, err = api.Stream(ctx, cfg.Name)
+		case err == nil || isFull(err):
+		case c == codeNotClustered && auto:
+			cfg.Replicas = 1
+			s, err = api.CreateStream(ctx, cfg)
+			if code(err) == js.JSErrCodeStreamNameInUse {
+				s, err = api.Stream(ctx, cfg.Name)
+			}
+		case c == codeNoPeers && time.Since(start) < quietTrouble: // a cluster that has just started may not know them all
+			return errors.New(describe(err))
+		case c == codeNoPeers && auto && cfg.Replicas > 1:
+			cfg.Replicas--
+			b.warn(fmt.Sprintf("%s has too few servers up for three replicas of queue %s; trying %d", b.servers, cfg.Metadata[metaQueue], cfg.Replicas))
+			return errors.New(describe(err))
+		case c == codeNoPeers || c == codeNotClustered:
+			return final{fmt.Errorf("%s cannot keep %d replicas (%s); lower --nats-replicas", b.servers, cfg.Replicas, describe(err))}
+		}
+		return err
+	})
+	return s, err
+}
+
+// retry is Backend.retry, but fails if the queue has been removed. An election
+// looks much the same, so that has to be the answer for a while.
+func (q *streams) retry(ctx context.Context, bulky bool, try func(context.Context) error) error {
+	return q.b.retry(ctx, bulky, func(attempt context.Context) error {
+		err := try(attempt)
+		if err == nil || errors.As(err, new(final)) || errors.Is(err, js.ErrMsgNotFound) || isFull(err) {
+			return err
+		}
+		probe, cancel := context.WithTimeout(ctx, attemptTime/4)
+		defer cancel()
+		log, lookErr := q.b.control.Stream(probe, logName(q.name))
+		now := time.Now().UnixMilli()
+		if !errors.Is(lookErr, js.ErrStreamNotFound) && (lookErr != nil || log.CachedInfo().Config.Metadata[metaLife] == q.life) {
+			q.missing.Store(0)
+		} else if !q.missing.CompareAndSwap(0, now) && now-q.missing.Load() > 1000 {
+			return final{fmt.Errorf("queue %s has been removed, or %s has lost its store", q.name, q.b.servers)}
+		}
+		return err
+	})
+}
+
+// Status describes a queue.
+type Status struct {
+	Name                string
+	Waiting, Unfinished int // batches
+	Readers, Writers    int
+	Replicas            int
+	Bytes               int64
+	State               string // what it waits for, or that it has ended or failed
+}
+
+// names returns our streams, by the name of their queue.
+func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err error) {
+	if err := b.connect(ctx); err != nil {
+		return nil, err
+	}
+	err = b.retry(ctx, true, func(ctx context.Context) error {
+		byQueue = map[string][]string{}
+		list := b.control.ListStreams(ctx)
+		for info := range list.Info() {
+			if name := info.Config.Metadata[metaQueue]; name != "" {
+				byQueue[name] = append(byQueue[name], info.Config.Name)
+			}
+		}
+		return b.apiError(list.Err())
+	})
+	return byQueue, err
+}
+
+// List describes the queues that match, in order of name.
+func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]Status, error) {
+	byQueue, err := b.names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []Status
+	for name := range byQueue {
+		if !match(name) {
+			continue
+		}
+		l, err := b.look(ctx, name)
+		if errors.Is(err, errNoQueue) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		s := l.state.status()
+		s.Replicas = l.q.log.CachedInfo().Config.Replicas
+		all = append(all, s)
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Remove deletes the queues that match, and returns how many there were.
+func (b *Backend) Remove(ctx context.Context, match func(queue string) bool) (n int, err error) {
+	byQueue, err := b.names(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for name, streams := range byQueue {
+		if !match(name) {
+			continue
+		}
+		slices.Sort(streams) // the log first: without it, chunks are only litter
+		for _, stream := range streams {
+			if err := b.retry(ctx, true, func(ctx context.Context) error {
+				return b.apiError(b.control.DeleteStream(ctx, stream))
+			}); err != nil && !errors.Is(err, js.ErrStreamNotFound) {
+				return n, err
+			}
+		}
+		n++
+	}
+	return n, nil
+}

@@ -1,0 +1,230 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+)
+
+// maxWaiting bounds the batches that wait in a queue, since every member keeps a line on each.
+const maxWaiting = 200_000
+
+// writer stores chunks several at a time, and commits each batch, in order, once all of its are stored.
+type writer struct {
+	*seat
+	caller  context.Context
+	options queue.WriterOptions
+	feeds   []frame.Feed
+	batch   *upload // the one whose last part is still to come
+	// unlimited is for a dead queue, which must not hold up its own.
+	unlimited bool
+
+	window      *semaphore.Weighted
+	uncommitted atomic.Int64 // bytes
+	// tasks run in order. Each Confirm then waits in confirms, so as not to hold up later commits.
+	tasks    chan func()
+	confirms chan func()
+	pipeline sync.WaitGroup
+	lastStep uint64 // of the tasks
+}
+
+// upload is a batch on its way.
+type upload struct {
+	item   item
+	chunks []*uint64
+	stored sync.WaitGroup
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// OpenWriter implements queue.Backend.
+func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
+	if IsPlain(o.Queue) {
+		return b.openPlainWriter(ctx, o)
+	}
+	w, err := b.openWriter(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (*writer, error) {
+	s, err := b.join(ctx, o.Queue, join{Lease: max(writerLease, b.opt.Lease), Writer: true})
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		seat: s, caller: ctx, options: o, window: semaphore.NewWeighted(bytesInFlight),
+		tasks: make(chan func(), 4*chunksInFlight), confirms: make(chan func(), 4*chunksInFlight),
+	}
+	w.pipeline.Go(func() {
+		defer close(w.confirms)
+		for task := range w.tasks {
+			task()
+		}
+	})
+	w.pipeline.Go(func() {
+		for confirm := range w.confirms {
+			confirm()
+		}
+	})
+	// Once the caller has given up, nothing may wait long for the server.
+	stop := context.AfterFunc(ctx, func() { s.hurry() })
+	context.AfterFunc(s.ctx, func() { stop() })
+	return w, nil
+}
+
+// check waits until ok, and fails if the writer has been refused.
+func (w *writer) check(ctx context.Context, ok func(*state) bool) error {
+	var refused error
+	err := w.await(ctx, func(s *state, me *member) bool {
+		if refused = s.Books.Err(); me.Refused != "" {
+			refused = errors.New(me.Refused)
+		}
+		return refused != nil || ok(s)
+	})
+	return errors.Join(err, refused)
+}
+
+func (w *writer) Confirm(done func(error)) {
+	w.tasks <- func() {
+		last := w.lastStep
+		w.confirms <- func() { done(w.check(w.ctx, func(*state) bool { return w.stored >= last })) }
+	}
+}
+
+// settle takes a step behind all commits so far, and waits for it.
+func (w *writer) settle(st step) error {
+	w.tasks <- func() {
+		if w.ctx.Err() == nil { // else a commit before it may have been left out
+			w.lastStep = w.submit(st)
+		}
+	}
+	result := make(chan error, 1)
+	w.Confirm(func(err error) { result <- err })
+	return <-result
+}
+
+func (w *writer) Announce(h *frame.Header) error {
+	w.feeds = h.Feeds
+	kept := *h
+	kept.Stages, kept.Heads = nil, nil
+	return w.settle(step{Announce: &announce{w.options, kept}})
+}
+
+func (w *writer) Put(b *frame.Batch) error {
+	if w.batch == nil {
+		if err := w.awaitRoom(); err != nil {
+			return err
+		}
+		w.batch = &upload{item: item{blob: blob{Owner: w.id}, Place: b.Place, Empty: true}}
+	}
+	u := w.batch
+	u.item.Empty = u.item.Empty && b.Records.Count == 0
+	if err := b.Parts(func(part *frame.Batch) error { return w.store(u, part) }); err != nil || b.More {
+		return err
+	}
+	w.batch = nil
+	w.tasks <- func() {
+		if u.stored.Wait(); w.ctx.Err() != nil {
+			return
+		}
+		for _, seq := range u.chunks {
+			u.item.Chunks = append(u.item.Chunks, *seq)
+		}
+		last := w.submit(step{Commit: &u.item})
+		w.lastStep = last
+		w.confirms <- func() {
+			_ = w.awaitStored(w.ctx, last) // a failure is the seat's
+			w.update(func() { w.uncommitted.Add(-u.item.Size) })
+		}
+	}
+	return nil
+}
+
+// awaitRoom waits while the queue is full. One that is empty takes a batch of any size.
+func (w *writer) awaitRoom() error {
+	limit := w.q.b.opt.Size
+	unread := false
+	room := func(s *state) bool {
+		unread = !slices.ContainsFunc(s.Members, func(m *member) bool { return m.Active })
+		return w.unlimited || s.WaitingBytes+w.uncommitted.Load() < limit && len(s.Waiting) < maxWaiting
+	}
+	for {
+		ctx, cancel := context.WithTimeout(w.caller, 10*time.Second)
+		err := w.check(ctx, room)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || w.caller.Err() != nil || w.ctx.Err() != nil {
+			return err
+		}
+		if unread {
+			w.q.b.warn(fmt.Sprintf("waiting: queue %s is full, and has no reader; start one, or raise --nats-size", w.q.name))
+		}
+	}
+}
+
+// store starts the upload of one frame, in chunks of about equal size.
+func (w *writer) store(u *upload, part *frame.Batch) error {
+	buf := frameBuffers.Get().(*[]byte)
+	*buf = frame.AppendBatch((*buf)[:0], part)
+	size := len(*buf)
+	u.item.Size += int64(size)
+	w.uncommitted.Add(int64(size))
+
+	var left atomic.Int64
+	left.Store(int64(size))
+	limit := w.q.b.chunkSize()
+	count := (size + limit - 1) / limit
+	for chunk := range slices.Chunk(*buf, (size+count-1)/count) {
+		cost := weight(int64(len(chunk)))
+		if w.window.Acquire(w.ctx, cost) != nil {
+			return context.Cause(w.ctx)
+		}
+		seq := new(uint64)
+		u.chunks = append(u.chunks, seq)
+		u.stored.Go(func() {
+			defer w.window.Release(cost)
+			var err error
+			if *seq, err = w.upload(chunk); err != nil {
+				w.fail(err)
+			}
+			if left.Add(-int64(len(chunk))) == 0 && size < 2*frame.PartSize {
+				frameBuffers.Put(buf)
+			}
+		})
+	}
+	return nil
+}
+
+// Flush has nothing to do: Put holds nothing back.
+func (w *writer) Flush() error { return context.Cause(w.ctx) }
+
+func (w *writer) End(e frame.End) error {
+	if e.Status == frame.Failed {
+		defer w.hurry().Stop()
+	}
+	return w.close(step{Finish: &finish{w.feeds, e}})
+}
+
+// close takes a last step, which may be empty, and leaves.
+func (w *writer) close(last step) error {
+	err := w.settle(last)
+	close(w.tasks)
+	w.pipeline.Wait()
+	if w.batch != nil {
+		w.batch.stored.Wait()
+	}
+	if leaveErr := w.leave(err == nil && w.batch == nil); err == nil {
+		err = leaveErr
+	}
+	return err
+}
