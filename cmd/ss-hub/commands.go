@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/hub/client"
+	"shellstreaming/internal/hub/view"
+	"shellstreaming/internal/hub/wire"
+	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/stream"
+)
+
+func output(text string) error {
+	_, err := io.WriteString(os.Stdout, text)
+	return stream.WriteError(err)
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// ask puts one question to this user's hub.
+func ask(t *cli.Tool, hello wire.Hello) (*wire.Msg, error) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		select {
+		case <-t.Stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	c := client.New(client.Address{}, t.Log)
+	defer c.Close()
+	m, err := c.Ask(ctx, hello)
+	if ctx.Err() != nil {
+		return nil, errInterrupted
+	}
+	return m, err
+}
+
+func askStatus(t *cli.Tool) (*wire.Status, error) {
+	m, err := ask(t, wire.Hello{Role: wire.RoleStatus})
+	if err != nil {
+		return nil, err
+	}
+	if m.Status == nil {
+		return nil, errors.New("the hub has sent no status")
+	}
+	return m.Status, nil
+}
+
+func status(t *cli.Tool, o options) error {
+	if o.json && o.dot || o.watch && (o.json || o.dot) {
+		return cli.Usagef("choose one of --json, --dot and --watch")
+	}
+	if o.watch {
+		return watch(t)
+	}
+	s, err := askStatus(t)
+	switch {
+	case err != nil:
+		return err
+	case o.json:
+		return stream.WriteError(json.NewEncoder(os.Stdout).Encode(s))
+	case o.dot:
+		return output(view.Dot(s))
+	}
+	return output(view.Table(s, style()))
+}
+
+func style() view.Style {
+	return view.Style{Colour: cli.IsTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// watch draws the table each second, until a signal. It outlasts a hub that restarts.
+func watch(t *cli.Tool) error {
+	look := style()
+	var drawn time.Time
+	for {
+		s, err := askStatus(t)
+		var text string
+		switch {
+		case errors.Is(err, errInterrupted):
+			return nil
+		case err != nil && drawn.IsZero():
+			return err
+		case err != nil:
+			text = cli.Printable(err.Error()) + "\n"
+		default:
+			look.Since = time.Since(drawn)
+			text = view.Table(s, look)
+		}
+		look.Before, drawn = s, time.Now()
+		if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && os.Getenv("TERM") != "dumb" {
+			text = view.Screen(text, width, height)
+		} else {
+			text += "\n"
+		}
+		if err := output(text); err != nil {
+			return err
+		}
+		select {
+		case <-t.Stop:
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func remove(t *cli.Tool, names []string) error {
+	if len(names) == 0 {
+		return cli.Usagef("rm needs the name of a queue; ss-hub status lists them")
+	}
+	for i, name := range names {
+		names[i] = queue.InJob(os.Getenv("SS_JOB"), strings.TrimPrefix(name, "ss:"))
+		if err := queue.CheckName(names[i]); err != nil {
+			return stream.Usage(err)
+		}
+	}
+	var failed error
+	for _, name := range names {
+		if _, err := ask(t, wire.Hello{Role: wire.RoleRemove, Queue: name}); err != nil {
+			if failed != nil {
+				t.Log.Warn(failed.Error())
+			}
+			failed = err
+		}
+	}
+	return failed
+}
+
+func stop(t *cli.Tool) error {
+	_, err := ask(t, wire.Hello{Role: wire.RoleStop})
+	return err
+}
+
+func keygen() error { return output(strings.TrimSpace(link.NewSecret()) + "\n") }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/jetstream"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/record"
+)
+
+// natsOptions are the options for nats:// endpoints.
+type natsOptions struct {
+	replicas, maxDeliveries cli.Int
+	size                    cli.Size
+	lease                   cli.Duration
+	format, list, remove    string
+	follow                  bool
+}
+
+func natsFlags(t *cli.Tool) *natsOptions {
+	n := &natsOptions{size: jetstream.DefaultSize, lease: cli.Duration(jetstream.DefaultLease), maxDeliveries: jetstream.DefaultMaxDeliveries}
+	f := t.Flags
+	f.Var(&n.replicas, "nats-replicas", "copies of a new queue (default: 3 where the cluster has them)")
+	f.Var(&n.size, "nats-size", "a writer waits while this much waits in its queue")
+	f.Var(&n.lease, "nats-lease", "silence after which this reader's batches go to others")
+	f.Var(&n.maxDeliveries, "nats-max-deliveries", "tries after which a batch moves to QUEUE.dead")
+	f.StringVar(&n.format, "nats-format", "lines", "read subject: and stream: as `NAME`: lines, jsonl, clf, syslog, logfmt")
+	f.BoolVar(&n.follow, "nats-follow", false, "wait for more at the end of a stream:")
+	f.StringVar(&n.list, "nats-list", "", "list the queues of $SS_JOB at `URL`, and exit")
+	f.StringVar(&n.remove, "nats-rm", "", "remove the queue at `URL`, or all of $SS_JOB, and exit")
+	return n
+}
+
+// apply makes nats:// endpoints work. done says that the options have done all that was asked.
+func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error) {
+	t.Endpoints.NATS = func(url string) (queue.Backend, error) { return n.backend(t, url) }
+	isSubject := func(text string) bool {
+		_, name := splitNATS(text)
+		return strings.HasPrefix(text, "nats://") && strings.HasPrefix(name, jetstream.SubjectPrefix)
+	}
+	if slices.ContainsFunc(inputs, isSubject) {
+		if len(slices.DeleteFunc(slices.Clone(inputs), isSubject)) > 0 {
+			return false, cli.Usagef("a subject: cannot be read again, so it merges only with others; give it an ss-route of its own, with -i 'exec:ss-route -i ...'")
+		}
+		t.Endpoints.Read.NoWait = true
+	}
+	list, remove := t.Flags.Changed("nats-list"), t.Flags.Changed("nats-rm")
+	switch {
+	case !list && !remove:
+		return false, nil
+	case list && remove || t.Flags.Changed("in") || t.Flags.Changed("out"):
+		return true, cli.Usagef("--nats-list and --nats-rm each stand alone, with no -i or -o")
+	}
+	return true, n.manage(t, n.list+n.remove, remove)
+}
+
+func (n *natsOptions) backend(t *cli.Tool, url string) (*jetstream.Backend, error) {
+	// A job sets these once for all its stages, as it would on a hub.
+	for _, flag := range []string{"nats-replicas", "nats-size", "nats-lease", "nats-max-deliveries"} {
+		variable := "SS_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !t.Flags.Changed(flag) {
+			if err := t.Flags.Lookup(flag).Value.Set(value); err != nil {
+				return nil, cli.Usagef("%s: %w", variable, err)
+			}
+		}
+	}
+	switch {
+	case n.replicas > 5:
+		return nil, cli.Usagef("--nats-replicas must be from 1 to 5")
+	case n.size < 1 || n.maxDeliveries < 1:
+		return nil, cli.Usagef("--nats-size and --nats-max-deliveries must be above 0")
+	case time.Duration(n.lease) < 100*time.Millisecond:
+		return nil, cli.Usagef("--nats-lease must be at least 100ms")
+	case !slices.Contains([]string{"lines", "jsonl", "clf", "syslog", "logfmt"}, n.format):
+		return nil, cli.Usagef("--nats-format is lines, jsonl, clf, syslog or logfmt, not %q; for others, add | ss-shell --format ... -- cat", n.format)
+	}
+	format, err := record.New(record.Spec{Syntax: record.Syntax(n.format), Zone: record.LocalZone()})
+	if err != nil {
+		return nil, err
+	}
+	b, err := jetstream.New(url, jetstream.Options{
+		Log: t.Log, Replicas: int(n.replicas), Size: int64(n.size), Lease: time.Duration(n.lease), MaxDeliveries: int(n.maxDeliveries),
+		Format: format, Job: os.Getenv("SS_JOB"), Follow: n.follow,
+	})
+	if err != nil {
+		return nil, cli.Usagef("%w", err)
+	}
+	return b, nil
+}
+
+// splitNATS parts a nats:// URL into its servers and what follows them.
+func splitNATS(text string) (url, name string) {
+	start := min(max(strings.LastIndexByte(text, '@'), len("nats://")), len(text))
+	hosts, name, _ := strings.Cut(text[start:], "/")
+	return text[:start] + hosts, name
+}
+
+// manage lists or removes one queue with its partitions and dead queues, or else all of the job.
+func (n *natsOptions) manage(t *cli.Tool, text string, remove bool) error {
+	url, name := splitNATS(text)
+	job := os.Getenv("SS_JOB")
+	switch {
+	case !strings.HasPrefix(url, "nats://"):
+		return cli.Usagef("--nats-list and --nats-rm take nats://HOST:PORT, or nats://HOST:PORT/QUEUE")
+	case remove && name == "" && job == "":
+		return cli.Usagef("--nats-rm needs a queue, as in nats://HOST:PORT/QUEUE, or SS_JOB to remove all of one job")
+	}
+	whole := queue.InJob(job, name)
+	match := func(other string) bool {
+		live := strings.TrimSuffix(other, queue.DeadSuffix)
+		base, _, _ := queue.SplitPartition(live)
+		return name == "" && strings.HasPrefix(other, whole) || other == whole || live == whole || base == whole
+	}
+	b, err := n.backend(t, url)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = b.Close() }()
+	if remove {
+		removed, err := b.Remove(t.Context(), match)
+		if err == nil && removed == 0 && name != "" {
+			err = fmt.Errorf("there is no queue %s; --nats-list shows those that there are", whole)
+		}
+		return err
+	}
+	queues, err := b.List(t.Context(), match)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "QUEUE\tWAITING\tUNFINISHED\tBYTES\tREADERS\tWRITERS\tREPLICAS\tSTATE")
+	for _, q := range queues {
+		line := fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%s", printable(q.Name), q.Waiting, q.Unfinished, q.Bytes, q.Readers, q.Writers, q.Replicas, printable(q.State))
+		_, _ = fmt.Fprintln(table, line)
+	}
+	return table.Flush()
+}
+
+// printable keeps a failed writer's message, which may quote a record, from driving the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

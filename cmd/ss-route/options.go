@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/endpoint"
+	"shellstreaming/internal/frame"
+)
+
+const maxPartitions = 256
+
+type options struct {
+	in, out      []string
+	key, direct  string
+	all, ordered bool
+	partitions   cli.Int
+	pull         string
+	nats         *natsOptions
+}
+
+var command = cli.Command{
+	Usage:   "[OPTION]... [-i ENDPOINT]... [-o ENDPOINT]...",
+	Summary: "Merge the inputs, and deal batches to the outputs: by default to the next with room.",
+	Examples: []string{
+		"ss-route -i ss:work | ss-shell -- ./parse | ss-route -o ss:done",
+		"ss-source words.txt | ss-route --key line --partitions 4 -o ss:words",
+	},
+}
+
+func parse(t *cli.Tool) (*options, error) {
+	o, f, read := new(options), t.Flags, &t.Endpoints.Read
+	f.StringArrayVarP(&o.in, "in", "i", nil, "read frames from `ENDPOINT`; repeatable (default stdin)")
+	f.StringArrayVarP(&o.out, "out", "o", nil, "write frames to `ENDPOINT`; repeatable (default stdout)")
+	f.StringVar(&o.key, "key", "", "send records with the same `FIELD` to the same output")
+	f.StringVar(&o.direct, "direct", "", "send each record to the output whose number is in `FIELD`")
+	f.BoolVar(&o.all, "all", false, "send everything to every output")
+	f.Var(&o.partitions, "partitions", "write to QUEUE/0 ... QUEUE/N-1")
+	f.Var(&numberOr{&t.Endpoints.Write.Sources, "forever", frame.Forever}, "sources", "end the queue after N sources (default: inherited, else 1)")
+	f.BoolVar(&o.ordered, "ordered", false, "put each source's batches back in order")
+	f.Var(&numberOr{&read.Prefetch, "auto", 0}, "prefetch", "batches in flight to this reader; 1 is pull")
+	f.Var(&numberOr{&read.Aggregate, "auto", 0}, "aggregate", "batches for each fetch from another hub")
+	f.StringVar(&o.pull, "pull", "local-first", "which hub to try first: `local-first|random`")
+	o.nats = natsFlags(t)
+	args, err := t.Parse(command)
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 0 {
+		return nil, cli.Usagef("%q is not an option; name an input with -i, and an output with -o", args[0])
+	}
+	if len(o.in) == 0 {
+		o.in = []string{"-"}
+	}
+	if len(o.out) == 0 {
+		o.out = []string{"-"}
+	}
+	read.Random, t.Endpoints.Write.Parts = o.pull == "random", int(o.partitions)
+	return o, o.check(t)
+}
+
+func (o *options) check(t *cli.Tool) error {
+	given := func(names ...string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return !t.Flags.Changed(name) })
+	}
+	groupings := given("key", "direct", "all")
+	switch {
+	case len(groupings) > 1:
+		return cli.Usagef("--%s and --%s are two ways to choose an output; give one", groupings[0], groupings[1])
+	case len(given("key", "direct")) > 0 && o.key+o.direct == "":
+		return cli.Usagef("--%s needs the name of a field", groupings[0])
+	case o.pull != "local-first" && o.pull != "random":
+		return cli.Usagef("--pull is local-first or random, not %q", o.pull)
+	case t.Flags.Changed("sources") && !slices.ContainsFunc(o.out, endpoint.IsQueue):
+		return cli.Usagef("--sources is for a queue's writers; give it to the ss-route that has -o ss:QUEUE")
+	case !t.Flags.Changed("partitions"):
+		return nil
+	case o.partitions < 1 || o.partitions > maxPartitions:
+		return cli.Usagef("--partitions must be from 1 to %d", maxPartitions)
+	case len(o.out) != 1 || !endpoint.IsQueue(o.out[0]):
+		return cli.Usagef("--partitions needs one output, a queue, as in -o ss:words; its readers name ss:words/0 and so on")
+	}
+	return nil
+}
+
+// numberOr is a flag's value: a number from 1 up, or one word.
+type numberOr struct {
+	n       *int
+	word    string
+	meaning int
+}
+
+func (v *numberOr) Type() string { return "N|" + v.word }
+
+func (v *numberOr) String() string {
+	if *v.n == v.meaning {
+		return v.word
+	}
+	return fmt.Sprint(*v.n)
+}
+
+func (v *numberOr) Set(text string) error {
+	var n cli.Int
+	if text == v.word {
+		*v.n = v.meaning
+	} else if err := n.Set(text); err != nil || n < 1 || n > 1e6 {
+		return fmt.Errorf("not %s or a number from 1 to a million", v.word)
+	} else {
+		*v.n = int(n)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+// Command ss-shell feeds the records of a stream to a command, and passes its output on in the order of the input.
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/proc"
+	"shellstreaming/internal/stream"
+)
+
+func main() { cli.Main("ss-shell", run) }
+
+func run(t *cli.Tool) error {
+	restart := make(chan os.Signal, 1)
+	signal.Notify(restart, syscall.SIGUSR2)
+	o := addOptions(t.Flags)
+	t.Flags.SetInterspersed(false)
+	args, err := t.Parse(cli.Command{
+		Usage: "[OPTION]... -c SCRIPT\n[OPTION]... -- COMMAND [ARG]...",
+		Summary: "Feed records to a command, and pass its output on in the order of the input.\n" +
+			"By default it runs once for each window, or else for each handful of records.\n" +
+			"{in} and {out} in COMMAND, or $SS_IN and $SS_OUT in SCRIPT, are files in place of stdin and stdout.\n" +
+			"The options from --format to --encoding describe the command's output.",
+		Examples: []string{
+			"ss-source access.log | ss-shell -j 2 -- grep -F POST | ss-sink -r",
+			"ss-source --format clf access.log | ss-window --time time --size 1h |\n  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' | ss-sink",
+		},
+		In: true, Out: true,
+	})
+	if err != nil {
+		return err
+	}
+	config, err := o.config(args)
+	if err != nil {
+		return stream.Usage(err)
+	}
+	if doubt := config.Command.Doubt(config.Mode); doubt != "" {
+		t.Log.Warn(doubt)
+	}
+	config.Restart, config.Stderr = restart, os.Stderr
+	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(config.MaxJobs, 64)+2))
+	shell, err := proc.New(t.Stage, config)
+	if err != nil {
+		// The failure goes down the stream, like any other.
+		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
+	}
+	defer shell.Close()
+	if err := t.Run(shell.Operator); !errors.Is(err, proc.ErrSatisfied) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,238 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/endpoint"
+	"shellstreaming/internal/formatflag"
+	"shellstreaming/internal/proc"
+	"shellstreaming/internal/record"
+)
+
+// maxJobs bounds --jobs and --spares.
+const maxJobs = 4096
+
+type options struct {
+	flags  *pflag.FlagSet
+	output *formatflag.Flags
+
+	script, reply, marker, jobs, cpus, ok string
+	send, sendSep, sendEnd, sendAs, keep  string
+	each, daemon, stream, stateful        bool
+	timeout                               cli.Duration
+	retries, spares                       cli.Int
+}
+
+func addOptions(f *pflag.FlagSet) *options {
+	o := &options{flags: f}
+	f.SortFlags = false
+	f.StringVarP(&o.script, "command", "c", "", "run `SCRIPT` with bash -o pipefail")
+	f.BoolVar(&o.each, "each", false, `run once for each record: the last argument, {}, or "$1"`)
+	f.BoolVar(&o.daemon, "daemon", false, "keep the command alive; it prints one line for each record")
+	f.StringVar(&o.reply, "reply", "", "a daemon ends each answer with `LINE`")
+	f.StringVar(&o.marker, "marker", "", "send a daemon `LINE` after each handful, and read until it is back")
+	f.BoolVar(&o.stateful, "stateful", false, "the daemon remembers: one job, never started again")
+	f.BoolVar(&o.stream, "stream", false, "run once for the whole stream")
+	f.StringVarP(&o.jobs, "jobs", "j", "", "commands at once: `N`, MIN:MAX or auto (default 1)")
+	f.StringVar(&o.send, "send", "", "send the fields `F1,F2`, not the record")
+	f.StringVar(&o.sendSep, "send-sep", "", "put `STR` between them (default a tab)")
+	f.StringVar(&o.sendEnd, "send-end", "", "put `STR` after each record (default a newline)")
+	f.StringVar(&o.sendAs, "send-as", "", "send records in the notation `NAME`: json, csv or tsv")
+	f.StringVar(&o.keep, "keep", "", "start each answer with the fields `F1,F2` of its record")
+	f.StringVar(&o.ok, "ok", "", "the exit statuses `CODES` mean success (default 0, and a grep's 1)")
+	f.Var(&o.timeout, "timeout", "fail a run or an answer after `DURATION`")
+	f.Var(&o.retries, "retries", "try a failed run or answer `N` more times")
+	f.Var(&o.spares, "spares", "start `N` commands ahead of their input")
+	f.StringVar(&o.cpus, "cpus", "", "pin jobs to the cores in `LIST`, such as 0,2-5")
+	o.output = formatflag.Add(f, true)
+	return o
+}
+
+// config checks the options, and returns what they ask for.
+func (o *options) config(args []string) (c proc.Config, err error) {
+	c = proc.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
+	if c.Command, err = o.command(args); err != nil {
+		return c, err
+	}
+	if c.Output, err = o.output.Format(); err != nil {
+		return c, err
+	}
+	for _, step := range []func(*proc.Config) error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
+		if err := step(&c); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+func (o *options) given(name string) bool { return o.flags.Changed(name) }
+
+// text returns an option's value, or nil if it was not given.
+func (o *options) text(name, value string) *string {
+	if !o.given(name) {
+		return nil
+	}
+	return &value
+}
+
+func (o *options) command(args []string) (*proc.Command, error) {
+	switch {
+	case o.given("command") && len(args) > 0:
+		return nil, fmt.Errorf("%q follows -c SCRIPT; put the whole script in one pair of quotes", args[0])
+	case strings.TrimSpace(o.script) != "":
+		return proc.Script(endpoint.Shell(o.script)), nil
+	case len(args) == 0 || args[0] == "":
+		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND")
+	}
+	return proc.Program(args), nil
+}
+
+func (o *options) setMode(c *proc.Config) error {
+	modes := slices.DeleteFunc([]string{"each", "daemon", "stream"}, func(name string) bool { return o.flags.Lookup(name).Value.String() == "false" })
+	c.Reply, c.Marker = o.text("reply", o.reply), o.text("marker", o.marker)
+	switch {
+	case len(modes) > 1:
+		return fmt.Errorf("--%s and --%s are two ways to run the command; give one", modes[0], modes[1])
+	case strings.Contains(o.reply+o.marker, "\n"):
+		return errors.New("--reply and --marker are one line each, with no newline")
+	case o.each:
+		c.Mode = proc.PerRecord
+		return c.Command.CheckEach()
+	case o.daemon:
+		c.Mode = proc.Daemon
+	case o.stream:
+		c.Mode = proc.Stream
+	}
+	return nil
+}
+
+func (o *options) setJobs(c *proc.Config) error {
+	c.MinJobs, c.MaxJobs = 1, 1
+	if o.jobs == "auto" {
+		c.MaxJobs = runtime.GOMAXPROCS(0)
+	} else if o.given("jobs") {
+		var ok bool
+		if c.MinJobs, c.MaxJobs, ok = parseRange(o.jobs, ":"); !ok || c.MinJobs < 1 || c.MaxJobs > maxJobs {
+			return fmt.Errorf("--jobs %q is not N, MIN:MAX or auto, with numbers from 1 to %d and the lesser first", o.jobs, maxJobs)
+		}
+	}
+	if c.Spares > maxJobs {
+		return fmt.Errorf("--spares is at most %d", maxJobs)
+	}
+	return nil
+}
+
+func (o *options) setSend(c *proc.Config) error {
+	c.Send.Sep, c.Send.End = "\t", o.text("send-end", formatflag.Unescape(o.sendEnd))
+	if o.given("send-sep") {
+		c.Send.Sep = formatflag.Unescape(o.sendSep)
+	}
+	if o.given("send-as") {
+		to, ok := map[string]record.Notation{"json": record.ToJSON, "csv": record.ToCSV, "tsv": record.ToTSV}[o.sendAs]
+		if !ok {
+			return fmt.Errorf("--send-as %q is not json, csv or tsv", o.sendAs)
+		}
+		c.Send.As = &to
+	}
+	return nil
+}
+
+func (o *options) setLists(c *proc.Config) (err error) {
+	if c.Send.Fields, err = o.names("send", o.send); err != nil {
+		return err
+	}
+	if c.Keep, err = o.names("keep", o.keep); err != nil {
+		return err
+	}
+	if c.OK, err = o.numbers("ok", o.ok, 255); err != nil {
+		return err
+	}
+	if c.CPUs, err = o.numbers("cpus", o.cpus, 1023); err != nil {
+		return err
+	}
+	for _, cpu := range c.CPUs {
+		if err := proc.CheckCPU(cpu); err != nil {
+			return fmt.Errorf("--cpus: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *options) names(option, list string) (names []string, err error) {
+	if !o.given(option) {
+		return nil, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name == "" {
+			return nil, fmt.Errorf("--%s %q has a field with no name", option, list)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+func (o *options) numbers(option, list string, most int) (numbers []int, err error) {
+	if !o.given(option) {
+		return nil, nil
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, ok := parseRange(strings.TrimSpace(item), "-")
+		if !ok || to > most {
+			return nil, fmt.Errorf("--%s %q is not a list of numbers from 0 to %d, such as 0,2-5", option, list, most)
+		}
+		for n := from; n <= to; n++ {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers, nil
+}
+
+// parseRange reads one number, or two with sep between them.
+func parseRange(text, sep string) (from, to int, ok bool) {
+	first, second, two := strings.Cut(text, sep)
+	if !two {
+		second = first
+	}
+	a, errA := strconv.ParseUint(first, 10, 31)
+	b, errB := strconv.ParseUint(second, 10, 31)
+	return int(a), int(b), errA == nil && errB == nil && a <= b
+}
+
+// check refuses options that would have no effect, or a wrong one.
+func (o *options) check(c *proc.Config) error {
+	for _, name := range []string{"reply", "marker", "stateful"} {
+		if o.given(name) && !o.daemon {
+			return fmt.Errorf("--%s describes a daemon; add --daemon", name)
+		}
+	}
+	encoding := strings.ReplaceAll(strings.ToLower(c.Encoding), "-", "")
+	files := c.Command.ReadsFile() || c.Command.WritesFile()
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{c.Stateful && (c.MaxJobs > 1 || o.jobs == "auto"), "a --stateful daemon is one job; drop --jobs, and scale it with ss-route --key FIELD --partitions N"},
+		{c.Stateful && c.Retries > 0, "a --stateful daemon is never started again; drop --retries"},
+		{o.stream && (c.MaxJobs > 1 || c.Retries > 0 || c.Spares > 0), "--stream runs the command once; drop --jobs, --retries and --spares"},
+		{o.daemon && files, "a daemon reads stdin and writes stdout, not temporary files; drop --daemon"},
+		{o.daemon && (strings.HasPrefix(encoding, "utf16") || strings.HasPrefix(encoding, "utf32")), "a daemon's lines cannot be told apart in that --encoding; drop --daemon"},
+		{c.Spares > 0 && (o.each || files), "--spares starts commands before their input, which --each and temporary files need first; drop --spares"},
+		{c.Keep != nil && !o.each && (!o.daemon || c.Marker != nil), "--keep needs an answer for each record: use --each, or --daemon with no --marker"},
+		{o.given("send-sep") && (c.Send.Fields == nil || c.Send.As != nil), "--send-sep parts the fields of --send, and has no use without it or with --send-as"},
+		{o.each && c.Send.End != nil && !c.Command.ReadsFile(), "under --each a record is an argument, which has no end; drop --send-end"},
+	} {
+		if rule.broken {
+			return errors.New(rule.message)
+		}
+	}
+	return nil
+}

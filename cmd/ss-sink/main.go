@@ -1,0 +1,111 @@
+// Command ss-sink writes the records of a stream as text.
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/sink"
+	"shellstreaming/internal/stream"
+)
+
+func main() { cli.Main("ss-sink", run) }
+
+func run(t *cli.Tool) error {
+	var c sink.Config
+	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, text or null")
+	raw := t.Flags.BoolP("raw", "r", false, "write the records as they are: --to text")
+	fields := t.Flags.StringArray("fields", nil, "write only the fields `F1,F2`, in this order")
+	t.Flags.BoolVar(&c.KeepFormulas, "keep-formulas", false, "in CSV, put no ' before text that starts with = + - or @")
+	t.Flags.BoolVarP(&c.Append, "append", "a", false, "append to FILE, rather than replace it")
+	frames := t.Flags.Bool("frames", false, "describe each frame, for debugging")
+	args, err := t.Parse(cli.Command{
+		Usage:   "[OPTION]... [FILE]",
+		Summary: "Write a stream's records to stdout, or to FILE.\n{FIELD} or {FIELD:%F} in FILE gives a file for each value or day.",
+		Examples: []string{
+			"ss-source --format clf access.log | ss-sink --to csv --fields time,status,path",
+			"ss-source --format clf access.log | ss-sink -r 'days/{time:%F}.log'",
+		},
+		In: true,
+	})
+	if err != nil {
+		return err
+	}
+	if c.To, err = form(strings.ToLower(*to), t.Flags.Changed("to"), *raw, *frames); err != nil {
+		return err
+	}
+	if c.Fields, err = fieldNames(*fields); err != nil {
+		return err
+	}
+	if err := setOutput(&c, args); err != nil {
+		return err
+	}
+	if c.To == sink.Frames && (c.Fields != nil || c.Path != nil && !c.Path.IsFixed()) {
+		return cli.Usagef("--frames looks at no fields; drop --fields, and {FIELD} from FILE")
+	}
+	return t.RunSink(sink.New(t.Stage, c))
+}
+
+func form(to string, given, raw, frames bool) (sink.Form, error) {
+	if to == "jsonl" {
+		to = "json"
+	}
+	switch form := sink.Form(to); {
+	case !slices.Contains([]sink.Form{sink.JSON, sink.CSV, sink.TSV, sink.Text, sink.Null}, form):
+		return "", cli.Usagef("--to %q: choose json, csv, tsv, text or null", to)
+	case frames && (given || raw):
+		return "", cli.Usagef("--frames writes no records; drop it, or --to and -r")
+	case frames:
+		return sink.Frames, nil
+	case raw && given && form != sink.Text:
+		return "", cli.Usagef("-r means --to text; drop it, or --to %s", to)
+	case raw:
+		return sink.Text, nil
+	default:
+		return form, nil
+	}
+}
+
+func fieldNames(lists []string) (names []string, err error) {
+	for _, list := range lists {
+		for name := range strings.SplitSeq(list, ",") {
+			if name = strings.Trim(strings.TrimSpace(name), "`"); name == "" {
+				return nil, cli.Usagef("--fields %q has an empty name", list)
+			}
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func setOutput(c *sink.Config, args []string) (err error) {
+	screen := os.Stdout
+	switch {
+	case len(args) > 1:
+		return cli.Usagef("give one FILE, not %d; ss-split --copy feeds several sinks", len(args))
+	case len(args) == 1 && args[0] != "-" && args[0] != "/dev/stdout":
+		if screen = openTerminal(args[0]); screen == nil {
+			c.Path, err = sink.ParseTemplate(args[0])
+			return stream.Usage(err)
+		}
+	}
+	if c.Writer = screen; cli.IsTerminal(screen) {
+		c.Writer = &sink.Terminal{Screen: screen, JSON: c.To == sink.JSON || c.To == sink.Frames}
+	}
+	return nil
+}
+
+// openTerminal opens path if it is a terminal, such as /dev/tty.
+func openTerminal(path string) *os.File {
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return nil
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err == nil && !cli.IsTerminal(f) {
+		_ = f.Close()
+		return nil
+	}
+	return f
+}

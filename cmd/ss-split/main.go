@@ -1,0 +1,69 @@
+// Command ss-split parts the records of a stream among outputs, by conditions on their fields.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/expr"
+)
+
+func main() { cli.Main("ss-split", run) }
+
+func run(t *cli.Tool) error {
+	var p plan
+	t.Flags.Func("if", "give the next output, or stdout, the records for which `EXPR` holds", p.addCondition)
+	t.Flags.FuncP("out", "o", "write frames to `ENDPOINT`; repeatable", p.addOutput)
+	copies := t.Flags.Bool("copy", false, "give a record to every output that takes it, not just the first")
+	args, err := t.Parse(cli.Command{
+		Usage: "[--copy] {[--if EXPR] -o ENDPOINT}... [--if EXPR]",
+		Summary: "Give each record to the first output whose condition holds; drop what none takes.\n" +
+			"EXPR has fields, numbers, \"strings\", true false null, == != < <= > >=, =~ !~, && || !, + - * / %.",
+		Examples: []string{
+			`ss-source --format clf access.log | ss-split --if 'status >= 400 && path =~ "^/api"' | ss-sink`,
+			"ss-source --format clf access.log |\n  ss-split --if 'status >= 500' -o 'exec:ss-sink errors.jsonl' -o - | ss-sink -r",
+		},
+		In: true,
+	})
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		return cli.Usagef("%q is no option; put a condition after --if, in single quotes, and an output after -o", args[0])
+	}
+	if p.pending != nil {
+		_ = p.addOutput("-")
+	}
+	if len(p.outputs) == 0 {
+		return cli.Usagef("give --if EXPR to filter, or -o ENDPOINT for each output; see ss-split --help")
+	}
+	if i := slices.Index(p.conditions, nil); i >= 0 && i < len(p.outputs)-1 && !*copies {
+		t.Log.Warn(fmt.Sprintf("-o %s has no --if before it, so later outputs get no records; move it to the end, or add --copy", p.outputs[i]))
+	}
+	return t.RunFork(&router{stage: t.Stage, exprs: p.conditions, copies: *copies}, p.outputs)
+}
+
+// plan is the outputs and their conditions, in the order of the command line.
+type plan struct {
+	outputs    []string
+	conditions []*expr.Expr // nil takes all
+	pending    *expr.Expr
+}
+
+func (p *plan) addCondition(text string) (err error) {
+	if p.pending != nil {
+		return fmt.Errorf("--if '%s' before it has no -o; join two conditions with && or ||", p.pending)
+	}
+	p.pending, err = expr.Parse(text)
+	return err
+}
+
+func (p *plan) addOutput(endpoint string) error {
+	if endpoint == "" {
+		return errors.New("it is empty; - is stdout")
+	}
+	p.outputs, p.conditions, p.pending = append(p.outputs, endpoint), append(p.conditions, p.pending), nil
+	return nil
+}

@@ -1,0 +1,134 @@
+// Command ss-window groups a stream's records into windows.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/cli"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/window"
+)
+
+func main() { cli.Main("ss-window", run) }
+
+func run(t *cli.Tool) error {
+	c := window.Config{Lateness: window.DefaultLateness, MaxWindows: window.DefaultMaxWindows}
+	f := t.Flags
+	f.Var((*extent)(&c.Size), "size", "a window holds N records, or a span of time")
+	f.Var((*extent)(&c.Slide), "slide", "a window closes this often (default: its size)")
+	f.Var((*cli.Duration)(&c.Timeout), "timeout", "also close a counted window this long after its first record")
+	f.Var((*cli.Duration)(&c.Gap), "gap", "sessions: a window closes after this long with no record")
+	f.StringVar(&c.Time, "time", "", "use the time in this `FIELD`, not the time of arrival")
+	f.Var((*cli.Duration)(&c.Lateness), "lateness", "how far out of order records may be")
+	f.Var((*cli.Duration)(&c.Idle), "idle", "stop waiting for a source that is silent for this long")
+	zone := f.String("tz", "", "the `ZONE` of hours, days and bounds (default: the local zone)")
+	f.StringVar(&c.Key, "key", "", "separate windows for each value of this `FIELD`")
+	since := f.String("since", "", "keep only records from this `TIME` on")
+	until := f.String("until", "", "keep only records up to and including this `TIME`")
+	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
+	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
+	args, err := t.Parse(cli.Command{
+		Usage:   "[OPTION]...",
+		Summary: "Group records into windows, by count, time, key or session. Later tools treat a window as a unit.",
+		Examples: []string{
+			"ss-source --format clf access.log | ss-window --time time --size 1h | ss-shell -- wc -l | ss-sink",
+			"ss-source -f app.log | ss-window --size 500 --timeout 2s | ss-shell -- ./upload | ss-sink -r",
+		},
+		In: true, Out: true,
+	})
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		return cli.Usagef("unexpected argument %q; ss-window reads frames: ss-source FILE | ss-window ...", args[0])
+	}
+	if err := checkGiven(t, &c); err != nil {
+		return err
+	}
+	if c.Zone, err = record.LoadZone(*zone); err != nil {
+		return stream.Usage(err)
+	}
+	if c.Since, err = parseTime(t, "since", *since, c.Zone); err != nil {
+		return err
+	}
+	if c.Until, err = parseTime(t, "until", *until, c.Zone); err != nil {
+		return err
+	}
+	for _, text := range *sorts {
+		name, desc := strings.CutSuffix(text, ":desc")
+		if !desc {
+			name = strings.TrimSuffix(name, ":asc")
+		}
+		if name == "" {
+			return cli.Usagef("--sort needs the name of a field")
+		}
+		c.Sort = append(c.Sort, window.SortField{Name: name, Desc: desc})
+	}
+	if err := c.Check(); err != nil {
+		return stream.Usage(err)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(c.MemoryLimit())
+	}
+	return t.Run(window.New(t.Stage, c))
+}
+
+// checkGiven refuses options that were given, but would have no effect.
+func checkGiven(t *cli.Tool, c *window.Config) error {
+	const positive, field, timed = "must be more than 0", "needs the name of a field", "is about the records' own time; add --time FIELD"
+	for _, o := range []struct {
+		name    string
+		wrong   bool
+		problem string
+	}{
+		{"timeout", c.Timeout == 0, positive},
+		{"gap", c.Gap == 0, positive},
+		{"idle", c.Idle == 0, positive},
+		{"max-windows", c.MaxWindows == 0, positive},
+		{"time", c.Time == "", field},
+		{"key", c.Key == "", field},
+		{"lateness", c.Time == "", timed},
+		{"idle", c.Time == "", timed},
+	} {
+		if o.wrong && t.Flags.Changed(o.name) {
+			return cli.Usagef("--%s %s", o.name, o.problem)
+		}
+	}
+	return nil
+}
+
+func parseTime(t *cli.Tool, option, text string, zone *time.Location) (*time.Time, error) {
+	if !t.Flags.Changed(option) {
+		return nil, nil
+	}
+	when, err := record.ParseTime(text, zone)
+	if err != nil {
+		return nil, stream.Usage(fmt.Errorf("--%s: %q is not a time; write it as 2025-03-30, \"2025-03-30 14:00\" or 2025-03-30T14:00:00Z", option, text))
+	}
+	return &when, nil
+}
+
+// extent is a flag's value: a number of records, or a duration.
+type extent window.Extent
+
+func (e *extent) Set(text string) error {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n > 0 {
+		*e = extent{Count: n}
+	} else if d, err := cli.ParseDuration(text); err == nil && d > 0 {
+		*e = extent{Span: d}
+	} else {
+		return errors.New("give a number of records, such as 100, or a duration, such as 10s, 5m, 1h or 1d; more than 0")
+	}
+	return nil
+}
+
+func (e *extent) String() string { return window.Extent(*e).String() }
+
+func (e *extent) Type() string { return "N|DURATION" }

@@ -1,0 +1,134 @@
+// Package cli is what all the tools share at the command line: options,
+// messages, signals, counters and exit statuses.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"shellstreaming/internal/endpoint"
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Version is set by the build.
+var Version = "devel"
+
+// Tool is one running tool. Its function adds flags, calls Parse, and then one of the Run methods.
+type Tool struct {
+	*stream.Stage
+	Flags *pflag.FlagSet
+	// Endpoints opens inputs and outputs.
+	Endpoints *endpoint.Opener
+
+	log     *logger
+	options sharedOptions
+	started time.Time
+	// end is what the stream ended with.
+	end frame.End
+	// last says that no later tool will report a failure further up.
+	last bool
+}
+
+// Main runs a tool, and exits.
+func Main(name string, run func(*Tool) error) {
+	host, _ := os.Hostname()
+	t := &Tool{Flags: pflag.NewFlagSet(name, pflag.ContinueOnError), log: &logger{who: name}, started: time.Now()}
+	t.Stage = stream.NewStage(context.Background(), frame.Stage{Tool: name, Host: host, PID: os.Getpid()}, t.log)
+	t.Endpoints = &endpoint.Opener{Stage: t.Stage}
+	t.watchSignals()
+	os.Exit(t.finish(run(t)))
+}
+
+// Usagef returns an error that makes the exit status 2.
+func Usagef(format string, args ...any) error { return stream.Usage(fmt.Errorf(format, args...)) }
+
+// Exit statuses.
+const (
+	statusFailed     = 1
+	statusUsage      = 2
+	statusBadInput   = 3
+	statusCannotRun  = 126
+	statusNotFound   = 127
+	statusReaderGone = 141
+)
+
+// errShown ends a tool that has shown its help or its version.
+var errShown = errors.New("nothing to run")
+
+// finish says what is left to say, and returns the exit status.
+func (t *Tool) finish(err error) int {
+	if errors.Is(err, errShown) {
+		return 0
+	}
+	status := t.judge(err)
+	if status != statusReaderGone {
+		status = max(status, t.judgeRejects())
+	}
+	if t.options.stats {
+		t.printStats()
+	}
+	return status
+}
+
+func (t *Tool) judge(err error) int {
+	if errors.Is(err, stream.ErrReaderGone) {
+		return statusReaderGone
+	}
+	if err == nil {
+		if t.end.Status != frame.Failed {
+			return 0
+		}
+		if t.last {
+			t.log.say("failed upstream: " + t.end.Message)
+		}
+		return statusBadInput
+	}
+	t.log.say(err.Error())
+	var command stream.CommandError
+	switch {
+	case errors.As(err, new(stream.UsageError)):
+		return statusUsage
+	case errors.As(err, new(stream.InputError)):
+		return statusBadInput
+	case errors.As(err, &command) && (command.Status == statusCannotRun || command.Status == statusNotFound):
+		return command.Status
+	}
+	return statusFailed
+}
+
+func (t *Tool) judgeRejects() int {
+	own, unsaved := t.Rejects.Load(), t.Unsaved.Load()
+	switch saved := t.options.rejects; {
+	case own > 0 && saved != "" && t.AllRejected() && unsaved > 0:
+		t.log.say(fmt.Sprintf("every record was rejected (%d); %s has them and the reasons", own, saved))
+	case own > 0 && saved != "":
+		t.log.Warn(fmt.Sprintf("%s saved in %s", count(own, "reject"), saved))
+	case own > 0 && !t.Strict:
+		t.log.say(count(own, "record") + " rejected; --rejects FILE saves such records")
+	case unsaved > 0 && t.last:
+		t.log.Warn(count(unsaved, "record") + " rejected upstream")
+	}
+	if t.end.Dead > 0 && t.last {
+		t.log.say(fmt.Sprintf("the result lacks what a queue gave up on (dead batches: %d); they are in the queue of that name with .dead added", t.end.Dead))
+	}
+	if t.end.Fault != "" && t.last {
+		t.log.say("upstream: " + t.end.Fault)
+	}
+	if unsaved > 0 || t.end.Dead > 0 || t.end.Fault != "" {
+		return statusFailed
+	}
+	return 0
+}
+
+func count(n uint64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mattn/go-isatty"
+)
+
+// IsTerminal reports whether f is a terminal.
+func IsTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
+
+// Printable spells out whatever in text a terminal might obey.
+func Printable(text string) string {
+	var b strings.Builder
+	for i, r := range text {
+		switch {
+		case r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)):
+			fmt.Fprintf(&b, `\x%02x`, text[i])
+		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// logger writes one-line messages to stderr.
+type logger struct {
+	verbose, quiet bool
+
+	mu  sync.Mutex
+	who string
+}
+
+func (l *logger) configure(who string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.who = who
+}
+
+func (l *logger) Warn(msg string) {
+	if !l.quiet {
+		l.say(msg)
+	}
+}
+
+func (l *logger) Debug(msg string) {
+	if l.verbose {
+		l.say(msg)
+	}
+}
+
+// say shows msg whatever the options.
+func (l *logger) say(msg string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	who := Printable(l.who) + ":"
+	if IsTerminal(os.Stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		// The first code wipes a progress line.
+		who = "\r\x1b[K\x1b[1m" + who + "\x1b[0m"
+	}
+	fmt.Fprintf(os.Stderr, "%s %s\n", who, Printable(msg))
+}
+
+// printStats writes the counters as one line of JSON.
+func (t *Tool) printStats() {
+	t.log.mu.Lock()
+	defer t.log.mu.Unlock()
+	name, _ := json.Marshal(t.Self.Name)
+	line := fmt.Appendf(nil, `{"tool":%q,"name":%s,"seconds":%.3f,"records_in":%d,"records_out":%d,"bytes_in":%d,"bytes_out":%d,"batches_in":%d,"batches_out":%d,"rejects":%d`,
+		t.Self.Tool, name, time.Since(t.started).Seconds(), t.In.Records.Load(), t.Out.Records.Load(),
+		t.In.Bytes.Load(), t.Out.Bytes.Load(), t.In.Batches.Load(), t.Out.Batches.Load(), t.Rejects.Load())
+	for _, c := range t.Counters() {
+		line = fmt.Appendf(line, ",%q:%d", c.Name, c.Value.Load())
+	}
+	_, _ = os.Stderr.Write(append(line, "}\n"...))
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/pflag"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Command describes a tool's command line.
+type Command struct {
+	// Usage is what follows the tool's name; several forms go on several lines.
+	Usage   string
+	Summary string
+	// Examples end the help.
+	Examples []string
+	// In and Out add -i and -o, for one endpoint each.
+	In, Out bool
+	// Bare leaves out the options that are about streams.
+	Bare bool
+}
+
+type sharedOptions struct {
+	in, out       once
+	rejects       string
+	maxRecord     Size
+	stats         bool
+	help, version bool
+}
+
+// Parse adds the shared options, reads the command line, and returns its operands.
+func (t *Tool) Parse(c Command) ([]string, error) {
+	o := &t.options
+	t.addShared(c)
+	t.Flags.SortFlags = false
+	t.Flags.SetOutput(io.Discard)
+	if err := t.Flags.ParseAll(os.Args[1:], t.setFlag); err != nil {
+		return nil, Usagef("%w; see %s --help", err, t.Self.Tool)
+	}
+	switch {
+	case o.help:
+		return nil, show(t.help(c))
+	case o.version:
+		return nil, show(fmt.Sprintf("%s (shellstreaming) %s\n", t.Self.Tool, Version))
+	case !c.Bare && (o.maxRecord < 1 || o.maxRecord > frame.MaxRecord):
+		return nil, Usagef("--max-record must be from 1 to 1G")
+	}
+	t.log.configure(t.Who())
+	if !c.Bare {
+		t.MaxRecord = int(o.maxRecord)
+	}
+	t.ShowReject = t.showReject
+	if o.rejects != "" {
+		t.saveRejects(o.rejects)
+	}
+	return t.Flags.Args(), nil
+}
+
+// setFlag refuses a second name or text for a flag that takes one: whoever
+// writes --key a --key b means both, and must not silently get the last.
+func (t *Tool) setFlag(f *pflag.Flag, value string) error {
+	if f.Changed && f.Value.Type() == "string" && f.Value.String() != value {
+		return fmt.Errorf("--%s takes one value, but has both %q and %q", f.Name, f.Value, value)
+	}
+	return t.Flags.Set(f.Name, value)
+}
+
+func (t *Tool) addShared(c Command) {
+	o, f := &t.options, t.Flags
+	if c.In {
+		f.VarP(&o.in, "in", "i", "read frames from `ENDPOINT` (default stdin)")
+	}
+	if c.Out {
+		f.VarP(&o.out, "out", "o", "write frames to `ENDPOINT` (default stdout)")
+	}
+	if !c.Bare {
+		if f.Lookup("in") != nil {
+			f.BoolVar(&t.Endpoints.Read.NoWait, "no-wait", false, "count a queue's batch as done once it is written")
+		}
+		f.StringVar(&o.rejects, "rejects", "", "append records that cannot be handled to `FILE`")
+		f.BoolVar(&t.Strict, "strict", false, "stop at the first reject")
+		o.maxRecord = frame.DefaultMaxRecord
+		f.Var(&o.maxRecord, "max-record", "allow records of up to `SIZE`")
+		f.StringVar(&t.Self.Name, "name", "", "call this stage `TEXT` in messages and status")
+		f.BoolVar(&o.stats, "stats", false, "print the counters at the end, as JSON on stderr")
+	}
+	f.BoolVarP(&t.log.verbose, "verbose", "v", false, "say more")
+	f.BoolVarP(&t.log.quiet, "quiet", "q", false, "show no warnings")
+	f.BoolVarP(&o.help, "help", "h", false, "show this help")
+	f.BoolVar(&o.version, "version", false, "show the version")
+}
+
+// Quiet reports whether the user asked for no warnings and no progress.
+func (t *Tool) Quiet() bool { return t.log.quiet }
+
+func (t *Tool) help(c Command) string {
+	var b strings.Builder
+	lead := "Usage:"
+	for form := range strings.SplitSeq(c.Usage, "\n") {
+		fmt.Fprintf(&b, "%6s %s %s\n", lead, t.Self.Tool, form)
+		lead = "or:"
+	}
+	fmt.Fprintf(&b, "%s\n\nOptions:\n%s\nThe manual is %s(1) and shellstreaming(7).\n\nExamples:\n", c.Summary, t.optionList(), t.Self.Tool)
+	for _, example := range c.Examples {
+		fmt.Fprintf(&b, "  %s\n", strings.ReplaceAll(example, "\n", "\n  "))
+	}
+	return b.String()
+}
+
+// optionList describes the flags, one to a line.
+func (t *Tool) optionList() string {
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 3, ' ', 0)
+	t.Flags.VisitAll(func(f *pflag.Flag) {
+		short := "   "
+		if f.Shorthand != "" {
+			short = "-" + f.Shorthand + ","
+		}
+		value, usage := pflag.UnquoteUsage(f)
+		if f.NoOptDefVal != "" {
+			value = ""
+		}
+		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+			usage += " (default " + f.DefValue + ")"
+		}
+		if !f.Hidden {
+			fmt.Fprintf(table, "  %s --%s\t%s\n", short, strings.TrimSpace(f.Name+" "+value), usage)
+		}
+	})
+	_ = table.Flush()
+	return b.String()
+}
+
+func show(text string) error {
+	if _, err := os.Stdout.WriteString(text); err != nil {
+		return stream.WriteError(err)
+	}
+	return errShown
+}
+
+// once is an endpoint's flag. A second use would silently undo the first.
+type once struct{ text string }
+
+func (o *once) String() string { return o.text }
+func (o *once) Type() string   { return "ENDPOINT" }
+
+func (o *once) Set(text string) error {
+	if o.text != "" {
+		return fmt.Errorf("there is already %q; ss-route merges inputs and copies to outputs", o.text)
+	}
+	if o.text = text; text == "" {
+		return fmt.Errorf("it is empty; - is stdin or stdout")
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package endpoint opens what -i and -o name: stdio, files, exec: pipelines and queues.
+package endpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/stream"
+)
+
+// grace is how long a tool reads on after a signal, when the tool before it has had none.
+const grace = 5 * time.Second
+
+// Opener opens one tool's endpoints. Open the inputs first.
+type Opener struct {
+	Stage *stream.Stage
+	// Read and Write hold the options for queues; the names are filled in.
+	Read  queue.ReadOptions
+	Write queue.WriterOptions
+	// NATS, if set, opens the back end that a nats:// URL names, less its queue.
+	NATS func(url string) (queue.Backend, error)
+
+	backends map[string]queue.Backend
+	files    []os.FileInfo // that are in use
+	created  []string
+	stdin    bool
+	stdout   bool
+	piped    bool
+}
+
+// Input returns the source that text names. Nothing waits until it is run.
+func (o *Opener) Input(text string) (stream.Source, error) {
+	if script, ok := strings.CutPrefix(text, "exec:"); ok {
+		return &execSource{opener: o, script: script}, checkScript(script)
+	}
+	if IsQueue(text) {
+		backend, name, err := o.queue(text)
+		if err != nil {
+			return nil, err
+		}
+		options := o.Read
+		options.Queue = name
+		return queue.NewSource(o.Stage, backend, options), nil
+	}
+	if text == "-" {
+		return o.openStdin()
+	}
+	return o.openFile(text)
+}
+
+// Outputs returns the sinks that texts name. If one cannot be opened, the others are ended.
+// Several must be ended at once, as a stream.Fork does.
+func (o *Opener) Outputs(texts []string) ([]stream.Sink, error) {
+	if i := slices.Index(texts, "-"); i >= 0 {
+		if o.stdout = true; slices.Contains(texts[i+1:], "-") {
+			return nil, stream.Usage(errors.New("only one output can be stdout; give the others -o ENDPOINT"))
+		}
+	}
+	var outs []stream.Sink
+	for _, text := range texts {
+		out, err := o.output(text)
+		if err != nil {
+			for _, out := range outs {
+				_ = out.End(o.Stage.Failure(err))
+			}
+			return nil, err
+		}
+		outs = append(outs, out)
+	}
+	if i := slices.Index(texts, "-"); i >= 0 && len(outs) > 1 {
+		speakForAll(o.Stage, outs, i)
+	}
+	return outs, nil
+}
+
+func (o *Opener) output(text string) (stream.Sink, error) {
+	if script, ok := strings.CutPrefix(text, "exec:"); ok {
+		return o.startOutput(script)
+	}
+	if IsQueue(text) {
+		backend, name, err := o.queue(text)
+		if err != nil {
+			return nil, err
+		}
+		options := o.Write
+		options.Queue = name
+		return queue.NewSink(o.Stage, backend, options), nil
+	}
+	if text == "-" {
+		return o.writeTo("stdout", os.Stdout)
+	}
+	return o.createFile(text)
+}
+
+// Piped reports whether an output is a pipe, whose reader will speak for the pipeline.
+func (o *Opener) Piped() bool { return o.piped }
+
+// Close lets go of the connections to queues.
+func (o *Opener) Close() {
+	for _, b := range o.backends {
+		if c, ok := b.(io.Closer); ok {
+			_ = c.Close()
+		}
+	}
+}
+
+// claim refuses a file that another of the tool's endpoints has.
+func (o *Opener) claim(name string, info os.FileInfo) error {
+	if info.Mode()&(os.ModeDevice|os.ModeSocket) != 0 {
+		return nil
+	}
+	if slices.ContainsFunc(o.files, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+		return stream.Usage(fmt.Errorf("%s is named twice among the inputs and outputs; give each a file of its own", name))
+	}
+	o.files = append(o.files, info)
+	return nil
+}

@@ -1,0 +1,176 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// Shell returns the command line that runs script.
+func Shell(script string) []string {
+	if bash, err := exec.LookPath("bash"); err == nil {
+		return []string{bash, "-o", "pipefail", "-c", script}
+	}
+	return []string{"sh", "-c", script}
+}
+
+func checkScript(script string) error {
+	if strings.TrimSpace(script) == "" {
+		return stream.Usage(errors.New("exec: needs a pipeline after it, as in 'exec:ss-sink out.json'"))
+	}
+	return nil
+}
+
+// child is a running exec: pipeline. It stays in the tool's process group, so that
+// it can ask for a password, and gets Ctrl-C as any part of a pipeline does.
+type child struct {
+	script string
+	cmd    *exec.Cmd
+	done   chan struct{}
+	err    error
+}
+
+func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child, error) {
+	// Every process of the pipeline holds this pipe, so its end shows that all have exited.
+	alive, held, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	argv := Shell(script)
+	c := &child{script: script, cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
+	c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = stdout, os.Stderr, []*os.File{held}
+	if stdin != nil {
+		c.cmd.Stdin = stdin
+	}
+	if err := c.cmd.Start(); err != nil {
+		return nil, errors.Join(err, alive.Close())
+	}
+	go func() {
+		defer close(c.done)
+		defer alive.Close()
+		c.err = c.wait(s, alive)
+	}()
+	return c, nil
+}
+
+func (c *child) wait(s *stream.Stage, alive *os.File) error {
+	var exit *exec.ExitError
+	if err := c.cmd.Wait(); !errors.As(err, &exit) {
+		return err
+	}
+	status := exit.ExitCode()
+	if ws, ok := exit.Sys().(syscall.WaitStatus); ok && ws.Signaled() {
+		status = 128 + int(ws.Signal())
+	}
+	switch syscall.Signal(status - 128) {
+	case syscall.SIGPIPE:
+		return stream.ErrReaderGone
+	case syscall.SIGINT, syscall.SIGTERM:
+		// A signal to the whole group kills the shell, while the tools under it finish their work.
+		select {
+		case <-s.Stop:
+			_, err := io.Copy(io.Discard, alive)
+			return err
+		case <-time.After(time.Second):
+		}
+	}
+	return stream.CommandError{Status: status, Err: fmt.Errorf("exec:%s failed with status %d", c.script, status)}
+}
+
+// execSource reads the frames that a pipeline writes.
+type execSource struct {
+	opener *Opener
+	script string
+}
+
+func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return frame.End{}, err
+	}
+	stdin := os.Stdin
+	if e.opener.stdin {
+		stdin = nil
+	}
+	c, err := startChild(e.opener.Stage, e.script, stdin, w)
+	_ = w.Close()
+	if err != nil {
+		return frame.End{}, errors.Join(err, r.Close())
+	}
+	d := stream.Decoder{Name: "the output of exec:" + e.script, Input: r, Stage: e.opener.Stage, Grace: grace}
+	end, err := d.Run(ctx, to)
+	_ = r.Close()
+	var patience <-chan time.Time
+	if err != nil || end.Status != frame.Complete {
+		patience = time.After(time.Second)
+	}
+	select {
+	case <-c.done:
+	case <-patience:
+		_ = c.cmd.Process.Signal(syscall.SIGTERM)
+		return end, err
+	}
+	// The pipeline's status adds nothing where its stream has told of the same trouble.
+	told := end.Status == frame.Failed || err == nil && (e.opener.Stage.Unsaved.Load() > 0 || end.Flawed())
+	if c.err != nil && !told && !errors.Is(c.err, stream.ErrReaderGone) && (err == nil || errors.Is(err, frame.ErrEmpty)) {
+		return end, c.err
+	}
+	return end, err
+}
+
+// execSink writes frames to a pipeline, and ends when that has.
+type execSink struct {
+	*pipeSink
+	child *child
+	stage *stream.Stage
+}
+
+func (o *Opener) startOutput(script string) (stream.Sink, error) {
+	if err := checkScript(script); err != nil {
+		return nil, err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	stdout := os.Stdout
+	if o.stdout {
+		// Its text must not get between the frames.
+		stdout = os.Stderr
+	}
+	c, err := startChild(o.Stage, script, r, stdout)
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	go func() {
+		if <-c.done; c.err != nil {
+			o.Stage.Fail(stream.ErrReaderGone)
+		}
+	}()
+	return &execSink{o.pipeTo(w), c, o.Stage}, nil
+}
+
+func (e *execSink) End(end frame.End) error {
+	err := e.pipeSink.End(end)
+	<-e.child.done
+	var failure stream.CommandError
+	if !errors.As(e.child.err, &failure) {
+		return errors.Join(e.child.err, err)
+	}
+	// Statuses 3 and 1 only echo the end that the pipeline was given.
+	if end.Status == frame.Failed && failure.Status == 3 || (e.stage.Unsaved.Load() > 0 || end.Flawed()) && failure.Status == 1 {
+		return nil
+	}
+	return failure
+}

@@ -1,0 +1,92 @@
+package endpoint
+
+import (
+	"errors"
+	"io"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/outfile"
+	"shellstreaming/internal/stream"
+)
+
+// frameFile is the keeper of a file of frames that the tool has opened itself.
+type frameFile struct {
+	*outfile.File
+	sink *fileSink
+	// complete says that the file held only streams that had come to their end.
+	complete bool
+}
+
+func newFrameFile(path string, log stream.Log) *frameFile {
+	f := new(frameFile)
+	f.File = outfile.New(path, outfile.Options{Log: log, Mend: f.mend})
+	f.sink = &fileSink{close: f.Close}
+	return f
+}
+
+// mend finds where a last stream that is not complete can be taken up. Nothing
+// could be read behind half a batch, a missing end or a failed one.
+func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
+	r := frame.NewReader(contents)
+	r.Limit = frame.MaxRecord + frame.Slack
+	for f.complete = true; err == nil; {
+		var whole bool
+		if f.complete {
+			if err = r.Start(); err == nil {
+				f.complete, whole = false, true
+			}
+		} else {
+			whole, f.complete, err = nextFrame(r)
+		}
+		if whole {
+			keep = r.Offset()
+		}
+	}
+	if errors.Is(err, frame.ErrEmpty) || errors.Is(err, frame.ErrCut) || errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return keep, err
+}
+
+// nextFrame reads one, and says whether the file may be cut behind it, and whether its stream is over.
+func nextFrame(r *frame.Reader) (whole, ended bool, err error) {
+	f, err := r.Next()
+	switch {
+	case err != nil:
+		return false, false, err
+	case f.Kind == frame.KindBatch:
+		b, err := r.Batch(f)
+		return err == nil && !b.More, false, err
+	case f.Kind != frame.KindEnd:
+		return f.Kind == frame.KindHeader, false, nil
+	}
+	end, err := frame.Decode[frame.End](f)
+	if err != nil {
+		return false, false, err
+	}
+	// Any other end gives way to the next run's batches, unless a stream follows it already.
+	if end.Status == frame.Complete {
+		return true, true, nil
+	}
+	if err := r.Start(); err != nil {
+		return false, false, err
+	}
+	return true, false, nil
+}
+
+func (f *frameFile) Restore(h *frame.Header, note io.Reader) error {
+	if err := f.File.Restore(h, note); err != nil {
+		return err
+	}
+	if f.sink.encoder = stream.NewEncoder(f.File); f.Size() > 0 && !f.complete {
+		f.sink.encoder = stream.ResumeEncoder(f.File)
+	}
+	return nil
+}
+
+func (f *frameFile) Note(w io.Writer) (holds bool, err error) {
+	if err := f.sink.Flush(); err != nil {
+		return false, err
+	}
+	return f.File.Note(w)
+}

@@ -1,0 +1,59 @@
+package endpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/mattn/go-isatty"
+
+	"shellstreaming/internal/stream"
+)
+
+func (o *Opener) openStdin() (stream.Source, error) {
+	if isatty.IsTerminal(os.Stdin.Fd()) {
+		return nil, stream.Usage(fmt.Errorf("stdin is a terminal, not frames; start the pipeline with ss-source, as in: ss-source FILE | %s", o.Stage.Self.Tool))
+	}
+	if o.stdin {
+		return nil, stream.Usage(errors.New("only one input can be stdin"))
+	}
+	o.stdin = true
+	info, err := os.Stdin.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return o.decoder("stdin", os.Stdin, info)
+}
+
+func (o *Opener) openFile(path string) (stream.Source, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+	}
+	return o.decoder(path, &lazyFile{path: path}, info)
+}
+
+func (o *Opener) decoder(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
+	d := &stream.Decoder{Name: name, Input: r, Stage: o.Stage, Grace: grace}
+	if info.Mode().IsRegular() {
+		// No tool comes before this one, so it is the one to stop.
+		d.Grace = 0
+	}
+	return d, o.claim(name, info)
+}
+
+// lazyFile opens its file at the first read, since a FIFO waits there for its writer.
+type lazyFile struct {
+	path string
+	file *os.File
+}
+
+func (l *lazyFile) Read(p []byte) (n int, err error) {
+	if l.file == nil {
+		if l.file, err = os.Open(l.path); err != nil {
+			return 0, err
+		}
+	}
+	return l.file.Read(p)
+}

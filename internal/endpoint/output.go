@@ -1,0 +1,163 @@
+package endpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mattn/go-isatty"
+	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+func (o *Opener) createFile(path string) (stream.Sink, error) {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return nil, err
+		}
+		return o.writeTo(path, f)
+	}
+	if err == nil {
+		if err := o.claim(path, info); err != nil {
+			return nil, err
+		}
+	}
+	abs, _ := filepath.Abs(path)
+	if slices.Contains(o.created, abs) {
+		return nil, stream.Usage(fmt.Errorf("%s is named twice among the outputs; give each a file of its own", path))
+	}
+	o.created = append(o.created, abs)
+	file := newFrameFile(path, o.Stage.Log)
+	o.Stage.Keep(fmt.Sprint("output ", len(o.created)), file)
+	return file.sink, nil
+}
+
+// writeTo returns the sink for a file that is already open.
+func (o *Opener) writeTo(name string, f *os.File) (stream.Sink, error) {
+	if isatty.IsTerminal(f.Fd()) {
+		return nil, stream.Usage(fmt.Errorf("%s is a terminal, and frames are not text; end the pipeline with | ss-sink", name))
+	}
+	info, err := f.Stat()
+	if err == nil {
+		err = o.claim(name, info)
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case info.Mode().IsRegular():
+		return &fileSink{encoder: stream.NewEncoder(f), close: f.Close, sync: f.Sync}, nil
+	case info.Mode()&os.ModeDevice != 0:
+		return &fileSink{encoder: stream.NewEncoder(f), close: f.Close}, nil
+	}
+	go watchReader(o.Stage, int32(f.Fd()))
+	return o.pipeTo(f), nil
+}
+
+// watchReader fails the stage when the reader of a pipe has gone, though nothing is being written.
+// It lasts as long as the process.
+func watchReader(s *stream.Stage, fd int32) {
+	fds := []unix.PollFd{{Fd: fd}}
+	for {
+		if _, err := unix.Poll(fds, -1); errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if fds[0].Revents&unix.POLLERR != 0 {
+			s.Fail(stream.ErrReaderGone)
+		}
+		return
+	}
+}
+
+// pipeSink writes frames to another tool.
+type pipeSink struct {
+	*stream.Encoder
+	pipe *os.File
+}
+
+func (o *Opener) pipeTo(f *os.File) *pipeSink {
+	o.piped = true
+	growPipe(f)
+	p := &pipeSink{stream.NewEncoder(f), f}
+	go func() {
+		select {
+		case <-o.Stage.Stop:
+			p.Stopping()
+		case <-o.Stage.Context().Done():
+		}
+	}()
+	return p
+}
+
+// End closes the pipe, so that its reader need not wait for this tool's other outputs.
+func (p *pipeSink) End(e frame.End) error {
+	defer p.pipe.Close()
+	return p.Encoder.End(e)
+}
+
+// fileSink writes frames to a file, and is a tail of its pipeline.
+type fileSink struct {
+	encoder *stream.Encoder // nil until the file is open
+	pending *frame.Header
+	tail    stream.Tail
+	close   func() error
+	sync    func() error // nil if the file's note sees to that
+}
+
+func (f *fileSink) Header(h *frame.Header) error {
+	// Whatever reads the file later has no head to answer to.
+	f.pending = h.Clone()
+	f.pending.Heads, f.pending.Replay, f.pending.Notes = nil, "", false
+	return f.tail.Header(h)
+}
+
+func (f *fileSink) writeHeader() error {
+	h := f.pending
+	if f.pending = nil; h == nil {
+		return nil
+	}
+	return f.encoder.Header(h)
+}
+
+func (f *fileSink) Batch(b *frame.Batch) error {
+	if err := f.writeHeader(); err != nil {
+		return err
+	}
+	return f.encoder.Batch(b)
+}
+
+func (f *fileSink) Mark(m *stream.Mark) error {
+	err := f.Flush()
+	if err == nil && m.Checkpoint && f.sync != nil {
+		err = f.sync()
+	}
+	if err != nil {
+		return err
+	}
+	return f.tail.Mark(m)
+}
+
+func (f *fileSink) Flush() error {
+	if f.encoder == nil {
+		return nil
+	}
+	if err := f.writeHeader(); err != nil {
+		return err
+	}
+	return f.encoder.Flush()
+}
+
+func (f *fileSink) End(e frame.End) error {
+	defer f.tail.End(e) //nolint:errcheck // a Tail reports nothing
+	if f.encoder == nil {
+		return nil
+	}
+	e.Kept = false
+	return errors.Join(f.writeHeader(), f.encoder.End(e), f.close())
+}

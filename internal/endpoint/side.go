@@ -1,0 +1,51 @@
+package endpoint
+
+import (
+	"errors"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// speakForAll makes outs[main] end last and tell how the others fared, so that
+// the status of the pipeline's last tool speaks for them too.
+func speakForAll(s *stream.Stage, outs []stream.Sink, main int) {
+	results := make(chan error, len(outs)-1)
+	for i, out := range outs {
+		if outs[i] = (sideOutput{out, results}); i == main {
+			outs[i] = mainOutput{out, s, results}
+		}
+	}
+}
+
+type sideOutput struct {
+	stream.Sink
+	results chan<- error
+}
+
+func (o sideOutput) End(e frame.End) error {
+	err := o.Sink.End(e)
+	o.results <- err
+	return err
+}
+
+type mainOutput struct {
+	stream.Sink
+	stage   *stream.Stage
+	results <-chan error
+}
+
+func (o mainOutput) End(e frame.End) error {
+	if e.Status == frame.Failed {
+		return o.Sink.End(e)
+	}
+	if err := o.Flush(); err != nil {
+		return err
+	}
+	for range cap(o.results) {
+		if err := <-o.results; err != nil && !errors.Is(err, stream.ErrReaderGone) && e.Fault == "" {
+			e.Fault = o.stage.Failure(err).Message
+		}
+	}
+	return o.Sink.End(e)
+}
