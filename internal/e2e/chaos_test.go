@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// TestChaos runs random jobs, disturbs them at random, and holds each to its
+// guarantee against an undisturbed run. A round's seed is in its name.
+//
+//	CHAOS_KILLS=1000   go on until that many processes were killed (default: one round of each job)
+//	CHAOS_SEED=7       the first round's seed; alone, run just that round
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	want, _ := strconv.ParseInt(os.Getenv("CHAOS_KILLS"), 10, 64)
+	first, err := strconv.ParseUint(os.Getenv("CHAOS_SEED"), 10, 64)
+	rounds := uint64(len(chaosJobs))
+	if err == nil && want == 0 {
+		rounds = 1
+	}
+	var kills atomic.Int64
+	for seed := first; seed == first || kills.Load() < want && !t.Failed(); seed += rounds {
+		t.Run("rounds", func(t *testing.T) {
+			for s := seed; s < seed+rounds; s++ {
+				job := chaosJobs[s%uint64(len(chaosJobs))]
+				t.Run(fmt.Sprintf("CHAOS_SEED=%d,%s", s, job.name), func(t *testing.T) {
+					t.Parallel()
+					c := &chaos{t: t, box: New(t), Rand: rand.New(rand.NewPCG(s, 0))}
+					t.Cleanup(c.report)
+					check := job.plan(c)
+					c.run()
+					check()
+					kills.Add(c.kills)
+				})
+			}
+		})
+	}
+	if t.Logf("%d kills", kills.Load()); kills.Load() == 0 && rounds > 1 {
+		t.Error("nothing was killed")
+	}
+}
+
+// chaos is one round.
+type chaos struct {
+	*rand.Rand
+	t   *testing.T
+	box *Sandbox
+
+	parts []*chaosPart
+	// faults are the disturbances beyond signals to parts. Each says whether it killed a process.
+	faults []func() (what string, killed bool)
+	kills  int64
+	diary  []string
+}
+
+// A chaosPart is a pipeline that is started again until it has finished.
+type chaosPart struct {
+	name, script string
+	// spared parts are never signalled, and must not fail; servers never finish.
+	spared, server bool
+
+	job      *Job
+	starts   int
+	stopped  bool // by SIGTERM, so that status 0 does not mean that it has finished
+	finished bool
+}
+
+func (c *chaos) add(name, script string) *chaosPart {
+	c.parts = append(c.parts, &chaosPart{name: name, script: script})
+	c.note("%s: %s", name, script)
+	return c.parts[len(c.parts)-1]
+}
+
+func (c *chaos) note(format string, args ...any) {
+	c.diary = append(c.diary, time.Now().Format("04:05.000 ")+fmt.Sprintf(format, args...))
+}
+
+func (c *chaos) report() {
+	if !c.t.Failed() {
+		return
+	}
+	for _, p := range c.parts {
+		if p.job != nil && p.job.Running() {
+			c.note("%s still runs: %s", p.name, p.job.Stderr())
+		}
+	}
+	c.t.Log("\n" + strings.Join(c.diary, "\n"))
+}
+
+func (c *chaos) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(c.Int64N(int64(most-least)))
+}
+
+func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))] }
+
+// run disturbs the parts for a while, and then lets them finish.
+func (c *chaos) run() {
+	for n := 0; !c.tend() && n < 16; n++ {
+		// These pauses are the random moments of the faults, not waits for anything.
+		time.Sleep(c.between(10*time.Millisecond, 350*time.Millisecond))
+		c.disturb()
+	}
+	c.note("calm")
+	Eventually(c.t, "the job to finish", c.tend)
+}
+
+// tend starts the parts that should run and do not, and reports whether all have finished.
+func (c *chaos) tend() bool {
+	for _, p := range c.parts {
+		if p.finished || p.job != nil && p.job.Running() {
+			continue
+		}
+		if p.job != nil {
+			r := p.job.Wait()
+			c.note("%s exited %d: %s", p.name, r.Status, strings.TrimSpace(abridge(r.Stderr)))
+			if p.finished = r.Status == 0 && !p.stopped && !p.server; p.finished {
+				continue
+			}
+			if p.spared || p.starts > 40 || strings.Contains(r.Stderr, "goroutine ") || strings.Contains(r.Stderr, "has failed:") {
+				c.t.Fatalf("%s has failed for good", p.name)
+			}
+		}
+		p.starts, p.stopped = p.starts+1, false
+		p.job = c.box.Start("trap : TERM\n" + p.script)
+		p.job.CloseStdin()
+	}
+	return !slices.ContainsFunc(c.parts, func(p *chaosPart) bool { return !p.finished && !p.server })
+}
+
+func (c *chaos) disturb() {
+	if len(c.faults) > 0 && c.IntN(5) == 0 {
+		what, killed := pick(c, c.faults...)()
+		if c.note("%s", what); killed {
+			c.kills++
+		}
+		return
+	}
+	targets := slices.DeleteFunc(slices.Clone(c.parts), func(p *chaosPart) bool { return p.spared || !p.job.Running() })
+	if len(targets) == 0 {
+		return
+	}
+	p := pick(c, targets...)
+	tools := slices.DeleteFunc(c.box.Processes(""), func(proc Process) bool {
+		group, _ := syscall.Getpgid(proc.Pid)
+		return group != p.job.Pid() || !strings.HasPrefix(proc.Name, "ss-")
+	})
+	if len(tools) == 0 {
+		return
+	}
+	victim := pick(c, tools...)
+	if c.IntN(3) == 0 {
+		victim = Process{Pid: -p.job.Pid(), Name: "all"}
+	}
+	sig := pick(c, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP)
+	c.note("%v: %s of %s", sig, victim.Name, p.name)
+	if syscall.Kill(victim.Pid, sig) != nil {
+		return
+	}
+	switch sig {
+	case syscall.SIGKILL:
+		c.kills++
+	case syscall.SIGTERM:
+		p.stopped = true
+	default:
+		time.Sleep(pick(c, 200*time.Millisecond, chaosLease+500*time.Millisecond))
+		_ = syscall.Kill(victim.Pid, syscall.SIGCONT)
+	}
+}
