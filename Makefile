@@ -1,0 +1,90 @@
+PREFIX  ?= /usr/local
+DESTDIR ?=
+GO      ?= go
+VERSION ?= $(shell git describe --tags --always --dirty --abbrev=10 2>/dev/null || echo unknown)
+BENCH   ?= .
+
+# What make dist builds. It sets TARGET and BIN for each in turn.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+TARGET    :=
+BIN       := bin
+
+TOOLS   := $(notdir $(wildcard cmd/*))
+PAGES   := $(notdir $(wildcard man/*.[1-9]))
+BUILD   := -trimpath -buildvcs=false -ldflags '-s -w -X shellstreaming/internal/cli.Version=$(VERSION)'
+ROOT    := $(DESTDIR)$(PREFIX:~/%=$(HOME)/%)
+DOC     := share/doc/shellstreaming
+
+LINT_VERSION := v2.15.0
+LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+export CGO_ENABLED := 0
+
+.PHONY: build demo test chaos race linter lint bench experiments completions install uninstall dist clean help
+
+build: ## build the tools into bin/ (the default)
+	$(TARGET) $(GO) build $(BUILD) -o $(BIN)/ ./cmd/...
+
+demo: build ## count each hour's statuses in a small web log
+	@PATH="$(CURDIR)/bin:$$PATH" bash examples/hourly-status.sh
+
+test: ## run every test
+	$(GO) test -trimpath -timeout 14m ./...
+
+chaos: ## kill random jobs until KILLS processes (1000) have died, and check every result
+	CHAOS_KILLS=$(or $(KILLS),1000) CHAOS_SEED=$${CHAOS_SEED:-$$$$} $(GO) test -trimpath -timeout 2h -count 1 -parallel 5 -v -run TestChaos ./internal/e2e
+
+race: ## run the unit tests under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(GO) test -trimpath -race -short $$($(GO) list ./... | grep -Ev '/internal/(e2e|bench)')
+
+lint: linter ## check the Go code, the scripts and the man pages
+	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(LINT) run
+	$(GO) vet -trimpath ./...
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	mandoc -Tlint -Wwarning man/*.[1-9]
+
+linter: $(LINT)
+
+$(LINT):
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bench: ## measure speed beside other programs; BENCH=REGEX picks benchmarks
+	$(GO) test -C internal/bench -trimpath -timeout 2h -benchtime 1x -run '^$$' -bench '$(BENCH)' -skip '^BenchmarkExperiment'
+
+experiments: ## run the long measurements behind the defaults; BENCH=REGEX picks some
+	$(GO) test -C internal/bench -trimpath -timeout 4h -benchtime 1x -run '^$$' -bench '^BenchmarkExperiment.*($(BENCH))'
+
+# They are read from --help, so they need tools that run on this machine, whatever TARGET is.
+completions: build
+	$(GO) build $(BUILD) -o bin/ ./cmd/...
+	$(GO) run -trimpath ./packaging/completions .tools/completions $(TOOLS:%=bin/%)
+
+# put,MODE,FOLDER,FILES
+put = install -d '$(ROOT)/$2' && install -m $1 $3 '$(ROOT)/$2'
+
+install: completions ## install under DESTDIR and PREFIX (/usr/local)
+	$(call put,755,bin,$(TOOLS:%=$(BIN)/%))
+	$(call put,644,share/man/man1,man/*.1)
+	$(call put,644,share/man/man5,man/*.5)
+	$(call put,644,share/man/man7,man/*.7)
+	$(call put,644,share/bash-completion/completions,.tools/completions/bash/*)
+	$(call put,644,share/zsh/site-functions,.tools/completions/zsh/*)
+	$(call put,644,share/fish/vendor_completions.d,.tools/completions/fish/*)
+	$(call put,644,share/systemd/user,packaging/ss-hub.service)
+	$(call put,644,$(DOC),README.md)
+	cp -R examples '$(ROOT)/$(DOC)'
+	chmod -R u=rwX,go=rX '$(ROOT)/$(DOC)'
+
+uninstall: ## remove what install put there
+	cd '$(ROOT)' && rm -rf $(DOC) && rm -f $(TOOLS:%=bin/%) $(PAGES:%=share/man/man?/%) \
+		$(TOOLS:%=share/bash-completion/completions/%) $(TOOLS:%=share/zsh/site-functions/_%) \
+		$(TOOLS:%=share/fish/vendor_completions.d/%.fish) share/systemd/user/ss-hub.service
+
+dist: ## write tarballs and .deb files for PLATFORMS into dist/
+	packaging/dist.sh '$(VERSION)' $(PLATFORMS)
+
+clean: ## remove all that was built
+	rm -rf bin dist .tools
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## /{printf "  make %-12s %s\n", $$1, $$2}' Makefile
