@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/endpoint"
 	"shellstreaming/internal/formatflag"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/proc"
 	"shellstreaming/internal/record"
 )
@@ -89,7 +89,7 @@ func (o *options) command(args []string) (*proc.Command, error) {
 	case o.given("command") && len(args) > 0:
 		return nil, fmt.Errorf("%q follows -c SCRIPT; put the whole script in one pair of quotes", args[0])
 	case strings.TrimSpace(o.script) != "":
-		return proc.Script(endpoint.Shell(o.script)), nil
+		return proc.Script(posix.Shell(o.script)), nil
 	case len(args) == 0 || args[0] == "":
 		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND")
 	}

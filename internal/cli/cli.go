@@ -13,6 +13,7 @@ import (
 
 	"shellstreaming/internal/endpoint"
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -53,9 +54,7 @@ const (
 	statusFailed     = 1
 	statusUsage      = 2
 	statusBadInput   = 3
-	statusCannotRun  = 126
-	statusNotFound   = 127
-	statusReaderGone = 141
+	statusReaderGone = posix.BrokenPipe
 )
 
 // errShown ends a tool that has shown its help or its version.
@@ -96,7 +95,7 @@ func (t *Tool) judge(err error) int {
 		return statusUsage
 	case errors.As(err, new(stream.InputError)):
 		return statusBadInput
-	case errors.As(err, &command) && (command.Status == statusCannotRun || command.Status == statusNotFound):
+	case errors.As(err, &command) && (command.Status == posix.CannotRun || command.Status == posix.NotFound):
 		return command.Status
 	}
 	return statusFailed
@@ -108,11 +107,11 @@ func (t *Tool) judgeRejects() int {
 	case own > 0 && saved != "" && t.AllRejected() && unsaved > 0:
 		t.log.say(fmt.Sprintf("every record was rejected (%d); %s has them and the reasons", own, saved))
 	case own > 0 && saved != "":
-		t.log.Warn(fmt.Sprintf("%s saved in %s", count(own, "reject"), saved))
+		t.log.Warn(fmt.Sprintf("%s saved in %s", stream.Counted(own, "reject"), saved))
 	case own > 0 && !t.Strict:
-		t.log.say(count(own, "record") + " rejected; --rejects FILE saves such records")
+		t.log.say(stream.Counted(own, "record") + " rejected; --rejects FILE saves such records")
 	case unsaved > 0 && t.last:
-		t.log.Warn(count(unsaved, "record") + " rejected upstream")
+		t.log.Warn(stream.Counted(unsaved, "record") + " rejected upstream")
 	}
 	if t.end.Dead > 0 && t.last {
 		t.log.say(fmt.Sprintf("the result lacks what a queue gave up on (dead batches: %d); they are in the queue of that name with .dead added", t.end.Dead))
@@ -120,15 +119,8 @@ func (t *Tool) judgeRejects() int {
 	if t.end.Fault != "" && t.last {
 		t.log.say("upstream: " + t.end.Fault)
 	}
-	if unsaved > 0 || t.end.Dead > 0 || t.end.Fault != "" {
+	if unsaved > 0 || t.end.Flawed() {
 		return statusFailed
 	}
 	return 0
-}
-
-func count(n uint64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

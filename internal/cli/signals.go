@@ -5,6 +5,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/posix"
 )
 
 // sameSignal is how soon a second signal is taken for an echo of the first:
@@ -30,7 +32,7 @@ func (t *Tool) watchSignals() {
 				close(stop)
 			case time.Since(first) > sameSignal:
 				if number, ok := sig.(syscall.Signal); ok {
-					os.Exit(128 + int(number))
+					os.Exit(posix.Signalled + int(number))
 				}
 			}
 		}

@@ -58,13 +58,11 @@ func Main(m *testing.M) int {
 
 // Build builds the tools and puts them on PATH.
 func Build() error {
-	if len(Tools()) > 0 {
-		cmd := exec.Command("go", "build", "-trimpath", "-o", BinDir()+"/", "./cmd/...")
-		cmd.Dir = Root()
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("building the tools: %w\n%s", err, out)
-		}
+	cmd := exec.Command("go", "build", "-trimpath", "-o", BinDir()+"/", "./cmd/...")
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building the tools: %w\n%s", err, out)
 	}
 	return os.Setenv("PATH", BinDir()+string(os.PathListSeparator)+os.Getenv("PATH"))
 }

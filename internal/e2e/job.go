@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/posix"
 )
 
 // A Job is a bash script that runs in a process group of its own. Its output
@@ -180,9 +182,4 @@ func (j *Job) fail(why string) {
 	j.box.t.Fatalf("%s; %s: %s\n[stdout]\n%s[stderr]\n%s", why, state, j.script, abridge(j.Stdout()), abridge(j.Stderr()))
 }
 
-func shellStatus(state *os.ProcessState) int {
-	if ws, ok := state.Sys().(syscall.WaitStatus); ok && ws.Signaled() {
-		return 128 + int(ws.Signal())
-	}
-	return state.ExitCode()
-}
+func shellStatus(state *os.ProcessState) int { return posix.Status(state.Sys().(syscall.WaitStatus)) }

@@ -12,16 +12,12 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
 // Shell returns the command line that runs script.
-func Shell(script string) []string {
-	if bash, err := exec.LookPath("bash"); err == nil {
-		return []string{bash, "-o", "pipefail", "-c", script}
-	}
-	return []string{"sh", "-c", script}
-}
+func Shell(script string) []string { return posix.Shell(script) }
 
 func checkScript(script string) error {
 	if strings.TrimSpace(script) == "" {
@@ -46,7 +42,7 @@ func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child,
 		return nil, err
 	}
 	defer held.Close()
-	argv := Shell(script)
+	argv := posix.Shell(script)
 	c := &child{script: script, cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
 	c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = stdout, os.Stderr, []*os.File{held}
 	if stdin != nil {
@@ -68,11 +64,8 @@ func (c *child) wait(s *stream.Stage, alive *os.File) error {
 	if err := c.cmd.Wait(); !errors.As(err, &exit) {
 		return err
 	}
-	status := exit.ExitCode()
-	if ws, ok := exit.Sys().(syscall.WaitStatus); ok && ws.Signaled() {
-		status = 128 + int(ws.Signal())
-	}
-	switch syscall.Signal(status - 128) {
+	status := posix.Status(exit.Sys().(syscall.WaitStatus))
+	switch syscall.Signal(status - posix.Signalled) {
 	case syscall.SIGPIPE:
 		return stream.ErrReaderGone
 	case syscall.SIGINT, syscall.SIGTERM:

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -83,7 +84,7 @@ type pipeSink struct {
 
 func (o *Opener) pipeTo(f *os.File) *pipeSink {
 	o.piped = true
-	growPipe(f)
+	posix.GrowPipe(f.Fd(), frame.PartSize)
 	p := &pipeSink{stream.NewEncoder(f), f}
 	go func() {
 		select {

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/posix"
+	"shellstreaming/internal/stream"
 )
 
 const (
@@ -334,7 +337,7 @@ func (d *daemon) bury() error {
 	case f == nil:
 		f = &failure{
 			status: proc.status.ExitStatus(), stderr: proc.stderr.finish(),
-			reason: fmt.Sprintf("%s exited after answering %s", d.name(), counted(d.answered, "record")),
+			reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record")),
 		}
 	case len(d.flights) == 0 && (p.Stateful || d.answered == 0 && p.Retries == 0 || p.Retries == 0 && p.stage.SaveReject == nil):
 		return f.fatal("", "")
@@ -355,7 +358,7 @@ func (d *daemon) recover(f *failure, alone bool) error {
 		return f.fatal(first.task.where(), "; it is --stateful, and so is not started again")
 	case d.tries <= p.Retries:
 		p.backOff(f, d.tries)
-	case f.status == statusNotFound && d.answered == 0:
+	case f.status == posix.NotFound && d.answered == 0:
 		return f.fatal("", "")
 	case p.stage.SaveReject == nil:
 		return f.fatal(first.task.where(), "; --retries N starts it again, and --rejects FILE saves the records that cause this")
@@ -381,14 +384,4 @@ func (d *daemon) abandon() {
 		}
 	}
 	f.answer, d.given = nil, 0
-}
-
-func counted(n int, noun string) string {
-	switch n {
-	case 0:
-		return "no " + noun + "s"
-	case 1:
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/stream"
 )
 
 const (
@@ -112,7 +114,7 @@ func (d *daemon) owing() string {
 	if d.answered > 0 {
 		answered = fmt.Sprint(d.answered)
 	}
-	return fmt.Sprintf("%s has read %s and answered %s", d.name(), counted(d.asked, "record"), answered)
+	return fmt.Sprintf("%s has read %s and answered %s", d.name(), stream.Counted(d.asked, "record"), answered)
 }
 
 func (d *daemon) cure() string {
@@ -151,5 +153,5 @@ func (d *daemon) extra(line []byte) error {
 		cure = "a daemon prints nothing after the end of its answer; for a last word at the end of the input, use --stream"
 	}
 	return fmt.Errorf("%s printed an extra line after answering %s: %s (its first line was %s); %s",
-		d.name(), counted(d.answered, "record"), shown(line), shown(d.firstLine), cure)
+		d.name(), stream.Counted(d.answered, "record"), shown(line), shown(d.firstLine), cure)
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -79,9 +80,9 @@ func lookPath(program string) (string, error) {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%s: command not found", program)
 	default:
-		return "", stream.CommandError{Status: statusCannotRun, Err: fmt.Errorf("cannot run %s: %w", program, errors.Unwrap(err))}
+		return "", stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("cannot run %s: %w", program, errors.Unwrap(err))}
 	}
-	return "", stream.CommandError{Status: statusNotFound, Err: err}
+	return "", stream.CommandError{Status: posix.NotFound, Err: err}
 }
 
 func (l *launcher) unsetenv(names ...string) {
@@ -189,7 +190,7 @@ func (l *launcher) start(o launch) (p *process, err error) {
 		return nil, errClosed
 	}
 	if o.window != nil && strings.ContainsRune(o.window.Key, 0) {
-		return nil, &failure{status: statusCannotRun, reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
+		return nil, &failure{status: posix.CannotRun, reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
 	}
 	in, out := l.files(o.slot)
 	path, argv := l.path, l.Command.arguments(o.words, l.Send.Sep, in, out)
@@ -230,11 +231,11 @@ func (l *launcher) explain(err error) error {
 	name := l.Command.Name()
 	switch {
 	case errors.Is(err, syscall.E2BIG):
-		return &failure{status: statusCannotRun, reason: "it is too long for an argument or a variable of " + name + "; pass it in a file, with {in} or $SS_IN"}
+		return &failure{status: posix.CannotRun, reason: "it is too long for an argument or a variable of " + name + "; pass it in a file, with {in} or $SS_IN"}
 	case errors.Is(err, syscall.ENOENT):
-		return stream.CommandError{Status: statusNotFound, Err: fmt.Errorf("cannot run %s: it, or the interpreter on its #! line, is missing", name)}
+		return stream.CommandError{Status: posix.NotFound, Err: fmt.Errorf("cannot run %s: it, or the interpreter on its #! line, is missing", name)}
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
 		return fmt.Errorf("cannot start %s: %w; lower --jobs, or raise the limit with ulimit", name, err)
 	}
-	return stream.CommandError{Status: statusCannotRun, Err: fmt.Errorf("cannot run %s: %w", name, err)}
+	return stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("cannot run %s: %w", name, err)}
 }

@@ -138,7 +138,7 @@ func (p *pool) watch() {
 		case <-lingering:
 			var n int
 			if p.locked(func() { n = p.records + p.busy }); n > 0 {
-				p.stage.Log.Warn(fmt.Sprintf("finishing %s in hand, and any on their way; signal again to stop at once", counted(n, "record")))
+				p.stage.Log.Warn(fmt.Sprintf("finishing %s in hand, and any on their way; signal again to stop at once", stream.Counted(n, "record")))
 			}
 		case <-p.ctx.Done():
 			p.locked(func() {

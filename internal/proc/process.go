@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -59,7 +60,7 @@ func (f *failure) fatal(where, cure string) error {
 
 // connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
 func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []int, err error) {
-	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd(), 0, 0}[:3]
+	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd()}
 	pipe := func(fd int, childReads, grow bool) int {
 		ours, other, pipeErr := newPipe()
 		if pipeErr != nil {
@@ -71,7 +72,7 @@ func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []
 		}
 		if _, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK); grow {
 			// A user's pipes have a common limit, past which new ones are tiny.
-			growPipe(ours, max(64<<10, min(pipeSize, 8<<20/p.MaxJobs)))
+			posix.GrowPipe(uintptr(ours), max(64<<10, min(pipeSize, 8<<20/p.MaxJobs)))
 		}
 		files[fd], theirs = uintptr(other), append(theirs, other)
 		return ours
@@ -91,7 +92,7 @@ func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []
 		files[1] = files[2]
 	}
 	if p.reports {
-		files = files[:5]
+		files = append(files, 0, 0)
 		fd := pipe(3, true, false)
 		_, _ = unix.Write(fd, []byte(reporter))
 		closeFD(&fd)
@@ -255,10 +256,7 @@ func (p *process) wait() error {
 
 func (p *process) judge() *failure {
 	const statusTimedOut = 124 // as timeout(1) has it
-	name, status := p.Command.Name(), p.status.ExitStatus()
-	if p.status.Signaled() {
-		status = 128 + int(p.status.Signal())
-	}
+	name, status := p.Command.Name(), posix.Status(p.status)
 	var report []byte
 	if status != 0 && p.report >= 0 {
 		report = make([]byte, 4<<10)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -102,7 +103,7 @@ func (r *runner) solve(t *task, from, to int) error {
 	case !errors.As(err, &a.failure):
 		return err
 	case p.Mode == PerRecord:
-	case a.failure.status == statusNotFound && !alone, a.failure.status == statusNotFound && p.stage.SaveReject == nil:
+	case a.failure.status == posix.NotFound && !alone, a.failure.status == posix.NotFound && p.stage.SaveReject == nil:
 		return a.failure.fatal("", "")
 	case p.stage.SaveReject == nil:
 		return a.failure.fatal(t.where(), cureFailure(a.failure))

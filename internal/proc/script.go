@@ -8,14 +8,12 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"shellstreaming/internal/posix"
 )
 
-const (
-	statusNoMatch    = 1
-	statusCannotRun  = 126
-	statusNotFound   = 127
-	statusBrokenPipe = 141
-)
+// statusNoMatch is how a grep says that it found nothing.
+const statusNoMatch = 1
 
 // reporter makes bash say, as it exits, how each command of its last pipeline
 // ended, and what its last command was. Bash reads it from descriptor 3, through
@@ -128,7 +126,7 @@ func (s *script) blame(status int, report string) int {
 		switch {
 		case code == 0:
 			continue
-		case code == statusBrokenPipe && i < len(statuses)-1:
+		case code == posix.BrokenPipe && i < len(statuses)-1:
 		case code == statusNoMatch && len(statuses) == 1 && isGrep(command):
 		case code == statusNoMatch && len(statuses) > 1 && s.grepAt(i, len(statuses)):
 		default:

@@ -58,8 +58,6 @@ func newPipe() (r, w int, err error) {
 	return fds[0], fds[1], err
 }
 
-func growPipe(fd, size int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size) }
-
 // unread returns how many bytes wait in a pipe, from either end of it, or -1.
 func unread(fd int) int {
 	n, err := unix.IoctlGetUint32(fd, unix.TIOCINQ)

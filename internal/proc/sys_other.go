@@ -29,8 +29,6 @@ func newPipe() (r, w int, err error) {
 	return fds[0], fds[1], err
 }
 
-func growPipe(int, int) {}
-
 func unread(int) int { return -1 }
 
 func lend(fd int, data []byte) (int, error) { return syscall.Write(fd, data) }

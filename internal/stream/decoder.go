@@ -33,7 +33,7 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 		end frame.End
 		err error
 	}
-	g := newGate()
+	g := new(gate)
 	done := make(chan result, 1)
 	go func() {
 		entry := &entry{gate: g, to: to}

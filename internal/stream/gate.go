@@ -16,8 +16,6 @@ type gate struct {
 	torn   bool // a goroutine left inside a batch
 }
 
-func newGate() *gate { return &gate{} }
-
 // shut waits for the batch under way, and lets nothing more through.
 func (g *gate) shut() error {
 	g.mu.Lock()

@@ -61,7 +61,7 @@ func (m *merge) Run(ctx context.Context, to Sink) (frame.End, error) {
 	defer cancel(errShut)
 	m.root, m.changed, m.patient = frame.NewID().String(), sync.NewCond(&m.mu), true
 	defer context.AfterFunc(ctx, func() { m.update(func() { m.failed = true }) })()
-	g := newGate()
+	g := new(gate)
 	for range m.sources {
 		m.inputs = append(m.inputs, &mergeInput{entry: &entry{gate: g, to: to}, merge: m, parts: m.pool.New()})
 	}

@@ -8,6 +8,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/spill"
@@ -67,6 +68,17 @@ type Log interface {
 	Warn(msg string)
 	// Debug shows msg if the user asked for detail.
 	Debug(msg string)
+}
+
+// Counted says, for a message, how many there are of something: "no records", "1 record", "2 records".
+func Counted[N int | uint64](n N, noun string) string {
+	switch n {
+	case 0:
+		return "no " + noun + "s"
+	case 1:
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // ErrReaderGone says that what read the output has exited.

@@ -1,0 +1,31 @@
+// Package posix is scripts, exit statuses and pipes as a shell has them, for all that runs commands.
+package posix
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// The exit statuses that a shell gives a meaning.
+const (
+	CannotRun  = 126
+	NotFound   = 127
+	Signalled  = 128 // plus the signal's number
+	BrokenPipe = Signalled + int(syscall.SIGPIPE)
+)
+
+// Status returns what $? would be after a process has ended so.
+func Status(w syscall.WaitStatus) int {
+	if w.Signaled() {
+		return Signalled + int(w.Signal())
+	}
+	return w.ExitStatus()
+}
+
+// Shell returns the command line that runs script.
+func Shell(script string) []string {
+	if bash, err := exec.LookPath("bash"); err == nil {
+		return []string{bash, "-o", "pipefail", "-c", script}
+	}
+	return []string{"sh", "-c", script}
+}
