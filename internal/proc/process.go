@@ -27,10 +27,9 @@ type process struct {
 	stdin, stdout, report int
 	stderr                *stderrTail
 
-	// queue is what it has yet to get, after pending. stable says that pending is no scratch memory.
+	// queue is what it has yet to get, after pending.
 	queue   []chunk
 	pending []byte
-	stable  bool
 	scratch []byte
 	written int
 
@@ -138,14 +137,11 @@ func (p *process) write() error {
 			if err != nil {
 				return err
 			}
-			p.pending, p.stable, p.queue = recs.Data, p.queue[0].file == nil, p.queue[1:]
+			p.pending, p.queue = recs.Data, p.queue[1:]
 			continue
 		}
-		write := unix.Write
-		if p.stable && len(p.pending) >= 32<<10 {
-			write = lend
-		}
-		n, err := write(p.stdin, p.pending)
+		// Not vmsplice: a command may splice those pages on, and they would change when their memory is used again.
+		n, err := unix.Write(p.stdin, p.pending)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EAGAIN):

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -65,17 +64,6 @@ func unread(fd int) int {
 		return -1
 	}
 	return int(n)
-}
-
-// lend is a write to a pipe that copies nothing: data must not change until it has been read.
-func lend(fd int, data []byte) (int, error) {
-	iov := [1]unix.Iovec{{Base: &data[0]}}
-	iov[0].SetLen(len(data))
-	n, err := unix.Vmsplice(fd, iov[:], unix.SPLICE_F_NONBLOCK)
-	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
-		return unix.Write(fd, data)
-	}
-	return n, err
 }
 
 func namelessFile() (*os.File, error) {

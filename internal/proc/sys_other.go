@@ -31,8 +31,6 @@ func newPipe() (r, w int, err error) {
 
 func unread(int) int { return -1 }
 
-func lend(fd int, data []byte) (int, error) { return syscall.Write(fd, data) }
-
 func namelessFile() (*os.File, error) { return spill.TempFile() }
 
 func descendants(int) []int { return nil }
