@@ -68,11 +68,11 @@ type parent struct {
 	pipe *os.File
 }
 
-func findParent() *parent {
+func findParent(log stream.Log) *parent {
 	if os.Getenv(detachedVariable) == "" {
 		return nil
 	}
-	return &parent{pipe: os.NewFile(3, "parent")}
+	return &parent{Log: log, pipe: os.NewFile(3, "parent")}
 }
 
 func (p *parent) tell(n news) {
@@ -101,3 +101,9 @@ func (p *parent) report(err error) {
 		p.tell(news{Ready: true})
 	}
 }
+
+// silent is a Log that drops its messages.
+type silent struct{}
+
+func (silent) Warn(string)  {}
+func (silent) Debug(string) {}

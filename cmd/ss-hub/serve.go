@@ -23,10 +23,10 @@ import (
 // memorySlack is what the hub may use beside its batches before the collector works harder.
 const memorySlack = 40 << 20
 
-func configure(t *cli.Tool, o options) (cfg hub.Config, err error) {
+func configure(t *cli.Tool, o options, log stream.Log) (cfg hub.Config, err error) {
 	cfg = hub.Config{
 		Listen: o.listen, Join: o.join, Dir: o.dir, MaxMemory: int64(o.maxMemory), MaxDisk: int64(o.maxDisk),
-		Lease: time.Duration(o.lease), MaxDeliveries: int(o.maxDeliveries), Log: t.Log,
+		Lease: time.Duration(o.lease), MaxDeliveries: int(o.maxDeliveries), Log: log,
 		Link: link.Config{Insecure: o.insecure, FlushBytes: int(o.flushBytes), FlushAfter: time.Duration(o.flushAfter), MaxStreams: client.MaxStreams},
 	}
 	for flag, address := range map[string]string{"listen": o.listen, "join": o.join, "metrics": o.metrics} {
@@ -61,7 +61,7 @@ func configure(t *cli.Tool, o options) (cfg hub.Config, err error) {
 		return cfg, cli.Usagef("--max-disk must be 1M or more")
 	}
 	if (o.listen != "" || o.join != "") && !o.insecure {
-		if cfg.Link.Keys, err = link.KeysFromEnv(); err != nil {
+		if cfg.Link.Keys, err = link.KeysFromEnv(log.Warn); err != nil {
 			return cfg, stream.Usage(err)
 		}
 	}
@@ -76,21 +76,18 @@ func configure(t *cli.Tool, o options) (cfg hub.Config, err error) {
 }
 
 func serve(t *cli.Tool, o options) error {
-	cfg, err := configure(t, o)
-	parent := findParent()
-	if name := os.Getenv("SS_SECRET_FILE"); parent == nil && cfg.Link.Keys != nil {
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o004 != 0 {
-			t.Log.Warn(fmt.Sprintf("other users may read the secret; run chmod 600 %s", name))
-		}
+	log, parent := t.Log, findParent(t.Log)
+	if parent != nil {
+		log = parent
+	} else if o.detach {
+		log = silent{} // the hub that is started says it all
 	}
-	if parent == nil && o.join != "" && (t.Flags.Changed("lease") || t.Flags.Changed("max-deliveries")) {
-		t.Log.Debug("the home hub's --lease and --max-deliveries hold for all hubs")
-	}
+	cfg, err := configure(t, o, log)
 	if err == nil && parent == nil && o.detach {
 		return detach(t, cfg.Socket)
 	}
-	if parent != nil {
-		parent.Log, cfg.Log = t.Log, parent
+	if o.join != "" && (t.Flags.Changed("lease") || t.Flags.Changed("max-deliveries")) {
+		log.Debug("the home hub's --lease and --max-deliveries hold for all hubs")
 	}
 	var metrics net.Listener
 	if err == nil && o.metrics != "" {

@@ -56,8 +56,8 @@ func DeriveKeys(secret []byte) (*Keys, error) {
 	return &Keys{client: pinned(client, server), server: pinned(server, client)}, nil
 }
 
-// KeysFromEnv reads the secret in the file $SS_SECRET_FILE.
-func KeysFromEnv() (*Keys, error) {
+// KeysFromEnv reads the secret in the file $SS_SECRET_FILE, and warns if other users can too.
+func KeysFromEnv(warn func(string)) (*Keys, error) {
 	path := os.Getenv("SS_SECRET_FILE")
 	if path == "" {
 		return nil, ErrNoSecret
@@ -79,15 +79,18 @@ func KeysFromEnv() (*Keys, error) {
 	if err != nil {
 		return nil, fmt.Errorf("SS_SECRET_FILE: %s: %w", path, err)
 	}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&0o044 != 0 {
+		warn("other users may read the secret; run chmod 600 " + path)
+	}
 	return keys, nil
 }
 
 // ConfigFromEnv is a TCP client's Config: insecure under SS_INSECURE=1, else with KeysFromEnv.
-func ConfigFromEnv() (Config, error) {
+func ConfigFromEnv(warn func(string)) (Config, error) {
 	if os.Getenv("SS_INSECURE") == "1" {
 		return Config{Insecure: true}, nil
 	}
-	keys, err := KeysFromEnv()
+	keys, err := KeysFromEnv(warn)
 	return Config{Keys: keys}, err
 }
 

@@ -370,15 +370,15 @@ func TestConfigFromEnv(t *testing.T) {
 	t.Setenv("SS_INSECURE", "")
 	for path, want := range map[string]string{"": "TCP needs a secret", dir + "/short": "keygen", dir + "/none": "no such file", secret: "must name a file"} {
 		t.Setenv("SS_SECRET_FILE", path)
-		if _, err := ConfigFromEnv(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+		if _, err := ConfigFromEnv(func(text string) { t.Error(text) }); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%q: %v", path, err)
 		}
 	}
 	t.Setenv("SS_SECRET_FILE", dir+"/good")
 	addr, _ := serve(t, Config{Keys: must(DeriveKeys([]byte(secret)))(t)}, echo)
-	dial(t, addr, must(ConfigFromEnv())(t))
+	dial(t, addr, must(ConfigFromEnv(func(text string) { t.Error(text) }))(t))
 	t.Setenv("SS_INSECURE", "1")
-	if !must(ConfigFromEnv())(t).Insecure {
+	if !must(ConfigFromEnv(func(text string) { t.Error(text) }))(t).Insecure {
 		t.Error("SS_INSECURE=1 was ignored")
 	}
 }

@@ -68,6 +68,8 @@ type Client struct {
 	session *link.Session
 	reached atomic.Bool
 
+	secretWarning sync.Once
+
 	mu   sync.Mutex
 	said string // the trouble that the user last heard of
 }
@@ -119,10 +121,9 @@ type later string
 func (l later) Error() string { return string(l) }
 
 func (c *Client) dial(ctx context.Context) (*link.Session, error) {
-	cfg := link.Config{MaxStreams: MaxStreams}
 	switch c.address.Scheme {
 	case "ss":
-		cfg, err := link.ConfigFromEnv()
+		cfg, err := link.ConfigFromEnv(func(text string) { c.secretWarning.Do(func() { c.log.Warn(text) }) })
 		if err != nil {
 			return nil, fatal{err}
 		}
@@ -133,7 +134,7 @@ func (c *Client) dial(ctx context.Context) (*link.Session, error) {
 		if err != nil {
 			return nil, fatal{err}
 		}
-		s, err := link.DialCommand(ctx, argv, cfg)
+		s, err := link.DialCommand(ctx, argv, link.Config{MaxStreams: MaxStreams})
 		if err != nil && !c.reached.Load() {
 			// ss-hub attach has done the waiting, and ssh would only ask for the password again.
 			err = fatal{fmt.Errorf("cannot reach %s: %w", c.name(), err)}
