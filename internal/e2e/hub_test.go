@@ -301,3 +301,48 @@ func TestHubOverSSH(t *testing.T) {
 		SS_HUB=$PWD/far ss-route -i ss:done --ordered | ss-sink -r | cmp - <(rev in)
 		wait $source && wait $!`)
 }
+
+// The slow worker's output is held up before it reaches its queue, as by a slow ssh login.
+func TestHubWaitsForANoWaitWorkerThatHasYetToWrite(t *testing.T) {
+	t.Parallel()
+	for fate, lease := range map[string]string{"late": "10m", "killed": "3s"} {
+		t.Run(fate, func(t *testing.T) {
+			t.Parallel()
+			box := New(t)
+			hubStart(box, "--lease "+lease)
+			box.Expect(0, `seq 40 | ss-source | ss-route -o ss:work && ss-route -i ss:work --no-wait | cat >held.ss`)
+			sink := box.Start(`ss-route -i ss:done | ss-sink -r`)
+			box.Expect(0, `ss-route -i ss:work | ss-route -o ss:done`)
+			if fate == "killed" {
+				hubSays(t, sink.Expect(1), "--no-wait", "queue done")
+				return
+			}
+			hubSays(t, box.Expect(0, `ss-hub status >&2`), "done waits for a worker that reads with --no-wait")
+			box.Expect(0, `ss-route -i held.ss -o ss:done`)
+			if r := sink.Expect(0); strings.Count(r.Stdout, "\n") != 40 {
+				t.Error(r)
+			}
+		})
+	}
+}
+
+func TestHubLetsNoWaitWorkersWriteToDifferentQueues(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	hubStart(box, "--lease 10m")
+	box.Expect(0, `seq 40 | ss-source | ss-route -o ss:work && ss-route -i ss:work --no-wait | cat >held.ss
+		ss-route -i ss:work --no-wait | ss-route -o ss:a && ss-route -i held.ss -o ss:b`)
+	box.Expect(0, `ss-route -i ss:a -i ss:b | ss-sink -r | cmp - <(seq 40)`)
+}
+
+func TestHubAndItsClientsWarnOfASecretThatOthersCanRead(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	address := hubSecret(box)
+	box.Expect(0, "chmod 640 secret")
+	hubSays(t, box.Expect(0, "ss-hub -d --listen "+address), "chmod 600")
+	hubSays(t, box.Expect(0, "seq 3 | ss-source | ss-route -o ss://"+address+"/q"), "chmod 600")
+	if r := box.Expect(0, "chmod 600 secret; ss-route -i ss://"+address+"/q | ss-sink"); r.Stderr != "" {
+		t.Error(r)
+	}
+}

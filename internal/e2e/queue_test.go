@@ -194,7 +194,7 @@ func TestQueueGivesUpOnABatchThatKillsItsWorkers(t *testing.T) {
 			ss-route -i ${Q}work | ss-shell -- awk '$0 == 7 { exit 9 } 1' | ss-route -o ${Q}done
 			status=$?; [ $status = 3 ] || exit $status
 		done`)
-		if r := sink.Expect(1); !strings.Contains(r.Stderr, "dead") {
+		if r := sink.Expect(1); !strings.Contains(r.Stderr, ".work.dead") {
 			t.Errorf("the sink: %v", r)
 		}
 		box.Expect(0, `seq 20 | grep -vx 7 | cmp - out`)

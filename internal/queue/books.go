@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"shellstreaming/internal/frame"
 )
@@ -25,6 +26,13 @@ type Books struct {
 	Feeds   []*FeedEntry `json:"feeds,omitempty"`
 	Lanes   []frame.Lane `json:"lanes,omitempty"`
 	Strands []*Strand    `json:"strands,omitempty"`
+	// Gone are the sources that have ended, oldest first, if the queue never does.
+	Gone []frame.ID `json:"gone,omitempty"`
+
+	// Unheard are shares of --no-wait workers that the back end knows of, and that no writer
+	// has announced. They keep the queue from finishing. Missed says that it gave up on one.
+	Unheard []frame.ID `json:"unheard,omitempty"`
+	Missed  bool       `json:"missed,omitempty"`
 
 	// Failure, once set, fails every reader and writer.
 	Failure string `json:"failure,omitempty"`
@@ -43,6 +51,9 @@ type FeedEntry struct {
 	Awaited bool `json:"awaited,omitempty"`
 	// End is set once a writer has ended complete with it.
 	End *frame.End `json:"end,omitempty"`
+	// In a queue that never ends, Carries are the sources of its lanes, until it has Left.
+	Carries []frame.ID `json:"carries,omitempty"`
+	Left    bool       `json:"left,omitempty"`
 }
 
 // Strand is the ranges of one epoch of an origin, along one branch.
@@ -52,6 +63,12 @@ type Strand struct {
 	// Seen is what has been committed. Done is what has been acknowledged, or never came this way.
 	Seen frame.Ranges `json:"seen,omitempty"`
 	Done frame.Ranges `json:"done,omitempty"`
+}
+
+// lineage names the strands of an origin along one branch, through all its epochs.
+type lineage struct {
+	origin frame.ID
+	branch frame.Branch
 }
 
 // Shape is the part of a writer's header that stays with its batches.
@@ -93,20 +110,31 @@ func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
 		if e.Sources != frame.Forever && (f.Sources > e.Sources || f.Sources == frame.Forever) {
 			e.Sources = f.Sources
 		}
-		e.Awaited = e.Awaited && h.Awaited
+		e.Awaited, e.Left = e.Awaited && h.Awaited, false
+		if b.Expected() == frame.Forever {
+			b.carry(e, h.Lanes)
+		}
+	}
+	known := map[frame.Lane]bool{}
+	for _, lane := range b.Lanes {
+		known[lane] = true
 	}
 	for _, lane := range h.Lanes {
-		if !slices.Contains(b.Lanes, lane) {
-			b.Lanes = append(b.Lanes, lane)
+		if !known[lane] {
+			b.Lanes, known[lane] = append(b.Lanes, lane), true
 		}
 	}
 	b.skip(h.Skip)
 	if b.digest() != before {
 		b.Version++
 	}
+	if b.Expected() == frame.Forever {
+		b.forget()
+		return nil
+	}
 	// Workers that merge queues hear of them in any order, so an inherited number is not final until they have heard of all.
 	final := b.Declared != 0 || !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Awaited })
-	if n, _ := b.sources(); final && b.Expected() != frame.Forever && (n > b.Expected() || n == frame.Forever) {
+	if n, _ := b.sources(); final && (n > b.Expected() || n == frame.Forever) {
 		return b.fail("it has more sources than the %d that it expects; give its writers --sources N or --sources forever, and restart a source with --state", b.Expected())
 	}
 	return nil
@@ -115,9 +143,12 @@ func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
 // skip takes a writer's word that places will not come, for origins that are new here.
 // For the others, those places have come before.
 func (b *Books) skip(places []frame.Place) {
-	known := len(b.Strands)
+	known := map[lineage]bool{}
+	for _, s := range b.Strands {
+		known[lineage{s.Origin.ID, s.Branch}] = true
+	}
 	for _, p := range places {
-		if !slices.ContainsFunc(b.Strands[:known], func(s *Strand) bool { return s.Origin.ID == p.Origin.ID && s.Branch == p.Branch }) {
+		if !known[lineage{p.Origin.ID, p.Branch}] {
 			b.Acknowledge(p)
 		}
 	}
@@ -163,27 +194,36 @@ func (b *Books) Acknowledge(p frame.Place) { b.strand(p).Done.Add(p.Range) }
 // Finish enters the end of the writer whose last header was h. Only a complete one
 // ends a source; but any ends the share of a --no-wait reader, which will not be sent again.
 func (b *Books) Finish(h *frame.Header, end frame.End) {
+	awaited := b.awaited()
+	switch b.Trouble = ""; end.Status {
+	case frame.Failed:
+		b.Trouble = "a writer failed: " + end.Message
+	case frame.Stopped:
+		b.Trouble = "a writer was stopped"
+	}
 	for _, f := range h.Feeds {
-		if e := b.entry(f); e != nil && e.End == nil && f.Reader != 0 && end.Status != frame.Complete {
+		e := b.entry(f)
+		if e == nil {
+			continue
+		}
+		if b.Expected() == frame.Forever && (end.Status == frame.Complete || !e.shared()) {
+			b.carry(e, nil)
+			e.Left = true
+		}
+		switch {
+		case e.End != nil:
+		case end.Status == frame.Complete:
+			e.End, e.Awaited = new(end), false
+			end.Unsaved, end.Dead = 0, 0
+		case f.Reader != 0:
 			e.End, e.Awaited = &frame.End{Status: frame.Complete}, false
 			if end.Status == frame.Failed {
 				e.End.Fault = "a worker that reads with --no-wait failed, and what it had in hand is lost: " + end.Message
 			}
 		}
 	}
-	switch end.Status {
-	case frame.Failed:
-		b.Trouble = "a writer failed: " + end.Message
-	case frame.Stopped:
-		b.Trouble = "a writer was stopped"
-	default:
-		b.Trouble = ""
-		for _, f := range h.Feeds {
-			if e := b.entry(f); e != nil && e.End == nil {
-				e.End, e.Awaited = new(end), false
-				end.Unsaved, end.Dead = 0, 0
-			}
-		}
+	if b.awaited() != awaited {
+		b.Version++
 	}
 }
 
@@ -200,17 +240,27 @@ func (b *Books) Expected() int {
 
 // Finished reports whether all that feeds the queue has ended, so that no more can come.
 func (b *Books) Finished() bool {
-	return b.Failure == "" && b.Expected() != frame.Forever && !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil }) && !b.awaited()
+	return b.Failure == "" && b.Expected() != frame.Forever && len(b.Unheard) == 0 &&
+		!slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil }) && !b.awaited()
 }
 
 // End is what readers get at the end.
 func (b *Books) End() frame.End {
-	end := frame.End{Status: frame.Complete, Dead: b.Dead}
+	end := frame.End{Status: frame.Complete}
+	var faults []string
 	for _, e := range b.Feeds {
 		if e.End != nil {
-			end = end.Join(*e.End)
+			end, faults = end.Join(*e.End), append(faults, e.End.Fault)
 		}
 	}
+	if b.Dead > 0 {
+		faults = append(faults, fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
+	}
+	if b.Missed {
+		faults = append(faults, fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within the hub's --lease", b.Queue))
+	}
+	slices.Sort(faults)
+	end.Fault = strings.TrimPrefix(strings.Join(slices.Compact(faults), "; "), "; ")
 	return end
 }
 
@@ -251,11 +301,7 @@ func (b *Books) Header(shape Shape) *frame.Header {
 		Root: b.Scope + "/" + b.Queue, Lanes: slices.Clone(b.Lanes), Awaited: b.awaited(),
 	}
 	if len(b.Feeds) > 0 {
-		feed := frame.Feed{ID: h.Root, Sources: b.Expected()}
-		if base, part, ok := SplitPartition(b.Queue); ok && b.Parts > 0 {
-			feed.ID, feed.Part, feed.Parts = b.Scope+"/"+base, part, b.Parts
-		}
-		h.Feeds = []frame.Feed{feed}
+		h.Feeds = []frame.Feed{b.Feed()}
 	}
 	for _, s := range b.Strands {
 		for _, r := range s.Done {
@@ -263,6 +309,14 @@ func (b *Books) Header(shape Shape) *frame.Header {
 		}
 	}
 	return h
+}
+
+// Feed is how the queue's readers name it to the next queue.
+func (b *Books) Feed() frame.Feed {
+	if base, part, ok := SplitPartition(b.Queue); ok && b.Parts > 0 {
+		return frame.Feed{ID: b.Scope + "/" + base, Sources: b.Expected(), Part: part, Parts: b.Parts}
+	}
+	return frame.Feed{ID: b.Scope + "/" + b.Queue, Sources: b.Expected()}
 }
 
 // awaited reports whether lanes are yet to be announced. A queue that never ends
@@ -283,12 +337,13 @@ func (b *Books) sources() (n int, allParts bool) {
 
 // countSources adds up what feeds stand for, each once, and reports whether no partition is missing.
 func countSources(feeds []frame.Feed) (n int, allParts bool) {
-	sources, parts := map[string]int{}, map[string]map[int]bool{}
+	sources, parts, seen := map[string]int{}, map[string]int{}, map[frame.Feed]bool{}
 	for _, f := range feeds {
-		if parts[f.ID] == nil {
-			parts[f.ID] = map[int]bool{}
+		sources[f.ID] = max(sources[f.ID], f.Sources)
+		if part := (frame.Feed{ID: f.ID, Part: f.Part}); !seen[part] {
+			seen[part] = true
+			parts[f.ID]++
 		}
-		sources[f.ID], parts[f.ID][f.Part] = max(sources[f.ID], f.Sources), true
 	}
 	for _, count := range sources {
 		n += count
@@ -296,7 +351,7 @@ func countSources(feeds []frame.Feed) (n int, allParts bool) {
 	if slices.ContainsFunc(feeds, func(f frame.Feed) bool { return f.Sources == frame.Forever }) {
 		n = frame.Forever
 	}
-	return n, !slices.ContainsFunc(feeds, func(f frame.Feed) bool { return len(parts[f.ID]) < f.Parts })
+	return n, !slices.ContainsFunc(feeds, func(f frame.Feed) bool { return parts[f.ID] < f.Parts })
 }
 
 func (b *Books) fail(format string, args ...any) error {

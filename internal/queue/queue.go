@@ -59,6 +59,8 @@ type ReaderOptions struct {
 	Aggregate int `json:"aggregate,omitempty"`
 	// Random is --pull random.
 	Random bool `json:"random,omitempty"`
+	// Share is set under --no-wait: it is the frame.Feed.Reader that this reader announces.
+	Share frame.ID `json:"share,omitempty"`
 	// Self is the tool that reads, for status.
 	Self frame.Stage `json:"self"`
 }

@@ -24,19 +24,19 @@ type Sink struct {
 	header  *frame.Header
 	earlier []frame.Feed
 	// sent holds the places of batches that cannot be repeats.
-	sent map[lineage]*frame.Ranges
+	sent map[strandKey]*frame.Ranges
 	// inBatch says that more parts of a batch will come.
 	inBatch bool
 }
 
-type lineage struct {
+type strandKey struct {
 	origin frame.Origin
 	branch frame.Branch
 }
 
 // NewSink returns a Sink that opens its queue at the first header.
 func NewSink(s *stream.Stage, b Backend, o WriterOptions) *Sink {
-	return &Sink{stage: s, backend: b, options: o, sent: map[lineage]*frame.Ranges{}}
+	return &Sink{stage: s, backend: b, options: o, sent: map[strandKey]*frame.Ranges{}}
 }
 
 // Header implements stream.Sink.
@@ -78,7 +78,7 @@ func (s *Sink) check(b *frame.Batch) error {
 	if s.inBatch = b.More; !first || b.Alone || s.header.Replay == frame.ReplayQueue {
 		return nil
 	}
-	key := lineage{b.Place.Origin, b.Place.Branch}
+	key := strandKey{b.Place.Origin, b.Place.Branch}
 	if s.sent[key] == nil {
 		s.sent[key] = new(frame.Ranges)
 	}

@@ -26,7 +26,6 @@ type Source struct {
 	stage   *stream.Stage
 	backend Backend
 	options ReadOptions
-	id      frame.ID
 
 	to       stream.Sink
 	reader   Reader
@@ -49,7 +48,10 @@ type delivery struct {
 func NewSource(s *stream.Stage, b Backend, o ReadOptions) *Source {
 	_, _, partition := SplitPartition(o.Queue)
 	o.Exclusive, o.Self = o.Ordered || partition, s.Self
-	return &Source{stage: s, backend: b, options: o, id: frame.NewID()}
+	if o.NoWait {
+		o.Share = frame.NewID()
+	}
+	return &Source{stage: s, backend: b, options: o}
 }
 
 // Replay implements stream.Replayer.
@@ -166,7 +168,7 @@ func (s *Source) sendHeader(shape *frame.Header) error {
 		s.sent.Heads, s.sent.Notes = []string{head.Name}, true
 	} else {
 		for _, share := range s.latest.Feeds {
-			share.Reader = s.id
+			share.Reader = s.options.Share
 			s.sent.Feeds = append(s.sent.Feeds, share)
 		}
 	}

@@ -130,6 +130,7 @@ func (q *state) give(r *reader, picked []*entry) {
 	for _, e := range picked {
 		q.hold(r, e)
 	}
+	q.noteTaker(r)
 	r.credit -= len(picked)
 	r.needsDrain, r.idleSince, r.toldWaiting, q.everDealt = true, q.h.now, "", true
 	q.describe(r, picked[0].Shape)

@@ -370,6 +370,7 @@ func (q *state) tick(elapsed time.Duration) {
 	const tellAfter = 10 * time.Second
 	q.measure(elapsed)
 	q.giveUpOnStrays(elapsed)
+	q.giveUpOnTakers(elapsed)
 	for _, r := range q.readers {
 		switch silent := q.h.now - r.heard; {
 		case r.Left:

@@ -21,6 +21,8 @@ type head struct {
 	// Read says that the queue has had a reader.
 	Read  bool `json:"read,omitempty"`
 	Ended bool `json:"ended,omitempty"`
+	// Takers are the shares of the --no-wait readers that have had a batch.
+	Takers []frame.ID `json:"takers,omitempty"`
 }
 
 // stored is what is stored of a batch.
@@ -68,6 +70,8 @@ type state struct {
 	writers   []*writer
 	// strays are lost writers of --no-wait workers, whose batches are not delivered again.
 	strays []*writer
+	// unheardFor is how long the books have had their Unheard.
+	unheardFor time.Duration
 	// lostWriter says that a writer has gone with no end, and none has come since.
 	lostWriter bool
 	load       load

@@ -226,25 +226,9 @@ func (q *state) finish(w *writer, end frame.End) {
 	if w.header == nil {
 		w.header = new(frame.Header)
 	}
-	awaited := q.Books.Header(queue.Shape{}).Awaited
-	if q.Books.Finish(w.header, end); q.Books.Header(queue.Shape{}).Awaited != awaited {
-		q.Books.Version++
+	if end.Status == frame.Complete {
+		q.awaitTakers(w.header.Feeds)
 	}
+	q.Books.Finish(w.header, end)
 	q.saveHead()
-}
-
-// giveUpOnStrays fails the lost writers whose share nobody else can finish, once a lease has passed.
-func (q *state) giveUpOnStrays(elapsed time.Duration) {
-	q.strays = slices.DeleteFunc(q.strays, func(w *writer) bool {
-		if slices.ContainsFunc(q.writers, func(other *writer) bool { return other.id == w.id }) {
-			return true
-		}
-		if m := q.h.hubs[w.talk.link.hub.ID]; m == nil || m.link != nil {
-			w.missed += elapsed
-		}
-		if w.missed > q.h.cfg.Lease {
-			q.finish(w, frame.End{Status: frame.Failed, Message: "its writer was lost"})
-		}
-		return w.ended
-	})
 }

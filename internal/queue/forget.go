@@ -1,0 +1,102 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/frame"
+)
+
+// remembered is how many ended sources a queue that never ends keeps on its books,
+// and how many earlier runs of each source. It knows a repeat of their batches.
+var remembered = 1000
+
+// carry enters the lanes that a feed has now. A source that is no longer among
+// them has ended, or the queue before has forgotten it.
+func (b *Books) carry(e *FeedEntry, lanes []frame.Lane) {
+	b.Gone, e.Carries = append(b.Gone, e.Carries...), nil
+	for _, lane := range lanes {
+		e.Carries = append(e.Carries, lane.Source)
+	}
+}
+
+// shared reports whether other writers may go on with a feed when one has stopped: it is a queue, and not a source.
+func (e *FeedEntry) shared() bool { return e.Reader == 0 && strings.Contains(e.ID, "/") }
+
+// forget bounds the books of a queue that never ends. What a batch that is yet to be acknowledged needs stays.
+func (b *Books) forget() {
+	b.forgetFeeds()
+	b.forgetSources()
+	b.forgetEpochs()
+}
+
+func (b *Books) forgetFeeds() {
+	// The branches and partitions of a feed go together.
+	stays, left := map[string]bool{}, 0
+	for _, e := range slices.Backward(b.Feeds) {
+		if e.Left {
+			left++
+		}
+		stays[e.ID] = stays[e.ID] || e.Reader == 0 && (!e.Left || left <= remembered)
+	}
+	b.Feeds = slices.DeleteFunc(b.Feeds, func(e *FeedEntry) bool {
+		if e.Left {
+			left--
+		}
+		return e.Left && left >= remembered && (e.Reader != 0 || !stays[e.ID])
+	})
+}
+
+func (b *Books) forgetSources() {
+	listed := map[frame.ID]bool{}
+	for _, e := range b.Feeds {
+		for _, id := range e.Carries {
+			listed[id] = true
+		}
+	}
+	b.Gone = slices.DeleteFunc(b.Gone, func(id frame.ID) bool {
+		again := listed[id]
+		listed[id] = true
+		return again
+	})
+	old := map[frame.ID]bool{}
+	for _, id := range b.Gone[:max(0, len(b.Gone)-remembered)] {
+		old[id] = true
+	}
+	for _, s := range b.Strands {
+		if !s.settled() {
+			delete(old, s.Origin.Source)
+		}
+	}
+	b.Gone = slices.DeleteFunc(b.Gone, func(id frame.ID) bool { return old[id] })
+	b.Lanes = slices.DeleteFunc(b.Lanes, func(l frame.Lane) bool { return old[l.Source] })
+	b.Strands = slices.DeleteFunc(b.Strands, func(s *Strand) bool { return old[s.Origin.Source] })
+}
+
+func (b *Books) forgetEpochs() {
+	runs, old := map[lineage][]*Strand{}, map[*Strand]bool{}
+	for _, s := range b.Strands {
+		key := lineage{s.Origin.ID, s.Branch}
+		runs[key] = append(runs[key], s)
+	}
+	for _, run := range runs {
+		slices.SortFunc(run, func(a, b *Strand) int { return cmp.Compare(a.Origin.Epoch, b.Origin.Epoch) })
+		for ; len(run) > remembered+1 && run[0].settled(); run = run[1:] {
+			old[run[0]] = true
+			// A new reader must not wait for what came before the oldest that is left.
+			if next := run[1]; next.Origin.Base > 0 {
+				next.Done.Add(frame.Range{To: next.Origin.Base})
+			}
+		}
+	}
+	b.Strands = slices.DeleteFunc(b.Strands, func(s *Strand) bool { return old[s] })
+}
+
+// settled reports whether all that was committed has been acknowledged.
+func (s *Strand) settled() bool {
+	return !slices.ContainsFunc(s.Seen, func(r frame.Range) bool {
+		all, _ := s.Done.Has(r)
+		return !all
+	})
+}
