@@ -96,7 +96,7 @@ func TestNATSServerRestarts(t *testing.T) {
 
 func TestNATSLargerThanAMessage(t *testing.T) {
 	box, cluster := natsBox(t, 1, natstest.Options{Config: "max_payload: 64KB"})
-	box.Expect(0, `{ seq 400000; head -c 3000000 /dev/zero | tr '\0' x; echo; } >in
+	box.Expect(0, `{ seq 400000; head -c 3000000 /dev/urandom | tr '\n' x; echo; } >in
 		ss-source in | ss-window --size 1000000 | ss-route -o $N/window
 		[ $(ss-route -i $N/window | ss-shell -- wc -l | ss-sink -r) = 400001 ] || exit
 		ss-source in | ss-route -o $N/q && ss-route -i $N/q | ss-sink -r | cmp - in || exit
@@ -113,9 +113,15 @@ func TestNATSLargerThanAMessage(t *testing.T) {
 	natsWant(t, box.Output(`ss-route --nats-list $N/many`), `many +0 +0 .*ended`)
 }
 
+func TestNATSCompresses(t *testing.T) {
+	box, _ := natsBox(t, 1, natstest.Options{JetStream: "max_file_store: 4MB"})
+	box.Expect(0, `seq -f 'GET /index.html HTTP/1.1 from a browser with a very long name, %g' 100000 >in # 7 MB
+		ss-source in | ss-route -o $N/q && ss-route -i $N/q | ss-sink -r | cmp - in`)
+}
+
 func TestNATSWritersWait(t *testing.T) {
 	box, _ := natsBox(t, 1, natstest.Options{JetStream: "max_file_store: 16MB"})
-	box.Expect(0, `seq 1500000 >in`) // 11 MB
+	box.Expect(0, `head -c 8000000 /dev/urandom | base64 >in`) // 11 MB, compressed or not
 	writer := box.Start(`ss-source in | ss-route --nats-size 1M -o $N/small`)
 	box.Await(`ss-route --nats-list $N/small | awk '$4 >= 2^20 { ok = 1 } END { exit !ok }'`)
 	box.Expect(0, `ss-route --nats-list $N/small | awk 'NR > 1 && $4 > 3 * 2^20 { exit 1 }'

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -27,8 +29,8 @@ const (
 )
 
 func (b *Backend) chunkSize() int {
-	const headers = 512
-	return int(min(max(b.bulk.Conn().MaxPayload(), 2*headers)-headers, maxChunk))
+	const slack = 512 // for headers, and for the few bytes that S2 adds to what it cannot shrink
+	return int(min(max(b.bulk.Conn().MaxPayload(), 2*slack)-slack, maxChunk))
 }
 
 // weight is the share of bytesInFlight that a chunk of this size takes.
@@ -36,12 +38,19 @@ func weight(size int64) int64 { return min(max(size, bytesInFlight/chunksInFligh
 
 func (q *streams) chunkSubject(member frame.ID) string { return q.subject("chunk." + member.String()) }
 
-// upload stores a chunk, and returns its number.
-func (s *seat) upload(data []byte) (seq uint64, err error) {
+// buffers hold frames and chunks on their way to the server.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// upload stores a chunk as an S2 block, and returns its number. To compress text costs
+// less than the client and the server would spend on copying it, even on loopback.
+func (s *seat) upload(chunk []byte) (seq uint64, err error) {
+	buf := buffers.Get().(*[]byte)
+	defer buffers.Put(buf)
+	*buf = s2.Encode((*buf)[:cap(*buf)], chunk)
 	// With an id, the server stores no second copy when only its answer was lost.
 	id := js.WithMsgID(fmt.Sprintf("%s-%x", s.id, s.chunkCount.Add(1)))
 	err = s.q.retry(s.ctx, true, func(ctx context.Context) error {
-		stored, err := s.q.b.bulk.PublishMsg(ctx, &nats.Msg{Subject: s.q.chunkSubject(s.id), Data: data}, id, js.WithRetryAttempts(0))
+		stored, err := s.q.b.bulk.PublishMsg(ctx, &nats.Msg{Subject: s.q.chunkSubject(s.id), Data: *buf}, id, js.WithRetryAttempts(0))
 		if err == nil {
 			seq = stored.Sequence
 		}
@@ -50,7 +59,19 @@ func (s *seat) upload(data []byte) (seq uint64, err error) {
 	return seq, err
 }
 
-// download asks any replica for a chunk, which is the fast way. But that one may
+// appendChunk appends the chunk that a downloaded block stands for.
+func appendChunk(dst, block []byte) ([]byte, error) {
+	size, err := s2.DecodedLen(block)
+	if err != nil || size > maxChunk {
+		return dst, s2.ErrCorrupt
+	}
+	at := len(dst)
+	dst = slices.Grow(dst, size)[:at+size]
+	_, err = s2.Decode(dst[at:], block)
+	return dst, err
+}
+
+// download asks any replica for a chunk's block, which is the fast way. But that one may
 // lag, or be a host that has gone silent, so after a failure only the leader is asked.
 func (s *seat) download(seq uint64) (data []byte, err error) {
 	if time.Now().Unix() >= s.leaderOnlyUntil.Load() {

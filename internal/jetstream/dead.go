@@ -24,7 +24,7 @@ func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 		return err
 	}
 	w.unlimited = true
-	r.joined = [2][]byte{} // the pipeline may still have one, and these parts do not wait for it
+	r.lent = nil // the pipeline may still have it, and these parts do not wait for it
 	var gap frame.Batch
 	err = w.Announce(&frame.Header{
 		Format: p.shape.Format, Windowed: p.shape.Windowed, MaxRecord: p.shape.MaxRecord,

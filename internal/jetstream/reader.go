@@ -29,9 +29,10 @@ type reader struct {
 	chunks chan download
 	events chan queue.Event
 
-	joined  [2][]byte // decode fills one while the pipeline has the other
-	waiting string    // what Next last said that the queue waits for
-	acking  sync.Mutex
+	// decode puts a frame together in filling, while the pipeline has the one before it.
+	filling, lent []byte
+	waiting       string // what Next last said that the queue waits for
+	acking        sync.Mutex
 }
 
 // plan is an event, or else a batch to deliver.
@@ -116,13 +117,19 @@ func (r *reader) Notes() (notes []stream.Note, err error) {
 	if err := r.await(r.ctx, func(_ *state, me *member) bool { mine = me.Notes; return true }); err != nil {
 		return nil, err
 	}
+	var chunk []byte
 	for _, n := range mine {
 		got := stream.NewNote(n.Note)
 		notes = append(notes, got)
 		for _, seq := range n.Data.Chunks {
-			data, err := r.download(seq)
+			block, err := r.download(seq)
 			if err == nil {
-				_, err = got.Data.Write(data)
+				if chunk, err = appendChunk(chunk[:0], block); err != nil {
+					err = r.altered("a note", err)
+				}
+			}
+			if err == nil {
+				_, err = got.Data.Write(chunk)
 			}
 			if err != nil {
 				stream.CloseNotes(notes)
@@ -230,22 +237,16 @@ func (r *reader) deliver() error {
 // decode calls emit with each part of a batch. A part's frame starts a chunk, and
 // ends one. The part stays valid until emit has returned for the next.
 func (r *reader) decode(it *item, emit func(*frame.Batch) error) error {
-	var joined []byte // the chunks so far of a frame that has several
 	for left := len(it.Chunks); left > 0; left-- {
-		data, err := r.nextChunk()
+		block, err := r.nextBlock()
 		if err != nil {
 			return err
 		}
-		if len(joined) > 0 {
-			joined = append(joined, data...)
-			data, r.joined[0] = joined, joined
+		if r.filling, err = appendChunk(r.filling, block); err != nil {
+			return r.altered("a batch", err)
 		}
-		f, rest, err := frame.Parse(data)
+		f, rest, err := frame.Parse(r.filling)
 		if errors.Is(err, frame.ErrCut) && left > 1 {
-			if len(joined) == 0 {
-				r.joined[0], r.joined[1] = r.joined[1], r.joined[0]
-				joined = append(r.joined[0][:0], data...)
-			}
 			continue
 		}
 		b := new(frame.Batch)
@@ -256,17 +257,21 @@ func (r *reader) decode(it *item, emit func(*frame.Batch) error) error {
 			err = errors.New("it is not the one that the books name")
 		}
 		if err != nil {
-			return fmt.Errorf("queue %s: a batch in JetStream is not as it was written: %w", r.q.name, err)
+			return r.altered("a batch", err)
 		}
 		if err := emit(b); err != nil {
 			return err
 		}
-		joined = nil
+		r.filling, r.lent = r.lent[:0], r.filling
 	}
 	return nil
 }
 
-func (r *reader) nextChunk() ([]byte, error) {
+func (r *reader) altered(what string, how error) error {
+	return fmt.Errorf("queue %s: %s in JetStream is not as it was written: %w", r.q.name, what, how)
+}
+
+func (r *reader) nextBlock() ([]byte, error) {
 	d, err := receive(r.ctx, r.chunks)
 	if err != nil {
 		return nil, err

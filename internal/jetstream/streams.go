@@ -24,11 +24,12 @@ import (
 //	                   ss.LIFE.log.part      pieces of a snapshot (log.go)
 //	                   ss.LIFE.log.snapshot
 //	                   ss.LIFE.seen.>        the same three, which the server publishes again once stored
-//	ss_NAME_HASH_LIFE  ss.LIFE.chunk.MEMBER  chunks
+//	ss_NAME_HASH_LIFE  ss.LIFE.chunk.MEMBER  chunks, each as an S2 block (chunks.go)
 //
 // formatVersion covers these, the JSON of steps and state, and what each step does.
+// Version 1 differs only in that its chunks are not compressed.
 const (
-	formatVersion = "1"
+	formatVersion = "2"
 
 	metaVersion = "ss.version"
 	metaQueue   = "ss.queue"

@@ -44,8 +44,6 @@ type upload struct {
 	stored sync.WaitGroup
 }
 
-var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // OpenWriter implements queue.Backend.
 func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
 	if IsPlain(o.Queue) {
@@ -174,7 +172,7 @@ func (w *writer) awaitRoom() error {
 
 // store starts the upload of one frame, in chunks of about equal size.
 func (w *writer) store(u *upload, part *frame.Batch) error {
-	buf := frameBuffers.Get().(*[]byte)
+	buf := buffers.Get().(*[]byte)
 	*buf = frame.AppendBatch((*buf)[:0], part)
 	size := len(*buf)
 	u.item.Size += int64(size)
@@ -198,7 +196,7 @@ func (w *writer) store(u *upload, part *frame.Batch) error {
 				w.fail(err)
 			}
 			if left.Add(-int64(len(chunk))) == 0 && size < 2*frame.PartSize {
-				frameBuffers.Put(buf)
+				buffers.Put(buf)
 			}
 		})
 	}
