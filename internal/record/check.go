@@ -18,14 +18,12 @@ func (f *Format) NewChecker() *Checker {
 		}
 	}
 	for _, name := range f.typed() {
-		if f.column(name) < 0 {
+		// A table may lack the column that a number names.
+		if _, err := f.Fields(name); err == nil && f.column(name) < 0 {
 			names = append(names, name)
 		}
 	}
-	x, err := f.Fields(names...)
-	if err != nil { // a type for a column number that the table lacks, which nobody can read
-		x, _ = f.Fields()
-	}
+	x, _ := f.Fields(names...) // f has each of them
 	switch f.spec.Syntax {
 	case SyntaxCLF:
 		x.need = max(x.need, clfBytes+1)

@@ -55,6 +55,15 @@ func parseInt(text []byte) (int64, bool) {
 	return int64(n), n < 1<<63
 }
 
+// isWhole reports whether the digits of a Float from JSON spell an integer, and do not just round to one.
+func (v Value) isWhole() bool {
+	if f := v.Float(); f != math.Trunc(f) || math.Abs(f) >= 1<<53 {
+		return false
+	}
+	mantissa, _, _ := strings.Cut(strings.ToLower(v.text), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0") == strings.Trim(strconv.FormatInt(v.Int(), 10), "-0")
+}
+
 // parseFloat reads only what people take for a number: no hex, infinity or NaN.
 func parseFloat(text []byte) (float64, bool) {
 	start := skipSign(text, 0)

@@ -31,6 +31,13 @@ func TestColumnsAndPatterns(t *testing.T) {
 		"none", "! 1: does not match --pattern")
 }
 
+func TestATypeForAMissingColumnLeavesTheOthersChecked(t *testing.T) {
+	o := cutText(mustFormat(t, Spec{Syntax: SyntaxCSV, Types: types(t, "a", "int", "$9", "int")}), "a,b\n1,2\nx,3\n")
+	if len(o.records) != 1 || len(o.rejects) != 1 {
+		t.Errorf("%+v", o)
+	}
+}
+
 func TestCLF(t *testing.T) {
 	const at = " [04/Mar/2026:10:00:00 +0100] "
 	clf := Spec{Syntax: SyntaxCLF}
@@ -120,6 +127,12 @@ func TestJSONL(t *testing.T) {
 	expectJSON(t, s,
 		`{"n":"12","r":{"at":1772614800123},"id":7}`, `{"n":12,"r":{"at":"2026-03-04T09:00:00.123Z"},"id":"7"}`,
 		`{"n":3.0,"r":null}`, `{"n":3,"r":null}`,
+		`{"n":-1.20E3}`, `{"n":-1200}`,
+		`{"n":-0.000}`, `{"n":0}`,
+		`{"n":9007199254740993.0}`, `{"n":9007199254740993}`,
+		`{"n":-9223372036854775809}`, `! 1: n: "-9223372036854775809" is too large for an int`,
+		`{"n":4503599627370496.5}`, `! 1: n: "4503599627370496.5" is not an int`,
+		`{"n":1e-400}`, `! 1: n: "1e-400" is not an int`,
 		`{"n":3.5}`, `! 1: n: "3.5" is not an int`,
 		`{"n":3,"r":{"at":0},"id":"","x`, "! 1: not JSON: it ends too soon…")
 }

@@ -80,7 +80,7 @@ func (t *Type) convert(v Value, times *TimeParser) (Value, error) {
 		return v, nil
 	case v.kind == String:
 		return t.parse(v.Bytes(), times)
-	case v.kind == Float && t.Kind == Int && v.Float() == float64(v.Int()) && max(v.Int(), -v.Int()) < 1<<53:
+	case v.kind == Float && t.Kind == Int && v.isWhole():
 		return IntValue(v.Int()), nil // JSON writers spell 3 as 3.0
 	case t.Kind == Int || t.Kind == Float:
 		plain := Type{Kind: t.Kind} // JSON has its own decimal mark
