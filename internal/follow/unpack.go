@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -17,6 +16,7 @@ const maxZstdWindow = 128 << 20
 
 // packing is a kind of file that is not text as it stands.
 type packing struct {
+	// A question mark in magic stands for any byte.
 	name, magic string
 	open        func(io.Reader) (io.Reader, error)
 	// cure is for those with no open.
@@ -28,14 +28,11 @@ var packings = []packing{
 	{name: "zstd", magic: "\x28\xb5\x2f\xfd", open: openZstd},
 	{name: "zstd", magic: "\x50\x2a\x4d\x18", open: openZstd}, // as pzstd starts it
 	{name: "xz", magic: "\xfd7zXZ\x00", cure: "pipe it through xz -dc"},
-	{name: "bzip2", magic: "BZh91AY&SY", cure: "pipe it through bzip2 -dc"},
+	{name: "bzip2", magic: "BZh?1AY&SY", cure: "pipe it through bzip2 -dc"},
 	{name: "frames", magic: "\x89SSF\r\n", cure: "give it straight to the next tool, with -i"},
 }
 
 const maxMagic = 10
-
-// errForeign says that a file is of a kind that holds no text, or none that can be unpacked here.
-var errForeign = errors.New("not text")
 
 func openGzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(bufio.NewReaderSize(r, 64<<10)) }
 
@@ -48,10 +45,14 @@ func openZstd(r io.Reader) (io.Reader, error) {
 // sniff returns the packing that head starts with, if any, and whether more bytes could change that.
 func sniff(head []byte) (found *packing, undecided bool) {
 	for i, p := range packings {
-		if strings.HasPrefix(string(head), p.magic) {
+		n := 0
+		for n < min(len(head), len(p.magic)) && (head[n] == p.magic[n] || p.magic[n] == '?') {
+			n++
+		}
+		if n == len(p.magic) {
 			return &packings[i], false
 		}
-		undecided = undecided || strings.HasPrefix(p.magic, string(head))
+		undecided = undecided || n == len(head)
 	}
 	return nil, undecided
 }
@@ -84,7 +85,7 @@ func (u *unpacker) start() (err error) {
 		var n int
 		n, err = u.in.Read(head[len(head):cap(head)])
 		head = head[:len(head)+n]
-		u.packing, undecided = sniff(head[:min(len(head), maxMagic)])
+		u.packing, undecided = sniff(head)
 	}
 	if err != nil {
 		u.in = &unpacker{started: true, err: err} // a terminal tells of its end only once
@@ -93,7 +94,7 @@ func (u *unpacker) start() (err error) {
 	case u.packing == nil:
 		return nil
 	case u.packing.open == nil:
-		return fmt.Errorf("it is %s, %w; %s", u.packing.name, errForeign, u.packing.cure)
+		return fmt.Errorf("it is %s, not text; %s", u.packing.name, u.packing.cure)
 	}
 	u.in, err = u.packing.open(u.in)
 	return u.explain(err)
