@@ -217,6 +217,13 @@ func TestSourceStopsWithWholeRecordsAndEndsItsCommand(t *testing.T) {
 	Eventually(t, "the command's end", func() bool { return len(box.Processes("sleep")) == 0 })
 }
 
+func TestSourceEndsWhatItsCommandLeavesBehind(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	sourceWant(t, box.Output(`ss-source --exec 'trap "" TERM; sleep 999 >/dev/null 2>&1 & echo one' | ss-sink -r`), "one\n")
+	Eventually(t, "the end of the sleep", func() bool { return len(box.Processes("")) == 0 })
+}
+
 func TestSourceShowsProgressOnlyOnATerminal(t *testing.T) {
 	t.Parallel()
 	Needs(t, "script")

@@ -24,6 +24,8 @@ const (
 	steadyRun = 10 * time.Second
 	// termGrace is the time from SIGTERM to SIGKILL.
 	termGrace = 2 * time.Second
+	// memberGrace is the same for what outlasts the shell. It is short, since the dead count until init reaps them.
+	memberGrace = 250 * time.Millisecond
 )
 
 // execute reads the command's output; under Follow, again and again.
@@ -116,11 +118,17 @@ func commandFailure(state *os.ProcessState) error {
 	return stream.CommandError{Status: state.ExitCode(), Err: fmt.Errorf("the command of --exec failed with status %d", state.ExitCode())}
 }
 
-// terminate ends a process group, and waits for its leader.
+// terminate ends a process group, whose members may outlast its leader, and waits for the leader.
 func terminate(group int, exited <-chan struct{}) {
 	_ = syscall.Kill(-group, syscall.SIGTERM)
 	select {
 	case <-exited:
+		for end := time.Now().Add(memberGrace); syscall.Kill(-group, 0) == nil; time.Sleep(5 * time.Millisecond) {
+			if time.Now().After(end) {
+				_ = syscall.Kill(-group, syscall.SIGKILL)
+				return
+			}
+		}
 	case <-time.After(termGrace):
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 		<-exited
