@@ -52,7 +52,7 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 		}
 		b.lineStart, b.seen, b.headless = end, end, false
 		switch {
-		case b.isTable():
+		case b.IsTable():
 			err := b.table.scanLine(line, b.quoted)
 			open := errors.Is(err, errOpenQuote)
 			switch {
@@ -113,7 +113,7 @@ func (b *bounds) drop(text []byte) int {
 	n := b.lineStart
 	if b.seen-b.lineStart > b.max {
 		n, b.headless = b.seen, true
-		if b.isTable() {
+		if b.IsTable() {
 			n = b.lineStart + b.table.plainPlace(text[b.lineStart:n], b.max/2)
 			b.quoted = errors.Is(b.table.scanLine(text[b.lineStart:n], b.quoted), errOpenQuote)
 		}

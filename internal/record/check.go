@@ -2,15 +2,15 @@ package record
 
 import "bytes"
 
-// Checker tells records that fit a format from rejects.
-type Checker struct {
+// checker tells records that fit a format from rejects.
+type checker struct {
 	typed *Fields // those whose text can be wrong; it also reads as far as the syntax can be
 	// counts says that a row without quotes is right if it has the right number of separators.
 	counts bool
 }
 
-// NewChecker returns a checker of f's syntax and types.
-func (f *Format) NewChecker() *Checker {
+// newChecker returns a checker of f's syntax and types.
+func (f *Format) newChecker() *checker {
 	var names []string
 	for i, t := range f.types {
 		if t.Kind > String {
@@ -34,11 +34,11 @@ func (f *Format) NewChecker() *Checker {
 	case SyntaxJSONL:
 		x.check = true
 	}
-	return &Checker{typed: x, counts: f.isTable() && len(names) == 0}
+	return &checker{typed: x, counts: f.IsTable() && len(names) == 0}
 }
 
-// Check returns why rec is a reject, or nil.
-func (c *Checker) Check(rec []byte) error {
+// check returns why rec is a reject, or nil.
+func (c *checker) check(rec []byte) error {
 	x := c.typed
 	switch {
 	case x.check && len(x.wants) == 0:

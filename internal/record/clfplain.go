@@ -140,10 +140,9 @@ func plainSize(text []byte) (size int64, ok bool) {
 // wordEnd returns the place of the first blank or control character, looking at eight bytes at a time.
 // It returns -1 if there is none before the last few.
 func wordEnd(text []byte) int {
-	const ones = 0x0101010101010101
 	for i := 0; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i:])
-		if found := (word - ones*'!') &^ word & (ones * 0x80); found != 0 {
+		if found := (word - ones*'!') &^ word & highs; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}

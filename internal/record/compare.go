@@ -33,32 +33,6 @@ func Compare(a, b Value) int {
 	return bytes.Compare(a.appendNumberKey(nil), b.appendNumberKey(nil))
 }
 
-// Compare orders two values as an expression does: a string is read as a number
-// beside a number, and a string or number as a time beside a time. It reports
-// false if they cannot be compared. Null compares only with null.
-func (p *TimeParser) Compare(a, b Value) (int, bool) {
-	switch {
-	case a.kind.rank() == b.kind.rank():
-	case a.kind == Time || b.kind == Time:
-		var errA, errB error
-		a, errA = p.Time(a)
-		b, errB = p.Time(b)
-		if errA != nil || errB != nil {
-			return 0, false
-		}
-	case a.isNumber() || b.isNumber():
-		var okA, okB bool
-		a, okA = a.Number()
-		b, okB = b.Number()
-		if !okA || !okB {
-			return 0, false
-		}
-	default:
-		return 0, false
-	}
-	return Compare(a, b), true
-}
-
 // AppendSortKey appends bytes that sort as [Compare] does. No key is the start
 // of another, so keys can be joined, and inverted bytes sort in reverse.
 func (v Value) AppendSortKey(dst []byte) []byte {

@@ -50,7 +50,7 @@ type Cutter struct {
 	Line int64
 
 	given, format *Format
-	checker       *Checker // nil if all records are good
+	checker       *checker // nil if all records are good
 	header        []byte   // a row that repeats it is no record
 	bounds        bounds
 	maxRecord     int
@@ -85,10 +85,10 @@ func (c *Cutter) Reset() {
 func (c *Cutter) setFormat(f *Format) {
 	if c.format != f {
 		c.format, c.checker, c.header = f, nil, nil
-		if !f.acceptsAll() && !f.undiscovered() {
-			c.checker = f.NewChecker()
+		if !f.acceptsAll() && f.Known() {
+			c.checker = f.newChecker()
 		}
-		if f.isTable() && len(f.names) > 1 {
+		if f.IsTable() && len(f.names) > 1 {
 			if c.header = f.Trim(f.spec.Header); c.header == nil {
 				c.header = []byte(strings.Join(f.names, f.spec.Sep))
 			}
@@ -120,7 +120,7 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 		c.note("line %d: a quoted field is still open, and the lines after it wait for its closing quote", c.Line)
 		c.notedQuote, openQuote = c.Line, false
 	}
-	c.waiting = at < len(buf) && (openQuote || c.format.undiscovered() || c.format.start != nil && c.bounds.lines > 0)
+	c.waiting = at < len(buf) && (openQuote || !c.format.Known() || c.format.start != nil && c.bounds.lines > 0)
 	return c.piece, err
 }
 
@@ -128,8 +128,8 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 	switch f := c.format; {
 	case f.spec.Whole:
 		return c.cutWhole(buf, edge), nil
-	case f.undiscovered():
-		if at, err = c.discover(buf, edge); err != nil || c.format.undiscovered() {
+	case !f.Known():
+		if at, err = c.discover(buf, edge); err != nil || !c.format.Known() {
 			return at, err
 		}
 	case f.spec.Syntax == SyntaxLines && c.checker == nil && f.OneLine() && !c.skipping && (c.Limit == 0 || c.Limit >= len(buf)):
@@ -216,7 +216,7 @@ func (c *Cutter) take(buf []byte, start, end int, isLine bool) {
 		return
 	}
 	if c.checker != nil {
-		err := c.checker.Check(rec)
+		err := c.checker.check(rec)
 		if c.Line == 1 {
 			err = c.explainFirst(rec, err)
 		}

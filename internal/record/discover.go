@@ -22,9 +22,6 @@ func looksUTF16(text []byte) bool {
 	return len(text) >= 4 && (text[0] == 0 && text[2] == 0) != (text[1] == 0 && text[3] == 0)
 }
 
-// undiscovered reports whether f is a table whose separator or columns are yet to be found.
-func (f *Format) undiscovered() bool { return f.isTable() && (f.names == nil || len(f.sep) == 0) }
-
 // discover completes the cutter's format from the start of a table, and returns
 // the length of what precedes the records. While in doubt it leaves all as it is.
 func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {

@@ -91,14 +91,14 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		checker, encoder, out := s.format.NewChecker(), NewEncoder(EncoderOptions{}), make([]byte, 0, 1024)
+		checker, encoder, out := s.format.newChecker(), NewEncoder(EncoderOptions{}), make([]byte, 0, 1024)
 		if err := encoder.SetFormat(s.format); err != nil {
 			t.Fatal(err)
 		}
 		if n := testing.AllocsPerRun(10, func() {
 			_, readErr := fields.Read(rec, nil)
 			_, writeErr := encoder.Append(out, rec, nil)
-			if err := errors.Join(checker.Check(rec), readErr, writeErr); err != nil {
+			if err := errors.Join(checker.check(rec), readErr, writeErr); err != nil {
 				t.Fatal(err)
 			}
 		}); n > 0 {

@@ -17,18 +17,6 @@ type Context struct {
 
 var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
 
-// IsContextField reports whether name is one of the fields in a [Context].
-func IsContextField(name string) bool { return contextIndex(name) >= 0 }
-
-func contextIndex(name string) int {
-	for i, have := range contextNames {
-		if name == have {
-			return i
-		}
-	}
-	return -1
-}
-
 // field returns the value of contextNames[i], and whether c has one.
 func (c *Context) field(i int) (Value, bool) {
 	switch {
@@ -99,7 +87,7 @@ type want struct {
 func (f *Format) Fields(names ...string) (*Fields, error) {
 	x := &Fields{scanner: f.newScanner(), values: make([]Value, len(names))}
 	for _, name := range names {
-		w := want{name: name, context: contextIndex(name), cell: f.column(name), path: -1, word: wordNumber(name), typ: f.spec.Types[name]}
+		w := want{name: name, context: slices.Index(contextNames[:], name), cell: f.column(name), path: -1, word: wordNumber(name), typ: f.spec.Types[name]}
 		if name == "line" {
 			w.word = 0
 		}

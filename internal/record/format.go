@@ -122,7 +122,7 @@ func (f *Format) compileBounds() (err error) {
 	switch {
 	case ways > 1:
 		return errors.New("give only one of --record-lines, --record-start, --record-end and --whole")
-	case ways > 0 && f.isTable():
+	case ways > 0 && f.IsTable():
 		return fmt.Errorf("a record of --format %s is a row; drop --record-lines, --record-start, --record-end or --whole", s.Syntax)
 	case s.Whole && s.Delimiter != "":
 		return errors.New("--whole does not cut its input; drop -z or --delimiter")
@@ -130,7 +130,7 @@ func (f *Format) compileBounds() (err error) {
 		return errors.New("--record-lines must be 1 or more")
 	case bytes.Contains(f.sep, f.delim):
 		return errors.New("--sep holds the end of a record; choose another")
-	case f.isTable() && bytes.IndexByte(f.sep, '"') >= 0:
+	case f.IsTable() && bytes.IndexByte(f.sep, '"') >= 0:
 		return errors.New("--sep cannot be the quote")
 	}
 	if f.start, err = compile("--record-start", s.RecordStart); err != nil {
@@ -173,7 +173,7 @@ func (f *Format) compileNames() error {
 func (f *Format) compileColumns() error {
 	columns := f.spec.Columns
 	switch {
-	case len(columns) == 0 && f.isTable():
+	case len(columns) == 0 && f.IsTable():
 		return nil
 	case len(columns) == 0:
 		return errors.New("--columns names no column")
@@ -221,7 +221,7 @@ func (f *Format) compileTypes() error {
 	for _, name := range f.typed() {
 		if i := f.column(name); i >= 0 {
 			f.types[i] = f.spec.Types[name]
-			f.types[i].wary = f.isTable() && f.spec.Sep == ";" && f.types[i].Layout == ""
+			f.types[i].wary = f.IsTable() && f.spec.Sep == ";" && f.types[i].Layout == ""
 		} else if wordNumber(name) < 0 && !f.isOther(name) {
 			return fmt.Errorf("--type: %w", &NoFieldError{Name: name, Have: f.allNames()})
 		}
@@ -278,9 +278,6 @@ func (f *Format) Name() string { return string(f.spec.Syntax) }
 // Names returns the fields in order, or nil where each record names its own.
 func (f *Format) Names() []string { return f.names }
 
-// Location returns the zone of times that name none.
-func (f *Format) Location() *time.Location { return f.loc }
-
 // End returns what ends a record: nothing for a whole file or answer.
 func (f *Format) End() []byte {
 	if f.spec.Whole {
@@ -315,8 +312,14 @@ func (f *Format) HeaderRow() []byte {
 	return slices.Concat(f.spec.Header, f.delim)
 }
 
+// IsTable reports whether f is CSV or TSV.
+func (f *Format) IsTable() bool { return f.spec.Syntax == SyntaxCSV || f.spec.Syntax == SyntaxTSV }
+
+// Known reports whether f is complete. A table's is not until its separator and columns have been found.
+func (f *Format) Known() bool { return !f.IsTable() || f.names != nil && len(f.sep) > 0 }
+
 // OneLine reports whether every record is one line that a newline ends.
-func (f *Format) OneLine() bool { return f.newlines() && !f.grouped() && !f.isTable() }
+func (f *Format) OneLine() bool { return f.newlines() && !f.grouped() && !f.IsTable() }
 
 // IsSame reports whether f stands for the format of another stream.
 func (f *Format) IsSame() bool { return f.spec.Syntax == SyntaxSame }
@@ -374,8 +377,6 @@ func (f *Format) allNames() []string {
 
 func (f *Format) newlines() bool { return len(f.delim) == 1 && f.delim[0] == '\n' }
 
-func (f *Format) isTable() bool { return f.spec.Syntax == SyntaxCSV || f.spec.Syntax == SyntaxTSV }
-
 // grouped reports whether options make one record of several lines.
 func (f *Format) grouped() bool {
 	return f.spec.RecordLines > 1 || f.start != nil || f.end != nil || f.spec.Whole
@@ -394,7 +395,7 @@ func (f *Format) column(name string) int {
 		return n - 1
 	}
 	alike := func(have string) bool { return strings.EqualFold(have, name) }
-	if i := slices.IndexFunc(f.names, alike); i >= 0 && f.isTable() && name != "line" && !slices.ContainsFunc(f.names[i+1:], alike) {
+	if i := slices.IndexFunc(f.names, alike); i >= 0 && f.IsTable() && name != "line" && !slices.ContainsFunc(f.names[i+1:], alike) {
 		return i
 	}
 	return -1

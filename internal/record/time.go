@@ -57,17 +57,15 @@ func (m *minute) write(dst []byte, v Value) []byte {
 	return append(dst, m.text...)
 }
 
-// NewTimeParser returns a parser that takes times with no zone to be in loc.
-func NewTimeParser(loc *time.Location) *TimeParser { return &TimeParser{zone: zoneCache{loc: loc}} }
-
 // TimeParser returns a parser for the times in records of this format.
 func (f *Format) TimeParser() *TimeParser {
-	return &TimeParser{zone: zoneCache{loc: f.loc}, asOf: f.spec.AsOf, wary: f.isTable()}
+	return &TimeParser{zone: zoneCache{loc: f.loc}, asOf: f.spec.AsOf, wary: f.IsTable()}
 }
 
 // ParseTime reads a time from a command line, in any form that needs no layout.
 func ParseTime(s string, loc *time.Location) (time.Time, error) {
-	v, err := NewTimeParser(loc).parse(trimBlanks([]byte(s)), "")
+	p := TimeParser{zone: zoneCache{loc: loc}}
+	v, err := p.parse(trimBlanks([]byte(s)), "")
 	return v.Time(), err
 }
 

@@ -127,9 +127,9 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := NewTimeParser(loc)
+		p := &TimeParser{zone: zoneCache{loc: loc}}
 		at := time.Unix(rapid.Int64Range(3e8, 5e9).Draw(t, "start"), rapid.Int64Range(0, 1e9-1).Draw(t, "nsec")).In(loc)
-		walls, written := NewTimeParser(loc), minute{}
+		walls, written := &TimeParser{zone: zoneCache{loc: loc}}, minute{}
 		steps := rapid.OneOf(rapid.IntRange(-40, 40), rapid.IntRange(-2e6, 8e6))
 		for _, step := range rapid.SliceOfN(steps, 50, 50).Draw(t, "seconds") {
 			at = at.Add(time.Duration(step) * time.Second)

@@ -89,28 +89,3 @@ func TestNumbersCompareExactly(t *testing.T) {
 		}
 	})
 }
-
-func TestCompareConverts(t *testing.T) {
-	text := func(s string) Value { return StringValue([]byte(s)) }
-	noon := TimeValue(time.Date(2026, 3, 4, 12, 0, 0, 0, time.UTC))
-	for _, c := range []struct {
-		a, b Value
-		want int
-		ok   bool
-	}{
-		{text("10"), IntValue(9), 1, true},
-		{text("10"), text("9"), -1, true},
-		{FloatValue(7), text("007"), 0, true},
-		{noon, text("2026-03-04T13:00+01:00"), 0, true},
-		{IntValue(0), noon, -1, true},
-		{Value{}, Value{}, 0, true},
-		{text("x"), IntValue(1), 0, false},
-		{text("x"), noon, 0, false},
-		{Value{}, IntValue(0), 0, false},
-		{BoolValue(true), IntValue(1), 0, false},
-	} {
-		if got, ok := NewTimeParser(time.UTC).Compare(c.a, c.b); got != c.want || ok != c.ok {
-			t.Errorf("%q and %q compare as %d, %v", c.a, c.b, got, ok)
-		}
-	}
-}

@@ -83,7 +83,7 @@ func (s *run) pass(r *reading, piece record.Piece, line int64) error {
 		s.stage.Log.Warn(r.name + ": " + note)
 	}
 	// A table with no rows still has its columns.
-	if isKnown(format) {
+	if format.Known() {
 		if err := s.out.setFormat(s.columns.among(format)); err != nil {
 			return err
 		}

@@ -122,7 +122,7 @@ func (s *run) read() error {
 
 // start opens the stream. Whatever can be refused has been by now, so that no sink replaces its file in vain.
 func (s *run) start() error {
-	if isKnown(s.Format) {
+	if s.Format.Known() {
 		s.out.header.Format = s.Format.JSON()
 	}
 	var err error

@@ -6,16 +6,6 @@ import (
 	"shellstreaming/internal/record"
 )
 
-func isTable(spec record.Spec) bool {
-	return spec.Syntax == record.SyntaxCSV || spec.Syntax == record.SyntaxTSV
-}
-
-// isKnown reports whether f is complete: a table's is not until its first rows have been read.
-func isKnown(f *record.Format) bool {
-	spec := f.Spec()
-	return !isTable(spec) || spec.Columns != nil && spec.Sep != ""
-}
-
 // columns is all the columns of the tables so far. Where their header rows
 // differ, later tools then take a column that one lacks for null, not for a slip of the pen.
 type columns struct {
@@ -41,7 +31,7 @@ func (c *columns) add(f *record.Format) {
 
 // among returns f with the columns of its fellow tables.
 func (c *columns) among(f *record.Format) *record.Format {
-	if !isTable(f.Spec()) {
+	if !f.IsTable() {
 		return f
 	}
 	if f != c.from {
@@ -58,7 +48,7 @@ func (s *run) surveyTables(paths []string) {
 	spec := s.Format.Spec()
 	spec.Types = nil // they may be for the columns of another file
 	untyped, err := record.New(spec)
-	if err != nil || !isTable(spec) || spec.Columns != nil || len(paths) < 2 {
+	if err != nil || !s.Format.IsTable() || spec.Columns != nil || len(paths) < 2 {
 		return
 	}
 	for _, path := range paths {
@@ -70,7 +60,7 @@ func (s *run) surveyTables(paths []string) {
 			continue
 		}
 		r := untyped.NewReader(s.decode(file), s.stage.MaxRecord)
-		if _, _ = r.Next(); isKnown(r.Format()) {
+		if _, _ = r.Next(); r.Format().Known() {
 			s.columns.add(r.Format())
 		}
 		_ = file.Close()

@@ -67,7 +67,7 @@ func (s *run) track() (err error) {
 // skip passes over what f holds, but for the header row of a table.
 func (t *tracker) skip(f *follow.File) error {
 	format := t.Format
-	if isTable(format.Spec()) {
+	if format.IsTable() {
 		n, err := io.ReadFull(f, t.buf)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
@@ -77,7 +77,7 @@ func (t *tracker) skip(f *follow.File) error {
 		if _, err := cutter.Cut(t.buf[:n], record.Pause); err != nil {
 			return err
 		}
-		if format = cutter.Format(); !isKnown(format) {
+		if format = cutter.Format(); !format.Known() {
 			f.Rewind()
 			return nil
 		}
@@ -93,11 +93,11 @@ func (t *tracker) skip(f *follow.File) error {
 // readOnce reads each file as far as it goes.
 func (t *tracker) readOnce() error {
 	files := t.set.Files()
-	var total, later int64
+	var total int64
 	for _, f := range files {
 		total += f.Left()
 	}
-	later = total
+	later := total
 	for i, f := range files {
 		t.out.pending, later = i < len(files)-1, later-f.Left()
 		r, err := t.read(f, func() (int64, int64) { return total - later - f.Left(), total })
@@ -236,7 +236,7 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 			f.Line = r.cutter.Line
 		}
 		format := r.cutter.Format()
-		if isTable(format.Spec()) {
+		if format.IsTable() {
 			f.Format = format.JSON()
 		}
 		f.Open = r.cutter.Resumable() && (format.Spec().Whole || !bytes.HasSuffix(text, format.End()))
