@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,14 +31,20 @@ type (
 // can mean nothing for any record of f.
 func Bind(f *record.Format, exprs ...*Expr) (*Conditions, error) {
 	c := &Conditions{times: f.TimeParser()}
+	var nodes []*node
 	for _, e := range exprs {
 		if e != nil {
-			c.gather(e.root)
+			nodes = e.root.appendAll(nodes)
+		}
+	}
+	for _, n := range nodes {
+		if n.kind == fieldToken && !slices.Contains(c.names, n.text) {
+			c.names = append(c.names, n.text)
 		}
 	}
 	var err error
 	if c.fields, err = f.Fields(c.names...); err != nil {
-		return nil, err
+		return nil, suggestQuotes(err, f, nodes)
 	}
 	for _, e := range exprs {
 		t := func() bool { return true }
@@ -68,15 +75,33 @@ func (c *Conditions) fail(n *node, err error) {
 	}
 }
 
-func (c *Conditions) gather(n *node) {
+// appendAll appends n, which may be nil, and all the nodes below it.
+func (n *node) appendAll(nodes []*node) []*node {
 	if n == nil {
-		return
+		return nodes
 	}
-	if n.kind == fieldToken && !slices.Contains(c.names, n.text) {
-		c.names = append(c.names, n.text)
+	return n.right.appendAll(n.left.appendAll(append(nodes, n)))
+}
+
+// suggestQuotes adds the likely cure to an error about a word that is no field, but is compared with one.
+func suggestQuotes(err error, f *record.Format, nodes []*node) error {
+	missing, ok := errors.AsType[*record.NoFieldError](err)
+	if !ok {
+		return err
 	}
-	c.gather(n.left)
-	c.gather(n.right)
+	for _, n := range nodes {
+		if !n.is(levels[comparisons]...) || n.right == nil {
+			continue
+		}
+		for _, sides := range [][2]*node{{n.left, n.right}, {n.right, n.left}} {
+			if word, other := sides[0], sides[1]; word.source == missing.Name && other.kind == fieldToken {
+				if _, otherErr := f.Fields(other.text); otherErr == nil {
+					return fmt.Errorf("%s: text needs quotes, as in %q; there is %w", n.source, word.source, err)
+				}
+			}
+		}
+	}
+	return err
 }
 
 // kindOf returns the kind that n has unless it is null: Null if that varies, and Float for any number.

@@ -83,6 +83,7 @@ var jsonCases = map[string][]string{
 	"parse: do not chain":                  {`1 < n < 9`},
 	"parse: it ends where":                 {``, `n >`, `(n > 1`, `!`},
 	"parse: stands where":                  {`n > 1)`, `n 5`, `word =~ word`, `* 2`},
+	"parse: text needs quotes":             {`req.path == /a`},
 	"parse: never closed":                  {`word == "n/a`, "`first name"},
 	"parse: missing closing ]":             {`word =~ "["`},
 	"parse: a date needs quotes":           {`t > 2025-05-17`},
@@ -105,10 +106,12 @@ func TestOnLog(t *testing.T) {
 			`method == "GET" && status == "404"`, `bytes == null`, `time == "2025-05-17T08:05:03Z"`, `time == "2025-05-17 10:05:03"`,
 			`time > "2025-05-17"`, `time == 1747469103`, `time =~ "^2025-05-17T10"`, `$1 == host`, `line =~ "404 -$"`,
 		},
-		"false":                      {`bytes < 10`, `time < "2025-05-17 10:00"`},
-		`bind: has: host ident user`: {`when > 1`, `method == GET`},
-		`bind: is not a number`:      {`status == "4xx"`},
-		`bind: yesterday`:            {`time > "yesterday"`},
+		"false":                                {`bytes < 10`, `time < "2025-05-17 10:00"`},
+		`bind: has: host ident user`:           {`when > 1`, `method == GET`},
+		`bind: is not a number`:                {`status == "4xx"`},
+		`bind: text needs quotes, as in "GET"`: {`method == GET`, `status > 1 && !(GET != method)`},
+		`bind: no field "methd"`:               {`methd == GET`, `methd == "GET"`},
+		`bind: yesterday`:                      {`time > "yesterday"`},
 	})
 }
 

@@ -160,6 +160,8 @@ func (p *parser) operand() (*node, error) {
 			return nil, p.unexpected("an operator or )")
 		}
 		return n.left, p.next()
+	case t.is("/"): // as in path == /api
+		return nil, fmt.Errorf("%w; text needs quotes", p.unexpected("a field or a value"))
 	}
 	return nil, p.unexpected("a field or a value")
 }
