@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -260,37 +259,4 @@ func (s *state) waitsFor() string {
 		return "a reader to take over the open windows of one that has gone"
 	}
 	return s.Books.Waiting()
-}
-
-func (s *state) status() Status {
-	st := Status{Name: s.Books.Queue, Waiting: len(s.Waiting)}
-	for b := range s.blobs {
-		st.Bytes += b.Size
-	}
-	for _, e := range s.Estates {
-		st.Unfinished += len(e.Items)
-	}
-	for _, m := range s.Members {
-		st.Unfinished += len(m.Held) + len(m.Legacy)
-		if m.Writer {
-			st.Writers++
-		} else {
-			st.Readers++
-		}
-	}
-	switch {
-	case s.Books.Failure != "":
-		st.State = "failed: " + s.Books.Failure
-	case strings.Contains(st.Name, StreamPrefix):
-		st.State = "a bookmark"
-	case s.Ended:
-		st.State = "ended"
-	case st.Readers == 0 && (st.Waiting > 0 || s.waitsFor() == ""):
-		st.State = "waits for a reader"
-	case s.waitsFor() != "":
-		st.State = "waits for " + s.waitsFor()
-	default:
-		st.State = "waits for its readers to finish"
-	}
-	return st
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -140,17 +139,14 @@ func (b *Backend) create(ctx context.Context, api js.JetStream, cfg js.StreamCon
 	cfg.Replicas = cmp.Or(cfg.Replicas, 3)
 	start := time.Now()
 	err = b.retry(ctx, false, func(ctx context.Context) (err error) {
-		s, err = api.CreateStream(ctx, cfg)
+		if s, err = api.CreateStream(ctx, cfg); code(err) == codeNotClustered && auto {
+			cfg.Replicas = 1
+			s, err = api.CreateStream(ctx, cfg)
+		}
 		switch c := code(err); {
 		case c == js.JSErrCodeStreamNameInUse:
 			s, err = api.Stream(ctx, cfg.Name)
 		case err == nil || isFull(err):
-		case c == codeNotClustered && auto:
-			cfg.Replicas = 1
-			s, err = api.CreateStream(ctx, cfg)
-			if code(err) == js.JSErrCodeStreamNameInUse {
-				s, err = api.Stream(ctx, cfg.Name)
-			}
 		case c == codeNoPeers && time.Since(start) < quietTrouble: // a cluster that has just started may not know them all
 			return errors.New(describe(err))
 		case c == codeNoPeers && auto && cfg.Replicas > 1:
@@ -184,80 +180,4 @@ func (q *streams) retry(ctx context.Context, bulky bool, try func(context.Contex
 		}
 		return err
 	})
-}
-
-// Status describes a queue.
-type Status struct {
-	Name                string
-	Waiting, Unfinished int // batches
-	Readers, Writers    int
-	Replicas            int
-	Bytes               int64
-	State               string // what it waits for, or that it has ended or failed
-}
-
-// names returns our streams, by the name of their queue.
-func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err error) {
-	if err := b.connect(ctx); err != nil {
-		return nil, err
-	}
-	err = b.retry(ctx, true, func(ctx context.Context) error {
-		byQueue = map[string][]string{}
-		list := b.control.ListStreams(ctx)
-		for info := range list.Info() {
-			if name := info.Config.Metadata[metaQueue]; name != "" {
-				byQueue[name] = append(byQueue[name], info.Config.Name)
-			}
-		}
-		return b.apiError(list.Err())
-	})
-	return byQueue, err
-}
-
-// List describes the queues that match, in order of name.
-func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]Status, error) {
-	byQueue, err := b.names(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var all []Status
-	for name := range byQueue {
-		if !match(name) {
-			continue
-		}
-		l, err := b.look(ctx, name)
-		if errors.Is(err, errNoQueue) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		s := l.state.status()
-		s.Replicas = l.q.log.CachedInfo().Config.Replicas
-		all = append(all, s)
-	}
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
-	return all, nil
-}
-
-// Remove deletes the queues that match, and returns how many there were.
-func (b *Backend) Remove(ctx context.Context, match func(queue string) bool) (n int, err error) {
-	byQueue, err := b.names(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for name, streams := range byQueue {
-		if !match(name) {
-			continue
-		}
-		slices.Sort(streams) // the log first: without it, chunks are only litter
-		for _, stream := range streams {
-			if err := b.retry(ctx, true, func(ctx context.Context) error {
-				return b.apiError(b.control.DeleteStream(ctx, stream))
-			}); err != nil && !errors.Is(err, js.ErrStreamNotFound) {
-				return n, err
-			}
-		}
-		n++
-	}
-	return n, nil
 }

@@ -1,0 +1,120 @@
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	js "github.com/nats-io/nats.go/jetstream"
+)
+
+// Status describes a queue.
+type Status struct {
+	Name                string
+	Waiting, Unfinished int // batches
+	Readers, Writers    int
+	Replicas            int
+	Bytes               int64
+	State               string // what it waits for, or that it has ended or failed
+}
+
+func (s *state) status() Status {
+	st := Status{Name: s.Books.Queue, Waiting: len(s.Waiting)}
+	for b := range s.blobs {
+		st.Bytes += b.Size
+	}
+	for _, e := range s.Estates {
+		st.Unfinished += len(e.Items)
+	}
+	for _, m := range s.Members {
+		st.Unfinished += len(m.Held) + len(m.Legacy)
+		if m.Writer {
+			st.Writers++
+		} else {
+			st.Readers++
+		}
+	}
+	switch {
+	case s.Books.Failure != "":
+		st.State = "failed: " + s.Books.Failure
+	case strings.Contains(st.Name, StreamPrefix):
+		st.State = "a bookmark"
+	case s.Ended:
+		st.State = "ended"
+	case st.Readers == 0 && (st.Waiting > 0 || s.waitsFor() == ""):
+		st.State = "waits for a reader"
+	case s.waitsFor() != "":
+		st.State = "waits for " + s.waitsFor()
+	default:
+		st.State = "waits for its readers to finish"
+	}
+	return st
+}
+
+// names returns our streams, by the name of their queue.
+func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err error) {
+	if err := b.connect(ctx); err != nil {
+		return nil, err
+	}
+	err = b.retry(ctx, true, func(ctx context.Context) error {
+		byQueue = map[string][]string{}
+		list := b.control.ListStreams(ctx)
+		for info := range list.Info() {
+			if name := info.Config.Metadata[metaQueue]; name != "" {
+				byQueue[name] = append(byQueue[name], info.Config.Name)
+			}
+		}
+		return b.apiError(list.Err())
+	})
+	return byQueue, err
+}
+
+// List describes the queues that match, in order of name.
+func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]Status, error) {
+	byQueue, err := b.names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []Status
+	for name := range byQueue {
+		if !match(name) {
+			continue
+		}
+		l, err := b.look(ctx, name)
+		if errors.Is(err, errNoQueue) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		s := l.state.status()
+		s.Replicas = l.q.log.CachedInfo().Config.Replicas
+		all = append(all, s)
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Remove deletes the queues that match, and returns how many there were.
+func (b *Backend) Remove(ctx context.Context, match func(queue string) bool) (n int, err error) {
+	byQueue, err := b.names(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for name, streams := range byQueue {
+		if !match(name) {
+			continue
+		}
+		slices.Sort(streams) // the log first: without it, chunks are only litter
+		for _, stream := range streams {
+			if err := b.retry(ctx, true, func(ctx context.Context) error {
+				return b.apiError(b.control.DeleteStream(ctx, stream))
+			}); err != nil && !errors.Is(err, js.ErrStreamNotFound) {
+				return n, err
+			}
+		}
+		n++
+	}
+	return n, nil
+}
