@@ -41,15 +41,14 @@ func natsFlags(t *cli.Tool) *natsOptions {
 // apply makes nats:// endpoints work. done says that the options have done all that was asked.
 func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error) {
 	t.Endpoints.NATS = func(url string) (queue.Backend, error) { return n.backend(t, url) }
-	isSubject := func(text string) bool {
-		_, name := splitNATS(text)
-		return strings.HasPrefix(text, "nats://") && strings.HasPrefix(name, jetstream.SubjectPrefix)
-	}
-	if slices.ContainsFunc(inputs, isSubject) {
-		if len(slices.DeleteFunc(slices.Clone(inputs), isSubject)) > 0 {
-			return false, cli.Usagef("a subject: cannot be read again, so it merges only with others; give it an ss-route of its own, with -i 'exec:ss-route -i ...'")
-		}
+	subjects, streams := countPlain(inputs, jetstream.SubjectPrefix), countPlain(inputs, jetstream.StreamPrefix)
+	switch {
+	case subjects > 0 && subjects < len(inputs):
+		return false, cli.Usagef("a subject: cannot be read again, so it merges only with others; give it an ss-route of its own, with -i 'exec:ss-route -i ...'")
+	case subjects > 0:
 		t.Endpoints.Read.NoWait = true
+	case streams == 0 && (n.follow || t.Flags.Changed("nats-format")):
+		return false, cli.Usagef("--nats-format and --nats-follow are for reading other programs' messages, with -i nats://HOST:PORT/subject:SUBJECT or /stream:NAME; without such a prefix, the name is that of a queue")
 	}
 	list, remove := t.Flags.Changed("nats-list"), t.Flags.Changed("nats-rm")
 	switch {
@@ -59,6 +58,16 @@ func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error)
 		return true, cli.Usagef("--nats-list and --nats-rm each stand alone, with no -i or -o")
 	}
 	return true, n.manage(t, n.list+n.remove, remove)
+}
+
+// countPlain counts the nats:// endpoints whose names start with prefix.
+func countPlain(endpoints []string, prefix string) (n int) {
+	for _, text := range endpoints {
+		if _, name := splitNATS(text); strings.HasPrefix(text, "nats://") && strings.HasPrefix(name, prefix) {
+			n++
+		}
+	}
+	return n
 }
 
 func (n *natsOptions) backend(t *cli.Tool, url string) (*jetstream.Backend, error) {
@@ -137,8 +146,7 @@ func (n *natsOptions) manage(t *cli.Tool, text string, remove bool) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "QUEUE\tWAITING\tUNFINISHED\tBYTES\tREADERS\tWRITERS\tREPLICAS\tSTATE")
 	for _, q := range queues {
-		line := fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%s", printable(q.Name), q.Waiting, q.Unfinished, q.Bytes, q.Readers, q.Writers, q.Replicas, printable(q.State))
-		_, _ = fmt.Fprintln(table, line)
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%s\n", printable(q.Name), q.Waiting, q.Unfinished, q.Bytes, q.Readers, q.Writers, q.Replicas, printable(q.State))
 	}
 	return table.Flush()
 }

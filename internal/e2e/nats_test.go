@@ -214,9 +214,41 @@ func TestNATSPlainStream(t *testing.T) {
 	last, err := orders.GetLastMsgForSubject(t.Context(), "orders.out")
 	box.check(err)
 	natsWant(t, string(last.Data), "^5000$")
+	natsWant(t, box.Expect(2, `ss-route -i $N/orders.eu --nats-format jsonl >/dev/null`).Stderr, "subject:SUBJECT")
 	natsWant(t, box.Expect(1, `ss-route -i $N/stream:NONE >/dev/null`).Stderr, "has no stream NONE")
 	natsWant(t, box.Expect(2, `echo x | ss-source | ss-route -o "$N/subject:orders.*"`).Stderr, "bad subject")
 	natsWant(t, box.Expect(1, `ss-route -o $N/subject:orders.out < <(head -c 2000000 /dev/zero | ss-source)`).Stderr, "does not fit in a NATS message")
+}
+
+// A stream drops a message whose id it has seen. Only a true repeat may share one.
+func TestNATSPlainRepeats(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{})
+	_, err := cluster.Connect().CreateStream(t.Context(), js.StreamConfig{Name: "S", Subjects: []string{"s.*"}})
+	box.check(err)
+	natsWant(t, box.Output(`set -e; printf 'a\na\n' | ss-source >in.ss
+		for subject in s.one s.one s.two; do ss-route -i in.ss -o $N/subject:$subject; done
+		ss-shell -i in.ss -- tr a b | ss-route -o $N/subject:s.one
+		ss-route -i $N/stream:S | ss-sink -r`), "^a\na\na\na\nb\nb\n$")
+}
+
+func TestNATSBookmarkKnowsItsStream(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{})
+	create := func(api js.JetStream) {
+		_, err := api.CreateStream(t.Context(), js.StreamConfig{Name: "S", Subjects: []string{"s"}})
+		box.check(err)
+	}
+	const fill, read = `seq 3 | ss-source | ss-route -o $N/subject:s; `, `ss-route -i $N/stream:S | ss-sink -r`
+	create(cluster.Connect())
+	natsWant(t, box.Output(fill+read), "^1\n2\n3\n$")
+	cluster.Restart(0)
+	again := box.Expect(0, read)
+	natsWant(t, again.Stdout+again.Stderr, "^ss-route: stream:S has nothing new.*SS_JOB.*\n$")
+
+	api := cluster.Connect()
+	box.check(api.DeleteStream(t.Context(), "S"))
+	create(api)
+	natsWant(t, box.Expect(3, fill+fill+read).Stderr, "stream S has been made anew.*--nats-rm")
+	natsWant(t, box.Output(`ss-route --nats-rm $N/stream:S && `+read), "^(1\n2\n3\n){2}$")
 }
 
 const natsRoundTrip = `trip() { echo hello | ss-source | ss-route -o "$1/q" && ss-route -i "$1/q" | ss-sink -r | grep -q hello && ss-route --nats-rm "$1/q"; }; `
@@ -228,7 +260,7 @@ func TestNATSPasswords(t *testing.T) {
 		{user: none, password: s3cret, permissions: {publish: ["$JS.API.>"]}} ] }`})
 	box.Setenv("A", cluster.Addr(0))
 	box.Expect(0, natsRoundTrip+`trip nats://some:s3cret%2F%40@$A && NATS_USER=some NATS_PASSWORD=s3cret/@ trip $N`)
-	for script, want := range map[string]string{
+	natsRefused(box, map[string]string{
 		`ss-route -i nats://some:s3cret@$A/q`:        "Authorization Violation; give the right credentials",
 		`ss-route -i nats://s3cret@$A/q`:             "Authorization Violation",
 		`ss-route -i nats://none:s3cret@$A/q`:        "Permissions Violation.*ss-nats",
@@ -236,10 +268,50 @@ func TestNATSPasswords(t *testing.T) {
 		`ss-route -i nats://some:s3cret%@$A/q`:       "bad NATS address",
 		`ss-route --nats-list nats://a:s3cret/x@$A`:  "bad NATS address",
 		`NATS_CREDS=s3cret ss-route -i $N/q`:         "NATS_CREDS must name a file",
-	} {
+	}, "s3cret")
+}
+
+func TestNATSToken(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{Config: `authorization { token: s3cret }`})
+	box.Setenv("A", cluster.Addr(0))
+	box.Expect(0, natsRoundTrip+`NATS_TOKEN=s3cret trip $N && NATS_TOKEN=wrong trip nats://s3cret@$A`)
+	natsRefused(box, map[string]string{
+		`ss-route -i $N/q`:                    "Authorization Violation.*NATS_TOKEN",
+		`NATS_TOKEN=s3cret2 ss-route -i $N/q`: "Authorization Violation.*NATS_TOKEN",
+	}, "s3cret")
+}
+
+func TestNATSNKey(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	newUser := func(file string) (public string) {
+		key, err := nkeys.CreateUser()
+		box.check(err)
+		seed, err := key.Seed()
+		box.check(err)
+		box.Write(file, string(seed)+"\n")
+		public, err = key.PublicKey()
+		box.check(err)
+		return public
+	}
+	newUser("stranger.nk")
+	box.Setenv("N", natstest.StartWith(t, 1, natstest.Options{Config: "authorization { users: [{nkey: " + newUser("user.nk") + "}] }"}).URL())
+	box.Expect(0, natsRoundTrip+`NATS_NKEY=user.nk trip $N`)
+	natsRefused(box, map[string]string{
+		`ss-route -i $N/q`:                                        "Authorization Violation.*NATS_NKEY",
+		`NATS_NKEY=stranger.nk ss-route -i $N/q`:                  "Authorization Violation.*NATS_NKEY",
+		`NATS_NKEY=$(cat user.nk) ss-route -i $N/q`:               "NATS_NKEY must name a file",
+		`head -c 50 user.nk >cut; NATS_NKEY=cut ss-route -i $N/q`: "NATS_NKEY: ",
+	}, box.Read("user.nk")[:40])
+}
+
+// natsRefused checks that each script fails with its message, and does not show the secret.
+func natsRefused(box *Sandbox, scripts map[string]string, secret string) {
+	box.t.Helper()
+	for script, want := range scripts {
 		got := box.Run(script + ` -v | ss-sink`)
-		if natsWant(t, got.Stderr, want); got.Status == 0 || strings.Contains(got.Stdout+got.Stderr, "s3cret") {
-			t.Errorf("%s:\n%s", script, got)
+		if got.Status == 0 || !regexp.MustCompile(want).MatchString(got.Stderr) || strings.Contains(got.Stdout+got.Stderr, secret) {
+			box.t.Errorf("%s: want %s\n%s", script, want, got)
 		}
 	}
 }

@@ -95,14 +95,30 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 	if source, err = r.b.stream(ctx, r.b.bulk, name); err != nil { // afresh, as resume may have stood by for long
 		return nil, err
 	}
-	switch state, at := source.CachedInfo().State, r.at.Sequence; {
-	case at > state.LastSeq:
-		return nil, fmt.Errorf("stream %s ends at message %d, but was read up to %d before; if it was made anew, use another SS_JOB, or remove the bookmark with --nats-rm", name, state.LastSeq, at)
-	case at > 0 && state.FirstSeq > at+1:
-		r.b.warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, state.FirstSeq-1))
+	info := source.CachedInfo()
+	if r.at.Sequence == 0 {
+		r.at.Created = info.Created
 	}
-	from := r.at.Sequence
+	from := r.at
+	if err := from.fits(info); err != nil {
+		return nil, err
+	}
+	if at, first := from.Sequence, info.State.FirstSeq; at > 0 && first > at+1 {
+		r.b.warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, first-1))
+	}
 	return func() error { return r.feedStream(source, filter, from) }, nil
+}
+
+// fits fails if going on from the bookmark would pass over messages that were never read.
+func (m bookmark) fits(info *js.StreamInfo) error {
+	const cure = "to read it from its start, use another SS_JOB, or remove the bookmark with --nats-rm"
+	switch name := info.Config.Name; {
+	case !m.Created.Equal(info.Created):
+		return fmt.Errorf("stream %s has been made anew since it was last read; %s", name, cure)
+	case m.Sequence > info.State.LastSeq:
+		return fmt.Errorf("stream %s ends at message %d, but was read up to %d before; %s", name, info.State.LastSeq, m.Sequence, cure)
+	}
+	return nil
 }
 
 // resume takes the bookmark's queue, and goes on from its bookmark if it has one.
@@ -127,35 +143,40 @@ func (r *plainReader) resume(ctx context.Context) error {
 	return nil
 }
 
-// feedStream sends the messages after at. It makes its consumer again whenever that goes silent too soon.
-func (r *plainReader) feedStream(source js.Stream, filter string, at uint64) error {
+// feedStream sends the messages after from. It makes its consumer again whenever that goes silent too soon.
+func (r *plainReader) feedStream(source js.Stream, filter string, from bookmark) error {
 	var end uint64 // of what was there at the start
-	for first := true; ; first = false {
-		var last uint64
+	for at, first := from, true; ; first = false {
+		var info *js.StreamInfo
 		var consumer js.Consumer
 		if err := r.b.retry(r.ctx, true, func(ctx context.Context) (err error) {
 			// Only the leader answers for a consumer, so its count is never stale.
 			consumer, err = source.CreateConsumer(ctx, js.ConsumerConfig{
-				DeliverPolicy: js.DeliverByStartSequencePolicy, OptStartSeq: at + 1, FilterSubject: filter,
+				DeliverPolicy: js.DeliverByStartSequencePolicy, OptStartSeq: at.Sequence + 1, FilterSubject: filter,
 				AckPolicy: js.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
 			})
-			var info *js.StreamInfo
 			if err == nil {
-				if info, err = source.Info(ctx); err == nil {
-					last = info.State.LastSeq
-				}
+				info, err = source.Info(ctx)
 			}
 			return r.b.apiError(err)
 		}); err != nil {
 			return err
 		}
 		if first {
-			end = last
+			end = info.State.LastSeq
 		}
-		done, err := r.consume(consumer, &at, end)
+		done, err := false, at.fits(info)
+		if err == nil {
+			done, err = r.consume(consumer, &at.Sequence, end)
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), attemptTime)
 		_ = source.DeleteConsumer(ctx, consumer.CachedInfo().Name) // else it expires
-		if cancel(); done || err != nil {
+		cancel()
+		// One who names no job may not know that there is a bookmark.
+		if done && from.Sequence > 0 && at.Sequence == from.Sequence && r.b.opt.Job == "" {
+			r.b.warn(r.name + " has nothing new since it was last read; to read it from its start, set SS_JOB to a new name")
+		}
+		if done || err != nil {
 			return err
 		}
 	}

@@ -25,8 +25,8 @@ const (
 	StreamPrefix  = "stream:"
 )
 
-// IsPlain reports whether name has one of those prefixes.
-func IsPlain(name string) bool {
+// isPlain reports whether name has one of those prefixes.
+func isPlain(name string) bool {
 	return strings.HasPrefix(name, SubjectPrefix) || strings.HasPrefix(name, StreamPrefix)
 }
 
@@ -42,6 +42,8 @@ const (
 type bookmark struct {
 	Numbering stream.Numbering `json:"numbering"`
 	Sequence  uint64           `json:"sequence"`
+	// Created tells the stream from a later one of the same name.
+	Created time.Time `json:"created"`
 }
 
 type plainMessage struct {
@@ -51,15 +53,15 @@ type plainMessage struct {
 
 // plainReader makes batches of the messages that a feeder sends it.
 type plainReader struct {
-	b        *Backend
-	name     string
-	live     bool
-	keeper   queue.Reader // of the bookmark; nil for a subject
-	notes    []stream.Note
-	messages chan plainMessage // closed at the end
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	workers  sync.WaitGroup
+	b          *Backend
+	name, host string
+	live       bool
+	keeper     queue.Reader // of the bookmark; nil for a subject
+	notes      []stream.Note
+	messages   chan plainMessage // closed at the end
+	ctx        context.Context
+	fail       context.CancelCauseFunc
+	workers    sync.WaitGroup
 
 	credit   atomic.Int64
 	credited chan struct{}
@@ -82,6 +84,7 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 		b: b, name: name, heard: time.Now(), at: bookmark{Numbering: *stream.NewNumbering()},
 		messages: make(chan plainMessage, 64), credited: make(chan struct{}, 1), drained: make(chan struct{}, 1),
 	}
+	r.host, _ = os.Hostname()
 	r.ctx, r.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	open := r.openStream
 	if strings.HasPrefix(name, SubjectPrefix) {
@@ -139,8 +142,7 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, error) {
 	b := &r.batch
 	b.Records.Reset()
-	b.Meta = frame.Meta{File: r.name}
-	b.Host, _ = os.Hostname()
+	b.Meta = frame.Meta{File: r.name, Host: r.host}
 	timer := time.NewTimer(quietEvery)
 	defer timer.Stop()
 	for more := true; more && len(b.Records.Data) < frame.PartSize/2; {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
@@ -64,8 +65,8 @@ func (w *plainWriter) Put(b *frame.Batch) error {
 		msgs := make([]*nats.Msg, 0, some.Count)
 		for _, rec := range some.All() {
 			msg := &nats.Msg{Subject: w.subject, Data: w.format.Trim(rec)}
-			if p := b.Place; w.stored { // the stream drops what is sent twice within its duplicate window
-				msg.Header = nats.Header{js.MsgIDHeader: {fmt.Sprintf("%s-%x-%s-%x-%x-%x", p.Origin.ID, p.Origin.Epoch, p.Branch, p.From, p.To, w.index)}}
+			if w.stored {
+				msg.Header = nats.Header{js.MsgIDHeader: {w.messageID(b.Place, msg.Data)}}
 			}
 			if limit := w.b.bulk.Conn().MaxPayload(); int64(msg.Size()-len(msg.Subject)) > limit {
 				w.err = fmt.Errorf("a record of %d bytes does not fit in a NATS message of %d; raise the server's max_payload, or write to a queue", len(msg.Data), limit)
@@ -87,6 +88,12 @@ func (w *plainWriter) Put(b *frame.Batch) error {
 		w.index = 0
 	}
 	return w.err
+}
+
+// messageID lets a stream drop a record that is sent twice. Its place is not enough:
+// two pipelines that read one file of frames make different messages for the same place.
+func (w *plainWriter) messageID(p frame.Place, data []byte) string {
+	return fmt.Sprintf("%s-%x-%s-%x-%x-%x-%x-%x", p.Origin.ID, p.Origin.Epoch, p.Branch, p.From, p.To, w.index, xxhash.Sum64String(w.subject), xxhash.Sum64(data))
 }
 
 func (w *plainWriter) broadcast(ctx context.Context, msgs []*nats.Msg) error {

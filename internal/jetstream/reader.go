@@ -49,7 +49,7 @@ type download struct {
 
 // OpenReader implements queue.Backend.
 func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
-	if IsPlain(o.Queue) {
+	if isPlain(o.Queue) {
 		return b.openPlainReader(ctx, o.Queue)
 	}
 	r, err := b.openReader(ctx, o)

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -85,10 +86,13 @@ func secretFile(variable string, opt nats.Option) nats.Option {
 	return func(o *nats.Options) error {
 		f, err := os.Open(os.Getenv(variable))
 		if err != nil {
-			return errors.New(variable + " must name a file that can be read: " + errors.Unwrap(err).Error())
+			return fmt.Errorf("%s must name a file that can be read: %w", variable, errors.Unwrap(err))
 		}
 		_ = f.Close()
-		return opt(o)
+		if err := opt(o); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+		return nil
 	}
 }
 

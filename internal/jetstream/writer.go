@@ -46,7 +46,7 @@ type upload struct {
 
 // OpenWriter implements queue.Backend.
 func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
-	if IsPlain(o.Queue) {
+	if isPlain(o.Queue) {
 		return b.openPlainWriter(ctx, o)
 	}
 	w, err := b.openWriter(ctx, o)
