@@ -3,7 +3,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -31,7 +30,7 @@ func run(t *cli.Tool) error {
 	zone := f.String("tz", "", "the `ZONE` of hours, days and bounds (default: the local zone)")
 	f.StringVar(&c.Key, "key", "", "separate windows for each value of this `FIELD`")
 	since := f.String("since", "", "keep only records from this `TIME` on")
-	until := f.String("until", "", "keep only records up to and including this `TIME`")
+	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
 	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
@@ -108,9 +107,13 @@ func parseTime(t *cli.Tool, option, text string, zone *time.Location) (*time.Tim
 	if !t.Flags.Changed(option) {
 		return nil, nil
 	}
+	// A date alone takes a time of day after it. As the end of a range, it stands for the whole day.
+	if midnight, err := record.ParseTime(text+" 24:00", zone); err == nil && option == "until" {
+		return new(midnight.Add(-time.Nanosecond)), nil
+	}
 	when, err := record.ParseTime(text, zone)
 	if err != nil {
-		return nil, stream.Usage(fmt.Errorf("--%s: %q is not a time; write it as 2025-03-30, \"2025-03-30 14:00\" or 2025-03-30T14:00:00Z", option, text))
+		return nil, cli.Usagef("--%s: %q is not a time; write it as 2025-03-30, \"2025-03-30 14:00\" or 2025-03-30T14:00:00Z", option, text)
 	}
 	return &when, nil
 }
