@@ -85,7 +85,9 @@ func (r *ByField) Route(b *frame.Batch, parts []frame.Records) error {
 		}
 		switch {
 		case err != nil:
-			lines, counted = lines+bytes.Count(b.Records.Data[counted:at], []byte{'\n'}), at
+			if end := r.format.End(); len(end) > 0 {
+				lines, counted = lines+bytes.Count(b.Records.Data[counted:at], end), at
+			}
 			if err := r.stage.Reject(stream.Reject{Reason: err.Error(), Where: stream.Where(&b.Meta, lines), Record: r.format.Trim(rec)}); err != nil {
 				return err
 			}

@@ -67,9 +67,7 @@ func newEngine(c *Config, s *shared, sorter *sorter) engine {
 	case !c.Size.given():
 		return newWhole(c, s)
 	case c.Size.Span > 0 && c.Slide.Span > 0:
-		p := &spans{shared: s, grid: newGrid(c.Slide.Span, c.Zone), size: int64(c.Size.Span)}
-		p.close = s.emit
-		return p
+		return &spans{shared: s, grid: newGrid(c.Slide.Span, c.Zone), size: int64(c.Size.Span), close: s.emit}
 	}
 	counts := &counts{shared: s, size: c.Size, slide: c.Slide, timeout: int64(c.Timeout), keys: map[string]*tally{}}
 	if c.Slide.Span > 0 {

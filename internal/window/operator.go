@@ -73,9 +73,9 @@ func newOperator(stage *stream.Stage, c Config, out stream.Sink, storeBudget, so
 		config: &c, stage: stage, to: out, numbering: stage.Originate(), store: w.store,
 		sorter: &sorter{budget: sortBudget, disk: w.store.disk}, windows: stage.Counter("windows"),
 	}
-	s := &shared{store: w.store, emit: w.out.emit, open: stage.Counter("open_windows"), limit: cmp.Or(c.MaxWindows, DefaultMaxWindows)}
+	open := stage.Counter("open_windows")
 	w.late, w.skipped = stage.Counter("late"), stage.Counter("skipped")
-	s.skipped = w.skipped
+	s := &shared{store: w.store, emit: w.out.emit, open: open, limit: cmp.Or(c.MaxWindows, DefaultMaxWindows), skipped: w.skipped}
 	w.engine = newEngine(&c, s, &sorter{budget: sortBudget / 2, disk: w.store.disk})
 	w.progress = progress{
 		Origins: map[string]*origin{}, Newest: unknown,
@@ -159,7 +159,9 @@ func (w *operator) take(b *frame.Batch) (err error) {
 		e.record = rec
 		problem, err := w.place(e)
 		if problem != nil {
-			lines, counted = lines+bytes.Count(b.Records.Data[counted:at], []byte{'\n'}), at
+			if end := w.picker.format.End(); len(end) > 0 {
+				lines, counted = lines+bytes.Count(b.Records.Data[counted:at], end), at
+			}
 			err = w.stage.Reject(stream.Reject{Reason: problem.Error(), Where: stream.Where(&b.Meta, lines), Record: w.picker.format.Trim(rec)})
 		}
 		if err != nil {
