@@ -2,7 +2,10 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +24,9 @@ func run(t *cli.Tool) error {
 	t.Flags.BoolVar(&c.KeepFormulas, "keep-formulas", false, "in CSV, put no ' before text that starts with = + - or @")
 	t.Flags.BoolVarP(&c.Append, "append", "a", false, "append to FILE, rather than replace it")
 	frames := t.Flags.Bool("frames", false, "describe each frame, for debugging")
+	// Every other tool has -o, so users try it here too.
+	out := t.Flags.StringP("out", "o", "", "")
+	t.Flags.Lookup("out").Hidden = true
 	args, err := t.Parse(cli.Command{
 		Usage:   "[OPTION]... [FILE]",
 		Summary: "Write a stream's records to stdout, or to FILE.\n{FIELD} or {FIELD:%F} in FILE gives a file for each value or day.",
@@ -33,6 +39,9 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return err
 	}
+	if t.Flags.Changed("out") {
+		return cli.Usagef("-o is for frames; give FILE as an argument, as in ss-sink %s", cmp.Or(*out, "FILE"))
+	}
 	if c.To, err = form(strings.ToLower(*to), t.Flags.Changed("to"), *raw, *frames); err != nil {
 		return err
 	}
@@ -44,6 +53,11 @@ func run(t *cli.Tool) error {
 	}
 	if c.To == sink.Frames && (c.Fields != nil || c.Path != nil && !c.Path.IsFixed()) {
 		return cli.Usagef("--frames looks at no fields; drop --fields, and {FIELD} from FILE")
+	}
+	if c.Path != nil && c.To == sink.JSON && !t.Flags.Changed("to") {
+		if ext := strings.ToLower(filepath.Ext(args[0])); ext == ".csv" || ext == ".tsv" {
+			t.Log.Warn(fmt.Sprintf("%s gets JSON, the default; for a table add --to %s", args[0], ext[1:]))
+		}
 	}
 	return t.RunSink(sink.New(t.Stage, c))
 }

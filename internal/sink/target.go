@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MaxFiles is how many files one Template may name in a run.
-	MaxFiles = 200_000
+	// maxFiles is how many files one Template may name in a run.
+	maxFiles = 200_000
 	// directSize is the least text that is written without a copy into a buffer.
 	directSize = 32 << 10
 	// heldSize is the most that waits in all the buffers together.
@@ -40,8 +40,8 @@ func (s *sink) targetOf(rec []byte, ctx *record.Context) (t *target, fault, err 
 	if t = s.targets[string(name)]; t != nil {
 		return t, nil, s.prepare(t)
 	}
-	if len(s.targets) == MaxFiles {
-		return nil, nil, errors.Join(fmt.Errorf("%s names more than %d files, which is the limit; choose a field with fewer values", s.Path, MaxFiles), s.flush())
+	if len(s.targets) == maxFiles {
+		return nil, nil, errors.Join(fmt.Errorf("%s names more than %d files, which is the limit; choose a field with fewer values", s.Path, maxFiles), s.flush())
 	}
 	t = &target{name: string(name)}
 	if err := s.prepare(t); errors.As(err, new(outfile.NameError)) {
