@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"shellstreaming/internal/disk"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
 )
@@ -46,7 +47,7 @@ type File struct {
 	file    *os.File
 	special bool // a FIFO or a device
 	size    int64
-	resumed bool
+	resumed bool // a note has cut it back, or confirmed its length
 	written bool
 	stale   bool // it still holds what is to be replaced
 
@@ -171,9 +172,6 @@ func (f *File) measure() error {
 // Size returns the file's length; for a FIFO or a device, what has been written.
 func (f *File) Size() int64 { return f.size }
 
-// Resumed reports whether a note has cut the file back, or confirmed its length.
-func (f *File) Resumed() bool { return f.resumed }
-
 // Contents returns a reader of what the file holds.
 func (f *File) Contents() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
@@ -273,12 +271,7 @@ func (f *File) settle() (err error) {
 }
 
 // syncFolder makes new names last. Not every file system can, or needs to.
-func syncFolder(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
-}
+func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }
 
 // Replaces implements stream.Replacer.
 func (f *File) Replaces() string {

@@ -167,13 +167,17 @@ func (f *File) claim() error {
 	return f.announce(nil)
 }
 
+// tryLock reports whether no other process has the file. Where there are no locks, the tag still guards what others write.
+func (f *File) tryLock() bool {
+	return !errors.Is(syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
 // lock waits for a predecessor to let go of the file. If a live colleague has
 // it, both only append, and this one takes no notes.
 func (f *File) lock() error {
 	const pause, patience = 10 * time.Millisecond, 100
 	for try := 0; ; try++ {
-		// Where there are no locks, the tag still guards what others write.
-		if err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if f.tryLock() {
 			return nil
 		}
 		t, ok := f.readTag()
@@ -200,7 +204,7 @@ func (f *File) lock() error {
 func (f *File) lockOthersOut() error {
 	const pause, patience = 10 * time.Millisecond, 3 * time.Second
 	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
-		if err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if f.tryLock() {
 			return nil
 		}
 	}

@@ -131,8 +131,8 @@ func TestCutsBackItsOwn(t *testing.T) {
 			for range 2 { // the second run dies before its first checkpoint, too
 				f := New(path, Options{})
 				must(t, restore(f, underState, note))
-				if !f.Resumed() || f.Size() != 4 {
-					t.Fatalf("resumed %v at %d", f.Resumed(), f.Size())
+				if !f.resumed || f.Size() != 4 {
+					t.Fatalf("resumed %v at %d", f.resumed, f.Size())
 				}
 				put(t, f, "again\n")
 				must(t, f.Close())
