@@ -251,6 +251,19 @@ func TestNATSBookmarkKnowsItsStream(t *testing.T) {
 	natsWant(t, box.Output(`ss-route --nats-rm $N/stream:S && `+read), "^(1\n2\n3\n){2}$")
 }
 
+func TestNATSStreamOvertakesItsReader(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{})
+	_, err := cluster.Connect().CreateStream(t.Context(), js.StreamConfig{Name: "S", Subjects: []string{"s"}, MaxMsgs: 100})
+	box.check(err)
+	reader := box.Start(`ss-route -i $N/stream:S --nats-follow --prefetch 1 |
+		ss-shell -c 'touch busy; until [ -e go ]; do sleep 0.05; done; cat' | ss-sink -r`)
+	box.Expect(0, `echo first | ss-source | ss-route -o $N/subject:s`)
+	box.Await(`test -e busy`)
+	box.Expect(0, `seq 20000 | ss-source | ss-route -o $N/subject:s && touch go`)
+	reader.AwaitStdout("\n20000\n")
+	reader.AwaitStderr("stream S drops messages before this pipeline has read them")
+}
+
 const natsRoundTrip = `trip() { echo hello | ss-source | ss-route -o "$1/q" && ss-route -i "$1/q" | ss-sink -r | grep -q hello && ss-route --nats-rm "$1/q"; }; `
 
 func TestNATSPasswords(t *testing.T) {

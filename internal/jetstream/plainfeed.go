@@ -167,7 +167,7 @@ func (r *plainReader) feedStream(source js.Stream, filter string, from bookmark)
 		}
 		done, err := false, at.fits(info)
 		if err == nil {
-			done, err = r.consume(consumer, &at.Sequence, end)
+			done, err = r.consume(source, consumer, &at.Sequence, end)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), attemptTime)
 		_ = source.DeleteConsumer(ctx, consumer.CachedInfo().Name) // else it expires
@@ -183,7 +183,7 @@ func (r *plainReader) feedStream(source js.Stream, filter string, from bookmark)
 }
 
 // consume returns false and no error if the consumer has broken, or has lost a message.
-func (r *plainReader) consume(consumer js.Consumer, at *uint64, end uint64) (done bool, err error) {
+func (r *plainReader) consume(source js.Stream, consumer js.Consumer, at *uint64, end uint64) (done bool, err error) {
 	if !r.live && consumer.CachedInfo().NumPending == 0 {
 		return true, nil
 	}
@@ -197,6 +197,8 @@ func (r *plainReader) consume(consumer js.Consumer, at *uint64, end uint64) (don
 	if !r.live { // its last messages may have been deleted meanwhile
 		wait = append(wait, js.NextMaxWait(5*time.Second))
 	}
+	// Under a filter, gaps are the rule and prove nothing.
+	whole, looked := consumer.CachedInfo().Config.FilterSubject == ">", time.Time{}
 	for n := uint64(1); ; n++ {
 		var meta *js.MsgMetadata
 		msg, err := messages.Next(wait...)
@@ -209,9 +211,22 @@ func (r *plainReader) consume(consumer js.Consumer, at *uint64, end uint64) (don
 		if !r.live && meta.Sequence.Stream > end {
 			return true, nil
 		}
+		if whole && *at > 0 && meta.Sequence.Stream > *at+1 && time.Since(looked) > time.Second {
+			r.warnIfOvertaken(source, *at)
+			looked = time.Now()
+		}
 		*at = meta.Sequence.Stream
 		if err := send(r.ctx, r.messages, plainMessage{msg.Data(), *at}); err != nil || !r.live && meta.NumPending == 0 {
 			return true, err
 		}
+	}
+}
+
+// warnIfOvertaken tells a gap after the message at that a stream's limits have made from a deleted message.
+func (r *plainReader) warnIfOvertaken(source js.Stream, at uint64) {
+	ctx, cancel := context.WithTimeout(r.ctx, attemptTime)
+	defer cancel()
+	if info, err := source.Info(ctx); err == nil && info.State.FirstSeq > at+1 {
+		r.b.warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
 	}
 }
