@@ -246,6 +246,21 @@ func TestStalledStreamsAreBoundedAndHoldUpNobody(t *testing.T) {
 	})
 }
 
+func TestWhatHasArrivedWaitsForNoLaterFrame(t *testing.T) {
+	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Shape{Rate: 20_000})
+	near, far := streamPair(t, client, server)
+	for _, size := range []int{1000, maxChunk} {
+		before := server.Stats().Received
+		must(near.Write(make([]byte, size)))(t)
+		eventually(t, "it starts to arrive", func() bool { return server.Stats().Received >= before+1000 })
+	}
+	proxy.Cut()
+	must(io.ReadFull(far, make([]byte, 1000)))(t)
+	if err := server.Err(); err != nil {
+		t.Errorf("the read waited until the link was given up: %v", err)
+	}
+}
+
 func TestDeadlinesAndClose(t *testing.T) {
 	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Shape{})
 	near, _ := streamPair(t, client, server)
@@ -419,7 +434,7 @@ func FuzzReceive(f *testing.F) {
 		}
 		r := &blockReader{r: bufio.NewReader(bytes.NewReader(data))}
 		_, _ = io.CopyN(io.Discard, r, 8*maxBlock)
-		if len(r.buffer) > maxBlock || len(r.packed) > maxBlock {
+		if len(r.unpacked) > maxBlock || len(r.block) > maxBlock {
 			t.Error("a block passed the limit")
 		}
 	})

@@ -167,7 +167,7 @@ func (s *Session) admit() error {
 }
 
 // shrink frees empty receive buffers, which yamux would keep at their largest.
-// It is apart from watch because yamux locks a buffer while a frame trickles in.
+// It is apart from watch because yamux locks a buffer while it waits for the rest of a frame.
 func (s *Session) shrink() error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()

@@ -50,24 +50,20 @@ var (
 	})
 )
 
-// blockReader unpacks blocks.
+// blockReader unpacks blocks. It gives out nothing of one until all is there: yamux
+// locks a stream while it reads a frame, and what the stream has already would wait
+// for the network too, and with it the credit for more.
 type blockReader struct {
-	r              *bufio.Reader
-	plain          int    // bytes of a plain block that are still in r
-	unread         []byte // the rest of a zstd block
-	packed, buffer []byte
+	r               *bufio.Reader
+	unread          []byte
+	block, unpacked []byte
 }
 
 func (b *blockReader) Read(p []byte) (int, error) {
-	for b.plain == 0 && len(b.unread) == 0 {
+	for len(b.unread) == 0 {
 		if err := b.next(); err != nil {
 			return 0, err
 		}
-	}
-	if b.plain > 0 {
-		n, err := b.r.Read(p[:min(len(p), b.plain)])
-		b.plain -= n
-		return n, err
 	}
 	n := copy(p, b.unread)
 	b.unread = b.unread[n:]
@@ -86,22 +82,26 @@ func (b *blockReader) next() error {
 		return fmt.Errorf("damaged data: a block of kind %d and %d bytes", kind, size)
 	case kind == blockBye:
 		return errBye
-	case kind == blockPlain:
-		b.plain = size
+	case size == 0:
+		b.block, b.unpacked, b.unread = nil, nil, nil // an idle link keeps no large buffer
 		return nil
 	}
-	b.packed = slices.Grow(b.packed[:0], size)[:size]
-	if _, err := io.ReadFull(b.r, b.packed); err != nil {
+	b.block = slices.Grow(b.block[:0], size)[:size]
+	if _, err := io.ReadFull(b.r, b.block); err != nil {
 		return err
+	}
+	if kind == blockPlain {
+		b.unread = b.block
+		return nil
 	}
 	dec, err := decoder()
 	if err != nil {
 		return err
 	}
-	if b.buffer, err = dec.DecodeAll(b.packed, b.buffer[:0]); err != nil {
+	if b.unpacked, err = dec.DecodeAll(b.block, b.unpacked[:0]); err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}
-	b.unread = b.buffer
+	b.unread = b.unpacked
 	return nil
 }
 
@@ -128,7 +128,7 @@ type wire struct {
 func newWire(conn net.Conn, sock *socket, cfg Config, t terms, fail func(error)) *wire {
 	cfg.FlushBytes = min(cfg.FlushBytes, maxBlock)
 	return &wire{
-		in:   blockReader{r: bufio.NewReaderSize(conn, 16<<10)},
+		in:   blockReader{r: bufio.NewReader(conn)},
 		conn: conn, sock: sock, cfg: cfg, terms: t, fail: fail,
 		wake:    make(chan struct{}, 1),
 		pending: make([]byte, blockHeader),
@@ -218,7 +218,7 @@ func (w *wire) run(done <-chan struct{}) error {
 
 		w.mu.Lock()
 		size, leaving := len(w.pending)-blockHeader, w.leaving
-		if !leaving && size < w.cfg.FlushBytes {
+		if !leaving && (size < w.cfg.FlushBytes || w.midFrame) {
 			now := time.Now()
 			if size == 0 || w.midFrame || now.Before(due) {
 				if now.Before(due) && !timing {
