@@ -127,14 +127,26 @@ func TestNames(t *testing.T) {
 }
 
 func TestPrefetchPullsSlowWorkAndPushesFast(t *testing.T) {
-	for service, want := range map[time.Duration][2]int{200 * time.Millisecond: {2, 2}, 100 * time.Microsecond: {100, 300}} {
+	const quick = 100 * time.Microsecond
+	for name, c := range map[string]struct {
+		service     time.Duration
+		bytes       int
+		header      frame.Header
+		least, most int
+	}{
+		"slow work":       {200 * time.Millisecond, stream.FloodBatch, frame.Header{}, 2, 2},
+		"a quick flood":   {quick, stream.FloodBatch, frame.Header{}, 100, 300},
+		"a chosen size":   {quick, 100, frame.Header{Sized: true}, 100, 300},
+		"a quick trickle": {quick, 100, frame.Header{}, 30, 45}, // just the round trip: a flood may follow
+	} {
 		p := prefetcher{width: 2}
 		for range 100 {
 			p.grant(time.Millisecond)
-			p.finished(1, service)
+			p.sent(&c.header, c.bytes)
+			p.finished(1, c.service)
 		}
-		if p.grant(time.Millisecond); p.inFlight < want[0] || p.inFlight > want[1] {
-			t.Errorf("%v a batch: %d in flight", service, p.inFlight)
+		if p.grant(time.Millisecond); p.inFlight < c.least || p.inFlight > c.most {
+			t.Errorf("%s: %d in flight", name, p.inFlight)
 		}
 	}
 }

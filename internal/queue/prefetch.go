@@ -3,6 +3,9 @@ package queue
 import (
 	"math"
 	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
 )
 
 const (
@@ -10,6 +13,7 @@ const (
 	// hop is the time that a batch and its mark spend in the pipes, beside the round trip to the queue.
 	hop = 2 * time.Millisecond
 	// cushion is how much quick work is kept ahead besides, so that busy cores handle many batches at each wake-up.
+	// Credit cannot be taken back, so it is counted as if every batch were of the largest size.
 	cushion = 15 * time.Millisecond
 	// idleShare is the part of its time that a worker may spend waiting before it is given a batch ahead.
 	idleShare = 0.04
@@ -25,6 +29,18 @@ type prefetcher struct {
 	inFlight int
 	// service is the time for each batch while the pipeline is busy; 0 until known.
 	service time.Duration
+	// fill is how large the batches are, as a share of the largest that may come.
+	fill float64
+}
+
+// sent notes a batch that has gone into the pipeline. Unless the user has chosen
+// their size, a flood's batches may follow a trickle's, and take far longer.
+func (p *prefetcher) sent(h *frame.Header, bytes int) {
+	fill := 1.0
+	if !h.Sized && !h.Windowed {
+		fill = min(float64(bytes)/stream.FloodBatch, 1)
+	}
+	p.fill += (fill - p.fill) / 8
 }
 
 // finished notes that n batches have left the pipeline, and took that long between them.
@@ -45,7 +61,7 @@ func (p *prefetcher) grant(roundTrip time.Duration) int {
 		want = max(p.width, 1)
 		if p.service > 0 {
 			want += int(math.Ceil(min(float64(2*roundTrip+hop)/float64(p.service)-idleShare, maxPrefetch)))
-			want = min(want+int(cushion/p.service), maxPrefetch)
+			want = min(want+int(p.fill*float64(cushion/p.service)), maxPrefetch)
 		}
 	}
 	n := max(0, want-p.inFlight)

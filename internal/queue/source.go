@@ -204,6 +204,7 @@ func (s *Source) emit(b *frame.Batch, d delivery) error {
 		}
 	}
 	s.outgoing = b.More
+	s.settler.prefetch.sent(d.header, len(b.Records.Data))
 	if err := s.to.Batch(b); err != nil || s.outgoing {
 		return err
 	}

@@ -6,9 +6,16 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-// rampUp bounds a piece to this share of the earlier batches and the rest of its
-// own. So pieces shrink toward the end of a short input, and the workers finish together.
-const rampUp = 32
+// FloodBatch is the bytes of a source's batch in a flood. Smaller ones cost more
+// wake-ups and more runs of a command; of larger ones, a pipe holds only one.
+const FloodBatch = frame.PartSize / 2
+
+// A piece is at most this share of the stream so far. Where the input may end, the
+// share is smaller and the pieces shrink, so that the workers finish together.
+const (
+	floodShare = 16
+	taperShare = 32
+)
 
 // Ramp cuts a stream's first batches small, ahead of workers that share whole
 // batches: else a short input of slow records would all go to one of them.
@@ -28,8 +35,11 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 	r.inBatch = b.More
 	before := r.passed
 	r.passed += b.Records.Count
-	for cuttable {
-		n := 1 + (before+b.Records.Count)/rampUp
+	taper := b.InputDone && !b.Pending || len(b.Records.Data) < FloodBatch/2
+	for n := 1 + r.passed/floodShare; cuttable; {
+		if taper {
+			n = 1 + (before+b.Records.Count)/taperShare
+		}
 		if n >= b.Records.Count || uint64(n) >= b.Place.To-b.Place.From {
 			break
 		}
