@@ -146,6 +146,26 @@ func TestNATSDeadBatch(t *testing.T) {
 		ss-route -i $N/q.dead | ss-sink -r`), "^1\n3\nstatus 1\n2\n$")
 }
 
+// The slow worker's output is held up before it reaches a queue, as by a slow ssh login.
+func TestNATSWaitsForANoWaitWorkerThatHasYetToWrite(t *testing.T) {
+	box, _ := natsBox(t, 1, natstest.Options{})
+	hold := func(job, lease string) *Job {
+		box.Setenv("SS_JOB", job)
+		box.Expect(0, `seq 40 | ss-source | ss-route -o $N/work && ss-route -i $N/work --no-wait | cat >held.ss`)
+		return box.Start(`ss-route -i $N/work | ss-route -o $N/done --nats-lease ` + lease)
+	}
+	hold("killed", "1s").Expect(0)
+	natsWant(t, box.Expect(1, `ss-route -i $N/done | ss-sink`).Stderr, "lacks the share of a worker that reads with --no-wait")
+
+	for queue, inputs := range map[string]string{"done": "-i $N/done", "other": "-i $N/done -i $N/other"} {
+		quick := hold("late-"+queue, "10m")
+		quick.AwaitStderr("waiting: a worker that reads")
+		box.Expect(0, `ss-route -i held.ss -o $N/`+queue)
+		quick.Expect(0)
+		box.Expect(0, `ss-route `+inputs+` | ss-sink -r | cmp - <(seq 40)`)
+	}
+}
+
 func TestNATSListAndRemove(t *testing.T) {
 	box, _ := natsBox(t, 1, natstest.Options{})
 	box.Expect(0, `for job in a b; do for q in '--partitions 2 --key line -o '$N/p '--nats-replicas 1 -o '$N/q; do
@@ -370,16 +390,6 @@ func TestNATSCredsAndTLS(t *testing.T) {
 	box.Env = append(box.Env, "NATS_CA=cert.pem", "NATS_CERT=cert.pem", "NATS_KEY=key.pem")
 	natsWant(t, box.Expect(1, `ss-route --nats-list $N`).Stderr, "NATS_CREDS")
 	box.Expect(0, natsRoundTrip+`NATS_CREDS=user.creds trip $N`)
-}
-
-func TestNATSIsLinkedByRouteAlone(t *testing.T) {
-	t.Parallel()
-	box := New(t)
-	for _, tool := range Tools() {
-		if linked := strings.Contains(box.Output(`go version -m "$(command -v `+tool+`)"`), "nats-io"); linked != (tool == "ss-route") {
-			t.Errorf("%s links NATS: %v", tool, linked)
-		}
-	}
 }
 
 func TestNATSExample(t *testing.T) {

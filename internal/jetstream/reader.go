@@ -65,7 +65,7 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 		return nil, err
 	}
 	if err = s.rollCall(ctx); err == nil {
-		s.submit(step{Read: &readerTerms{o.Exclusive, b.opt.MaxDeliveries}})
+		s.submit(step{Read: &readerTerms{o.Exclusive, b.opt.MaxDeliveries, o.Share}})
 		notice := time.AfterFunc(b.opt.Lease+quietTrouble, func() { b.warn(fmt.Sprintf("standing by: queue %s has another reader", o.Queue)) })
 		var failed error
 		err = s.await(ctx, func(st *state, me *member) bool {

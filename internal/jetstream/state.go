@@ -29,6 +29,9 @@ type state struct {
 	Turn  int    `json:"turn,omitempty"`
 	Count uint64 `json:"count,omitempty"`
 
+	// Takers are the shares of the --no-wait readers that have had a batch; see nowait.go.
+	Takers []frame.ID `json:"takers,omitempty"`
+
 	Estates []estate `json:"estates,omitempty"`
 	// Trash is the chunks that members left undeleted. Littered are the members
 	// that may have left chunks which they never told of.
@@ -94,8 +97,9 @@ type member struct {
 }
 
 type readerTerms struct {
-	Exclusive     bool `json:"exclusive,omitempty"`
-	MaxDeliveries int  `json:"max_deliveries"`
+	Exclusive     bool     `json:"exclusive,omitempty"`
+	MaxDeliveries int      `json:"max_deliveries"`
+	Share         frame.ID `json:"share,omitempty"`
 }
 
 func holds(notes []note) bool {
@@ -200,6 +204,9 @@ func (s *state) deal() {
 		it.Ticket = queue.Ticket(s.Count)
 		m.Held, m.Credit, m.Drain, m.Drained = append(m.Held, it), m.Credit-1, 0, false
 		s.Turn, passed = i+1, 0
+		if id := m.Reader.Share; id != 0 && s.Books.Expected() != frame.Forever && !slices.Contains(s.Takers, id) {
+			s.Takers = append(s.Takers, id)
+		}
 	}
 }
 

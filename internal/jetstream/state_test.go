@@ -98,7 +98,7 @@ func runWorld(t *testing.T, seed uint64, batches uint64) *world {
 		case len(w.log) > 100_000:
 			t.Fatalf("seed %d: no end: %s", seed, mustJSON(t, w.state))
 		case len(w.state.Members) < 4 && w.rng.IntN(4) == 0:
-			w.say(id, step{Join: &join{Lease: time.Second}}, step{Read: &readerTerms{exclusive, 5}})
+			w.say(id, step{Join: &join{Lease: time.Second}}, step{Read: &readerTerms{Exclusive: exclusive, MaxDeliveries: 5}})
 			id++
 		case !m.Writer:
 			w.read(m, windowed)

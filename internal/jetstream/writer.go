@@ -207,8 +207,15 @@ func (w *writer) store(u *upload, part *frame.Batch) error {
 func (w *writer) Flush() error { return context.Cause(w.ctx) }
 
 func (w *writer) End(e frame.End) error {
-	if e.Status == frame.Failed {
+	switch e.Status {
+	case frame.Failed:
 		defer w.hurry().Stop()
+	case frame.Complete:
+		if missed, err := w.awaitTakers(); err != nil {
+			w.fail(err)
+		} else if missed {
+			e = e.Join(frame.End{Status: frame.Complete, Fault: fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within --nats-lease", w.q.name)})
+		}
 	}
 	return w.close(step{Finish: &finish{w.feeds, e}})
 }

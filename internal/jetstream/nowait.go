@@ -1,0 +1,72 @@
+package jetstream
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+)
+
+// awaitTakers holds up a writer's end. A worker that reads with --no-wait acknowledges a batch
+// before its result is in the next queue, so this end proves nothing of that worker's share.
+// Once a queue has heard of a share, its books wait for the rest. missed says that one came to none within a lease.
+func (w *writer) awaitTakers() (missed bool, err error) {
+	unheard, err := w.takers()
+	if err != nil {
+		return false, err
+	}
+	strike := func(s *state) {
+		unheard = slices.DeleteFunc(unheard, func(share frame.ID) bool {
+			return slices.ContainsFunc(s.Books.Feeds, func(e *queue.FeedEntry) bool { return e.Reader == share })
+		})
+	}
+	b := w.q.b
+	for start := time.Now(); ; {
+		if w.view(strike); len(unheard) == 0 {
+			return false, nil
+		}
+		// The worker may write to another queue.
+		names, err := b.names(w.ctx)
+		if err != nil {
+			return false, err
+		}
+		for name := range names {
+			if other, err := b.look(w.ctx, name); err == nil { // else it is gone, or of another version
+				other.view(strike)
+			}
+		}
+		if len(unheard) == 0 || time.Since(start) > b.opt.Lease {
+			return len(unheard) > 0, nil
+		}
+		if time.Since(start) > quietTrouble {
+			b.warn(fmt.Sprintf("waiting: a worker that reads with --no-wait has yet to reach queue %s", w.q.name))
+		}
+		if err := sleep(w.ctx, 500*time.Millisecond); err != nil {
+			return false, err
+		}
+	}
+}
+
+// takers returns the shares that were taken from the queues of this cluster that feed the writer.
+func (w *writer) takers() (shares []frame.ID, err error) {
+	for _, f := range w.feeds {
+		name, ours := strings.CutPrefix(f.ID, w.q.scope+"/")
+		if !ours || f.Reader != 0 { // a share comes beside its queue's own feed
+			continue
+		}
+		if f.Parts > 0 {
+			name = fmt.Sprint(name, "/", f.Part)
+		}
+		switch from, err := w.q.b.look(w.ctx, name); {
+		case err == nil:
+			shares = append(shares, from.state.Takers...)
+		case !errors.Is(err, errNoQueue):
+			return nil, err
+		}
+	}
+	return shares, nil
+}
