@@ -32,7 +32,7 @@ func (f *Format) newChecker() *checker {
 	case SyntaxLogfmt:
 		x.keyed = true
 	case SyntaxJSONL:
-		x.check = true
+		x.paths.all = true
 	}
 	return &checker{typed: x, counts: f.IsTable() && len(names) == 0}
 }
@@ -41,8 +41,8 @@ func (f *Format) newChecker() *checker {
 func (c *checker) check(rec []byte) error {
 	x := c.typed
 	switch {
-	case x.check && len(x.wants) == 0:
-		return checkJSON(x.Trim(rec))
+	case x.paths.all && len(x.wants) == 0:
+		return x.paths.find(x.Trim(rec))
 	case c.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.sep) == x.need-1:
 		return nil
 	}

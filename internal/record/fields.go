@@ -17,6 +17,10 @@ type Context struct {
 
 var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
 
+func (c *Context) inWindow() bool {
+	return c != nil && (c.Keyed || c.WindowStart.kind|c.WindowEnd.kind|c.WindowKey.kind != Null)
+}
+
 // field returns the value of contextNames[i], and whether c has one.
 func (c *Context) field(i int) (Value, bool) {
 	switch {
@@ -67,7 +71,6 @@ type Fields struct {
 	need   int    // how many cells the wants reach into
 	paths  finder // in JSON
 	keyed  bool   // a want is a key of logfmt
-	check  bool   // read all of a JSON record
 	plain  *plainCLF
 	// watched has an entry for each want, until all have been found.
 	watched []*sighting
@@ -138,7 +141,7 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 	case x.keyed:
 		err = x.splitLogfmt(text)
 	case len(x.paths.paths) > 0:
-		err = x.paths.find(text, x.check)
+		err = x.paths.find(text)
 	}
 	if err != nil {
 		return nil, err

@@ -23,10 +23,12 @@ type step struct {
 // itself hold dots. Of several matches, the least deep and then the first wins.
 type finder struct {
 	paths   []step
+	all     bool // check all of a record, though the paths lie early in it; needed if there are none
 	spans   []span
 	stack   []step // the steps of each container that the pass is in
 	pending int    // paths that a later key could still match better
 	keys    arena
+	outline outline
 }
 
 func (x *finder) add(path string) int {
@@ -35,25 +37,34 @@ func (x *finder) add(path string) int {
 	return len(x.paths) - 1
 }
 
-// find fills x.spans. It reads no further than it must, unless all is to be checked.
-func (x *finder) find(text []byte, check bool) error {
+// find fills x.spans. It reads no further than it must.
+func (x *finder) find(text []byte) error {
+	if x.outline.read(text, x.spans) {
+		return nil
+	}
 	for i := range x.spans {
 		x.spans[i].depth = notFound
 	}
 	x.pending, x.keys = len(x.paths), x.keys[:0]
-	if check {
+	if x.all {
 		x.pending++
 	}
+	x.outline.begin(text)
 	end := x.walk(text, skipBlanks(text, 0), 0, x.paths)
-	if x.pending == 0 {
-		return nil
+	if x.pending > 0 {
+		if err := jsonEnd(text, end); err != nil {
+			return err
+		}
 	}
-	return jsonEnd(text, end)
+	if x.outline.drawing {
+		x.outline.finish(text, x.spans, x.pending == 0)
+	}
+	return nil
 }
 
 // walk passes over the value at i, and notes what steps lead to inside it.
 func (x *finder) walk(text []byte, i, depth int, steps []step) int {
-	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth {
+	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth || len(steps) == 0 && !x.outline.drawing {
 		return skipJSON(text, i, depth)
 	}
 	closer := text[i] + 2
@@ -102,7 +113,9 @@ func (x *finder) item(text []byte, i, depth int, key []byte, steps []step) int {
 	}
 	var end int
 	if len(x.stack) == base {
-		end = skipJSON(text, i, depth+1)
+		if end = skipJSON(text, i, depth+1); x.outline.drawing {
+			x.outline.gaps = append(x.outline.gaps, gap{span: span{i, end, depth}})
+		}
 	} else {
 		end = x.walk(text, i, depth+1, x.stack[base:])
 		x.stack = x.stack[:base]

@@ -1,0 +1,94 @@
+package record
+
+import "slices"
+
+const (
+	// maxOutlined is the longest record whose outline is kept.
+	maxOutlined = 64 << 10
+	// An outline is given up when it has missed this many more records than it has fitted of late.
+	maxTrust = 8
+	// While there is no outline, one record in so many is tried for a new one.
+	outlineEvery = 64
+)
+
+// outline is a JSON record less the values that a finder's walk passed over. Most
+// records of a stream have the same keys in the same order, and to compare the text
+// between two values is much faster than to read it. The walk would take the same
+// steps in any record that fits.
+type outline struct {
+	gaps []gap
+	// tail follows the last gap to the record's end, unless the walk stopped early.
+	tail    string
+	stopped bool
+	// found holds, for each path, its gap or -1.
+	found []int
+
+	trust, walks int
+	drawing      bool // the walk in hand adds gaps
+}
+
+// gap is a value, and the text between it and the one before.
+type gap struct {
+	span
+	before string
+}
+
+// begin is called before each walk.
+func (o *outline) begin(text []byte) {
+	if o.drawing = o.trust == 0 && o.walks%outlineEvery == 0 && len(text) <= maxOutlined; o.drawing {
+		o.gaps = o.gaps[:0]
+	}
+	o.walks++
+}
+
+// finish completes the outline of a good record, unless a span is of a value that the walk went into.
+func (o *outline) finish(text []byte, spans []span, stopped bool) {
+	own, at := string(text), 0
+	for i := range o.gaps {
+		g := &o.gaps[i]
+		g.before, at = own[at:g.start], g.end
+	}
+	o.tail, o.stopped, o.found = own[at:], stopped, o.found[:0]
+	for _, s := range spans {
+		i := slices.IndexFunc(o.gaps, func(g gap) bool { return g.span == s })
+		if i < 0 && s.depth != notFound {
+			return
+		}
+		o.found = append(o.found, i)
+	}
+	o.trust = 2
+}
+
+// read fills spans if text fits, and reports whether it does.
+func (o *outline) read(text []byte, spans []span) bool {
+	if o.trust == 0 {
+		return false
+	}
+	if !o.fits(text) {
+		o.trust--
+		return false
+	}
+	o.trust = min(o.trust+1, maxTrust)
+	for path, i := range o.found {
+		if spans[path].depth = notFound; i >= 0 {
+			spans[path] = o.gaps[i].span
+		}
+	}
+	return true
+}
+
+func (o *outline) fits(text []byte) bool {
+	at := 0
+	for i := range o.gaps {
+		g := &o.gaps[i]
+		if !hasPrefix(text[at:], g.before) {
+			return false
+		}
+		g.start = at + len(g.before)
+		if at = skipJSON(text, g.start, g.depth+1); at < 0 {
+			return false
+		}
+		g.end = at
+	}
+	return o.stopped || string(text[at:]) == o.tail
+}
