@@ -135,11 +135,11 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 	case f.spec.Syntax == SyntaxLines && c.checker == nil && f.OneLine() && !c.skipping && (c.Limit == 0 || c.Limit >= len(buf)):
 		at = c.cutLines(buf)
 	}
-	oneLine := c.format.OneLine()
+	lined, table := c.format.newlines() && !c.format.grouped(), c.format.IsTable()
 	for at < len(buf) && (c.Limit == 0 || c.out.count < c.Limit) {
 		rest := buf[at:]
-		if oneLine && c.bounds.seen == 0 && !c.skipping {
-			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 {
+		if lined && c.bounds.seen == 0 && c.bounds.alone == 0 && !c.skipping {
+			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 && (!table || bytes.IndexByte(rest[:n], '"') < 0) {
 				c.take(buf, at, at+n, true)
 				c.Line++
 				at += n

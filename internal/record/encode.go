@@ -100,7 +100,7 @@ func (e *Encoder) AppendKept(dst []byte, names []string, kept []Value, rec []byt
 
 func (e *Encoder) leadWithWindow(ctx *Context) {
 	e.row = e.row[:0]
-	if !e.options.Window || ctx == nil {
+	if !e.options.Window || !ctx.inWindow() {
 		return
 	}
 	for i, name := range contextNames[:3] {
@@ -177,6 +177,10 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 		case cell == nil:
 			out = append(out, "null"...)
 		case e.types[i].Kind > String:
+			if e.types[i].isWritten(cell) {
+				out = append(out, cell...)
+				break
+			}
 			v, err := e.cell(i)
 			if err != nil {
 				return dst, err

@@ -269,7 +269,10 @@ func (a *arena) jsonValue(text []byte) Value {
 	if n, ok := parseInt(text); ok && string(text) != "-0" {
 		return IntValue(n)
 	}
-	f, _ := strconv.ParseFloat(viewString(text), 64) // out of range, it is infinite and keeps its text
+	f, ok := parseShort(text)
+	if !ok {
+		f, _ = strconv.ParseFloat(viewString(text), 64) // out of range, it is infinite and keeps its text
+	}
 	v := FloatValue(f)
 	v.text = viewString(text)
 	return v

@@ -66,6 +66,9 @@ func (v Value) isWhole() bool {
 
 // parseFloat reads only what people take for a number: no hex, infinity or NaN.
 func parseFloat(text []byte) (float64, bool) {
+	if f, ok := parseShort(text); ok {
+		return f, true
+	}
 	start := skipSign(text, 0)
 	i := skipDigits(text, start)
 	digits := i - start
@@ -83,10 +86,58 @@ func parseFloat(text []byte) (float64, bool) {
 	return f, err == nil
 }
 
+// maxShort is the most digits that a float always gives back as they were.
+const maxShort = 15
+
+// parseShort reads a number like -19.99. Its digits and their power of ten are
+// both exact as floats, so their quotient is rounded as it should be.
+func parseShort(text []byte) (float64, bool) {
+	digits := text[skipSign(text, 0):]
+	if len(digits) == 0 || len(digits) > maxShort {
+		return 0, false
+	}
+	var n, scale int64 // scale is 0 before the point
+	for _, c := range digits {
+		switch {
+		case isDigit(c):
+			n, scale = n*10+int64(c-'0'), scale*10
+		case c == '.' && scale == 0 && len(digits) > 1:
+			scale = 1
+		default:
+			return 0, false
+		}
+	}
+	f := float64(n) / float64(max(scale, 1))
+	if text[0] == '-' {
+		f = -f
+	}
+	return f, true
+}
+
+// isWritten reports whether text is a number of type t, spelt just as it would be written.
+func (t *Type) isWritten(text []byte) bool {
+	if t.Layout != "" || t.wary || len(text) > maxShort || len(text) == 0 {
+		return false
+	}
+	start := 0
+	if text[0] == '-' {
+		start = 1
+	}
+	point := skipDigits(text, start)
+	switch {
+	case point == start || text[start] == '0' && point > start+1 || string(text) == "-0":
+		return false
+	case point == len(text):
+		return t.Kind == Int || t.Kind == Float
+	}
+	return t.Kind == Float && text[point] == '.' && skipDigits(text, point+1) == len(text) &&
+		text[len(text)-1] > '0' && !hasPrefix(text[start:], "0.000000")
+}
+
 func (t *Type) parseNumber(text []byte) (Value, error) {
 	plain := text
-	if rest, found := bytes.CutPrefix(text, []byte("\u2212")); found { // the typographer's minus
-		plain = append([]byte{'-'}, rest...)
+	if minus := "\u2212"; hasPrefix(text, minus) { // the typographer's
+		plain = append([]byte{'-'}, text[len(minus):]...)
 	}
 	if t.Layout != "" {
 		var buf [48]byte
