@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -13,8 +14,8 @@ type Size int64
 
 const sizeUnits = "KMGT"
 
-// ParseSize reads a number of bytes. K is 1024; KB and KiB mean the same.
-func ParseSize(text string) (int64, error) {
+// parseSize reads a number of bytes. K is 1024; KB and KiB mean the same.
+func parseSize(text string) (int64, error) {
 	number := strings.TrimSuffix(strings.ToUpper(text), "B")
 	unit := 1.0
 	for i, u := range sizeUnits {
@@ -32,7 +33,7 @@ func ParseSize(text string) (int64, error) {
 
 // Set implements pflag.Value.
 func (s *Size) Set(text string) error {
-	n, err := ParseSize(text)
+	n, err := parseSize(text)
 	*s = Size(n)
 	return err
 }
@@ -111,3 +112,19 @@ func (n *Int) Set(text string) error {
 func (n *Int) Type() string { return "N" }
 
 func (n *Int) String() string { return strconv.Itoa(int(*n)) }
+
+// once is an endpoint's flag. A second use would silently undo the first.
+type once struct{ text string }
+
+func (o *once) String() string { return o.text }
+func (o *once) Type() string   { return "ENDPOINT" }
+
+func (o *once) Set(text string) error {
+	if o.text != "" {
+		return fmt.Errorf("there is already %q; ss-route merges inputs and copies to outputs", o.text)
+	}
+	if o.text = text; text == "" {
+		return fmt.Errorf("it is empty; - is stdin or stdout")
+	}
+	return nil
+}

@@ -25,9 +25,9 @@ var root = sync.OnceValue(func() string {
 	return dir
 })
 
-// BinDir returns the folder of the binaries under test. It is kept between
+// binDir returns the folder of the binaries under test. It is kept between
 // runs, so that only what has changed is linked again.
-func BinDir() string { return filepath.Join(Root(), ".tools", "test-bin") }
+func binDir() string { return filepath.Join(Root(), ".tools", "test-bin") }
 
 // Tools returns the names of the binaries under test.
 func Tools() []string {
@@ -58,13 +58,13 @@ func Main(m *testing.M) int {
 
 // Build builds the tools and puts them on PATH.
 func Build() error {
-	cmd := exec.Command("go", "build", "-trimpath", "-o", BinDir()+"/", "./cmd/...")
+	cmd := exec.Command("go", "build", "-trimpath", "-o", binDir()+"/", "./cmd/...")
 	cmd.Dir = Root()
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the tools: %w\n%s", err, out)
 	}
-	return os.Setenv("PATH", BinDir()+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return os.Setenv("PATH", binDir()+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 // noteSources looks at every file that the binaries and examples are made of.

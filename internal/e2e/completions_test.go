@@ -32,7 +32,7 @@ func TestCompletionsWorkInTheRealShells(t *testing.T) {
 			t.Parallel()
 			Needs(t, shell)
 			box := New(t)
-			box.Expect(0, `here=$PWD; cd "$ROOT" && CGO_ENABLED=0 go run -trimpath ./packaging/completions "$here/made" "`+BinDir()+`"/*`)
+			box.Expect(0, `here=$PWD; cd "$ROOT" && CGO_ENABLED=0 go run -trimpath ./packaging/completions "$here/made" "`+binDir()+`"/*`)
 			box.Setenv("HOME", box.Dir)
 			box.Setenv("TERM", "dumb")
 			for line, want := range map[string]string{

@@ -27,7 +27,7 @@ func toolUsages(t *testing.T) []usage.Tool {
 	noteSources()
 	var tools []usage.Tool
 	for _, name := range Tools() {
-		tool, err := usage.Read(filepath.Join(BinDir(), name))
+		tool, err := usage.Read(filepath.Join(binDir(), name))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -138,7 +138,7 @@ func TestOnlyRouteLinksNATS(t *testing.T) {
 	t.Parallel()
 	noteSources()
 	for _, tool := range Tools() {
-		info, err := buildinfo.ReadFile(filepath.Join(BinDir(), tool))
+		info, err := buildinfo.ReadFile(filepath.Join(binDir(), tool))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -155,7 +155,7 @@ func (s *Sandbox) Await(script string) {
 func (s *Sandbox) Processes(name string) []Process {
 	s.t.Helper()
 	if !haveProc() {
-		Unavailable(s.t, "/proc")
+		unavailable(s.t, "/proc")
 	}
 	return slices.DeleteFunc(processesWith(s.tag()), func(p Process) bool { return name != "" && p.Name != name })
 }

@@ -17,7 +17,7 @@ func StartSSHD(box *Sandbox, env ...string) (port int) {
 	sshd, err := exec.LookPath("sshd")
 	if err != nil {
 		if sshd, err = exec.LookPath("/usr/sbin/sshd"); err != nil {
-			Unavailable(box.t, "sshd")
+			unavailable(box.t, "sshd")
 		}
 	}
 	if os.Getuid() == 0 {

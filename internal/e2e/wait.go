@@ -37,13 +37,13 @@ func Needs(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			Unavailable(t, program+", which is not installed")
+			unavailable(t, program+", which is not installed")
 		}
 	}
 }
 
-// Unavailable skips a test that needs what this machine lacks. Under CI=true it fails instead.
-func Unavailable(t testing.TB, what string) {
+// unavailable skips a test that needs what this machine lacks. Under CI=true it fails instead.
+func unavailable(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("needs %s", what)

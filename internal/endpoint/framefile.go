@@ -90,3 +90,64 @@ func (f *frameFile) Note(w io.Writer) (holds bool, err error) {
 	}
 	return f.File.Note(w)
 }
+
+// fileSink writes frames to a file, and is a tail of its pipeline.
+type fileSink struct {
+	encoder *stream.Encoder // nil until the file is open
+	pending *frame.Header
+	tail    stream.Tail
+	close   func() error
+	sync    func() error // nil if the file's note sees to that
+}
+
+func (f *fileSink) Header(h *frame.Header) error {
+	// Whatever reads the file later has no head to answer to.
+	f.pending = h.Clone()
+	f.pending.Heads, f.pending.Replay, f.pending.Notes = nil, "", false
+	return f.tail.Header(h)
+}
+
+func (f *fileSink) writeHeader() error {
+	h := f.pending
+	if f.pending = nil; h == nil {
+		return nil
+	}
+	return f.encoder.Header(h)
+}
+
+func (f *fileSink) Batch(b *frame.Batch) error {
+	if err := f.writeHeader(); err != nil {
+		return err
+	}
+	return f.encoder.Batch(b)
+}
+
+func (f *fileSink) Mark(m *stream.Mark) error {
+	err := f.Flush()
+	if err == nil && m.Checkpoint && f.sync != nil {
+		err = f.sync()
+	}
+	if err != nil {
+		return err
+	}
+	return f.tail.Mark(m)
+}
+
+func (f *fileSink) Flush() error {
+	if f.encoder == nil {
+		return nil
+	}
+	if err := f.writeHeader(); err != nil {
+		return err
+	}
+	return f.encoder.Flush()
+}
+
+func (f *fileSink) End(e frame.End) error {
+	defer f.tail.End(e) //nolint:errcheck // a Tail reports nothing
+	if f.encoder == nil {
+		return nil
+	}
+	e.Kept = false
+	return errors.Join(f.writeHeader(), f.encoder.End(e), f.close())
+}

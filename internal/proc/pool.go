@@ -125,11 +125,11 @@ func newPool(s *Shell, out stream.Sink) *pool {
 func (p *pool) watch() {
 	period := time.Second
 	if p.MaxJobs > p.MinJobs {
-		period = ScaleEvery
+		period = scaleEvery
 	}
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	scaler := NewScaler(p.MinJobs, p.MaxJobs, time.Now())
+	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
 	stop, lingering := p.stage.Stop, (<-chan time.Time)(nil)
 	for {
 		select {
@@ -158,7 +158,7 @@ func (p *pool) watch() {
 			p.launcher.guard.sweep()
 			p.locked(func() {
 				if p.active > 0 && !p.over() {
-					p.setJobs(scaler.Step(now, p.look(now)))
+					p.setJobs(scale.step(now, p.look(now)))
 				}
 			})
 		}

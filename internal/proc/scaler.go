@@ -15,9 +15,9 @@ type Load struct {
 	Idle, Full bool
 }
 
-// Scaler finds the fewest jobs that keep up: just more than the rate of arrival
-// times the time for a record. It reads no clock; give it a Load every ScaleEvery.
-type Scaler struct {
+// scaler finds the fewest jobs that keep up: just more than the rate of arrival
+// times the time for a record. It reads no clock; give it a Load every scaleEvery.
+type scaler struct {
 	least, most, jobs int
 
 	history []sample
@@ -33,8 +33,8 @@ type sample struct {
 }
 
 const (
-	// ScaleEvery is how often a Scaler should look.
-	ScaleEvery = 50 * time.Millisecond
+	// scaleEvery is how often a scaler should look.
+	scaleEvery = 50 * time.Millisecond
 	// The past that counts, and the time in which a backlog should clear, are
 	// horizonServices times the time for a record, but at least these.
 	leastHorizon    = 2 * time.Second
@@ -42,13 +42,13 @@ const (
 	horizonServices = 3
 )
 
-// NewScaler returns a scaler that starts with the least jobs.
-func NewScaler(least, most int, now time.Time) *Scaler {
-	return &Scaler{least: least, most: most, jobs: least, history: []sample{{at: now}}, grown: now, calm: now}
+// newScaler returns a scaler that starts with the least jobs.
+func newScaler(least, most int, now time.Time) *scaler {
+	return &scaler{least: least, most: most, jobs: least, history: []sample{{at: now}}, grown: now, calm: now}
 }
 
-// Step returns how many jobs to run from now on.
-func (s *Scaler) Step(now time.Time, load Load) int {
+// step returns how many jobs to run from now on.
+func (s *scaler) step(now time.Time, load Load) int {
 	horizon := max(leastHorizon, horizonServices*s.service)
 	for len(s.history) > 1 && now.Sub(s.history[1].at) >= horizon {
 		s.history = s.history[1:]
@@ -60,11 +60,11 @@ func (s *Scaler) Step(now time.Time, load Load) int {
 	} else {
 		s.service = max(s.service, load.Oldest)
 	}
-	rate := float64(load.Arrived-then.Arrived) / max(now.Sub(then.at), ScaleEvery).Seconds()
+	rate := float64(load.Arrived-then.Arrived) / max(now.Sub(then.at), scaleEvery).Seconds()
 	clearing := max(leastClearing, horizonServices*s.service)
 	want := int(min(s.service.Seconds()*(rate+float64(load.Waiting)/clearing.Seconds()), float64(s.most))) + 1
 	if load.Full && last.Full && !load.Idle && !last.Idle && s.service > 0 {
-		if want = max(want, s.jobs); now.Sub(s.grown) >= max(s.service, 2*ScaleEvery) {
+		if want = max(want, s.jobs); now.Sub(s.grown) >= max(s.service, 2*scaleEvery) {
 			want = max(want, 2*s.jobs)
 		}
 	}
