@@ -8,8 +8,8 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-func TestVersion2Chunk(t *testing.T) {
-	block, err := os.ReadFile("testdata/v2.chunk")
+func TestVersion1Chunk(t *testing.T) {
+	block, err := os.ReadFile("testdata/v1.chunk")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,9 +26,8 @@ import (
 //	ss_NAME_HASH_LIFE  ss.LIFE.chunk.MEMBER  chunks, each as an S2 block (chunks.go)
 //
 // formatVersion covers these, the JSON of steps and state, and what each step does.
-// Version 1 differs only in that its chunks are not compressed.
 const (
-	formatVersion = "2"
+	formatVersion = "1"
 
 	metaVersion = "ss.version"
 	metaQueue   = "ss.queue"
