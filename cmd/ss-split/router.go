@@ -99,14 +99,10 @@ func gather(part *frame.Records, all frame.Records, judges []*judge, output int)
 }
 
 func (r *router) reject(b *frame.Batch, judges []*judge) error {
-	counted, lines := 0, 0
+	rejecter := r.stage.Rejecter(b, r.format)
 	for _, j := range judges {
 		for _, f := range j.faults {
-			if end := r.format.End(); len(end) > 0 {
-				lines, counted = lines+bytes.Count(b.Records.Data[counted:f.from.offset], end), f.from.offset
-			}
-			reject := stream.Reject{Reason: f.reason.Error(), Where: stream.Where(&b.Meta, lines), Record: r.format.Trim(f.of(b.Records).Data)}
-			if err := r.stage.Reject(reject); err != nil {
+			if err := rejecter.Reject(f.from.offset, f.of(b.Records).Data, f.reason); err != nil {
 				return err
 			}
 		}

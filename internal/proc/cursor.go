@@ -31,7 +31,7 @@ func (c *cursor) step() (rec []byte, sent bool, err error) {
 	}
 	var head frame.Records
 	head, c.rest = c.rest.Cut(1)
-	c.line, c.lines, c.passed = c.line+c.lines, linesIn(head), c.passed+1
+	c.line, c.lines, c.passed = c.line+c.lines, c.chunk.linesIn(head), c.passed+1
 	if refused := c.task.refused[c.refused:]; len(refused) > 0 && refused[0].index == c.passed-1 {
 		c.refused++
 		return nil, false, c.reject(head.Data, refused[0].why.Error(), nil)

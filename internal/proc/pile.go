@@ -1,13 +1,14 @@
 package proc
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 	"shellstreaming/internal/spill"
+	"shellstreaming/internal/stream"
 )
 
 // storeBudget is how much of windows and answers is held in memory.
@@ -30,9 +31,22 @@ type chunk struct {
 	// free gives the chunk's room back. It is nil if another chunk owns that.
 	free func()
 
-	// meta and line say where input came from: its batch, and how many lines of that precede it.
-	meta *frame.Meta
-	line int
+	provenance
+}
+
+// provenance says where input came from: its batch, and how many lines of that precede it.
+type provenance struct {
+	meta   *frame.Meta
+	format *record.Format
+	line   int
+}
+
+// linesIn counts the lines of some of its records.
+func (p *provenance) linesIn(recs frame.Records) int {
+	if recs.Lens == nil {
+		return recs.Count
+	}
+	return stream.CountLines(p.format, recs.Data)
 }
 
 func textChunk(text []byte) chunk { return chunk{recs: frame.Records{Data: text}, size: len(text)} }
@@ -61,16 +75,9 @@ func (c *chunk) load(scratch *[]byte) (frame.Records, error) {
 
 // split parts a chunk in memory between head and tail, which are its records. The tail, freed last, owns the memory.
 func (c chunk) split(head, tail frame.Records) (chunk, chunk) {
-	first := chunk{recs: head, size: len(head.Data), meta: c.meta, line: c.line}
-	c.recs, c.size, c.line = tail, len(tail.Data), c.line+linesIn(head)
+	first := chunk{recs: head, size: len(head.Data), provenance: c.provenance}
+	c.recs, c.size, c.line = tail, len(tail.Data), c.line+c.linesIn(head)
 	return first, c
-}
-
-func linesIn(recs frame.Records) int {
-	if recs.Lens == nil {
-		return recs.Count
-	}
-	return bytes.Count(recs.Data, []byte{'\n'})
 }
 
 // hold returns c, counted against the budget; past that, on disk.
@@ -89,7 +96,7 @@ func (s *store) hold(c chunk) (chunk, error) {
 		lens, _ := binary.Append(nil, binary.LittleEndian, c.recs.Lens)
 		_, err = file.Write(lens)
 	}
-	return chunk{recs: frame.Records{Count: c.recs.Count}, file: file, size: c.size, free: file.Close, meta: c.meta, line: c.line}, err
+	return chunk{recs: frame.Records{Count: c.recs.Count}, file: file, size: c.size, free: file.Close, provenance: c.provenance}, err
 }
 
 // pile is chunks in order.

@@ -260,9 +260,9 @@ func (p *pool) Batch(b *frame.Batch) error {
 	var c chunk
 	if b.Records.Count > 0 {
 		kept := b.Keep()
-		c = chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, meta: &kept.Meta, line: e.lines}
+		c = chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&kept.Meta, p.shape.in, e.lines}}
 		if b.More {
-			e.lines += linesIn(c.recs)
+			e.lines += c.linesIn(c.recs)
 		}
 		if e.whole {
 			var err error

@@ -84,13 +84,15 @@ func (s *sender) verbatim(recs frame.Records) bool {
 		!slices.ContainsFunc(s.reserved, func(line []byte) bool { return bytes.Contains(recs.Data, line) })
 }
 
-// convert returns what is sent for recs, a record for each. It calls refuse for those that cannot be sent.
-func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i int, rec []byte, why error) error) (frame.Records, error) {
+// convert returns what is sent for recs, a record for each. It calls refuse for
+// those that cannot be sent, with their index and the byte that they start at.
+func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i, at int, rec []byte, why error) error) (frame.Records, error) {
 	ctx := stream.FieldContext(meta)
 	if s.encoder != nil {
 		s.encoder.Settle(recs, &ctx)
 	}
 	var sent frame.Records
+	at := 0
 	for i, rec := range recs.All() {
 		var err error
 		if s.text, err = s.appendRecord(s.text[:0], rec, &ctx); err == nil {
@@ -98,9 +100,10 @@ func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i int
 		}
 		if err == nil {
 			sent.Append(s.text)
-		} else if err := refuse(i, rec, err); err != nil {
+		} else if err := refuse(i, at, rec, err); err != nil {
 			return sent, err
 		}
+		at += len(rec)
 	}
 	return sent, nil
 }
@@ -198,7 +201,7 @@ func (s *sender) prepare(t *task) error {
 			c.free = nil
 			t.sent.add(c)
 		} else {
-			sent, err := s.convert(recs, c.meta, func(i int, _ []byte, why error) error {
+			sent, err := s.convert(recs, c.meta, func(i, _ int, _ []byte, why error) error {
 				if t.refused = append(t.refused, refusal{base + i, why}); len(t.refused) > maxRefusals && t.whole {
 					return fmt.Errorf("%s: over %d of its records cannot be sent, such as one where %w", stream.Where(c.meta, 0), maxRefusals, why)
 				}

@@ -118,10 +118,8 @@ func (s *streamer) Batch(b *frame.Batch) error {
 	if !s.sender.verbatim(recs) {
 		if open = s.sender.leavesOpen(recs, &b.Meta); !open {
 			var err error
-			recs, err = s.sender.convert(recs, &b.Meta, func(i int, rec []byte, why error) error {
-				before, _ := b.Records.Cut(i)
-				return s.stage.Reject(stream.Reject{Reason: why.Error(), Where: stream.Where(&b.Meta, linesIn(before)), Record: s.shape.in.Trim(rec)})
-			})
+			rejecter := s.stage.Rejecter(b, s.shape.in)
+			recs, err = s.sender.convert(recs, &b.Meta, func(_, at int, rec []byte, why error) error { return rejecter.Reject(at, rec, why) })
 			if err != nil {
 				return err
 			}

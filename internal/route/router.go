@@ -3,7 +3,6 @@
 package route
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/cespare/xxhash/v2"
@@ -76,7 +75,7 @@ func (r *ByField) Header(h *frame.Header) (err error) {
 // Route implements stream.Router.
 func (r *ByField) Route(b *frame.Batch, parts []frame.Records) error {
 	context := stream.FieldContext(&b.Meta)
-	at, counted, lines := 0, 0, 0
+	at, rejecter := 0, r.stage.Rejecter(b, r.format)
 	for _, rec := range b.Records.All() {
 		var i int
 		values, err := r.fields.Read(rec, &context)
@@ -85,10 +84,7 @@ func (r *ByField) Route(b *frame.Batch, parts []frame.Records) error {
 		}
 		switch {
 		case err != nil:
-			if end := r.format.End(); len(end) > 0 {
-				lines, counted = lines+bytes.Count(b.Records.Data[counted:at], end), at
-			}
-			if err := r.stage.Reject(stream.Reject{Reason: err.Error(), Where: stream.Where(&b.Meta, lines), Record: r.format.Trim(rec)}); err != nil {
+			if err := rejecter.Reject(at, rec, err); err != nil {
 				return err
 			}
 		case b.Records.Lens == nil:

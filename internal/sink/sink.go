@@ -92,7 +92,7 @@ type sink struct {
 	held    int       // how much
 
 	input            string // the file of the last batch
-	place            place
+	rejecter         stream.Rejecter
 	rejected         int // in this batch
 	warnedOfEncoding bool
 	warnedOfColumns  bool
@@ -148,7 +148,7 @@ func (s *sink) Batch(b *frame.Batch) error {
 	if b.Records.Count == 0 || s.To == Null {
 		return s.out.Batch(b)
 	}
-	s.place, s.rejected = place{batch: b}, 0
+	s.rejecter, s.rejected = s.stage.Rejecter(b, s.format), 0
 	var err error
 	switch ctx := new(stream.FieldContext(&b.Meta)); {
 	case s.only == nil:
@@ -215,21 +215,10 @@ func (s *sink) deal(recs frame.Records, ctx *record.Context) error {
 	return nil
 }
 
-// place counts the lines of a batch, as far as its last reject.
-type place struct {
-	batch     *frame.Batch
-	at, lines int
-}
-
 // reject gives up on rec, which starts at that byte of the batch.
 func (s *sink) reject(rec []byte, at int, reason error) error {
-	p := &s.place
-	if end := s.format.End(); len(end) > 0 {
-		p.lines += bytes.Count(p.batch.Records.Data[p.at:at], end)
-	}
-	p.at = at
 	s.rejected++
-	err := s.stage.Reject(stream.Reject{Reason: reason.Error(), Where: stream.Where(&p.batch.Meta, p.lines), Record: s.format.Trim(rec)})
+	err := s.rejecter.Reject(at, rec, reason)
 	if err != nil {
 		// What came before the reject is good. The reject is still the first thing to report.
 		_ = s.flush()

@@ -1,9 +1,8 @@
 package stream
 
 import (
-	"bytes"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 )
 
 // FloodBatch is the bytes of a source's batch in a flood. Smaller ones cost more
@@ -20,18 +19,23 @@ const (
 // Ramp cuts a stream's first batches small, ahead of workers that share whole
 // batches: else a short input of slow records would all go to one of them.
 type Ramp struct {
-	on      bool
+	// format is nil unless batches may be cut.
+	format  *record.Format
 	inBatch bool
 	passed  int
 }
 
 // Header says what follows. Batches that have been through a queue stay as they are:
 // another worker may be given the same one, and must come to the same places.
-func (r *Ramp) Header(h *frame.Header) { r.on = !h.Sized && h.Replay != frame.ReplayQueue }
+func (r *Ramp) Header(h *frame.Header) {
+	if r.format = nil; !h.Sized && h.Replay != frame.ReplayQueue {
+		r.format, _ = record.Parse(h.Format) // the tool that needs its fields will complain
+	}
+}
 
 // Batch passes b to emit, whole or as several batches that share its range.
 func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
-	cuttable := r.on && !r.inBatch && !b.More && b.Window == nil
+	cuttable := r.format != nil && !r.inBatch && !b.More && b.Window == nil
 	r.inBatch = b.More
 	before := r.passed
 	r.passed += b.Records.Count
@@ -50,7 +54,7 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 		piece.Place.To = b.Place.From + uint64(n)
 		b.Place.From = piece.Place.To
 		if b.Exact && b.Line > 0 {
-			b.Line += uint64(bytes.Count(piece.Records.Data, []byte{'\n'}))
+			b.Line += uint64(CountLines(r.format, piece.Records.Data))
 		}
 		if err := emit(&piece); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 )
 
 // rampPieces passes batches of that many records through a Ramp, checks that the
@@ -13,7 +14,7 @@ import (
 func rampPieces(t *testing.T, batches, records int) (pieces []int) {
 	t.Helper()
 	var ramp Ramp
-	ramp.Header(&frame.Header{})
+	ramp.Header(&frame.Header{Format: record.Lines().JSON()})
 	numbering, next := NewNumbering(), uint64(0)
 	line := append(bytes.Repeat([]byte("x"), 255), '\n')
 	for range batches {

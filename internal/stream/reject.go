@@ -1,10 +1,12 @@
 package stream
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 )
 
 // Reject is a record that a tool cannot handle.
@@ -47,6 +49,34 @@ func Where(m *frame.Meta, lines int) string {
 		return m.File + ":" + strconv.FormatUint(m.Line+uint64(lines), 10)
 	}
 	return fmt.Sprintf("%s, line %d or later", m.File, m.Line)
+}
+
+// CountLines counts the lines of text, as a source numbers them: by the end that its records have.
+func CountLines(f *record.Format, text []byte) int {
+	if end := f.End(); len(end) > 0 {
+		return bytes.Count(text, end)
+	}
+	return 0
+}
+
+// Rejecter rejects records of one batch, in their order, and finds the line of each.
+type Rejecter struct {
+	stage  *Stage
+	batch  *frame.Batch
+	format *record.Format
+	// The batch has so many lines before the byte counted.
+	counted, lines int
+}
+
+// Rejecter returns one for b, whose records have the format f.
+func (s *Stage) Rejecter(b *frame.Batch, f *record.Format) Rejecter {
+	return Rejecter{stage: s, batch: b, format: f}
+}
+
+// Reject is Stage.Reject for rec, which starts at that byte of the batch.
+func (r *Rejecter) Reject(at int, rec []byte, why error) error {
+	r.lines, r.counted = r.lines+CountLines(r.format, r.batch.Records.Data[r.counted:at]), at
+	return r.stage.Reject(Reject{Reason: why.Error(), Where: Where(&r.batch.Meta, r.lines), Record: r.format.Trim(rec)})
 }
 
 // Reject saves or shows r. An error means that the tool must stop. Call it in

@@ -153,16 +153,12 @@ func (w *operator) take(b *frame.Batch) (err error) {
 		e.time = w.watermark
 	}
 	w.picker.begin(&b.Meta)
-	// Lines are counted only as far as a reject needs.
-	at, counted, lines := 0, 0, 0
+	at, rejecter := 0, w.stage.Rejecter(b, w.picker.format)
 	for _, rec := range b.Records.All() {
 		e.record = rec
 		problem, err := w.place(e)
 		if problem != nil {
-			if end := w.picker.format.End(); len(end) > 0 {
-				lines, counted = lines+bytes.Count(b.Records.Data[counted:at], end), at
-			}
-			err = w.stage.Reject(stream.Reject{Reason: problem.Error(), Where: stream.Where(&b.Meta, lines), Record: w.picker.format.Trim(rec)})
+			err = rejecter.Reject(at, rec, problem)
 		}
 		if err != nil {
 			return err
