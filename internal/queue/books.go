@@ -189,7 +189,11 @@ func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
 }
 
 // Acknowledge enters that a reader has finished with a place.
-func (b *Books) Acknowledge(p frame.Place) { b.strand(p).Done.Add(p.Range) }
+func (b *Books) Acknowledge(p frame.Place) {
+	s := b.strand(p)
+	s.Done.Add(p.Range)
+	s.forgetRanges()
+}
 
 // Finish enters the end of the writer whose last header was h. Only a complete one
 // ends a source; but any ends the share of a --no-wait reader, which will not be sent again.

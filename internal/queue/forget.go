@@ -12,6 +12,9 @@ import (
 // and how many earlier runs of each source. It knows a repeat of their batches.
 var remembered = 1000
 
+// maxRanges bounds the ranges of a strand, which has gaps for good if its stream is dealt to several queues.
+const maxRanges = 10_000
+
 // carry enters the lanes that a feed has now. A source that is no longer among
 // them has ended, or the queue before has forgotten it.
 func (b *Books) carry(e *FeedEntry, lanes []frame.Lane) {
@@ -91,6 +94,18 @@ func (b *Books) forgetEpochs() {
 		}
 	}
 	b.Strands = slices.DeleteFunc(b.Strands, func(s *Strand) bool { return old[s] })
+}
+
+// forgetRanges drops the oldest that are acknowledged. It fills no gap, as a batch may yet come for one.
+func (s *Strand) forgetRanges() {
+	for ; len(s.Seen) > maxRanges; s.Seen = s.Seen[1:] {
+		if all, _ := s.Done.Has(s.Seen[0]); !all {
+			return
+		}
+		for len(s.Done) > 0 && s.Done[0].To <= s.Seen[0].To {
+			s.Done = s.Done[1:]
+		}
+	}
 }
 
 // settled reports whether all that was committed has been acknowledged.

@@ -123,3 +123,25 @@ func TestAWorkerThatStopsEndsNoSource(t *testing.T) {
 	}
 	j.isNext(quiet.Place(5))
 }
+
+// A stream that ss-route deals to several queues has a gap in each after every batch.
+func TestRangesWithGapsAreForgottenOnceAcknowledged(t *testing.T) {
+	j, n := newJob(t), stream.NewNumbering()
+	j.start(n)
+	var last frame.Place
+	for range 3 * maxRanges {
+		n.Place(1)
+		last = n.Place(1)
+		j.pass(last)
+	}
+	if s := j.work.Strands[0]; len(s.Seen) > maxRanges || len(s.Done) > maxRanges {
+		t.Errorf("it keeps %d and %d ranges", len(s.Seen), len(s.Done))
+	}
+	if fresh, _ := j.work.Admit(last, false); fresh {
+		t.Error("a repeat is fresh")
+	}
+	last.From, last.To = 0, 1
+	if fresh, _ := j.work.Admit(last, false); !fresh {
+		t.Error("a batch that comes very late is dropped")
+	}
+}

@@ -24,7 +24,7 @@ type Sink struct {
 	header  *frame.Header
 	earlier []frame.Feed
 	// sent holds the places of batches that cannot be repeats.
-	sent map[strandKey]*frame.Ranges
+	sent map[strandKey]frame.Ranges
 	// inBatch says that more parts of a batch will come.
 	inBatch bool
 }
@@ -36,7 +36,7 @@ type strandKey struct {
 
 // NewSink returns a Sink that opens its queue at the first header.
 func NewSink(s *stream.Stage, b Backend, o WriterOptions) *Sink {
-	return &Sink{stage: s, backend: b, options: o, sent: map[strandKey]*frame.Ranges{}}
+	return &Sink{stage: s, backend: b, options: o, sent: map[strandKey]frame.Ranges{}}
 }
 
 // Header implements stream.Sink.
@@ -79,13 +79,12 @@ func (s *Sink) check(b *frame.Batch) error {
 		return nil
 	}
 	key := strandKey{b.Place.Origin, b.Place.Branch}
-	if s.sent[key] == nil {
-		s.sent[key] = new(frame.Ranges)
-	}
-	if _, some := s.sent[key].Has(b.Place.Range); some {
+	sent := s.sent[key]
+	if _, some := sent.Has(b.Place.Range); some {
 		return fmt.Errorf("two inputs stand for the same records, and queue %s would drop one as a repeat; copy a stream with ss-split --copy, not with tee or by reading a file of frames twice", s.options.Queue)
 	}
-	s.sent[key].Add(b.Place.Range)
+	sent.Add(b.Place.Range)
+	s.sent[key] = sent[max(0, len(sent)-maxRanges):]
 	return nil
 }
 
