@@ -82,22 +82,6 @@ func ReplaceWith(fsys FS, path string, write func(io.Writer) error) error {
 	return fsys.SyncDir(filepath.Dir(path))
 }
 
-// ReadFile returns all of the file at path.
-func ReadFile(fsys FS, path string) ([]byte, error) {
-	f, err := fsys.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	size, err := f.Size()
-	if err != nil {
-		return nil, err
-	}
-	data := make([]byte, size)
-	_, err = io.ReadFull(io.NewSectionReader(f, 0, size), data)
-	return data, err
-}
-
 // Free returns how many bytes this user may still write to the real file system that holds dir.
 func Free(dir string) (int64, error) {
 	var st syscall.Statfs_t

@@ -29,7 +29,7 @@ func TestReplaceIsWholeAfterAFaultAtAnyStep(t *testing.T) {
 			fault(sim, steps+step)
 			failed := disk.Replace(sim, "d/f", []byte(after))
 			for seed := range uint64(30) {
-				got, err := disk.ReadFile(sim.Reboot(seed), "d/f")
+				got, err := disktest.ReadFile(sim.Reboot(seed), "d/f")
 				if err != nil || string(got) != after && (failed == nil || string(got) != before) {
 					t.Fatalf("step %d, seed %d, after %v: %q, %v", step, seed, failed, got, err)
 				}
@@ -46,11 +46,11 @@ func TestSimTearsWhatIsNotSynced(t *testing.T) {
 		t.Fatal(err)
 	}
 	for seed, want := range []string{before, after} {
-		if got, _ := disk.ReadFile(sim.Reboot(uint64(seed)), "d/f"); string(got) != want {
+		if got, _ := disktest.ReadFile(sim.Reboot(uint64(seed)), "d/f"); string(got) != want {
 			t.Errorf("seed %d: %q", seed, got)
 		}
 	}
-	if got, _ := disk.ReadFile(sim.Reboot(3), "d/f"); string(got) == before || string(got) == after {
+	if got, _ := disktest.ReadFile(sim.Reboot(3), "d/f"); string(got) == before || string(got) == after {
 		t.Errorf("not torn: %q", got)
 	}
 }
@@ -61,7 +61,7 @@ func TestOS(t *testing.T) {
 	if err := errors.Join(fsys.MkdirAll(dir), disk.Replace(fsys, path, []byte(after)), disk.Replace(fsys, path, []byte(before))); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := disk.ReadFile(fsys, path); string(got) != before {
+	if got, err := disktest.ReadFile(fsys, path); string(got) != before {
 		t.Errorf("%q, %v", got, err)
 	}
 	if names, err := fsys.List(dir); !slices.Equal(names, []string{"f"}) {

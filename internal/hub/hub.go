@@ -191,11 +191,12 @@ func (h *Hub) Wait() error {
 		h.cfg.Log.Warn(loss)
 	}
 	// Without a folder there is nothing to come back for, and nobody should wait.
-	if !h.store.Durable() && h.keeper != nil {
-		h.keeper.do((*home.Home).Shutdown)
-		h.awaitClients()
-	} else if !h.store.Durable() {
-		h.peers.leaveHome()
+	if !h.store.Durable() {
+		if h.keeper != nil {
+			h.keeper.do((*home.Home).Shutdown)
+		} else {
+			h.peers.leaveHome()
+		}
 		h.awaitClients()
 	}
 	if closeErr := h.close(); err == nil {
@@ -236,8 +237,8 @@ func (h *Hub) close() (err error) {
 	h.cancel()
 	h.mu.Unlock()
 	h.workers.Wait()
-	for i := len(h.release) - 1; i >= 0; i-- {
-		err = errors.Join(err, h.release[i]())
+	for _, release := range slices.Backward(h.release) {
+		err = errors.Join(err, release())
 	}
 	for _, conn := range h.stoppers {
 		conn.Close()

@@ -81,40 +81,45 @@ func (p *peers) join(address string, joined func()) error {
 		p.home, p.toHome = m.Roster[0].ID, box
 		p.mu.Unlock()
 		joined()
-		return both(func() {
-			p.mu.Lock()
-			p.toHome = nil
-			p.mu.Unlock()
-			box.Close()
-			conn.Close()
-		}, func() error { return pump(box, conn) }, func() error {
-			for {
-				m, err := conn.Receive()
-				if err != nil {
-					return err
-				}
-				if h.obey(m); m.Done != 0 {
-					notify(p.left)
-				}
+		return exchange(conn, box, func(m *wire.Msg) {
+			if h.obey(m); m.Done != 0 {
+				notify(p.left)
 			}
+		}, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.toHome = nil
 		})
 	})
 }
 
-// pump sends what comes to a mailbox, until that is closed.
-func pump(box *mailbox[*wire.Msg], conn *wire.Conn) error {
-	for {
-		m, err := box.Receive()
-		if err == nil {
-			err = conn.Add(m)
-		}
-		if err == nil && box.Empty() {
-			err = conn.Flush()
-		}
-		if err != nil {
-			return err
+// exchange is either end of a membership: it sends what comes to box, and handles
+// what arrives. When either direction ends, it calls part and hangs up.
+func exchange(conn *wire.Conn, box *mailbox[*wire.Msg], handle func(*wire.Msg), part func()) error {
+	send := func() error {
+		for {
+			m, err := box.Receive()
+			if err == nil {
+				err = conn.Add(m)
+			}
+			if err == nil && box.Empty() {
+				err = conn.Flush()
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
+	receive := func() error {
+		for {
+			m, err := conn.Receive()
+			if err != nil {
+				return err
+			}
+			handle(m)
+		}
+	}
+	return both(func() { part(); box.Close(); conn.Close() }, send, receive)
 }
 
 func (p *peers) tellHome(m *wire.Msg) (joined bool) {
@@ -181,19 +186,9 @@ func (p *peers) serveJoin(s *session, conn *wire.Conn, hello *wire.Hello) error 
 		s.joined.Store(member)
 	})
 	h.cfg.Log.Debug("the hub on " + who.Name() + " has joined")
-	err := both(func() {
-		h.keeper.do(func(*home.Home) { member.Part() })
-		box.Close()
-		conn.Close()
-	}, func() error { return pump(box, conn) }, func() error {
-		for {
-			m, err := conn.Receive()
-			if err != nil {
-				return err
-			}
-			h.keeper.do(func(*home.Home) { member.Handle(m) })
-		}
-	})
+	err := exchange(conn, box,
+		func(m *wire.Msg) { h.keeper.do(func(*home.Home) { member.Handle(m) }) },
+		func() { h.keeper.do(func(*home.Home) { member.Part() }) })
 	if errors.Is(err, link.ErrDown) && h.stopping.Err() == nil {
 		h.cfg.Log.Warn(fmt.Sprintf("lost the hub on %s: %v", who.Name(), err))
 	}

@@ -142,7 +142,7 @@ func (p *peers) callHolder(id frame.ID) (*wire.Conn, error) {
 
 // dial opens a session to another hub, and runs talk on its first conversation, with the answer to hello.
 func (p *peers) dial(ctx context.Context, address string, hello func() wire.Hello, talk func(*session, *wire.Conn, *wire.Msg) error) error {
-	opened, err := link.Dial(ctx, "tcp", address, p.h.cfg.Link)
+	opened, err := link.Dial(ctx, address, p.h.cfg.Link)
 	if err != nil {
 		return err
 	}

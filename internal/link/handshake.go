@@ -58,7 +58,7 @@ func handshake(ctx context.Context, sock *socket, cfg Config, client bool) (net.
 
 func negotiate(sock *socket, cfg Config, client bool) (net.Conn, terms, error) {
 	network := sock.LocalAddr().Network()
-	secure := network != "unix" && network != stdioNetwork && !cfg.Insecure
+	secure := network != stdioNetwork && !cfg.Insecure
 	if secure && cfg.Keys == nil {
 		return nil, terms{}, refusal(ErrNoSecret)
 	}
@@ -158,9 +158,6 @@ func agree(conn net.Conn, cfg Config, near bool) (terms, error) {
 
 // isNear reports whether addr is on this host, where compression only costs.
 func isNear(addr net.Addr) bool {
-	if tcp, ok := addr.(*net.TCPAddr); ok {
-		return tcp.IP.IsLoopback()
-	}
-	_, unix := addr.(*net.UnixAddr)
-	return unix
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
 }

@@ -7,8 +7,7 @@
 //	yamux         streams
 //	credit.go     how much each stream may have on its way
 //
-// Unix sockets and a command's stdio are guarded by file modes and by ssh, so
-// only TCP uses the keys.
+// A command's stdio is guarded by ssh, so only TCP uses the keys.
 package link
 
 import (
@@ -28,7 +27,7 @@ type Compression byte
 
 // The values are sent in the handshake.
 const (
-	CompressAuto Compression = iota // zstd, except on loopback and Unix sockets
+	CompressAuto Compression = iota // zstd, except on loopback
 	CompressZstd
 	CompressNone
 )
@@ -37,9 +36,9 @@ const (
 const (
 	DefaultFlushBytes       = 64 << 10
 	DefaultFlushAfter       = time.Millisecond
-	DefaultDeadAfter        = 15 * time.Second
-	DefaultHandshakeTimeout = 5 * time.Second
-	DefaultMaxStreams       = 1024
+	defaultDeadAfter        = 15 * time.Second
+	defaultHandshakeTimeout = 5 * time.Second
+	defaultMaxStreams       = 1024
 )
 
 // Config sets up one end of a link. TCP needs Keys or Insecure.
@@ -59,9 +58,9 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.FlushBytes = cmp.Or(c.FlushBytes, DefaultFlushBytes)
 	c.FlushAfter = cmp.Or(c.FlushAfter, DefaultFlushAfter)
-	c.DeadAfter = cmp.Or(c.DeadAfter, DefaultDeadAfter)
-	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, DefaultHandshakeTimeout)
-	c.MaxStreams = cmp.Or(c.MaxStreams, DefaultMaxStreams)
+	c.DeadAfter = cmp.Or(c.DeadAfter, defaultDeadAfter)
+	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, defaultHandshakeTimeout)
+	c.MaxStreams = cmp.Or(c.MaxStreams, defaultMaxStreams)
 	return c
 }
 
@@ -77,23 +76,18 @@ var (
 	ErrStreamClosed = errors.New("the other end has closed the stream")
 )
 
-// Dial opens a session to address, on the network "tcp" or "unix".
-func Dial(ctx context.Context, network, address string, cfg Config) (*Session, error) {
+// Dial opens a session to a TCP address.
+func Dial(ctx context.Context, address string, cfg Config) (*Session, error) {
 	dialer := net.Dialer{Timeout: cfg.withDefaults().HandshakeTimeout}
-	conn, err := dialer.DialContext(ctx, network, address)
+	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	return Client(ctx, conn, cfg)
-}
-
-// Client opens a session on a connection that this end made. The session owns
-// conn, which is closed on failure. ctx bounds only the handshake.
-func Client(ctx context.Context, conn net.Conn, cfg Config) (*Session, error) {
 	return start(ctx, conn, cfg, true)
 }
 
-// Server is Client for the end that was called.
+// Server opens a session on a connection that the far end made. The session owns
+// conn, which is closed on failure. ctx bounds only the handshake.
 func Server(ctx context.Context, conn net.Conn, cfg Config) (*Session, error) {
 	return start(ctx, conn, cfg, false)
 }
@@ -104,7 +98,7 @@ const maxGreeting = 256
 
 // Serve accepts sessions on ln until ctx ends, and runs handle for each in a
 // goroutine of its own. A session is closed when handle returns or ctx ends.
-// refused, if not nil, hears of failed handshakes. Serve closes ln, and returns
+// refused hears of failed handshakes. Serve closes ln, and returns
 // once every handle has.
 func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Session), refused func(net.Addr, error)) {
 	var (
@@ -120,9 +114,7 @@ func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Sessio
 			return
 		}
 		if err != nil { // out of descriptors, as a rule: that passes
-			if refused != nil {
-				refused(ln.Addr(), fmt.Errorf("cannot accept a connection: %w", err))
-			}
+			refused(ln.Addr(), fmt.Errorf("cannot accept a connection: %w", err))
 			select {
 			case <-ctx.Done():
 			case <-time.After(200 * time.Millisecond):
@@ -141,7 +133,7 @@ func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Sessio
 			greeting = slices.DeleteFunc(greeting, func(c net.Conn) bool { return c == conn })
 			mu.Unlock()
 			if err != nil {
-				if refused != nil && ctx.Err() == nil {
+				if ctx.Err() == nil {
 					refused(conn.RemoteAddr(), err)
 				}
 				return

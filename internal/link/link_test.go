@@ -73,7 +73,7 @@ func serve(t testing.TB, cfg Config, handle func(*Session)) (string, <-chan erro
 }
 
 func dial(t testing.TB, addr string, cfg Config) *Session {
-	s := must(Dial(t.Context(), "tcp", addr, cfg))(t)
+	s := must(Dial(t.Context(), addr, cfg))(t)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -337,7 +337,7 @@ func TestMismatchIsRefusedOnBothEnds(t *testing.T) {
 		{Config{}, hub, "ss-hub keygen", ""},
 	} {
 		addr, refusals := serve(t, c.server, echo)
-		if _, err := Dial(t.Context(), "tcp", addr, c.client); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), c.says) {
+		if _, err := Dial(t.Context(), addr, c.client); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("client: %v, want %q", err, c.says)
 		}
 		if err := <-refusals; !strings.Contains(err.Error(), c.hears) {

@@ -71,7 +71,7 @@ func DialCommand(ctx context.Context, argv []string, cfg Config) (*Session, erro
 	if cfg.HandshakeTimeout == 0 {
 		cfg.HandshakeTimeout = loginTimeout
 	}
-	s, err := Client(ctx, conn, cfg)
+	s, err := start(ctx, conn, cfg, true)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrDown) {
 		err = conn.explain(err)
 	}

@@ -59,9 +59,9 @@ const (
 
 // Limits of one entry.
 const (
-	MaxKey  = 1<<16 - 1
-	MaxMeta = 1 << 20
-	MaxBody = 128 << 20
+	maxKey  = 1<<16 - 1
+	maxMeta = 1 << 20
+	maxBody = 128 << 20
 )
 
 var le = binary.LittleEndian
@@ -108,7 +108,7 @@ func headSum(b []byte, offset int64) uint64 {
 
 // headSize reads the fixed header in b, and returns 0 if it cannot be one.
 func headSize(b []byte, marker uint32) int {
-	if len(b) < recordHeader || le.Uint32(b) != marker || le.Uint32(b[8:]) > MaxMeta || le.Uint32(b[12:]) > MaxBody {
+	if len(b) < recordHeader || le.Uint32(b) != marker || le.Uint32(b[8:]) > maxMeta || le.Uint32(b[12:]) > maxBody {
 		return 0
 	}
 	return recordHeader + int(le.Uint16(b[6:])) + int(le.Uint32(b[8:]))

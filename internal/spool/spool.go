@@ -149,9 +149,9 @@ func (l *Log) Stats() Stats {
 // Append writes e, and keeps none of its slices. The entry can be read at once,
 // and is durable after Wait. Append waits for no fsync, except at a segment's end.
 func (l *Log) Append(e Entry) (ID, error) {
-	if len(e.Key) > MaxKey || len(e.Meta) > MaxMeta || len(e.Body) > MaxBody {
+	if len(e.Key) > maxKey || len(e.Meta) > maxMeta || len(e.Body) > maxBody {
 		return 0, fmt.Errorf("an entry is too large for the log: key %d, meta %d and body %d bytes; the limits are %d, %d and %d",
-			len(e.Key), len(e.Meta), len(e.Body), MaxKey, MaxMeta, MaxBody)
+			len(e.Key), len(e.Meta), len(e.Body), maxKey, maxMeta, maxBody)
 	}
 	h := head{typ: typeEntry, kind: e.Kind, key: e.Key, meta: e.Meta}.withBody(e.Body)
 	l.writeMu.Lock()
@@ -210,18 +210,12 @@ func (l *Log) Release(ids ...ID) {
 	notify(l.wakeSyncer)
 }
 
-// Durable returns the ID up to which all entries are durable, a channel that
-// closes when that or the error may have changed, and the log's error if it has failed.
-func (l *Log) Durable() (ID, <-chan struct{}, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.durable, l.synced, l.err
-}
-
 // Wait returns once the entry id, and all before it, are durable. Waiters share fsyncs.
 func (l *Log) Wait(ctx context.Context, id ID) error {
 	for {
-		durable, changed, err := l.Durable()
+		l.mu.Lock()
+		durable, changed, err := l.durable, l.synced, l.err
+		l.mu.Unlock()
 		if durable >= id {
 			return nil
 		}

@@ -202,7 +202,7 @@ func TestDamageIsNeverSilent(t *testing.T) {
 	for i, s := range l.segments {
 		for offset := range s.size {
 			damaged := sim.Reboot(1)
-			data, _ := disk.ReadFile(damaged, s.path)
+			data, _ := disktest.ReadFile(damaged, s.path)
 			data[offset] ^= 0x10
 			check(t, disk.Replace(damaged, s.path, data))
 			var damage *DamageError
@@ -313,10 +313,10 @@ func TestSpaceComesBackUnderReaders(t *testing.T) {
 func TestLargeEntries(t *testing.T) {
 	sim := disktest.New()
 	l, _ := open(t, "d", Options{FS: sim, SegmentBytes: 1 << 20})
-	if _, err := l.Append(Entry{Meta: make([]byte, MaxMeta+1)}); err == nil || !strings.Contains(err.Error(), "too large") {
+	if _, err := l.Append(Entry{Meta: make([]byte, maxMeta+1)}); err == nil || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("past the limit: %v", err)
 	}
-	e := Entry{Key: strings.Repeat("k", MaxKey), Meta: make([]byte, MaxMeta), Body: bytes.Repeat([]byte("body"), 1<<20)}
+	e := Entry{Key: strings.Repeat("k", maxKey), Meta: make([]byte, maxMeta), Body: bytes.Repeat([]byte("body"), 1<<20)}
 	id, err := l.Append(e)
 	check(t, errors.Join(err, l.Wait(t.Context(), id)))
 	l, stored := open(t, "d", Options{FS: sim.Reboot(0)})

@@ -336,3 +336,19 @@ func (f *file) Close() error {
 		return nil
 	})
 }
+
+// ReadFile returns all of the file at path.
+func ReadFile(fsys disk.FS, path string) ([]byte, error) {
+	f, err := fsys.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	size, err := f.Size()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(io.NewSectionReader(f, 0, size), data)
+	return data, err
+}

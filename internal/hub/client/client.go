@@ -128,7 +128,7 @@ func (c *Client) dial(ctx context.Context) (*link.Session, error) {
 			return nil, fatal{err}
 		}
 		cfg.MaxStreams = MaxStreams
-		return link.Dial(ctx, "tcp", c.address.Host, cfg)
+		return link.Dial(ctx, c.address.Host, cfg)
 	case "ssh":
 		argv, err := sshCommand(c.address.Host)
 		if err != nil {

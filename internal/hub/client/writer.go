@@ -261,9 +261,7 @@ func (w *writer) request(m wire.Msg) error {
 
 func (w *writer) Announce(h *frame.Header) error { return w.request(wire.Msg{Header: h}) }
 
-func (w *writer) Put(b *frame.Batch) error { return b.Parts(w.putPart) }
-
-func (w *writer) putPart(b *frame.Batch) error {
+func (w *writer) Put(b *frame.Batch) error {
 	w.mu.Lock()
 	_ = w.await(w.ctx, func() bool {
 		if w.size > batchMemory {
