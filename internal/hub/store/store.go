@@ -193,7 +193,7 @@ func (s *Store) wake() {
 }
 
 // Send calls begin with a blob's size, and then writes it to w. From then on the blob counts as delivered.
-func (s *Store) Send(id wire.BlobID, w io.Writer, begin func(size int64) error) error {
+func (s *Store) Send(id wire.BlobID, w *wire.Conn, begin func(size int64) error) error {
 	s.mu.Lock()
 	b := s.blobs[id]
 	if b == nil {
@@ -217,22 +217,25 @@ func (s *Store) Send(id wire.BlobID, w io.Writer, begin func(size int64) error) 
 	}
 	var buf []byte
 	defer func() { recycle(buf) }()
+	var ready [][]byte
 	for _, p := range b.pieces {
-		data := p.data
-		if data == nil {
-			if buf == nil {
-				buf = allocate(pieceSize)
-			}
-			var err error
-			if data, err = s.load(p, buf); err != nil {
-				return UnreadableError{err}
-			}
+		if p.data != nil {
+			ready = append(ready, p.data)
+			continue
 		}
-		if _, err := w.Write(data); err != nil {
+		if buf == nil {
+			buf = allocate(pieceSize)
+		}
+		data, err := s.load(p, buf)
+		if err != nil {
+			return UnreadableError{err}
+		}
+		if err := w.WritePieces(append(ready, data)...); err != nil {
 			return err
 		}
+		ready = ready[:0]
 	}
-	return nil
+	return w.WritePieces(ready...)
 }
 
 func (s *Store) load(p piece, buf []byte) ([]byte, error) {

@@ -127,17 +127,25 @@ func (c *Conn) Send(m *Msg) error {
 }
 
 // Write adds bytes of a body.
-func (c *Conn) Write(p []byte) (int, error) {
-	if len(p) >= gatherSize {
-		if err := c.Flush(); err != nil {
-			return 0, err
+func (c *Conn) Write(p []byte) (int, error) { return len(p), c.WritePieces(p) }
+
+// WritePieces adds bytes of a body. Many go out at once, with what has been gathered,
+// in one system call: each would wake the far end.
+func (c *Conn) WritePieces(pieces ...[]byte) error {
+	size := len(c.out)
+	for _, p := range pieces {
+		size += len(p)
+	}
+	if size < gatherSize {
+		for _, p := range pieces {
+			c.out = append(c.out, p...)
 		}
-		return c.stream.Write(p)
+		return nil
 	}
-	if c.out = append(c.out, p...); len(c.out) >= gatherSize {
-		return len(p), c.Flush()
-	}
-	return len(p), nil
+	all := append(net.Buffers{c.out}, pieces...)
+	c.out = c.out[:0]
+	_, err := all.WriteTo(c.stream)
+	return err
 }
 
 // Flush sends what has been gathered.
