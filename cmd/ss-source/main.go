@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/endpoint"
 	"shellstreaming/internal/formatflag"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/source"
 )
 
@@ -57,7 +57,7 @@ func run(t *cli.Tool) error {
 		}
 	}
 	if !t.Quiet() && o.Rate == 0 && cli.IsTerminal(os.Stderr) {
-		o.Progress = newProgress(os.Stderr)
+		o.Progress = &progress{terminal: os.Stderr}
 	}
 	return t.RunSource(source.New(t.Stage, o.Config))
 }
@@ -102,7 +102,7 @@ func (o *options) setInput(t *cli.Tool) (err error) {
 		return nil
 	}
 	if o.script != "" {
-		o.Command = endpoint.Shell(o.script)
+		o.Command = posix.Shell(o.script)
 	}
 	if o.Format, err = o.format.Format(); err != nil {
 		return cli.Usagef("%w", err)

@@ -17,8 +17,6 @@ type progress struct {
 	shown      bool
 }
 
-func newProgress(terminal *os.File) *progress { return &progress{terminal: terminal} }
-
 func (p *progress) Show(done, total int64) {
 	now := time.Now()
 	if p.began.IsZero() {

@@ -16,9 +16,6 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// Shell returns the command line that runs script.
-func Shell(script string) []string { return posix.Shell(script) }
-
 func checkScript(script string) error {
 	if strings.TrimSpace(script) == "" {
 		return stream.Usage(errors.New("exec: needs a pipeline after it, as in 'exec:ss-sink out.json'"))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mattn/go-isatty"
 
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
 )
 
@@ -31,7 +32,7 @@ func (o *Opener) openFile(path string) (stream.Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
-	return o.decoder(path, &lazyFile{path: path}, info)
+	return o.decoder(path, &posix.LazyFile{Path: path}, info)
 }
 
 func (o *Opener) decoder(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
@@ -41,19 +42,4 @@ func (o *Opener) decoder(name string, r io.Reader, info os.FileInfo) (stream.Sou
 		d.Grace = 0
 	}
 	return d, o.claim(name, info)
-}
-
-// lazyFile opens its file at the first read, since a FIFO waits there for its writer.
-type lazyFile struct {
-	path string
-	file *os.File
-}
-
-func (l *lazyFile) Read(p []byte) (n int, err error) {
-	if l.file == nil {
-		if l.file, err = os.Open(l.path); err != nil {
-			return 0, err
-		}
-	}
-	return l.file.Read(p)
 }

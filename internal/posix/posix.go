@@ -2,6 +2,7 @@
 package posix
 
 import (
+	"os"
 	"os/exec"
 	"syscall"
 )
@@ -28,4 +29,23 @@ func Shell(script string) []string {
 		return []string{bash, "-o", "pipefail", "-c", script}
 	}
 	return []string{"sh", "-c", script}
+}
+
+// LazyFile opens its file at the first read, since opening a FIFO waits for a writer.
+type LazyFile struct {
+	Path string
+	// PipeSize is what a FIFO is grown to.
+	PipeSize int
+	// File is nil until then, unless it was given.
+	File *os.File
+}
+
+func (f *LazyFile) Read(p []byte) (n int, err error) {
+	if f.File == nil {
+		if f.File, err = os.Open(f.Path); err != nil {
+			return 0, err
+		}
+		GrowPipe(f.File.Fd(), f.PipeSize)
+	}
+	return f.File.Read(p)
 }

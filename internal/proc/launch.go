@@ -206,7 +206,8 @@ func (l *launcher) start(o launch) (p *process, err error) {
 	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
 	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)
 	if err == nil {
-		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files}
+		// Dying with this process covers the moment before the guard knows of it.
+		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files, Sys: posix.OwnGroup()}
 		p.pid, err = forkExec(path, argv, attr, l.cores(o.slot))
 		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
 			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(o.slot))

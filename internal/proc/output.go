@@ -97,7 +97,7 @@ type announcer struct {
 
 // announce passes a header of the input on. f is the output's format as the options give it, or nil.
 func (a *announcer) announce(h *frame.Header, f *record.Format) error {
-	if a.header = h; f == nil || !isTable(f) || f.Names() != nil && f.Spec().Sep != "" {
+	if a.header = h; f == nil || f.Known() {
 		a.format = f
 	}
 	return a.send()

@@ -139,9 +139,5 @@ func (s *Shell) newShape(h *frame.Header) (*shape, error) {
 	return sh, stream.Usage(err)
 }
 
-func isTable(f *record.Format) bool {
-	return f.Spec().Syntax == record.SyntaxCSV || f.Spec().Syntax == record.SyntaxTSV
-}
-
 // hasHeaderRow reports whether text in this format starts by naming its columns.
-func hasHeaderRow(f *record.Format) bool { return isTable(f) && f.Names() == nil }
+func hasHeaderRow(f *record.Format) bool { return f.IsTable() && f.Names() == nil }

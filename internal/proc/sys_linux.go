@@ -13,10 +13,8 @@ import (
 	"shellstreaming/internal/spill"
 )
 
-// forkExec starts a process in a group of its own, on the given cores if there are any.
+// forkExec starts a process, on the given cores if there are any.
 func forkExec(path string, argv []string, attr *syscall.ProcAttr, cpus []int) (int, error) {
-	// The signal covers the moment before the guard knows of the process.
-	attr.Sys = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if len(cpus) > 0 {
 		// A child takes the cores of the thread that forks it.
 		runtime.LockOSThread()

@@ -11,7 +11,6 @@ import (
 )
 
 func forkExec(path string, argv []string, attr *syscall.ProcAttr, _ []int) (int, error) {
-	attr.Sys = &syscall.SysProcAttr{Setpgid: true}
 	return syscall.ForkExec(path, argv, attr)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mattn/go-isatty"
 
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
 )
@@ -38,7 +39,7 @@ func (s *run) execute() error {
 		r, began, before := s.newReading(0, commandName), time.Now(), s.out.records
 		err := s.runCommand(r)
 		failure, failed := errors.AsType[stream.CommandError](err)
-		if !s.Follow || err != nil && (!failed || failure.Status == 126 || failure.Status == 127) {
+		if !s.Follow || err != nil && (!failed || failure.Status == posix.CannotRun || failure.Status == posix.NotFound) {
 			return err
 		}
 		switch backoff = min(max(2*backoff, firstBackoff), maxBackoff); {
@@ -68,15 +69,15 @@ func (s *run) runCommand(r *reading) error {
 		return err
 	}
 	defer out.Close()
-	growPipe(out)
+	posix.GrowPipe(in.Fd(), batchBytes)
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = in, s.Stderr, commandAttributes()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = in, s.Stderr, posix.OwnGroup()
 	if !isatty.IsTerminal(s.Stdin.Fd()) { // outside the terminal's process group, a read would suspend it
 		cmd.Stdin = s.Stdin
 	}
 	err = cmd.Start()
 	if _ = in.Close(); err != nil {
-		return stream.CommandError{Status: 126, Err: fmt.Errorf("--exec: %w", err)}
+		return stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("--exec: %w", err)}
 	}
 	exited := make(chan struct{})
 	go func() {
@@ -113,7 +114,7 @@ func commandFailure(state *os.ProcessState) error {
 		return nil
 	}
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return stream.CommandError{Status: 128 + int(status.Signal()), Err: fmt.Errorf("the command of --exec was ended by a signal: %v", status.Signal())}
+		return stream.CommandError{Status: posix.Status(status), Err: fmt.Errorf("the command of --exec was ended by a signal: %v", status.Signal())}
 	}
 	return stream.CommandError{Status: state.ExitCode(), Err: fmt.Errorf("the command of --exec failed with status %d", state.ExitCode())}
 }

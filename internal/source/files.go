@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/follow"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
 	"shellstreaming/internal/stream"
@@ -114,9 +115,10 @@ func (m *meter) Read(p []byte) (int, error) {
 
 // readFile reads one file to its end.
 func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err error) {
-	file := &lazyFile{path: path}
+	file := &posix.LazyFile{Path: path, PipeSize: batchBytes}
 	if path == "-" {
-		file.file = s.Stdin
+		file.File = s.Stdin
+		posix.GrowPipe(s.Stdin.Fd(), batchBytes)
 	}
 	if info.Mode().IsRegular() {
 		m.Reader = file
@@ -128,32 +130,12 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 		return err // a read may still be under way
 	}
 	if path != "-" {
-		_ = file.file.Close()
+		_ = file.File.Close()
 	}
 	if err := s.cut(r, record.EOF); err != nil {
 		return err
 	}
 	return s.out.done(&r.input)
-}
-
-// lazyFile opens its file at the first read, since opening a FIFO waits for a writer.
-type lazyFile struct {
-	path string
-	file *os.File
-	used bool
-}
-
-func (f *lazyFile) Read(p []byte) (n int, err error) {
-	if f.file == nil {
-		if f.file, err = os.Open(f.path); err != nil {
-			return 0, err
-		}
-	}
-	if !f.used {
-		f.used = true
-		growPipe(f.file)
-	}
-	return f.file.Read(p)
 }
 
 // decode returns the text that raw holds, as UTF-8.

@@ -10,9 +10,7 @@ import (
 )
 
 const (
-	// batchBytes is the size of a batch in a flood. Smaller ones cost more
-	// wake-ups and more runs of a command; of larger ones, a pipe holds only one.
-	batchBytes = 512 << 10
+	batchBytes = stream.FloodBatch
 	// maxSizedBytes bounds a batch whose number of records the user chose.
 	maxSizedBytes = 16 << 20
 	// quietAfter is the silence that makes a live input quiet, and how often that is said again.

@@ -23,7 +23,7 @@ func (s *Stage) warnOfMissingFields() {
 	// In a few records, a field may be missing by chance.
 	const least = 100
 	for _, name := range s.sightings.Missing(least) {
-		s.Log.Warn(fmt.Sprintf("no record had a field %q; is it spelt as in the input?", name))
+		s.Log.Warn(fmt.Sprintf("no record had a field %q; spell it as the input does; in a condition, text needs quotes", name))
 	}
 }
 

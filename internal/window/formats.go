@@ -47,7 +47,7 @@ func newBlend(fs *formats, numbers []int) (*blend, error) {
 	for _, n := range numbers {
 		f := fs.list[n]
 		same = same && alike(f, b.format)
-		tables = tables && (f.Spec().Syntax == record.SyntaxCSV || f.Spec().Syntax == record.SyntaxTSV)
+		tables = tables && f.IsTable()
 		if f.Spec().AsOf > b.format.Spec().AsOf {
 			b.format = f
 		}
