@@ -58,6 +58,12 @@ func (o *Order[T]) Skip(p frame.Place, emit func(frame.Place, T) error) error {
 	return s.add(Waiting[T]{Place: p, Skipped: true}, emit)
 }
 
+// Forget drops the strands that gone picks, unless something waits in them.
+func (o *Order[T]) Forget(gone func(frame.ID, frame.Branch) bool) {
+	o.Strands = slices.DeleteFunc(o.Strands, func(s *Strand[T]) bool { return len(s.Waiting) == 0 && gone(s.ID, s.Branch) })
+	o.index = nil
+}
+
 // Drain emits all that waits, in order, whatever the gaps.
 func (o *Order[T]) Drain(emit func(frame.Place, T) error) error {
 	for _, s := range o.Strands {

@@ -116,8 +116,10 @@ type progress struct {
 // maxInputs is how many inputs of an origin are remembered before those that are done are forgotten.
 const maxInputs = 10_000
 
+func originName(id frame.ID, branch frame.Branch) string { return id.String() + string(branch) }
+
 func (p *progress) origin(place frame.Place) *origin {
-	name := place.Origin.ID.String() + string(place.Branch)
+	name := originName(place.Origin.ID, place.Branch)
 	o := p.Origins[name]
 	if o == nil {
 		o = &origin{Lane: frame.Lane{Source: place.Origin.Source, Branch: place.Branch}, Inputs: map[uint64]*input{}, Pending: true, heard: p.waited}
@@ -154,11 +156,30 @@ func (o *origin) open(s *summary) *input {
 
 // setHeader takes the lanes to wait for, and the places not to.
 func (p *progress) setHeader(h *frame.Header) {
-	p.header = h
+	if p.header = h; !h.Awaited {
+		p.forget()
+	}
 	if p.ordered {
 		for _, place := range h.Skip {
 			_ = p.Order.Skip(place, p.apply)
 		}
+	}
+}
+
+// forget drops the origins that have ended and are no longer announced, as by a queue that never ends.
+func (p *progress) forget() {
+	announced, gone := map[frame.ID]bool{}, map[string]bool{}
+	for _, lane := range p.header.Lanes {
+		announced[lane.Source] = true
+	}
+	for name, o := range p.Origins {
+		if o.Ended && !announced[o.Lane.Source] {
+			gone[name] = true
+			delete(p.Origins, name)
+		}
+	}
+	if len(gone) > 0 {
+		p.Order.Forget(func(id frame.ID, branch frame.Branch) bool { return gone[originName(id, branch)] })
 	}
 }
 

@@ -1,0 +1,27 @@
+package window
+
+import (
+	"testing"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+func TestOnlyEndedSourcesThatAreNoLongerAnnouncedAreForgotten(t *testing.T) {
+	p := &progress{Origins: map[string]*origin{}, Newest: unknown, ordered: true}
+	send := func(n *stream.Numbering, last bool) {
+		h := new(frame.Header)
+		n.Announce(h)
+		p.setHeader(h)
+		b := &frame.Batch{Meta: frame.Meta{Place: n.Place(0), Last: last}}
+		p.begin(b)
+		p.finish(b.Place)
+	}
+	send(stream.NewNumbering(), false)
+	for range 100 {
+		send(stream.NewNumbering(), true)
+	}
+	if len(p.Origins) != 2 || len(p.Order.Strands) != 2 {
+		t.Errorf("%d origins and %d strands are left, not the live one and the last", len(p.Origins), len(p.Order.Strands))
+	}
+}
