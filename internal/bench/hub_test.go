@@ -39,7 +39,7 @@ func hubName(i int) string { return fmt.Sprintf(`SS_HUB="$XDG_RUNTIME_DIR/hub%d"
 // startHubs starts n hubs on loopback, with TLS. The others join hub 0: through
 // the proxy that it returns, if there is a shape. They have no links to each other.
 func startHubs(b *testing.B, box *e2e.Sandbox, n int, shape *linktest.Shape, options string) (proxy *linktest.Proxy) {
-	box.Expect(0, "ss-hub keygen >secret")
+	box.Expect(0, "umask 077; ss-hub keygen >secret")
 	box.Setenv("SS_SECRET_FILE", box.Path("secret"))
 	home := fmt.Sprintf("127.0.0.1:%d", e2e.FreePort(b))
 	box.Expect(0, fmt.Sprintf("%s ss-hub -d --listen %s %s", hubName(0), home, options))

@@ -92,36 +92,37 @@ func segments(b *testing.B, box *e2e.Sandbox, proxy *linktest.Proxy) (n int) {
 	return n
 }
 
-// connections returns a proxy, and a way to get both ends of a connection through it.
-func connections(b *testing.B, shape linktest.Shape) (*linktest.Proxy, func() (near, far net.Conn)) {
+// behindProxy returns a listener, and the proxy that leads to it.
+func behindProxy(b *testing.B, shape linktest.Shape) (net.Listener, *linktest.Proxy) {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))(b)
 	b.Cleanup(func() { _ = ln.Close() })
-	proxy := linktest.Start(b, ln.Addr().String(), shape)
-	return proxy, func() (near, far net.Conn) {
-		near, far = must(net.Dial("tcp", proxy.Addr()))(b), must(ln.Accept())(b)
-		b.Cleanup(func() { _, _ = near.Close(), far.Close() })
-		return near, far
-	}
+	return ln, linktest.Start(b, ln.Addr().String(), shape)
 }
 
 func tcpConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, []conduit) {
-	proxy, connect := connections(b, shape)
+	ln, proxy := behindProxy(b, shape)
 	conduits := make([]conduit, n)
 	for i := range conduits {
-		conduits[i].in, conduits[i].out = connect()
+		near, far := must(net.Dial("tcp", proxy.Addr()))(b), must(ln.Accept())(b)
+		b.Cleanup(func() { _, _ = near.Close(), far.Close() })
+		conduits[i] = conduit{near, far}
 	}
 	return proxy, conduits
 }
 
 func linkConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, []conduit) {
-	proxy, connect := connections(b, shape)
+	ln, proxy := behindProxy(b, shape)
 	cfg := link.Config{Keys: must(link.DeriveKeys([]byte(link.NewSecret())))(b), Compress: link.CompressZstd}
-	near, far := connect()
 	var server *link.Session
 	var err error
 	var wg sync.WaitGroup
-	wg.Go(func() { server, err = link.Server(b.Context(), far, cfg) })
-	client := must(link.Client(b.Context(), near, cfg))(b)
+	wg.Go(func() {
+		var far net.Conn
+		if far, err = ln.Accept(); err == nil {
+			server, err = link.Server(b.Context(), far, cfg)
+		}
+	})
+	client := must(link.Dial(b.Context(), proxy.Addr(), cfg))(b)
 	wg.Wait()
 	must(server, err)(b)
 	b.Cleanup(func() { _, _ = client.Close(), server.Close() })
