@@ -73,9 +73,6 @@ func (t *Tool) judgeRejects() int {
 	case unsaved > 0 && t.last:
 		t.log.Warn(stream.Counted(unsaved, "record") + " rejected upstream")
 	}
-	if t.end.Dead > 0 && t.last {
-		t.log.say(fmt.Sprintf("the result lacks what a queue gave up on (dead batches: %d); they are in the queue of that name with .dead added", t.end.Dead))
-	}
 	if t.end.Fault != "" && t.last {
 		t.log.say("upstream: " + t.end.Fault)
 	}

@@ -43,8 +43,8 @@ func (o mainOutput) End(e frame.End) error {
 		return err
 	}
 	for range cap(o.results) {
-		if err := <-o.results; err != nil && !errors.Is(err, stream.ErrReaderGone) && e.Fault == "" {
-			e.Fault = o.stage.Failure(err).Message
+		if err := <-o.results; err != nil && !errors.Is(err, stream.ErrReaderGone) {
+			e.AddFault(o.stage.Failure(err).Message)
 		}
 	}
 	return o.Sink.End(e)

@@ -2,10 +2,10 @@ package frame
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -182,14 +182,13 @@ type End struct {
 	Kept bool `json:"kept,omitempty"`
 	// Unsaved counts the rejects that went unsaved, beyond those that batches have counted.
 	Unsaved uint64 `json:"unsaved,omitempty"`
-	// Dead counts the batches that queues gave up on.
-	Dead uint64 `json:"dead,omitempty"`
-	// Fault says what failed beside the stream, such as another branch. The stream itself goes on to its end.
+	// Fault says what failed beside the stream, such as another branch, or a batch that
+	// a queue gave up on. The stream itself goes on to its end.
 	Fault string `json:"fault,omitempty"`
 }
 
 // Flawed reports whether a tool that is given this end exits with status 1, whatever its own work.
-func (e End) Flawed() bool { return e.Unsaved > 0 || e.Dead > 0 || e.Fault != "" }
+func (e End) Flawed() bool { return e.Unsaved > 0 || e.Fault != "" }
 
 // Join returns the end of two streams taken together.
 func (e End) Join(other End) End {
@@ -199,7 +198,19 @@ func (e End) Join(other End) End {
 	// A stream that ended complete is not sent again, so nothing can be kept for it.
 	e.Kept = e.Kept && other.Kept
 	e.Unsaved += other.Unsaved
-	e.Dead += other.Dead
-	e.Fault = cmp.Or(e.Fault, other.Fault)
+	e.AddFault(other.Fault)
 	return e
 }
+
+// AddFault adds to Fault whatever of fault it does not say yet.
+func (e *End) AddFault(fault string) {
+	for part := range strings.SplitSeq(fault, faultSeparator) {
+		if e.Fault == "" {
+			e.Fault = part
+		} else if !strings.Contains(e.Fault, part) {
+			e.Fault += faultSeparator + part
+		}
+	}
+}
+
+const faultSeparator = "; and "

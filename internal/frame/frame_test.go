@@ -265,3 +265,10 @@ func FuzzBatch(f *testing.F) {
 		}
 	})
 }
+
+func TestJoinedEndsTellEachFaultOnce(t *testing.T) {
+	a, b := End{Status: Complete, Fault: "one"}, End{Status: Complete, Fault: "two"}
+	if got := a.Join(End{Status: Complete}).Join(b).Join(b.Join(a)).Fault; got != "one; and two" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"shellstreaming/internal/frame"
 )
@@ -163,6 +162,9 @@ func (b *Books) digest() [7]int {
 	return [7]int{b.Expected(), n, b.Parts, len(b.Feeds), len(b.Lanes), len(b.Strands), awaited}
 }
 
+// removeIt is the cure for a queue that is in the way.
+const removeIt = "remove it with ss-hub rm (on NATS, ss-route --nats-rm)"
+
 // ErrRefused is wrapped by every error of Admit.
 var ErrRefused = errors.New("refused a batch")
 
@@ -182,7 +184,7 @@ func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
 	case some:
 		return false, fmt.Errorf("queue %s %w: another worker has done a part of it since this one's lease passed", b.Queue, ErrRefused)
 	case b.Finished():
-		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, remove the old queue, or declare all writers with --sources", b.Queue, ErrRefused)
+		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, declare all writers with --sources, or %s", b.Queue, ErrRefused, removeIt)
 	}
 	b.strand(p).Seen.Add(p.Range)
 	return true, nil
@@ -218,7 +220,7 @@ func (b *Books) Finish(h *frame.Header, end frame.End) {
 		case e.End != nil:
 		case end.Status == frame.Complete:
 			e.End, e.Awaited = new(end), false
-			end.Unsaved, end.Dead = 0, 0
+			end.Unsaved = 0
 		case f.Reader != 0:
 			e.End, e.Awaited = &frame.End{Status: frame.Complete}, false
 			if end.Status == frame.Failed {
@@ -251,20 +253,17 @@ func (b *Books) Finished() bool {
 // End is what readers get at the end.
 func (b *Books) End() frame.End {
 	end := frame.End{Status: frame.Complete}
-	var faults []string
 	for _, e := range b.Feeds {
 		if e.End != nil {
-			end, faults = end.Join(*e.End), append(faults, e.End.Fault)
+			end = end.Join(*e.End)
 		}
 	}
 	if b.Dead > 0 {
-		faults = append(faults, fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
+		end.AddFault(fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
 	}
 	if b.Missed {
-		faults = append(faults, fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within the hub's --lease", b.Queue))
+		end.AddFault(fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within the hub's --lease", b.Queue))
 	}
-	slices.Sort(faults)
-	end.Fault = strings.TrimPrefix(strings.Join(slices.Compact(faults), "; "), "; ")
 	return end
 }
 

@@ -79,7 +79,7 @@ func (s *settler) start() error {
 		if s.head != nil && !n.Given {
 			own = append(own, n)
 		} else if n.Holds {
-			return fmt.Errorf("an earlier reader of queue %s left records in a stage (%s) that this pipeline lacks; run the same pipeline again, or remove the queue", s.options.Queue, n.Key)
+			return fmt.Errorf("an earlier reader of queue %s left records in a stage (%s) that this pipeline lacks; run the same pipeline again, or %s", s.options.Queue, n.Key, removeIt)
 		}
 	}
 	s.started, s.notes = true, len(own) > 0

@@ -222,7 +222,7 @@ func (s *Source) leave() (frame.End, error) {
 
 func (s *Source) finish(e Event) (frame.End, error) {
 	if e.Late {
-		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or remove the old queue", s.options.Queue))
+		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or %s", s.options.Queue, removeIt))
 	}
 	if s.sent == nil {
 		return *e.End, s.to.Header(&frame.Header{Replay: frame.ReplayQueue})
