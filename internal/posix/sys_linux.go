@@ -6,11 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// GrowPipe lets a pipe hold at least size bytes, if the system allows. It does nothing to other files.
-func GrowPipe(fd uintptr, size int) {
-	if now, err := unix.FcntlInt(fd, unix.F_GETPIPE_SZ, 0); err == nil && now < size {
-		_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, size)
+// GrowPipe lets a pipe hold at least size bytes, if the system allows, and reports whether it does.
+// It does nothing to other files.
+func GrowPipe(fd uintptr, size int) bool {
+	now, err := unix.FcntlInt(fd, unix.F_GETPIPE_SZ, 0)
+	if err == nil && now < size {
+		_, err = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, size)
 	}
+	return err == nil
 }
 
 // OwnGroup starts a process in a group of its own. Where the system allows, it dies with this one.

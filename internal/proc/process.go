@@ -30,6 +30,8 @@ type process struct {
 	pending []byte
 	scratch []byte
 	written int
+	// roomy says that its pipes hold pipeSize each.
+	roomy bool
 
 	exited   bool
 	status   syscall.WaitStatus
@@ -58,6 +60,7 @@ func (f *failure) fatal(where, cure string) error {
 // connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
 func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []int, err error) {
 	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd()}
+	p.roomy = large
 	pipe := func(fd int, childReads, grow bool) int {
 		ours, other, pipeErr := newPipe()
 		if pipeErr != nil {
@@ -69,7 +72,8 @@ func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []
 		}
 		if _, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK); grow {
 			// A user's pipes have a common limit, past which new ones are tiny.
-			posix.GrowPipe(uintptr(ours), max(64<<10, min(pipeSize, 8<<20/p.MaxJobs)))
+			size := max(64<<10, min(pipeSize, 8<<20/p.MaxJobs))
+			p.roomy = posix.GrowPipe(uintptr(ours), size) && size == pipeSize && p.roomy
 		}
 		files[fd], theirs = uintptr(other), append(theirs, other)
 		return ours
@@ -185,6 +189,20 @@ func (p *process) poll(bell int, limit time.Duration) events {
 		return poll(p.stdin, p.stdout, bell, limit)
 	}
 	return poll(-1, p.stdout, bell, limit)
+}
+
+// doze lets a slow command fill its pipes for a while, and returns at once if it closes its output.
+// Else each few kilobytes that it reads or writes would wake this process.
+// It is given its last pause and the bytes moved since, and returns the pause that it took.
+func (p *process) doze(pause time.Duration, moved int) time.Duration {
+	switch {
+	case !p.roomy || p.stdout < 0 || moved > pipeSize/4:
+		return 0
+	case moved < pipeSize/16:
+		pause = min(2*pause+time.Millisecond, 15*time.Millisecond)
+	}
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.stdout)}}, int(pause/time.Millisecond))
+	return pause
 }
 
 // reap collects the process's status. With WNOHANG it only looks.

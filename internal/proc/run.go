@@ -219,7 +219,9 @@ func (r *runner) once(t *task, a *answer) error {
 
 // exchange writes the input and reads the output, both at once.
 func (r *runner) exchange(p *process, out *pile) error {
+	var pause time.Duration
 	for ev, first := (events{stdin: true}), true; ; ev = p.poll(-1, tick) {
+		got, written := 0, p.written
 		if ev.stdin {
 			if err := p.write(); err != nil {
 				return err
@@ -233,7 +235,8 @@ func (r *runner) exchange(p *process, out *pile) error {
 			r.startSpares()
 		}
 		if ev.stdout {
-			if err := r.collector.filled(p.read(r.collector.room()), out); err != nil {
+			got = p.read(r.collector.room())
+			if err := r.collector.filled(got, out); err != nil {
 				return err
 			}
 		}
@@ -249,6 +252,7 @@ func (r *runner) exchange(p *process, out *pile) error {
 		if p.stdin < 0 && p.stdout < 0 {
 			return nil
 		}
+		pause = p.doze(pause, max(got, p.written-written))
 	}
 }
 
