@@ -63,7 +63,7 @@ func (e *Encoder) SetFormat(f *Format) (err error) {
 	switch {
 	case len(e.options.Fields) > 0:
 		e.chosen, err = f.Fields(e.options.Fields...)
-	case f.spec.Syntax == SyntaxJSONL && len(f.spec.Types) > 0:
+	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(f.spec.Types) > 0:
 		e.typed, err = f.Fields(f.typed()...)
 	}
 	return err
@@ -306,14 +306,15 @@ func (m member) equal(other member) bool {
 func (e *Encoder) splitMembers(text []byte) (err error) {
 	switch e.spec.Syntax {
 	case SyntaxLogfmt:
-		if err := e.splitLogfmt(text); err != nil || len(e.spec.Types) == 0 {
+		if err := e.splitLogfmt(text); err != nil || e.typed == nil {
 			return err
 		}
-		for i := range e.members {
-			m := &e.members[i]
-			t := e.spec.Types[string(m.name)]
-			if m.value, err = t.convert(m.value, &e.times); err != nil {
-				return fieldError(string(m.name), err)
+		for i := range e.typed.wants {
+			w := &e.typed.wants[i]
+			if m := e.member(w.name); m != nil {
+				if m.value, err = w.typ.convert(m.value, &e.times); err != nil {
+					return fieldError(w.name, err)
+				}
 			}
 		}
 	case SyntaxJSONL:

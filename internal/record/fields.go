@@ -172,10 +172,8 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 			return w.typ.convert(x.arena.jsonValue(text[at.start:at.end]), &x.times)
 		}
 	case x.keyed:
-		for i := range x.members {
-			if m := &x.members[i]; string(m.name) == w.name {
-				return w.typ.convert(m.value, &x.times)
-			}
+		if m := x.member(w.name); m != nil {
+			return w.typ.convert(m.value, &x.times)
 		}
 	}
 	switch {

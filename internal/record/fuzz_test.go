@@ -47,7 +47,7 @@ func FuzzSyslog(f *testing.F) {
 }
 
 func FuzzLogfmt(f *testing.F) {
-	fuzzSyntax(f, Spec{Syntax: SyntaxLogfmt, Types: types(f, "n", "float:,")}, samples(f)["logfmt"].line, `n=1.234,5 a="\u00e9\"" a b`)
+	fuzzSyntax(f, Spec{Syntax: SyntaxLogfmt, Types: types(f, "n", "float:,")}, samples(f)["logfmt"].line, `n=1.234,5 a="\u00e9\"" a b`, "n= n")
 }
 
 func FuzzColumns(f *testing.F) {
@@ -126,6 +126,7 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(samples(f)["jsonl"].line))
 	f.Add([]byte(` { "a" : [1.5e3, true, {"b":null}], "\u0062":"\ud83d\ude00\ud83d\n", "t":"2026-03-04" }`))
 	f.Add([]byte("-0"))
+	f.Add([]byte(`{"t":"2026-03-04","t":"never","a":[1],"a":["x"],"a.0":2,"a.0":"y"}`))
 	typed := mustFormat(f, Spec{Syntax: SyntaxJSONL, Types: types(f, "t", "time", "a.0", "float", "a", "string")})
 	decode := func(text []byte) (v any) {
 		d := json.NewDecoder(bytes.NewReader(text))

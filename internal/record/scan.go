@@ -171,6 +171,16 @@ func (s *scanner) splitPattern(text []byte) error {
 	return nil
 }
 
+// member returns the member that a name means: the first of that name, or nil.
+func (s *scanner) member(name string) *member {
+	for i := range s.members {
+		if string(s.members[i].name) == name {
+			return &s.members[i]
+		}
+	}
+	return nil
+}
+
 // splitObject fills s.members from a JSON object. It reports false for any other value.
 func (s *scanner) splitObject(text []byte) (bool, error) {
 	s.members = s.members[:0]

@@ -100,6 +100,7 @@ func TestLogfmt(t *testing.T) {
 	expectJSON(t, s,
 		`a=007 msg="say \"hi\"\n" n=3 url=/x?y=1 e= debug`, `{"a":"007","msg":"say \"hi\"\n","n":3,"url":"/x?y=1","e":"","debug":true}`,
 		`a=1 a=2`, `{"a":"1","a_2":"2"}`,
+		`n=1 n=x n`, `{"n":1,"n_2":"x","n_3":true}`,
 		`n=x`, `! 1: n: "x" is not an int`,
 		`a="open`, "! 1: not logfmt: the quotes…",
 		`just words`, "! 1: not logfmt: it has no key=value",
