@@ -106,7 +106,12 @@ func (a *announcer) announce(h *frame.Header, f *record.Format) error {
 func (a *announcer) send() error {
 	h := a.header.Clone()
 	if h.Format = nil; a.format != nil {
-		h.Format = a.format.JSON()
+		// What the input's batches have lost, the output's have too.
+		in, err := record.Parse(a.header.Format)
+		if err != nil {
+			return err
+		}
+		h.Format = a.format.WithGone(in.Spec().Gone).JSON()
 	}
 	return a.out.Header(h)
 }

@@ -103,7 +103,7 @@ func (e *Encoder) leadWithWindow(ctx *Context) {
 	if !e.options.Window || !ctx.inWindow() {
 		return
 	}
-	for i, name := range contextNames[:3] {
+	for i, name := range contextNames[:windowFields] {
 		if v, ok := ctx.field(i); ok && !slices.Contains(e.options.Fields, name) {
 			e.row = append(e.row, member{viewBytes(name), v})
 		}

@@ -60,7 +60,7 @@ func TestLeadingFields(t *testing.T) {
 			JSONL(),
 			[]string{"_file", "window_key"},
 			`{"_file":"own"}`,
-			`{"window_start":0,"window_end":3,"_file":"f","window_key":null}`, `{"id":7,"line":"in","_file":"own","window_key":null}`,
+			`{"window_start":0,"window_end":3,"_file":"own","window_key":null}`, `{"id":7,"line":"in","_file":"own","window_key":null}`,
 		},
 	} {
 		e := NewEncoder(EncoderOptions{Window: true, Fields: c.fields})

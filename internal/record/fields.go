@@ -8,36 +8,6 @@ import (
 	"unicode"
 )
 
-// Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
-type Context struct {
-	File, Host                        string
-	WindowStart, WindowEnd, WindowKey Value
-	Keyed                             bool // the window has a key, though it may be null
-}
-
-var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
-
-func (c *Context) inWindow() bool {
-	return c != nil && (c.Keyed || c.WindowStart.kind|c.WindowEnd.kind|c.WindowKey.kind != Null)
-}
-
-// field returns the value of contextNames[i], and whether c has one.
-func (c *Context) field(i int) (Value, bool) {
-	switch {
-	case c == nil:
-		return Value{}, false
-	case i == 0:
-		return c.WindowStart, !c.WindowStart.IsNull()
-	case i == 1:
-		return c.WindowEnd, !c.WindowEnd.IsNull()
-	case i == 2:
-		return c.WindowKey, c.Keyed || !c.WindowKey.IsNull()
-	case i == 3:
-		return StringValue(viewBytes(c.File)), c.File != ""
-	}
-	return StringValue(viewBytes(c.Host)), c.Host != ""
-}
-
 // NoFieldError reports a field that no record of a format can have.
 type NoFieldError struct {
 	Name string
@@ -84,26 +54,18 @@ type want struct {
 	path    int
 	word    int // 0 is the whole record
 	typ     Type
+	// otherwise is where to look in a record that lacks the field.
+	otherwise *want
 }
 
-// Fields prepares to read the named fields. It returns a [*NoFieldError] for one that f cannot have.
+// Fields prepares to read the named fields. It returns a [*NoFieldError] for one
+// that f cannot have, and a [*GoneError] for one that it no longer can.
 func (f *Format) Fields(names ...string) (*Fields, error) {
 	x := &Fields{scanner: f.newScanner(), values: make([]Value, len(names))}
 	for _, name := range names {
-		w := want{name: name, context: slices.Index(contextNames[:], name), cell: f.column(name), path: -1, word: wordNumber(name), typ: f.spec.Types[name]}
-		if name == "line" {
-			w.word = 0
-		}
-		switch {
-		case w.cell >= 0:
-			x.need, w.typ = max(x.need, w.cell+1), f.types[w.cell]
-		case f.spec.Syntax == SyntaxJSONL:
-			w.path = x.paths.add(name)
-		case f.spec.Syntax == SyntaxLogfmt:
-			x.keyed = true
-		case f.isOther(name):
-		case f.names != nil && w.context < 0 && (w.word < 0 || w.word > 0 && len(f.spec.Columns) > 0):
-			return nil, &NoFieldError{Name: name, Have: f.allNames()}
+		w, err := x.locate(name)
+		if err != nil {
+			return nil, err
 		}
 		x.wants = append(x.wants, w)
 		if f.sightings != nil {
@@ -115,10 +77,40 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 	return x, nil
 }
 
+// locate finds where records hold a field, and has the scan reach it.
+func (x *Fields) locate(name string) (want, error) {
+	w := want{name: name, context: slices.Index(contextNames[:], name), cell: x.column(name), path: -1, word: wordNumber(name), typ: x.spec.Types[name]}
+	if name == "line" {
+		w.word = 0
+	}
+	if w.context >= windowFields && (w.cell >= 0 || x.isOther(name)) {
+		w.context = -1
+	}
+	if own, ok := pushedAside(name); ok && w.cell < 0 && (x.names == nil || x.column(own) >= 0 || x.isOther(own)) {
+		otherwise, _ := x.locate(own) // the format can have it
+		otherwise.context = -1
+		w.otherwise = &otherwise
+	}
+	switch {
+	case w.cell >= 0:
+		x.need, w.typ = max(x.need, w.cell+1), x.types[w.cell]
+	case x.spec.Syntax == SyntaxJSONL:
+		w.path = x.paths.add(name)
+	case x.spec.Syntax == SyntaxLogfmt:
+		x.keyed = true
+	case x.isOther(name) || x.names == nil || w.otherwise != nil:
+	case x.spec.Gone[name] != "":
+		return w, &GoneError{Name: name, Cure: x.spec.Gone[name]}
+	case w.context < 0 && (w.word < 0 || w.word > 0 && len(x.spec.Columns) > 0):
+		return w, &NoFieldError{Name: name, Have: x.allNames()}
+	}
+	return w, nil
+}
+
 // Kind returns the kind that field i has whenever it is not null, or Null if that varies.
 func (x *Fields) Kind(i int) Kind {
 	switch w := &x.wants[i]; {
-	case w.context >= 0:
+	case w.context >= 0 || w.otherwise != nil:
 		return Null
 	case x.names == nil:
 		return w.typ.Kind
@@ -159,7 +151,7 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 }
 
 func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
-	if w.context >= 0 {
+	if w.context >= 0 && w.context < windowFields {
 		if v, ok := ctx.field(w.context); ok {
 			return v, nil
 		}
@@ -181,6 +173,15 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 		return w.typ.parse(text, &x.times)
 	case w.word > 0:
 		return w.typ.parse(nthWord(text, w.word), &x.times)
+	case w.otherwise != nil:
+		return x.value(w.otherwise, text, ctx)
+	case w.context >= 0:
+		if v, ok := ctx.field(w.context); ok {
+			return v, nil
+		}
+		if cure := x.spec.Gone[w.name]; cure != "" && ctx != nil {
+			return Value{}, &GoneError{Name: w.name, Cure: cure}
+		}
 	}
 	return Value{}, nil
 }

@@ -75,6 +75,10 @@ type Spec struct {
 	RecordStart string `json:"record_start,omitempty"`
 	RecordEnd   string `json:"record_end,omitempty"`
 	Whole       bool   `json:"whole,omitempty"`
+
+	// Gone holds the fields of a [Context] that the batches no longer have, each with
+	// the reason and the cure. To ask for one is an error, unless records have their own.
+	Gone map[string]string `json:"gone,omitempty"`
 }
 
 // Format is a checked and compiled [Spec].

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -74,7 +75,11 @@ func (s *Stage) Rejecter(b *frame.Batch, f *record.Format) Rejecter {
 }
 
 // Reject is Stage.Reject for rec, which starts at that byte of the batch.
+// A field that is gone is no fault of the record, and stops the tool.
 func (r *Rejecter) Reject(at int, rec []byte, why error) error {
+	if gone, ok := errors.AsType[*record.GoneError](why); ok {
+		return Usage(gone)
+	}
 	r.lines, r.counted = r.lines+CountLines(r.format, r.batch.Records.Data[r.counted:at]), at
 	return r.stage.Reject(Reject{Reason: why.Error(), Where: Where(&r.batch.Meta, r.lines), Record: r.format.Trim(rec)})
 }

@@ -101,6 +101,7 @@ func allColumns(fs *formats, numbers []int) (columns []string, types map[string]
 func alike(f, g *record.Format) bool {
 	spec := f.Spec()
 	spec.AsOf, spec.Header, spec.Others = g.Spec().AsOf, g.Spec().Header, g.Spec().Others
+	spec.Gone = g.Spec().Gone
 	h, err := record.New(spec)
 	return err == nil && h.Equal(g)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
 )
 
@@ -105,7 +106,11 @@ func (w *operator) Header(h *frame.Header) error {
 	if w.out.header == nil && h.Notes {
 		w.hold()
 	}
-	if err := w.out.setHeader(h); err != nil {
+	var format *record.Format
+	if w.picker != nil {
+		format = w.picker.format
+	}
+	if err := w.out.setHeader(h, format); err != nil {
 		return err
 	}
 	w.progress.setHeader(h)

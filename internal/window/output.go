@@ -24,8 +24,9 @@ type output struct {
 	formats   formats
 	windows   *atomic.Int64
 
-	header *frame.Header // the last that was sent
-	warned bool          // of a blend
+	header *frame.Header  // the last that was sent
+	format *record.Format // that it names
+	warned bool           // of a blend
 
 	// The window in hand.
 	bounds  frame.Window
@@ -37,23 +38,34 @@ type output struct {
 	part    frame.Batch
 }
 
-// setHeader passes a header on. While records are held, the format is theirs to change.
-func (o *output) setHeader(h *frame.Header) error {
+// gone is the fields that a window cannot have, as its records come from many batches.
+var gone = map[string]string{
+	"_file": fmt.Sprintf(goneCure, "_file", "files"),
+	"_host": fmt.Sprintf(goneCure, "_host", "hosts"),
+}
+
+const goneCure = "a window mixes the records of all %[2]s; use it before ss-window, or give ss-window --key %[1]s and use window_key"
+
+// setHeader passes on a header, whose format is f. While records are held, the format is theirs to change.
+func (o *output) setHeader(h *frame.Header, f *record.Format) error {
 	h = h.Clone()
 	h.Windowed = true
 	if o.header != nil && (o.store.records > 0 || len(h.Format) == 0) {
 		h.Format = o.header.Format
+	} else if len(h.Format) > 0 {
+		o.format, h.Format = f, f.WithGone(gone).JSON()
 	}
 	o.header = h
 	return o.to.Header(h)
 }
 
 func (o *output) setFormat(f *record.Format) error {
-	if o.end = f.End(); bytes.Equal(o.header.Format, f.JSON()) {
+	o.end = f.End()
+	if f.Equal(o.format) {
 		return nil
 	}
-	o.header = o.header.Clone()
-	o.header.Format = f.JSON()
+	o.format, o.header = f, o.header.Clone()
+	o.header.Format = f.WithGone(gone).JSON()
 	return o.to.Header(o.header)
 }
 

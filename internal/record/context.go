@@ -1,0 +1,69 @@
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
+//
+// A record's own _file or _host hides that of its batch. A window's fields are
+// ones that the user has just asked for, so they push the record's own aside: to
+// window_start_2 and so on, which is also how an [Encoder] writes them.
+type Context struct {
+	File, Host                        string
+	WindowStart, WindowEnd, WindowKey Value
+	Keyed                             bool // the window has a key, though it may be null
+}
+
+var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
+
+// windowFields is how many of contextNames, from the first, are a window's.
+const windowFields = 3
+
+func (c *Context) inWindow() bool {
+	return c != nil && (c.Keyed || c.WindowStart.kind|c.WindowEnd.kind|c.WindowKey.kind != Null)
+}
+
+// field returns the value of contextNames[i], and whether c has one.
+func (c *Context) field(i int) (Value, bool) {
+	switch {
+	case c == nil:
+		return Value{}, false
+	case i == 0:
+		return c.WindowStart, !c.WindowStart.IsNull()
+	case i == 1:
+		return c.WindowEnd, !c.WindowEnd.IsNull()
+	case i == 2:
+		return c.WindowKey, c.Keyed || !c.WindowKey.IsNull()
+	case i == 3:
+		return StringValue(viewBytes(c.File)), c.File != ""
+	}
+	return StringValue(viewBytes(c.Host)), c.Host != ""
+}
+
+// pushedAside returns window_start for window_start_2, and so on.
+func pushedAside(name string) (own string, ok bool) {
+	own, ok = strings.CutSuffix(name, "_2")
+	return own, ok && slices.Contains(contextNames[:windowFields], own)
+}
+
+// GoneError reports a field that a stage further up has taken from the batches; see [Spec.Gone].
+// It is the fault of the command line, and never of a record.
+type GoneError struct{ Name, Cure string }
+
+func (e *GoneError) Error() string { return fmt.Sprintf("%s is gone: %s", e.Name, e.Cure) }
+
+// WithGone returns f with gone as its [Spec.Gone].
+func (f *Format) WithGone(gone map[string]string) *Format {
+	if maps.Equal(f.spec.Gone, gone) {
+		return f
+	}
+	g := *f
+	g.spec.Gone = gone
+	g.raw, _ = json.Marshal(g.spec) // it was marshaled before
+	return &g
+}
