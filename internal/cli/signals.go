@@ -15,25 +15,22 @@ const sameSignal = 50 * time.Millisecond
 
 // watchSignals runs for the life of the process.
 func (t *Tool) watchSignals() {
-	stop := make(chan struct{})
-	t.Stop = stop
 	signals := make(chan os.Signal, 8)
 	// Catching SIGPIPE turns it into an error; ignoring it would pass that on to commands.
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGPIPE)
 	go func() {
 		var first time.Time
 		for sig := range signals {
+			number, _ := sig.(syscall.Signal)
 			switch {
 			case sig == syscall.SIGPIPE:
 			case sig == syscall.SIGUSR1:
 				go t.printStats()
 			case first.IsZero():
 				first = time.Now()
-				close(stop)
+				t.Halt(number)
 			case time.Since(first) > sameSignal:
-				if number, ok := sig.(syscall.Signal); ok {
-					os.Exit(posix.Signalled + int(number))
-				}
+				os.Exit(posix.Signalled + int(number))
 			}
 		}
 	}()

@@ -40,6 +40,9 @@ func (t *Tool) judge(err error) int {
 		return statusReaderGone
 	}
 	if err == nil {
+		if t.end.Interrupted() {
+			return posix.Signalled + t.end.Signal
+		}
 		if t.end.Status != frame.Failed {
 			return 0
 		}

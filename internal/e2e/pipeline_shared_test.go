@@ -138,7 +138,7 @@ func TestASignalFinishesWhatIsInHand(t *testing.T) {
 			job.Send(strings.Repeat("x\n", 2001)) // one write, so one batch
 			job.AwaitStdout("x\n")
 			job.Signal(sig)
-			if r := job.Expect(0); r.Stdout != strings.Repeat("x\n", 2001) || r.Stderr != "" {
+			if r := job.Expect(128 + int(sig)); r.Stdout != strings.Repeat("x\n", 2001) || r.Stderr != "" {
 				t.Errorf("after %v: %d lines of 2001; stderr: %s", sig, strings.Count(r.Stdout, "\n"), r.Stderr)
 			}
 		}

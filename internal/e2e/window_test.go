@@ -44,7 +44,7 @@ func TestWindowComesOutAfterASignal(t *testing.T) {
 	job.Send("1\n2\n3\n")
 	job.AwaitStdout("1+2\n")
 	box.Signal("ss-source", syscall.SIGTERM)
-	if got := job.Expect(0).Stdout; got != "1+2\n3\n" {
+	if got := job.Expect(143).Stdout; got != "1+2\n3\n" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -111,7 +111,7 @@ func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error)
 		return end, err
 	}
 	// The pipeline's status adds nothing where its stream has told of the same trouble.
-	told := end.Status == frame.Failed || err == nil && (e.opener.Stage.Unsaved.Load() > 0 || end.Flawed())
+	told := end.Status == frame.Failed || end.Interrupted() || err == nil && (e.opener.Stage.Unsaved.Load() > 0 || end.Flawed())
 	if c.err != nil && !told && !errors.Is(c.err, stream.ErrReaderGone) && (err == nil || errors.Is(err, frame.ErrEmpty)) {
 		return end, c.err
 	}
@@ -157,6 +157,9 @@ func (e *execSink) End(end frame.End) error {
 	var failure stream.CommandError
 	if !errors.As(e.child.err, &failure) {
 		return errors.Join(e.child.err, err)
+	}
+	if end.Interrupted() && failure.Status == posix.Signalled+end.Signal {
+		return nil
 	}
 	// Statuses 3 and 1 only echo the end that the pipeline was given.
 	if end.Status == frame.Failed && failure.Status == 3 || (e.stage.Unsaved.Load() > 0 || end.Flawed()) && failure.Status == 1 {

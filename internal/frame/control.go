@@ -2,6 +2,7 @@ package frame
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -22,6 +23,9 @@ type Header struct {
 	Sized bool `json:"sized,omitempty"`
 	// Windowed says that the batches are windows.
 	Windowed bool `json:"windowed,omitempty"`
+	// Endless says that a signal is a good way for this stream to end, as it is for a
+	// followed file or a queue's worker. Any other stream is interrupted by one.
+	Endless bool `json:"endless,omitempty"`
 
 	// Root names what the pipeline reads, the same in every run of it.
 	Root string `json:"root,omitempty"`
@@ -180,12 +184,18 @@ type End struct {
 	Message string `json:"message,omitempty"`
 	// Kept says of a stopped stream that a restart brings back whatever the stages still hold.
 	Kept bool `json:"kept,omitempty"`
+	// Signal is set in a stopped stream that is interrupted: it is the number of the
+	// signal that left work undone. Tools then exit with 128 more than that.
+	Signal int `json:"signal,omitempty"`
 	// Unsaved counts the rejects that went unsaved, beyond those that batches have counted.
 	Unsaved uint64 `json:"unsaved,omitempty"`
 	// Fault says what failed beside the stream, such as another branch, or a batch that
 	// a queue gave up on. The stream itself goes on to its end.
 	Fault string `json:"fault,omitempty"`
 }
+
+// Interrupted reports whether a signal has left work undone.
+func (e End) Interrupted() bool { return e.Status == Stopped && e.Signal != 0 }
 
 // Flawed reports whether a tool that is given this end exits with status 1, whatever its own work.
 func (e End) Flawed() bool { return e.Unsaved > 0 || e.Fault != "" }
@@ -197,6 +207,7 @@ func (e End) Join(other End) End {
 	}
 	// A stream that ended complete is not sent again, so nothing can be kept for it.
 	e.Kept = e.Kept && other.Kept
+	e.Signal = cmp.Or(e.Signal, other.Signal)
 	e.Unsaved += other.Unsaved
 	e.AddFault(other.Fault)
 	return e

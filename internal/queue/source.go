@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -64,7 +65,7 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 		return s.backend.OpenReader(ctx, s.options.ReaderOptions)
 	})
 	if errors.Is(err, errStopped) {
-		return frame.End{Status: frame.Stopped, Kept: true}, to.Header(&frame.Header{Replay: frame.ReplayQueue})
+		return s.stage.Stopped(s.blankHeader(), true), to.Header(s.blankHeader())
 	} else if err != nil {
 		return end, err
 	}
@@ -164,6 +165,7 @@ func (s *Source) sendHeader(shape *frame.Header) error {
 	s.sent = s.latest.Clone()
 	s.sent.Format, s.sent.Windowed, s.sent.Replay = shape.Format, shape.Windowed, frame.ReplayQueue
 	s.sent.MaxRecord = max(s.sent.MaxRecord, shape.MaxRecord)
+	s.sent.Endless = s.endless()
 	if head := s.settler.head; head != nil {
 		s.sent.Heads, s.sent.Notes = []string{head.Name}, true
 	} else {
@@ -213,11 +215,22 @@ func (s *Source) emit(b *frame.Batch, d delivery) error {
 
 // leave ends the stream after a signal. What is not acknowledged by then goes back to the queue.
 func (s *Source) leave() (frame.End, error) {
-	end := frame.End{Status: frame.Stopped, Kept: !s.options.NoWait}
 	if s.sent == nil {
-		return end, s.to.Header(&frame.Header{Replay: frame.ReplayQueue})
+		return s.stage.Stopped(s.blankHeader(), !s.options.NoWait), s.to.Header(s.blankHeader())
 	}
-	return end, s.settler.finish()
+	return s.stage.Stopped(s.sent, !s.options.NoWait), s.settler.finish()
+}
+
+// endless reports whether a signal is a good end for this reader. It is for a worker, whose
+// share others take over. An ordered reader collects the whole result, if the queue has an end.
+func (s *Source) endless() bool {
+	forever := func(f frame.Feed) bool { return f.Sources == frame.Forever }
+	return !s.options.Ordered || s.latest != nil && slices.ContainsFunc(s.latest.Feeds, forever)
+}
+
+// blankHeader opens a stream that ends before the queue has given it a header.
+func (s *Source) blankHeader() *frame.Header {
+	return &frame.Header{Replay: frame.ReplayQueue, Endless: s.endless()}
 }
 
 func (s *Source) finish(e Event) (frame.End, error) {
@@ -225,7 +238,7 @@ func (s *Source) finish(e Event) (frame.End, error) {
 		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or %s", s.options.Queue, removeIt))
 	}
 	if s.sent == nil {
-		return *e.End, s.to.Header(&frame.Header{Replay: frame.ReplayQueue})
+		return *e.End, s.to.Header(s.blankHeader())
 	}
 	return *e.End, nil
 }

@@ -83,6 +83,7 @@ type run struct {
 
 func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	s.ctx, s.out, s.pace = ctx, newOutput(to, s.stage.Self.Host, s.Batch), pace{rate: s.Rate}
+	s.out.header.Endless = s.Follow || s.Generator != nil
 	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
 	defer s.timer.Stop()
 	if s.Progress != nil {
@@ -105,7 +106,7 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		return frame.End{}, err
 	}
 	if stopped {
-		return frame.End{Status: frame.Stopped, Kept: s.keeper != nil}, s.out.ship()
+		return s.stage.Stopped(&s.out.header, s.keeper != nil), s.out.ship()
 	}
 	return frame.End{Status: frame.Complete}, s.out.last()
 }

@@ -18,11 +18,11 @@ type Decoder struct {
 	Name  string
 	Input io.Reader
 	Stage *Stage
-	// Grace is how long to wait for the stream's end after a signal.
+	// Grace is how long to wait for the stream's end after a signal. It is 0 for a file.
 	Grace time.Duration
 
-	stopping atomic.Bool // the writer has promised an end
-	notes    atomic.Bool // the head takes notes
+	stopping atomic.Bool                  // the writer has promised an end
+	header   atomic.Pointer[frame.Header] // the latest
 	// later says that an earlier stream has ended; noted, that its notes may come back in another run.
 	later, noted bool
 }
@@ -63,7 +63,8 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 			if d.Grace > 0 {
 				d.Stage.Log.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
 			}
-			return frame.End{Status: frame.Stopped, Kept: d.notes.Load()}, nil
+			h := d.header.Load()
+			return d.Stage.Stopped(h, h != nil && h.Notes), nil
 		}
 	}
 }
@@ -143,7 +144,9 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 			}
 			if err == nil {
 				r.Limit = max(r.Limit, min(header.MaxRecord, frame.MaxRecord)+frame.Slack)
-				d.notes.Store(header.Notes)
+				// A file has an end, whatever its writer read.
+				header.Endless = header.Endless && d.Grace > 0
+				d.header.Store(header)
 				err = to.Header(header)
 			}
 		case f.Kind == frame.KindBatch:
@@ -180,6 +183,9 @@ func (d *Decoder) follow(h *frame.Header) error {
 	return nil
 }
 
+// maxSignal is the highest number that an exit status has room for.
+const maxSignal = 127
+
 func decodeEnd(f frame.Frame, inBatch bool) (frame.End, error) {
 	end, err := frame.Decode[frame.End](f)
 	switch {
@@ -187,6 +193,8 @@ func decodeEnd(f frame.Frame, inBatch bool) (frame.End, error) {
 		return frame.End{}, err
 	case end.Status != frame.Complete && end.Status != frame.Stopped:
 		end.Status = frame.Failed
+	case end.Signal < 0 || end.Signal > maxSignal:
+		return frame.End{}, fmt.Errorf("%w: its end names signal %d", frame.ErrDamaged, end.Signal)
 	case inBatch:
 		return frame.End{}, fmt.Errorf("%w: it ends inside a batch", frame.ErrDamaged)
 	}

@@ -130,6 +130,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 			}
 		}
 		all.MaxRecord, all.Sized, all.Awaited = max(all.MaxRecord, h.MaxRecord), all.Sized || h.Sized, all.Awaited || h.Awaited
+		all.Endless = all.Endless || h.Endless
 		if h.Replay != "" && all.Replay != frame.ReplayQueue {
 			all.Replay = h.Replay
 		}

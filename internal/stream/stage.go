@@ -31,6 +31,8 @@ type Stage struct {
 	// Rejects counts this tool's rejects; Unsaved those that were not saved, here or further up.
 	Rejects, Unsaved atomic.Uint64
 
+	stop      chan struct{}
+	signal    atomic.Int32
 	ctx       context.Context
 	fail      context.CancelCauseFunc
 	keepers   []keeper
@@ -62,7 +64,8 @@ type Counter struct {
 
 // NewStage returns a stage with the default limits, which lives as long as ctx.
 func NewStage(ctx context.Context, self frame.Stage, log Log) *Stage {
-	s := &Stage{Self: self, Log: log, MaxRecord: frame.DefaultMaxRecord}
+	s := &Stage{Self: self, Log: log, MaxRecord: frame.DefaultMaxRecord, stop: make(chan struct{})}
+	s.Stop = s.stop
 	s.ShowReject = func(r Reject) { log.Warn(r.Error()) }
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	return s
@@ -106,7 +109,10 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 	}
 	if err == nil {
 		done := make(chan error, 1)
-		go func() { done <- s.pump(src, in) }()
+		go func() {
+			defer close(done)
+			done <- s.pump(src, in)
+		}()
 		select {
 		case err = <-done:
 		case <-s.ctx.Done():
