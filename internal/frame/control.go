@@ -134,6 +134,16 @@ type Mark struct {
 	Start bool `json:"start,omitempty"`
 	// Drain makes every stage emit what it holds.
 	Drain bool `json:"drain,omitempty"`
+	// Only, if set, limits a drain to the stages on the way to the tails of these branches.
+	Only []Branch `json:"only,omitempty"`
+	// Closing says that the run has no more whole records, and sends nothing until this checkpoint returns.
+	Closing bool `json:"closing,omitempty"`
+	// Stored is the number of the last checkpoint that the head has stored.
+	Stored uint64 `json:"stored,omitempty"`
+	// Final is set on a start mark by a stage that can neither write down its work nor take it back.
+	Final bool `json:"final,omitempty"`
+	// Outbox is set on a start mark by a tail that holds batches until their checkpoint is stored.
+	Outbox bool `json:"outbox,omitempty"`
 	// Loose says that the mark takes no notes, and so may slip behind later batches.
 	Loose bool `json:"loose,omitempty"`
 	// Declined says that a stage holds records for which it gave no note.

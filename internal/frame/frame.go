@@ -59,6 +59,8 @@ const (
 	KindOptional Kind = 0x80
 	// KindStopping says that the writer has had a signal, and that its end will follow.
 	KindStopping Kind = 0x80
+	// KindAsk goes from a tail to its head, and asks for a checkpoint.
+	KindAsk Kind = 0x81
 )
 
 // Every fault of a stream wraps one of these.

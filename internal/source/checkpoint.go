@@ -332,7 +332,7 @@ func (s *run) sendMark(checkpoint bool) error {
 		k.credit.out++
 	}
 	k.marked, f.sent = s.out.records, time.Now()
-	m := &stream.Mark{Mark: frame.Mark{Checkpoint: f.state != nil, Loose: k.loose}}
+	m := &stream.Mark{Mark: frame.Mark{Checkpoint: f.state != nil, Closing: !k.running, Loose: k.loose}}
 	k.sent <- f
 	if _, err := k.head.Send(s.out.to, m); err != nil {
 		return err
