@@ -63,6 +63,11 @@ func (o *Flags) Encoding() string { return o.encoding }
 // Given reports whether any of the options was given.
 func (o *Flags) Given() bool { return len(o.given()) > 0 }
 
+// Named reports whether the options say what a record is, be it a line.
+func (o *Flags) Named() bool {
+	return slices.ContainsFunc(o.given(), func(name string) bool { return name != "encoding" && name != "tz" && name != "type" })
+}
+
 func (o *Flags) given() (names []string) {
 	o.set.VisitAll(func(f *pflag.Flag) {
 		if f.Changed {

@@ -66,6 +66,11 @@ type Meta struct {
 
 	// Alone says that the batch may have been delivered before: never join it to another.
 	Alone bool
+	// Uncut says that the records are the lines of a command's answer, in which several may
+	// belong together: no run of a command may get only some of them.
+	Uncut bool
+	// Unfinished says that this answer goes on in the origin's next batch.
+	Unfinished bool
 	// Unsaved counts rejects that went unsaved further up.
 	Unsaved uint64
 }

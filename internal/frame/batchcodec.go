@@ -36,6 +36,8 @@ const (
 	flagWindow
 	flagCounted
 	flagKeyed
+	flagUncut
+	flagUnfinished
 )
 
 // AppendBatch adds b to dst as one frame.
@@ -57,7 +59,8 @@ func appendFields(dst []byte, b *Batch) []byte {
 	dst = appendNumber(dst, tagQuiet, uint64((b.Quiet+time.Millisecond-1)/time.Millisecond))
 	dst = appendNumber(dst, tagUnsaved, b.Unsaved)
 	flags := bit(b.More, flagMore) | bit(b.Exact, flagExact) | bit(b.InputDone, flagInputDone) |
-		bit(b.Pending, flagPending) | bit(b.Last, flagLast) | bit(b.Alone, flagAlone)
+		bit(b.Pending, flagPending) | bit(b.Last, flagLast) | bit(b.Alone, flagAlone) |
+		bit(b.Uncut, flagUncut) | bit(b.Unfinished, flagUnfinished)
 	if w := b.Window; w != nil {
 		flags |= flagWindow | bit(w.Counted, flagCounted) | bit(w.Keyed, flagKeyed)
 		dst = appendText(dst, tagStart, w.Start)
@@ -196,6 +199,7 @@ func (b *Batch) Decode(f Frame) error {
 	}
 	b.More, b.Exact, b.InputDone = flags&flagMore != 0, flags&flagExact != 0, flags&flagInputDone != 0
 	b.Pending, b.Last, b.Alone = flags&flagPending != 0, flags&flagLast != 0, flags&flagAlone != 0
+	b.Uncut, b.Unfinished = flags&flagUncut != 0, flags&flagUnfinished != 0
 	if flags&flagWindow != 0 {
 		w.Counted, w.Keyed = flags&flagCounted != 0, flags&flagKeyed != 0
 		b.Window = new(w)

@@ -61,6 +61,8 @@ const (
 	KindStopping Kind = 0x80
 	// KindAsk goes from a tail to its head, and asks for a checkpoint.
 	KindAsk Kind = 0x81
+	// KindIdle goes from a stage to its head, and asks for work for its idle jobs.
+	KindIdle Kind = 0x82
 )
 
 // Every fault of a stream wraps one of these.

@@ -35,7 +35,7 @@ func (r *Ramp) Header(h *frame.Header) {
 
 // Batch passes b to emit, whole or as several batches that share its range.
 func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
-	cuttable := r.format != nil && !r.inBatch && !b.More && b.Window == nil
+	cuttable := r.format != nil && !r.inBatch && !b.More && b.Window == nil && !b.Uncut
 	r.inBatch = b.More
 	before := r.passed
 	r.passed += b.Records.Count
