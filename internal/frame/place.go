@@ -63,6 +63,11 @@ func (b Branch) Within(outer Branch) bool {
 	return outer == "" || b == outer || strings.HasPrefix(string(b), string(outer)+".")
 }
 
+// LeadsTo reports whether any of the branches is b, or goes on from it.
+func (b Branch) LeadsTo(branches []Branch) bool {
+	return slices.ContainsFunc(branches, func(other Branch) bool { return other.Within(b) })
+}
+
 // Range is the numbers From to To-1. An origin gives a number to each record,
 // and one to each empty batch, so no batch has an empty range.
 type Range struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -16,9 +17,15 @@ type Sink struct {
 	stage   *stream.Stage
 	backend Backend
 	options WriterOptions
-	writer  Writer
 	tail    stream.Tail
 	ramp    stream.Ramp
+
+	// mu guards the writer and its outbox, which also sends when the head says so.
+	mu     sync.Mutex
+	writer Writer
+	outbox *outbox
+	// head is the source whose checkpoints the outbox waits for, once its start mark has come.
+	head string
 
 	// header is the latest, and earlier holds the feeds of the streams before it, as from cat.
 	header  *frame.Header
@@ -43,12 +50,14 @@ func NewSink(s *stream.Stage, b Backend, o WriterOptions) *Sink {
 func (s *Sink) Header(h *frame.Header) error {
 	// First, so that the heads know to wait for a hub that is slow to answer.
 	_ = s.tail.Header(h)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.writer == nil {
 		w, err := openUnlessStopped(s.stage.Context(), s.stage, 5*time.Second, func(ctx context.Context) (Writer, error) { return s.backend.OpenWriter(ctx, s.options) })
 		if err != nil {
 			return err
 		}
-		s.writer = w
+		s.writer, s.outbox = w, newOutbox(w)
 	}
 	if _, _, partition := SplitPartition(s.options.Queue); !partition {
 		s.ramp.Header(h)
@@ -61,15 +70,31 @@ func (s *Sink) Header(h *frame.Header) error {
 		}
 	}
 	s.header = h
-	return s.writer.Announce(h)
+	if h.Replay == frame.ReplayState && h.Notes && s.head == "" {
+		// What this run skips may be in the last run's outbox, and the queue must hear of that first.
+		h = h.Clone()
+		h.Skip = nil
+	}
+	return s.outbox.setHeader(h)
 }
 
 // Batch implements stream.Sink.
 func (s *Sink) Batch(b *frame.Batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	bare := b.Records.Count == 0 && !b.More && !s.inBatch
 	if err := s.check(b); err != nil {
 		return err
 	}
-	return s.ramp.Batch(b, func(b *frame.Batch) error { return b.Parts(s.writer.Put) })
+	hadNews := s.outbox.hasNews()
+	err := s.ramp.Batch(b, func(b *frame.Batch) error {
+		return b.Parts(func(part *frame.Batch) error { return s.outbox.put(part, bare) })
+	})
+	if s.outbox.hasNews() && !hadNews {
+		// The source cannot know of records that a clock has brought out, such as a window's.
+		s.tail.Ask(s.head)
+	}
+	return err
 }
 
 // check refuses a batch that the queue would drop as a repeat, though nothing has delivered it twice.
@@ -90,6 +115,12 @@ func (s *Sink) check(b *frame.Batch) error {
 
 // Mark implements stream.Sink.
 func (s *Sink) Mark(m *stream.Mark) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.markOutbox(m); err != nil {
+		stream.CloseNotes(m.Notes)
+		return err
+	}
 	s.writer.Confirm(func(err error) {
 		if err != nil {
 			stream.CloseNotes(m.Notes)
@@ -101,8 +132,49 @@ func (s *Sink) Mark(m *stream.Mark) error {
 	return nil
 }
 
+// markOutbox does the outbox's part of a mark.
+func (s *Sink) markOutbox(m *stream.Mark) error {
+	if m.Start && s.header.Replay == frame.ReplayState {
+		m.Outbox = true
+		if !m.Loose {
+			return s.startOutbox(m)
+		}
+	}
+	if m.Head != s.head {
+		return nil
+	}
+	if err := s.outbox.release(m.Stored); err != nil || !m.Checkpoint {
+		return err
+	}
+	return s.outbox.checkpoint(m)
+}
+
+// startOutbox delivers what the last run left, and makes batches wait from here on.
+func (s *Sink) startOutbox(m *stream.Mark) error {
+	i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Key == stream.OutboxKey && n.Branch == s.header.Branch })
+	if i >= 0 {
+		if err := s.outbox.restore(m.Notes[i].Data.Reader()); err != nil {
+			return err
+		}
+		m.Notes[i].Data.Close()
+		m.Notes = slices.Delete(m.Notes, i, i+1)
+	}
+	s.head, s.outbox.holding = m.Head, true
+	s.tail.OnStored(s.head, func(seq uint64) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err := s.outbox.release(seq); err != nil {
+			s.outbox.discard()
+			s.stage.Fail(err)
+		}
+	})
+	return s.outbox.setHeader(s.header)
+}
+
 // Flush implements stream.Sink.
 func (s *Sink) Flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.writer == nil {
 		return nil
 	}
@@ -110,7 +182,25 @@ func (s *Sink) Flush() error {
 }
 
 // End implements stream.Sink.
-func (s *Sink) End(e frame.End) (err error) {
+func (s *Sink) End(e frame.End) error {
+	e, err := s.endWriter(e)
+	_ = s.tail.End(e)
+	return err
+}
+
+// endWriter returns the end as the heads are to see it.
+func (s *Sink) endWriter(e frame.End) (_ frame.End, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.writer == nil {
+		return e, nil
+	}
+	if e.Status != frame.Failed && !e.Kept {
+		if err = s.outbox.release(allStored); err != nil {
+			e = s.stage.Failure(err)
+		}
+	}
+	s.outbox.discard()
 	if e.Status == frame.Complete && len(s.earlier) > 0 {
 		// An end speaks only for the feeds of the last header.
 		all := s.header.Clone()
@@ -119,11 +209,8 @@ func (s *Sink) End(e frame.End) (err error) {
 			e = s.stage.Failure(err)
 		}
 	}
-	if s.writer != nil {
-		if err = cmp.Or(err, s.writer.End(e)); err != nil {
-			e.Status = frame.Failed
-		}
+	if err = cmp.Or(err, s.writer.End(e)); err != nil {
+		e.Status = frame.Failed
 	}
-	_ = s.tail.End(e)
-	return err
+	return e, err
 }

@@ -1,15 +1,11 @@
 package source
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/bits"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +27,20 @@ type keeper struct {
 
 	// loose says that no stage gives notes.
 	loose bool
+	// final lists the branches whose output no later run can take back.
+	final []frame.Branch
+	// streams says that a stage declines every checkpoint from its first record to the end of the run.
+	// declined says that it has begun to.
+	streams, declined bool
+	// outbox is nil unless a tail holds batches until their checkpoint is stored.
+	outbox *outboxBudget
+	// saved is the number of the last checkpoint that is stored.
+	saved uint64
+	// idle says that nothing has come since a complete run.
+	idle bool
+	// closing is the last checkpoint, once it is stored.
+	closing *flight
+
 	// running is set from the start mark to the last checkpoint.
 	running bool
 	// marks are under way, and checkpoints of them. marked is the number of records before the last.
@@ -57,25 +67,21 @@ type keeper struct {
 type flight struct {
 	// state is nil unless it is a checkpoint.
 	state *state
+	// closing says that the run waits for this mark, and stores it itself. mark is then set on its return.
+	closing bool
+	mark    *stream.Mark
 	// records were sent since the mark before it, and behind portions were still out.
 	records, behind int
 	sent            time.Time
 
-	took  time.Duration
-	width int
-	gap   time.Duration
+	took     time.Duration
+	width    int
+	gap      time.Duration
+	declined bool
+	// saved is its number if it was stored, and kept the bytes of the notes that the next one will repeat.
+	saved uint64
+	kept  int64
 	err   error
-}
-
-func cleanNames(names []string) (clean []string) {
-	for _, name := range names {
-		// Behind a symbolic link, .. does not undo the step before it.
-		if !strings.Contains(name, "..") {
-			name = filepath.Clean(name)
-		}
-		clean = append(clean, name)
-	}
-	return clean
 }
 
 // openKeeper locks and reads the state file, and refuses that of another job.
@@ -117,41 +123,6 @@ func (s *run) openKeeper() (*keeper, error) {
 	return k, nil
 }
 
-// differs says how the job that was differs from now, if in any way that matters.
-// Names may be added, and those of deleted files dropped, as the shell's globs do.
-func (was job) differs(now job) string {
-	named := make(map[string]bool, len(now.Names))
-	for _, name := range now.Names {
-		named[name] = true
-	}
-	dropped := slices.IndexFunc(was.Names, func(name string) bool {
-		if named[name] {
-			return false
-		}
-		_, err := os.Stat(name)
-		return err == nil
-	})
-	switch {
-	case was.Generator != "" && was.Generator != now.Generator:
-		return "it read --gen " + was.Generator
-	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return named[name] }):
-		return fmt.Sprintf("it read %.200s", strings.Join(was.Names, " "))
-	case dropped >= 0:
-		return "it also read " + was.Names[dropped]
-	case was.Seed != now.Seed:
-		return "it had another --seed"
-	case !bytes.Equal(was.Format, now.Format):
-		return fmt.Sprintf("its format was %s, not %s", was.Format, now.Format)
-	case !strings.EqualFold(was.Encoding, now.Encoding):
-		return "its --encoding was " + cmp.Or(was.Encoding, "not given")
-	}
-	return ""
-}
-
-func (k *keeper) foreign(how string) error {
-	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.path, how, startOver)
-}
-
 func (k *keeper) close() {
 	if k.cancel != nil {
 		k.cancel()
@@ -159,6 +130,9 @@ func (k *keeper) close() {
 	}
 	if k.head != nil {
 		k.head.Close()
+	}
+	if k.closing != nil {
+		stream.CloseNotes(k.closing.mark.Notes)
 	}
 	stream.CloseNotes(k.notes)
 	_ = k.file.lock.Close()
@@ -184,8 +158,9 @@ func (s *run) resume() error {
 	if err := out.open(); err != nil {
 		return err
 	}
-	notes := k.notes
-	k.notes = nil
+	k.idle = s.nothingNew()
+	var notes []stream.Note
+	notes, k.notes = chooseNotes(k.notes, k.idle)
 	m, err := k.head.Start(s.ctx, s.stage, out.to, notes, "--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
 		return err
@@ -199,8 +174,16 @@ func (s *run) resume() error {
 	if i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Given }); i >= 0 {
 		return k.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
-	k.last.Shape, k.loose = m.Shape, len(m.Notes) == 0
+	k.last.Shape, k.loose = m.Shape, len(m.Notes) == 0 && !m.Outbox
+	k.final, k.streams = m.Only, m.Final
 	st, _ := s.snapshot()
+	if k.idle {
+		st.Ending = k.last.Ending
+		if err := k.file.save(st, slices.Concat(m.Notes, k.notes)); err != nil {
+			return err
+		}
+		return errEnough
+	}
 	began := time.Now()
 	if err := k.file.save(st, m.Notes); err != nil {
 		return err
@@ -211,6 +194,15 @@ func (s *run) resume() error {
 	var ctx context.Context
 	ctx, k.cancel = context.WithCancel(s.ctx)
 	k.wg.Go(func() { k.store(ctx) })
+	switch {
+	case !m.Outbox:
+	case k.streams && out.header.Endless && s.Max == Unlimited:
+		// No checkpoint will be stored while the job runs, so the outboxes must not wait for one.
+		k.saved = math.MaxUint64
+		return s.sendMark(false)
+	default:
+		k.outbox = new(outboxBudget)
+	}
 	return nil
 }
 
@@ -237,11 +229,16 @@ func (k *keeper) store(ctx context.Context) {
 		now := time.Now()
 		for _, m := range marks {
 			f, began := <-k.sent, time.Now()
-			if f.state != nil && !m.Declined && err == nil {
-				err = k.file.save(f.state, m.Notes)
+			if f.state != nil && !f.closing && !m.Declined && err == nil {
+				err = k.save(f, m)
 			}
 			f.took, f.width, f.gap, f.err = now.Sub(f.sent), m.Width, stream.CheckpointGap(m, time.Since(began)), err
-			stream.CloseNotes(m.Notes)
+			f.declined = m.Declined
+			if f.closing {
+				f.mark = m
+			} else {
+				stream.CloseNotes(m.Notes)
+			}
 			k.stored <- f
 		}
 		if err != nil {
@@ -251,6 +248,21 @@ func (k *keeper) store(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// save stores the checkpoint that f has brought back, and tells the outboxes.
+func (k *keeper) save(f *flight, m *stream.Mark) error {
+	if err := k.file.save(f.state, m.Notes); err != nil {
+		return err
+	}
+	k.head.Stored(m.Seq)
+	f.saved = m.Seq
+	for _, n := range m.Notes {
+		if n.Key != stream.OutboxKey {
+			f.kept += n.Data.Len()
+		}
+	}
+	return nil
 }
 
 func signal(c chan<- struct{}) {
@@ -283,11 +295,16 @@ func (k *keeper) landed(f *flight) error {
 			k.due = f.sent.Add(f.took + f.gap)
 		}
 	}
+	k.declined = k.declined || k.streams && f.declined
+	k.saved = max(k.saved, f.saved)
+	if f.saved > 0 && k.outbox != nil {
+		k.outbox.notes = f.kept
+	}
 	if f.records > 0 {
 		k.credit.width = min(f.width, maxWidth)
 		k.credit.returned(f.records, f.behind, f.took)
-		signal(k.credited)
 	}
+	signal(k.credited)
 	return f.err
 }
 
@@ -305,8 +322,11 @@ func (s *run) checkpoint() (time.Time, error) {
 	// Quiet closes windows, so it calls for checkpoints too; ever fewer, to let a disk rest.
 	quiets := bits.Len(uint(s.out.quiets))
 	k.dirty = k.dirty || k.records != s.out.records || quiets > k.quiets
+	if k.head.Asked() {
+		k.dirty = true
+	}
 	switch k.records, k.quiets = s.out.records, quiets; {
-	case k.checkpoints > 0 || !k.dirty:
+	case k.checkpoints > 0 || !k.dirty || k.declined:
 		return time.Time{}, nil
 	case time.Now().Before(k.due):
 		return k.due, nil
@@ -316,45 +336,58 @@ func (s *run) checkpoint() (time.Time, error) {
 
 // sendMark sends a mark behind all records: a checkpoint, if one is asked for and a run could go on from here.
 func (s *run) sendMark(checkpoint bool) error {
+	_, err := s.send(frame.Mark{Checkpoint: checkpoint && !s.keeper.declined})
+	return err
+}
+
+func (s *run) send(m frame.Mark) (*flight, error) {
 	k := s.keeper
 	if err := s.out.ship(); err != nil {
-		return err
+		return nil, err
 	}
-	f := &flight{records: s.unmarked(), behind: k.credit.out}
-	if checkpoint {
+	f := &flight{records: s.unmarked(), behind: k.credit.out, closing: m.Closing}
+	if m.Checkpoint {
 		k.dirty, k.records, k.due = false, s.out.records, time.Now().Add(k.gap)
+		if k.outbox != nil {
+			k.outbox.from = s.out.bytes
+		}
 		if st, ok := s.snapshot(); ok {
 			f.state = st
 			k.checkpoints++
 		}
 	}
-	if k.marks++; f.records > 0 {
+	k.marks++
+	if f.records > 0 {
 		k.credit.out++
 	}
 	k.marked, f.sent = s.out.records, time.Now()
-	m := &stream.Mark{Mark: frame.Mark{Checkpoint: f.state != nil, Closing: !k.running, Loose: k.loose}}
+	m.Checkpoint, m.Loose, m.Stored = f.state != nil, k.loose, k.saved
 	k.sent <- f
-	if _, err := k.head.Send(s.out.to, m); err != nil {
-		return err
+	if _, err := k.head.Send(s.out.to, &stream.Mark{Mark: m}); err != nil {
+		return nil, err
 	}
-	return s.out.to.Flush()
+	return f, s.out.to.Flush()
 }
 
-// lastCheckpoint takes one and waits for it. Whatever is sent afterwards, the next run sends again.
-func (s *run) lastCheckpoint() error {
+// outboxBudget keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints.
+type outboxBudget struct {
+	// from is how many bytes the source had sent at the last checkpoint, and notes the size of that one's other notes.
+	from, notes int64
+}
+
+// spent allows so much that the other notes stay a small part of a checkpoint.
+func (b *outboxBudget) spent(sent int64) bool { return sent-b.from >= max(6<<20, 4*b.notes) }
+
+// emptyOutboxes sends a checkpoint ahead of its time if the outboxes have enough, once the one before is stored.
+func (s *run) emptyOutboxes() error {
 	k := s.keeper
-	if k == nil || !k.running {
-		return nil
-	}
-	k.running = false
-	err := s.sendMark(true)
-	for err == nil && k.marks > 0 {
-		select {
-		case f := <-k.stored:
-			err = k.landed(f)
-		case <-s.ctx.Done():
-			err = context.Cause(s.ctx)
+	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.bytes) && s.out.held.Records.Count == 0 {
+		if k.checkpoints == 0 {
+			return s.sendMark(true)
+		}
+		if _, err := s.wait(time.Now().Add(time.Hour), k.credited); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

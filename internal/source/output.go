@@ -35,6 +35,8 @@ type output struct {
 
 	// records counts all that were added, those of earlier runs included.
 	records uint64
+	// bytes counts the text that this run has sent.
+	bytes int64
 	// pending says that some input has yet to start; saidPending what the last batch said of that.
 	pending, saidPending bool
 
@@ -137,6 +139,7 @@ func (o *output) ship() error {
 func (o *output) send(b *frame.Batch) error {
 	b.Place, b.Host, b.Pending = o.numbering.Place(b.Records.Count), o.host, o.pending
 	o.saidPending, o.unflushed = o.pending, true
+	o.bytes += int64(len(b.Records.Data))
 	if b.Records.Count > 0 {
 		o.sentRecords = time.Now()
 	}

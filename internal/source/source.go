@@ -79,6 +79,8 @@ type run struct {
 	columns columns
 	// keeper is nil without a state file.
 	keeper *keeper
+	// rest is the text that the last file had left at the closing checkpoint.
+	rest []byte
 }
 
 func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
@@ -102,11 +104,14 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		_ = s.out.ship() // the records before the fault are good
 		return frame.End{}, err
 	}
-	if err := s.lastCheckpoint(); err != nil {
+	if err := s.closeRun(!stopped); err != nil {
 		return frame.End{}, err
 	}
 	if stopped {
 		return s.stage.Stopped(&s.out.header, s.keeper != nil), s.out.ship()
+	}
+	if err := s.storeEnding(); err != nil {
+		return frame.End{}, err
 	}
 	return frame.End{Status: frame.Complete}, s.out.last()
 }
@@ -207,6 +212,9 @@ func earlier(a, b time.Time) time.Time {
 
 // allowance waits until a record may go, and returns how many may.
 func (s *run) allowance() (int, error) {
+	if err := s.emptyOutboxes(); err != nil {
+		return 0, err
+	}
 	credit, err := s.awaitCredit()
 	if err != nil {
 		return 0, err

@@ -40,6 +40,8 @@ type state struct {
 	// Records is how many have been sent, and Format the format of the last.
 	Records uint64          `json:"records"`
 	Format  json.RawMessage `json:"format,omitempty"`
+	// Ending is set if the notes include those from the end of a complete run.
+	Ending *ending `json:"ending,omitempty"`
 	follow.Snapshot
 }
 

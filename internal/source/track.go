@@ -105,10 +105,11 @@ func (t *tracker) readOnce() error {
 			return err
 		}
 		// What is left of the last file may yet grow, so the next run must come to it again.
-		if !t.out.pending {
-			if err := t.lastCheckpoint(); err != nil {
+		if !t.out.pending && t.keeper.takesBack() {
+			if err := t.closeRun(true); err != nil {
 				return err
 			}
+			t.rest = bytes.Clone(r.rest())
 		}
 		if err := t.finish(f, r); err != nil {
 			return err

@@ -25,6 +25,8 @@ type Decoder struct {
 	header   atomic.Pointer[frame.Header] // the latest
 	// later says that an earlier stream has ended; noted, that its notes may come back in another run.
 	later, noted bool
+	// drained says that ss-source --state has had the stages emit all that they held, as its input had ended.
+	drained bool
 }
 
 // Run implements Source. If it returns early, a read of Input is left waiting.
@@ -162,6 +164,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 			var m *frame.Mark
 			if m, err = frame.Decode[frame.Mark](f); err == nil {
 				m.Loose = m.Loose || d.later
+				d.drained = d.drained || m.Drain && m.Closing
 				err, notes = to.Mark(&Mark{Mark: *m, Notes: notes}), nil
 			}
 		default:
@@ -178,6 +181,9 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 func (d *Decoder) follow(h *frame.Header) error {
 	if h.Replay == frame.ReplayState || h.Replay != "" && d.noted {
 		return errors.New("a stream from --state or a queue cannot be resumed behind this other one; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
+	}
+	if d.drained {
+		return errors.New("another stream follows one from --state, whose end has closed the windows and commands after it; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
 	}
 	h.Notes = false
 	return nil

@@ -139,6 +139,9 @@ func (f *Fork) Mark(m *Mark) error {
 	for i, out := range slices.Backward(f.outs) {
 		part := &Mark{Mark: m.Mark}
 		part.Branch = m.Branch.Fork(i, len(f.outs))
+		if m.Only != nil && !part.Branch.LeadsTo(m.Only) {
+			part.Drain = false
+		}
 		m.Notes = slices.DeleteFunc(m.Notes, func(n Note) bool {
 			mine := i == 0 || n.Given && n.Branch.Within(f.branch.Fork(i, len(f.outs)))
 			if mine {

@@ -32,6 +32,9 @@ type Head struct {
 	returned []*Mark
 	tails    int // tails that have connected
 	replies  int // marks that they have returned
+	// outboxes are the tails that wait to hear which checkpoint is stored.
+	outboxes []*Encoder
+	asked    bool
 	err      error
 }
 
@@ -121,9 +124,32 @@ func (h *Head) Take() ([]*Mark, error) {
 	return nil, h.err
 }
 
+// Asked reports whether a tail has asked for a checkpoint since it was last called.
+func (h *Head) Asked() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	asked := h.asked
+	h.asked = false
+	return asked
+}
+
+// Stored tells the tails that have an outbox that the checkpoint seq is stored.
+// A later mark could say so too, but would have to wait behind slow commands.
+func (h *Head) Stored(seq uint64) {
+	h.mu.Lock()
+	outboxes := h.outboxes
+	h.mu.Unlock()
+	for _, to := range outboxes {
+		// A tail that has gone shows where its connection is read.
+		_ = to.Mark(&Mark{Mark: frame.Mark{Stored: seq}})
+		_ = to.Flush()
+	}
+}
+
 // Start sends the start mark with the notes of the last run, flushes, and waits
-// for the mark to return: store its notes before any record is sent. If no tail
-// is heard from, it says so, with cure. It returns nil if the stage is stopped meanwhile.
+// for the mark to return: store its notes before any record is sent. Its Only then
+// lists the branches whose output cannot be taken back. If no tail is heard from,
+// it says so, with cure. It returns nil if the stage is stopped meanwhile.
 func (h *Head) Start(ctx context.Context, s *Stage, to Sink, notes []Note, cure string) (*Mark, error) {
 	for i := range notes {
 		notes[i].Given = true
@@ -209,12 +235,17 @@ func (h *Head) serve(conn net.Conn) error {
 		switch f.Kind {
 		case frame.KindEnd:
 			return nil
+		case frame.KindAsk:
+			h.mu.Lock()
+			h.asked = true
+			h.mu.Unlock()
+			h.wake()
 		case frame.KindNote:
 			notes, err = AppendNote(notes, f)
 		case frame.KindMark:
 			var m *frame.Mark
 			if m, err = frame.Decode[frame.Mark](f); err == nil {
-				h.gather(m, notes)
+				h.gather(conn, m, notes)
 				notes = nil
 			}
 		}
@@ -225,7 +256,7 @@ func (h *Head) serve(conn net.Conn) error {
 }
 
 // gather takes a mark from one tail. Each tail returns marks in order, so they complete in order.
-func (h *Head) gather(m *frame.Mark, notes []Note) {
+func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.replies++
@@ -238,6 +269,13 @@ func (h *Head) gather(m *frame.Mark, notes []Note) {
 	g.mark.Declined = g.mark.Declined || m.Declined
 	g.mark.Width = max(g.mark.Width, m.Width)
 	g.mark.Cost = max(g.mark.Cost, m.Cost)
+	if m.Start && (m.Final || m.Outbox) {
+		g.mark.Final, g.mark.Outbox = g.mark.Final || m.Final, g.mark.Outbox || m.Outbox
+		g.mark.Only = append(g.mark.Only, m.Branch)
+	}
+	if m.Start && m.Outbox {
+		h.outboxes = append(h.outboxes, NewEncoder(tail))
+	}
 	g.shapes = append(g.shapes, strings.TrimSpace(string(m.Branch)+" "+m.Shape))
 	if !g.cover(m.Branch) {
 		return

@@ -18,7 +18,12 @@ type Tail struct {
 	mu    sync.Mutex
 	heads map[string]*headLink
 	shape string
+	// listeners are the goroutines of OnStored.
+	listeners sync.WaitGroup
 }
+
+// OutboxKey names the note in which a tail keeps the batches that wait for their checkpoint.
+const OutboxKey = "outbox"
 
 type headLink struct {
 	conn net.Conn
@@ -86,11 +91,48 @@ func (t *Tail) Mark(m *Mark) error {
 	return nil
 }
 
+// OnStored has stored called, from a goroutine of its own, with the number of each
+// checkpoint that the head stores. The head says so if its start mark returns with Outbox set.
+func (t *Tail) OnStored(head string, stored func(seq uint64)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.link(head)
+	if l == nil {
+		return
+	}
+	t.listeners.Go(func() {
+		r := frame.NewReader(l.conn)
+		if r.Start() != nil {
+			return
+		}
+		for {
+			f, err := r.Next()
+			if err != nil {
+				return
+			}
+			if m, err := frame.Decode[frame.Mark](f); err == nil {
+				stored(m.Stored)
+			}
+		}
+	})
+}
+
+// Ask asks a head for a checkpoint.
+func (t *Tail) Ask(head string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.link(head); l != nil {
+		_ = l.do(func() error { return l.w.Write(frame.KindAsk) })
+		_ = l.Flush()
+	}
+}
+
 // Flush implements Sink.
 func (t *Tail) Flush() error { return nil }
 
 // End implements Sink. After a failed end, the heads see the tail go away.
 func (t *Tail) End(e frame.End) error {
+	defer t.listeners.Wait()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, l := range t.heads {

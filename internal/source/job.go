@@ -1,0 +1,57 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func cleanNames(names []string) (clean []string) {
+	for _, name := range names {
+		// Behind a symbolic link, .. does not undo the step before it.
+		if !strings.Contains(name, "..") {
+			name = filepath.Clean(name)
+		}
+		clean = append(clean, name)
+	}
+	return clean
+}
+
+// differs says how the job that was differs from now, if in any way that matters.
+// Names may be added, and those of deleted files dropped, as the shell's globs do.
+func (was job) differs(now job) string {
+	named := make(map[string]bool, len(now.Names))
+	for _, name := range now.Names {
+		named[name] = true
+	}
+	dropped := slices.IndexFunc(was.Names, func(name string) bool {
+		if named[name] {
+			return false
+		}
+		_, err := os.Stat(name)
+		return err == nil
+	})
+	switch {
+	case was.Generator != "" && was.Generator != now.Generator:
+		return "it read --gen " + was.Generator
+	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return named[name] }):
+		return fmt.Sprintf("it read %.200s", strings.Join(was.Names, " "))
+	case dropped >= 0:
+		return "it also read " + was.Names[dropped]
+	case was.Seed != now.Seed:
+		return "it had another --seed"
+	case !bytes.Equal(was.Format, now.Format):
+		return fmt.Sprintf("its format was %s, not %s", was.Format, now.Format)
+	case !strings.EqualFold(was.Encoding, now.Encoding):
+		return "its --encoding was " + cmp.Or(was.Encoding, "not given")
+	}
+	return ""
+}
+
+func (k *keeper) foreign(how string) error {
+	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.path, how, startOver)
+}
