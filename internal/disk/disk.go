@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // FS is a file system. Its errors wrap those of package os.
@@ -27,7 +28,7 @@ type FS interface {
 	List(dir string) ([]string, error) // names, sorted
 	SyncDir(dir string) error
 	// Lock makes path if need be, and holds it until Close or the process's
-	// death. It fails with ErrLocked rather than wait.
+	// death. It fails with ErrLocked if another process keeps it for LockPatience.
 	Lock(path string) (io.Closer, error)
 }
 
@@ -169,12 +170,26 @@ func (OS) Lock(path string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := LockFile(f, LockPatience); err != nil {
 		_ = f.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = ErrLocked
-		}
 		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
 	}
 	return f, nil
+}
+
+// LockPatience is how long a restart waits for a lock. A process that has been
+// killed keeps its locks until its last write is done and its memory is freed.
+const LockPatience = 3 * time.Second
+
+// LockFile locks f until it is closed. It fails with ErrLocked if another process keeps the lock for that long.
+func LockFile(f *os.File, patience time.Duration) error {
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if time.Since(began) >= patience {
+			return ErrLocked
+		}
+	}
 }

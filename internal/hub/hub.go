@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"shellstreaming/internal/disk"
@@ -120,9 +121,13 @@ func (h *Hub) start() error {
 	return nil
 }
 
-// Listen opens a TCP address, or says why it cannot.
+// Listen opens a TCP address, or says why it cannot. It waits a moment for a hub that has just been killed to let go of it.
 func Listen(address string) (net.Listener, error) {
 	ln, err := net.Listen("tcp", address)
+	for began := time.Now(); errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < disk.LockPatience; {
+		time.Sleep(10 * time.Millisecond)
+		ln, err = net.Listen("tcp", address)
+	}
 	if op := new(net.OpError); errors.As(err, &op) {
 		err = fmt.Errorf("cannot listen on %s: %w; choose another port, or an address of this host", address, op.Err)
 	}

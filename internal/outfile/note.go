@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"net/url"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"shellstreaming/internal/disk"
 	"shellstreaming/internal/frame"
 )
 
@@ -167,23 +167,25 @@ func (f *File) claim() error {
 	return f.announce(nil)
 }
 
-// tryLock reports whether no other process has the file. Where there are no locks, the tag still guards what others write.
-func (f *File) tryLock() bool {
-	return !errors.Is(syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+// tryLock reports whether it got the file in that time. Where there are no locks, the tag still guards what others write.
+func (f *File) tryLock(patience time.Duration) bool {
+	return !errors.Is(disk.LockFile(f.file, patience), disk.ErrLocked)
 }
 
 // lock waits for a predecessor to let go of the file. If a live colleague has
 // it, both only append, and this one takes no notes.
 func (f *File) lock() error {
-	const pause, patience = 10 * time.Millisecond, 100
-	for try := 0; ; try++ {
-		if f.tryLock() {
-			return nil
-		}
+	const pause = 200 * time.Millisecond
+	// A stage with a note knows that it had a predecessor. One without is more likely to have a colleague.
+	patience := pause
+	if f.seq > 0 {
+		patience = disk.LockPatience
+	}
+	for waited := pause; !f.tryLock(pause); waited += pause {
 		t, ok := f.readTag()
 		subject, _ := url.PathUnescape(f.subject)
 		switch sibling := ok && f.run != 0 && t.Run == f.run; {
-		case f.replay == frame.ReplayQueue && (sibling || try == patience/5):
+		case f.replay == frame.ReplayQueue && (sibling || waited >= patience):
 			f.noting = false
 			return nil
 		case sibling && f.Append:
@@ -192,21 +194,18 @@ func (f *File) lock() error {
 			return nil
 		case sibling:
 			return fmt.Errorf("two stages of this pipeline write %s; give each a file of its own", subject)
-		case try == patience:
+		case waited == 5*pause:
 			f.warn("waiting for the process that is writing %s to exit", subject)
 		}
-		time.Sleep(pause)
 	}
+	return nil
 }
 
 // lockOthersOut gives a predecessor a while to let go of the file. It cannot wait
 // for a colleague, since their queue would not end without this reader.
 func (f *File) lockOthersOut() error {
-	const pause, patience = 10 * time.Millisecond, 3 * time.Second
-	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
-		if f.tryLock() {
-			return nil
-		}
+	if f.tryLock(disk.LockPatience) {
+		return nil
 	}
 	return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
 }
