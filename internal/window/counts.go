@@ -2,7 +2,6 @@ package window
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -14,7 +13,9 @@ type counts struct {
 	timeout     int64
 	grid        grid // of a slide that is a duration
 
-	keys    map[string]*tally
+	keys map[string]*tally
+	// all holds the keys in a lasting order, so that one note differs little from the last.
+	all     []*tally
 	recent  *tally
 	closing heap[*tally]
 	sel     selection
@@ -52,7 +53,7 @@ func (c *counts) tally(key []byte) (*tally, error) {
 		return c.recent, nil
 	}
 	c.recent = &tally{key: string(key), deadline: never, queued: never}
-	c.keys[c.recent.key] = c.recent
+	c.keys[c.recent.key], c.all = c.recent, append(c.all, c.recent)
 	return c.recent, c.reserve(1 + keyWeight(c.recent.key))
 }
 
@@ -187,7 +188,7 @@ func (c *counts) drain() error {
 		}
 		return t.next
 	}
-	open := slices.DeleteFunc(slices.Collect(maps.Values(c.keys)), func(t *tally) bool { return len(t.slides) == 0 })
+	open := slices.DeleteFunc(slices.Clone(c.all), func(t *tally) bool { return len(t.slides) == 0 })
 	slices.SortFunc(open, func(a, b *tally) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.key, b.key)) })
 	for _, t := range open {
 		if err := c.close(t, t.next); err != nil {
@@ -205,8 +206,8 @@ func (c *counts) drain() error {
 }
 
 func (c *counts) save(n *noteWriter) {
-	n.ints(int64(len(c.keys)))
-	for _, t := range c.keys {
+	n.ints(int64(len(c.all)))
+	for _, t := range c.all {
 		n.bytes([]byte(t.key))
 		n.ints(t.next, t.covered, t.start, t.deadline, int64(len(t.slides)))
 		for _, s := range t.slides {

@@ -8,8 +8,10 @@ import (
 // sessions is the engine of windows that a gap closes.
 type sessions struct {
 	*shared
-	gap     int64
-	keys    map[string]*sessionKey
+	gap  int64
+	keys map[string]*sessionKey
+	// all holds the keys in a lasting order, so that one note differs little from the last.
+	all     []*sessionKey
 	closing heap[*session]
 }
 
@@ -17,6 +19,8 @@ type sessions struct {
 type sessionKey struct {
 	key  string
 	open []*session
+	// place is its index in all.
+	place int
 }
 
 type session struct {
@@ -80,14 +84,23 @@ func (s *sessions) add(e *entry, watermark int64) error {
 func (s *sessions) start(key []byte, start, end int64) (*session, error) {
 	k, weight := s.keys[string(key)], 1
 	if k == nil {
-		k = &sessionKey{key: string(key)}
-		s.keys[k.key] = k
+		k = &sessionKey{key: string(key), place: len(s.all)}
+		s.keys[k.key], s.all = k, append(s.all, k)
 		weight += keyWeight(k.key)
 	}
 	opened := &session{start: start, end: end, queued: end, of: k}
 	k.open = slices.Insert(k.open, k.find(start), opened)
 	s.closing.push(opened)
 	return opened, s.reserve(weight)
+}
+
+// forget drops a key that has no session left. The last key takes its place, so that no other moves.
+func (s *sessions) forget(k *sessionKey) {
+	last := s.all[len(s.all)-1]
+	s.all[k.place], last.place = last, k.place
+	s.all = slices.Delete(s.all, len(s.all)-1, len(s.all))
+	delete(s.keys, k.key)
+	s.release(keyWeight(k.key))
 }
 
 func (s *sessions) due() int64 {
@@ -114,8 +127,7 @@ func (s *sessions) advance(watermark int64) error {
 		}
 		k := first.of
 		if k.open[0], k.open = nil, k.open[1:]; len(k.open) == 0 {
-			delete(s.keys, k.key)
-			s.release(keyWeight(k.key))
+			s.forget(k)
 		}
 		if err := s.emit(&selection{bags: []*bag{&first.bag}, since: unknown, oneKey: true, start: first.start, end: first.end}); err != nil {
 			return err
@@ -128,8 +140,8 @@ func (s *sessions) advance(watermark int64) error {
 }
 
 func (s *sessions) save(n *noteWriter) {
-	n.ints(int64(len(s.keys)))
-	for _, k := range s.keys {
+	n.ints(int64(len(s.all)))
+	for _, k := range s.all {
 		n.bytes([]byte(k.key))
 		n.ints(int64(len(k.open)))
 		for _, open := range k.open {
