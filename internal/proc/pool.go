@@ -37,6 +37,8 @@ type task struct {
 	// err stops the stage once the answers before it are out.
 	err  error
 	done bool
+	// taken is when a job took it.
+	taken time.Time
 }
 
 // refusal is why record index of a task could not be sent.
@@ -101,11 +103,15 @@ type pool struct {
 	small bool
 	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
 	lingerEnd time.Time
+	// held is the marks that have come in and not gone out, by head. starving wakes beg.
+	held     map[string]stream.HeldMarks
+	starving chan struct{}
 }
 
 func newPool(s *Shell, out stream.Sink) *pool {
 	p := &pool{Shell: s, out: out, ctx: s.stage.Context(), emitted: make(chan struct{}), jobsNow: s.stage.Counter("jobs")}
 	p.room.L, p.ready.L = &p.mu, &p.mu
+	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
 	e := newEmitter(p)
 	if s.Stateful {
 		s.stage.Keep("daemon", statefulKeeper{s.Command.Name(), &e.fed})
@@ -118,6 +124,7 @@ func newPool(s *Shell, out stream.Sink) *pool {
 		}
 	}()
 	s.background.Go(p.watch)
+	s.background.Go(p.beg)
 	return p
 }
 
@@ -291,7 +298,10 @@ func (p *pool) Batch(b *frame.Batch) error {
 
 // Mark implements stream.Sink.
 func (p *pool) Mark(m *stream.Mark) error {
-	return p.admit(true, func() { p.waiting = append(p.waiting, &entry{mark: m}) })
+	return p.admit(true, func() {
+		p.waiting = append(p.waiting, &entry{mark: m})
+		p.holdMark(m)
+	})
 }
 
 // Flush implements stream.Sink. The emitter flushes whenever it has to wait.

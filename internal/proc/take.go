@@ -73,9 +73,12 @@ func (p *pool) ringAll() {
 	}
 }
 
+// hasRoom reports whether more tasks may wait for the output.
+func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < maxUnsent }
+
 // takeable reports whether a job could take a handful now.
 func (p *pool) takeable() bool {
-	if len(p.waiting) == 0 || p.halted || len(p.order) >= maxEntries || p.unsent >= maxUnsent {
+	if len(p.waiting) == 0 || p.halted || !p.hasRoom() {
 		return false
 	}
 	e := p.waiting[0]
@@ -114,6 +117,12 @@ func (p *pool) advance() {
 	if p.load.Full && !p.full(2) {
 		p.room.Signal()
 	}
+	if p.starved() {
+		select {
+		case p.starving <- struct{}{}:
+		default:
+		}
+	}
 	if !p.takeable() {
 		return
 	}
@@ -145,7 +154,7 @@ func (p *pool) take(j *job, want int) *task {
 		return nil
 	}
 	e := p.waiting[0]
-	t := &task{entry: entry{shape: e.shape, whole: e.whole}}
+	t := &task{entry: entry{shape: e.shape, whole: e.whole}, taken: time.Now()}
 	if e.whole {
 		t.in, e.in = e.in, pile{}
 	} else {
@@ -161,7 +170,7 @@ func (p *pool) take(j *job, want int) *task {
 	}
 	p.order = append(p.order, t)
 	p.records, p.size, p.busy = p.records-t.in.count, p.size-t.in.size, p.busy+t.in.count
-	j.asking, j.records, j.since = false, j.records+t.in.count, time.Now()
+	j.asking, j.records, j.since = false, j.records+t.in.count, t.taken
 	p.advance()
 	return t
 }
@@ -247,7 +256,9 @@ func (p *pool) next(last *task, wait bool) *task {
 	for p.ctx.Err() == nil {
 		if len(p.order) > 0 && p.order[0].done {
 			t := p.order[0]
-			if p.order[0], p.order = nil, p.order[1:]; t.mark != nil {
+			p.order[0], p.order = nil, p.order[1:]
+			if t.mark != nil {
+				p.releaseMark(t.mark)
 				t.mark.Width = max(t.mark.Width, min(p.active+1, p.MaxJobs))
 			}
 			return t

@@ -27,6 +27,8 @@ type prefetcher struct {
 	fixed    int
 	width    int
 	inFlight int
+	// stuck is how many batches wait behind a slow one, in a stage that has idle jobs.
+	stuck int
 	// service is the time for each batch while the pipeline is busy; 0 until known.
 	service time.Duration
 	// fill is how large the batches are, as a share of the largest that may come.
@@ -63,6 +65,7 @@ func (p *prefetcher) grant(roundTrip time.Duration) int {
 			want += int(math.Ceil(min(float64(2*roundTrip+hop)/float64(p.service)-idleShare, maxPrefetch)))
 			want = min(want+int(p.fill*float64(cushion/p.service)), maxPrefetch)
 		}
+		want = max(want, min(p.stuck+1, maxPrefetch))
 	}
 	n := max(0, want-p.inFlight)
 	p.inFlight += n

@@ -90,10 +90,22 @@ func (s *settler) start() error {
 }
 
 func (s *settler) credit() error {
+	s.prefetch.stuck = s.stuck()
 	if n := s.prefetch.grant(s.reader.RoundTrip()); n > 0 && !s.stopped() {
 		return s.reader.Credit(n)
 	}
 	return nil
+}
+
+// stuck counts the batches under way if a stage with idle jobs has them all.
+func (s *settler) stuck() (batches int) {
+	if s.creditOnReceipt() || !s.head.Starved() {
+		return 0
+	}
+	for _, m := range s.marks {
+		batches += len(m.tickets)
+	}
+	return batches
 }
 
 func (s *settler) stopped() bool {
@@ -184,8 +196,11 @@ func (s *settler) due() <-chan time.Time {
 // collect settles the marks that have returned.
 func (s *settler) collect() error {
 	marks, err := s.head.Take()
-	if err != nil || len(marks) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(marks) == 0 {
+		return s.credit() // a stage may have begged for work
 	}
 	if !s.started {
 		// This is the start mark, for which a signal ended the wait.

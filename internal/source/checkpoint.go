@@ -244,6 +244,9 @@ func (k *keeper) store(ctx context.Context) {
 		if err != nil {
 			k.stored <- &flight{err: err}
 		}
+		if k.head.Starved() {
+			signal(k.credited)
+		}
 		if signal(k.ready); err != nil {
 			return
 		}

@@ -7,6 +7,8 @@ const (
 	portionTime = 500 * time.Millisecond
 	maxPortion  = 1 << 28
 	maxWidth    = 1000
+	// maxMarks is how many marks may be under way before idle jobs get no more work.
+	maxMarks = maxWidth * 3 / 2
 )
 
 // credit keeps a source from running far ahead of slow commands. A checkpoint
@@ -26,9 +28,16 @@ type credit struct {
 
 func (c *credit) spent() bool { return c.width > 0 && c.out > c.width }
 
+// size is the records in the next portion. Those that idle jobs beg for, beyond the
+// credit, grow with their number: each needs a mark, and none returns to tell of their pace.
+func (c *credit) size() int { return max(c.portion, (c.out-c.width)/4) }
+
 // returned takes a portion of n records back, which was sent behind so many others.
 func (c *credit) returned(n, behind int, took time.Duration) {
 	c.out--
+	if behind > c.width { // it was begged for, and has waited for a slow record
+		return
+	}
 	if behind >= c.width { // some of the time went on waiting for a job
 		took = took * time.Duration(max(c.width, 1)) / time.Duration(behind+1)
 	}
@@ -57,13 +66,15 @@ func (s *run) awaitCredit() (int, error) {
 		return maxPortion, nil
 	}
 	// A batch whose size the user chose is not cut.
-	if s.unmarked() >= k.credit.portion && (s.Batch == 0 || s.out.held.Records.Count == 0) {
+	if s.unmarked() >= k.credit.size() && (s.Batch == 0 || s.out.held.Records.Count == 0) {
 		// Marks that are sent together may yet return far apart, and slow work leaves time to store them.
-		if err := s.sendMark(4*k.credit.step >= k.gap || !time.Now().Before(k.due)); err != nil {
+		worthwhile := 4*k.credit.step >= k.gap || !time.Now().Before(k.due)
+		// Behind a slow record, many would return together.
+		if err := s.sendMark(worthwhile && k.checkpoints <= 2*k.credit.width); err != nil {
 			return 0, err
 		}
 	}
-	for k.credit.spent() {
+	for k.credit.spent() && (k.marks >= maxMarks || !k.head.Starved()) {
 		if _, err := s.wait(time.Now().Add(time.Hour), k.credited); err != nil {
 			return 0, err
 		}
@@ -71,7 +82,7 @@ func (s *run) awaitCredit() (int, error) {
 	if s.Batch > 0 {
 		return maxPortion, nil
 	}
-	return max(1, k.credit.portion-s.unmarked()), nil
+	return max(1, k.credit.size()-s.unmarked()), nil
 }
 
 // unmarked counts the records since the last mark.

@@ -35,7 +35,9 @@ type Head struct {
 	// outboxes are the tails that wait to hear which checkpoint is stored.
 	outboxes []*Encoder
 	asked    bool
-	err      error
+	// begged holds what stages with idle jobs have lately said.
+	begged map[HeldMarks]bool
+	err    error
 }
 
 // gathering is a mark that some tails have returned.
@@ -56,6 +58,8 @@ func Listen() (*Head, error) {
 		Name:  fmt.Sprintf("head-%d-%.8s", os.Getpid(), frame.NewID()),
 		ready: make(chan struct{}, 1),
 		open:  map[uint64]*gathering{},
+
+		begged: map[HeldMarks]bool{},
 	}
 	if h.listener, err = net.Listen("unix", filepath.Join(dir, h.Name)); err != nil {
 		return nil, err
@@ -227,12 +231,16 @@ func (h *Head) serve(conn net.Conn) error {
 	h.tails++
 	h.mu.Unlock()
 	var notes []Note
+	// A stage that only begs is no tail, and may go at any time.
+	gone := ErrReaderGone
 	for {
 		f, err := r.Next()
 		if err != nil {
-			return ErrReaderGone
+			return gone
 		}
 		switch f.Kind {
+		case frame.KindIdle:
+			gone, err = nil, h.hearBeggar(f)
 		case frame.KindEnd:
 			return nil
 		case frame.KindAsk:
