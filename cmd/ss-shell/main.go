@@ -23,7 +23,9 @@ func run(t *cli.Tool) error {
 	args, err := t.Parse(cli.Command{
 		Usage: "[OPTION]... -c SCRIPT\n[OPTION]... -- COMMAND [ARG]...",
 		Summary: "Feed records to a command, and pass its output on in the order of the input.\n" +
-			"By default it runs once for each window, or else for each handful of records.\n" +
+			"It runs once for each window, or else once for the whole stream, as in a plain pipe.\n" +
+			"With -j, --retries, --timeout, --rejects, --spares or files, and after --batch, --state, a queue or\n" +
+			"a dealing ss-route, it runs once for each handful of records, and must treat each record alone.\n" +
 			"{in} and {out} in COMMAND, or $SS_IN and $SS_OUT in SCRIPT, are files in place of stdin and stdout.\n" +
 			"The options from --format to --encoding describe the command's output.",
 		Examples: []string{

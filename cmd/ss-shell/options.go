@@ -27,7 +27,8 @@ type options struct {
 
 	script, reply, marker, jobs, cpus, ok string
 	send, sendSep, sendEnd, sendAs, keep  string
-	each, daemon, stream, stateful        bool
+	each, daemon, stream, handfuls        bool
+	stateful                              bool
 	timeout                               cli.Duration
 	retries, spares                       cli.Int
 }
@@ -36,12 +37,13 @@ func addOptions(f *pflag.FlagSet) *options {
 	o := &options{flags: f}
 	f.SortFlags = false
 	f.StringVarP(&o.script, "command", "c", "", "run `SCRIPT` with bash -o pipefail")
+	f.BoolVar(&o.handfuls, "handfuls", false, "run once for each handful of records, even with one job")
 	f.BoolVar(&o.each, "each", false, `run once for each record: the last argument, {}, or "$1"`)
 	f.BoolVar(&o.daemon, "daemon", false, "keep the command alive; it prints one line for each record")
 	f.StringVar(&o.reply, "reply", "", "a daemon ends each answer with `LINE`")
 	f.StringVar(&o.marker, "marker", "", "send a daemon `LINE` after each handful, and read until it is back")
 	f.BoolVar(&o.stateful, "stateful", false, "the daemon remembers: one job, never started again")
-	f.BoolVar(&o.stream, "stream", false, "run once for the whole stream")
+	f.BoolVar(&o.stream, "stream", false, "run once for the whole stream, windows or not")
 	f.StringVarP(&o.jobs, "jobs", "j", "", "commands at once: `N`, MIN:MAX or auto (default 1)")
 	f.StringVar(&o.send, "send", "", "send the fields `F1,F2`, not the record")
 	f.StringVar(&o.sendSep, "send-sep", "", "put `STR` between them (default a tab)")
@@ -71,7 +73,14 @@ func (o *options) config(args []string) (c proc.Config, err error) {
 			return c, err
 		}
 	}
+	c.PreferStream = c.Mode == proc.PerHandful && !o.needHandfuls(&c)
 	return c, nil
+}
+
+// needHandfuls reports whether the options ask for something that one run over the whole stream cannot give.
+func (o *options) needHandfuls(c *proc.Config) bool {
+	return o.handfuls || c.MaxJobs > 1 || o.jobs == "auto" || c.Retries > 0 || c.Timeout > 0 || c.Spares > 0 ||
+		o.given("rejects") || c.Command.ReadsFile() || c.Command.WritesFile()
 }
 
 func (o *options) given(name string) bool { return o.flags.Changed(name) }
@@ -97,7 +106,7 @@ func (o *options) command(args []string) (*proc.Command, error) {
 }
 
 func (o *options) setMode(c *proc.Config) error {
-	modes := slices.DeleteFunc([]string{"each", "daemon", "stream"}, func(name string) bool { return o.flags.Lookup(name).Value.String() == "false" })
+	modes := slices.DeleteFunc([]string{"handfuls", "each", "daemon", "stream"}, func(name string) bool { return o.flags.Lookup(name).Value.String() == "false" })
 	c.Reply, c.Marker = o.text("reply", o.reply), o.text("marker", o.marker)
 	switch {
 	case len(modes) > 1:

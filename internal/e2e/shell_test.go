@@ -152,15 +152,13 @@ func TestShellLeavesNothingBehind(t *testing.T) {
 
 func TestShellFinishesWhatIsInHandAtCtrlC(t *testing.T) {
 	t.Parallel()
-	for _, mode := range []string{"", "--daemon", "--stream"} {
+	for _, mode := range []string{"--handfuls", "--daemon", ""} {
 		box := New(t)
 		job := box.Start(`trap : INT; ss-source | ss-shell ` + mode + ` -c 'read -r l; touch running; until [ -e go ]; do sleep 0.02; done; echo $l; cat' | ss-sink -r`)
 		job.Send("x\n")
 		box.Await(`test -e running`)
 		job.Signal(syscall.SIGINT)
-		if mode != "--stream" {
-			job.AwaitStderr("finishing 1 record in hand")
-		}
+		job.AwaitStderr("signal again to stop at once")
 		box.Write("go", "")
 		if r := job.Wait(); r.Stdout != "x\n" {
 			t.Fatalf("%s: %v", mode, r)
@@ -176,17 +174,17 @@ func TestShellPassesAnswersOnAsTheyCome(t *testing.T) {
 	box.Write("go", "")
 	shellWant(t, job.Expect(0), "1\n2\n")
 
-	job = box.Start(`ss-source | ss-shell --stream --record-start ^[0-9] -- cat | ss-sink`)
-	job.Send("1\n a\n")
+	box.Write("log", "1\n a\n")
+	job = box.Start(`ss-source -f log | ss-shell --record-start ^[0-9] -- cat | ss-sink`)
 	job.AwaitStdout(`"1\n a"`)
-	job.CloseStdin()
+	box.Signal("ss-source", syscall.SIGTERM)
 	job.Expect(0)
 }
 
 func TestShellJoinsATrickleIntoASlowStarter(t *testing.T) {
 	t.Parallel()
 	box := New(t)
-	r := box.Expect(0, `ss-source --gen seq -n 200 --rate 100 | ss-shell -c 'echo >>runs; sleep 0.3; cat' | ss-sink -r`)
+	r := box.Expect(0, `ss-source --gen seq -n 200 --rate 100 | ss-shell --handfuls -c 'echo >>runs; sleep 0.3; cat' | ss-sink -r`)
 	shellWant(t, r, shellLines(0, 199))
 	if runs := len(box.Read("runs")); runs > 30 {
 		t.Fatalf("200 records took %d runs", runs)

@@ -23,6 +23,12 @@ type Header struct {
 	Sized bool `json:"sized,omitempty"`
 	// Windowed says that the batches are windows.
 	Windowed bool `json:"windowed,omitempty"`
+	// Dealt says that these are only some of the batches, and that their places will put them back among the rest.
+	Dealt bool `json:"dealt,omitempty"`
+	// OneInput says that all records come from one file, pipe or generator.
+	OneInput bool `json:"one_input,omitempty"`
+	// Size is about how many bytes the source reads, if they are all there and it waits for nothing. Else it is 0.
+	Size uint64 `json:"size,omitempty"`
 	// Endless says that a signal is a good way for this stream to end, as it is for a
 	// followed file or a queue's worker. Any other stream is interrupted by one.
 	Endless bool `json:"endless,omitempty"`

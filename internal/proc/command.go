@@ -165,11 +165,3 @@ func (c *Command) blame(status int, report string) int {
 	}
 	return status
 }
-
-// gatherer returns the name of a program in the command that needs all of its input at once, if there is one.
-func (c *Command) gatherer() string {
-	if c.script != nil {
-		return c.script.gatherer
-	}
-	return gatherer(unwrap(c.argv))
-}

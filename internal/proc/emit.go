@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -35,10 +34,6 @@ type emitter struct {
 	streak int
 	// fed says that the command has had records.
 	fed bool
-	// handfuls counts the runs on records that are no window, since the time first.
-	handfuls int
-	first    time.Time
-	warned   bool
 }
 
 func newEmitter(p *pool) *emitter {
@@ -55,7 +50,6 @@ func (e *emitter) run() error {
 				return err
 			}
 			if t = e.next(nil, true); t == nil {
-				e.warnOfHandfuls()
 				return nil
 			}
 		}
@@ -99,27 +93,10 @@ func (e *emitter) emit(t *task) error {
 	if err := e.cursor.finish(); err != nil {
 		return err
 	}
-	if e.Mode == PerHandful && !t.whole && t.sent.count > 0 {
-		if e.handfuls++; e.handfuls == 1 {
-			e.first = time.Now()
-		} else if time.Since(e.first) > 3*time.Second { // the stream may never end
-			e.warnOfHandfuls()
-		}
-	}
 	if t.closes && !e.closed {
 		return e.part(e.gathered, false)
 	}
 	return nil
-}
-
-func (e *emitter) warnOfHandfuls() {
-	if e.warned || e.handfuls < 2 || e.ctx.Err() != nil {
-		return
-	}
-	e.warned = true
-	if name := e.Command.gatherer(); name != "" {
-		e.stage.Log.Warn(fmt.Sprintf("%s ran %d times, once for each handful; for one result use --stream, or put ss-window before it", name, e.handfuls))
-	}
 }
 
 func (e *emitter) answer(t *task, a *answer) error {

@@ -17,6 +17,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/posix"
+	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
 )
 
@@ -27,10 +28,11 @@ type launcher struct {
 	guard *guard
 	// path is the program, or empty if each record names it.
 	path string
-	// wrapper goes before the command's arguments.
-	wrapper []string
-	env     []string
-	null    *os.File
+	env  []string
+	// stdbuf is the path of that program, if there is one. It and flushEnv make a command flush.
+	stdbuf   string
+	flushEnv []string
+	null     *os.File
 	// dir holds the temporary files, if any are needed.
 	dir string
 	// reports says that a script is asked how its last pipeline ended; captures, that stderr is kept for rejects.
@@ -51,20 +53,20 @@ func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 	if l.null, err = os.Open(os.DevNull); err != nil {
 		return nil, err
 	}
-	l.env = os.Environ()
-	l.unsetenv("SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
+	l.env = unsetenv(os.Environ(), "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
 	if s := c.Command.script; s != nil && c.OK == nil && s.needsReport() && filepath.Base(l.path) == "bash" {
-		if l.reports = true; os.Getenv("BASH_ENV") != "" {
-			l.setenv("SS_BASH_ENV", os.Getenv("BASH_ENV"))
+		l.reports = true
+		if own := os.Getenv("BASH_ENV"); own != "" {
+			l.env = setenv(l.env, "SS_BASH_ENV", own)
 		}
-		l.setenv("BASH_ENV", "/dev/fd/3")
+		l.env = setenv(l.env, "BASH_ENV", "/dev/fd/3")
 	}
-	if c.Mode == Daemon {
-		l.unbuffer()
-	} else if c.Command.ReadsFile() || c.Command.WritesFile() {
+	if c.Command.ReadsFile() || c.Command.WritesFile() {
 		if err := l.makeDir(); err != nil {
 			return nil, err
 		}
+	} else if c.Mode == Daemon || c.Mode == Stream || c.PreferStream {
+		l.prepareFlushing()
 	}
 	l.guard, err = newGuard(l.dir)
 	return l, err
@@ -85,16 +87,15 @@ func lookPath(program string) (string, error) {
 	return "", stream.CommandError{Status: posix.NotFound, Err: err}
 }
 
-func (l *launcher) unsetenv(names ...string) {
-	l.env = slices.DeleteFunc(l.env, func(entry string) bool {
+func unsetenv(env []string, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(names, name)
 	})
 }
 
-func (l *launcher) setenv(name, value string) {
-	l.unsetenv(name)
-	l.env = append(l.env, name+"="+value)
+func setenv(env []string, name, value string) []string {
+	return append(unsetenv(env, name), name+"="+value)
 }
 
 func (l *launcher) makeDir() (err error) {
@@ -107,16 +108,15 @@ func (l *launcher) makeDir() (err error) {
 	return nil
 }
 
-// unbuffer sets what makes programs flush each line that they write to a pipe.
-func (l *launcher) unbuffer() {
-	if stdbuf, err := exec.LookPath("stdbuf"); err == nil {
-		l.wrapper = []string{stdbuf, "-oL"}
-		if l.Output.Spec().Delimiter != "" {
-			l.wrapper[1] = "-o0"
-		}
+// prepareFlushing finds what makes programs flush each line that they write to a pipe.
+func (l *launcher) prepareFlushing() {
+	if path, err := exec.LookPath("stdbuf"); err == nil {
+		l.stdbuf = path
 	}
-	add := func(name, option string) { l.setenv(name, strings.TrimSpace(os.Getenv(name)+" "+option)) }
-	l.setenv("PYTHONUNBUFFERED", "1")
+	l.flushEnv = setenv(l.env, "PYTHONUNBUFFERED", "1")
+	add := func(name, option string) {
+		l.flushEnv = setenv(l.flushEnv, name, strings.TrimSpace(os.Getenv(name)+" "+option))
+	}
 	add("PERL5OPT", "-M5;$|=1")
 	// Ruby's options take no code, only a file to load.
 	if _, err := exec.LookPath("ruby"); err == nil && l.makeDir() == nil && !strings.ContainsAny(l.dir, " \t\n") {
@@ -142,6 +142,8 @@ type launch struct {
 	window *frame.Window
 	// large says that much will flow through the pipes.
 	large bool
+	// flushes is the format of the output, if the command is to flush each record of it. A daemon always is.
+	flushes *record.Format
 }
 
 // files returns the paths of a job's temporary files, each empty if not used.
@@ -156,7 +158,11 @@ func (l *launcher) files(slot int) (in, out string) {
 }
 
 func (l *launcher) environment(o launch, in, out string) []string {
-	env := append(make([]string, 0, len(l.env)+6), l.env...)
+	base := l.env
+	if o.flushes != nil && l.flushEnv != nil {
+		base = l.flushEnv
+	}
+	env := append(make([]string, 0, len(base)+6), base...)
 	env = append(env, "SS_SLOT="+strconv.Itoa(o.slot))
 	if w := o.window; w != nil {
 		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
@@ -200,8 +206,15 @@ func (l *launcher) start(o launch) (p *process, err error) {
 			return nil, &failure{status: missing.Status, reason: missing.Error()}
 		}
 	}
-	if l.wrapper != nil {
-		path, argv = l.wrapper[0], slices.Concat(l.wrapper, argv)
+	if l.Mode == Daemon {
+		o.flushes = l.Output
+	}
+	if o.flushes != nil && l.stdbuf != "" {
+		mode := "-oL"
+		if o.flushes.Spec().Delimiter != "" {
+			mode = "-o0"
+		}
+		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode}, argv)
 	}
 	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
 	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)

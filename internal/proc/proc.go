@@ -35,6 +35,8 @@ const (
 type Config struct {
 	Command *Command
 	Mode    Mode
+	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
+	PreferStream bool
 	// Reply ends each of a daemon's answers. Marker is sent after each handful. Both are nil if not used.
 	Reply, Marker *string
 	Stateful      bool
@@ -97,7 +99,10 @@ func New(stage *stream.Stage, c Config) (*Shell, error) {
 
 // Operator is the stage's stream.Operator.
 func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
-	if s.Mode == Stream {
+	switch {
+	case s.PreferStream:
+		return &chooser{Sink: out, shell: s}, nil
+	case s.Mode == Stream:
 		return newStreamer(s, out), nil
 	}
 	return newPool(s, out), nil

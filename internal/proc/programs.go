@@ -2,7 +2,6 @@ package proc
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,31 +21,4 @@ func isGrep(words []string) bool {
 	}
 	name := filepath.Base(words[0])
 	return strings.HasSuffix(name, "grep") || name == "rg"
-}
-
-var awkEnd = regexp.MustCompile(`\bEND\s*\{`)
-
-// grepCount finds the options that make a grep count, or stop at a count.
-var grepCount = regexp.MustCompile(`^(-[EFPiovwx]*[cm]|--count|--max-count)`)
-
-func gatherer(words []string) string {
-	if len(words) == 0 {
-		return ""
-	}
-	if isGrep(words) && slices.ContainsFunc(words, grepCount.MatchString) {
-		return filepath.Base(words[0])
-	}
-	switch name := filepath.Base(words[0]); name {
-	case "sort", "uniq", "wc", "head", "tail", "tac", "shuf", "nl", "tsort", "datamash", "cksum", "md5sum", "sha1sum", "sha256sum":
-		return name
-	case "awk", "gawk", "mawk", "nawk":
-		if slices.ContainsFunc(words, awkEnd.MatchString) {
-			return name
-		}
-	case "jq":
-		if slices.Contains(words, "-s") || slices.Contains(words, "--slurp") {
-			return name
-		}
-	}
-	return ""
 }

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -32,7 +31,6 @@ type script struct {
 	pipelines [][]bool
 	// simple says that the script is one command, whose status is the script's.
 	simple    bool
-	gatherer  string
 	hasBraces bool // {} is an argument
 }
 
@@ -62,11 +60,6 @@ func parseScript(text string) *script {
 		return false
 	}
 	syntax.Walk(file, visit)
-	for _, stmt := range file.Stmts {
-		for _, member := range members(stmt) {
-			s.gatherer = cmp.Or(s.gatherer, gatherer(wordsOf(member)))
-		}
-	}
 	if len(file.Stmts) == 1 && !file.Stmts[0].Negated && len(file.Stmts[0].Redirs) == 0 {
 		if words := wordsOf(file.Stmts[0]); len(words) > 0 && words[0] != "" && words[0] != "exit" {
 			s.name, s.simple = filepath.Base(words[0]), true

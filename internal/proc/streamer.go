@@ -3,21 +3,25 @@ package proc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"os"
+	"maps"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/record/charset"
 	"shellstreaming/internal/stream"
 )
 
-// satisfiedAfter is how long input is read and dropped after the command has exited, before the stage ends too.
-const satisfiedAfter = time.Second
+const (
+	// satisfiedAfter is how long input is read and dropped after the command has exited, before the stage ends too.
+	satisfiedAfter = time.Second
+	// floodSize is the size of files from which a command is left to buffer its
+	// output. Nobody waits for one line of them, and a write for each would be slow.
+	floodSize = 256 << 10
+)
 
 // streamer is the Sink that gives the whole stream to one run of the command.
 type streamer struct {
@@ -25,37 +29,44 @@ type streamer struct {
 	ctx    context.Context
 	shape  *shape
 	sender sender
-	// run is nil before the first record, and after a drain.
+	// run is nil before the command has begun, and after a drain.
 	run      *streamRun
 	ran      bool
 	holding  atomic.Bool
 	noOutput sync.Once
+	inputs   inputs
 
 	// mu keeps the numbering in step with the output, which the input's goroutine and the run's both write to.
 	mu        sync.Mutex
 	announcer announcer
 	numbering *stream.Numbering
-}
-
-// streamRun is one run of the command.
-type streamRun struct {
-	// input is the command's stdin, or the file that it will read. It is nil once that takes no more.
-	input *os.File
-	// proc is nil until the command has started.
-	proc *process
-	// fed says that it has had records; open, that the last one lacked its end.
-	fed, open bool
-	// muted says that its output is not wanted.
-	muted atomic.Bool
-	// done is closed, at the time ended, when it has exited and its output is out.
-	done  chan struct{}
-	ended time.Time
+	// label is what batches of the command's output say about where their records came from.
+	label frame.Meta
 }
 
 func newStreamer(s *Shell, out stream.Sink) *streamer {
 	st := &streamer{Shell: s, ctx: s.stage.Context(), sender: sender{Shell: s}, announcer: announcer{out: out}, numbering: s.stage.Originate()}
+	st.inputs = newInputs(st)
 	s.stage.Keep("stream", st)
+	s.stage.Counter("jobs").Store(1)
+	s.background.Go(st.explainWait)
 	return st
+}
+
+// explainWait tells a user whose signal seems to have no effect what is going on.
+func (s *streamer) explainWait() {
+	select {
+	case <-s.stage.Stop:
+	case <-s.ctx.Done():
+		return
+	}
+	select {
+	case <-time.After(time.Second):
+		if s.Holding() {
+			s.stage.Log.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
+		}
+	case <-s.ctx.Done():
+	}
 }
 
 // Holding implements stream.Keeper.
@@ -86,35 +97,90 @@ func (s *streamer) Header(h *frame.Header) error {
 		return err
 	}
 	format := s.shape.out
-	if s.run != nil && !format.Equal(old.out) {
-		return errors.New("the input's format has changed, so under --stream --format same cannot tell which the output has; name the format")
+	switch {
+	case s.run != nil && !format.Equal(old.out):
+		return stream.Usage(errors.New("the input's format has changed, so --format same cannot tell which one the output of a single run has; " +
+			"for a command that treats each record alone use --handfuls, or else name the format"))
+	case s.PreferStream && h.Windowed:
+		return stream.Usage(errors.New("windows have come after records that are in none; " +
+			"use --handfuls to run the command for each window and handful, or --stream to run it once"))
 	}
-	h = h.Clone()
-	h.Windowed, h.Sized = false, false
-	return s.output(func(stream.Sink) error { return s.announcer.announce(h, format) })
+	s.inputs.setHeader(h)
+	if err := s.output(func(stream.Sink) error { return s.announcer.announce(s.outputHeader(), format) }); err != nil {
+		return err
+	}
+	// As in a plain pipe, the command loads while its input is on the way. A replay may have nothing for it.
+	if !s.ran && h.Replay == "" && !s.Output.IsSame() {
+		return s.begin()
+	}
+	return nil
 }
+
+// outputHeader returns the input's header, less what does not hold behind a single run.
+func (s *streamer) outputHeader() *frame.Header {
+	h, in := s.shape.header.Clone(), s.shape.in
+	if in == nil {
+		in = record.Lines()
+	}
+	gone := map[string]string{}
+	lose := func(from string, names ...string) {
+		for _, name := range names {
+			gone[name] = fmt.Sprintf("one run of %s has read %s; for a command that treats each record alone, use ss-shell --handfuls", s.Command.Name(), from)
+		}
+	}
+	if !h.OneInput {
+		lose("what may be several files", "_file")
+	}
+	if !oneSource(h) {
+		lose("what may be several sources", "_host")
+	}
+	if h.Windowed {
+		lose("all the windows", "window_start", "window_end", "window_key")
+	}
+	maps.Copy(gone, in.Spec().Gone)
+	h.Format = in.WithGone(gone).JSON()
+	h.Windowed, h.Sized, h.Dealt = false, false, false
+	return h
+}
+
+// oneSource reports whether all batches come from one source, and so from one host.
+func oneSource(h *frame.Header) bool { return len(h.Lanes) == 1 && !h.Awaited }
 
 // Batch implements stream.Sink.
 func (s *streamer) Batch(b *frame.Batch) error {
-	if b.Records.Count == 0 {
-		if b.Quiet == 0 {
-			return nil
-		}
-		return s.send(frame.Batch{Meta: frame.Meta{Quiet: b.Quiet, InputDone: true}})
-	}
-	if s.run == nil {
+	if s.run == nil && b.Records.Count > 0 {
 		if err := s.begin(); err != nil {
 			return err
 		}
 	}
-	r := s.run
-	if r.input == nil {
-		return s.drop(r)
+	if s.satisfied() {
+		if err := s.End(frame.End{Status: frame.Complete}); err != nil {
+			return err
+		}
+		return ErrSatisfied
 	}
+	if err := s.inputs.take(b); err != nil {
+		return err
+	}
+	if b.Records.Count == 0 || s.run.input < 0 {
+		return nil
+	}
+	return s.feed(b)
+}
+
+// satisfied reports whether the command has exited, and the input has gone on
+// for a while since. That ends the stage, as it would end head(1), unless a head waits for its marks.
+func (s *streamer) satisfied() bool {
+	r := s.run
+	return r != nil && r.over() && len(s.shape.header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
+}
+
+// feed gives the command the records of b.
+func (s *streamer) feed(b *frame.Batch) error {
 	if err := s.sender.use(s.shape); err != nil {
 		return err
 	}
-	recs, open := b.Records, false
+	r, recs, open := s.run, b.Records, false
 	if !s.sender.verbatim(recs) {
 		if open = s.sender.leavesOpen(recs, &b.Meta); !open {
 			var err error
@@ -132,193 +198,68 @@ func (s *streamer) Batch(b *frame.Batch) error {
 		lead = s.sender.headerRow()
 	}
 	r.fed, r.open = true, open
-	return r.write(lead, recs.Data)
-}
-
-func (r *streamRun) write(pieces ...[]byte) error {
-	for _, text := range pieces {
-		if len(text) == 0 {
-			continue
-		}
-		if _, err := r.input.Write(text); errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded) {
-			return r.closeInput()
-		} else if err != nil {
-			return tempFileError(err)
-		}
+	if err := r.write(lead); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (r *streamRun) closeInput() error {
-	f := r.input
-	if r.input = nil; f == nil {
-		return nil
-	}
-	return tempFileError(f.Close())
-}
-
-// drop discards input that the command does not want. Unless a head waits for
-// its marks, input that goes on and on ends the stage, as it would end head(1).
-func (s *streamer) drop(r *streamRun) error {
-	select {
-	case <-r.done:
-		if len(s.shape.header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter {
-			if err := s.End(frame.End{Status: frame.Complete}); err != nil {
-				return err
-			}
-			return ErrSatisfied
-		}
-	default:
-	}
-	return nil
+	return r.write(recs.Data)
 }
 
 func (s *streamer) begin() (err error) {
-	s.run, s.ran = &streamRun{done: make(chan struct{})}, true
+	s.ran = true
 	s.holding.Store(true)
 	s.sender.restart()
-	if in, _ := s.launcher.files(1); in != "" {
-		s.run.input, err = os.Create(in)
-		return tempFileError(err)
-	}
-	return s.start(s.run)
-}
-
-func (s *streamer) start(r *streamRun) (err error) {
-	if r.proc, err = s.launcher.start(launch{slot: 1, large: true}); err != nil {
-		return err
-	}
-	if r.proc.stdin >= 0 {
-		r.input, r.proc.stdin = os.NewFile(uintptr(r.proc.stdin), "stdin"), -1
-	}
-	format, input := s.shape.out, r.input
-	if format == nil {
-		format = record.Lines()
-	}
-	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
-	go func() {
-		defer close(r.done)
-		err := s.collect(r, format)
-		if f := (*failure)(nil); errors.As(err, &f) {
-			err = f.fatal("", "")
-		}
-		if err != nil && !r.muted.Load() {
-			s.stage.Fail(err)
-		}
-		if r.ended = time.Now(); input != nil {
-			_ = input.SetWriteDeadline(r.ended) // what it left in the background may hold the pipe
-		}
-	}()
-	return nil
-}
-
-// collect passes the output on as it comes, and waits for the command.
-func (s *streamer) collect(r *streamRun, format *record.Format) error {
-	defer r.proc.limit()()
-	p := &parser{Shell: s.Shell, where: func() string { return "" }, emit: func(recs frame.Records, f *record.Format, _ bool) error {
-		if r.muted.Load() {
-			return errClosed
-		}
-		if err := s.output(func(stream.Sink) error { return s.announcer.change(f, false) }); err != nil {
-			return err
-		}
-		return s.send(frame.Batch{Records: recs})
-	}}
-	p.begin(format)
-	stdout := &streamReader{proc: r.proc, parser: p}
-	var text io.Reader = stdout
-	if in, out := s.launcher.files(1); out != "" {
-		defer os.Remove(in)
-		defer os.Remove(out)
-		if err := stdout.wait(); !errors.Is(err, io.EOF) {
-			return err
-		}
-		f, err := s.openOutput(out, &s.noOutput)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		text = f
-	}
-	var err error
-	if s.Encoding != "" {
-		text, err = charset.NewReader(text, s.Encoding)
-	}
-	if err == nil {
-		err = p.readAll(text, make([]byte, frame.PartSize))
-	}
-	if !stdout.waited {
-		r.proc.discard()
-	}
+	s.run, err = newStreamRun(s)
 	return err
 }
 
-// streamReader reads a command's output. Its end is an error if the command failed, so that half a last line is no record.
-type streamReader struct {
-	proc   *process
-	parser *parser
-	waited bool
+// rests reports whether the command has answered all that it was given, as far as it will without more. It waits up to patience for that.
+func (s *streamer) rests(patience time.Duration) bool { return s.run == nil || s.run.rests(patience) }
+
+// setLabel says where the output comes from, from now on.
+func (s *streamer) setLabel(label frame.Meta) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.label = label
 }
 
-func (r *streamReader) Read(buf []byte) (int, error) {
-	for p := r.proc; p.stdout >= 0; {
-		if ev := p.poll(-1, tick); ev.stdout {
-			if n := p.read(buf); n > 0 {
-				return n, nil
-			}
-		} else if err := p.reap(syscall.WNOHANG); err != nil {
-			return 0, err
-		} else if p.exited && p.timedOut.Load() {
-			break
-		} else if ev.none && r.parser.cutter.Waiting() {
-			if err := r.parser.feed(nil, record.Pause); err != nil {
-				return 0, err
-			}
-		}
-	}
-	return 0, r.wait()
+// where names the file that the command is answering, if that is known.
+func (s *streamer) where() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.label.File
 }
 
-func (r *streamReader) wait() error {
-	if !r.waited {
-		r.waited = true
-		if err := r.proc.wait(); err != nil {
+// emit passes on records of the command's output.
+func (s *streamer) emit(recs frame.Records, f *record.Format) error {
+	return s.output(func(stream.Sink) error {
+		if err := s.announcer.change(f, false); err != nil {
 			return err
 		}
-	}
-	return io.EOF
-}
-
-// send gives b its place, and passes it on at once.
-func (s *streamer) send(b frame.Batch) error {
-	return s.output(func(out stream.Sink) error {
-		b.Place = s.numbering.Place(b.Records.Count)
-		if err := out.Batch(&b); err != nil {
-			return err
-		}
-		return out.Flush()
+		return s.send(frame.Batch{Meta: s.label, Records: recs})
 	})
+}
+
+// say passes on an empty batch.
+func (s *streamer) say(m frame.Meta) error {
+	return s.output(func(stream.Sink) error { return s.send(frame.Batch{Meta: m}) })
+}
+
+// send gives b its place, and passes it on at once. The caller holds mu.
+func (s *streamer) send(b frame.Batch) error {
+	b.Place = s.numbering.Place(b.Records.Count)
+	if err := s.announcer.out.Batch(&b); err != nil {
+		return err
+	}
+	return s.announcer.out.Flush()
 }
 
 // drain ends the command's input, and waits until all its output is out.
 func (s *streamer) drain() error {
-	r := s.run
-	if r == nil {
+	if s.run == nil {
 		return nil
 	}
-	if err := r.closeInput(); err != nil {
-		return err
-	}
-	if r.proc == nil {
-		if err := s.start(r); err != nil {
-			return err
-		}
-	}
-	select {
-	case <-r.done:
-	case <-s.ctx.Done():
-	}
-	if err := context.Cause(s.ctx); err != nil {
+	s.inputs.close()
+	if err := s.run.finish(); err != nil {
 		return err
 	}
 	s.run = nil
@@ -359,7 +300,7 @@ func (s *streamer) End(end frame.End) error {
 		return err
 	}
 	if end.Status == frame.Complete {
-		if err := s.send(frame.Batch{Meta: frame.Meta{Last: true, InputDone: true}}); err != nil {
+		if err := s.say(frame.Meta{Last: true, InputDone: true}); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,8 @@ func NewDealer(s *stream.Stage, outs []stream.Sink) *Dealer {
 // Header implements stream.Sink.
 func (d *Dealer) Header(h *frame.Header) error {
 	d.ramp.Header(h)
+	h = h.Clone()
+	h.Dealt = true
 	return d.Fork.Header(h)
 }
 

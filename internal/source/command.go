@@ -31,6 +31,7 @@ const (
 
 // execute reads the command's output; under Follow, again and again.
 func (s *run) execute() error {
+	s.out.header.OneInput = true
 	if err := s.start(); err != nil {
 		return err
 	}

@@ -43,6 +43,10 @@ func (s *run) readFiles() error {
 		}
 		infos[i], total = info, total+info.Size()
 	}
+	s.out.header.OneInput = len(s.Files) == 1 && (!s.Follow || !strings.ContainsAny(s.Files[0], "*?["))
+	if pipe == "" && !s.Follow && s.Rate == 0 {
+		s.out.header.Size = uint64(max(total, 1))
+	}
 	switch {
 	case pipe != "" && s.keeper != nil:
 		return stream.Usage(fmt.Errorf("--state cannot read %s again; %s", pipe, QueueCure))

@@ -86,6 +86,10 @@ func (g *Generator) sentence(dst []byte, number uint64) []byte {
 // generate passes on the generator's records.
 func (s *run) generate() error {
 	const longest = 128 // bytes of a record
+	s.out.header.OneInput = true
+	if s.Max != Unlimited && s.Rate == 0 {
+		s.out.header.Size = s.Max // each record has a byte at least
+	}
 	if err := s.start(); err != nil {
 		return err
 	}

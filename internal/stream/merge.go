@@ -120,6 +120,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	all := &frame.Header{Format: shape.Format, Windowed: shape.Windowed, Root: m.root}
+	waits := false
 	for i, in := range m.inputs {
 		h := in.header
 		if h == nil {
@@ -131,11 +132,15 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 		}
 		all.MaxRecord, all.Sized, all.Awaited = max(all.MaxRecord, h.MaxRecord), all.Sized || h.Sized, all.Awaited || h.Awaited
 		all.Endless = all.Endless || h.Endless
+		all.Size, waits = all.Size+h.Size, waits || h.Size == 0
 		if h.Replay != "" && all.Replay != frame.ReplayQueue {
 			all.Replay = h.Replay
 		}
 		all.Heads, all.Feeds = union(all.Heads, h.Heads), union(all.Feeds, h.Feeds)
 		all.Lanes, all.Skip = union(all.Lanes, h.Lanes), append(all.Skip, h.Skip...)
+	}
+	if waits {
+		all.Size = 0
 	}
 	return all
 }
