@@ -14,7 +14,7 @@ import (
 )
 
 // TestChaos runs random jobs, disturbs them at random, and holds each to its
-// guarantee against an undisturbed run. A round's seed is in its name.
+// guarantee against answers that the test works out itself. A round's seed is in its name.
 //
 //	CHAOS_KILLS=1000   go on until that many processes were killed (default: one round of each job)
 //	CHAOS_SEED=7       the first round's seed; alone, run just that round

@@ -20,65 +20,55 @@ var chaosJobs = []struct {
 	{"pool-on-hubs", func(c *chaos) func() { return chaosPool(c, chaosHubs(c)) }},
 	{"windows-on-hubs", func(c *chaos) func() { return chaosWindows(c, chaosHubs(c)) }},
 	{"state-with-branches", chaosBranches},
-	{"on-jetstream", func(c *chaos) func() { return pick(c, chaosPool, chaosWindows)(c, chaosNATS(c)) }},
+	{"state-into-hubs", func(c *chaos) func() { return chaosStateIntoQueue(c, chaosHubs(c)) }},
+	{"on-jetstream", func(c *chaos) func() { return pick(c, chaosPool, chaosWindows, chaosStateIntoQueue)(c, chaosNATS(c)) }},
 }
 
-// chaosInput writes two files of numbered records, a little out of order, and
-// returns the source that reads them in about three seconds.
-func chaosInput(c *chaos, bad bool) string {
-	const records = 12000
-	var text [2]strings.Builder
-	for i := range records {
-		t := fmt.Sprint(1700000000 + i + i/400*90 - c.IntN(20))
-		if bad && c.IntN(500) == 0 {
-			t = "never"
-		}
-		fmt.Fprintf(&text[2*i/records], "%s k%d %d\n", t, c.IntN(5), i)
+// chaosSameFiles adds a job that writes into the folder got, and returns the check that it holds just these files.
+func chaosSameFiles(c *chaos, script string, want map[string]string) func() {
+	c.box.Expect(0, "mkdir want got")
+	for name, text := range want {
+		c.box.Write("want/"+name, text)
 	}
-	c.box.Write("a.txt", text[0].String())
-	c.box.Write("b.txt", text[1].String())
-	c.box.Expect(0, "gzip a.txt")
-	return "ss-source --columns t:time,k,n:int ${RATE---rate 4000} a.txt.gz b.txt"
-}
-
-// chaosStateless returns some stages that keep the format, each with a pipe after it.
-func chaosStateless(c *chaos) (stages string) {
-	for range c.IntN(3) {
-		stages += pick(c,
-			"ss-split --if 'n % 7 != 0'",
-			"ss-shell --format same -j 2 -- grep -v 99",
-			"ss-shell --format same --daemon -j 2 -- cat",
-			"ss-route",
-		) + " | "
-	}
-	return stages
-}
-
-func chaosWindow(c *chaos) string {
-	return "ss-window " + pick(c,
-		"--size 70", "--size 90 --slide 40 --key k", "--time t --size 5m", "--time t --size 10m --key k",
-		"--time t --size 10m --slide 4m", "--time t --gap 50s --key k", "--size 500 --sort n:desc",
-	) + " | " + pick(c, "", "ss-shell -j 2 -- cksum | ")
-}
-
-// chaosSameFiles runs a job that writes to $OUT, calmly, and returns the check that the disturbed one wrote the same.
-func chaosSameFiles(c *chaos, script string) func() {
-	c.box.Expect(0, "mkdir want got; export RATE= OUT=want STATE=; "+script)
-	c.add("job", "export OUT=got STATE='--state state'; "+script)
-	return func() { c.box.Expect(0, `test -n "$(cat want/out*)" && diff -r want got | head`) }
+	c.add("job", script)
+	return func() { c.box.Expect(0, "diff -r want got | head") }
 }
 
 func chaosState(c *chaos) func() {
-	return chaosSameFiles(c, chaosInput(c, true)+" $STATE --rejects $OUT/rejects | "+chaosStateless(c)+
-		pick(c, "", chaosWindow(c), chaosWindow(c))+"ss-sink "+pick(c, "", "-r ", "--to csv ")+"$OUT/out")
+	source, events, rejects := chaosInput(c, true)
+	stages, events := chaosStateless(c, events)
+	form := pick(c, "", "-r", "--to csv")
+	windows, want := "", written([]group{{events: events}}, false, form)
+	if c.IntN(3) > 0 {
+		windows, want = chaosWindow(c, events, form)
+	}
+	c.box.Write("rejected", rejects)
+	check := chaosSameFiles(c, source+" --state state --rejects rejects | "+stages+windows+"ss-sink "+form+" got/out", map[string]string{"out": want})
+	return func() {
+		check()
+		c.box.Expect(0, `sed 's/.*"record":"\([^"]*\)".*/\1/' rejects | diff rejected -`)
+	}
 }
 
 func chaosBranches(c *chaos) func() {
-	c.box.Write("left", "#!/bin/bash\nset -o pipefail\n"+chaosWindow(c)+"ss-sink $OUT/out\n")
-	c.note("left: %s", c.box.Read("left"))
-	return chaosSameFiles(c, chaosInput(c, false)+" $STATE | "+chaosStateless(c)+
-		"ss-split "+pick(c, "", "--copy ")+`--if 'k < "k2"' -o exec:./left --if 'n % 3 == 0' -o 'exec:ss-sink "$OUT/out-{k}"' --if true | `+
-		chaosWindow(c)+"ss-sink $OUT/out2")
+	source, events, _ := chaosInput(c, false)
+	stages, events := chaosStateless(c, events)
+	copies := pick(c, "", "--copy ")
+	first := filter(events, func(e event) bool { return e.k < "k2" })
+	second := filter(events, func(e event) bool { return e.n%3 == 0 && (copies != "" || e.k >= "k2") })
+	third := filter(events, func(e event) bool { return copies != "" || e.k >= "k2" && e.n%3 != 0 })
+
+	want := map[string]string{}
+	for key, own := range byKey(second, true) {
+		want["out-"+key] = written([]group{{events: own}}, false, "")
+	}
+	var left, right string
+	left, want["out"] = chaosWindow(c, first, "")
+	right, want["out2"] = chaosWindow(c, third, "")
+	c.box.Write("left", "#!/bin/bash\nset -o pipefail\n"+left+"ss-sink got/out\n")
+	c.note("left: %s", left)
+	return chaosSameFiles(c, source+" --state state | "+stages+"ss-split "+copies+
+		`--if 'k < "k2"' -o exec:./left --if 'n % 3 == 0' -o 'exec:ss-sink "got/out-{k}"' --if true | `+right+"ss-sink got/out2", want)
 }
 
 // chaosHubs starts two joined hubs, and returns what puts a script on one of them.
@@ -120,33 +110,26 @@ func chaosNATS(c *chaos) (somewhere func(string) string) {
 	return func(script string) string { return script }
 }
 
-// chaosPool gives each result once, in order; or at least once, if its source is restarted too.
+// chaosPool gives each result once, in order, though its source is restarted too.
 func chaosPool(c *chaos, somewhere func(string) string) func() {
-	source, work := chaosInput(c, false), chaosStateless(c)+"ss-shell -j 2 -- sed s/k/K/ | "
-	c.box.Expect(0, "RATE=; "+source+" | "+work+"ss-sink -r want")
-	restarts := c.IntN(3) == 0
-	if restarts {
-		source += " --state state"
-	}
-	c.add("source", somewhere(source+" | ss-route -o ${Q}work")).spared = !restarts
+	source, events, _ := chaosInput(c, false)
+	work, events := chaosStateless(c, events)
+	work += "ss-shell -j 2 -- sed s/k/K/ | "
+	c.box.Write("want", strings.ReplaceAll(written([]group{{events: events}}, false, "-r"), "k", "K"))
+	state := pick(c, "", " --state state")
+	c.add("source", somewhere(source+state+" | ss-route -o ${Q}work")).spared = state == ""
 	for i := range 2 + c.IntN(2) {
 		c.add(fmt.Sprint("worker", i), somewhere("ss-route -i ${Q}work --prefetch "+pick(c, "auto", "1", "16")+" | "+work+"ss-route -o ${Q}done"))
 	}
 	c.add("sink", somewhere("ss-route -i ${Q}done --ordered | ss-sink -r got"))
-	return func() {
-		if restarts {
-			c.box.Expect(0, "sort -u got | diff - <(sort want) | head")
-		} else {
-			c.box.Expect(0, "test -s want && diff want got | head")
-		}
-	}
+	return func() { c.box.Expect(0, "test -s want && diff want got | head") }
 }
 
 // chaosWindows loses no window and splits none. Some may repeat.
 func chaosWindows(c *chaos, somewhere func(string) string) func() {
-	source := chaosInput(c, false)
-	work := "ss-window --key k --sort n --time t " + pick(c, "--size 5m", "--size 10m --slide 4m", "--gap 50s") + " | ss-shell -- cksum | "
-	c.box.Expect(0, "RATE=; "+source+" | "+work+"ss-sink want")
+	source, events, _ := chaosInput(c, false)
+	work, want := chaosKeyedWindow(c, events)
+	c.box.Write("want", want)
 	c.add("source", somewhere(source+" | ss-route --key k --partitions 2 -o ${Q}keys")).spared = true
 	toQueue := c.IntN(2) == 0
 	for i := range 2 {
@@ -162,4 +145,23 @@ func chaosWindows(c *chaos, somewhere func(string) string) func() {
 		c.add("sink", somewhere("ss-route -i ${Q}done | ss-sink got"))
 	}
 	return func() { c.box.Expect(0, "test -s want && sort -u got* | diff - <(sort want) | head") }
+}
+
+// chaosStateIntoQueue counts each record once, in windows behind a queue that a restarted source fills.
+func chaosStateIntoQueue(c *chaos, somewhere func(string) string) func() {
+	source, events, _ := chaosInput(c, false)
+	stages, events := chaosStateless(c, events)
+	work, want := chaosKeyedWindow(c, events)
+	c.box.Write("want", want)
+	source += " --state state | " + stages
+	if c.IntN(2) == 0 {
+		c.add("source", somewhere(source+"ss-route -o ${Q}keys"))
+		c.add("windows", somewhere("ss-route -i ${Q}keys | "+work+"ss-sink got"))
+	} else {
+		c.add("source", somewhere(source+"ss-route --key k --partitions 2 -o ${Q}keys"))
+		for i := range 2 {
+			c.add(fmt.Sprint("partition", i), somewhere(fmt.Sprintf("ss-route -i ${Q}keys/%d | %sss-sink got%[1]d", i, work)))
+		}
+	}
+	return func() { c.box.Expect(0, "test -s want && sort got* | diff - <(sort want) | head") }
 }
