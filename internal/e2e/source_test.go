@@ -46,7 +46,7 @@ func TestSourceWaitsForAFileAndForTheRestOfALine(t *testing.T) {
 
 func TestSourceLetsOutALastStackTraceAndALastWindow(t *testing.T) {
 	t.Parallel()
-	for _, input := range []string{"-f log", "< <(cat log; sleep 999)", "--exec 'cat log; sleep 999'"} {
+	for _, input := range []string{"-f log", "-f < <(cat log; sleep 999)", "-f --exec 'cat log; sleep 999'"} {
 		t.Run(input, func(t *testing.T) {
 			t.Parallel()
 			box := New(t)

@@ -11,7 +11,7 @@ import (
 
 // unpackedName returns a name without the ending that a compressor gave it.
 func unpackedName(name string) string {
-	for _, ending := range []string{".gz", ".zst", ".zstd"} {
+	for _, ending := range []string{".gz", ".zst", ".zstd", ".xz", ".bz2"} {
 		if before, found := strings.CutSuffix(name, ending); found {
 			return before
 		}

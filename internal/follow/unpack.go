@@ -3,16 +3,18 @@ package follow
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/therootcompany/xz"
 )
 
-// maxZstdWindow is the most memory that zstd itself gives a file unasked.
-const maxZstdWindow = 128 << 20
+// maxWindow is the most memory that zstd itself gives a file unasked, and twice what xz -9 needs.
+const maxWindow = 128 << 20
 
 // packing is a kind of file that is not text as it stands.
 type packing struct {
@@ -27,8 +29,9 @@ var packings = []packing{
 	{name: "gzip", magic: "\x1f\x8b\x08", open: openGzip},
 	{name: "zstd", magic: "\x28\xb5\x2f\xfd", open: openZstd},
 	{name: "zstd", magic: "\x50\x2a\x4d\x18", open: openZstd}, // as pzstd starts it
-	{name: "xz", magic: "\xfd7zXZ\x00", cure: "pipe it through xz -dc"},
-	{name: "bzip2", magic: "BZh?1AY&SY", cure: "pipe it through bzip2 -dc"},
+	{name: "xz", magic: "\xfd7zXZ\x00", open: openXz},
+	{name: "bzip2", magic: "BZh?1AY&SY", open: openBzip2},
+	{name: "bzip2", magic: "BZh?\x17rE8P\x90", open: openBzip2}, // of an empty file
 	{name: "frames", magic: "\x89SSF\r\n", cure: "give it straight to the next tool, with -i"},
 }
 
@@ -38,8 +41,14 @@ func openGzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(bufio.NewR
 
 func openZstd(r io.Reader) (io.Reader, error) {
 	// With a concurrency of one it starts no goroutine, and so needs no Close.
-	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	return struct{ io.Reader }{d}, err
+}
+
+func openXz(r io.Reader) (io.Reader, error) { return xz.NewReader(r, maxWindow) }
+
+func openBzip2(r io.Reader) (io.Reader, error) {
+	return bzip2.NewReader(bufio.NewReaderSize(r, 64<<10)), nil
 }
 
 // sniff returns the packing that head starts with, if any, and whether more bytes could change that.
@@ -57,7 +66,7 @@ func sniff(head []byte) (found *packing, undecided bool) {
 	return nil, undecided
 }
 
-// Unpack returns a reader of what r holds, decompressed if it is gzip or zstd.
+// Unpack returns a reader of what r holds, decompressed if it is gzip, zstd, xz or bzip2.
 // It reads nothing until it is read, and waits for no more than it must.
 func Unpack(r io.Reader) io.Reader { return &unpacker{in: r} }
 
@@ -104,10 +113,12 @@ func (u *unpacker) explain(err error) error {
 	switch {
 	case u.packing == nil || err == nil || errors.Is(err, io.EOF):
 		return err
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("the %s data is cut short: %w", u.packing.name, err)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
+		return fmt.Errorf("the %s data is cut short: %w", u.packing.name, io.ErrUnexpectedEOF)
+	case errors.Is(err, xz.ErrMemlimit):
+		return fmt.Errorf("it needs over %dM to unpack: %w; pipe it through xz -dc", maxWindow>>20, err)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fmt.Errorf("it needs over %dM to unpack: %w; pipe it through zstd -dc --long=31", maxZstdWindow>>20, err)
+		return fmt.Errorf("it needs over %dM to unpack: %w; pipe it through zstd -dc --long=31", maxWindow>>20, err)
 	}
 	return fmt.Errorf("the %s data is damaged: %w", u.packing.name, err)
 }

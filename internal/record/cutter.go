@@ -16,8 +16,8 @@ type Edge uint8
 const (
 	// More input is on its way.
 	More Edge = iota
-	// Pause says that the input has been silent for a while. A record that waits
-	// only for the next one to start comes out, but half a line does not.
+	// Pause says that the input has been silent for a while. A table's columns
+	// are then settled, and a Hasty cutter ends a record. Half a line always waits.
 	Pause
 	// EOF says that the input has ended.
 	EOF
@@ -48,6 +48,9 @@ type Cutter struct {
 	Limit int
 	// Line is the number of the next line of input.
 	Line int64
+	// Hasty lets a Pause end a record that waits only for the next one to start.
+	// That is a guess, for input whose end may never come.
+	Hasty bool
 
 	given, format *Format
 	checker       *checker // nil if all records are good
@@ -120,7 +123,7 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 		c.note("line %d: a quoted field is still open, and the lines after it wait for its closing quote", c.Line)
 		c.notedQuote, openQuote = c.Line, false
 	}
-	c.waiting = at < len(buf) && (openQuote || !c.format.Known() || c.format.start != nil && c.bounds.lines > 0)
+	c.waiting = at < len(buf) && (openQuote || !c.format.Known() || c.Hasty && c.format.start != nil && c.bounds.lines > 0)
 	return c.piece, err
 }
 
@@ -134,6 +137,9 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 		}
 	case f.spec.Syntax == SyntaxLines && c.checker == nil && f.OneLine() && !c.skipping && (c.Limit == 0 || c.Limit >= len(buf)):
 		at = c.cutLines(buf)
+	}
+	if edge == Pause && !c.Hasty {
+		edge = More
 	}
 	lined, table := c.format.newlines() && !c.format.grouped(), c.format.IsTable()
 	for at < len(buf) && (c.Limit == 0 || c.out.count < c.Limit) {

@@ -84,12 +84,20 @@ func TestPause(t *testing.T) {
 		{Spec{}, "half", ""},
 	} {
 		cutter := mustFormat(t, c.spec).NewCutter(0)
+		cutter.Hasty = true
 		if p, _ := cutter.Cut([]byte(c.text), More); p.Used != 0 || c.want != "" && !cutter.Waiting() {
 			t.Errorf("%q: %d bytes are used before the pause, or nothing waits", c.text, p.Used)
 		}
 		if p, err := cutter.Cut([]byte(c.text), Pause); err != nil || string(p.Records.Data) != c.want {
 			t.Errorf("%q gives %q, %v", c.text, p.Records.Data, err)
 		}
+	}
+}
+
+func TestAPauseEndsNoRecordUnasked(t *testing.T) {
+	cutter := mustFormat(t, Spec{RecordStart: `^>`}).NewCutter(0)
+	if p, err := cutter.Cut([]byte(">a\nAA\n"), Pause); err != nil || p.Used != 0 || cutter.Waiting() {
+		t.Errorf("got %+v, %v; waiting: %v", p, err, cutter.Waiting())
 	}
 }
 

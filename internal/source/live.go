@@ -62,7 +62,7 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 		until := s.out.quietDue()
 		if !paused {
 			until = time.Now().Add(pauseAfter)
-		} else if s.out.pending {
+		} else if s.out.pending || s.holdsBack(r) {
 			until = time.Now().Add(time.Hour)
 		}
 		if got, err := s.wait(until, ready); got || err != nil {
@@ -81,6 +81,12 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 			return err
 		}
 	}
+}
+
+// holdsBack reports whether r has a record that only the next one can end.
+// The input is not quiet then: time would run on, and make that record late.
+func (s *run) holdsBack(r *reading) bool {
+	return !s.Follow && s.Format.Spec().RecordStart != "" && len(r.rest()) > 0
 }
 
 // abandon sends what is in hand of an input that cannot be read again, and says what it could not.
@@ -103,6 +109,7 @@ func (s *run) abandon(r *reading, l *listener) error {
 
 // cutAfterStop passes on the whole records that r holds.
 func (s *run) cutAfterStop(r *reading) error {
+	r.stopped = true
 	for {
 		before := r.start
 		switch err := s.cut(r, record.Pause); {

@@ -11,7 +11,8 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// pauseAfter is the silence after which a record that only waits for the next one to start comes out.
+// pauseAfter is the silence after which a table's columns are settled, and,
+// under Follow, a record that only waits for the next one to start comes out.
 const pauseAfter = 500 * time.Millisecond
 
 // reading is the text of one input on its way to being records.
@@ -23,6 +24,8 @@ type reading struct {
 	start int
 	// gap says that text was left out since the last record.
 	gap bool
+	// stopped says that a signal has ended the input, so that no later line can join the last record.
+	stopped bool
 	// unnumbered says that the reading began at a line whose number is not known.
 	unnumbered bool
 	// used, if set, is told of all text that is dealt with.
@@ -60,7 +63,7 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 				return err
 			}
 		}
-		r.cutter.Limit = limit
+		r.cutter.Limit, r.cutter.Hasty = limit, s.Follow || r.stopped
 		line := r.cutter.Line
 		piece, cutErr := r.cutter.Cut(r.rest(), edge)
 		if err := s.pass(r, piece, line); err != nil {
