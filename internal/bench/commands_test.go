@@ -22,6 +22,7 @@ func BenchmarkCat(b *testing.B) {
 		work: "cat, -j2",
 		ours: `ss-source "$LOG" | ss-shell -j2 -- cat | ss-sink -r`,
 		peers: []peer{
+			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" cat`, noTarget("x as fast")},
 			{"parallel --pipe", `parallel --pipe -k -j2 cat <"$LOG"`, faster(6)},
 			{"cat | cat | cat", `cat "$LOG" | cat | cat`, timeWithin(2)},
 		},
@@ -30,9 +31,13 @@ func BenchmarkCat(b *testing.B) {
 
 func BenchmarkGrep(b *testing.B) {
 	contest{
-		work:  "grep -F, -j2",
-		ours:  `ss-source "$LOG" | ss-shell -j2 -- grep -F POST | ss-sink -r`,
-		peers: []peer{{"parallel --pipe", `parallel --pipe -k -j2 grep -F POST <"$LOG"`, faster(8)}},
+		work: "grep -F, -j2",
+		ours: `ss-source "$LOG" | ss-shell -j2 -- grep -F POST | ss-sink -r`,
+		peers: []peer{
+			// This is what parallel's users take for a file. A stream leaves them only --pipe.
+			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" grep -F POST`, noTarget("x as fast")},
+			{"parallel --pipe", `parallel --pipe -k -j2 grep -F POST <"$LOG"`, faster(8)},
+		},
 	}.run(b, logSandbox(b, 0, "parallel"))
 }
 
