@@ -51,6 +51,7 @@ func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error)
 		return false, cli.Usagef("--nats-format and --nats-follow are for reading other programs' messages, with -i nats://HOST:PORT/subject:SUBJECT or /stream:NAME; without such a prefix, the name is that of a queue")
 	}
 	list, remove := t.Flags.Changed("nats-list"), t.Flags.Changed("nats-rm")
+	t.PrintsText = list || remove
 	switch {
 	case !list && !remove:
 		return false, nil

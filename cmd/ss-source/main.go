@@ -107,6 +107,7 @@ func (o *options) setInput(t *cli.Tool) (err error) {
 	if o.Format, err = o.format.Format(); err != nil {
 		return cli.Usagef("%w", err)
 	}
+	o.Format = t.Watch(o.Format)
 	if o.Format.Spec().Whole && o.Follow && len(o.Files) > 0 {
 		return cli.Usagef("--whole waits for the end of a file, and a followed file has none; drop one of them")
 	}

@@ -24,10 +24,21 @@ type Tool struct {
 	Flags *pflag.FlagSet
 	// Endpoints opens inputs and outputs.
 	Endpoints *endpoint.Opener
+	// PrintsText says that this run writes text to stdout, though the tool has -o for frames.
+	PrintsText bool
 
 	log     *logger
 	options sharedOptions
 	started time.Time
+	display rejectDisplay
+	// rejects is nil without --rejects.
+	rejects *rejectsFile
+	// background says that SIGINT was ignored at the start, as a script's & has it. It cannot kill the tool then.
+	background bool
+	// parsed says that all options have been read, and ran that a stream has been started.
+	parsed, ran bool
+	// source says that the tool makes its records from text.
+	source bool
 	// end is what the stream ended with.
 	end frame.End
 	// last says that no later tool will report a failure further up.
@@ -40,8 +51,9 @@ func Main(name string, run func(*Tool) error) {
 	t := &Tool{Flags: pflag.NewFlagSet(name, pflag.ContinueOnError), log: &logger{who: name}, started: time.Now()}
 	t.Stage = stream.NewStage(context.Background(), frame.Stage{Tool: name, Host: host, PID: os.Getpid()}, t.log)
 	t.Endpoints = &endpoint.Opener{Stage: t.Stage}
+	t.display.say, t.display.advice = t.log.say, t.rejectAdvice
 	t.watchSignals()
-	os.Exit(t.finish(run(t)))
+	t.exit(t.finish(run(t)))
 }
 
 // Usagef returns an error that makes the exit status 2.

@@ -40,6 +40,7 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 	if err := t.Flags.ParseAll(os.Args[1:], t.setFlag); err != nil {
 		return nil, Usagef("%w; see %s --help", err, t.Self.Tool)
 	}
+	t.parsed = true
 	switch {
 	case o.help:
 		return nil, show(t.help(c))

@@ -5,24 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/outfile"
 	"shellstreaming/internal/stream"
 )
-
-func (t *Tool) showReject(r stream.Reject) {
-	const longest = 2000
-	switch {
-	case len(r.Record) > longest:
-		t.log.say(fmt.Sprintf("%v: %s... (%d bytes)", r, r.Record[:longest], len(r.Record)))
-	case len(r.Record) > 0:
-		t.log.say(fmt.Sprintf("%v: %s", r, r.Record))
-	default:
-		t.log.say(r.Error())
-	}
-}
 
 // savedReject is one line of a --rejects file.
 type savedReject struct {
@@ -39,6 +28,7 @@ type savedReject struct {
 
 func (t *Tool) saveRejects(path string) {
 	file := &rejectsFile{File: outfile.New(path, outfile.Options{Append: true, Log: t.Log})}
+	t.rejects = file
 	t.Keep("rejects", file)
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
@@ -56,7 +46,7 @@ func (t *Tool) saveRejects(path string) {
 			return err
 		}
 		_, err := file.Write(line.Bytes())
-		return err
+		return file.check(err)
 	}
 }
 
@@ -64,6 +54,18 @@ func (t *Tool) saveRejects(path string) {
 type rejectsFile struct {
 	*outfile.File
 	notes bool
+	// failed says that the file lacks some of the rejects that it was given.
+	failed atomic.Bool
+}
+
+// check takes the result of a write, and adds to an error what it means.
+func (f *rejectsFile) check(err error) error {
+	if err == nil {
+		return nil
+	}
+	f.failed.Store(true)
+	// It is not wrapped, so that a FIFO with no reader does not pass for the pipeline's own quiet end.
+	return fmt.Errorf("rejects were not saved: %s; make room, or give --rejects another file", err.Error())
 }
 
 func (f *rejectsFile) Restore(h *frame.Header, note io.Reader) error {
@@ -77,5 +79,6 @@ func (f *rejectsFile) Note(w io.Writer) (holds bool, err error) {
 	if !f.notes {
 		return false, nil
 	}
-	return f.File.Note(w)
+	holds, err = f.File.Note(w)
+	return holds, f.check(err)
 }

@@ -16,7 +16,10 @@ func (t *Tool) Run(op stream.Operator) error {
 }
 
 // RunSource sends the stream of src to -o.
-func (t *Tool) RunSource(src stream.Source) error { return t.runTo(src, nil) }
+func (t *Tool) RunSource(src stream.Source) error {
+	t.source = true
+	return t.runTo(src, nil)
+}
 
 // RunSink passes the stream from -i to op, whose output is the pipeline's tail.
 func (t *Tool) RunSink(op stream.Operator) error {
@@ -43,7 +46,7 @@ func (t *Tool) RunFork(router stream.Router, outputs []string) error {
 // RunBetween is for a tool that opens its own Endpoints. op may be nil.
 func (t *Tool) RunBetween(src stream.Source, op stream.Operator, dst stream.Sink) (err error) {
 	defer t.Endpoints.Close()
-	t.last = !t.Endpoints.Piped()
+	t.ran, t.last = true, !t.Endpoints.Piped()
 	t.end, err = t.Stage.Run(src, op, dst)
 	return err
 }

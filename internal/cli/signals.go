@@ -13,25 +13,53 @@ import (
 // timeout(1) signals both its command and the whole process group.
 const sameSignal = 50 * time.Millisecond
 
+// markerSignal is what a tool sends itself to learn that earlier signals have been handled.
+// Nothing else uses it, and of signals that are pending together, it is handled after SIGINT and SIGTERM.
+const markerSignal = syscall.SIGVTALRM
+
 // watchSignals runs for the life of the process.
 func (t *Tool) watchSignals() {
-	signals := make(chan os.Signal, 8)
+	t.background = signal.Ignored(syscall.SIGINT)
+	signals, marked := make(chan os.Signal, 8), make(chan struct{}, 1)
 	// Catching SIGPIPE turns it into an error; ignoring it would pass that on to commands.
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGPIPE)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGPIPE, markerSignal)
+	t.AwaitSignals = func() {
+		_ = syscall.Kill(os.Getpid(), markerSignal)
+		select {
+		case <-marked:
+		case <-time.After(time.Second): // a flood of other signals can crowd it out
+		}
+	}
 	go func() {
 		var first time.Time
 		for sig := range signals {
 			number, _ := sig.(syscall.Signal)
 			switch {
 			case sig == syscall.SIGPIPE:
+			case sig == markerSignal:
+				select {
+				case marked <- struct{}{}:
+				default:
+				}
 			case sig == syscall.SIGUSR1:
 				go t.printStats()
 			case first.IsZero():
 				first = time.Now()
 				t.Halt(number)
 			case time.Since(first) > sameSignal:
-				os.Exit(posix.Signalled + int(number))
+				t.exit(posix.Signalled + int(number))
 			}
 		}
 	}()
+}
+
+// exit ends the process. After Ctrl-C it dies of the signal, which a shell also shows as
+// status 130: only then does the shell leave the loop or the script that it is in.
+func (t *Tool) exit(status int) {
+	if status == statusCtrlC && t.Signal() == syscall.SIGINT && !t.background {
+		signal.Reset(syscall.SIGINT)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+		time.Sleep(time.Second) // another thread may be the one to take it
+	}
+	os.Exit(status)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"syscall"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/posix"
@@ -14,6 +15,7 @@ const (
 	statusFailed     = 1
 	statusUsage      = 2
 	statusBadInput   = 3
+	statusCtrlC      = posix.Signalled + int(syscall.SIGINT)
 	statusReaderGone = posix.BrokenPipe
 )
 
@@ -25,9 +27,20 @@ func (t *Tool) finish(err error) int {
 	if errors.Is(err, errShown) {
 		return 0
 	}
+	if err != nil && !t.ran {
+		t.passOnFailure(err)
+	}
+	if err == nil && t.rejects != nil {
+		// Some file systems tell of a full disk only now.
+		err = t.rejects.check(t.rejects.Close())
+	}
 	status := t.judge(err)
 	if status != statusReaderGone {
 		status = max(status, t.judgeRejects())
+	}
+	if t.Signal() == syscall.SIGINT && t.Finite() {
+		// Even if the work in hand was the last, whoever pressed Ctrl-C wants the script to stop.
+		status = statusCtrlC
 	}
 	if t.options.stats {
 		t.printStats()
@@ -39,8 +52,15 @@ func (t *Tool) judge(err error) int {
 	if errors.Is(err, stream.ErrReaderGone) {
 		return statusReaderGone
 	}
+	if errors.Is(err, stream.ErrInterrupted) {
+		return posix.Signalled + int(t.Signal())
+	}
 	if err == nil {
 		if t.end.Interrupted() {
+			// Whoever signalled this tool knows why it has stopped.
+			if t.last && t.Signal() == 0 {
+				t.log.Warn("a signal interrupted the job upstream, so the output is incomplete")
+			}
 			return posix.Signalled + t.end.Signal
 		}
 		if t.end.Status != frame.Failed {
@@ -67,12 +87,14 @@ func (t *Tool) judge(err error) int {
 func (t *Tool) judgeRejects() int {
 	own, unsaved := t.Rejects.Load(), t.Unsaved.Load()
 	switch saved := t.options.rejects; {
+	case t.rejects != nil && t.rejects.failed.Load():
+		// The error has said so.
 	case own > 0 && saved != "" && t.AllRejected() && unsaved > 0:
-		t.log.say(fmt.Sprintf("every record was rejected (%d); %s has them and the reasons", own, saved))
+		t.log.say(fmt.Sprintf("every record was rejected (%d); %s has them and the reasons%s", own, saved, t.formatAdvice()))
 	case own > 0 && saved != "":
-		t.log.Warn(fmt.Sprintf("%s saved in %s", stream.Counted(own, "reject"), saved))
+		t.log.Warn(fmt.Sprintf("%s saved in %s%s", stream.Counted(own, "reject"), saved, t.formatAdvice()))
 	case own > 0 && !t.Strict:
-		t.log.say(stream.Counted(own, "record") + " rejected; --rejects FILE saves such records")
+		t.log.say(stream.Counted(own, "record") + " rejected" + t.rejectAdvice())
 	case unsaved > 0 && t.last:
 		t.log.Warn(stream.Counted(unsaved, "record") + " rejected upstream")
 	}

@@ -30,6 +30,8 @@ type child struct {
 	cmd    *exec.Cmd
 	done   chan struct{}
 	err    error
+	// signalled says that it was ended by a signal that the tool has had too.
+	signalled bool
 }
 
 func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child, error) {
@@ -69,6 +71,7 @@ func (c *child) wait(s *stream.Stage, alive *os.File) error {
 		// A signal to the whole group kills the shell, while the tools under it finish their work.
 		select {
 		case <-s.Stop:
+			c.signalled = true
 			_, err := io.Copy(io.Discard, alive)
 			return err
 		case <-time.After(time.Second):
@@ -154,6 +157,10 @@ func (o *Opener) startOutput(script string) (stream.Sink, error) {
 func (e *execSink) End(end frame.End) error {
 	err := e.pipeSink.End(end)
 	<-e.child.done
+	if e.child.signalled && e.stage.Finite() && end.Status != frame.Failed {
+		// Its status is lost with its shell, and so it cannot be trusted to have done all that it was given.
+		return stream.ErrInterrupted
+	}
 	var failure stream.CommandError
 	if !errors.As(e.child.err, &failure) {
 		return errors.Join(e.child.err, err)

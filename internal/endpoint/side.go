@@ -43,7 +43,10 @@ func (o mainOutput) End(e frame.End) error {
 		return err
 	}
 	for range cap(o.results) {
-		if err := <-o.results; err != nil && !errors.Is(err, stream.ErrReaderGone) {
+		switch err := <-o.results; {
+		case errors.Is(err, stream.ErrInterrupted):
+			e = o.stage.Interrupt(e)
+		case err != nil && !errors.Is(err, stream.ErrReaderGone):
 			e.AddFault(o.stage.Failure(err).Message)
 		}
 	}

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -14,27 +13,23 @@ type Sightings struct {
 }
 
 type sighting struct {
-	name   string
-	missed atomic.Uint64
-	found  atomic.Bool
+	name          string
+	missed, found atomic.Bool
 }
 
 // Watch returns f such that s hears of the fields that are read through it.
 func (s *Sightings) Watch(f *Format) *Format {
-	if f.names != nil {
-		return f
-	}
 	g := *f
 	g.sightings = s
 	return &g
 }
 
-// Missing returns the fields that had no value in any record, of at least that many.
-func (s *Sightings) Missing(least uint64) (names []string) {
+// Missing returns the fields that were looked for in some record, and that none had.
+func (s *Sightings) Missing() (names []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range s.fields {
-		if !f.found.Load() && f.missed.Load() >= least {
+		if f.missed.Load() && !f.found.Load() {
 			names = append(names, f.name)
 		}
 	}
@@ -44,11 +39,14 @@ func (s *Sightings) Missing(least uint64) (names []string) {
 func (s *Sightings) of(name string) *sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.fields, func(f *sighting) bool { return f.name == name })
-	if i < 0 {
-		i, s.fields = len(s.fields), append(s.fields, &sighting{name: name})
+	for _, f := range s.fields {
+		if f.name == name {
+			return f
+		}
 	}
-	return s.fields[i]
+	f := &sighting{name: name}
+	s.fields = append(s.fields, f)
+	return f
 }
 
 // sight reports the values just read, and stops watching once every field has been found.
@@ -57,14 +55,25 @@ func (x *Fields) sight() {
 	for i, f := range x.watched {
 		switch {
 		case f.found.Load():
-		case x.values[i].IsNull():
-			f.missed.Add(1)
-			missing = true
-		default:
+		case x.names != nil || !x.values[i].IsNull() || x.holds(&x.wants[i]):
+			// A format that lists its fields has refused any other name already.
 			f.found.Store(true)
+		default:
+			missing = true
+			if !f.missed.Load() { // a store for each record would slow the other cores down
+				f.missed.Store(true)
+			}
 		}
 	}
 	if !missing {
 		x.watched = nil
 	}
+}
+
+// holds reports whether the record just read names a field, if only to say that it is null.
+func (x *Fields) holds(w *want) bool {
+	if w.path >= 0 {
+		return x.paths.spans[w.path].depth != notFound
+	}
+	return x.keyed && x.member(w.name) != nil
 }

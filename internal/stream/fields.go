@@ -1,30 +1,62 @@
 package stream
 
 import (
+	"context"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 )
 
-// Format returns the format that h names. At the end, the stage warns of fields
+// Format returns the format that h names. The stage warns of fields
 // that were read through it and that no record had.
 func (s *Stage) Format(h *frame.Header) (*record.Format, error) {
 	f, err := record.Parse(h.Format)
 	if err != nil {
 		return nil, err
 	}
-	return s.sightings.Watch(f), nil
+	return s.Watch(f), nil
 }
 
-func (s *Stage) warnOfMissingFields() {
-	// In a few records, a field may be missing by chance.
-	const least = 100
-	for _, name := range s.sightings.Missing(least) {
-		s.Log.Warn(fmt.Sprintf("no record had a field %q; spell it as the input does; in a condition, text needs quotes", name))
+// Watch does the same for a format that the tool's own options describe, where --type names fields.
+func (s *Stage) Watch(f *record.Format) *record.Format { return s.sightings.Watch(f) }
+
+// fieldPatience is how long, at least, a field may be missing before the end of a stream, in silence.
+const fieldPatience = 2 * time.Second
+
+// watchFields warns once of each field that stays missing, since the end of a live stream may never come.
+func (s *Stage) watchFields() (stop func()) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		ticker := time.NewTicker(fieldPatience)
+		defer ticker.Stop()
+		ticks := map[string]int{}
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			for _, name := range s.sightings.Missing() {
+				ticks[name]++
+				if ticks[name] == 2 {
+					s.warnOfMissingField("so far, no record had", name)
+				}
+			}
+		}
+	})
+	return func() {
+		cancel()
+		wg.Wait()
 	}
+}
+
+func (s *Stage) warnOfMissingField(lead, name string) {
+	s.Log.Warn(fmt.Sprintf("%s a field %q; spell it as the input does; in a condition, text needs quotes", lead, name))
 }
 
 // FieldContext returns the fields that records have from their batch: _file, _host and those of a window.

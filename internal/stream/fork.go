@@ -174,11 +174,18 @@ func (f *Fork) End(e frame.End) error {
 		wg.Go(func() { errs[i] = out.End(e) })
 	}
 	wg.Wait()
-	var first error
-	for _, err := range errs {
-		if err != nil && (first == nil || errors.Is(first, ErrReaderGone)) {
-			first = err
-		}
+	return slices.MaxFunc(errs, func(a, b error) int { return gravity(a) - gravity(b) })
+}
+
+// gravity ranks the ways in which an output can end, since a fork can tell of only one.
+func gravity(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, ErrReaderGone):
+		return 1
+	case errors.Is(err, ErrInterrupted):
+		return 2
 	}
-	return first
+	return 3
 }

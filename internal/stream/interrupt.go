@@ -2,10 +2,14 @@ package stream
 
 import (
 	"cmp"
+	"errors"
 	"syscall"
 
 	"shellstreaming/internal/frame"
 )
+
+// ErrInterrupted says that a signal has ended one of a stage's outputs, which may have left work undone.
+var ErrInterrupted = errors.New("interrupted")
 
 // Halt closes Stop, and records the signal that was the reason. Call it once at most.
 func (s *Stage) Halt(sig syscall.Signal) {
@@ -15,6 +19,12 @@ func (s *Stage) Halt(sig syscall.Signal) {
 
 // Signal returns the signal that closed Stop, or 0.
 func (s *Stage) Signal() syscall.Signal { return syscall.Signal(s.signal.Load()) }
+
+// Finite reports whether the stage's input is known to have an end of its own.
+func (s *Stage) Finite() bool {
+	h := s.header.Load()
+	return h != nil && !h.Endless
+}
 
 // Interrupt returns e as a stage must pass it on if it has left work undone
 // because of a signal, even where e is complete. A failed end stays as it is.

@@ -28,6 +28,7 @@ func (in *inlet) Header(h *frame.Header) error {
 	if in.restored && in.header.Replay == "" && h.Replay != "" {
 		in.stage.warnOfReplaced()
 	}
+	in.stage.header.Store(h)
 	in.header = h.Clone()
 	in.header.Stages = append(in.header.Stages, in.stage.Self)
 	if limit := in.stage.MaxRecord; limit > frame.DefaultMaxRecord {

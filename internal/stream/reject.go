@@ -92,10 +92,11 @@ func (s *Stage) Reject(r Reject) error {
 	defer s.mu.Unlock()
 	s.Rejects.Add(1)
 	if r.Output {
-		s.outputRejects.Store(true)
+		s.OutputRejects.Add(1)
 	}
 	if s.SaveReject != nil {
 		if err := s.SaveReject(r); err != nil {
+			s.ShowReject(r)
 			return err
 		}
 	} else if !s.Strict {
@@ -111,7 +112,7 @@ func (s *Stage) Reject(r Reject) error {
 // AllRejected reports whether there were records, and all were rejects.
 func (s *Stage) AllRejected() bool {
 	n := s.Rejects.Load()
-	return n > 0 && s.Out.Records.Load() == 0 && (n >= s.In.Records.Load() || s.outputRejects.Load())
+	return n > 0 && s.Out.Records.Load() == 0 && (n >= s.In.Records.Load() || s.OutputRejects.Load() > 0)
 }
 
 func (s *Stage) addUnsaved(n uint64) {

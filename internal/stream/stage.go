@@ -20,6 +20,8 @@ type Stage struct {
 	// Stop is closed by the first SIGINT or SIGTERM. Only a Source needs to
 	// watch it: the rest of a tool sees a stopped end.
 	Stop <-chan struct{}
+	// AwaitSignals returns once Stop shows every signal that has been sent so far.
+	AwaitSignals func()
 	// Strict makes the first reject an error.
 	Strict bool
 	// SaveReject, if set, stores a reject; else it is shown with ShowReject, and counts as unsaved.
@@ -30,19 +32,21 @@ type Stage struct {
 	In, Out Traffic
 	// Rejects counts this tool's rejects; Unsaved those that were not saved, here or further up.
 	Rejects, Unsaved atomic.Uint64
+	// OutputRejects counts those of Rejects that were in a command's output.
+	OutputRejects atomic.Uint64
 
 	stop      chan struct{}
 	signal    atomic.Int32
+	header    atomic.Pointer[frame.Header] // the input's latest
 	ctx       context.Context
 	fail      context.CancelCauseFunc
 	keepers   []keeper
 	numbering *Numbering
 	sightings record.Sightings
 
-	mu            sync.Mutex
-	counters      []Counter
-	toReport      atomic.Uint64 // unsaved rejects that the output has not been told of
-	outputRejects atomic.Bool
+	mu       sync.Mutex
+	counters []Counter
+	toReport atomic.Uint64 // unsaved rejects that the output has not been told of
 }
 
 // Traffic counts a stream.
@@ -65,7 +69,7 @@ type Counter struct {
 // NewStage returns a stage with the default limits, which lives as long as ctx.
 func NewStage(ctx context.Context, self frame.Stage, log Log) *Stage {
 	s := &Stage{Self: self, Log: log, MaxRecord: frame.DefaultMaxRecord, stop: make(chan struct{})}
-	s.Stop = s.stop
+	s.Stop, s.AwaitSignals = s.stop, func() {}
 	s.ShowReject = func(r Reject) { log.Warn(r.Error()) }
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	return s
@@ -138,6 +142,8 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 }
 
 func (s *Stage) pump(src Source, in *inlet) error {
+	stopWatching := s.watchFields()
+	defer stopWatching()
 	end, err := src.Run(s.ctx, in)
 	if in.err != nil {
 		return in.err
@@ -151,7 +157,10 @@ func (s *Stage) pump(src Source, in *inlet) error {
 	if endErr := in.End(end); err == nil {
 		err = endErr
 	}
-	s.warnOfMissingFields()
+	stopWatching()
+	for _, name := range s.sightings.Missing() {
+		s.warnOfMissingField("no record had", name)
+	}
 	return err
 }
 

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// firstFew is how many rejects are shown before the rest are only counted.
+	firstFew = 10
+	// The count comes soon, for someone who is watching, and then seldom, for a log.
+	firstTally, laterTally = 5 * time.Second, time.Minute
+	// lull is the time with no rejects after which a few are shown again.
+	lull = time.Minute
+)
+
+// rejectDisplay shows unsaved rejects so that a flood of them buries nothing, and a job
+// that runs for weeks still tells of new ones: after the first few it gives a
+// count now and then, and after a lull it starts afresh.
+type rejectDisplay struct {
+	say func(msg string)
+	// advice returns what to add to a count.
+	advice func() string
+
+	mu sync.Mutex
+	// shown counts the rejects since the last lull, and last is when the latest came.
+	shown int
+	last  time.Time
+	// hidden counts the rejects that the next tally will tell of, and latest is the last of them.
+	hidden int
+	latest stream.Reject
+	// tallied says that there has been a tally since the last lull.
+	tallied bool
+}
+
+func (d *rejectDisplay) show(r stream.Reject) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now()
+	if now.Sub(d.last) > lull {
+		d.shown, d.tallied = 0, false
+	}
+	d.last = now
+	if d.shown < firstFew {
+		d.shown++
+		d.say(describeReject(r))
+		return
+	}
+	d.hidden++
+	d.latest = stream.Reject{Where: r.Where, Reason: r.Reason}
+	switch {
+	case d.hidden > 1:
+	case d.tallied:
+		time.AfterFunc(laterTally, d.tally)
+	default:
+		time.AfterFunc(firstTally, d.tally)
+	}
+}
+
+func (d *rejectDisplay) tally() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.say(fmt.Sprintf("%s rejected (the latest: %v)%s", stream.Counted(d.hidden, "more record"), d.latest, d.advice()))
+	d.hidden, d.tallied = 0, true
+}
+
+// showReject is the stage's ShowReject.
+func (t *Tool) showReject(r stream.Reject) {
+	if t.log.verbose {
+		t.log.say(describeReject(r))
+	} else {
+		t.display.show(r)
+	}
+}
+
+// rejectAdvice is what follows a count of unsaved rejects.
+func (t *Tool) rejectAdvice() string {
+	return t.formatAdvice() + "; --rejects FILE saves such records"
+}
+
+// formatAdvice is a word about --format, if this tool cuts text into records and nearly none of them fit.
+func (t *Tool) formatAdvice() string {
+	const least, ratio = 3, 9
+	misfits := t.OutputRejects.Load()
+	if t.source {
+		misfits = t.Rejects.Load()
+	}
+	if misfits < least || misfits < ratio*t.Out.Records.Load() {
+		return ""
+	}
+	return "; hardly any fit, so check --format and the other options that describe the text"
+}
+
+func describeReject(r stream.Reject) string {
+	const longest = 2000
+	switch {
+	case len(r.Record) > longest:
+		return fmt.Sprintf("%v: %s... (%d bytes)", r, r.Record[:longest], len(r.Record))
+	case len(r.Record) > 0:
+		return fmt.Sprintf("%v: %s", r, r.Record)
+	}
+	return r.Error()
+}
