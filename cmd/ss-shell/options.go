@@ -62,6 +62,7 @@ func addOptions(f *pflag.FlagSet) *options {
 // config checks the options, and returns what they ask for.
 func (o *options) config(args []string) (c proc.Config, err error) {
 	c = proc.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
+	c.OutputNamed = o.output.Named()
 	if c.Command, err = o.command(args); err != nil {
 		return c, err
 	}

@@ -132,13 +132,13 @@ func TestMemoryIsBoundedBeforeAStoppedConsumer(t *testing.T) {
 // A signal to all tools at once, as from Ctrl-C or a service manager, loses no record in hand.
 func TestASignalFinishesWhatIsInHand(t *testing.T) {
 	forEachStage(t, middleStages, func(t *testing.T, box *Sandbox, _ string) {
+		box.Write("in", strings.Repeat("x\n", 2001)) // one read, so one batch
 		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 			// The first window closes and shows that all are running. The second stays open.
-			job := box.Start(`trap : INT TERM; ss-source | ss-window --size 2000 | $STAGE | ss-sink -r`)
-			job.Send(strings.Repeat("x\n", 2001)) // one write, so one batch
+			job := box.Start(`trap : INT TERM; ss-source -f in | ss-window --size 2000 | $STAGE | ss-sink -r`)
 			job.AwaitStdout("x\n")
 			job.Signal(sig)
-			if r := job.Expect(128 + int(sig)); r.Stdout != strings.Repeat("x\n", 2001) || r.Stderr != "" {
+			if r := job.Expect(0); r.Stdout != strings.Repeat("x\n", 2001) || r.Stderr != "" {
 				t.Errorf("after %v: %d lines of 2001; stderr: %s", sig, strings.Count(r.Stdout, "\n"), r.Stderr)
 			}
 		}

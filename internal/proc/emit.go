@@ -34,6 +34,9 @@ type emitter struct {
 	streak int
 	// fed says that the command has had records.
 	fed bool
+	// unended, if set, is why no output may follow that of the last answer.
+	unended error
+	undone
 }
 
 func newEmitter(p *pool) *emitter {
@@ -72,13 +75,16 @@ func (e *emitter) flush() error {
 func (e *emitter) emit(t *task) error {
 	switch {
 	case t.mark != nil:
-		return e.out.Mark(t.mark)
+		return e.passMark(t.mark)
 	case t.meta == nil && e.Keep != nil:
 		return e.announcer.announce(t.shape.header, e.keeper.format)
 	case t.meta == nil:
 		return e.announcer.announce(t.shape.header, t.shape.out)
 	}
 	e.task, e.meta, e.closed = t, t.meta, false
+	if t.left {
+		return e.passLeft(t)
+	}
 	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
 	e.fed = e.fed || t.sent.count > 0
 	for i, a := range t.answers {
@@ -196,8 +202,15 @@ func (e *emitter) failure(a *answer) error {
 		if err := e.cursor.reject(rec, a.failure.reason, f); err != nil {
 			return err
 		}
+		if err := e.keepFailed(rec); err != nil {
+			return err
+		}
 	}
-	if e.streak++; e.streak >= brokenAfter {
+	if e.Mode == PerRecord && e.backlog.replayed(e.meta) {
+		return nil // those that failed in earlier runs come in a row, however far apart they were
+	}
+	e.streak++
+	if e.streak >= brokenAfter {
 		return a.failure.fatal("", fmt.Sprintf(", %d times in a row: the command seems broken, and not its input", e.streak))
 	}
 	return nil
@@ -206,6 +219,14 @@ func (e *emitter) failure(a *answer) error {
 // records adds output to the batch in hand.
 func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err error) {
 	const gather = 32 << 10
+	if e.unended != nil {
+		return e.unended
+	}
+	if last {
+		if err := e.checkEnd(recs); err != nil {
+			return err
+		}
+	}
 	if e.Keep != nil {
 		if recs, err = e.keeper.join(recs, f, e.parser.reject); err != nil || recs.Count == 0 {
 			return err
@@ -239,7 +260,13 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 func (e *emitter) part(recs frame.Records, more bool) error {
 	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
 	b.Exact, e.begun, e.closed = false, more, !more
+	b.Pending = b.Pending || e.holdsTime()
 	defer e.gathered.Reset()
+	if !more {
+		if err := e.backlog.endBatch(); err != nil {
+			return err
+		}
+	}
 	return e.out.Batch(&b)
 }
 

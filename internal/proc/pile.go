@@ -28,6 +28,8 @@ type chunk struct {
 	recs frame.Records
 	file *spill.Buffer
 	size int
+	// stored, if not 0, is how many records file has, of which the chunk is only those from skip on.
+	stored, skip int
 	// free gives the chunk's room back. It is nil if another chunk owns that.
 	free func()
 
@@ -66,9 +68,12 @@ func (c *chunk) load(scratch *[]byte) (frame.Records, error) {
 	if _, err := c.file.ReadAt(*scratch, 0); err != nil {
 		return frame.Records{}, err
 	}
-	recs := frame.Records{Data: (*scratch)[:c.size], Count: c.recs.Count}
+	recs := frame.Records{Data: (*scratch)[:c.size], Count: max(c.recs.Count, c.stored)}
 	for lens := range slices.Chunk((*scratch)[c.size:], 4) {
 		recs.Lens = append(recs.Lens, binary.LittleEndian.Uint32(lens))
+	}
+	if c.stored > c.recs.Count {
+		recs = recs.Slice(c.skip, c.skip+c.recs.Count)
 	}
 	return recs, nil
 }
@@ -123,7 +128,7 @@ func (p *pile) release() {
 	*p = pile{}
 }
 
-// slice returns a view of records from to to-1. Only chunks in memory can be taken in part.
+// slice returns a view of records from to to-1.
 func (p *pile) slice(from, to int) []chunk {
 	if from == 0 && to == p.count {
 		return p.chunks
@@ -132,8 +137,11 @@ func (p *pile) slice(from, to int) []chunk {
 	for _, c := range p.chunks {
 		n := c.recs.Count
 		if from < n && to > 0 {
-			if c.free = nil; from > 0 || to < n {
-				c.recs = c.recs.Slice(max(from, 0), min(to, n))
+			c.free = nil
+			if first, end := max(from, 0), min(to, n); c.file != nil {
+				c.stored, c.skip, c.recs.Count = n, first, end-first
+			} else if end-first < n {
+				c.recs = c.recs.Slice(first, end)
 				c.size = len(c.recs.Data)
 			}
 			view = append(view, c)

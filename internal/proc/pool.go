@@ -18,10 +18,12 @@ type entry struct {
 	// meta is nil unless it is a batch.
 	meta *frame.Meta
 	in   pile
-	// whole says that it is a window that goes to the command in one piece; open, that
+	// whole says that it goes to the command in one piece, as a window does; open, that
 	// more parts are coming; begun, that a piece has been taken.
 	whole, open, begun bool
-	lines              int
+	// tied says that its records are the lines of an earlier command's uncut answer.
+	tied  bool
+	lines int
 }
 
 // task is an entry's place in the order of the output. For a batch it is one handful.
@@ -37,6 +39,8 @@ type task struct {
 	// err stops the stage once the answers before it are out.
 	err  error
 	done bool
+	// left says that a signal has kept it from being run.
+	left bool
 	// taken is when a job took it.
 	taken time.Time
 }
@@ -74,9 +78,11 @@ type pool struct {
 	ctx     context.Context
 	workers sync.WaitGroup
 	emitted chan struct{}
-	// shape and last belong to the input's goroutine: the header in force, and the batch that is open.
-	shape *shape
-	last  *entry
+	emitter *emitter
+	backlog *backlog
+	intake
+	// finite says that the input has an end, so that a signal leaves work undone.
+	finite atomic.Bool
 	// generation counts the requests for a restart.
 	generation atomic.Int64
 	jobsNow    *atomic.Int64
@@ -112,7 +118,10 @@ func newPool(s *Shell, out stream.Sink) *pool {
 	p := &pool{Shell: s, out: out, ctx: s.stage.Context(), emitted: make(chan struct{}), jobsNow: s.stage.Counter("jobs")}
 	p.room.L, p.ready.L = &p.mu, &p.mu
 	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
+	p.backlog, p.unfinished = newBacklog(), map[strand]*entry{}
+	s.stage.Keep("backlog", p.backlog)
 	e := newEmitter(p)
+	p.emitter = e
 	if s.Stateful {
 		s.stage.Keep("daemon", statefulKeeper{s.Command.Name(), &e.fed})
 	}
@@ -142,11 +151,9 @@ func (p *pool) watch() {
 		select {
 		case <-stop:
 			stop, lingering = nil, time.After(time.Second)
+			p.locked(p.advance)
 		case <-lingering:
-			var n int
-			if p.locked(func() { n = p.records + p.busy }); n > 0 {
-				p.stage.Log.Warn(fmt.Sprintf("finishing %s in hand, and any on their way; signal again to stop at once", stream.Counted(n, "record")))
-			}
+			p.tellOfFinishing()
 		case <-p.ctx.Done():
 			p.locked(func() {
 				p.room.Broadcast()
@@ -222,114 +229,4 @@ func (p *pool) newJob(slot int) (*job, func() error, error) {
 	}
 	r := newRunner(p, slot)
 	return &r.job, r.run, nil
-}
-
-// admit waits for room, and then lets add change what waits.
-func (p *pool) admit(wait bool, add func()) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for wait && p.full(1) && p.ctx.Err() == nil {
-		p.load.Full = true
-		p.room.Wait()
-	}
-	p.load.Full = false
-	if p.ctx.Err() != nil {
-		return context.Cause(p.ctx)
-	}
-	add()
-	p.advance()
-	return nil
-}
-
-// Header implements stream.Sink.
-func (p *pool) Header(h *frame.Header) (err error) {
-	if p.shape, err = p.newShape(h); err != nil {
-		return err
-	}
-	return p.admit(true, func() {
-		p.waiting = append(p.waiting, &entry{shape: p.shape})
-		if p.fixed = p.Mode == PerHandful && (h.Windowed || h.Sized); p.active == 0 {
-			p.setJobs(p.MinJobs)
-		}
-	})
-}
-
-// Batch implements stream.Sink.
-func (p *pool) Batch(b *frame.Batch) error {
-	e, first := p.last, p.last == nil
-	if first {
-		meta := b.Meta
-		e = &entry{shape: p.shape, meta: &meta, whole: b.Window != nil && !p.answersEach()}
-	}
-	if p.last = e; !b.More {
-		p.last = nil
-	}
-	var c chunk
-	if b.Records.Count > 0 {
-		kept := b.Keep()
-		c = chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&kept.Meta, p.shape.in, e.lines}}
-		if b.More {
-			e.lines += c.linesIn(c.recs)
-		}
-		if e.whole {
-			var err error
-			if c, err = p.store.hold(c); err != nil {
-				return err
-			}
-		}
-	}
-	return p.admit(first || !e.whole, func() {
-		if first {
-			p.waiting = append(p.waiting, e)
-		}
-		if e.open = b.More; c.recs.Count > 0 {
-			e.in.add(c)
-		}
-		// A window counts once it can be taken.
-		n, size := c.recs.Count, c.size
-		if e.whole && e.open {
-			return
-		} else if e.whole {
-			n, size = e.in.count, e.in.size
-		}
-		p.records, p.size, p.load.Arrived = p.records+n, p.size+size, p.load.Arrived+n
-	})
-}
-
-// Mark implements stream.Sink.
-func (p *pool) Mark(m *stream.Mark) error {
-	return p.admit(true, func() {
-		p.waiting = append(p.waiting, &entry{mark: m})
-		p.holdMark(m)
-	})
-}
-
-// Flush implements stream.Sink. The emitter flushes whenever it has to wait.
-func (p *pool) Flush() error { return nil }
-
-// End implements stream.Sink.
-func (p *pool) End(end frame.End) error {
-	err := p.admit(false, func() {
-		// A failure can cut a batch short. What came of it stays unfinished.
-		if e := p.last; e != nil {
-			if p.waiting = p.waiting[:len(p.waiting)-1]; !e.whole {
-				p.records, p.size = p.records-e.in.count, p.size-e.in.size
-			}
-		}
-		p.ended = true
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-p.emitted:
-		p.locked(p.ringAll) // nothing waits, so no job is added from here on
-		p.workers.Wait()
-	case <-p.ctx.Done():
-	}
-	if p.ctx.Err() != nil {
-		return context.Cause(p.ctx)
-	}
-	p.launcher.finished.Store(true)
-	return p.out.End(end)
 }

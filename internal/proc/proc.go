@@ -52,6 +52,8 @@ type Config struct {
 	// Output and Encoding describe what the command prints.
 	Output   *record.Format
 	Encoding string
+	// OutputNamed says that the user chose Output, so that its records are not a guess.
+	OutputNamed bool
 
 	// OK lists the statuses that mean success; nil leaves that to the command.
 	OK      []int

@@ -79,7 +79,11 @@ func (r *runner) do(t *task) time.Duration {
 		return 0
 	}
 	r.streak = 0
-	if t.err = r.solve(t, 0, t.sent.count); len(t.answers) != 1 {
+	t.err = r.solve(t, 0, t.sent.count)
+	if errors.Is(t.err, errLeft) {
+		t.err, t.left = nil, true
+	}
+	if t.left || len(t.answers) != 1 {
 		return 0
 	}
 	return time.Since(start)
@@ -137,8 +141,11 @@ func (t *task) where() string {
 
 // try runs the command until it succeeds, or has no retries left.
 func (r *runner) try(t *task, a *answer, retries int) error {
-	interrupted := false
+	signalled := false
 	for tries := 0; ; {
+		if r.pool.interrupted() {
+			return errLeft
+		}
 		err := r.once(t, a)
 		var f *failure
 		if !errors.As(err, &f) {
@@ -146,11 +153,12 @@ func (r *runner) try(t *task, a *answer, retries int) error {
 		}
 		a.out.release()
 		// Ctrl-C reaches a child in the moment before it has a process group of its own.
-		if !interrupted && (f.signal == syscall.SIGINT || f.signal == syscall.SIGTERM) && r.pool.stopping() {
-			interrupted = true
+		if !signalled && (f.signal == syscall.SIGINT || f.signal == syscall.SIGTERM) && r.pool.stopping() {
+			signalled = true
 			continue
 		}
-		if tries++; tries > retries {
+		tries++
+		if tries > retries {
 			return f
 		}
 		r.pool.backOff(f, tries)
@@ -167,14 +175,15 @@ func (s *Shell) stopping() bool {
 }
 
 // backOff waits before the nth retry: about 0.1 s at first, and twice as long each time, up to 10 s.
-func (s *Shell) backOff(f *failure, n int) {
-	s.retries.Add(1)
+func (p *pool) backOff(f *failure, n int) {
+	p.retries.Add(1)
 	wait := min(100*time.Millisecond<<min(n-1, 7), 10*time.Second)
 	wait += rand.N(wait / 4)
-	s.stage.Log.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, s.Retries, wait.Round(time.Millisecond)))
+	p.stage.Log.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, p.Retries, wait.Round(time.Millisecond)))
 	select {
 	case <-time.After(wait):
-	case <-s.stage.Context().Done():
+	case <-p.interruption():
+	case <-p.ctx.Done():
 	}
 }
 

@@ -42,6 +42,8 @@ type streamer struct {
 	numbering *stream.Numbering
 	// label is what batches of the command's output say about where their records came from.
 	label frame.Meta
+	// tied says that the lines of the run's output may belong together, so that its batches are one uncut answer.
+	tied atomic.Bool
 }
 
 func newStreamer(s *Shell, out stream.Sink) *streamer {
@@ -180,6 +182,9 @@ func (s *streamer) feed(b *frame.Batch) error {
 	if err := s.sender.use(s.shape); err != nil {
 		return err
 	}
+	if !s.tied.Load() && s.tiesLines(b, s.shape.in, false) {
+		s.tied.Store(true)
+	}
 	r, recs, open := s.run, b.Records, false
 	if !s.sender.verbatim(recs) {
 		if open = s.sender.leavesOpen(recs, &b.Meta); !open {
@@ -247,6 +252,9 @@ func (s *streamer) say(m frame.Meta) error {
 // send gives b its place, and passes it on at once. The caller holds mu.
 func (s *streamer) send(b frame.Batch) error {
 	b.Place = s.numbering.Place(b.Records.Count)
+	if s.tied.Load() {
+		b.Uncut, b.Unfinished = true, true
+	}
 	if err := s.announcer.out.Batch(&b); err != nil {
 		return err
 	}
@@ -264,6 +272,9 @@ func (s *streamer) drain() error {
 	}
 	s.run = nil
 	s.holding.Store(false)
+	if s.tied.Swap(false) {
+		return s.say(frame.Meta{Uncut: true, InputDone: true})
+	}
 	return nil
 }
 

@@ -25,6 +25,8 @@ type job struct {
 	ring func()
 	// asking says that it found no work, and has not been rung since.
 	asking bool
+	// hungry says that it is a daemon which answers nothing until it gets more records.
+	hungry bool
 	// records is how many it has in hand, and since is when it took the last of them.
 	records int
 	since   time.Time
@@ -78,7 +80,7 @@ func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < m
 
 // takeable reports whether a job could take a handful now.
 func (p *pool) takeable() bool {
-	if len(p.waiting) == 0 || p.halted || !p.hasRoom() {
+	if len(p.waiting) == 0 || p.halted || p.interrupted() || !p.hasRoom() {
 		return false
 	}
 	e := p.waiting[0]
@@ -105,6 +107,10 @@ func (p *pool) lingers() bool {
 func (p *pool) advance() {
 	for len(p.waiting) > 0 && len(p.order) < maxEntries {
 		e := p.waiting[0]
+		if e.in.count > 0 && p.interrupted() && p.hasRoom() && (!e.whole || !e.open) {
+			p.leave(e)
+			continue
+		}
 		if e.in.count > 0 || e.open {
 			break
 		}
@@ -155,24 +161,51 @@ func (p *pool) take(j *job, want int) *task {
 	}
 	e := p.waiting[0]
 	t := &task{entry: entry{shape: e.shape, whole: e.whole}, taken: time.Now()}
+	n := max(want, p.share(e, max(idle, 1), most, least))
+	if !p.answersEach() {
+		p.join(n)
+	}
 	if e.whole {
 		t.in, e.in = e.in, pile{}
 	} else {
-		n := max(want, p.share(e, max(idle, 1), most, least))
-		if p.Mode == PerHandful || p.Marker != nil {
-			p.join(n)
-		}
 		t.in = e.in.cut(n, p.handfulSize())
 	}
-	t.meta, e.begun, p.lingerEnd = e.meta, true, time.Time{}
-	if t.closes = e.in.count == 0 && !e.open; t.closes {
-		p.waiting[0], p.waiting = nil, p.waiting[1:]
-	}
-	p.order = append(p.order, t)
-	p.records, p.size, p.busy = p.records-t.in.count, p.size-t.in.size, p.busy+t.in.count
+	p.enter(t, e)
+	p.busy, p.lingerEnd = p.busy+t.in.count, time.Time{}
 	j.asking, j.records, j.since = false, j.records+t.in.count, t.taken
 	p.advance()
 	return t
+}
+
+// enter gives t, whose records have been taken from the first entry e, its place in the output.
+func (p *pool) enter(t *task, e *entry) {
+	t.meta, e.begun = e.meta, true
+	place := &e.meta.Place
+	switch {
+	case e.in.count == 0 && !e.open:
+		t.closes = true
+		p.waiting[0], p.waiting = nil, p.waiting[1:]
+	case p.answersApart(e) && place.To-place.From > 1:
+		piece := *e.meta
+		piece.Place.To = min(place.From+uint64(t.in.count), place.To-1)
+		// Only the last piece says that something has ended.
+		piece.Last, piece.InputDone, piece.Quiet = false, false, 0
+		t.meta, t.closes, place.From = &piece, true, piece.Place.To
+	}
+	p.order = append(p.order, t)
+	p.records, p.size = p.records-t.in.count, p.size-t.in.size
+}
+
+// answersApart reports whether each answer to e should be a batch of its own, for as long as e's range
+// has numbers to spare. Later stages can then share uncut answers among their jobs, and
+// event time can be stopped at the very record that has failed. Behind a queue, another
+// worker may be given the same batch, and must come to the same places.
+func (p *pool) answersApart(e *entry) bool {
+	h := e.shape.header
+	if e.tied || e.meta.Window != nil || h.Sized || h.Replay == frame.ReplayQueue {
+		return false
+	}
+	return e.meta.Uncut || p.Mode == PerRecord && h.Replay == frame.ReplayState
 }
 
 // share returns how many records one of the idle jobs should take.
@@ -204,7 +237,7 @@ func (p *pool) join(n int) {
 			slipped = append(slipped, next)
 			continue
 		}
-		if next.meta == nil || next.open || !joinable(next) || e.meta.Last ||
+		if next.meta == nil || next.open || !joinable(next) || next.whole != e.whole || e.meta.Last ||
 			!next.meta.Place.Follows(e.meta.Place) || next.meta.Input != e.meta.Input ||
 			e.in.count+next.in.count > n || e.in.size+next.in.size > p.handfulSize() {
 			break
@@ -214,6 +247,7 @@ func (p *pool) join(n int) {
 		}
 		m, later := e.meta, next.meta
 		m.Place.To, m.Last, m.InputDone, m.Pending, m.Quiet = later.Place.To, later.Last, later.InputDone, later.Pending, later.Quiet
+		m.Uncut = m.Uncut || later.Uncut
 		joined, marks = i+1, len(slipped)
 	}
 	// The survivors move up to the end of the span that they came from.

@@ -19,7 +19,9 @@ type Dealer struct {
 	outs    []*worker
 	next    int
 	current *worker // has the batch under way
-	err     error
+	// pinned says that an answer has come that must not be parted, so that one output gets all from then on.
+	pinned bool
+	err    error
 }
 
 // worker is an output, and the calls that wait for it.
@@ -64,7 +66,9 @@ func (d *Dealer) deal(b *frame.Batch) error {
 	if d.err != nil {
 		return d.err
 	}
-	if d.current = nil; b.More {
+	d.pinned = d.pinned || b.Unfinished
+	d.current = nil
+	if b.More || d.pinned {
 		d.current = w
 	}
 	kept := b.Keep()
