@@ -50,6 +50,7 @@ func Main(name string, run func(*Tool) error) {
 	host, _ := os.Hostname()
 	t := &Tool{Flags: pflag.NewFlagSet(name, pflag.ContinueOnError), log: &logger{who: name}, started: time.Now()}
 	t.Stage = stream.NewStage(context.Background(), frame.Stage{Tool: name, Host: host, PID: os.Getpid()}, t.log)
+	t.StderrID = stderrID(host)
 	t.Endpoints = &endpoint.Opener{Stage: t.Stage}
 	t.display.say, t.display.advice = t.log.say, t.rejectAdvice
 	t.watchSignals()

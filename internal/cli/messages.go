@@ -12,10 +12,21 @@ import (
 	"unicode/utf8"
 
 	"github.com/mattn/go-isatty"
+	"golang.org/x/sys/unix"
 )
 
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
+
+// stderrID tells this stderr from all others. The session is part of it, since terminals are used again.
+func stderrID(host string) string {
+	var stat unix.Stat_t
+	if unix.Fstat(unix.Stderr, &stat) != nil {
+		return ""
+	}
+	session, _ := unix.Getsid(0)
+	return fmt.Sprintln(host, session, stat.Dev, stat.Ino)
+}
 
 // Printable spells out whatever in text a terminal might obey.
 func Printable(text string) string {

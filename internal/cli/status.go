@@ -66,7 +66,7 @@ func (t *Tool) judge(err error) int {
 		if t.end.Status != frame.Failed {
 			return 0
 		}
-		if t.last {
+		if t.last && !t.WasShown(t.end, t.end.Message) {
 			t.log.say("failed upstream: " + t.end.Message)
 		}
 		return statusBadInput
@@ -98,7 +98,7 @@ func (t *Tool) judgeRejects() int {
 	case unsaved > 0 && t.last:
 		t.log.Warn(stream.Counted(unsaved, "record") + " rejected upstream")
 	}
-	if t.end.Fault != "" && t.last {
+	if t.end.Fault != "" && t.last && !t.WasShown(t.end, t.end.Fault) {
 		t.log.say("upstream: " + t.end.Fault)
 	}
 	if unsaved > 0 || t.end.Flawed() {

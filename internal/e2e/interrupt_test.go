@@ -85,6 +85,18 @@ func TestASignalToOneLaterToolInterruptsTheJob(t *testing.T) {
 	}
 }
 
+// The source sees the end of its stdin at the same moment as the signal that caused it.
+func TestASignalThatKillsTheWriterOfStdinInterruptsTheJob(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	for range 20 {
+		job := startForLastStatus(box, `{ echo 1; exec sleep 999; } | ss-source | ss-sink -r`)
+		job.AwaitStdout("1\n")
+		job.Signal(syscall.SIGTERM)
+		job.Expect(143)
+	}
+}
+
 func TestCtrlCStopsAScript(t *testing.T) {
 	t.Parallel()
 	for name, pipeline := range map[string]string{
@@ -112,6 +124,7 @@ func TestAnOrderedCollectorIsInterruptedUnlessItsQueueIsEndless(t *testing.T) {
 			"a": {`ss-source | ss-route`, `--ordered`, 143},
 			"b": {`ss-source | ss-route`, ``, 0},
 			"c": {`ss-source | ss-route --sources forever`, `--ordered`, 0},
+			"d": {`ss-source | ss-route`, `--ordered -i 'exec:ss-source /dev/null'`, 143},
 		} {
 			box.Start(c.writer + ` -o ${Q}` + queue).Send("1\n")
 			job := startForLastStatus(box, `ss-route -i ${Q}`+queue+` `+c.reader+` | ss-sink -r`)

@@ -149,6 +149,6 @@ func (f *fileSink) End(e frame.End) error {
 	if f.encoder == nil {
 		return nil
 	}
-	e.Kept = false
+	e.Kept, e.Shown = false, ""
 	return errors.Join(f.writeHeader(), f.encoder.End(e), f.close())
 }

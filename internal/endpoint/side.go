@@ -47,7 +47,9 @@ func (o mainOutput) End(e frame.End) error {
 		case errors.Is(err, stream.ErrInterrupted):
 			e = o.stage.Interrupt(e)
 		case err != nil && !errors.Is(err, stream.ErrReaderGone):
-			e.AddFault(o.stage.Failure(err).Message)
+			fault := o.stage.Failure(err).Message
+			e.AddFault(fault)
+			o.stage.MarkShown(&e, fault)
 		}
 	}
 	return o.Sink.End(e)

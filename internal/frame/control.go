@@ -106,6 +106,8 @@ type Feed struct {
 	ID string `json:"id"`
 	// Sources is how many sources it stands for: 0 while unknown, or Forever.
 	Sources int `json:"sources,omitempty"`
+	// Endless says that one of those sources ends only by a signal.
+	Endless bool `json:"endless,omitempty"`
 	// Part of Parts is set for a partition. All its partitions have one ID.
 	Part  int `json:"part,omitempty"`
 	Parts int `json:"parts,omitempty"`
@@ -208,6 +210,9 @@ type End struct {
 	// Fault says what failed beside the stream, such as another branch, or a batch that
 	// a queue gave up on. The stream itself goes on to its end.
 	Fault string `json:"fault,omitempty"`
+	// Shown is a hash of Message or Fault, and of the stderr on which its tool has printed it.
+	// A last tool with the same stderr does not print it again. It is dropped where a stream is stored.
+	Shown string `json:"shown,omitempty"`
 }
 
 // Interrupted reports whether a signal has left work undone.
@@ -223,7 +228,7 @@ func (e End) Join(other End) End {
 	}
 	// A stream that ended complete is not sent again, so nothing can be kept for it.
 	e.Kept = e.Kept && other.Kept
-	e.Signal = cmp.Or(e.Signal, other.Signal)
+	e.Signal, e.Shown = cmp.Or(e.Signal, other.Signal), cmp.Or(e.Shown, other.Shown)
 	e.Unsaved += other.Unsaved
 	e.AddFault(other.Fault)
 	return e

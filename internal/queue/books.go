@@ -109,6 +109,7 @@ func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
 		if e.Sources != frame.Forever && (f.Sources > e.Sources || f.Sources == frame.Forever) {
 			e.Sources = f.Sources
 		}
+		e.Endless = f.Endless
 		e.Awaited, e.Left = e.Awaited && h.Awaited, false
 		if b.Expected() == frame.Forever {
 			b.carry(e, h.Lanes)
@@ -316,10 +317,12 @@ func (b *Books) Header(shape Shape) *frame.Header {
 
 // Feed is how the queue's readers name it to the next queue.
 func (b *Books) Feed() frame.Feed {
+	feed := frame.Feed{ID: b.Scope + "/" + b.Queue, Sources: b.Expected()}
 	if base, part, ok := SplitPartition(b.Queue); ok && b.Parts > 0 {
-		return frame.Feed{ID: b.Scope + "/" + base, Sources: b.Expected(), Part: part, Parts: b.Parts}
+		feed.ID, feed.Part, feed.Parts = b.Scope+"/"+base, part, b.Parts
 	}
-	return frame.Feed{ID: b.Scope + "/" + b.Queue, Sources: b.Expected()}
+	feed.Endless = slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Endless })
+	return feed
 }
 
 // awaited reports whether lanes are yet to be announced. A queue that never ends

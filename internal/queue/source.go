@@ -18,6 +18,8 @@ type ReadOptions struct {
 	Prefetch int
 	// Ordered puts each source's batches back in order.
 	Ordered bool
+	// Collector says that the tool restores the order, here or after a merge, and so has no share but the whole.
+	Collector bool
 	// NoWait acknowledges a batch as soon as it is written.
 	NoWait bool
 }
@@ -222,10 +224,10 @@ func (s *Source) leave() (frame.End, error) {
 }
 
 // endless reports whether a signal is a good end for this reader. It is for a worker, whose
-// share others take over. An ordered reader collects the whole result, if the queue has an end.
+// share others take over. A collector is there for the whole result, if the queue has an end.
 func (s *Source) endless() bool {
-	forever := func(f frame.Feed) bool { return f.Sources == frame.Forever }
-	return !s.options.Ordered || s.latest != nil && slices.ContainsFunc(s.latest.Feeds, forever)
+	forever := func(f frame.Feed) bool { return f.Endless || f.Sources == frame.Forever }
+	return !s.options.Collector || s.latest != nil && slices.ContainsFunc(s.latest.Feeds, forever)
 }
 
 // blankHeader opens a stream that ends before the queue has given it a header.
@@ -234,6 +236,8 @@ func (s *Source) blankHeader() *frame.Header {
 }
 
 func (s *Source) finish(e Event) (frame.End, error) {
+	// What a writer printed may be long gone from the screen.
+	e.End.Shown = ""
 	if e.Late {
 		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or %s", s.options.Queue, removeIt))
 	}

@@ -49,6 +49,11 @@ func (s *run) listen(r *reading, text io.Reader) error {
 		case err != nil:
 			return err
 		case errors.Is(l.err, io.EOF):
+			// A signal to the whole pipeline kills the writer too, and its death looks like a good end.
+			s.stage.AwaitSignals()
+			if s.stage.Signal() != 0 {
+				return s.abandon(r, l)
+			}
 			return nil
 		case l.err != nil:
 			return named(r.name, l.err)

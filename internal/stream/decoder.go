@@ -135,6 +135,9 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 		case f.Kind >= frame.KindOptional:
 		case f.Kind == frame.KindEnd:
 			end, err := decodeEnd(f, to.inBatch)
+			if d.Grace == 0 {
+				end.Shown = ""
+			}
 			// A queue that has ended keeps no notes.
 			d.noted = d.noted || header != nil && header.Notes && (header.Replay != frame.ReplayQueue || end.Status != frame.Complete)
 			return end, err

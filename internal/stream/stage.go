@@ -15,6 +15,8 @@ import (
 type Stage struct {
 	Self frame.Stage
 	Log  Log
+	// StderrID is the same in tools whose messages go to the same place, and empty if that is unknown.
+	StderrID string
 	// MaxRecord is the size of the largest record, in bytes.
 	MaxRecord int
 	// Stop is closed by the first SIGINT or SIGTERM. Only a Source needs to
@@ -164,9 +166,13 @@ func (s *Stage) pump(src Source, in *inlet) error {
 	return err
 }
 
-// Failure returns the end that tells of err.
+// Failure returns the end that tells of err, which the tool is about to exit with.
 func (s *Stage) Failure(err error) frame.End {
-	return frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err)}
+	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err)}
+	if !errors.Is(err, ErrReaderGone) {
+		s.MarkShown(&end, end.Message)
+	}
+	return end
 }
 
 // Who is the tool's name in messages.
