@@ -152,6 +152,8 @@ type Mark struct {
 	Final bool `json:"final,omitempty"`
 	// Outbox is set on a start mark by a tail that holds batches until their checkpoint is stored.
 	Outbox bool `json:"outbox,omitempty"`
+	// Pieces says that the head can add to the notes that it has stored; see Note.At.
+	Pieces bool `json:"pieces,omitempty"`
 	// Loose says that the mark takes no notes, and so may slip behind later batches.
 	Loose bool `json:"loose,omitempty"`
 	// Declined says that a stage holds records for which it gave no note.
@@ -174,7 +176,12 @@ type Note struct {
 	Holds bool `json:"holds,omitempty"`
 	// Given says that the note is from the last run, on its way to its stage.
 	Given bool `json:"given,omitempty"`
+	// At, if above 0, makes it a piece: it goes behind the stage's notes so far, which have that many bytes.
+	At int64 `json:"at,omitempty"`
 }
+
+// Name tells a note from the others of its checkpoint.
+func (n Note) Name() string { return n.Key + " " + string(n.Branch) }
 
 // DecodeNote reads a note frame.
 func DecodeNote(f Frame) (n Note, data []byte, err error) {

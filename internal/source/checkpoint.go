@@ -135,7 +135,7 @@ func (k *keeper) close() {
 		stream.CloseNotes(k.closing.mark.Notes)
 	}
 	stream.CloseNotes(k.notes)
-	_ = k.file.lock.Close()
+	k.file.close()
 }
 
 // resume opens the stream, hands the stages their notes, and stores what they answer before any record is sent.

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ import (
 // Put its Name in the header's Heads.
 type Head struct {
 	Name string
+	// Whole, if set before the first mark, asks for no notes in pieces.
+	Whole bool
 
 	listener net.Listener
 	ready    chan struct{}
@@ -30,6 +33,7 @@ type Head struct {
 	seq      uint64
 	open     map[uint64]*gathering
 	returned []*Mark
+	unstored unstored
 	tails    int // tails that have connected
 	replies  int // marks that they have returned
 	// outboxes are the tails that wait to hear which checkpoint is stored.
@@ -96,6 +100,7 @@ func (h *Head) Close() {
 	}
 	h.mu.Unlock()
 	h.wg.Wait()
+	CloseNotes(h.unstored.notes)
 }
 
 // Send numbers m and passes it to to. It does not flush.
@@ -103,6 +108,8 @@ func (h *Head) Send(to Sink, m *Mark) (seq uint64, err error) {
 	h.mu.Lock()
 	h.seq++
 	seq, m.Head, m.Seq = h.seq, h.Name, h.seq
+	// The notes of a closing checkpoint may be stored again under other keys, so they must stand alone.
+	m.Pieces = m.Checkpoint && !m.Loose && !m.Closing && !h.Whole
 	h.open[seq] = &gathering{mark: Mark{Mark: m.Mark}, branches: map[frame.Branch]bool{}}
 	h.mu.Unlock()
 	return seq, to.Mark(m)
@@ -275,6 +282,8 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	}
 	g.mark.Notes = append(g.mark.Notes, notes...)
 	g.mark.Declined = g.mark.Declined || m.Declined
+	// An older tool on the way drops the field, and would drop that of a piece too.
+	h.Whole = h.Whole || g.mark.Pieces && !m.Pieces
 	g.mark.Width = max(g.mark.Width, m.Width)
 	g.mark.Cost = max(g.mark.Cost, m.Cost)
 	if m.Start && (m.Final || m.Outbox) {
@@ -291,6 +300,7 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	slices.Sort(g.shapes)
 	g.mark.Shape = strings.Join(g.shapes, "; ")
 	delete(h.open, m.Seq)
+	h.err = cmp.Or(h.err, h.unstored.pass(&g.mark))
 	h.returned = append(h.returned, &g.mark)
 	h.wake()
 }

@@ -1,13 +1,13 @@
 package stream
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
+	"shellstreaming/internal/delta"
 	"shellstreaming/internal/frame"
 )
 
@@ -21,7 +21,8 @@ type Keeper interface {
 	// says whether Note will be called in this run.
 	Restore(h *frame.Header, note io.Reader) error
 	// Note writes all of the state, in a form that has a version. holds says that
-	// records are in it. A keeper that ever has a note must have one from the start.
+	// records are in it. What has not changed must come out the same, and in the same
+	// order, since only the difference is stored. A keeper that ever has a note must have one from the start.
 	// ErrDecline means that it holds records which it cannot write.
 	Note(w io.Writer) (holds bool, err error)
 	// Holding reports whether it has taken records that it has not passed on. It
@@ -50,11 +51,12 @@ var ErrDecline = errors.New("checkpoint declined")
 type keeper struct {
 	name string
 	Keeper
+	pieces *delta.Encoder
 }
 
 // Keep makes k part of every checkpoint. name tells the tool's keepers apart,
 // and must be the same in every run. Call it before Run, or from the Operator.
-func (s *Stage) Keep(name string, k Keeper) { s.keepers = append(s.keepers, keeper{name, k}) }
+func (s *Stage) Keep(name string, k Keeper) { s.keepers = append(s.keepers, keeper{name, k, new(delta.Encoder)}) }
 
 func (s *Stage) noteKey(h *frame.Header, name string) string {
 	return fmt.Sprintf("%d:%s:%s", len(h.Stages), s.Self.Tool, name)
@@ -67,7 +69,10 @@ func (s *Stage) restore(h *frame.Header, m *Mark) error {
 		var note io.Reader
 		if i := slices.IndexFunc(m.Notes, func(n Note) bool { return n.Given && n.Key == key && n.Branch == h.Branch }); i >= 0 {
 			defer m.Notes[i].Data.Close()
-			note = bufio.NewReaderSize(m.Notes[i].Data.Reader(), 64<<10)
+			var err error
+			if note, err = m.Notes[i].Text(); err != nil {
+				return err
+			}
 			m.Notes = slices.Delete(m.Notes, i, i+1)
 		}
 		if err := k.Restore(h, note); err != nil {
@@ -91,19 +96,21 @@ func (s *Stage) checkpoint(h *frame.Header, m *Mark) error {
 		if m.Declined {
 			break
 		}
-		n := NewNote(frame.Note{Key: s.noteKey(h, k.name), Branch: h.Branch})
-		w := bufio.NewWriterSize(n.Data, 64<<10)
-		var err error
-		if n.Holds, err = k.Note(w); err == nil {
-			err = w.Flush()
+		if !m.Pieces {
+			k.pieces.Forget()
 		}
-		if err == nil && n.Data.Len() > 0 {
-			m.Notes = append(m.Notes, n)
-			continue
-		}
-		n.Data.Close()
-		if m.Declined = errors.Is(err, ErrDecline); err != nil && !m.Declined {
+		about := frame.Note{Key: s.noteKey(h, k.name), Branch: h.Branch}
+		n, err := NextPiece(k.pieces, &about, func(w io.Writer) (err error) {
+			about.Holds, err = k.Note(w)
 			return err
+		})
+		switch {
+		case errors.Is(err, ErrDecline):
+			m.Declined = true
+		case err != nil:
+			return err
+		case n.Data.Len() > 0:
+			m.Notes = append(m.Notes, n)
 		}
 	}
 	return nil
