@@ -96,6 +96,11 @@ func (h *Hub) sendBlob(conn *wire.Conn, id wire.BlobID, m wire.Msg) error {
 		m.Body = size
 		return conn.Add(&m)
 	})
+	return h.reportLoss(id, err)
+}
+
+// reportLoss tells the home if err, from sending a blob, is that blob's fault. It returns err.
+func (h *Hub) reportLoss(id wire.BlobID, err error) error {
 	if h.ctx.Err() == nil && lost(err) {
 		report := &wire.Msg{Lost: &wire.Lost{Blob: id, Why: err.Error()}}
 		if h.keeper != nil {

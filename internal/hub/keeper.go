@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"shellstreaming/internal/hub/home"
-	"shellstreaming/internal/hub/store"
 	"shellstreaming/internal/spool"
 	"shellstreaming/internal/stream"
 )
 
-// The kinds of entry in the log of books. Their bodies are lines of JSON, and their meta starts with store.FormatVersion.
+// booksVersion covers the entries in the log of books. Version 1 has no pieces of heads or of notes.
+const booksVersion = 2
+
+// The kinds of entry in the log of books. Their bodies are lines of JSON, and their meta starts with booksVersion.
 const (
 	kindChanges = 'c'
 	kindPart    = 's' // of a snapshot
@@ -100,8 +102,8 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 	}()
 	from, snapshotEnd := 0, 0
 	for i, e := range entries {
-		if len(e.Meta) == 0 || e.Meta[0] != store.FormatVersion {
-			return fmt.Errorf("%s is in a format other than version %d, which this hub reads; upgrade shellstreaming", dir, store.FormatVersion)
+		if len(e.Meta) == 0 || e.Meta[0] > booksVersion {
+			return fmt.Errorf("%s is in a format newer than version %d, which this hub reads; upgrade shellstreaming", dir, booksVersion)
 		}
 		if parts, _ := binary.Uvarint(e.Meta[1:]); e.Kind == kindWhole && parts <= uint64(i+1) {
 			from, snapshotEnd = i+1-int(parts), i+1
@@ -121,7 +123,9 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 		}
 		k.grown += int64(len(body))
 	}
-	k.home.Resume()
+	if err := k.home.Resume(); err != nil {
+		return fmt.Errorf("the books in %s make no sense: %w", dir, err)
+	}
 	k.log, k.dir, k.limit, k.leastLimit = log, dir, opt.SegmentBytes, opt.SegmentBytes
 	return nil
 }
@@ -159,7 +163,7 @@ func (k *keeper) append(ctx context.Context, changes []byte) error {
 		return nil
 	}
 	for said := false; ; said = true {
-		id, err := k.log.Append(spool.Entry{Kind: kindChanges, Meta: []byte{store.FormatVersion}, Body: changes, Urgent: true})
+		id, err := k.log.Append(spool.Entry{Kind: kindChanges, Meta: []byte{booksVersion}, Body: changes, Urgent: true})
 		if err == nil {
 			k.live = append(k.live, id)
 			return k.log.Wait(ctx, id)
@@ -185,7 +189,7 @@ func (k *keeper) replace(snapshot [][]byte) error {
 	var size int64
 	k.grown = 0
 	for i, part := range snapshot {
-		e := spool.Entry{Kind: kindPart, Meta: []byte{store.FormatVersion}, Body: part}
+		e := spool.Entry{Kind: kindPart, Meta: []byte{booksVersion}, Body: part}
 		if i == len(snapshot)-1 {
 			e.Kind, e.Meta = kindWhole, binary.AppendUvarint(e.Meta, uint64(len(snapshot)))
 		}

@@ -216,7 +216,7 @@ func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, he
 		for {
 			m, err := conn.Receive()
 			if err == nil && m.Ack != nil {
-				m.Ack.Notes, err = h.storeNotes(ctx, conn, m.Body, t)
+				err = h.storeNotes(ctx, conn, m, t)
 			}
 			if mortal && died(err) {
 				_ = t.Add(&wire.Msg{Leave: wire.LeaveDead})
@@ -237,7 +237,7 @@ func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, he
 				return cmp.Or(conn.Flush(), err)
 			}
 			if m.Welcome != nil && m.Welcome.Notes != nil {
-				err = h.sendBlob(conn, m.Welcome.Notes.ID, *m)
+				err = h.sendNotes(conn, *m)
 			} else {
 				err = conn.Add(m)
 			}
@@ -251,53 +251,4 @@ func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, he
 		}
 	}
 	return both(func() { conn.Close(); t.Close() }, listen, answer)
-}
-
-func (h *Hub) storeNotes(ctx context.Context, body io.Reader, size int64, t *localTalk) (wire.Blob, error) {
-	if size == 0 {
-		return wire.Blob{}, nil
-	}
-	// The reader's pings wait behind its notes.
-	done := make(chan struct{})
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	defer close(done)
-	var stalled atomic.Bool
-	wg.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(h.cfg.Lease / 4):
-				if !stalled.Load() {
-					h.keeper.do(func(*home.Home) { t.talk.Alive() })
-				}
-			}
-		}
-	})
-	upload := h.store.Begin("")
-	defer upload.Abort()
-	upload.Waits = h.roomWarning("this reader's notes", t.Send)
-	blob, err := upload.Append(ctx, watched{body, &stalled}, size, true)
-	if err != nil {
-		return blob, err
-	}
-	if err := h.store.Sync(ctx, blob.ID); err != nil {
-		h.store.Drop(blob.ID)
-		return wire.Blob{}, err
-	}
-	return blob, nil
-}
-
-// watched is a reader that shows when it is waiting for its sender.
-type watched struct {
-	io.Reader
-	stalled *atomic.Bool
-}
-
-func (w watched) Read(p []byte) (int, error) {
-	// On a slow link it is nearly always inside a Read, so only a long one counts.
-	defer w.stalled.Store(false)
-	defer time.AfterFunc(time.Second, func() { w.stalled.Store(true) }).Stop()
-	return w.Reader.Read(p)
 }

@@ -109,6 +109,8 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 
 func (r *plainReader) Notes() ([]stream.Note, error) { return r.notes, nil }
 
+func (r *plainReader) Pieces() bool { return r.keeper == nil || r.keeper.Pieces() }
+
 func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -140,6 +140,8 @@ func (r *reader) Notes() (notes []stream.Note, err error) {
 	return notes, nil
 }
 
+func (r *reader) Pieces() bool { return r.q.version != wholeNotesVersion }
+
 func (r *reader) plan() error {
 	var (
 		ticket         queue.Ticket

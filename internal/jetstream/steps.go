@@ -164,6 +164,13 @@ func (s *state) acknowledge(m *member, a *ack) {
 		}
 		return done
 	})
+	for i, n := range a.Notes {
+		if j := slices.IndexFunc(m.Notes, func(old note) bool { return old.Name() == n.Name() }); n.At > 0 && j >= 0 {
+			old := m.Notes[j].Data
+			a.Notes[i].At, a.Notes[i].Data = 0, blob{n.Data.Owner, slices.Concat(old.Chunks, n.Data.Chunks), old.Size + n.Data.Size}
+			m.Notes = slices.Concat(m.Notes[:j], m.Notes[j+1:])
+		}
+	}
 	for _, n := range m.Notes {
 		m.Trash = append(m.Trash, n.Data.Chunks...)
 	}

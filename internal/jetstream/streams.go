@@ -25,9 +25,12 @@ import (
 //	                   ss.LIFE.seen.>        the same three, which the server publishes again once stored
 //	ss_NAME_HASH_LIFE  ss.LIFE.chunk.MEMBER  chunks, each as an S2 block (chunks.go)
 //
-// formatVersion covers these, the JSON of steps and state, and what each step does.
+// formatVersion covers these, the JSON of steps and state, and what each step does. A queue
+// keeps the version that it was made with, since older clients may still be following its log.
 const (
-	formatVersion = "1"
+	formatVersion = "2"
+	// wholeNotesVersion differs in that no note is a piece.
+	wholeNotesVersion = "1"
 
 	metaVersion = "ss.version"
 	metaQueue   = "ss.queue"
@@ -41,6 +44,7 @@ var errNoQueue = errors.New("no such queue")
 type streams struct {
 	b                 *Backend
 	name, life, scope string
+	version           string
 	log, chunks       js.Stream
 	missing           atomic.Int64 // since when the queue has seemed removed, in Unix ms
 }
@@ -71,11 +75,11 @@ func (b *Backend) find(ctx context.Context, name string) (*streams, error) {
 
 func (b *Backend) streamsOf(log js.Stream) (*streams, error) {
 	meta := log.CachedInfo().Config.Metadata
-	if meta[metaVersion] != formatVersion {
+	if meta[metaVersion] != formatVersion && meta[metaVersion] != wholeNotesVersion {
 		return nil, fmt.Errorf("queue %s has format version %q, and this ss-route knows version %s; use the ss-route that made it, or remove it",
 			meta[metaQueue], meta[metaVersion], formatVersion)
 	}
-	return &streams{b: b, name: meta[metaQueue], life: meta[metaLife], scope: meta[metaScope], log: log}, nil
+	return &streams{b: b, name: meta[metaQueue], life: meta[metaLife], scope: meta[metaScope], version: meta[metaVersion], log: log}, nil
 }
 
 func (b *Backend) stream(ctx context.Context, api js.JetStream, name string) (s js.Stream, err error) {

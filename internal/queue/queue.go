@@ -102,7 +102,8 @@ type Checkpoint struct {
 	Tickets []Ticket
 	// Drain, if above 0, is the drain that has returned.
 	Drain uint64
-	// Notes replace this reader's notes. They may be larger than memory. The caller closes them.
+	// Notes replace this reader's notes, but a piece is added to the note that it goes on from.
+	// They may be larger than memory. The caller closes them.
 	Notes []stream.Note
 }
 
@@ -114,6 +115,8 @@ type Reader interface {
 	// one's, if any: first those that hold records. It is called once, and the
 	// caller closes them. They stay stored until this reader's first Ack.
 	Notes() ([]stream.Note, error)
+	// Pieces reports whether Ack takes notes in pieces. An older hub or queue does not.
+	Pieces() bool
 	// Next waits for the next event.
 	Next(ctx context.Context) (Event, error)
 	// Credit lets the queue deliver n more batches. A reader starts with none.

@@ -64,6 +64,7 @@ func (s *settler) start() error {
 		return err
 	}
 	if s.head != nil {
+		s.head.Whole = !s.reader.Pieces()
 		m, err := s.head.Start(s.ctx, s.stage, s.to, notes, "if its output leaves this host, or goes to another program, add --no-wait")
 		if m == nil {
 			return err
@@ -227,6 +228,9 @@ func (s *settler) collect() error {
 			// Checkpoints that return together are stored as one.
 			if ack == nil {
 				ack = new(Checkpoint)
+			}
+			if _, err := stream.JoinNotes(ack.Notes, m.Notes); err != nil {
+				return err
 			}
 			ack.Tickets, ack.Drain, ack.Notes = append(ack.Tickets, s.returnedTickets...), max(ack.Drain, sent.drain), m.Notes
 			s.returnedTickets, last = s.returnedTickets[:0], m

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -239,7 +240,20 @@ func blend(old, sample time.Duration) time.Duration {
 	return old + (min(sample, 4*old)-old)/4
 }
 
+// readNotes returns the notes in body, each with all its pieces.
 func readNotes(body io.Reader, size int64) (notes []stream.Note, err error) {
+	pieces, err := readPieces(body, size)
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		if notes, err = stream.JoinNotes(notes, pieces[i:i+1]); err != nil {
+			stream.CloseNotes(slices.Concat(notes, pieces[i:]))
+			return nil, fatal{err}
+		}
+		notes = append(notes, pieces[i])
+	}
+	return notes, err
+}
+
+func readPieces(body io.Reader, size int64) (notes []stream.Note, err error) {
 	if size == 0 {
 		return nil, nil
 	}
@@ -267,6 +281,12 @@ func (r *reader) Notes() ([]stream.Note, error) {
 	notes := r.notes
 	r.notes = nil
 	return notes, nil
+}
+
+func (r *reader) Pieces() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known.Pieces
 }
 
 func (r *reader) Next(ctx context.Context) (queue.Event, error) {
@@ -335,14 +355,17 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 	}
 	req.notes = noteFrame.New()
 	w := frame.NewWriter(req.notes)
-	err := stream.WriteNotes(w, c.Notes)
-	for _, n := range c.Notes {
-		req.msg.Ack.Holds = req.msg.Ack.Holds || n.Holds
+	var err error
+	for i, n := range c.Notes {
+		before := req.notes.Len()
 		if n.Data.Len() == 0 {
 			_ = w.Note(n.Note, nil)
 		}
+		err = cmp.Or(err, stream.WriteNotes(w, c.Notes[i:i+1]), w.Flush())
+		req.msg.Ack.Holds = req.msg.Ack.Holds || n.Holds
+		req.msg.Ack.Notes = append(req.msg.Ack.Notes, wire.Note{Name: n.Name(), Size: req.notes.Len() - before, Adds: n.At > 0})
 	}
-	if err = errors.Join(err, w.Flush()); err == nil {
+	if err == nil {
 		req.msg.Body = req.notes.Len()
 		if err := r.ask(req, true); err != nil {
 			// The sender may still be reading the notes.

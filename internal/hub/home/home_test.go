@@ -92,7 +92,7 @@ func TestOpenWindowsWaitForANewReader(t *testing.T) {
 	s.write(1)
 	w := g.worker(1, shared, 1)
 	notes := g.blob(1, "")
-	w.finish(wire.Ack{Notes: notes, Holds: true})
+	w.finish(wire.Ack{Notes: []wire.Note{{Blobs: []wire.Blob{notes}}}, Holds: true})
 	s.write(1)
 	other := g.worker(1, shared, 5)
 	w.die()
@@ -105,7 +105,7 @@ func TestOpenWindowsWaitForANewReader(t *testing.T) {
 		t.Fatalf("%+v", g.Status()[0])
 	}
 	heir := g.worker(1, shared, 5)
-	if got := heir.hello.Known.Notes; got == nil || *got != notes || len(heir.fresh) != 1 {
+	if got := heir.hello.Known.Notes; !slices.Equal(got, []wire.Blob{notes}) || len(heir.fresh) != 1 {
 		t.Fatalf("the new reader got notes %v and batches %v", got, heir.fresh)
 	}
 	heir.finish(wire.Ack{})

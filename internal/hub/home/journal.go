@@ -21,13 +21,15 @@ type change struct {
 	Hub    *wire.Member `json:"hub,omitempty"`
 	Retire frame.ID     `json:"retire,omitempty"`
 
-	Queue  string         `json:"queue,omitempty"`
-	Head   *head          `json:"head,omitempty"`
-	Batch  *stored        `json:"batch,omitempty"`
-	Done   []queue.Ticket `json:"done,omitempty"`
-	Reader *standing      `json:"reader,omitempty"`
-	Forget frame.ID       `json:"forget,omitempty"`
-	Remove bool           `json:"remove,omitempty"`
+	Queue  string          `json:"queue,omitempty"`
+	Head   json.RawMessage `json:"head,omitempty"`
+	Piece  *piece          `json:"piece,omitempty"`
+	Batch  *stored         `json:"batch,omitempty"`
+	Done   []queue.Ticket  `json:"done,omitempty"`
+	Reader *standing       `json:"reader,omitempty"`
+	Noted  *noted          `json:"noted,omitempty"`
+	Forget frame.ID        `json:"forget,omitempty"`
+	Remove bool            `json:"remove,omitempty"`
 }
 
 // Pending is changes to be stored in one step, and what waits for that.
@@ -83,13 +85,16 @@ func (h *Home) Snapshot() [][]byte {
 		add(change{Hub: &m.Member})
 	}
 	for name, q := range h.queues {
-		add(change{Queue: name, Head: &q.head})
+		head, _ := json.Marshal(&q.head) // see appendTo
+		add(change{Queue: name, Head: head})
+		// What follows must make sense whether or not the snapshot comes to be stored.
+		q.pieces.Forget()
 		for _, e := range q.entries {
 			add(change{Queue: name, Batch: &e.stored})
 		}
 		for _, r := range q.readers {
 			if r.worthStoring() {
-				add(change{Queue: name, Reader: &r.standing})
+				add(change{Queue: name, Reader: &r.standing, Noted: &noted{r.ID, r.notes}})
 			}
 		}
 	}
@@ -123,15 +128,17 @@ func (h *Home) apply(c change) error {
 		return nil
 	}
 	q := h.queues[c.Queue]
+	if c.Head != nil {
+		c.Piece = &piece{Data: c.Head}
+	}
 	switch {
-	case c.Head != nil:
-		if slices.Contains(c.Head.Books.Feeds, nil) || slices.Contains(c.Head.Books.Strands, nil) {
-			return fmt.Errorf("the books of queue %s have a hole", c.Queue)
-		}
+	case c.Piece != nil:
 		if q == nil {
 			q = newState(h, c.Queue)
 		}
-		q.head = *c.Head
+		if err := q.replayHead(*c.Piece); err != nil {
+			return err
+		}
 	case q == nil:
 		return fmt.Errorf("queue %s is used before it is made", c.Queue)
 	case c.Remove:
@@ -141,30 +148,47 @@ func (h *Home) apply(c change) error {
 		e := &entry{stored: *c.Batch}
 		if place, err := placeOf(e.Stub); err == nil {
 			e.place = place
-			_, _ = q.Books.Admit(place, false) // a repeat, if the books are from a snapshot
+			q.replayLater(func() { _, _ = q.Books.Admit(place, false) }) // a repeat, if the books are from a snapshot
 		}
 		q.entries[e.ID], h.next = e, max(h.next, e.ID)
 	}
 	for _, t := range c.Done {
 		if e := q.entries[t]; e != nil {
-			q.Books.Acknowledge(e.place)
+			q.replayLater(func() { q.Books.Acknowledge(e.place) })
 			delete(q.entries, t)
 		}
 	}
 	if c.Reader != nil {
-		if r := q.reader(c.Reader.ID); r != nil {
-			r.standing = *c.Reader
-		} else {
-			q.readers = append(q.readers, newReader(*c.Reader))
+		r := q.reader(c.Reader.ID)
+		if r == nil {
+			r = newReader(*c.Reader)
+			q.readers = append(q.readers, r)
 		}
+		r.standing = *c.Reader
+		if r.NotesOn == 0 {
+			r.notes = nil
+		}
+		if r.OneBlob.ID != 0 {
+			r.notes, r.OneBlob = []wire.Note{{Blobs: []wire.Blob{r.OneBlob}}}, wire.Blob{}
+		}
+	}
+	if c.Noted != nil {
+		r := q.reader(c.Noted.Reader)
+		if r == nil {
+			return fmt.Errorf("queue %s has notes of no reader", c.Queue)
+		}
+		r.takeNotes(c.Noted.Notes)
 	}
 	q.readers = slices.DeleteFunc(q.readers, func(r *reader) bool { return r.ID == c.Forget })
 	return nil
 }
 
 // Resume makes what Replay has brought ready for use.
-func (h *Home) Resume() {
+func (h *Home) Resume() error {
 	for _, q := range h.queues {
+		if err := q.resumeHead(); err != nil {
+			return err
+		}
 		for _, t := range slices.Sorted(maps.Keys(q.entries)) {
 			e := q.entries[t]
 			e.alone, e.suspect = q.Read, e.Tries > 0
@@ -174,4 +198,5 @@ func (h *Home) Resume() {
 			r.revoked, r.unsure = r.Left, !r.Left
 		}
 	}
+	return nil
 }

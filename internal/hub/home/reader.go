@@ -20,8 +20,9 @@ type standing struct {
 	ID        frame.ID `json:"id"`
 	Exclusive bool     `json:"exclusive,omitempty"`
 	// Seq is its last request that has been carried out.
-	Seq     uint64    `json:"seq,omitempty"`
-	Notes   wire.Blob `json:"notes,omitzero"`
+	Seq uint64 `json:"seq,omitempty"`
+	// OneBlob is how version 1 of the journal has all its notes.
+	OneBlob wire.Blob `json:"notes,omitzero"`
 	NotesOn frame.ID  `json:"notes_on,omitempty"`
 	Holds   bool      `json:"holds,omitempty"`
 	// Left says that it has gone. It stays on the books while it has notes for a successor.
@@ -30,6 +31,7 @@ type standing struct {
 
 type reader struct {
 	standing
+	notes   []wire.Note
 	options queue.ReaderOptions
 	// pipeline names the tools that it heads.
 	pipeline string
@@ -70,7 +72,7 @@ func newReader(s standing) *reader {
 }
 
 func (r *reader) active() bool       { return !r.Left && !r.standby }
-func (r *reader) worthStoring() bool { return r.active() || r.Notes.ID != 0 }
+func (r *reader) worthStoring() bool { return r.active() || r.hasNotes() }
 
 // unsettled reports whether the reader keeps its queue from ending.
 func (r *reader) unsettled() bool {
@@ -197,8 +199,11 @@ func (q *state) resume(r *reader, at wire.Resume) bool {
 
 func (q *state) welcome(r *reader, withNotes bool) {
 	w := r.control.welcome()
-	if withNotes && r.Notes.ID != 0 {
-		w.Notes = new(r.Notes)
+	w.Pieces = true
+	if withNotes {
+		for _, n := range r.notes {
+			w.Notes = append(w.Notes, n.Blobs...)
+		}
 	}
 	r.control.reply(&wire.Msg{Welcome: w})
 }
@@ -208,7 +213,7 @@ func (q *state) admitStandbys() {
 	for _, r := range q.readers {
 		// A reader with notes that is out of touch may be this one's former self, whose notes it should have.
 		blocks := func(other *reader) bool {
-			return other.active() && (r.Exclusive || other.Exclusive || other.control == nil && other.Notes.ID != 0)
+			return other.active() && (r.Exclusive || other.Exclusive || other.control == nil && other.hasNotes())
 		}
 		if !r.standby || !q.Ended && slices.ContainsFunc(q.readers, blocks) {
 			continue
@@ -216,13 +221,13 @@ func (q *state) admitStandbys() {
 		var from *reader
 		for _, old := range q.readers {
 			old.revoked = old.revoked || old.Left && (old.Exclusive || r.Exclusive)
-			if old.Left && old.Notes.ID != 0 && (from == nil || old.Holds && !from.Holds) {
+			if old.Left && old.hasNotes() && (from == nil || old.Holds && !from.Holds) {
 				from = old
 			}
 		}
 		if from != nil {
-			r.Notes, r.NotesOn, r.Holds, r.owed = from.Notes, from.NotesOn, from.Holds, from.owed
-			from.Notes, from.Holds, from.owed = wire.Blob{}, false, nil
+			r.notes, r.NotesOn, r.Holds, r.owed = from.notes, from.NotesOn, from.Holds, from.owed
+			from.notes, from.Holds, from.owed = nil, false, nil
 			q.saveReader(from)
 			q.forget(from)
 		}
@@ -232,6 +237,7 @@ func (q *state) admitStandbys() {
 		}
 		r.standby, r.idleSince = false, q.h.now
 		q.saveReader(r)
+		q.saveNotes(r)
 		q.welcome(r, true)
 	}
 }
@@ -319,22 +325,12 @@ func (q *state) acknowledge(r *reader, ack *wire.Ack) {
 	q.setNotes(r, ack.Notes, ack.Holds)
 }
 
-func (q *state) setNotes(r *reader, notes wire.Blob, holds bool) {
-	if r.Notes.ID != 0 {
-		q.h.drop(r.NotesOn, r.Notes.ID)
-	}
-	r.Notes, r.NotesOn, r.Holds = notes, 0, false
-	if notes.ID != 0 {
-		r.NotesOn, r.Holds = q.h.self, holds
-	}
-}
-
 // leave takes a reader's batches back: for its successor if its notes hold records, and else for anyone.
 func (q *state) leave(r *reader, clean, forGood bool) {
 	r.disconnect()
 	r.Left, r.revoked, r.partial, r.standby = true, forGood, nil, false
 	if q.Ended {
-		q.setNotes(r, wire.Blob{}, false)
+		q.setNotes(r, nil, false)
 	}
 	back := slices.Collect(maps.Values(r.held))
 	clear(r.held)

@@ -89,7 +89,9 @@ func (g *rig) crash() error {
 			return err
 		}
 	}
-	g.Resume()
+	if err := g.Resume(); err != nil {
+		return err
+	}
 	for id := range frame.ID(len(g.blobs)) {
 		g.join(id + 1)
 	}

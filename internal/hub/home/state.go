@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/delta"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/hub/wire"
 	"shellstreaming/internal/queue"
@@ -60,6 +61,9 @@ type state struct {
 	h       *Home
 	name    string
 	removed bool
+	// pieces and replayed take the head to the journal, and back.
+	pieces   delta.Encoder
+	replayed replayed
 
 	entries   map[queue.Ticket]*entry
 	unripe    int        // entries that are not yet stored
@@ -78,13 +82,12 @@ type state struct {
 }
 
 func newState(h *Home, name string) *state {
-	q := &state{h: h, name: name, entries: map[queue.Ticket]*entry{}}
+	q := &state{h: h, name: name, entries: map[queue.Ticket]*entry{}, pieces: delta.Encoder{Grain: headGrain}}
 	q.ID, q.Books = frame.NewID(), queue.Books{Queue: name, Scope: h.id.String()}
 	h.queues[name] = q
 	return q
 }
 
-func (q *state) saveHead()     { q.h.record(change{Queue: q.name, Head: &q.head}) }
 func (q *state) save(e *entry) { q.h.record(change{Queue: q.name, Batch: &e.stored}) }
 
 func placeOf(stub []byte) (frame.Place, error) {
@@ -183,8 +186,8 @@ func (q *state) blobsOn(hub frame.ID) (ids []wire.BlobID) {
 		}
 	}
 	for _, r := range q.readers {
-		if r.Notes.ID != 0 && r.NotesOn == hub {
-			ids = append(ids, r.Notes.ID)
+		if r.NotesOn == hub {
+			ids = append(ids, blobsOf(r.notes)...)
 		}
 	}
 	return ids

@@ -153,8 +153,8 @@ func (t *Talk) Handle(m *wire.Msg) {
 	if !taken && m.Put != nil {
 		t.h.drop(t.link.hub.ID, m.Put.Blob.ID)
 	}
-	if !taken && m.Ack != nil && m.Ack.Notes.ID != 0 {
-		t.h.drop(t.h.self, m.Ack.Notes.ID)
+	if !taken && m.Ack != nil {
+		t.h.dropNotes(t.h.self, m.Ack.Notes)
 	}
 }
 

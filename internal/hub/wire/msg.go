@@ -113,7 +113,10 @@ type Welcome struct {
 	// Home and Queue tell a home, and a queue, from a later one of the same name.
 	Home  frame.ID `json:"home,omitempty"`
 	Queue frame.ID `json:"queue,omitempty"`
-	Notes *Blob    `json:"notes,omitempty"`
+	// Pieces says that the home can add to a reader's notes.
+	Pieces bool `json:"pieces,omitempty"`
+	// Notes tells the home's hub what to send as the body.
+	Notes []Blob `json:"-"`
 }
 
 // Resume is where a reader had got to.
@@ -129,7 +132,7 @@ type Resume struct {
 // BlobID names stored bytes within one hub.
 type BlobID uint64
 
-// Blob is a batch, or a reader's notes, as a hub holds it.
+// Blob is a batch, or a piece of a reader's note, as a hub holds it.
 type Blob struct {
 	ID   BlobID `json:"id"`
 	Size int64  `json:"size"`
@@ -150,8 +153,18 @@ type Ack struct {
 	Drain   uint64         `json:"drain,omitempty"`
 	// Holds says that the notes hold records.
 	Holds bool `json:"holds,omitempty"`
-	// Notes is filled in by the home's hub.
-	Notes Blob `json:"notes,omitzero"`
+	// Notes part the body among them. Without them it is stored as one.
+	Notes []Note `json:"parts,omitempty"`
+}
+
+// Note is one note of a reader, as frames.
+type Note struct {
+	Name string `json:"name,omitempty"`
+	// Size is its share of an Ack's body. Adds says that this goes behind what is stored under that name.
+	Size int64 `json:"size,omitempty"`
+	Adds bool  `json:"adds,omitempty"`
+	// Blobs is filled in by the home's hub.
+	Blobs []Blob `json:"blobs,omitempty"`
 }
 
 // Leave is how a reader goes.
