@@ -75,14 +75,23 @@ func (s *streamer) explainWait() {
 func (s *streamer) Holding() bool { return s.holding.Load() }
 
 // Restore implements stream.Keeper.
-func (s *streamer) Restore(*frame.Header, io.Reader) error { return nil }
+func (s *streamer) Restore(_ *frame.Header, note io.Reader) error {
+	s.ran = s.ran || note != nil
+	return nil
+}
+
+// ranNote is the note of a command that has run to its end under --state. Only its presence counts.
+const ranNote = "ran 1\n"
 
 // Note implements stream.Keeper. What a command holds cannot be written down.
-func (s *streamer) Note(io.Writer) (bool, error) {
+func (s *streamer) Note(w io.Writer) (holds bool, err error) {
 	if s.Holding() {
 		return false, stream.ErrDecline
 	}
-	return false, nil
+	if s.ran && s.shape.header.Replay == frame.ReplayState {
+		_, err = io.WriteString(w, ranNote)
+	}
+	return false, err
 }
 
 func (s *streamer) output(do func(out stream.Sink) error) error {
@@ -278,12 +287,30 @@ func (s *streamer) drain() error {
 	return nil
 }
 
-// Mark implements stream.Sink.
-func (s *streamer) Mark(m *stream.Mark) error {
-	if m.Drain {
-		if err := s.drain(); err != nil {
+// complete is drain, for an input that has come to its end.
+func (s *streamer) complete() error {
+	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
+	if !s.ran && s.shape.header.Replay != frame.ReplayQueue {
+		if err := s.begin(); err != nil {
 			return err
 		}
+	}
+	return s.drain()
+}
+
+// Mark implements stream.Sink.
+func (s *streamer) Mark(m *stream.Mark) error {
+	// What the command has done cannot be taken back, so a run that ends well must be its last on these records.
+	m.Final = m.Final || m.Start
+	var err error
+	switch {
+	case m.Drain:
+		err = s.complete()
+	case m.Closing && s.shape.header.Endless && !m.Loose:
+		err = s.drain()
+	}
+	if err != nil {
+		return err
 	}
 	m.Width = max(m.Width, 1)
 	return s.output(func(out stream.Sink) error { return out.Mark(m) })
@@ -301,13 +328,11 @@ func (s *streamer) End(end frame.End) error {
 		}
 		return s.output(func(out stream.Sink) error { return out.End(end) })
 	}
-	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
-	if !s.ran && end.Status == frame.Complete && s.shape.header.Replay != frame.ReplayQueue {
-		if err := s.begin(); err != nil {
-			return err
-		}
+	finish := s.drain
+	if end.Status == frame.Complete {
+		finish = s.complete
 	}
-	if err := s.drain(); err != nil {
+	if err := finish(); err != nil {
 		return err
 	}
 	if end.Status == frame.Complete {
