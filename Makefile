@@ -15,6 +15,10 @@ BUILD   := -trimpath -buildvcs=false -ldflags '-s -w -X shellstreaming/internal/
 ROOT    := $(DESTDIR)$(PREFIX:~/%=$(HOME)/%)
 DOC     := share/doc/shellstreaming
 
+# The tests that make race runs on tools built with the detector, which multiplies their memory.
+RACE_RUN  ?= ^TestQueue|^TestShell|^TestScripts$$/^shell$$
+RACE_SKIP ?= Memory
+
 LINT_VERSION := v2.15.0
 LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 
@@ -34,8 +38,9 @@ test: ## run every test
 chaos: ## kill random jobs until KILLS processes (1000) have died, and check every result
 	CHAOS_KILLS=$(or $(KILLS),1000) CHAOS_SEED=$${CHAOS_SEED:-$$$$} $(GO) test -trimpath -timeout 2h -count 1 -parallel 5 -v -run TestChaos ./internal/e2e
 
-race: ## run the unit tests under the race detector (needs a C compiler)
+race: ## run the unit tests, and some tests of the tools, under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(GO) test -trimpath -race -short $$($(GO) list ./... | grep -Ev '/internal/(e2e|bench)')
+	CGO_ENABLED=1 $(GO) test -trimpath -race ./internal/e2e -run '$(RACE_RUN)' -skip '$(RACE_SKIP)'
 
 lint: linter ## check the Go code, the scripts and the man pages
 	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(LINT) run

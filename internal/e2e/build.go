@@ -27,7 +27,12 @@ var root = sync.OnceValue(func() string {
 
 // binDir returns the folder of the binaries under test. It is kept between
 // runs, so that only what has changed is linked again.
-func binDir() string { return filepath.Join(Root(), ".tools", "test-bin") }
+func binDir() string {
+	if racing() {
+		return filepath.Join(Root(), ".tools", "race-bin")
+	}
+	return filepath.Join(Root(), ".tools", "test-bin")
+}
 
 // Tools returns the names of the binaries under test.
 func Tools() []string {
@@ -58,9 +63,13 @@ func Main(m *testing.M) int {
 
 // Build builds the tools and puts them on PATH.
 func Build() error {
-	cmd := exec.Command("go", "build", "-trimpath", "-o", binDir()+"/", "./cmd/...")
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if racing() {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
+	cmd := exec.Command("go", "build", "-trimpath", race, "-o", binDir()+"/", "./cmd/...")
 	cmd.Dir = Root()
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Env = append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the tools: %w\n%s", err, out)
 	}

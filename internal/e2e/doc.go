@@ -5,6 +5,9 @@
 // the test started is killed when it ends, detached or not. Scripts run under
 // bash -o pipefail. There are three kinds of test; a new one is a new file.
 //
+// Under go test -race the tools are built with the race detector too, and a report
+// from any process of a Sandbox fails its test. make race runs some tests so.
+//
 // # Scripts
 //
 // testdata/GROUP/NAME.txtar is a testscript (github.com/rogpeppe/go-internal), run by

@@ -42,6 +42,7 @@ func New(t testing.TB) *Sandbox {
 	s := &Sandbox{Dir: filepath.Join(base, "work"), Timeout: Patience, t: t, base: base}
 	t.Cleanup(func() {
 		s.KillAll()
+		s.failOnRaces()
 		_ = os.RemoveAll(base)
 	})
 	for _, dir := range []string{"work", "run", "tmp", "jobs"} {
@@ -61,6 +62,7 @@ func New(t testing.TB) *Sandbox {
 func (s *Sandbox) ownEnv() []string {
 	return []string{
 		s.tag(),
+		s.raceEnv(),
 		"ROOT=" + Root(),
 		"XDG_RUNTIME_DIR=" + filepath.Join(s.base, "run"),
 		"SS_HUB=" + filepath.Join(s.base, "run", "hub.sock"),
