@@ -30,14 +30,19 @@ func (d *daemon) receive() error {
 	d.buf = slices.Grow(d.buf, readSize)
 	n := d.proc.read(d.buf[len(d.buf):cap(d.buf)])
 	d.buf = d.buf[:len(d.buf)+n]
+	d.printed += n
+	answered := d.answered
 	if err := d.part(); err != nil {
 		return err
+	}
+	if d.answered > answered {
+		d.heard(answered == 0)
 	}
 	if len(d.buf) > d.pool.stage.MaxRecord+readSize {
 		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
 	}
 	// A command that flushes each line would spend its time waking this process.
-	if n > 0 && n < 16<<10 && d.asked-d.answered > 256 {
+	if n > 0 && n < 16<<10 && d.asked-d.answered > 256 && d.remaining() > time.Millisecond {
 		time.Sleep(500 * time.Microsecond)
 	}
 	return nil
@@ -46,7 +51,7 @@ func (d *daemon) receive() error {
 // format returns that of the answer which is owed next.
 func (d *daemon) format() *record.Format {
 	if len(d.flights) > 0 {
-		return d.flights[0].task.shape.out
+		return d.flights[min(d.full, len(d.flights)-1)].task.shape.out
 	}
 	if d.pool.Output.IsSame() {
 		return record.Lines()
@@ -79,7 +84,7 @@ func (d *daemon) part() error {
 				return d.banner()
 			}
 		}
-		if d.given == 0 {
+		if d.full == d.given {
 			return d.extra(line)
 		}
 		used, err := d.takeLine(rest, n, format)
@@ -87,10 +92,11 @@ func (d *daemon) part() error {
 			return err
 		}
 		rest = rest[used:]
-		if f := d.flights[0]; f.from == f.to {
-			if err := d.complete(f, rest, format); err != nil {
+		if f := d.flights[d.full]; f.answer.to == f.to {
+			if err := d.seal(f.answer); err != nil {
 				return err
 			}
+			d.full++
 		}
 	}
 	return nil
@@ -124,9 +130,9 @@ func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
 	return p.Reply != nil && string(line) == *p.Reply || p.Marker != nil && string(line) == *p.Marker
 }
 
-// takeLine adds to the first flight the next line, of n bytes, and perhaps more. It returns how much of text is used up.
+// takeLine adds to the flight that is being answered the next line, of n bytes, and perhaps more. It returns how much of text is used up.
 func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
-	p, f := d.pool, d.flights[0]
+	p, f := d.pool, d.flights[d.full]
 	if f.answer == nil {
 		spec := format.Spec()
 		f.answer = &answer{from: f.from, to: f.from, apart: p.Marker == nil && (p.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
@@ -136,7 +142,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	end, used, answers := d.seen+n, d.seen+n, 1
 	switch {
 	case p.Marker != nil && d.endsAnswer(line, format):
-		end, answers = 0, f.to-f.from
+		end, answers = 0, f.to-a.to
 	case p.Marker != nil:
 		answers = 0
 	case p.Reply != nil && d.endsAnswer(line, format):
@@ -146,13 +152,12 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 		return 0, nil
 	case format.OneLine() && !a.apart:
 		// All the whole lines at once, with no look at each.
-		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - f.from)
+		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.to)
 		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
 	}
-	if d.seen, d.lines = 0, 0; answers > 0 {
-		f.from, a.to, d.answered = f.from+answers, a.to+answers, d.answered+answers
-		d.progress, d.tries = time.Now(), 0
-	}
+	d.seen, d.lines = 0, 0
+	a.to += answers
+	d.answered += answers
 	if !a.apart {
 		return used, d.collector.write(text[:end], &a.out)
 	}
@@ -191,35 +196,4 @@ func (d *daemon) seal(a *answer) error {
 	c := chunk{recs: d.apart, size: len(d.apart.Data)}
 	d.apart = frame.Records{}
 	return a.out.keep(d.pool.store, c)
-}
-
-// complete lands a flight that has all its answers. rest is the output after them.
-func (d *daemon) complete(f *flight, rest []byte, format *record.Format) error {
-	if !d.trusted && d.pool.Marker == nil {
-		// If the first answer was a banner, the true one is about to come.
-		for limit := time.Now().Add(15 * time.Millisecond); len(rest) == 0; {
-			settled := waitsForInput(d.proc.pid, d.proc.stdin) || time.Now().After(limit)
-			wait := time.Millisecond
-			if settled {
-				wait = 0
-			}
-			if poll(-1, d.proc.stdout, -1, wait).stdout {
-				rest = make([]byte, 200)
-				rest = rest[:d.proc.read(rest)]
-				break
-			} else if settled {
-				break
-			}
-		}
-		if len(rest) > 0 {
-			line, _, _ := bytes.Cut(rest, lineEnd(format))
-			return d.extra(line)
-		}
-	}
-	d.trusted = true
-	if err := d.seal(f.answer); err != nil {
-		return err
-	}
-	d.land()
-	return nil
 }

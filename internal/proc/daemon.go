@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -9,26 +10,24 @@ import (
 )
 
 const (
-	// inFlight is how much work a daemon has before it, and maxInFlight the most bytes.
+	// inFlight is how much work a daemon has in hand beyond one round, and maxInFlight the most bytes in all.
 	inFlight    = 100 * time.Millisecond
 	maxInFlight = 4 << 20
 )
 
-// flight is some records of a task whose answer is owed. from moves up as it comes.
+// flight is the sent records from to to-1 of a task, which have no confirmed answer yet.
 type flight struct {
 	task     *task
 	from, to int
 	// answer is what has come from the running process, or nil.
 	answer *answer
-	// sent is when it was given to that process.
-	sent time.Time
+	// fence says that no round goes on past it. Fences single out a record that may kill the process.
+	fence bool
+	// deaths counts the processes that have died while they owed its answer.
+	deaths int
 }
 
-// daemon is a job that keeps its command alive.
-//
-// A new process gets one record, and more only once it has answered that: so a
-// banner shows before any answer is passed on, and a record that kills the
-// process is known for certain.
+// daemon is a job that keeps its command alive, and gives it its records in rounds (round.go).
 type daemon struct {
 	job
 	pool   *pool
@@ -39,33 +38,40 @@ type daemon struct {
 	flights []*flight
 	// size is the bytes of their tasks.
 	size int
+	habits
 	life
-	// tries counts the failures since the last answer. died is one that no record has paid for yet.
-	tries int
-	died  *failure
+	// died is the failure of a process that owed nothing. The next record pays for it.
+	died *failure
 	// buf holds output that is no whole line yet.
 	buf       []byte
 	collector collector
+}
+
+// habits is what a job's processes have shown of the command.
+type habits struct {
+	// flushes says that it has answered a round before its input ended.
+	flushes bool
+	// buffers says that it has been seen to hold answers back.
+	buffers bool
+	// loading is how long its last start took, up to the first answer.
+	loading time.Duration
 }
 
 // life is what lasts as long as one process.
 type life struct {
 	proc       *process
 	generation int64
-	// given counts the flights that it has been given; asked and answered count records.
-	given, asked, answered int
-	// trusted says that it may have more than its first record.
-	trusted bool
-	// overlapped says that it has owed several answers at once, since it last owed none.
-	overlapped bool
+	// asked and answered count records, and rounds counts the rounds that were confirmed.
+	asked, answered, rounds int
 	// loaded says that it has read some input. progress is when it last did something that was owed.
 	loaded   bool
 	progress time.Time
-	lastDone time.Time
-	// starved is how many records it must have in flight before it may answer.
-	starved int
+	// closed says that its input was ended to make it answer.
+	closed bool
 	// slow says that the user has been told of its silence.
 	slow bool
+	round
+	rhythm
 	reader
 }
 
@@ -91,22 +97,27 @@ func (d *daemon) run() error {
 			d.proc.discard()
 		}
 		if err != nil && len(d.flights) > 0 {
-			// What was answered before the fault still comes out.
-			f := d.flights[0]
-			f.task.err = err
-			d.pool.locked(func() { d.pool.finish(&d.job, f.task) })
-			for _, other := range d.flights {
-				if other.task != f.task && !other.task.done {
-					other.task.err = err
-					d.pool.locked(func() { d.pool.finish(&d.job, other.task) })
-				}
-			}
+			d.giveUp(err)
 			return nil
 		}
 		if err != nil || done {
 			return err
 		}
 	}
+}
+
+// giveUp ends every task in hand with err. What was confirmed before the fault still comes out.
+func (d *daemon) giveUp(err error) {
+	d.abandon()
+	d.pool.locked(func() {
+		d.hungry = false
+		for _, f := range d.flights {
+			if f.to == f.task.sent.count {
+				f.task.err = err
+				d.pool.finish(&d.job, f.task)
+			}
+		}
+	})
 }
 
 func (d *daemon) step() (done bool, err error) {
@@ -132,7 +143,7 @@ func (d *daemon) step() (done bool, err error) {
 	case !idle && d.died != nil:
 		f := d.died
 		d.died = nil
-		return false, d.recover(f, false)
+		return false, d.recover(f)
 	case d.proc == nil && (!idle || wanted && d.died == nil):
 		return false, d.start()
 	case d.proc == nil:
@@ -153,75 +164,100 @@ func (d *daemon) fill() error {
 	p := d.pool
 	for d.proc == nil || d.proc.stdin >= 0 || len(d.flights) == 0 {
 		var t *task
-		p.locked(func() {
-			switch d.asking = false; {
-			case d.records < d.starved:
-				t = p.take(&d.job, d.starved-d.records)
-			case d.records == 0, d.trusted && d.records < p.steady.within(inFlight)+2 && d.size < maxInFlight:
-				t = p.take(&d.job, 0)
-			}
-		})
+		p.locked(func() { t = d.take() })
 		if t == nil {
 			break
 		}
-		if t.err = d.sender.prepare(t); t.err != nil || t.sent.count == 0 {
+		if t.err = d.prepare(t); t.err != nil || t.sent.count == 0 {
 			p.locked(func() { p.finish(&d.job, t) })
 			continue
 		}
-		d.flights, d.size = append(d.flights, &flight{task: t, to: t.sent.count}), d.size+t.sent.size
+		d.flights = append(d.flights, &flight{task: t, to: t.sent.count})
+		d.size += t.sent.size
+	}
+	return nil
+}
+
+// take returns another task, if there is one and it is needed. The caller holds the pool's lock.
+func (d *daemon) take() *task {
+	p := d.pool
+	d.asking = false
+	d.hungry = d.wantsMore()
+	switch {
+	case d.hungry:
+		p.advance() // so that a head is begged for more
+		return p.take(&d.job, d.quota-d.sent)
+	case d.records == 0, d.rounds > 0 && d.records <= d.length+p.steady.within(inFlight) && d.size < maxInFlight:
+		return p.take(&d.job, 0)
+	}
+	return nil
+}
+
+// prepare fills in what is sent for t. A round that is fed may grow past what memory holds.
+func (d *daemon) prepare(t *task) error {
+	if d.fed.IsZero() || t.whole {
+		return d.sender.prepare(t)
+	}
+	if err := d.stow(&t.in); err != nil {
+		return err
+	}
+	if err := d.sender.prepare(t); err != nil {
+		return err
+	}
+	return d.stow(&t.sent)
+}
+
+// stow counts the chunks that are in memory against the store's budget, and moves them to disk past that.
+func (d *daemon) stow(p *pile) (err error) {
+	for i, c := range p.chunks {
+		if c.file != nil {
+			continue
+		}
+		// Other tasks may have records in the same memory, so it is left to the garbage collector.
+		c.free = nil
+		if p.chunks[i], err = d.pool.store.hold(c); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 func (d *daemon) start() (err error) {
-	d.life, d.buf = life{generation: d.pool.generation.Load()}, d.buf[:0]
-	d.proc, err = d.pool.launcher.start(launch{slot: d.slot, large: true})
+	p := d.pool
+	if d.closed && p.Stateful {
+		return fmt.Errorf("%s answered only when its input was ended, and more records have come; it is --stateful, and so is not started again; %s", d.name(), d.cure())
+	}
+	generation := p.generation.Load()
+	if generation != d.generation {
+		d.habits = habits{}
+	}
+	d.life = life{generation: generation, rhythm: rhythm{length: 1, usual: polling}}
+	d.buf = d.buf[:0]
+	d.proc, err = p.launcher.start(launch{slot: d.slot, large: true})
 	return err
 }
 
-// split makes the first flight two, the first of n records.
-func (d *daemon) split(n int) {
-	if f := d.flights[0]; n < f.to-f.from {
-		d.flights = slices.Insert(d.flights, 0, &flight{task: f.task, from: f.from, to: f.from + n})
-		f.from += n
+// split makes flight i two, the first of n records, unless it has no more than those.
+func (d *daemon) split(i, n int) {
+	f := d.flights[i]
+	if n >= f.to-f.from {
+		return
 	}
-}
-
-// give queues the flights that the process may have.
-func (d *daemon) give() {
-	p := d.pool
-	for ; d.given < len(d.flights) && (d.trusted || d.given == 0) && d.proc.stdin >= 0; d.given++ {
-		if !d.trusted && p.Marker == nil {
-			d.split(1)
-		}
-		f := d.flights[d.given]
-		if d.asked == 0 {
-			d.proc.enqueue(textChunk(d.sender.headerRow()))
-		}
-		d.proc.enqueue(f.task.sent.slice(f.from, f.to)...)
-		if p.Marker != nil {
-			d.proc.enqueue(textChunk(append([]byte(*p.Marker), d.sender.end...)))
-		}
-		if f.sent, d.asked = time.Now(), d.asked+f.to-f.from; d.given == 0 {
-			d.progress = f.sent
-		}
-		d.overlapped = d.asked-d.answered > 1
-	}
+	d.flights = slices.Insert(d.flights, i, &flight{task: f.task, from: f.from, to: f.from + n, deaths: f.deaths})
+	f.from += n
 }
 
 // exchange waits for something to happen, and deals with it. last says that this process will get no more work.
 func (d *daemon) exchange(last bool) error {
 	d.give()
+	wasSending := d.proc.sending()
 	if err := d.proc.write(); err != nil {
 		return err
 	}
-	limit := tick
-	if d.starved > 0 && d.given > 0 {
-		limit = min(tick, time.Millisecond+time.Since(d.flights[d.given-1].sent)/2)
-	} else if len(d.flights) == 0 {
-		limit = 4 * tick
+	if wasSending && d.wantsMore() {
+		d.ring()
 	}
-	ev := d.proc.poll(d.bell[0], limit)
+	ev := d.proc.poll(d.bell[0], d.nextLook())
 	if ev.bell {
 		d.hush()
 	}
@@ -237,33 +273,39 @@ func (d *daemon) exchange(last bool) error {
 			closeFD(&d.proc.stdout)
 		}
 	}
-	if d.proc.stdout < 0 {
+	switch {
+	case d.proc.stdout < 0:
 		return d.bury()
-	}
-	if len(d.flights) > 0 {
+	case d.counted():
+		return d.settle(last)
+	case len(d.flights) > 0:
 		return d.diagnose(last, ev.none)
 	}
 	return nil
 }
 
-// land ends the first flight, whose answer is complete or is a failure.
-func (d *daemon) land() {
-	p, f, now := d.pool, d.flights[0], time.Now()
-	d.flights[0], d.flights = nil, d.flights[1:]
-	f.task.answers = append(f.task.answers, f.answer)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if f.answer.failure == nil {
-		if d.given--; !d.lastDone.IsZero() { // the first answer waited for the command to load
-			if f.sent.After(d.lastDone) {
-				d.lastDone = f.sent
-			}
-			p.observe(f.answer.to-f.answer.from, now.Sub(d.lastDone))
+// nextLook returns how long to wait for the process before it is looked at.
+func (d *daemon) nextLook() time.Duration {
+	switch {
+	case len(d.flights) == 0:
+		return 4 * tick
+	case d.counted():
+		return d.settlingPause()
+	case d.buffers, d.learning():
+		return glance
+	}
+	return tick
+}
+
+// land ends the first n flights, whose answers are confirmed or are failures. The caller holds the pool's lock.
+func (d *daemon) land(n int) {
+	for _, f := range d.flights[:n] {
+		f.task.answers = append(f.task.answers, f.answer)
+		if f.to == f.task.sent.count {
+			d.size -= f.task.sent.size
+			d.pool.finish(&d.job, f.task)
 		}
-		d.lastDone = now
 	}
-	if f.to == f.task.sent.count {
-		d.size -= f.task.sent.size
-		p.finish(&d.job, f.task)
-	}
+	clear(d.flights[:n])
+	d.flights = d.flights[n:]
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"shellstreaming/internal/stream"
@@ -33,7 +34,7 @@ func (p *pool) releaseMark(m *stream.Mark) {
 // starved reports whether jobs lack work only because an unfinished task holds marks back.
 func (p *pool) starved() bool {
 	return len(p.held) > 0 && p.records == 0 && len(p.order) > 0 && !p.order[0].done &&
-		p.hasRoom() && !p.over() && p.idle() > 0
+		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.jobs, func(j *job) bool { return j.hungry }))
 }
 
 // beg asks the heads for more work whenever the pool is starved.

@@ -17,6 +17,9 @@ import (
 // tick is how often a process that is silent is looked at.
 const tick = 250 * time.Millisecond
 
+// statusTimedOut is the status of a run that took too long, as timeout(1) has it.
+const statusTimedOut = 124
+
 // process is one running command. One goroutine drives all its pipes, which never block.
 type process struct {
 	*launcher
@@ -267,7 +270,6 @@ func (p *process) wait() error {
 }
 
 func (p *process) judge() *failure {
-	const statusTimedOut = 124 // as timeout(1) has it
 	name, status := p.Command.Name(), posix.Status(p.status)
 	var report []byte
 	if status != 0 && p.report >= 0 {

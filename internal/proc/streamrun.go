@@ -136,7 +136,7 @@ func (r *streamRun) rests(patience time.Duration) bool {
 	}
 	limit := time.Now().Add(patience)
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
-		if r.over() || r.input >= 0 && waitsForInput(r.proc.pid, r.input) && r.collected() {
+		if r.over() || r.input >= 0 && look(r.proc.pid, r.input) >= dozing && r.collected() {
 			return true
 		}
 		if !time.Now().Before(limit) {

@@ -87,44 +87,20 @@ func fieldsOf(path string) []string {
 	return strings.Fields(string(text))
 }
 
+func children(thread string) (pids []int) {
+	for _, text := range fieldsOf(thread + "/children") {
+		if child, err := strconv.Atoi(text); err == nil {
+			pids = append(pids, child)
+		}
+	}
+	return pids
+}
+
 func descendants(pid int) (all []int) {
 	for _, thread := range threads(pid) {
-		for _, text := range fieldsOf(thread + "/children") {
-			if child, err := strconv.Atoi(text); err == nil {
-				all = append(append(all, child), descendants(child)...)
-			}
+		for _, child := range children(thread) {
+			all = append(append(all, child), descendants(child)...)
 		}
 	}
 	return all
-}
-
-// waitsForInput reports whether a process and its descendants can do nothing
-// until more is written to the pipe stdin: one reads it, and the rest wait for each other.
-func waitsForInput(pid, stdin int) bool {
-	ours, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(stdin))
-	if err != nil || unread(stdin) != 0 {
-		return false
-	}
-	reading := false
-	for _, pid := range append(descendants(pid), pid) {
-		for _, thread := range threads(pid) {
-			call := fieldsOf(thread + "/syscall")
-			if len(call) < 2 {
-				return false
-			}
-			switch number, _ := strconv.Atoi(call[0]); number {
-			case unix.SYS_READ, unix.SYS_READV, unix.SYS_SPLICE:
-				fd, _ := strconv.ParseUint(call[1], 0, 32)
-				file, _ := os.Readlink(fmt.Sprintf("%s/fd/%d", thread, fd))
-				if !strings.HasPrefix(file, "pipe:") {
-					return false
-				}
-				reading = reading || file == ours
-			case unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_FUTEX:
-			default:
-				return false
-			}
-		}
-	}
-	return reading
 }
