@@ -14,7 +14,7 @@ linters:
       #   hub, spool, link, jetstream
       #   window, proc, route, follow, queue, source, sink, outfile
       #   stream
-      #   record, expr, spill, disk, posix
+      #   record, expr, spill, disk, posix, unpack
       #   frame
       rules:
         options:
@@ -28,13 +28,13 @@ linters:
           deny:
             - {pkg: shellstreaming/internal/endpoint, desc: the parts take readers and writers}
         queues:
-          files: ["**/internal/{window,proc,route,follow,queue,source,sink,outfile,stream,record,expr,spill,disk,posix}/**", "!$test"]
+          files: ["**/internal/{window,proc,route,follow,queue,source,sink,outfile,stream,record,expr,spill,disk,posix,unpack}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/hub, desc: &up imports point down the layers}
             - {pkg: shellstreaming/internal/spool, desc: *up}
             - {pkg: shellstreaming/internal/link, desc: *up}
         stages:
-          files: ["**/internal/{stream,record,expr,spill,disk,posix}/**", "!$test"]
+          files: ["**/internal/{stream,record,expr,spill,disk,posix,unpack}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/window, desc: *up}
             - {pkg: shellstreaming/internal/proc, desc: *up}
@@ -45,7 +45,7 @@ linters:
             - {pkg: shellstreaming/internal/sink, desc: *up}
             - {pkg: shellstreaming/internal/outfile, desc: *up}
         stream:
-          files: ["**/internal/{record,expr,spill,disk,posix}/**", "!$test"]
+          files: ["**/internal/{record,expr,spill,disk,posix,unpack}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/stream, desc: *up}
         frame:

@@ -64,6 +64,8 @@ type Position struct {
 	Input uint64 `json:"input"`
 	Name  string `json:"name"`
 	Path  string `json:"path"`
+	// Target is where symbolic links led when the file was last found by a name. They may lead elsewhere next time.
+	Target string `json:"target,omitempty"`
 	Stamp
 	Print
 	// Drained says that the file, as its Stamp shows it, has no more text.

@@ -53,12 +53,12 @@ func (c *candidate) packed() bool { return unpackedName(c.path) != c.path }
 
 // descendsFrom reports whether rotation may have given the file at path the name of c.
 func (c *candidate) descendsFrom(path string) bool {
-	if len(c.ancestors) == 0 {
+	if len(c.ancestors) == 0 || path == "" {
 		return false
 	}
 	name := filepath.Base(path)
 	// A file may be renumbered as it is compressed.
-	return slices.Contains(c.ancestors, name) || c.packed() && family(name) == c.ancestors[0]
+	return slices.Contains(c.ancestors, name) || c.packed() && Family(name) == c.ancestors[0]
 }
 
 // sameFile takes c if it is the very file of a position.
@@ -88,7 +88,8 @@ func (sc *scan) relative(c *candidate) error {
 	}
 	var kin []*File
 	for _, o := range sc.orphans {
-		if (c.descendsFrom(o.Name) || c.descendsFrom(o.Path)) && (o.Offset > 0 || o.Size > 0 && c.Modified >= o.Modified) {
+		related := c.descendsFrom(o.Name) || c.descendsFrom(o.Path) || c.descendsFrom(o.Target)
+		if related && (o.Offset > 0 || o.Size > 0 && compareTimes(c.Modified, o.Modified) >= 0) {
 			kin = append(kin, o)
 		}
 	}
@@ -131,7 +132,7 @@ func (sc *scan) passOverCopy(c *candidate) error {
 		return nil
 	}
 	for _, f := range sc.held {
-		if sc.Follow && f.file == nil || !c.descendsFrom(f.Path) {
+		if sc.Follow && f.file == nil || !c.descendsFrom(f.Path) && !c.descendsFrom(f.Target) {
 			continue
 		}
 		same, err := sc.isCopy(c, f)
@@ -202,8 +203,15 @@ func (sc *scan) replacement(c *candidate) error {
 
 // newText takes c to be read from its start, if it is wanted.
 func (sc *scan) newText(c *candidate) error {
+	p := Position{Input: sc.nextInput, Name: c.name, Line: 1}
 	if !c.wanted {
-		return nil
+		i := slices.IndexFunc(c.hunts, func(h hunt) bool { return sc.cameLater(c, h) })
+		if i < 0 {
+			return nil
+		}
+		if h := c.hunts[i]; h.at != h.name {
+			p.Target = h.at
+		}
 	}
 	if err := sc.passOverCopy(c); c.settled || err != nil {
 		return err
@@ -214,7 +222,7 @@ func (sc *scan) newText(c *candidate) error {
 	}
 	if sc.Follow && c.packed() && (head.cutShort || head.size == 0) { // too early to tell what it is
 		sc.ignore(c)
-	} else if sc.admit(c, Position{Input: sc.nextInput, Name: c.name, Line: 1}) != nil {
+	} else if sc.admit(c, p) != nil {
 		sc.nextInput++
 	}
 	return nil

@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -50,25 +49,13 @@ func stems(name string) (found []string) {
 	return found
 }
 
-// family returns the path that all the generations of a file have in common.
-func family(path string) string {
+// Family returns the path that all the generations of a file have in common.
+func Family(path string) string {
 	dir, name := filepath.Split(path)
 	if names, sure := ancestors(name); sure > 0 {
 		return dir + names[0]
 	}
 	return path
-}
-
-// compareAge orders the generations of one file, oldest first.
-func compareAge(a, b *File) int {
-	suffix := func(f *File) string { return strings.TrimPrefix(unpackedName(f.Path), family(f.Path)) }
-	current := func(f *File) bool { return !f.departed && f.Path == family(f.Path) }
-	x, y := suffix(a), suffix(b)
-	byName := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
-	if len(x) <= len(".999") { // numbers count back in time, and dates forward
-		byName = -byName
-	}
-	return cmp.Or(compareBool(current(a), current(b)), cmp.Compare(a.Modified, b.Modified), byName)
 }
 
 func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }

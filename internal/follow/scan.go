@@ -5,25 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/unpack"
 )
-
-// hunt is a name whose file may have been rotated: its relatives are looked at, whether or not a glob matches them.
-type hunt struct {
-	name  string
-	order int
-	// since is when the file was last seen to be written. An older relative is none of our business.
-	since int64
-}
-
-func (s *Set) hunt(f *File) {
-	s.hunts = append(s.hunts, hunt{f.Name, f.order, f.Modified})
-	clear(s.ignored)
-}
 
 // candidate is a file that the Set does not hold.
 type candidate struct {
@@ -36,8 +24,10 @@ type candidate struct {
 	// stray says that no pattern matches it.
 	stray     bool
 	ancestors []string
-	settled   bool
-	head      *edges
+	// hunts are those that have found it.
+	hunts   []hunt
+	settled bool
+	head    *edges
 }
 
 // ignoredFile is a file that is not to be read as it is, such as a copy.
@@ -57,7 +47,9 @@ type scan struct {
 	// fresh are the files that it has added.
 	fresh []*File
 	cands []*candidate
-	seen  map[fileKey]bool
+	seen  map[fileKey]*candidate
+	// missing are the names that stand for no file.
+	missing []string
 	// again says that a file changed under it, so that its list may be out of date.
 	again bool
 	// stirred says the same of a folder, in which anything may have changed.
@@ -75,7 +67,8 @@ func (s *Set) scan(now time.Time) error {
 			time.Sleep(time.Duration(try*try) * time.Millisecond)
 			clear(s.ignored) // the original of a copy may be what has gone
 		}
-		sc.again, sc.stirred, sc.cands, sc.seen = false, false, nil, map[fileKey]bool{}
+		sc.again, sc.stirred, sc.cands, sc.missing = false, false, nil, nil
+		sc.seen = map[fileKey]*candidate{}
 		sc.list()
 		sc.match()
 	}
@@ -83,9 +76,25 @@ func (s *Set) scan(now time.Time) error {
 		sc.err = errors.New("the files keep changing their names; try again")
 	}
 	sc.finish()
+	if sc.err == nil && sc.first {
+		sc.err = sc.reportMissing()
+	}
 	s.scanned, s.tended, s.rescan, s.hunts = time.Now(), now, sc.again, nil
 	s.costs = [2]time.Duration{s.costs[1], s.scanned.Sub(now)}
 	return sc.err
+}
+
+// reportMissing deals with the names that have no file. A log that was rotated has none until it is next written.
+func (sc *scan) reportMissing() error {
+	for _, name := range sc.missing {
+		switch {
+		case sc.Follow:
+			sc.warnOnce(name, "no such file yet; waiting for it")
+		case !slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == name }):
+			return fmt.Errorf("%s: %w", name, syscall.ENOENT)
+		}
+	}
+	return nil
 }
 
 // list brings the files that the Set holds up to date, and makes candidates of the others.
@@ -111,11 +120,11 @@ func (sc *scan) list() {
 				found[f] = c
 			}
 		}
-		if !some && sc.first {
-			sc.warnOnce(name, "no such file yet; waiting for it")
+		if !some {
+			sc.missing = append(sc.missing, name)
 		}
 		if since, awaited := sc.awaited[name]; awaited {
-			sc.hunts = append(sc.hunts, hunt{name, order, since})
+			sc.hunts = append(sc.hunts, hunt{name: name, at: name, order: order, since: since})
 		} else if !some && !isGlob(name) {
 			sc.awaited[name] = sc.now.UnixNano()
 		}
@@ -129,16 +138,18 @@ func (sc *scan) list() {
 		}
 	}
 	// Until the successor of a rotated file has been seen, it too may be rotated unseen.
-	vacant := map[string]hunt{}
+	vacant := map[string]*File{}
 	for _, f := range sc.files {
-		if f.departed {
-			vacant[f.Name] = hunt{f.Name, f.order, max(f.Modified, vacant[f.Name].since)}
+		if last := vacant[f.Name]; f.departed && (last == nil || f.Modified > last.Modified) {
+			vacant[f.Name] = f
 		}
 	}
 	for f := range found {
 		delete(vacant, f.Path)
 	}
-	sc.hunts = slices.AppendSeq(sc.hunts, maps.Values(vacant))
+	for _, f := range vacant {
+		sc.hunts = append(sc.hunts, f.hunts()...)
+	}
 }
 
 // update brings f up to date with c, which is nil if no pattern matches it any more.
@@ -172,13 +183,15 @@ func (sc *scan) stat(path string) *candidate {
 	return &candidate{status: st, path: path, name: path}
 }
 
-func (sc *scan) add(c *candidate) {
-	if sc.seen[c.key()] {
-		return
+// add makes c a candidate, unless its file is one already. It returns the one that counts.
+func (sc *scan) add(c *candidate) *candidate {
+	if first := sc.seen[c.key()]; first != nil {
+		return first
 	}
-	sc.seen[c.key()] = true
+	sc.seen[c.key()] = c
 	c.ancestors, _ = ancestors(filepath.Base(c.path))
 	sc.cands = append(sc.cands, c)
+	return c
 }
 
 // passOverCopies settles the candidates that were found to be copies. One that has changed
@@ -188,39 +201,6 @@ func (sc *scan) passOverCopies() {
 		if was, ignored := sc.ignored[c.key()]; ignored && (was.judged || was.Stamp != c.Stamp) {
 			sc.ignored[c.key()], c.settled = ignoredFile{c.Stamp, was.judged && was.Stamp == c.Stamp}, true
 		}
-	}
-}
-
-// addRelatives makes candidates of the files that rotation may have made of the hunted names.
-func (sc *scan) addRelatives() {
-	byDir := map[string]map[string]hunt{}
-	for _, h := range sc.hunts {
-		dir, name := filepath.Split(h.name)
-		if byDir[dir] == nil {
-			byDir[dir] = map[string]hunt{}
-		}
-		if other, found := byDir[dir][name]; !found || h.since < other.since {
-			byDir[dir][name] = h
-		}
-	}
-	for dir, hunts := range byDir {
-		before, _ := statPath(dir + ".")
-		for _, name := range listDir(dir + ".") {
-			names, sure := ancestors(name)
-			i := slices.IndexFunc(names, func(name string) bool { return hunts[name].name != "" })
-			if i < 0 || slices.Contains(sc.Except, dir+name) {
-				continue
-			}
-			h, c := hunts[names[i]], sc.stat(dir+name)
-			if c == nil || c.Modified < h.since-int64(timeSlack) || sc.held[c.key()] != nil {
-				continue
-			}
-			// A generation that came and went unseen is known only by its name and time.
-			c.name, c.order, c.stray, c.wanted = h.name, h.order, true, i < sure && c.Modified > h.since
-			sc.add(c)
-		}
-		after, _ := statPath(dir + ".")
-		sc.stirred = sc.stirred || after != before
 	}
 }
 
@@ -249,11 +229,14 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 		return nil
 	}
 	f := &File{Position: p, set: sc.Set, order: c.order, device: st.device, file: file, opened: sc.now, departed: c.stray, news: true}
-	var magic [maxMagic]byte
+	var magic [unpack.MaxMagic]byte
 	n, _ := file.ReadAt(magic[:], 0)
-	packing, _ := sniff(magic[:n])
-	f.packed, f.atEnd = packing != nil, p.Drained && p.Stamp == st.Stamp
+	f.packed, _ = unpack.Sniff(magic[:n])
+	f.atEnd = p.Drained && p.Stamp == st.Stamp
 	f.Path, f.Stamp, f.Gone = c.path, st.Stamp, false
+	if !c.stray {
+		f.Target = linkTarget(c.path)
+	}
 	if f.changed = time.Unix(0, st.Modified); f.changed.After(sc.now) {
 		f.changed = sc.now
 	}
@@ -272,6 +255,15 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	return f
 }
 
+// linkTarget returns where the symbolic links in path lead, or "" if it has none.
+func linkTarget(path string) string {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || target == path {
+		return ""
+	}
+	return target
+}
+
 // finish puts the files in order, and gives up on the positions that found no heir.
 func (sc *scan) finish() {
 	if sc.Follow {
@@ -287,19 +279,7 @@ func (sc *scan) finish() {
 				started = append(started, f)
 			}
 		}
-		families := make(map[*File]string, len(sc.fresh))
-		for _, f := range sc.fresh {
-			if families[f] = f.Name; !f.departed {
-				families[f] = f.Path
-			}
-			families[f] = family(families[f])
-		}
-		slices.SortStableFunc(sc.fresh, func(a, b *File) int {
-			if c := cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(families[a], families[b])); c != 0 {
-				return c
-			}
-			return compareAge(a, b)
-		})
+		sc.sortFresh()
 		sc.files = append(started, sc.fresh...)
 	}
 	for _, o := range sc.orphans {
@@ -310,20 +290,10 @@ func (sc *scan) finish() {
 	sc.orphans = slices.DeleteFunc(sc.orphans, func(o *File) bool { return o.Offset == 0 })
 	sc.orphans = slices.Delete(sc.orphans, 0, max(0, len(sc.orphans)-max(100, 2*len(sc.files))))
 	for key := range sc.ignored {
-		if !sc.seen[key] {
+		if sc.seen[key] == nil {
 			delete(sc.ignored, key)
 		}
 	}
-}
-
-func compareBool(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	}
-	return -1
 }
 
 func (sc *scan) giveUp(o *File) {

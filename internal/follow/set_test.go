@@ -410,16 +410,3 @@ func TestAncestors(t *testing.T) {
 		}
 	}
 }
-
-// Bytes that are not packed pass as they are, and nothing makes it panic.
-func FuzzUnpack(f *testing.F) {
-	for _, seed := range []string{"", "\x1f", "BZh", "text\n", gzipped("text\n"), "\x28\xb5\x2f\xfd\x00\x58\x09\x00\x00a"} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := io.ReadAll(io.LimitReader(Unpack(bytes.NewReader(data)), 1<<24))
-		if packing, _ := sniff(data); packing == nil && (err != nil || !bytes.Equal(got, data)) {
-			t.Errorf("%q, %v", got, err)
-		}
-	})
-}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/unpack"
 )
 
 // edgeSize is how much of each end of a text identifies it. State files depend on it.
@@ -88,14 +89,14 @@ type text struct {
 // openText starts on the first size bytes of file.
 func (c *Config) openText(file *os.File, size int64) (*text, error) {
 	t := &text{raw: &raw{file: file, limit: size}, base: -1}
-	var magic [maxMagic]byte
-	n, _ := file.ReadAt(magic[:min(size, maxMagic)], 0) // the next read meets the same error
-	packing, undecided := sniff(magic[:n])
-	if t.Reader, t.packed = t.raw, packing != nil; t.packed {
-		t.Reader = Unpack(t.raw)
+	var magic [unpack.MaxMagic]byte
+	n, _ := file.ReadAt(magic[:min(size, unpack.MaxMagic)], 0) // the next read meets the same error
+	packed, undecided := unpack.Sniff(magic[:n])
+	if t.Reader, t.packed = t.raw, packed; t.packed {
+		t.Reader = unpack.NewReader(t.raw)
 	} else if c.Follow && (undecided || charset.Undecided(magic[:n])) {
 		t.raw.limit = 0
-	} else if magic == [maxMagic]byte{} {
+	} else if magic == [unpack.MaxMagic]byte{} {
 		t.raw.at, _ = file.Seek(0, unix.SEEK_DATA)
 	}
 	in := bufio.NewReader(t.Reader)

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/follow"
 	"shellstreaming/internal/posix"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/unpack"
 )
 
 const stdinName = "stdin"
@@ -32,6 +32,8 @@ func (s *run) readFiles() error {
 		switch {
 		case err != nil && s.Follow:
 			continue
+		case errors.Is(err, fs.ErrNotExist) && s.keeper != nil && s.keeper.resumed:
+			continue // the tracker knows whether it has only been rotated
 		case err != nil:
 			return err
 		case info.IsDir():
@@ -144,7 +146,7 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 
 // decode returns the text that raw holds, as UTF-8.
 func (s *run) decode(raw io.Reader) io.Reader {
-	raw = follow.Unpack(raw)
+	raw = unpack.NewReader(raw)
 	if text, err := charset.NewReader(raw, s.Encoding); err == nil {
 		return text
 	}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"shellstreaming/internal/follow"
 )
 
 func cleanNames(names []string) (clean []string) {
@@ -25,8 +27,10 @@ func cleanNames(names []string) (clean []string) {
 // Names may be added, and those of deleted files dropped, as the shell's globs do.
 func (was job) differs(now job) string {
 	named := make(map[string]bool, len(now.Names))
+	// Between a rotation and the next write, a glob matches none but the rotated names.
+	families := map[string]bool{}
 	for _, name := range now.Names {
-		named[name] = true
+		named[name], families[follow.Family(name)] = true, true
 	}
 	dropped := slices.IndexFunc(was.Names, func(name string) bool {
 		if named[name] {
@@ -38,7 +42,7 @@ func (was job) differs(now job) string {
 	switch {
 	case was.Generator != "" && was.Generator != now.Generator:
 		return "it read --gen " + was.Generator
-	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return named[name] }):
+	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return families[follow.Family(name)] }):
 		return fmt.Sprintf("it read %.200s", strings.Join(was.Names, " "))
 	case dropped >= 0:
 		return "it also read " + was.Names[dropped]

@@ -1,4 +1,5 @@
-package follow
+// Package unpack knows compressed data by its first bytes, and unpacks it.
+package unpack
 
 import (
 	"bufio"
@@ -35,7 +36,8 @@ var packings = []packing{
 	{name: "frames", magic: "\x89SSF\r\n", cure: "give it straight to the next tool, with -i"},
 }
 
-const maxMagic = 10
+// MaxMagic is the most bytes that Sniff needs.
+const MaxMagic = 10
 
 func openGzip(r io.Reader) (io.Reader, error) { return gzip.NewReader(bufio.NewReaderSize(r, 64<<10)) }
 
@@ -49,6 +51,12 @@ func openXz(r io.Reader) (io.Reader, error) { return xz.NewReader(r, maxWindow) 
 
 func openBzip2(r io.Reader) (io.Reader, error) {
 	return bzip2.NewReader(bufio.NewReaderSize(r, 64<<10)), nil
+}
+
+// Sniff reports whether head is the start of something that is not text as it stands, and whether more bytes could change that.
+func Sniff(head []byte) (packed, undecided bool) {
+	found, undecided := sniff(head)
+	return found != nil, undecided
 }
 
 // sniff returns the packing that head starts with, if any, and whether more bytes could change that.
@@ -66,9 +74,9 @@ func sniff(head []byte) (found *packing, undecided bool) {
 	return nil, undecided
 }
 
-// Unpack returns a reader of what r holds, decompressed if it is gzip, zstd, xz or bzip2.
+// NewReader returns a reader of what r holds, decompressed if it is gzip, zstd, xz or bzip2.
 // It reads nothing until it is read, and waits for no more than it must.
-func Unpack(r io.Reader) io.Reader { return &unpacker{in: r} }
+func NewReader(r io.Reader) io.Reader { return &unpacker{in: r} }
 
 type unpacker struct {
 	in      io.Reader

@@ -1,0 +1,101 @@
+package follow
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+// hunt is a name whose file may have been rotated: its relatives are looked at, whether or not a glob matches them.
+type hunt struct {
+	// at is the path whose relatives they are: the name, or where its links have led.
+	name, at string
+	order    int
+	// since is when the file was last seen to be written. An older relative is none of our business.
+	since int64
+	// last is the file's position at that time. It is nil if the name has had no file.
+	last *Position
+	// unread says that the file had text, of which too little was read to know it by.
+	unread bool
+}
+
+func (s *Set) hunt(f *File) {
+	s.hunts = append(s.hunts, f.hunts()...)
+	clear(s.ignored)
+}
+
+// hunts returns where to look for the text of f, and for what was written after it.
+func (f *File) hunts() []hunt {
+	h := hunt{name: f.Name, at: f.Name, order: f.order, since: f.Modified, last: new(f.Position)}
+	h.unread = f.slight() && f.Size > f.Offset
+	if f.Target == "" {
+		return []hunt{h}
+	}
+	behindLink := h
+	behindLink.at = f.Target
+	return []hunt{h, behindLink}
+}
+
+// addRelatives makes candidates of the files that rotation may have made of the hunted names.
+func (sc *scan) addRelatives() {
+	var dirs []string
+	byDir := map[string]map[string][]hunt{}
+	for _, h := range sc.hunts {
+		dir, name := filepath.Split(h.at)
+		if byDir[dir] == nil {
+			dirs, byDir[dir] = append(dirs, dir), map[string][]hunt{}
+		}
+		byDir[dir][name] = append(byDir[dir][name], h)
+	}
+	for _, dir := range dirs {
+		before, _ := statPath(dir + ".")
+		for _, name := range listDir(dir + ".") {
+			sc.addRelative(dir, name, byDir[dir])
+		}
+		after, _ := statPath(dir + ".")
+		sc.stirred = sc.stirred || after != before
+	}
+}
+
+// addRelative makes a candidate of a file in dir, if one of the hunts there is for it.
+func (sc *scan) addRelative(dir, name string, byName map[string][]hunt) {
+	names, sure := ancestors(name)
+	// A link that is pointed elsewhere leaves its file under the name that it always had.
+	names = append(names, name)
+	var c *candidate
+	for i, ancestor := range names {
+		for _, h := range byName[ancestor] {
+			if dir+name == h.name || slices.Contains(sc.Except, dir+name) {
+				continue
+			}
+			if c == nil {
+				c = sc.stat(dir + name)
+			}
+			if c == nil || c.Modified < h.since-int64(timeSlack) || sc.held[c.key()] != nil {
+				continue
+			}
+			c.name, c.order, c.stray = h.name, h.order, true
+			// What is rotated behind a link that has long led elsewhere is not the link's.
+			if added := sc.add(c); i < sure && (h.at == h.name || h.last.Path == h.name) {
+				added.hunts = append(added.hunts, h)
+			}
+		}
+	}
+}
+
+// cameLater reports whether c is a generation of the hunted name that came and
+// went unseen. It is known only by its name and its time.
+func (sc *scan) cameLater(c *candidate, h hunt) bool {
+	if order := compareTimes(c.Modified, h.since); order != 0 || h.last == nil {
+		return order > 0
+	}
+	// The times do not tell. If the text that was last read has moved too, the names do.
+	for _, f := range sc.held {
+		if f.Input == h.last.Input && f.Path != f.Name {
+			return compareGenerations(filepath.Base(h.at), c.path, f.Path) > 0
+		}
+	}
+	// Otherwise c may be that very text, since a compressor keeps a file's time; or
+	// it may follow an empty file within the second to which its time was rounded.
+	now, _ := statPath(h.at)
+	return now.Stamp != h.last.Stamp && (h.unread || h.last.Size == 0 && isWholeSecond(c.Modified))
+}
