@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -45,6 +44,14 @@ func Bind(f *record.Format, exprs ...*Expr) (*Conditions, error) {
 	var err error
 	if c.fields, err = f.Fields(c.names...); err != nil {
 		return nil, suggestQuotes(err, f, nodes)
+	}
+	for _, e := range exprs {
+		if e == nil {
+			continue
+		}
+		if err := c.findMistake(f, e.root); err != nil {
+			return nil, err
+		}
 	}
 	for _, e := range exprs {
 		t := func() bool { return true }
@@ -138,9 +145,6 @@ func (c *Conditions) test(n *node) test {
 	case n.is(levels[comparisons]...):
 		return c.comparison(n)
 	}
-	if n.kind == constantToken && n.value.Kind() == record.String {
-		c.fail(n, fmt.Errorf("a string is no condition; compare a field with it, as in line =~ %s", n.source))
-	}
 	value := c.term(n)
 	return func() bool { return isTrue(value()) }
 }
@@ -211,13 +215,16 @@ var outcomes = map[string][orders]bool{
 func (c *Conditions) comparison(n *node) test {
 	left, right := c.operand(n, n.left, n.right), c.operand(n, n.right, n.left)
 	holds, ordered := outcomes[n.text], !n.is("==", "!=")
+	quoted := n.left.kind == constantToken || n.right.kind == constantToken
 	return func() bool {
 		a, b := left(), right()
 		switch ka, kb := a.Kind(), b.Kind(); {
 		case ka == record.Int && kb == record.Int:
 			return holds[equal+order(cmp.Compare(a.Int(), b.Int()))]
+		case ka == record.String && kb == record.String && ordered:
+			return holds[orderTexts(*a, *b, quoted)]
 		case ka == record.String && kb == record.String:
-			return holds[equal+order(bytes.Compare(a.Bytes(), b.Bytes()))]
+			return record.Equal(*a, *b) == holds[equal]
 		}
 		o, err := compare(*a, *b, c.times)
 		if err == nil && o == unlike && ordered {

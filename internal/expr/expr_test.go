@@ -68,7 +68,7 @@ var jsonCases = map[string][]string{
 		strings.Repeat("(", MaxDepth) + "true" + strings.Repeat(")", MaxDepth), strings.Repeat("n==1||", 10000) + "n==7",
 	},
 	"false": {
-		`id == 9007199254740992`, `s == "7"`, `missing < 5`, `missing >= 5`, `missing <= null`, `missing =~ ""`, `missing`, `blank`, `no`, `n - 7`,
+		`id == 9007199254740992`, `s == "7"`, `missing < 5`, `missing >= 5`, `missing =~ ""`, `missing`, `blank`, `no`, `n - 7`,
 		`blank > -1`, `blank == null`, `word =~ "^a"`, `word =~ "^/$"`, `false && word > 5`,
 	},
 	`reject: "n/a" is not a number`:        {`word > 5`, `word == 5`, `word * 2 > 1`, `word + 1 > 1`, `!(5 <= word)`},

@@ -93,6 +93,25 @@ func compare(a, b record.Value, times *record.TimeParser) (order, error) {
 	return unlike, nil
 }
 
+// orderTexts orders two texts. Those of no declared type go as in a sort, but a blank beside a number
+// is null, as it is beside any number. Beside a declared string, all text goes by its bytes.
+// One in quotes, as in size > "100", is a number only if both sides then are.
+func orderTexts(a, b record.Value, quoted bool) order {
+	untyped := a.IsUntyped() && b.IsUntyped()
+	if untyped || quoted && (a.IsUntyped() || b.IsUntyped()) {
+		x, y := record.UntypedValue(a.Bytes()).Ordinal(), record.UntypedValue(b.Bytes()).Ordinal()
+		switch numberX, numberY := isNumber(x.Kind()), isNumber(y.Kind()); {
+		case untyped && numberX != numberY && (isBlank(a) || isBlank(b)):
+			return oneNull
+		case numberX && numberY, untyped && numberX != numberY:
+			return equal + order(record.Compare(x, y))
+		}
+	}
+	return equal + order(bytes.Compare(a.Bytes(), b.Bytes()))
+}
+
+func isBlank(text record.Value) bool { return len(bytes.TrimSpace(text.Bytes())) == 0 }
+
 // calculate works out a op b. With a null it is null.
 func calculate(op byte, a, b record.Value, times *record.TimeParser) (_ record.Value, err error) {
 	if a, err = quantity(op, a, times); err == nil {

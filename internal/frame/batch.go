@@ -61,6 +61,10 @@ type Meta struct {
 	// Quiet is how long all of a live origin's inputs have been quiet. It comes
 	// again and again in empty batches, since silence proves nothing.
 	Quiet time.Duration
+	// Waited is how long a live origin has waited for input since it last said so.
+	// It and Stamp let event time go on where a filter leaves no record to tell it.
+	Waited time.Duration
+	Stamp  Stamp
 	// Last says that the origin ends with this batch.
 	Last bool
 
@@ -75,6 +79,13 @@ type Meta struct {
 	Unsaved uint64
 }
 
+// Stamp is the time of the last record that a live origin read into a batch. It has no Field if that is not known.
+type Stamp struct {
+	Field string
+	// Time is in Unix nanoseconds.
+	Time int64
+}
+
 // Window is the bounds and key of a window, as they are to be written.
 type Window struct {
 	// Start and End are record numbers if Counted, and else times in RFC 3339.
@@ -83,6 +94,8 @@ type Window struct {
 	Keyed      bool
 	// Key is the key as text. KeyJSON is set too, unless the key is a string.
 	Key, KeyJSON string
+	// Untyped says that the key is text of no declared type.
+	Untyped bool
 }
 
 // Keep returns a batch that stays valid after the call that b came in. It takes

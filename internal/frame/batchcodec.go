@@ -24,6 +24,9 @@ const (
 	tagKey     = 12
 	tagKeyJSON = 13
 	tagLens    = 14 // a varint for each record
+	tagWaited  = 15 // microseconds
+	tagField   = 16
+	tagStamp   = 17
 )
 
 const (
@@ -38,6 +41,7 @@ const (
 	flagKeyed
 	flagUncut
 	flagUnfinished
+	flagUntyped
 )
 
 // AppendBatch adds b to dst as one frame.
@@ -57,12 +61,15 @@ func appendFields(dst []byte, b *Batch) []byte {
 	dst = appendNumber(dst, tagLine, b.Line)
 	dst = appendNumber(dst, tagInput, b.Input)
 	dst = appendNumber(dst, tagQuiet, uint64((b.Quiet+time.Millisecond-1)/time.Millisecond))
+	dst = appendNumber(dst, tagWaited, uint64(b.Waited.Microseconds()))
+	dst = appendText(dst, tagField, b.Stamp.Field)
+	dst = appendNumber(dst, tagStamp, uint64(b.Stamp.Time))
 	dst = appendNumber(dst, tagUnsaved, b.Unsaved)
 	flags := bit(b.More, flagMore) | bit(b.Exact, flagExact) | bit(b.InputDone, flagInputDone) |
 		bit(b.Pending, flagPending) | bit(b.Last, flagLast) | bit(b.Alone, flagAlone) |
 		bit(b.Uncut, flagUncut) | bit(b.Unfinished, flagUnfinished)
 	if w := b.Window; w != nil {
-		flags |= flagWindow | bit(w.Counted, flagCounted) | bit(w.Keyed, flagKeyed)
+		flags |= flagWindow | bit(w.Counted, flagCounted) | bit(w.Keyed, flagKeyed) | bit(w.Untyped, flagUntyped)
 		dst = appendText(dst, tagStart, w.Start)
 		dst = appendText(dst, tagEnd, w.End)
 		dst = appendText(dst, tagKey, w.Key)
@@ -176,6 +183,12 @@ func (b *Batch) Decode(f Frame) error {
 			b.Input = v.number()
 		case tagQuiet:
 			b.Quiet = time.Duration(min(v.number(), math.MaxInt64/uint64(time.Millisecond)-1)) * time.Millisecond
+		case tagWaited:
+			b.Waited = time.Duration(min(v.number(), math.MaxInt64/uint64(time.Microsecond))) * time.Microsecond
+		case tagField:
+			b.Stamp.Field = v.text(prev.Stamp.Field)
+		case tagStamp:
+			b.Stamp.Time = int64(v.number())
 		case tagUnsaved:
 			b.Unsaved = v.number()
 		case tagStart:
@@ -201,7 +214,7 @@ func (b *Batch) Decode(f Frame) error {
 	b.Pending, b.Last, b.Alone = flags&flagPending != 0, flags&flagLast != 0, flags&flagAlone != 0
 	b.Uncut, b.Unfinished = flags&flagUncut != 0, flags&flagUnfinished != 0
 	if flags&flagWindow != 0 {
-		w.Counted, w.Keyed = flags&flagCounted != 0, flags&flagKeyed != 0
+		w.Counted, w.Keyed, w.Untyped = flags&flagCounted != 0, flags&flagKeyed != 0, flags&flagUntyped != 0
 		b.Window = new(w)
 	}
 	if lens == nil {

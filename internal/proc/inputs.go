@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -40,6 +41,8 @@ type inputs struct {
 	// current is the input that the command was last given.
 	current frame.Meta
 	mixed   bool
+	// printed says that the command has printed records since the news were last told.
+	printed atomic.Bool
 	inBatch bool
 	// lastPending is when the stream was last seen to wait for an input; looked, when the command was last looked at.
 	lastPending, looked time.Time
@@ -55,8 +58,19 @@ type origin struct {
 	source         frame.ID
 	pending, ended bool
 	quiet          time.Duration
+	// waited is how much of its waiting for input is yet to be told.
+	waited time.Duration
 	// active holds the inputs that are not done, by their numbers in the output.
 	active map[uint64]bool
+}
+
+// outputStamp returns a stamp of the input as the output has it. Unless a command
+// gives records back in their own format, a field of the same name may hold other times.
+func (c *Config) outputStamp(s frame.Stamp) frame.Stamp {
+	if c.Output.IsSame() {
+		return s
+	}
+	return frame.Stamp{}
 }
 
 // mixedInput is the number, in the output, of what cannot be traced to one input.
@@ -173,9 +187,12 @@ func (in *inputs) origin(place frame.Place) *origin {
 func (in *inputs) apply(place frame.Place, m frame.Meta) error {
 	o, number := in.origin(place), inputNumber(&m)
 	o.pending, o.ended, o.quiet = m.Pending, m.Last, m.Quiet
-	if !m.InputDone {
+	o.waited += m.Waited
+	if !m.InputDone || m.Stamp.Field != "" {
 		o.active[number] = true
-		in.untold[number] = frame.Meta{Input: number}
+		in.untold[number] = frame.Meta{Input: number, Stamp: in.streamer.outputStamp(m.Stamp)}
+	}
+	if !m.InputDone {
 		return nil
 	}
 	done := []uint64{number}
@@ -184,7 +201,7 @@ func (in *inputs) apply(place frame.Place, m frame.Meta) error {
 	}
 	for _, number := range done {
 		delete(o.active, number)
-		in.untold[number] = frame.Meta{Input: number, InputDone: true}
+		in.untold[number] = frame.Meta{Input: number, InputDone: true, Stamp: in.untold[number].Stamp}
 	}
 	return nil
 }
@@ -227,6 +244,29 @@ func (in *inputs) quiet() (least time.Duration) {
 	return least
 }
 
+// takeWaited returns for how long, since the command last printed, all origins
+// that go on have waited for input, as far as that is yet to be told.
+func (in *inputs) takeWaited() time.Duration {
+	var waits []time.Duration
+	printed := in.printed.Swap(false)
+	for _, o := range in.origins {
+		if printed {
+			o.waited = 0
+		}
+		if !o.ended {
+			waits = append(waits, o.waited)
+		}
+	}
+	if len(waits) == 0 {
+		return 0
+	}
+	least := slices.Min(waits)
+	for _, o := range in.origins {
+		o.waited -= least
+	}
+	return least
+}
+
 // tell passes on the news of the inputs, if the command comes to rest within patience, and reports whether it did.
 func (in *inputs) tell(patience time.Duration) (bool, error) {
 	in.looked = time.Now()
@@ -246,12 +286,15 @@ func (in *inputs) tell(patience time.Duration) (bool, error) {
 	for i, m := range news {
 		// Time must not move until all of it is told.
 		m.Pending = i < len(news)-1
+		if !m.Pending && quiet == 0 {
+			m.Waited = in.takeWaited()
+		}
 		if err := in.streamer.say(m); err != nil {
 			return false, err
 		}
 	}
 	if quiet > 0 {
-		return true, in.streamer.say(frame.Meta{Quiet: quiet, InputDone: true})
+		return true, in.streamer.say(frame.Meta{Quiet: quiet, Waited: in.takeWaited(), InputDone: true})
 	}
 	return true, nil
 }

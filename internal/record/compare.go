@@ -9,14 +9,37 @@ import (
 	"strings"
 )
 
+// This file says, for all tools, when two values are equal and which is less.
+//
+// Values that are [Equal] have one key, as bytes ([Value.AppendKey]) and as text
+// ([Value.AppendKeyText]). [Compare] and [Value.AppendSortKey] give the order. The two
+// notions differ only for untyped text, where 7 and 007 tie as numbers, but are not equal.
+
 // rank orders the kinds. Ints and floats are one kind.
 func (k Kind) rank() byte {
 	return [...]byte{Null: 1, Bool: 2, Int: 3, Float: 3, Time: 4, String: 5, Raw: 6}[k]
 }
 
-// Compare orders any two values, without converting either: null, then
-// booleans, numbers, times, strings and JSON. Integers of any size are exact.
-func Compare(a, b Value) int {
+// Equal reports whether a and b are one value, however each was spelt: 100 is 1e2,
+// and an instant is the same at any offset. Text equals only text with the same bytes.
+func Equal(a, b Value) bool { return compareKinds(a, b) == 0 }
+
+// Compare orders any two values: null, then booleans, numbers, times, text and JSON.
+// Integers of any size are exact. Untyped text that spells a number counts as that number.
+func Compare(a, b Value) int { return compareKinds(a.Ordinal(), b.Ordinal()) }
+
+// Ordinal returns what v counts as in an order.
+func (v Value) Ordinal() Value {
+	if v.untyped {
+		if n, ok := ParseNumber(v.Bytes()); ok {
+			return n
+		}
+	}
+	return v
+}
+
+// compareKinds orders two values without converting either.
+func compareKinds(a, b Value) int {
 	if ra, rb := a.kind.rank(), b.kind.rank(); ra != rb {
 		return cmp.Compare(ra, rb)
 	}
@@ -35,7 +58,11 @@ func Compare(a, b Value) int {
 
 // AppendSortKey appends bytes that sort as [Compare] does. No key is the start
 // of another, so keys can be joined, and inverted bytes sort in reverse.
-func (v Value) AppendSortKey(dst []byte) []byte {
+func (v Value) AppendSortKey(dst []byte) []byte { return v.Ordinal().AppendKey(dst) }
+
+// AppendKey appends bytes that are the same just for values that are [Equal]. They
+// sort as sort keys do, but all text by its bytes. Saved windows hold them, so they never change.
+func (v Value) AppendKey(dst []byte) []byte {
 	dst = append(dst, v.kind.rank())
 	switch v.kind {
 	case Bool:
@@ -55,6 +82,28 @@ func (v Value) AppendSortKey(dst []byte) []byte {
 		}
 	}
 	return dst
+}
+
+// AppendKeyText appends the one spelling that v shares with all values that are [Equal]
+// to it: a whole number in plain digits, another in the fewest, and a time in UTC.
+// Partitions and the names of files go by it, so it never changes.
+func (v Value) AppendKeyText(dst []byte) []byte {
+	switch v.kind {
+	case Time:
+		v.offset = 0
+	case Float:
+		f := v.Float()
+		switch {
+		case isInteger(v.Bytes()) && f != 0: // it may have more digits than f holds
+		case f == 0:
+			return append(dst, '0')
+		case f == math.Trunc(f):
+			return strconv.AppendFloat(dst, f, 'f', -1, 64)
+		default:
+			return appendFloat(dst, f)
+		}
+	}
+	return v.AppendText(dst)
 }
 
 // appendNumberKey appends a number's sign, decimal exponent and significant digits.

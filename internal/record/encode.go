@@ -26,6 +26,8 @@ type EncoderOptions struct {
 	Window bool
 	// Guard puts an apostrophe before text that a spreadsheet would run as a formula.
 	Guard bool
+	// QuoteEmpty writes empty text in CSV as "", which [Spec.BareNull] tells from null.
+	QuoteEmpty bool
 }
 
 // Encoder writes records as JSON objects or as the rows of a table.
@@ -299,7 +301,7 @@ func (e *Encoder) collect(rec []byte, ctx *Context) error {
 }
 
 func (m member) equal(other member) bool {
-	return bytes.Equal(m.name, other.name) && Compare(m.value, other.value) == 0
+	return bytes.Equal(m.name, other.name) && Equal(m.value, other.value)
 }
 
 // splitMembers fills e.members from a record that names its fields. Any other is the field line.

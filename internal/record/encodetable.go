@@ -117,10 +117,13 @@ func (e *Encoder) appendSlots(dst []byte) []byte {
 			e.text = append(append(e.text[:0], '\''), text...)
 			text = e.text
 		}
-		if sep == ',' {
-			dst = appendCSV(dst, text)
-		} else {
+		switch {
+		case sep != ',':
 			dst = appendTSV(dst, text)
+		case len(text) == 0 && e.options.QuoteEmpty:
+			dst = append(dst, '"', '"')
+		default:
+			dst = appendCSV(dst, text)
 		}
 	}
 	if sep == ',' && len(dst)-start < len(e.slots) { // readers skip a row that has only commas

@@ -58,6 +58,8 @@ type Spec struct {
 	Sep    string   `json:"separator,omitempty"`
 	// Padded says that blanks around a table's values are not part of them.
 	Padded bool `json:"padded,omitempty"`
+	// BareNull says that in a table an empty value is null, unless it is in quotes.
+	BareNull bool `json:"bare_null,omitempty"`
 	// Header is a table's header row as it was read, without its delimiter.
 	Header  []byte          `json:"header_row,omitempty"`
 	Pattern string          `json:"pattern,omitempty"`
@@ -281,6 +283,20 @@ func (f *Format) Name() string { return string(f.spec.Syntax) }
 
 // Names returns the fields in order, or nil where each record names its own.
 func (f *Format) Names() []string { return f.names }
+
+// TypeOf returns the type of one of [Format.Names]: the zero Type if it has none.
+func (f *Format) TypeOf(name string) Type {
+	if i := f.column(name); i >= 0 {
+		return f.types[i]
+	}
+	return Type{}
+}
+
+// DashIsNull reports whether the format writes null in that field as "-", which is then never its value.
+func (f *Format) DashIsNull(name string) bool {
+	i := f.column(name)
+	return i >= 0 && (f.spec.Syntax == SyntaxCLF || f.spec.Syntax == SyntaxSyslog && i != syslogMessage)
+}
 
 // End returns what ends a record: nothing for a whole file or answer.
 func (f *Format) End() []byte {

@@ -29,7 +29,7 @@ func (s *scanner) splitLogfmt(text []byte) error {
 			if size < 0 {
 				return fmt.Errorf("not logfmt: the quotes around the value of %s do not match", quote(m.name))
 			}
-			m.value, i, paired = StringValue(value), i+1+size, true
+			m.value, i, paired = UntypedValue(value), i+1+size, true
 		}
 		if len(s.members) == MaxFields {
 			return errTooManyFields

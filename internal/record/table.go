@@ -14,10 +14,12 @@ type dialect struct {
 	// lenient makes quotes that do not enclose a whole cell plain text, as TSV has them.
 	lenient bool
 	padded  bool
+	// bareNull makes an empty cell with no quotes null.
+	bareNull bool
 }
 
 func (f *Format) dialect() dialect {
-	d := dialect{sep: f.sep, lenient: f.spec.Syntax == SyntaxTSV, padded: f.spec.Padded}
+	d := dialect{sep: f.sep, lenient: f.spec.Syntax == SyntaxTSV, padded: f.spec.Padded, bareNull: f.spec.BareNull}
 	if len(d.sep) == 0 {
 		d.sep = []byte{','}
 		if d.lenient {
@@ -75,6 +77,9 @@ func (d *dialect) cutCell(text []byte, a *arena) (cell, rest []byte, err error) 
 	cell, rest, _ = bytes.Cut(text, d.sep)
 	if d.padded {
 		cell = trimBlanks(cell)
+	}
+	if d.bareNull && len(cell) == 0 {
+		cell = nil
 	}
 	return cell, rest, nil
 }
@@ -160,7 +165,7 @@ func (s *scanner) splitRow(text []byte, need int) (err error) {
 			clear(cells[i:])
 			s.short = true
 			return nil
-		case len(d.sep) > 1 || d.padded || len(text) > 0 && (text[0] == '"' || text[0] == ' '):
+		case len(d.sep) > 1 || d.padded || d.bareNull || len(text) > 0 && (text[0] == '"' || text[0] == ' '):
 			if cells[i], text, err = d.cutCell(text, &s.arena); err != nil {
 				return fieldError(s.names[i], err)
 			}

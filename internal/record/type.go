@@ -61,7 +61,10 @@ func (t *Type) parse(text []byte, times *TimeParser) (Value, error) {
 	if text == nil {
 		return Value{}, nil
 	}
-	if t.Kind <= String {
+	switch t.Kind {
+	case Null:
+		return UntypedValue(text), nil
+	case String:
 		return StringValue(text), nil
 	}
 	if text = trimBlanks(text); len(text) == 0 {

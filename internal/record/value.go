@@ -40,6 +40,8 @@ type tag struct {
 	nsec   int32
 	offset int16 // of a Time's zone, in minutes east of UTC
 	kind   Kind
+	// untyped marks a String that neither its format nor the user has declared to be one.
+	untyped bool
 }
 
 func textValue(kind Kind, text []byte) Value {
@@ -53,7 +55,7 @@ func timeValue(unix int64, nsec, offset int) Value {
 	if offset%60 != 0 || offset <= -day || offset >= day {
 		offset = 0
 	}
-	return Value{n: unix, tag: tag{int32(nsec), int16(offset / 60), Time}}
+	return Value{n: unix, tag: tag{nsec: int32(nsec), offset: int16(offset / 60), kind: Time}}
 }
 
 // wall returns what the clock shows at a Time, in seconds as if it were UTC.
@@ -61,6 +63,11 @@ func (v Value) wall() int64 { return v.n + int64(v.offset)*60 }
 
 // StringValue returns a string. It does not copy.
 func StringValue(text []byte) Value { return textValue(String, text) }
+
+// UntypedValue returns text of no declared type, such as a word or a table's cell. It does not copy.
+func UntypedValue(text []byte) Value {
+	return Value{text: viewString(text), tag: tag{kind: String, untyped: true}}
+}
 
 // IntValue returns an integer.
 func IntValue(n int64) Value { return bitsValue(Int, n) }
@@ -87,6 +94,9 @@ func (v Value) Kind() Kind { return v.kind }
 
 // IsNull reports whether v is null.
 func (v Value) IsNull() bool { return v.kind == Null }
+
+// IsUntyped reports whether v is text of no declared type.
+func (v Value) IsUntyped() bool { return v.untyped }
 
 // Bytes returns the text of a String or Raw, which must not be changed.
 func (v Value) Bytes() []byte { return viewBytes(v.text) }

@@ -42,7 +42,7 @@ func ByKey(s *stream.Stage, field string) *ByField {
 	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
 		key := v.Bytes()
 		if v.Kind() != record.String {
-			text = v.AppendText(text[:0])
+			text = v.AppendKeyText(text[:0])
 			key = text
 		}
 		return int(xxhash.Sum64(key) % uint64(outputs)), nil
@@ -53,7 +53,7 @@ func ByKey(s *stream.Stage, field string) *ByField {
 func Direct(s *stream.Stage, field string) *ByField {
 	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
 		n, ok := v.Number()
-		if !ok || n.Kind() != record.Int || n.Int() < 0 || n.Int() >= int64(outputs) {
+		if !ok || !record.Equal(n, record.IntValue(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
 			return 0, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
 		}
 		return int(n.Int()), nil

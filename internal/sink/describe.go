@@ -27,15 +27,18 @@ type batchDescription struct {
 	WindowEnd   string  `json:"window_end,omitempty"`
 	WindowKey   *string `json:"window_key,omitempty"`
 
-	File      string  `json:"file,omitempty"`
-	Host      string  `json:"host,omitempty"`
-	Line      uint64  `json:"line,omitempty"`
-	Input     uint64  `json:"input,omitempty"`
-	InputDone bool    `json:"input_done,omitempty"`
-	Pending   bool    `json:"pending,omitempty"`
-	Quiet     float64 `json:"quiet_seconds,omitempty"`
-	Last      bool    `json:"last,omitempty"`
-	Alone     bool    `json:"alone,omitempty"`
+	File       string  `json:"file,omitempty"`
+	Host       string  `json:"host,omitempty"`
+	Line       uint64  `json:"line,omitempty"`
+	Input      uint64  `json:"input,omitempty"`
+	InputDone  bool    `json:"input_done,omitempty"`
+	Pending    bool    `json:"pending,omitempty"`
+	Quiet      float64 `json:"quiet_seconds,omitempty"`
+	Waited     float64 `json:"waited_seconds,omitempty"`
+	StampField string  `json:"stamp_field,omitempty"`
+	Stamp      int64   `json:"stamp_ns,omitempty"`
+	Last       bool    `json:"last,omitempty"`
+	Alone      bool    `json:"alone,omitempty"`
 }
 
 type noteDescription struct {
@@ -75,6 +78,7 @@ func (d describer) Batch(b *frame.Batch) error {
 	v := &batchDescription{
 		Records: b.Records.Count, Bytes: len(b.Records.Data), More: b.More, Place: b.Place, File: b.File, Host: b.Host, Line: b.Line,
 		Input: b.Input, InputDone: b.InputDone, Pending: b.Pending, Quiet: b.Quiet.Seconds(), Last: b.Last, Alone: b.Alone,
+		Waited: b.Waited.Seconds(), StampField: b.Stamp.Field, Stamp: b.Stamp.Time,
 	}
 	if w := b.Window; w != nil {
 		if v.WindowStart, v.WindowEnd = w.Start, w.End; w.Keyed {

@@ -130,7 +130,13 @@ func (n *namer) name(rec []byte, ctx *record.Context) ([]byte, error) {
 	name := n.buf[:0]
 	for i, s := range n.slots {
 		name = append(name, s.before...)
-		if n.value = values[i].AppendText(n.value[:0]); len(n.value) == 0 {
+		// Equal values name one file. A window's bounds are all in the zone that the user chose, and stay in it.
+		if s.field == "window_start" || s.field == "window_end" {
+			n.value = values[i].AppendText(n.value[:0])
+		} else {
+			n.value = values[i].AppendKeyText(n.value[:0])
+		}
+		if len(n.value) == 0 {
 			return nil, fmt.Errorf("%s has no value to name a file after", s.field)
 		}
 		if s.layout != "" {

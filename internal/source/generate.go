@@ -95,9 +95,14 @@ func (s *run) generate() error {
 	}
 	in := &input{name: "gen"}
 	for {
+		before := s.slept
 		limit, err := s.allowance()
 		if err != nil {
 			return err
+		}
+		if s.Generator.spec == "time" { // the clock is a live input
+			s.out.live = true
+			s.out.waited += s.slept - before
 		}
 		recs, first := frame.Records{Data: s.buf[:0]}, s.out.records
 		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {

@@ -49,6 +49,11 @@ type output struct {
 	// heard is when an input last gave any text, and quiets how many batches have said Quiet since.
 	heard, saidQuiet time.Time
 	quiets           int
+
+	// live says that the input may make the source wait, and waited for how long it has since a batch last said so.
+	live    bool
+	waited  time.Duration
+	stamper *stamper
 }
 
 func newOutput(to stream.Sink, host string, size int) *output {
@@ -74,7 +79,7 @@ func (o *output) setFormat(f *record.Format) error {
 	if err := o.ship(); err != nil {
 		return err
 	}
-	o.header.Format, o.unflushed = f.JSON(), true
+	o.header.Format, o.unflushed, o.stamper = f.JSON(), true, nil
 	return o.to.Header(o.header.Clone())
 }
 
@@ -143,7 +148,29 @@ func (o *output) send(b *frame.Batch) error {
 	if b.Records.Count > 0 {
 		o.sentRecords = time.Now()
 	}
+	if err := o.tellTime(b); err != nil {
+		return err
+	}
 	return b.Parts(o.to.Batch)
+}
+
+// tellTime adds what a window needs to go on if a filter drops all the records of a live input's batch.
+func (o *output) tellTime(b *frame.Batch) error {
+	if b.Records.Count > 0 || b.Quiet > 0 {
+		b.Waited, o.waited = o.waited, 0
+	}
+	if b.Records.Count == 0 || !o.live {
+		return nil
+	}
+	if o.stamper == nil {
+		format, err := record.Parse(o.header.Format)
+		if err != nil {
+			return err
+		}
+		o.stamper = newStamper(format)
+	}
+	b.Stamp = o.stamper.stamp(b.Records)
+	return nil
 }
 
 // say sends an empty batch, behind all records.

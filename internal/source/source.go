@@ -74,6 +74,8 @@ type run struct {
 	out   *output
 	pace  pace
 	timer *time.Timer
+	// slept is how long wait has done nothing, in all.
+	slept time.Duration
 	// buf is lent to one reading at a time.
 	buf     []byte
 	columns columns
@@ -86,6 +88,7 @@ type run struct {
 func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	s.ctx, s.out, s.pace = ctx, newOutput(to, s.stage.Self.Host, s.Batch), pace{rate: s.Rate}
 	s.out.header.Endless = s.Follow || s.Generator != nil
+	s.out.live = s.Follow
 	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
 	defer s.timer.Stop()
 	if s.Progress != nil {
@@ -178,20 +181,33 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 			return false, err
 		}
 		s.timer.Reset(time.Until(earlier(wake, due)))
+		got, over, began := false, false, time.Now()
 		select {
 		case <-ready:
-			return true, nil
+			got = true
 		case <-s.stage.Stop:
 			return false, errStopped
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)
 		case <-s.keeper.news():
 		case <-s.timer.C:
-			if !time.Now().Before(until) {
-				return false, nil
-			}
+			over = !time.Now().Before(until)
+		}
+		s.slept += time.Since(began)
+		if got || over {
+			return got, nil
 		}
 	}
+}
+
+// waitForInput is wait, for a source that has read all that its inputs have so far.
+// The time that it is held up by its output does not count as waiting.
+func (s *run) waitForInput(until time.Time, ready <-chan struct{}) (bool, error) {
+	before := s.slept
+	got, err := s.wait(until, ready)
+	s.out.live = true
+	s.out.waited += s.slept - before
+	return got, err
 }
 
 // lingerEnd is when the part batch must go.

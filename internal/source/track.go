@@ -164,7 +164,7 @@ func (t *tracker) follow() error {
 				return err
 			}
 		}
-		if _, err := t.wait(earlier(t.set.Due(), t.out.quietDue()), t.set.Wake()); err != nil {
+		if _, err := t.waitForInput(earlier(t.set.Due(), t.out.quietDue()), t.set.Wake()); err != nil {
 			return err
 		}
 	}

@@ -67,12 +67,25 @@ func FieldContext(m *frame.Meta) record.Context {
 		return c
 	}
 	c.WindowStart, c.WindowEnd, c.Keyed = bound(w.Start, w.Counted), bound(w.End, w.Counted), w.Keyed
-	if v, err := record.ParseJSON([]byte(w.KeyJSON)); w.KeyJSON != "" && err == nil {
-		c.WindowKey = v
-	} else if w.Keyed {
-		c.WindowKey = record.StringValue([]byte(w.Key))
+	if w.Keyed {
+		c.WindowKey = key(w)
 	}
 	return c
+}
+
+// key returns a window's key as the value that it was in its records.
+func key(w *frame.Window) record.Value {
+	if w.Untyped {
+		return record.UntypedValue([]byte(w.Key))
+	}
+	v, err := record.ParseJSON([]byte(w.KeyJSON))
+	switch {
+	case err != nil:
+		return record.StringValue([]byte(w.Key))
+	case v.Kind() == record.String: // of the keys that are no text, only a time is a string in JSON
+		return bound(w.Key, false)
+	}
+	return v
 }
 
 func bound(text string, counted bool) record.Value {

@@ -51,6 +51,8 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 		piece.Records, b.Records = b.Records.Cut(n)
 		// Only the last piece says that something has ended.
 		piece.Last, piece.InputDone, piece.Quiet, b.Unsaved = false, false, 0, 0
+		// The wait came before the first piece, and the stamp is that of the last.
+		b.Waited, piece.Stamp = 0, frame.Stamp{}
 		piece.Place.To = b.Place.From + uint64(n)
 		b.Place.From = piece.Place.To
 		if b.Exact && b.Line > 0 {

@@ -12,7 +12,6 @@ import (
 // picker reads what the options name out of the records of one format: time, key, sort fields.
 type picker struct {
 	config  *Config
-	hints   *hints
 	format  *record.Format
 	fields  *record.Fields // nil if no field is needed
 	times   *record.TimeParser
@@ -21,8 +20,8 @@ type picker struct {
 	missing error
 }
 
-func newPicker(c *Config, f *record.Format, h *hints) *picker {
-	p := &picker{config: c, hints: h, format: f, times: f.TimeParser()}
+func newPicker(c *Config, f *record.Format) *picker {
+	p := &picker{config: c, format: f, times: f.TimeParser()}
 	var names []string
 	for _, name := range []string{c.Time, c.Key} {
 		if name != "" {
@@ -66,29 +65,35 @@ func (p *picker) pick(e *entry) error {
 	}
 	e.order = e.order[:0]
 	if c.Key != "" {
-		e.order, e.label = values[0].AppendSortKey(e.order), appendLabel(e.label[:0], values[0])
+		e.order, e.label = values[0].AppendKey(e.order), appendLabel(e.label[:0], values[0])
 		e.keyLen, values = len(e.order), values[1:]
-	}
-	if p.hints.sampled < hintSample {
-		p.hints.sample(values)
 	}
 	for i, s := range c.Sort {
 		v, from := values[i], len(e.order)
 		if s.Name == c.Time {
 			v = when
 		}
-		if e.order = v.AppendSortKey(e.order); s.Desc {
-			for k := from; k < len(e.order); k++ {
-				e.order[k] = ^e.order[k]
-			}
-		}
+		e.order = v.AppendSortKey(e.order)
+		s.direct(e.order[from:])
 	}
 	return nil
 }
 
-// appendLabel appends 's' and a string's bytes, or else 'j' and JSON.
+// direct makes a sort key sort in the field's direction.
+func (s SortField) direct(key []byte) {
+	if s.Desc {
+		for i := range key {
+			key[i] = ^key[i]
+		}
+	}
+}
+
+// appendLabel appends 'u' and untyped text, 's' and a string's bytes, or else 'j' and JSON.
 func appendLabel(dst []byte, key record.Value) []byte {
-	if key.Kind() == record.String {
+	switch {
+	case key.IsUntyped():
+		return append(append(dst, 'u'), key.Bytes()...)
+	case key.Kind() == record.String:
 		return append(append(dst, 's'), key.Bytes()...)
 	}
 	return key.AppendJSON(append(dst, 'j'))
@@ -101,8 +106,8 @@ func setKey(w *frame.Window, label []byte) {
 	}
 	text := string(label[1:])
 	switch {
-	case label[0] == 's':
-		w.Key = text
+	case label[0] != 'j':
+		w.Key, w.Untyped = text, label[0] == 'u'
 	case text == "null":
 		w.KeyJSON = text
 	default:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"shellstreaming/internal/record"
 )
@@ -56,20 +57,24 @@ func newBlend(fs *formats, numbers []int) (*blend, error) {
 		return b, nil
 	}
 
-	spec, to := record.Spec{Syntax: record.SyntaxJSONL, Zone: b.format.Spec().Zone}, record.ToJSON
+	spec := record.Spec{Syntax: record.SyntaxJSONL, Zone: b.format.Spec().Zone}
+	options := record.EncoderOptions{To: record.ToJSON}
 	if tables {
-		spec.Syntax, spec.Sep, to = record.SyntaxCSV, ",", record.ToCSV
+		// A column that a table lacks must stay null, and not become empty text.
+		spec.Syntax, spec.Sep, spec.BareNull, spec.Others = record.SyntaxCSV, ",", true, b.format.Spec().Others
 		spec.Columns, spec.Types = allColumns(fs, numbers)
+		options = record.EncoderOptions{To: record.ToCSV, QuoteEmpty: true}
 	}
 	b.encoders = map[int]*record.Encoder{}
 	for _, n := range numbers {
-		e := record.NewEncoder(record.EncoderOptions{To: to})
+		e := record.NewEncoder(options)
 		if err := e.SetFormat(fs.list[n]); err != nil {
 			return nil, err
 		}
 		if b.encoders[n] = e; tables {
 			e.SetColumns(spec.Columns)
 			spec.Header = bytes.TrimRight(e.AppendHeader(nil), "\r\n")
+			e.SetColumns(spelling(spec.Columns, fs.list[n]))
 		}
 	}
 	var err error
@@ -81,20 +86,39 @@ func newBlend(fs *formats, numbers []int) (*blend, error) {
 func allColumns(fs *formats, numbers []int) (columns []string, types map[string]record.Type) {
 	types = map[string]record.Type{}
 	for _, n := range numbers {
-		spec := fs.list[n].Spec()
-		for _, name := range spec.Columns {
-			// A time is written anew in RFC 3339, so it needs no layout.
-			t := record.Type{Kind: spec.Types[name].Kind}
-			if !slices.Contains(columns, name) {
-				if columns = append(columns, name); t.Kind > record.String {
+		f := fs.list[n]
+		spelt := spelling(columns, f)
+		for _, name := range f.Names() {
+			// Times and numbers are written anew, so they need no layout.
+			t := record.Type{Kind: f.TypeOf(name).Kind}
+			if i := slices.Index(spelt, name); i < 0 {
+				columns = append(columns, name)
+				if t.Kind != record.Null {
 					types[name] = t
 				}
-			} else if types[name] != t {
-				delete(types, name)
+			} else if types[columns[i]] != t {
+				delete(types, columns[i])
 			}
 		}
 	}
 	return columns, types
+}
+
+// spelling returns columns as the table f spells them. One name finds a column in any case, so those are one column.
+func spelling(columns []string, f *record.Format) []string {
+	spelt := slices.Clone(columns)
+	for _, name := range f.Names() {
+		if slices.Contains(columns, name) {
+			continue
+		}
+		alike := func(column string) bool {
+			return strings.EqualFold(column, name) && !slices.Contains(f.Names(), column)
+		}
+		if i := slices.IndexFunc(spelt, alike); i >= 0 {
+			spelt[i] = name
+		}
+	}
+	return spelt
 }
 
 // alike reports whether each of two formats reads the other's records rightly.

@@ -21,10 +21,10 @@ import (
 //	...     what the engine's save writes
 //
 // An int is a signed varint. Bytes are an int, their number, and themselves. A bag is
-// its blocks of entries, each as bytes, and then no bytes.
+// its blocks of entries, each as bytes, and then no bytes. Version 1 differs in its sort keys; see resorter.
 const (
 	noteMagic   = "ss-window note"
-	noteVersion = 1
+	noteVersion = 2
 )
 
 type noteHead struct {
@@ -65,10 +65,10 @@ func (w *operator) Restore(h *frame.Header, note io.Reader) error {
 	n := &noteReader{from: bufio.NewReader(note), store: w.store}
 	var version int
 	_, err := fmt.Fscanf(n.from, noteMagic+" %d\n", &version)
-	if err == nil && version != noteVersion {
+	if err == nil && version > noteVersion {
 		return fmt.Errorf("the open windows of the last run are saved in version %d, and this program reads version %d; upgrade shellstreaming on this host", version, noteVersion)
 	}
-	n.check(err == nil)
+	n.check(err == nil && version > 0)
 	w.progress.Order = stream.Order[summary]{}
 	head := noteHead{Progress: &w.progress}
 	n.check(json.Unmarshal(n.bytes(), &head) == nil && w.progress.sound())
@@ -84,6 +84,9 @@ func (w *operator) Restore(h *frame.Header, note io.Reader) error {
 	}
 	if n.formats = len(head.Formats); n.err == nil {
 		w.seq, w.watermark = head.Seq, head.Watermark
+		if version == 1 {
+			n.upgrade = resorter(w.config, w.out.formats.list)
+		}
 		w.engine.load(n, w.watermark)
 		_, err := n.from.ReadByte()
 		n.check(errors.Is(err, io.EOF))
@@ -159,6 +162,8 @@ type noteReader struct {
 	from    *bufio.Reader
 	store   *store
 	formats int
+	// upgrade, if set, is given each entry of a note of an earlier version.
+	upgrade func(*entry)
 	scratch bytes.Buffer
 	err     error
 }
@@ -219,6 +224,9 @@ func (n *noteReader) entries(do func(*entry) error) {
 		n.fail(eachEntry(block, &e, func(e *entry) error {
 			if e.format >= n.formats || e.time < earliest || e.time >= latest {
 				return errNote
+			}
+			if n.upgrade != nil {
+				n.upgrade(e)
 			}
 			return do(e)
 		}))

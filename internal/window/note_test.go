@@ -65,7 +65,7 @@ func TestWrongNotesAreRefused(t *testing.T) {
 		}
 	}
 	refused(samples["sessions"], note, "another pipeline: of ss-window --size 20s --slide 10s --time t")
-	refused(samples["spans"], bytes.Replace(note, []byte("note 1"), []byte("note 2"), 1), "version 2")
+	refused(samples["spans"], bytes.Replace(note, []byte("note 1"), []byte("note 99"), 1), "version 99")
 	for n := range len(note) {
 		refused(samples["spans"], note[:n], "damaged")
 	}

@@ -48,7 +48,8 @@ type operator struct {
 
 	late, skipped *atomic.Int64
 	warnedRange   bool
-	hints         hints
+	// live says that the source has waited for input.
+	live bool
 	timer
 }
 
@@ -80,7 +81,7 @@ func newOperator(stage *stream.Stage, c Config, out stream.Sink, storeBudget, so
 	w.engine = newEngine(&c, s, &sorter{budget: sortBudget / 2, disk: w.store.disk})
 	w.progress = progress{
 		Origins: map[string]*origin{}, Newest: unknown,
-		near: int64(max(jump, c.Lateness)), idle: c.Idle, ordered: w.byEvent,
+		field: c.Time, now: w.now, near: int64(max(jump, c.Lateness)), idle: c.Idle, ordered: w.byEvent,
 	}
 	stage.Keep("windows", w)
 	return w
@@ -95,7 +96,7 @@ func (w *operator) Header(h *frame.Header) error {
 		if err != nil {
 			return err
 		}
-		p := newPicker(w.config, f, &w.hints)
+		p := newPicker(w.config, f)
 		if p.missing != nil && w.picker == nil {
 			return stream.Usage(p.missing)
 		}
@@ -123,7 +124,7 @@ func (w *operator) Batch(b *frame.Batch) error {
 	defer w.mu.Unlock()
 	defer w.rearm()
 	w.progress.begin(b)
-	w.hints.live = w.hints.live || b.Quiet > 0
+	w.live = w.live || b.Quiet > 0
 	if b.Records.Count > 0 {
 		if err := w.take(b); err != nil {
 			return err
@@ -231,7 +232,7 @@ func (w *operator) advanceBetween() error {
 	if !w.byEvent || w.progress.inBatch {
 		return nil
 	}
-	return w.advance(plus(w.progress.time(w.now), -int64(w.config.Lateness)))
+	return w.advance(plus(w.progress.time(), -int64(w.config.Lateness)))
 }
 
 // Mark implements stream.Sink.

@@ -59,6 +59,7 @@ func (c *clock) observe(t, near int64) {
 
 type input struct {
 	clock
+	lull
 	Done bool `json:"done,omitempty"`
 }
 
@@ -72,8 +73,10 @@ type origin struct {
 	Pending bool          `json:"pending,omitempty"`
 	Ended   bool          `json:"ended,omitempty"`
 	Quiet   time.Duration `json:"quiet_ns,omitempty"`
-	// Lulls is its earlier quiet since its last record: what broke that was filtered out on the way.
+	// Lulls is how long it waited between its last record and this quiet: what came then was filtered out on the way.
 	Lulls time.Duration `json:"lulls_ns,omitempty"`
+	// Waited is how long it has waited for input, in all.
+	Waited time.Duration `json:"waited_ns,omitempty"`
 
 	// heard is progress.waited as it was at its last word on time; name is where that was read.
 	heard time.Duration
@@ -89,6 +92,8 @@ type summary struct {
 	Pending bool          `json:"pending,omitempty"`
 	Last    bool          `json:"last,omitempty"`
 	Quiet   time.Duration `json:"quiet_ns,omitempty"`
+	Waited  time.Duration `json:"waited_ns,omitempty"`
+	Stamp   *int64        `json:"stamp,omitempty"` // if it is of the field that windows go by
 }
 
 // progress works out how far event time has come. Its JSON form is stored in notes.
@@ -98,8 +103,11 @@ type progress struct {
 	// Newest is the latest time that any input has had.
 	Newest int64 `json:"newest"`
 
-	near int64
-	idle time.Duration
+	// field holds the records' time. now is only asked whether a time lies in the future.
+	field string
+	now   func() int64
+	near  int64
+	idle  time.Duration
 	// ordered says that gaps matter: without event time, only quiet is of interest.
 	ordered bool
 	header  *frame.Header
@@ -141,14 +149,15 @@ func (o *origin) open(s *summary) *input {
 	}
 	o.Pending, o.Ended, o.Quiet = s.Pending, false, 0
 	in := o.Inputs[s.Input]
-	if in == nil && (s.Records || !s.Done && !s.Last && s.Quiet == 0) {
+	if in == nil && (s.Records || s.Stamp != nil || !s.Done && !s.Last && s.Quiet == 0) {
 		if len(o.Inputs) >= maxInputs {
 			maps.DeleteFunc(o.Inputs, func(_ uint64, in *input) bool { return in.Done })
 		}
 		in = &input{clock: clock{Time: unknown}}
 		o.Inputs[s.Input] = in
 	}
-	if s.Records {
+	// An empty batch of a live input stands for records that a filter has dropped.
+	if s.Records || in != nil && !s.Done && (s.Waited > 0 || s.Stamp != nil) {
 		in.Done = false
 	}
 	return in
@@ -189,7 +198,10 @@ func (p *progress) begin(b *frame.Batch) {
 		return
 	}
 	p.inBatch = true
-	p.summary = summary{Input: b.Input, Records: b.Records.Count > 0, Done: b.InputDone, Pending: b.Pending, Last: b.Last, Quiet: b.Quiet}
+	p.summary = summary{Input: b.Input, Records: b.Records.Count > 0, Done: b.InputDone, Pending: b.Pending, Last: b.Last, Quiet: b.Quiet, Waited: b.Waited}
+	if b.Stamp.Field == p.field && p.field != "" {
+		p.summary.Stamp = new(b.Stamp.Time)
+	}
 	o := p.origin(b.Place)
 	if p.summary.Records || b.Quiet > 0 {
 		o.heard = p.waited
@@ -238,7 +250,9 @@ func (p *progress) apply(place frame.Place, s summary) error {
 	if o.repeats(place) {
 		return nil
 	}
-	if in := o.open(&s); in != nil {
+	in := o.open(&s)
+	p.wait(o, in, &s)
+	if in != nil {
 		if s.Clock != nil {
 			if s.Clock.Time > in.Time {
 				in.clock = clock{Time: s.Clock.Time}
@@ -289,7 +303,7 @@ func (p *progress) least(except *input) (t int64, held bool) {
 		}
 		for _, in := range o.Inputs {
 			if !in.Done && in != except {
-				t, held = min(t, in.Time), true
+				t, held = min(t, in.reached()), true
 			}
 		}
 	}
@@ -321,8 +335,8 @@ func (p *progress) quiet() time.Duration {
 // time returns the time of the stream between batches, or unknown if it stays as it was.
 //
 // On a quiet stream no record will come to confirm a jump, so one is believed unless it
-// leads into the future. That is the only use of now.
-func (p *progress) time(now func() int64) int64 {
+// leads into the future.
+func (p *progress) time() int64 {
 	if t, held := p.least(nil); held {
 		return t
 	}
@@ -330,7 +344,7 @@ func (p *progress) time(now func() int64) int64 {
 	if quiet == 0 {
 		return unknown
 	}
-	newest, present := p.Newest, plus(now(), p.near)
+	newest, present := p.Newest, plus(p.now(), p.near)
 	for _, o := range p.Origins {
 		for _, in := range o.Inputs {
 			for _, t := range in.Ahead {

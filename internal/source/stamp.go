@@ -1,0 +1,59 @@
+package source
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+// usualTimeFields are tried after the fields that have the type of a time. A wrong
+// one does no harm: a stamp names its field, and only a window that goes by that heeds it.
+var usualTimeFields = []string{"time", "timestamp", "@timestamp", "ts", "t"}
+
+// stamper finds the time of a batch's last record, so that windows learn it even if a filter drops that record.
+type stamper struct {
+	names  []string
+	fields *record.Fields
+	times  *record.TimeParser
+}
+
+func newStamper(f *record.Format) *stamper {
+	s := &stamper{times: f.TimeParser()}
+	types := f.Spec().Types
+	for _, name := range slices.Concat(f.Names(), slices.Sorted(maps.Keys(types))) {
+		if f.TypeOf(name).Kind == record.Time || types[name].Kind == record.Time {
+			s.names = append(s.names, name)
+		}
+	}
+	for _, name := range usualTimeFields {
+		if f.Names() == nil || slices.Contains(f.Names(), name) {
+			s.names = append(s.names, name)
+		}
+	}
+	s.fields, _ = f.Fields(s.names...) // with none, nothing is stamped
+	return s
+}
+
+func (s *stamper) stamp(recs frame.Records) frame.Stamp {
+	if s.fields == nil || len(s.names) == 0 {
+		return frame.Stamp{}
+	}
+	values, _ := s.fields.Read(lastRecord(recs), nil) // a reject has no values
+	for i, v := range values {
+		if when, err := s.times.Time(v); err == nil {
+			return frame.Stamp{Field: s.names[i], Time: when.UnixNano()}
+		}
+	}
+	return frame.Stamp{}
+}
+
+// lastRecord returns the last of recs, without a walk through the others.
+func lastRecord(recs frame.Records) []byte {
+	if recs.Lens != nil {
+		return recs.Data[len(recs.Data)-int(recs.Lens[recs.Count-1]):]
+	}
+	return recs.Data[bytes.LastIndexByte(recs.Data[:len(recs.Data)-1], '\n')+1:]
+}

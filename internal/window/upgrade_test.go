@@ -1,0 +1,24 @@
+package window
+
+import (
+	"slices"
+	"testing"
+
+	"shellstreaming/internal/stream"
+)
+
+// The sample holds the rows with the ids 9, 100, 20 and 1. Both k and id are untyped.
+func TestUntypedNumbersOfVersion1SortAmongNewOnes(t *testing.T) {
+	r := &rig{config: Config{Size: Extent{Count: 5}, Key: "k", Sort: []SortField{{"v", false}, {"id", true}}}, budget: 4096}
+	r.notes = map[string][]byte{noteKey: readSample(t, "untyped")}
+	err := r.run(func(f *feed) {
+		f.send(stream.NewNumbering(), flowing, row{4, "10", 1, 50}, row{5, "10", 0, 3}, row{6, "9", 1, 10})
+	})
+	want := []result{
+		{"0", "5", "10", text([]row{{2, "10", 0, 20}, {5, "10", 0, 3}, {1, "10", 1, 100}, {4, "10", 1, 50}, {0, "10", 1, 9}})},
+		{"0", "2", "9", text([]row{{6, "9", 1, 10}, {3, "9", 1, 1}})},
+	}
+	if err != nil || !slices.Equal(r.windows, want) {
+		t.Errorf("got %q, %v; want %q", r.windows, err, want)
+	}
+}
