@@ -125,6 +125,7 @@ func TestAnOrderedCollectorIsInterruptedUnlessItsQueueIsEndless(t *testing.T) {
 			"b": {`ss-source | ss-route`, ``, 0},
 			"c": {`ss-source | ss-route --sources forever`, `--ordered`, 0},
 			"d": {`ss-source | ss-route`, `--ordered -i 'exec:ss-source /dev/null'`, 143},
+			"e": {`ss-route -i ${Q}first -o ${Q}e & ss-source -f | ss-route -o ${Q}first; :`, `--ordered`, 0},
 		} {
 			box.Start(c.writer + ` -o ${Q}` + queue).Send("1\n")
 			job := startForLastStatus(box, `ss-route -i ${Q}`+queue+` `+c.reader+` | ss-sink -r`)

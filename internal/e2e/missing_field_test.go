@@ -9,6 +9,7 @@ import (
 // fieldUsers are all the ways to name a field behind a source. $F is the name.
 var fieldUsers = []string{
 	`--type $F:int | ss-sink -r`,
+	`--type $F:int | ss-sink`,
 	`| ss-split --if "a == 1 || $F > 1" | ss-sink`,
 	`| ss-window --size 2 --key $F | ss-sink`,
 	`| ss-window --size 2 --sort $F | ss-sink`,

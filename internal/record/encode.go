@@ -66,7 +66,10 @@ func (e *Encoder) SetFormat(f *Format) (err error) {
 	case len(e.options.Fields) > 0:
 		e.chosen, err = f.Fields(e.options.Fields...)
 	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(f.spec.Types) > 0:
-		e.typed, err = f.Fields(f.typed()...)
+		// A field that was given a type and is missing is for the tool that declared it to tell of.
+		unwatched := *f
+		unwatched.sightings = nil
+		e.typed, err = unwatched.Fields(f.typed()...)
 	}
 	return err
 }

@@ -63,7 +63,7 @@ func newOutput(to stream.Sink, host string, size int) *output {
 // open sends the first header.
 func (o *output) open() error {
 	id := o.numbering.Origin.Source.String()
-	o.header.Root, o.header.Feeds, o.header.Sized = id, []frame.Feed{{ID: id, Sources: 1}}, o.size > 0
+	o.header.Root, o.header.Feeds, o.header.Sized = id, []frame.Feed{{ID: id, Sources: 1, Endless: o.header.Endless}}, o.size > 0
 	o.numbering.Announce(&o.header)
 	if err := o.to.Header(o.header.Clone()); err != nil {
 		return err
