@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"shellstreaming/internal/follow"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
 )
@@ -90,6 +92,19 @@ func (t *tracker) hasOnly(e ending) bool {
 		}
 	}
 	return e == ending{Length: length, Sum: frame.ID(sum.Sum64())}
+}
+
+// beingWritten reports whether f ends in half a line that its writer has yet to
+// finish: f has grown since an earlier run read from it, and has not been rotated.
+// A file that simply lacks its last line end is new, or is as that run found it.
+func (t *tracker) beingWritten(f *follow.File, r *reading) bool {
+	end := r.cutter.Format().End()
+	if len(r.rest()) == 0 || bytes.HasSuffix(r.rest(), end) || !r.cutter.Resumable() || f.Path != f.Name {
+		return false
+	}
+	return slices.ContainsFunc(t.keeper.last.Files, func(p follow.Position) bool {
+		return p.Input == f.Input && p.Offset > 0 && p.Size < f.Size
+	})
 }
 
 // takesBack reports whether a later run can take back all that this one sends after its closing checkpoint.

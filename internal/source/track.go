@@ -110,6 +110,9 @@ func (t *tracker) readOnce() error {
 				return err
 			}
 			t.rest = bytes.Clone(r.rest())
+		} else if t.beingWritten(f, r) {
+			t.stage.Log.Warn(fmt.Sprintf("%s has grown, and ends in half a line; the next run takes that", f.Path))
+			r.buf = r.buf[:r.start]
 		}
 		if err := t.finish(f, r); err != nil {
 			return err
