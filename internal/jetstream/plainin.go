@@ -145,7 +145,8 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 	b := &r.batch
 	b.Records.Reset()
 	b.Meta = frame.Meta{File: r.name, Host: r.host}
-	timer := time.NewTimer(quietEvery)
+	timer, began := time.NewTimer(quietEvery), time.Now()
+	var waited time.Duration
 	defer timer.Stop()
 	for more := true; more && len(b.Records.Data) < frame.PartSize/2; {
 		select {
@@ -153,6 +154,7 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 			if more, r.last = ok, !ok; ok {
 				if b.Records.Count == 0 {
 					timer.Reset(linger)
+					waited = time.Since(began)
 				}
 				b.Records.Append(append(bytes.TrimSuffix(msg.data, []byte("\n")), '\n'))
 				r.at.Sequence = msg.sequence
@@ -165,8 +167,11 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 	}
 	if b.Last, b.InputDone = r.last, r.last; b.Records.Count > 0 {
 		r.heard = time.Now()
+		if r.live {
+			b.Waited = waited
+		}
 	} else if r.live && r.b.bulk.Conn().IsConnected() {
-		b.InputDone, b.Quiet = true, time.Since(r.heard)
+		b.InputDone, b.Quiet, b.Waited = true, time.Since(r.heard), time.Since(began)
 	}
 	b.Place = r.at.Numbering.Place(b.Records.Count)
 	r.credit.Add(-1)

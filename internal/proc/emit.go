@@ -159,7 +159,9 @@ func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
 		if err != nil {
 			return err
 		}
-		if err := e.keeper.read(e.task.shape.in, rec, e.cursor.chunk.meta); err != nil {
+		if err := e.keeper.read(e.task.shape.in, rec, e.cursor.chunk.meta); record.IsGone(err) {
+			return stream.Usage(err)
+		} else if err != nil {
 			return e.cursor.reject(rec, err.Error(), nil)
 		}
 	}
@@ -260,7 +262,7 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 func (e *emitter) part(recs frame.Records, more bool) error {
 	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
 	b.Exact, e.begun, e.closed = false, more, !more
-	b.Pending = b.Pending || e.holdsTime()
+	b.Pending, b.Stamp = b.Pending || e.holdsTime(), e.outputStamp(b.Stamp)
 	defer e.gathered.Reset()
 	if !more {
 		if err := e.backlog.endBatch(); err != nil {

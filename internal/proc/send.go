@@ -98,6 +98,9 @@ func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i, at
 		if s.text, err = s.appendRecord(s.text[:0], rec, &ctx); err == nil {
 			err = s.check(s.text)
 		}
+		if record.IsGone(err) {
+			return sent, stream.Usage(err)
+		}
 		if err == nil {
 			sent.Append(s.text)
 		} else if err := refuse(i, at, rec, err); err != nil {

@@ -249,6 +249,7 @@ func (s *streamer) emit(recs frame.Records, f *record.Format) error {
 		if err := s.announcer.change(f, false); err != nil {
 			return err
 		}
+		s.inputs.printed.Store(true)
 		return s.send(frame.Batch{Meta: s.label, Records: recs})
 	})
 }

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -247,7 +248,7 @@ func (p *pool) join(n int) {
 		}
 		m, later := e.meta, next.meta
 		m.Place.To, m.Last, m.InputDone, m.Pending, m.Quiet = later.Place.To, later.Last, later.InputDone, later.Pending, later.Quiet
-		m.Uncut = m.Uncut || later.Uncut
+		m.Uncut, m.Waited, m.Stamp = m.Uncut || later.Uncut, m.Waited+later.Waited, cmp.Or(later.Stamp, m.Stamp)
 		joined, marks = i+1, len(slipped)
 	}
 	// The survivors move up to the end of the span that they came from.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,6 +57,9 @@ func pushedAside(name string) (own string, ok bool) {
 type GoneError struct{ Name, Cure string }
 
 func (e *GoneError) Error() string { return fmt.Sprintf("%s is gone: %s", e.Name, e.Cure) }
+
+// IsGone reports whether err is a [*GoneError].
+func IsGone(err error) bool { return errors.As(err, new(*GoneError)) }
 
 // WithGone returns f with gone as its [Spec.Gone].
 func (f *Format) WithGone(gone map[string]string) *Format {

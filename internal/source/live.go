@@ -70,7 +70,7 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 		} else if s.out.pending || s.holdsBack(r) {
 			until = time.Now().Add(time.Hour)
 		}
-		if got, err := s.wait(until, ready); got || err != nil {
+		if got, err := s.waitForInput(until, ready); got || err != nil {
 			return err
 		}
 		if len(ready) > 0 {
