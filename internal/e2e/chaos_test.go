@@ -121,7 +121,9 @@ func (c *chaos) tend() bool {
 		if p.job != nil {
 			r := p.job.Wait()
 			c.note("%s exited %d: %s", p.name, r.Status, strings.TrimSpace(abridge(r.Stderr)))
-			if p.finished = r.Status == 0 && !p.stopped && !p.server; p.finished {
+			// An ordered reader that was disturbed after it had taken its queue's end is told so when it is run again.
+			p.finished = !p.server && (r.Status == 0 && !p.stopped || p.starts > 1 && strings.Contains(r.Stderr, "had already ended"))
+			if p.finished {
 				continue
 			}
 			if p.spared || p.starts > 40 || strings.Contains(r.Stderr, "goroutine ") || strings.Contains(r.Stderr, "has failed:") {
