@@ -18,10 +18,10 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return err
 	}
+	t.Endpoints.Read.Collector = o.ordered
 	if done, err := o.nats.apply(t, o.in); done || err != nil {
 		return err
 	}
-	t.Endpoints.Read.Collector = o.ordered
 	// A lone queue's reader restores the order itself.
 	t.Endpoints.Read.Ordered = o.ordered && len(o.in) == 1 && endpoint.IsQueue(o.in[0])
 	var sources []stream.Source

@@ -50,6 +50,9 @@ func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error)
 	case streams == 0 && (n.follow || t.Flags.Changed("nats-format")):
 		return false, cli.Usagef("--nats-format and --nats-follow are for reading other programs' messages, with -i nats://HOST:PORT/subject:SUBJECT or /stream:NAME; without such a prefix, the name is that of a queue")
 	}
+	if streams > 0 && !n.follow {
+		t.Endpoints.Read.Collector = true
+	}
 	list, remove := t.Flags.Changed("nats-list"), t.Flags.Changed("nats-rm")
 	t.PrintsText = list || remove
 	switch {

@@ -95,7 +95,7 @@ func (t *Tool) judgeRejects() int {
 		t.log.Warn(fmt.Sprintf("%s saved in %s%s", stream.Counted(own, "reject"), saved, t.formatAdvice()))
 	case own > 0 && !t.Strict:
 		t.log.say(stream.Counted(own, "record") + " rejected" + t.rejectAdvice())
-	case unsaved > 0 && t.last:
+	case unsaved > 0 && t.last && t.end.Status != frame.Failed:
 		t.log.Warn(stream.Counted(unsaved, "record") + " rejected upstream")
 	}
 	if t.end.Fault != "" && t.last && !t.WasShown(t.end, t.end.Fault) {

@@ -4,6 +4,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"shellstreaming/internal/jetstream/natstest"
 )
 
 // interruptBox has a file "in" that takes over an hour to read at --rate 20.
@@ -134,4 +138,19 @@ func TestAnOrderedCollectorIsInterruptedUnlessItsQueueIsEndless(t *testing.T) {
 			job.Expect(c.status)
 		}
 	})
+}
+
+func TestAReaderOfANATSStreamIsInterruptedUnlessItFollows(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{})
+	_, err := cluster.Connect().CreateStream(t.Context(), js.StreamConfig{Name: "S", Subjects: []string{"s"}})
+	box.check(err)
+	box.Expect(0, `echo 1 | ss-source | ss-route -o $N/subject:s`)
+	// With no tool at their end, these pipelines never finish, and say so once they have started.
+	finite := box.Start(`SS_JOB=a ss-route -i $N/stream:S | cat >/dev/null`)
+	endless := box.Start(`SS_JOB=b ss-route -i $N/stream:S --nats-follow --ordered | cat >/dev/null`)
+	finite.AwaitStderr("--no-wait")
+	endless.AwaitStderr("--no-wait")
+	box.Signal("ss-route", syscall.SIGTERM)
+	finite.Expect(143)
+	endless.Expect(0)
 }

@@ -121,7 +121,7 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 		id := r.at.Numbering.Origin.Source.String()
 		e.Header = &frame.Header{
 			Format: r.b.opt.Format.JSON(), Root: fmt.Sprintf("nats:%016x", xxhash.Sum64String(r.name)),
-			Feeds: []frame.Feed{{ID: id, Sources: 1}},
+			Feeds: []frame.Feed{{ID: id, Sources: 1, Endless: r.live}},
 		}
 		r.at.Numbering.Announce(e.Header)
 	case !r.last:

@@ -18,7 +18,7 @@ type ReadOptions struct {
 	Prefetch int
 	// Ordered puts each source's batches back in order.
 	Ordered bool
-	// Collector says that the tool restores the order, here or after a merge, and so has no share but the whole.
+	// Collector says that the tool is there for all of its input, not for a share, as one that restores the order is.
 	Collector bool
 	// NoWait acknowledges a batch as soon as it is written.
 	NoWait bool
