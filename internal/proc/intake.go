@@ -144,6 +144,7 @@ func (p *pool) replay() error {
 	case <-p.ctx.Done():
 		return context.Cause(p.ctx)
 	}
+	p.stage.Retrying.Store(true)
 	return p.backlog.replay(p.shape.header, p.Header, p.Batch)
 }
 

@@ -112,7 +112,7 @@ func (s *Stage) Reject(r Reject) error {
 // AllRejected reports whether there were records, and all were rejects.
 func (s *Stage) AllRejected() bool {
 	n := s.Rejects.Load()
-	return n > 0 && s.Out.Records.Load() == 0 && (n >= s.In.Records.Load() || s.OutputRejects.Load() > 0)
+	return n > 0 && !s.Retrying.Load() && s.Out.Records.Load() == 0 && (n >= s.In.Records.Load() || s.OutputRejects.Load() > 0)
 }
 
 func (s *Stage) addUnsaved(n uint64) {

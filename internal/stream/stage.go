@@ -34,6 +34,8 @@ type Stage struct {
 	In, Out Traffic
 	// Rejects counts this tool's rejects; Unsaved those that were not saved, here or further up.
 	Rejects, Unsaved atomic.Uint64
+	// Retrying says that the tool tries records again that failed in an earlier run. They may well all fail again.
+	Retrying atomic.Bool
 	// OutputRejects counts those of Rejects that were in a command's output.
 	OutputRejects atomic.Uint64
 
