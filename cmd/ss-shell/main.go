@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"shellstreaming/internal/cli"
+	"shellstreaming/internal/posix"
 	"shellstreaming/internal/proc"
 	"shellstreaming/internal/stream"
 )
@@ -53,6 +54,7 @@ func run(t *cli.Tool) error {
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
 	}
 	defer shell.Close()
+	posix.SuspendTogether(shell.Groups)
 	if err := t.Run(shell.Operator); !errors.Is(err, proc.ErrSatisfied) {
 		return err
 	}

@@ -16,7 +16,8 @@ func GrowPipe(fd uintptr, size int) bool {
 	return err == nil
 }
 
-// OwnGroup starts a process in a group of its own. Where the system allows, it dies with this one.
-func OwnGroup() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+// OwnSession starts a process in a session and a group of its own, from where it
+// cannot take the terminal. Where the system allows, it dies with this one.
+func OwnSession() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }

@@ -7,5 +7,8 @@ import "syscall"
 // GrowPipe does nothing here: pipes have the size that the system gives them.
 func GrowPipe(uintptr, int) bool { return false }
 
-// OwnGroup starts a process in a group of its own.
-func OwnGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+// OwnSession starts a process in a session and a group of its own, from where it cannot take the terminal.
+func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// SuspendTogether does nothing here: after Ctrl-Z, commands go on until they wait for a pipe.
+func SuspendTogether(func() []int) {}

@@ -1,11 +1,11 @@
 package proc
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,13 +16,13 @@ type Command struct {
 	script *script
 	// in and out name the temporary files that stand for stdin and stdout, or are empty.
 	in, out string
-	// placed says that the arguments show where a record goes.
-	placed bool
+	// placed says that the arguments show where a record goes; numbered, where its number does.
+	placed, numbered bool
 }
 
 // A file's placeholder takes an extension with it: many programs choose their format by that.
 var (
-	placeholder = regexp.MustCompile(`\{\}|\{(?:in|out)\}(?:\.[0-9A-Za-z]+)*`)
+	placeholder = regexp.MustCompile(replacementString.String() + `|\{(?:in|out)\}(?:\.[0-9A-Za-z]+)*`)
 	fileName    = regexp.MustCompile(`\bSS_(?:IN|OUT)\b`)
 	parameter   = regexp.MustCompile(`\$\{?[1-9@*]`)
 )
@@ -37,7 +37,8 @@ func Program(argv []string) *Command {
 			} else if rest, ok := strings.CutPrefix(found, "{out}"); ok && len(c.out) < len("out"+rest) {
 				c.out = "out" + rest
 			}
-			c.placed = c.placed || found == "{}"
+			c.placed = c.placed || recordString.MatchString(found)
+			c.numbered = c.numbered || found == numberString
 		}
 	}
 	return c
@@ -76,8 +77,11 @@ var shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
 // CheckEach returns why the command cannot take a record as its argument, or nil.
 func (c *Command) CheckEach() error {
 	if c.script != nil {
-		if !c.placed && c.script.hasBraces {
-			return errors.New(`a script's text is never changed, so {} stays as it is; the record is "$1"`)
+		for _, found := range c.script.replacements {
+			// A script that knows of "$1" may mean a bare {} as it is.
+			if found != "{}" || !c.placed {
+				return fmt.Errorf(`a script's text is never changed, so %q stays as it is; the record is "$1", as in "${1%%.*}", or use -- COMMAND`, found)
+			}
 		}
 		return nil
 	}
@@ -85,8 +89,8 @@ func (c *Command) CheckEach() error {
 	for i, arg := range c.argv[:len(c.argv)-1] {
 		inShell = inShell || slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh", "ash"}, filepath.Base(arg))
 		if inShell && shellFlag.MatchString(arg) {
-			if strings.Contains(c.argv[i+1], "{}") {
-				return fmt.Errorf(`{} in %q would run each record as shell code; use ss-shell --each -c SCRIPT, where the record is "$1"`, c.argv[i+1])
+			if found := recordString.FindString(c.argv[i+1]); found != "" {
+				return fmt.Errorf(`%s in %q would run each record as shell code; use ss-shell --each -c SCRIPT, where the record is "$1"`, found, c.argv[i+1])
 			}
 			break
 		}
@@ -94,7 +98,7 @@ func (c *Command) CheckEach() error {
 	return nil
 }
 
-var foreignPlaceholder = regexp.MustCompile(`(^|[ /=])(\{([.#%]|//?|/\.)\})|^\{[1-9]\}$`)
+var foreignPlaceholder = regexp.MustCompile(`(^|[ /=])\{%\}|^\{[1-9]\}$`)
 
 // Doubt returns a warning about an argument that looks like a placeholder but will stay as it is, or nothing.
 func (c *Command) Doubt(mode Mode) string {
@@ -102,13 +106,13 @@ func (c *Command) Doubt(mode Mode) string {
 		return ""
 	}
 	for _, arg := range c.argv {
-		switch name := filepath.Base(arg); {
-		case name == "xargs", name == "parallel", name == "find", name == "jq":
+		switch {
+		case hasOwnBraces(arg):
 			return "" // what follows is theirs
-		case mode != PerRecord && arg == "{}":
-			return "{} stands for the record only under --each; here it stays as it is"
+		case mode != PerRecord && arg != "" && replacementString.FindString(arg) == arg:
+			return arg + " is replaced only under --each; here it stays as it is"
 		case mode == PerRecord && foreignPlaceholder.MatchString(arg):
-			return fmt.Sprintf(`%q stays as it is: only {} stands for the record; for a part of it, use --send, or -c with "${1%%.*}"`, arg)
+			return fmt.Sprintf(`%q stays as it is: for fields, use --send; the job is $SS_SLOT`, arg)
 		}
 	}
 	return ""
@@ -117,38 +121,45 @@ func (c *Command) Doubt(mode Mode) string {
 // takesArguments reports whether a record is an argument under --each, and not only in a file.
 func (c *Command) takesArguments() bool { return c.in == "" || c.placed }
 
-// arguments returns the argv of one run. words are its record under --each, and else nil; sep joins them.
-func (c *Command) arguments(words []string, sep, in, out string) []string {
+// arguments returns the argv of one run. Under --each, words are its record, with
+// sep to join them, and number is that record's. Else they are nil and 0.
+func (c *Command) arguments(words []string, number uint64, sep, in, out string) []string {
 	if c.script != nil {
 		if words == nil {
 			return c.argv
 		}
 		return slices.Concat(c.argv, []string{filepath.Base(c.argv[0])}, words)
 	}
-	if !c.placed && c.in == "" && c.out == "" {
+	if !c.placed && !c.numbered && c.in == "" && c.out == "" {
 		return slices.Concat(c.argv, words)
 	}
-	// One pass, so that a record's own text is never searched for placeholders.
-	fill := func(found string) string {
+	values := func(found string) []string {
 		switch {
 		case strings.HasPrefix(found, "{in}"):
-			return in
+			return []string{in}
 		case strings.HasPrefix(found, "{out}"):
-			return out
-		case words == nil:
-			return found
+			return []string{out}
+		case found == numberString && number > 0:
+			return []string{strconv.FormatUint(number, 10)}
+		case found == numberString || words == nil:
+			return []string{found}
 		}
-		return strings.Join(words, sep)
+		replaced := make([]string, len(words))
+		for i, word := range words {
+			replaced[i] = replace(found, word)
+		}
+		return replaced
 	}
 	var argv []string
 	for _, arg := range c.argv {
-		if arg == "{}" && words != nil {
-			argv = append(argv, words...)
-		} else {
-			argv = append(argv, placeholder.ReplaceAllStringFunc(arg, fill))
+		if arg != "" && placeholder.FindString(arg) == arg {
+			argv = append(argv, values(arg)...)
+			continue
 		}
+		// One pass, so that a record's own text is never searched for placeholders.
+		argv = append(argv, placeholder.ReplaceAllStringFunc(arg, func(found string) string { return strings.Join(values(found), sep) }))
 	}
-	if !c.placed {
+	if !c.placed && !c.numbered {
 		argv = append(argv, words...)
 	}
 	return argv

@@ -55,6 +55,13 @@ func newGuard(dir string) (*guard, error) {
 	return &guard{watchman: cmd, lifeline: w, table: table}, nil
 }
 
+// running returns the groups that are watched.
+func (g *guard) running() []int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(g.groups), func(group int) bool { return group == 0 })
+}
+
 // set writes line i of the table.
 func (g *guard) set(i, group int) error {
 	g.groups[i] = group
@@ -109,9 +116,8 @@ func (g *guard) close(grace time.Duration) {
 	}
 	g.mu.Lock()
 	g.closed = true
-	groups := slices.DeleteFunc(slices.Clone(g.groups), func(group int) bool { return group == 0 })
 	g.mu.Unlock()
-	terminate(groups...)
+	terminate(g.running()...)
 	_ = g.lifeline.Close()
 	_ = g.watchman.Wait()
 }

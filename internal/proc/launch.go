@@ -45,7 +45,7 @@ type launcher struct {
 
 func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 	l = &launcher{Config: c, ctx: stage.Context(), captures: stage.SaveReject != nil, runs: stage.Counter("runs")}
-	if program := c.Command.argv[0]; c.Mode != PerRecord || !strings.Contains(program, "{}") {
+	if program := c.Command.argv[0]; c.Mode != PerRecord || !replacementString.MatchString(program) {
 		if l.path, err = lookPath(program); err != nil {
 			return nil, err
 		}
@@ -59,7 +59,8 @@ func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 		if own := os.Getenv("BASH_ENV"); own != "" {
 			l.env = setenv(l.env, "SS_BASH_ENV", own)
 		}
-		l.env = setenv(l.env, "BASH_ENV", "/dev/fd/3")
+		l.env = setenv(l.env, "SS_BASH_WRAPPERS", s.wrapGreps())
+		l.env = unsetenv(l.env, "BASH_ENV")
 	}
 	if c.Command.ReadsFile() || c.Command.WritesFile() {
 		if err := l.makeDir(); err != nil {
@@ -126,6 +127,9 @@ func (l *launcher) prepareFlushing() {
 	}
 }
 
+// Groups returns the process groups of the commands that are running.
+func (s *Shell) Groups() []int { return s.launcher.guard.running() }
+
 // close ends what is left. If gentle, what commands left in the background gets a moment to finish.
 func (l *launcher) close(gentle bool) {
 	if gentle {
@@ -137,8 +141,10 @@ func (l *launcher) close(gentle bool) {
 
 // launch is what tells one start of the command from another.
 type launch struct {
-	slot   int
+	slot int
+	// words are its record under --each, and number is which record that is, from 1.
 	words  []string
+	number uint64
 	window *frame.Window
 	// large says that much will flow through the pipes.
 	large bool
@@ -199,12 +205,17 @@ func (l *launcher) start(o launch) (p *process, err error) {
 		return nil, &failure{status: posix.CannotRun, reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
 	}
 	in, out := l.files(o.slot)
-	path, argv := l.path, l.Command.arguments(o.words, l.Send.Sep, in, out)
+	path, argv := l.path, l.Command.arguments(o.words, o.number, l.Send.Sep, in, out)
 	if path == "" {
 		var missing stream.CommandError
 		if path, err = lookPath(argv[0]); errors.As(err, &missing) {
 			return nil, &failure{status: missing.Status, reason: missing.Error()}
 		}
+	}
+	if l.reports {
+		argv = slices.Clone(argv)
+		script := len(l.Command.argv) - 1
+		argv[script] = readReporter + argv[script]
 	}
 	if l.Mode == Daemon {
 		o.flushes = l.Output
@@ -220,7 +231,7 @@ func (l *launcher) start(o launch) (p *process, err error) {
 	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)
 	if err == nil {
 		// Dying with this process covers the moment before the guard knows of it.
-		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files, Sys: posix.OwnGroup()}
+		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files, Sys: posix.OwnSession()}
 		p.pid, err = forkExec(path, argv, attr, l.cores(o.slot))
 		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
 			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(o.slot))

@@ -43,6 +43,8 @@ type task struct {
 	left bool
 	// taken is when a job took it.
 	taken time.Time
+	// before counts the records of this run that came before it.
+	before uint64
 }
 
 // refusal is why record index of a task could not be sent.
@@ -85,6 +87,7 @@ type pool struct {
 	finite atomic.Bool
 	// generation counts the requests for a restart.
 	generation atomic.Int64
+	count      recordCount
 	jobsNow    *atomic.Int64
 	// buffers says that a daemon has been found to wait for input while it owed an answer.
 	buffers atomic.Bool
@@ -120,6 +123,9 @@ func newPool(s *Shell, out stream.Sink) *pool {
 	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = newBacklog(), map[strand]*entry{}
 	s.stage.Keep("backlog", p.backlog)
+	if s.Mode == PerRecord && s.Command.numbered {
+		s.stage.Keep("count", &p.count)
+	}
 	e := newEmitter(p)
 	p.emitter = e
 	if s.Stateful {

@@ -15,6 +15,11 @@ func unwrap(words []string) []string {
 	return words
 }
 
+// hasOwnBraces reports whether a word names a program that gives braces a meaning of its own.
+func hasOwnBraces(word string) bool {
+	return slices.Contains([]string{"xargs", "parallel", "find", "jq"}, filepath.Base(word))
+}
+
 func isGrep(words []string) bool {
 	if len(words) == 0 {
 		return false

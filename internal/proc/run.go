@@ -192,6 +192,9 @@ func (r *runner) once(t *task, a *answer) error {
 	l := r.pool.launcher
 	input := t.sent.slice(a.from, a.to)
 	o := launch{slot: r.slot, window: t.meta.Window, large: t.sent.size > 64<<10}
+	if l.Mode == PerRecord {
+		o.number = r.pool.count.earlier.Load() + t.before + 1
+	}
 	if l.Mode == PerRecord && l.Command.takesArguments() {
 		o.words = strings.Split(string(input[0].recs.Data), "\x00")
 		input = []chunk{textChunk(append([]byte(strings.Join(o.words, l.Send.Sep)), r.sender.end...))}

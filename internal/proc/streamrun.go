@@ -30,6 +30,8 @@ type streamRun struct {
 	fed, open bool
 	// muted says that its output is not wanted.
 	muted atomic.Bool
+	// stirred is when it last took input or gave output.
+	stirred atomic.Pointer[time.Time]
 	// collecting is held for as long as output that has been read is not passed on.
 	collecting sync.Mutex
 	// done is closed, at the time ended, when it has exited and its output is out.
@@ -63,6 +65,7 @@ func (r *streamRun) start() (err error) {
 		return err
 	}
 	r.input, r.proc.stdin = r.proc.stdin, -1
+	r.stir()
 	r.collecting.Lock()
 	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
 	go func() {
@@ -96,6 +99,7 @@ func (r *streamRun) write(text []byte) error {
 		switch {
 		case err == nil:
 			text = text[n:]
+			r.stir()
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EAGAIN) && r.over(): // what it left in the background may hold the pipe
 			closeFD(&r.input)
@@ -136,7 +140,7 @@ func (r *streamRun) rests(patience time.Duration) bool {
 	}
 	limit := time.Now().Add(patience)
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
-		if r.over() || r.input >= 0 && look(r.proc.pid, r.input) >= dozing && r.collected() {
+		if r.over() || r.waitsForInput() && r.collected() {
 			return true
 		}
 		if !time.Now().Before(limit) {
@@ -145,6 +149,19 @@ func (r *streamRun) rests(patience time.Duration) bool {
 		time.Sleep(min(pause, time.Until(limit)))
 	}
 }
+
+// waitsForInput reports whether the command has dealt with all that it was given.
+// Where that cannot be seen, as with ssh or node, a silence has to show it.
+func (r *streamRun) waitsForInput() bool {
+	const silence = time.Second
+	if r.input < 0 {
+		return false
+	}
+	seen := look(r.proc.pid, r.input)
+	return seen >= dozing || seen >= polling && time.Since(*r.stirred.Load()) >= silence
+}
+
+func (r *streamRun) stir() { r.stirred.Store(new(time.Now())) }
 
 // collected reports whether all that the command has printed has been passed on.
 func (r *streamRun) collected() bool {
@@ -210,6 +227,7 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 		if ev := r.await(); ev.stdout {
 			r.last = p.read(buf)
 			if r.last > 0 {
+				r.run.stir()
 				return r.last, nil
 			}
 		} else if err := p.reap(syscall.WNOHANG); err != nil {

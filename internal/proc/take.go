@@ -193,6 +193,8 @@ func (p *pool) enter(t *task, e *entry) {
 		piece.Last, piece.InputDone, piece.Quiet = false, false, 0
 		t.meta, t.closes, place.From = &piece, true, piece.Place.To
 	}
+	t.before = p.count.taken
+	p.count.taken += uint64(t.in.count)
 	p.order = append(p.order, t)
 	p.records, p.size = p.records-t.in.count, p.size-t.in.size
 }
@@ -291,6 +293,9 @@ func (p *pool) next(last *task, wait bool) *task {
 	for p.ctx.Err() == nil {
 		if len(p.order) > 0 && p.order[0].done {
 			t := p.order[0]
+			if t.in.count > 0 && !t.left {
+				p.count.passed = t.before + uint64(t.in.count)
+			}
 			p.order[0], p.order = nil, p.order[1:]
 			if t.mark != nil {
 				p.releaseMark(t.mark)

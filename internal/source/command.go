@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,10 +36,17 @@ func (s *run) execute() error {
 	if err := s.start(); err != nil {
 		return err
 	}
+	var group atomic.Int64
+	posix.SuspendTogether(func() []int {
+		if running := group.Load(); running != 0 {
+			return []int{int(running)}
+		}
+		return nil
+	})
 	var backoff time.Duration
 	for {
 		r, began, before := s.newReading(0, commandName), time.Now(), s.out.records
-		err := s.runCommand(r)
+		err := s.runCommand(r, &group)
 		failure, failed := errors.AsType[stream.CommandError](err)
 		if !s.Follow || err != nil && (!failed || failure.Status == posix.CannotRun || failure.Status == posix.NotFound) {
 			return err
@@ -63,8 +71,8 @@ func (s *run) execute() error {
 	}
 }
 
-// runCommand runs the command once. Nothing of it is left afterwards.
-func (s *run) runCommand(r *reading) error {
+// runCommand runs the command once, and keeps its process group in group meanwhile. Nothing of it is left afterwards.
+func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	out, in, err := os.Pipe()
 	if err != nil {
 		return err
@@ -72,14 +80,16 @@ func (s *run) runCommand(r *reading) error {
 	defer out.Close()
 	posix.GrowPipe(in.Fd(), batchBytes)
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = in, s.Stderr, posix.OwnGroup()
-	if !isatty.IsTerminal(s.Stdin.Fd()) { // outside the terminal's process group, a read would suspend it
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = in, s.Stderr, posix.OwnSession()
+	if !isatty.IsTerminal(s.Stdin.Fd()) { // it would take what is typed for the shell
 		cmd.Stdin = s.Stdin
 	}
 	err = cmd.Start()
 	if _ = in.Close(); err != nil {
 		return stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("--exec: %w", err)}
 	}
+	group.Store(int64(cmd.Process.Pid))
+	defer group.Store(0)
 	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait()

@@ -1,0 +1,55 @@
+package posix
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// SuspendTogether makes Ctrl-Z, fg and bg reach the process groups that groups
+// returns, which the terminal does not know. It does so for the life of this process.
+func SuspendTogether(groups func() []int) {
+	if swapAction(nil).handler == ignore { // as it is inside $(...)
+		return
+	}
+	suspensions := make(chan os.Signal, 1)
+	signal.Notify(suspensions, syscall.SIGTSTP)
+	go func() {
+		// A signal that a thread sends to itself takes effect before the call returns.
+		runtime.LockOSThread()
+		for range suspensions {
+			stopped := groups()
+			for _, group := range stopped {
+				_ = syscall.Kill(-group, syscall.SIGSTOP)
+			}
+			// Unlike SIGSTOP, the default action does nothing where no shell could continue this process.
+			ours := swapAction(&action{})
+			_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.SIGTSTP)
+			swapAction(&ours)
+			for _, group := range stopped {
+				_ = syscall.Kill(-group, syscall.SIGCONT)
+			}
+		}
+	}()
+}
+
+// action is the kernel's struct sigaction. Its zero value is the default action.
+type action struct {
+	handler uintptr
+	rest    [3]uint64
+}
+
+// ignore is SIG_IGN.
+const ignore = 1
+
+// swapAction sets what SIGTSTP does, unless to is nil, and returns what it did.
+// Package os/signal cannot give the signal its default action back.
+func swapAction(to *action) (old action) {
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP), uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(&old)), maskSize, 0, 0)
+	return old
+}
