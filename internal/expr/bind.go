@@ -215,14 +215,14 @@ var outcomes = map[string][orders]bool{
 func (c *Conditions) comparison(n *node) test {
 	left, right := c.operand(n, n.left, n.right), c.operand(n, n.right, n.left)
 	holds, ordered := outcomes[n.text], !n.is("==", "!=")
-	quoted := n.left.kind == constantToken || n.right.kind == constantToken
+	orderTexts := textOrder(n)
 	return func() bool {
 		a, b := left(), right()
 		switch ka, kb := a.Kind(), b.Kind(); {
 		case ka == record.Int && kb == record.Int:
 			return holds[equal+order(cmp.Compare(a.Int(), b.Int()))]
 		case ka == record.String && kb == record.String && ordered:
-			return holds[orderTexts(*a, *b, quoted)]
+			return holds[orderTexts(a, b)]
 		case ka == record.String && kb == record.String:
 			return record.Equal(*a, *b) == holds[equal]
 		}

@@ -57,7 +57,7 @@ func TestUntypedNumbersAreOrderedAsNumbers(t *testing.T) {
 	check(t, format(t, table), "9,100,009,1a,,2024-05-01,10\n", map[string][]string{
 		"true": {
 			`nine < hundred`, `$2 >= $1`, `nine <= padded`, `nine >= padded`, `nine != padded`, `nine < word`, `word > hundred`,
-			`hundred > "30"`, `day < "2025"`, `nine > ""`, `nine < "a"`, `code < nine`, `code < "9"`, `blank < word`,
+			`hundred > "30"`, `"30" < hundred`, `day < "2025"`, `nine > ""`, `nine < "a"`, `code < nine`, `code < "9"`, `blank < word`,
 		},
 		"false": {`nine == padded`, `nine == "9.0"`, `nine < blank`, `nine > blank`, `padded < nine`},
 	})

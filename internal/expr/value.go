@@ -93,21 +93,48 @@ func compare(a, b record.Value, times *record.TimeParser) (order, error) {
 	return unlike, nil
 }
 
-// orderTexts orders two texts. Those of no declared type go as in a sort, but a blank beside a number
-// is null, as it is beside any number. Beside a declared string, all text goes by its bytes.
-// One in quotes, as in size > "100", is a number only if both sides then are.
-func orderTexts(a, b record.Value, quoted bool) order {
-	untyped := a.IsUntyped() && b.IsUntyped()
-	if untyped || quoted && (a.IsUntyped() || b.IsUntyped()) {
-		x, y := record.UntypedValue(a.Bytes()).Ordinal(), record.UntypedValue(b.Bytes()).Ordinal()
-		switch numberX, numberY := isNumber(x.Kind()), isNumber(y.Kind()); {
-		case untyped && numberX != numberY && (isBlank(a) || isBlank(b)):
-			return oneNull
-		case numberX && numberY, untyped && numberX != numberY:
+// textOrder returns how a comparison orders two texts.
+func textOrder(comparison *node) func(a, b *record.Value) order {
+	quoted := comparison.left
+	if !quoted.isText() {
+		quoted = comparison.right
+	}
+	if !quoted.isText() {
+		return orderFields
+	}
+	number, ok := quoted.value.Number()
+	if !ok {
+		return orderBytes
+	}
+	// A number in quotes, as in size > "100", is one only beside untyped text that is one too.
+	return func(a, b *record.Value) order {
+		x, y := a.Ordinal(), number
+		if quoted == comparison.left {
+			x, y = number, b.Ordinal()
+		}
+		if isNumber(x.Kind()) && isNumber(y.Kind()) {
 			return equal + order(record.Compare(x, y))
 		}
+		return orderBytes(a, b)
 	}
-	return equal + order(bytes.Compare(a.Bytes(), b.Bytes()))
+}
+
+func orderBytes(a, b *record.Value) order { return equal + order(bytes.Compare(a.Bytes(), b.Bytes())) }
+
+// orderFields orders untyped texts as a sort does, but a blank beside a number is null,
+// as it is beside any number. Beside a declared string, all text goes by its bytes.
+func orderFields(a, b *record.Value) order {
+	if !a.IsUntyped() || !b.IsUntyped() {
+		return orderBytes(a, b)
+	}
+	x, y := a.Ordinal(), b.Ordinal()
+	switch {
+	case !isNumber(x.Kind()) && !isNumber(y.Kind()):
+		return orderBytes(a, b)
+	case isBlank(*a) || isBlank(*b):
+		return oneNull
+	}
+	return equal + order(record.Compare(x, y))
 }
 
 func isBlank(text record.Value) bool { return len(bytes.TrimSpace(text.Bytes())) == 0 }

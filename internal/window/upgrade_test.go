@@ -1,16 +1,30 @@
 package window
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"shellstreaming/internal/stream"
 )
 
-// The sample holds the rows with the ids 9, 100, 20 and 1. Both k and id are untyped.
-func TestUntypedNumbersOfVersion1SortAmongNewOnes(t *testing.T) {
+func TestSavedUntypedNumbersSortAmongNewOnes(t *testing.T) {
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) {
+			note, err := os.ReadFile(filepath.Join("testdata", version, "untyped.note"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			goOnFromUntyped(t, note)
+		})
+	}
+}
+
+// goOnFromUntyped adds to a note that holds the rows with the ids 9, 100, 20 and 1. Both k and id are untyped.
+func goOnFromUntyped(t *testing.T, note []byte) {
 	r := &rig{config: Config{Size: Extent{Count: 5}, Key: "k", Sort: []SortField{{"v", false}, {"id", true}}}, budget: 4096}
-	r.notes = map[string][]byte{noteKey: readSample(t, "untyped")}
+	r.notes = map[string][]byte{noteKey: note}
 	err := r.run(func(f *feed) {
 		f.send(stream.NewNumbering(), flowing, row{4, "10", 1, 50}, row{5, "10", 0, 3}, row{6, "9", 1, 10})
 	})
