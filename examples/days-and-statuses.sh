@@ -10,7 +10,7 @@ per_day='ss-window --time time --size 1d --tz UTC |
 
 ss-source --format clf "$log" |
   ss-split --copy -o "exec:$per_day" -o - |
-  ss-shell --stream --send status --columns n:int,status:int -c 'sort | uniq -c' |
+  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' |
   ss-sink --to csv --fields status,n statuses.csv
 
 cat days.csv statuses.csv

@@ -225,7 +225,7 @@ func (l *launcher) start(o launch) (p *process, err error) {
 		if o.flushes.Spec().Delimiter != "" {
 			mode = "-o0"
 		}
-		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode}, argv)
+		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
 	}
 	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
 	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)

@@ -28,6 +28,8 @@ type streamRun struct {
 	proc *process
 	// fed says that it has had records; open, that the last one lacked its end.
 	fed, open bool
+	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
+	checked, hoards bool
 	// muted says that its output is not wanted.
 	muted atomic.Bool
 	// stirred is when it last took input or gave output.
@@ -143,7 +145,7 @@ func (r *streamRun) rests(patience time.Duration) bool {
 		if r.over() || r.waitsForInput() && r.collected() {
 			return true
 		}
-		if !time.Now().Before(limit) {
+		if r.hoards || !time.Now().Before(limit) {
 			return false
 		}
 		time.Sleep(min(pause, time.Until(limit)))
@@ -154,11 +156,21 @@ func (r *streamRun) rests(patience time.Duration) bool {
 // Where that cannot be seen, as with ssh or node, a silence has to show it.
 func (r *streamRun) waitsForInput() bool {
 	const silence = time.Second
-	if r.input < 0 {
+	if r.input < 0 || r.hoards {
 		return false
 	}
 	seen := look(r.proc.pid, r.input)
-	return seen >= dozing || seen >= polling && time.Since(*r.stirred.Load()) >= silence
+	if seen < polling || seen < dozing && time.Since(*r.stirred.Load()) < silence {
+		return false
+	}
+	if !r.fed || r.checked {
+		return true
+	}
+	r.checked, r.hoards = true, hoardsInput(r.proc.pid)
+	if r.hoards && r.streamer.shape.header.Endless {
+		r.streamer.stage.Log.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
+	}
+	return !r.hoards
 }
 
 func (r *streamRun) stir() { r.stirred.Store(new(time.Now())) }

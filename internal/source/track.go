@@ -157,6 +157,12 @@ func (t *tracker) follow() error {
 			delete(t.readings, f)
 		}
 		for i, f := range news {
+			if i == lastNew {
+				// What is held of the files before it must still say that one is to come.
+				if err := t.out.ship(); err != nil {
+					return err
+				}
+			}
 			t.out.pending = i < lastNew
 			if err := t.turn(f); err != nil {
 				return err
