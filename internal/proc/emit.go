@@ -40,7 +40,7 @@ type emitter struct {
 }
 
 func newEmitter(p *pool) *emitter {
-	e := &emitter{pool: p, announcer: announcer{out: p.out}, keeper: keeper{names: p.Keep, format: record.JSONL()}}
+	e := &emitter{pool: p, announcer: announcer{out: p.out, heritage: &p.heritage}, keeper: keeper{names: p.Keep, format: record.JSONL()}}
 	e.parser = parser{Shell: p.Shell, emit: e.records, where: func() string { return e.task.where() }}
 	return e
 }
@@ -165,6 +165,18 @@ func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
 			return e.cursor.reject(rec, err.Error(), nil)
 		}
 	}
+	if err := e.read(format, text); err != nil {
+		return err
+	}
+	// Most formats pass over a blank line, but the record that it answers must not vanish.
+	if e.Keep != nil && e.parser.found == 0 && isBlank(text, format) {
+		return e.pass(e.keeper.alone(e.parser.cutter.Format()), e.keeper.format, true)
+	}
+	return nil
+}
+
+// read feeds the parser one answer.
+func (e *emitter) read(format *record.Format, text []chunk) error {
 	e.parser.begin(format)
 	if !charset.IsUTF8(e.Encoding) && e.Encoding != "" {
 		r, err := charset.NewReader(&chunkReader{chunks: text}, e.Encoding)
@@ -220,7 +232,6 @@ func (e *emitter) failure(a *answer) error {
 
 // records adds output to the batch in hand.
 func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err error) {
-	const gather = 32 << 10
 	if e.unended != nil {
 		return e.unended
 	}
@@ -230,7 +241,7 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 	}
 	if e.Keep != nil {
-		if recs, err = e.keeper.join(recs, f, e.parser.reject); err != nil || recs.Count == 0 {
+		if recs, err = e.keeper.join(recs, f, e.heritage.Load(), e.parser.reject); err != nil || recs.Count == 0 {
 			return err
 		}
 		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
@@ -239,6 +250,12 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 		f = e.keeper.format
 	}
+	return e.pass(recs, f, last)
+}
+
+// pass adds records to the batch in hand. last says that they end an answer.
+func (e *emitter) pass(recs frame.Records, f *record.Format, last bool) error {
+	const gather = 32 << 10
 	if err := e.announcer.change(f, e.begun); err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"bytes"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
@@ -11,14 +13,15 @@ type keeper struct {
 	names  []string
 	format *record.Format // of the result
 
-	in, out *record.Format
-	fields  *record.Fields
-	values  []record.Value
-	meta    *frame.Meta
-	context record.Context
-	encoder *record.Encoder
-	text    []byte
-	warned  bool
+	in, out  *record.Format
+	fields   *record.Fields
+	values   []record.Value
+	meta     *frame.Meta
+	context  record.Context
+	encoder  *record.Encoder
+	heritage *heritage
+	text     []byte
+	warned   bool
 }
 
 // read takes the fields from a record of the input.
@@ -37,15 +40,19 @@ func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error
 }
 
 // join returns the records of an answer as JSON objects that start with those fields.
-func (k *keeper) join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
+func (k *keeper) join(recs frame.Records, f *record.Format, h *heritage, reject func([]byte, error) error) (frame.Records, error) {
 	if k.encoder == nil {
 		k.encoder = record.NewEncoder(record.EncoderOptions{To: record.ToJSON})
 	}
-	if !f.Equal(k.out) {
-		if err := k.encoder.SetFormat(f); err != nil {
+	if !f.Equal(k.out) || h != k.heritage {
+		typed, err := f.WithHeritage(h.answer)
+		if err == nil {
+			err = k.encoder.SetFormat(typed)
+		}
+		if err != nil {
 			return frame.Records{}, err
 		}
-		k.out = f
+		k.out, k.heritage = f, h
 	}
 	k.text = k.text[:0]
 	for _, rec := range recs.All() {
@@ -57,4 +64,22 @@ func (k *keeper) join(recs frame.Records, f *record.Format, reject func([]byte, 
 		}
 	}
 	return frame.Lines(k.text), nil
+}
+
+// alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
+func (k *keeper) alone(f *record.Format) frame.Records {
+	k.text = record.AppendKeptAlone(k.text[:0], k.names, k.values, f)
+	return frame.Lines(k.text)
+}
+
+// isBlank reports whether an answer in format f has a line, and no value in it. Printing nothing is how a filter drops a record.
+func isBlank(answer []chunk, f *record.Format) bool {
+	if len(answer) != 1 || len(answer[0].recs.Data) == 0 {
+		return false
+	}
+	empty := " \t\r\n" + string(f.End())
+	if f.IsTable() {
+		empty += `,"` + f.Spec().Sep
+	}
+	return len(bytes.Trim(answer[0].recs.Data, empty)) == 0
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -19,6 +20,8 @@ type parser struct {
 	// carry is the start of a record whose end has yet to come.
 	carry []byte
 	noted int
+	// found counts the records and rejects of the answer.
+	found int
 	// where says what the command was answering.
 	where func() string
 	// emit takes the records. last says that they end the answer.
@@ -27,7 +30,8 @@ type parser struct {
 
 // begin starts on a new answer.
 func (p *parser) begin(f *record.Format) {
-	if p.carry = p.carry[:0]; p.given == f {
+	p.carry, p.found = p.carry[:0], 0
+	if p.given == f {
 		p.cutter.Reset()
 	} else {
 		p.given, p.cutter = f, f.NewCutter(p.stage.MaxRecord)
@@ -44,6 +48,7 @@ func (p *parser) feed(text []byte, edge record.Edge) error {
 	if err != nil {
 		return fmt.Errorf("the output of %s: %w", p.Command.Name(), err)
 	}
+	p.found += piece.Records.Count + len(piece.Rejects)
 	for _, note := range piece.Notes {
 		if p.noted++; p.noted <= 3 { // each run may well have the same
 			p.stage.Log.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), note))
@@ -93,6 +98,9 @@ type announcer struct {
 	header *frame.Header
 	// format is that of the last header sent, or nil.
 	format *record.Format
+	// told is the heritage that went with it.
+	heritage *atomic.Pointer[heritage]
+	told     *heritage
 }
 
 // announce passes a header of the input on. f is the output's format as the options give it, or nil.
@@ -111,7 +119,12 @@ func (a *announcer) send() error {
 		if err != nil {
 			return err
 		}
-		h.Format = a.format.WithGone(in.Spec().Gone).JSON()
+		a.told = a.heritage.Load()
+		out, err := a.format.WithHeritage(a.told.result)
+		if err != nil {
+			return err
+		}
+		h.Format = out.WithGone(in.Spec().Gone).JSON()
 	}
 	return a.out.Header(h)
 }
@@ -119,7 +132,7 @@ func (a *announcer) send() error {
 // change makes f the output's format. inBatch says that no header can be sent now.
 func (a *announcer) change(f *record.Format, inBatch bool) error {
 	switch old := a.format; {
-	case f.Equal(old):
+	case f.Equal(old) && a.told == a.heritage.Load():
 		return nil
 	case !inBatch:
 		a.format = f

@@ -84,6 +84,7 @@ type Shell struct {
 	stage    *stream.Stage
 	launcher *launcher
 	store    *store
+	heritage atomic.Pointer[heritage]
 
 	// background counts the goroutines that end with the stage's context.
 	background sync.WaitGroup
@@ -93,6 +94,7 @@ type Shell struct {
 // New prepares to run the command in stage.
 func New(stage *stream.Stage, c Config) (*Shell, error) {
 	s := &Shell{Config: c, stage: stage, store: newStore()}
+	s.heritage.Store(&heritage{})
 	var err error
 	s.launcher, err = newLauncher(&s.Config, stage)
 	s.retries = stage.Counter("retries")
@@ -101,13 +103,22 @@ func New(stage *stream.Stage, c Config) (*Shell, error) {
 
 // Operator is the stage's stream.Operator.
 func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
+	// Lines have no fields to give a type to, and the input's format has its own.
+	if s.Keep == nil && (s.Output.IsSame() || s.Output.Spec().Syntax == record.SyntaxLines) {
+		return s.feeder(out), nil
+	}
+	return &surveyor{Sink: s.feeder(out), Config: &s.Config, heritage: &s.heritage}, nil
+}
+
+// feeder returns what gives the records to the command.
+func (s *Shell) feeder(out stream.Sink) stream.Sink {
 	switch {
 	case s.PreferStream:
-		return &chooser{Sink: out, shell: s}, nil
+		return &chooser{Sink: out, shell: s}
 	case s.Mode == Stream:
-		return newStreamer(s, out), nil
+		return newStreamer(s, out)
 	}
-	return newPool(s, out), nil
+	return newPool(s, out)
 }
 
 // Close ends every process that is left. Call it when the stage has run.

@@ -153,6 +153,10 @@ func (s *sender) appendFields(dst, rec []byte, ctx *record.Context, asWords bool
 	for i, v := range values {
 		start, last := len(dst), i == len(values)-1
 		dst = v.AppendText(dst)
+		// A value may bring its own end, as the lines in Docker's JSON logs do.
+		if bytes.HasSuffix(dst[start:], end) {
+			dst = dst[:len(dst)-len(end)]
+		}
 		switch text := dst[start:]; {
 		case asWords && bytes.IndexByte(text, 0) >= 0:
 			return dst, errNUL

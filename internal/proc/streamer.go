@@ -47,7 +47,7 @@ type streamer struct {
 }
 
 func newStreamer(s *Shell, out stream.Sink) *streamer {
-	st := &streamer{Shell: s, ctx: s.stage.Context(), sender: sender{Shell: s}, announcer: announcer{out: out}, numbering: s.stage.Originate()}
+	st := &streamer{Shell: s, ctx: s.stage.Context(), sender: sender{Shell: s}, announcer: announcer{out: out, heritage: &s.heritage}, numbering: s.stage.Originate()}
 	st.inputs = newInputs(st)
 	s.stage.Keep("stream", st)
 	s.stage.Counter("jobs").Store(1)

@@ -13,7 +13,7 @@ type checker struct {
 func (f *Format) newChecker() *checker {
 	var names []string
 	for i, t := range f.types {
-		if t.Kind > String {
+		if t.Kind > String && t.descent == declared {
 			names = append(names, f.names[i])
 		}
 	}

@@ -62,14 +62,21 @@ func NewEncoder(o EncoderOptions) *Encoder {
 // The error is a [*NoFieldError].
 func (e *Encoder) SetFormat(f *Format) (err error) {
 	e.scanner, e.keys, e.chosen, e.typed = f.newScanner(), jsonKeys(f.names), nil, nil
+	typed := f.typed()
+	for _, name := range f.inherited() {
+		// In JSON, what was written has come back just as it would be written again.
+		if f.spec.Syntax != SyntaxJSONL || f.typeOf(name).descent == asRead {
+			typed = append(typed, name)
+		}
+	}
 	switch {
 	case len(e.options.Fields) > 0:
 		e.chosen, err = f.Fields(e.options.Fields...)
-	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(f.spec.Types) > 0:
+	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(typed) > 0:
 		// A field that was given a type and is missing is for the tool that declared it to tell of.
 		unwatched := *f
 		unwatched.sightings = nil
-		e.typed, err = unwatched.Fields(f.typed()...)
+		e.typed, err = unwatched.Fields(typed...)
 	}
 	return err
 }
@@ -101,6 +108,19 @@ func (e *Encoder) AppendKept(dst []byte, names []string, kept []Value, rec []byt
 		e.row = append(e.row, member{viewBytes(name), kept[i]})
 	}
 	return e.append(dst, rec, nil)
+}
+
+// AppendKeptAlone appends an object with the kept fields, and a null for each field that all records of f have.
+func AppendKeptAlone(dst []byte, names []string, kept []Value, f *Format) []byte {
+	var e Encoder
+	for i, name := range names {
+		e.row = append(e.row, member{viewBytes(name), kept[i]})
+	}
+	for _, name := range f.names {
+		e.row = append(e.row, member{name: viewBytes(name)})
+	}
+	e.rename()
+	return e.endObject(appendMembers(append(dst, '{'), e.row))
 }
 
 func (e *Encoder) leadWithWindow(ctx *Context) {
@@ -193,7 +213,7 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 			if v.kind == Time {
 				out = append(e.minute.write(append(out, '"'), v), '"')
 			} else {
-				out, _ = v.appendJSON(out)
+				out, bad = v.appendJSON(out)
 			}
 		case plain || plainPrefix(cell) == len(cell):
 			out = append(append(append(out, '"'), cell...), '"')
@@ -279,7 +299,7 @@ func (e *Encoder) collect(rec []byte, ctx *Context) error {
 		}
 		for _, m := range e.members {
 			// An answer that repeats a kept field says nothing new.
-			if !slices.ContainsFunc(e.row[:lead], m.equal) {
+			if !slices.ContainsFunc(e.row[:lead], m.equal) && !e.isBound(m, lead, ctx) {
 				e.row = append(e.row, m)
 			}
 		}
@@ -295,12 +315,19 @@ func (e *Encoder) collect(rec []byte, ctx *Context) error {
 		if err != nil {
 			return err
 		}
-		e.row = append(e.row, member{viewBytes(name), v})
+		if m := (member{viewBytes(name), v}); !clashes || !e.isBound(m, lead, ctx) {
+			e.row = append(e.row, m)
+		}
 	}
 	if clashes {
 		e.rename()
 	}
 	return nil
+}
+
+// isBound reports whether m is one of the window's fields that lead the row, come back from a command.
+func (e *Encoder) isBound(m member, lead int, ctx *Context) bool {
+	return ctx != nil && e.repeatsBounds() && slices.ContainsFunc(e.row[:lead], m.repeats)
 }
 
 func (m member) equal(other member) bool {

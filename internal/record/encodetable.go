@@ -39,6 +39,8 @@ func (e *Encoder) Settle(recs frame.Records, ctx *Context) {
 	fixed := e.allNames()
 	if e.chosen != nil {
 		fixed = e.options.Fields
+	} else if e.repeatsBounds() && recs.Count > 0 { // only their values tell whether the bounds need columns twice
+		fixed = nil
 	}
 	if fixed != nil {
 		e.leadWithWindow(ctx)

@@ -79,7 +79,7 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 
 // locate finds where records hold a field, and has the scan reach it.
 func (x *Fields) locate(name string) (want, error) {
-	w := want{name: name, context: slices.Index(contextNames[:], name), cell: x.column(name), path: -1, word: wordNumber(name), typ: x.spec.Types[name]}
+	w := want{name: name, context: slices.Index(contextNames[:], name), cell: x.column(name), path: -1, word: wordNumber(name), typ: x.typeOf(name)}
 	if name == "line" {
 		w.word = 0
 	}
@@ -110,7 +110,7 @@ func (x *Fields) locate(name string) (want, error) {
 // Kind returns the kind that field i has whenever it is not null, or Null if that varies.
 func (x *Fields) Kind(i int) Kind {
 	switch w := &x.wants[i]; {
-	case w.context >= 0 || w.otherwise != nil:
+	case w.context >= 0 || w.otherwise != nil || w.typ.descent != declared:
 		return Null
 	case x.names == nil:
 		return w.typ.Kind

@@ -81,6 +81,8 @@ type Spec struct {
 	// Gone holds the fields of a [Context] that the batches no longer have, each with
 	// the reason and the cure. To ask for one is an error, unless records have their own.
 	Gone map[string]string `json:"gone,omitempty"`
+	// Heritage is set in the output of a command.
+	Heritage *Heritage `json:"heritage,omitempty"`
 }
 
 // Format is a checked and compiled [Spec].
@@ -224,6 +226,11 @@ func (f *Format) compileTypes() error {
 	case SyntaxSyslog:
 		f.types[syslogTime].Kind = Time
 	}
+	for _, name := range f.inherited() {
+		if i := f.column(name); i >= 0 {
+			f.types[i] = f.spec.Heritage.typeOf(name)
+		}
+	}
 	for _, name := range f.typed() {
 		if i := f.column(name); i >= 0 {
 			f.types[i] = f.spec.Types[name]
@@ -284,9 +291,9 @@ func (f *Format) Name() string { return string(f.spec.Syntax) }
 // Names returns the fields in order, or nil where each record names its own.
 func (f *Format) Names() []string { return f.names }
 
-// TypeOf returns the type of one of [Format.Names]: the zero Type if it has none.
+// TypeOf returns the type of one of [Format.Names]: the zero Type if it has none, or only an inherited one.
 func (f *Format) TypeOf(name string) Type {
-	if i := f.column(name); i >= 0 {
+	if i := f.column(name); i >= 0 && f.types[i].descent == declared {
 		return f.types[i]
 	}
 	return Type{}

@@ -14,6 +14,8 @@ type Type struct {
 
 	// wary refuses 1.234, in a table that may come from where that is a thousand.
 	wary bool
+	// descent tells a type that is only inherited; see [Heritage].
+	descent descent
 }
 
 // ParseType reads a type as --type takes it: int, float:, or time:%d/%m/%Y.
@@ -61,6 +63,9 @@ func (t *Type) parse(text []byte, times *TimeParser) (Value, error) {
 	if text == nil {
 		return Value{}, nil
 	}
+	if t.descent != declared {
+		return t.inherit(UntypedValue(text), times), nil
+	}
 	switch t.Kind {
 	case Null:
 		return UntypedValue(text), nil
@@ -81,6 +86,8 @@ func (t *Type) convert(v Value, times *TimeParser) (Value, error) {
 	switch {
 	case t.Kind == Null || v.kind == Null:
 		return v, nil
+	case t.descent != declared:
+		return t.inherit(v, times), nil
 	case v.kind == String:
 		return t.parse(v.Bytes(), times)
 	case v.kind == Float && t.Kind == Int && v.isWhole():

@@ -125,7 +125,7 @@ func spelling(columns []string, f *record.Format) []string {
 func alike(f, g *record.Format) bool {
 	spec := f.Spec()
 	spec.AsOf, spec.Header, spec.Others = g.Spec().AsOf, g.Spec().Header, g.Spec().Others
-	spec.Gone = g.Spec().Gone
+	spec.Gone, spec.Heritage = g.Spec().Gone, g.Spec().Heritage
 	h, err := record.New(spec)
 	return err == nil && h.Equal(g)
 }

@@ -53,7 +53,7 @@ func (o *output) setHeader(h *frame.Header, f *record.Format) error {
 	if o.header != nil && (o.store.records > 0 || len(h.Format) == 0) {
 		h.Format = o.header.Format
 	} else if len(h.Format) > 0 {
-		o.format, h.Format = f, f.WithGone(gone).JSON()
+		o.format, h.Format = f, f.WithoutBounds().WithGone(gone).JSON()
 	}
 	o.header = h
 	return o.to.Header(h)
@@ -65,7 +65,7 @@ func (o *output) setFormat(f *record.Format) error {
 		return nil
 	}
 	o.format, o.header = f, o.header.Clone()
-	o.header.Format = f.WithGone(gone).JSON()
+	o.header.Format = f.WithoutBounds().WithGone(gone).JSON()
 	return o.to.Header(o.header)
 }
 

@@ -1,0 +1,221 @@
+package record
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/frame"
+)
+
+// Heritage is the types that fields had when they went out to a command. A field that comes
+// back under its name has that type again. The command may have made something else of
+// it, so a value that does not fit stays as it was printed, and is no reject.
+// As JSON it is stored in stream headers, so its keys never change.
+type Heritage struct {
+	// Written has the fields that went out as an [Encoder] writes them, each with the name of its [Kind].
+	Written map[string]string `json:"written,omitempty"`
+	// AsRead has those that went out as they were read, in zone.
+	AsRead map[string]Type `json:"as_read,omitempty"`
+	zone   string
+	// Bounds says that a record's window_start and the like may just repeat those of its batch.
+	Bounds bool `json:"bounds,omitempty"`
+}
+
+// descent says whether a type is inherited, and how its field went out.
+type descent uint8
+
+const (
+	declared descent = iota
+	written
+	asRead
+)
+
+// Equal reports whether h and g are the same.
+func (h Heritage) Equal(g Heritage) bool {
+	return maps.Equal(h.Written, g.Written) && maps.Equal(h.AsRead, g.AsRead) && h.zone == g.zone && h.Bounds == g.Bounds
+}
+
+// With returns h with a field that went out written as a value of kind k. h is not changed.
+func (h Heritage) With(name string, k Kind) Heritage {
+	if k == Null || h.Written[name] == k.String() || len(h.Written) >= MaxFields {
+		return h
+	}
+	all := map[string]string{}
+	maps.Copy(all, h.Written)
+	all[strings.Clone(name)] = k.String()
+	h.Written = all
+	return h
+}
+
+// WithWritten returns h with those of the named fields to which f gives a type. nil names them all.
+func (h Heritage) WithWritten(f *Format, names []string) Heritage {
+	if names == nil {
+		names = f.allTyped()
+	}
+	for _, name := range names {
+		h = h.With(name, f.typeOf(name).Kind)
+	}
+	return h
+}
+
+// WithRead returns h with the fields of records that go out just as f has them.
+func (h Heritage) WithRead(f *Format) Heritage {
+	h.AsRead, h.zone = map[string]Type{}, f.spec.Zone
+	for _, name := range f.allTyped() {
+		if t := f.typeOf(name); t.descent == written {
+			h = h.With(name, t.Kind)
+		} else if t.Kind != Null {
+			h.AsRead[name] = Type{Kind: t.Kind, Layout: t.Layout}
+		}
+	}
+	return h
+}
+
+// WithValues returns h with the kinds that the named fields have in recs, which are JSON.
+// nil names them all. A field that has ever been more than text stays so.
+func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heritage {
+	note := func(name string, v Value) {
+		switch known := h.Written[name]; {
+		case v.kind == Null || known == Raw.String() || f.typeOf(name).Kind != Null:
+		case v.kind != String:
+			h = h.With(name, Raw)
+		case known == "" && !v.untyped:
+			h = h.With(name, String)
+		}
+	}
+	x, err := f.Fields(names...)
+	if err != nil {
+		return h
+	}
+	for _, rec := range recs.All() {
+		if names == nil {
+			_, _ = x.splitObject(x.begin(rec)) // whoever sends a bad record rejects it
+			for _, m := range x.members {
+				note(viewString(m.name), m.value)
+			}
+			continue
+		}
+		values, _ := x.Read(rec, nil)
+		for i, v := range values {
+			note(names[i], v)
+		}
+	}
+	return h
+}
+
+// WithHeritage returns f with as much of h as makes a difference to it.
+func (f *Format) WithHeritage(h Heritage) (*Format, error) {
+	s := f.spec
+	if s.Syntax == SyntaxLines || s.Syntax == SyntaxCLF || s.Syntax == SyntaxSyslog {
+		return f, nil
+	}
+	needless := func(name string) bool {
+		return f.names != nil && f.column(name) < 0 || f.typeOf(name).Kind != Null
+	}
+	h.Written, h.AsRead = maps.Clone(h.Written), maps.Clone(h.AsRead)
+	maps.DeleteFunc(h.AsRead, func(name string, _ Type) bool { return needless(name) })
+	maps.DeleteFunc(h.Written, func(name, kind string) bool {
+		return needless(name) || s.Syntax == SyntaxJSONL && kind != Time.String() // JSON tells the others itself
+	})
+	h.Bounds = h.Bounds && (f.names == nil || slices.ContainsFunc(f.names, isWindowField))
+	if len(h.AsRead) > 0 && len(s.Types) == 0 {
+		s.Zone = h.zone
+	}
+	if len(h.Written)+len(h.AsRead) == 0 && !h.Bounds {
+		return f, nil
+	}
+	s.Heritage = &h
+	return New(s)
+}
+
+// WithoutBounds returns f for records that go into new windows, whose bounds they cannot repeat.
+func (f *Format) WithoutBounds() *Format {
+	if !f.repeatsBounds() {
+		return f
+	}
+	s, h := f.spec, *f.spec.Heritage
+	h.Bounds, s.Heritage = false, &h
+	return builtin(s)
+}
+
+func (f *Format) repeatsBounds() bool { return f.spec.Heritage != nil && f.spec.Heritage.Bounds }
+
+func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
+
+// inherited returns the names that have an inherited type, in a fixed order.
+func (f *Format) inherited() []string {
+	h := f.spec.Heritage
+	if h == nil {
+		return nil
+	}
+	return append(slices.Sorted(maps.Keys(h.Written)), slices.Sorted(maps.Keys(h.AsRead))...)
+}
+
+func (f *Format) allTyped() []string { return slices.Concat(f.names, f.typed(), f.inherited()) }
+
+// typeOf returns the type of any field: its format's, else the declared one, else the inherited one.
+func (f *Format) typeOf(name string) Type {
+	if i := f.column(name); i >= 0 {
+		return f.types[i]
+	}
+	if t, ok := f.spec.Types[name]; ok {
+		return t
+	}
+	return f.spec.Heritage.typeOf(name)
+}
+
+func (h *Heritage) typeOf(name string) Type {
+	if h == nil {
+		return Type{}
+	}
+	if t, ok := h.AsRead[name]; ok {
+		return Type{Kind: t.Kind, Layout: t.Layout, descent: asRead}
+	}
+	for k := String; k <= Raw; k++ {
+		if k.String() == h.Written[name] {
+			return Type{Kind: k, descent: written}
+		}
+	}
+	return Type{}
+}
+
+// inherit returns v as the inherited type t if it fits, and else as it is.
+func (t *Type) inherit(v Value, times *TimeParser) Value {
+	if t.descent == asRead {
+		const leastEpoch = 9 // digits; a shorter number is more likely an hour or a year that was cut from a time
+		if _, isNumber := v.Number(); isNumber && t.Kind == Time && t.Layout == "" && len(v.source()) < leastEpoch {
+			return v
+		}
+		strict := Type{Kind: t.Kind, Layout: t.Layout}
+		if typed, err := strict.convert(v, times); err == nil {
+			return typed
+		}
+		return v
+	}
+	text := v.Bytes()
+	switch {
+	case v.kind != String:
+	case t.Kind == String:
+		return StringValue(text)
+	case len(text) == 0 && v.untyped: // which is how null went out
+		return Value{}
+	case t.Kind == Time:
+		var buf [48]byte
+		if typed, err := times.parse(text, ""); err == nil && bytes.Equal(typed.AppendText(buf[:0]), text) {
+			return typed
+		}
+	case v.untyped && text[0] != '"':
+		typed, err := ParseJSON(text)
+		if err == nil && (typed.isNumber() || t.Kind == Raw && !typed.IsNull()) {
+			return typed
+		}
+	}
+	return v
+}
+
+// repeats reports whether m says only what the window's field bound does.
+func (m member) repeats(bound member) bool {
+	return m.equal(bound) || bytes.Equal(m.name, bound.name) && bytes.Equal(m.value.source(), bound.value.source())
+}
