@@ -49,6 +49,7 @@ type keeper struct {
 	credit             credit
 	credited           chan struct{}
 	gap                time.Duration
+	thrift             stream.Thrift
 	// dirty says that something has happened since the last was sent.
 	dirty   bool
 	records uint64
@@ -96,7 +97,7 @@ func (s *run) openKeeper() (*keeper, error) {
 	}
 	const room = 2 * maxWidth // for all the marks that can be under way
 	k := &keeper{
-		file: file, sent: make(chan *flight, room), stored: make(chan *flight, room),
+		file: file, thrift: stream.Thrift{Out: &s.stage.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
 	last, notes, err := file.load()
@@ -295,7 +296,7 @@ func (k *keeper) landed(f *flight) error {
 		k.checkpoints--
 		// The gap counts from its return, unless others are under way: slow work is worth saving often.
 		if k.gap = f.gap; k.checkpoints == 0 {
-			k.due = f.sent.Add(f.took + f.gap)
+			k.due = k.thrift.Next(f.sent.Add(f.took), f.gap)
 		}
 	}
 	k.declined = k.declined || k.streams && f.declined

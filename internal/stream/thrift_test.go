@@ -1,0 +1,34 @@
+package stream
+
+import (
+	"testing"
+	"time"
+)
+
+func TestThriftSlowsOnlyASteadyTrickle(t *testing.T) {
+	const step = 100 * time.Millisecond
+	for _, c := range []struct {
+		name         string
+		bytesPerStep uint64
+		span         time.Duration
+		want         int
+	}{
+		{"a burst", 5, time.Second, 10},
+		{"a trickle", 5, time.Minute, 160},
+		{"a flood", 1 << 20, time.Minute, 600},
+	} {
+		thrift := Thrift{Out: new(Traffic)}
+		var next time.Time
+		start, count := time.Unix(1000, 0), 0
+		for now := start; now.Sub(start) < c.span; now = now.Add(step) {
+			thrift.Out.Bytes.Add(c.bytesPerStep)
+			if !now.Before(next) {
+				next = thrift.Next(now, step)
+				count++
+			}
+		}
+		if count != c.want {
+			t.Errorf("%s: %d checkpoints, not %d", c.name, count, c.want)
+		}
+	}
+}
