@@ -50,7 +50,7 @@ home=$(address 0)
 for i in "${!hosts[@]}"; do
   options=(--listen "$(address "$i")")
   ((i == 0)) || options+=(--join "$home")
-  script="$(declare -f on_host); on_host $(printf '%q ' "$(($(wc -c <"$kit/kit.tar")))" "$command" "${options[@]}")"
+  script="export SS_JOB=$(printf %q "${SS_JOB:-}"); $(declare -f on_host); on_host $(printf '%q ' "$(($(wc -c <"$kit/kit.tar")))" "$command" "${options[@]}")"
   mkfifo "$kit/to$i" "$kit/from$i"
   # ssh has its stdin open for writing too, so that it never sees an end there.
   "${ssh[@]}" "${hosts[i]}" "bash -c $(printf %q "$script")" <>"$kit/to$i" >"$kit/from$i" &

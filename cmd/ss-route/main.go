@@ -24,6 +24,7 @@ func run(t *cli.Tool) error {
 	}
 	// A lone queue's reader restores the order itself.
 	t.Endpoints.Read.Ordered = o.ordered && len(o.in) == 1 && endpoint.IsQueue(o.in[0])
+	t.Endpoints.Read.Whole = o.ordered
 	var sources []stream.Source
 	for _, text := range o.in {
 		src, err := t.Endpoints.Input(text)

@@ -27,6 +27,7 @@ type Opener struct {
 	NATS func(url string) (queue.Backend, error)
 
 	backends map[string]queue.Backend
+	readers  []*queue.Source
 	files    []os.FileInfo // that are in use
 	created  []string
 	stdin    bool
@@ -46,7 +47,9 @@ func (o *Opener) Input(text string) (stream.Source, error) {
 		}
 		options := o.Read
 		options.Queue = name
-		return queue.NewSource(o.Stage, backend, options), nil
+		src := queue.NewSource(o.Stage, backend, options)
+		o.readers = append(o.readers, src)
+		return src, nil
 	}
 	if text == "-" {
 		return o.openStdin()
@@ -103,6 +106,9 @@ func (o *Opener) Piped() bool { return o.piped }
 
 // Close lets go of the connections to queues.
 func (o *Opener) Close() {
+	for _, r := range o.readers {
+		r.Close()
+	}
 	for _, b := range o.backends {
 		if c, ok := b.(io.Closer); ok {
 			_ = c.Close()

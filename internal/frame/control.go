@@ -54,12 +54,17 @@ type Header struct {
 	Awaited bool `json:"awaited,omitempty"`
 	// Skip holds places that were dealt with elsewhere: they are no gap.
 	Skip []Place `json:"skip,omitempty"`
+
+	// Suspects are the windows that have made earlier runs of the pipeline fail.
+	Suspects []SuspectWindow `json:"suspects,omitempty"`
+	// Trouble says what has stalled a queue further up, for the queues further on to repeat.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // Clone returns a copy that shares nothing that a stage may change.
 func (h *Header) Clone() *Header {
 	c := *h
-	c.Stages, c.Heads = slices.Clone(h.Stages), slices.Clone(h.Heads)
+	c.Stages, c.Heads, c.Suspects = slices.Clone(h.Stages), slices.Clone(h.Heads), slices.Clone(h.Suspects)
 	c.Feeds, c.Lanes, c.Skip = slices.Clone(h.Feeds), slices.Clone(h.Lanes), slices.Clone(h.Skip)
 	return &c
 }
@@ -207,6 +212,8 @@ type End struct {
 	Status Status `json:"status"`
 	// Message says who failed, and why.
 	Message string `json:"message,omitempty"`
+	// Blame says whose fault that is. It is nil where a tool only saw another one vanish.
+	Blame *Blame `json:"blame,omitempty"`
 	// Kept says of a stopped stream that a restart brings back whatever the stages still hold.
 	Kept bool `json:"kept,omitempty"`
 	// Signal is set in a stopped stream that is interrupted: it is the number of the

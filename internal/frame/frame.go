@@ -63,6 +63,8 @@ const (
 	KindAsk Kind = 0x81
 	// KindIdle goes from a stage to its head, and asks for work for its idle jobs.
 	KindIdle Kind = 0x82
+	// KindFailure goes from a stage or a tail to its head, and holds a failed end.
+	KindFailure Kind = 0x83
 )
 
 // Every fault of a stream wraps one of these.

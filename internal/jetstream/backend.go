@@ -91,7 +91,7 @@ func (b *Backend) Close() error {
 	b.mu.Unlock()
 	var leaving sync.WaitGroup
 	for _, s := range seats {
-		leaving.Go(func() { _ = s.leave(false) })
+		leaving.Go(func() { _ = s.leave(leave{}) })
 	}
 	leaving.Wait()
 	b.connecting.Lock()

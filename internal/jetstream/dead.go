@@ -19,11 +19,10 @@ func deadFeeds(scope, name string) []frame.Feed {
 // If this reader dies meanwhile the next does it again, and the repeat is dropped.
 func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	name := r.q.name + queue.DeadSuffix
-	w, err := r.q.b.openWriter(r.ctx, queue.WriterOptions{Queue: name})
+	w, err := r.q.b.openWriter(r.ctx, queue.WriterOptions{Queue: name, Burial: true})
 	if err != nil {
 		return err
 	}
-	w.unlimited = true
 	r.lent = nil // the pipeline may still have it, and these parts do not wait for it
 	var gap frame.Batch
 	err = w.Announce(&frame.Header{
@@ -39,7 +38,7 @@ func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	if err = errors.Join(err, w.close(step{})); err != nil {
 		return err
 	}
-	r.q.b.warn(fmt.Sprintf("queue %s: a batch was with %d readers when they died; it is now in %s", r.q.name, p.item.Tries, name))
+	r.q.b.warn(fmt.Sprintf("queue %s: a batch kept making its readers fail; it is now in %s", r.q.name, name))
 	return emit(&gap)
 }
 

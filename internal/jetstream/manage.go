@@ -44,11 +44,11 @@ func (s *state) status() Status {
 	case s.Ended:
 		st.State = "ended"
 	case st.Readers == 0 && (st.Waiting > 0 || s.waitsFor() == ""):
-		st.State = "waits for a reader"
+		st.State = s.Books.Trials.Explain("waits for a reader")
 	case s.waitsFor() != "":
 		st.State = "waits for " + s.waitsFor()
 	default:
-		st.State = "waits for its readers to finish"
+		st.State = s.Books.Trials.Explain("waits for its readers to finish")
 	}
 	return st
 }

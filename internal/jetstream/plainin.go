@@ -93,7 +93,7 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 	feed, err := open(ctx)
 	if err != nil {
 		stream.CloseNotes(r.notes)
-		_ = r.Close(true)
+		_ = r.Close(nil)
 		return nil, err
 	}
 	r.finished = r.at
@@ -216,11 +216,15 @@ func (r *plainReader) Try(queue.Ticket) error    { return nil }
 func (r *plainReader) Passed(queue.Ticket) error { return nil }
 func (r *plainReader) RoundTrip() time.Duration  { return time.Millisecond }
 
-func (r *plainReader) Close(clean bool) error {
+func (r *plainReader) Close(failure *queue.Failure) error {
 	r.fail(errLeft)
 	r.workers.Wait()
 	if r.keeper == nil {
 		return nil
 	}
-	return r.keeper.Close(clean)
+	if failure != nil {
+		// The bookmark has no batches to blame, and no dead queue.
+		failure = &queue.Failure{Message: failure.Message}
+	}
+	return r.keeper.Close(failure)
 }

@@ -77,7 +77,7 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 	}
 	if err != nil {
 		s.hurry()
-		_ = s.leave(true)
+		_ = s.leave(leave{Clean: true})
 		return nil, err
 	}
 	r := &reader{
@@ -171,7 +171,7 @@ func (r *reader) plan() error {
 			case i < len(me.Held):
 				p.item, ticket = new(*me.Held[i]), me.Held[i].Ticket
 			case s.Ended:
-				p.event.End, p.event.Late = new(s.Books.End()), me.Late
+				p.event.End, p.event.Late = new(s.Books.End()), me.Second
 			case me.Drain > drain:
 				p.event.Drain, drain = me.Drain, me.Drain
 			default:
@@ -320,7 +320,7 @@ func (r *reader) Passed(t queue.Ticket) error {
 func (r *reader) Ack(c queue.Checkpoint) error {
 	r.acking.Lock()
 	defer r.acking.Unlock()
-	a := &ack{Drain: c.Drain}
+	a := &ack{Drain: c.Drain, Buried: c.Buried}
 	for _, t := range c.Tickets {
 		a.Tickets.Add(frame.Range{From: uint64(t), To: uint64(t) + 1})
 	}
@@ -360,4 +360,6 @@ func (r *reader) uploadNote(n stream.Note) (blob, error) {
 // RoundTrip is that of the credit and that of the download.
 func (r *reader) RoundTrip() time.Duration { return 2 * time.Duration(r.roundTrip.Load()) }
 
-func (r *reader) Close(clean bool) error { return r.leave(clean) }
+func (r *reader) Close(failure *queue.Failure) error {
+	return r.leave(leave{Clean: failure == nil, Failure: failure, Plain: r.q.version == wholeNotesVersion})
+}

@@ -264,15 +264,15 @@ func (s *seat) publish(n uint64, text []byte) error {
 }
 
 // leave gives up the seat, once all steps are stored. Unless clean, it does not wait long for that.
-func (s *seat) leave(clean bool) error {
-	if !clean {
+func (s *seat) leave(how leave) error {
+	if !how.Clean {
 		defer s.hurry().Stop()
 	}
-	s.left.Do(func() { s.leaveErr = s.part(clean) })
+	s.left.Do(func() { s.leaveErr = s.part(how) })
 	return s.leaveErr
 }
 
-func (s *seat) part(clean bool) error {
+func (s *seat) part(how leave) error {
 	defer s.stop()
 	var last uint64
 	s.view(func(*state) { last = s.submitted })
@@ -287,7 +287,7 @@ func (s *seat) part(clean bool) error {
 	_ = s.await(ctx, func(_ *state, me *member) bool { return len(me.Trash) == 0 })
 	s.compactIfDue(ctx) // else the log of members that never stay long would only grow
 	s.view(func(*state) { s.leaving = true })
-	s.submit(step{Leave: &leave{Clean: clean}})
+	s.submit(step{Leave: &how})
 	<-s.ctx.Done()
 	return nil
 }

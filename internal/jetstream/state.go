@@ -67,7 +67,7 @@ type note struct {
 	Data blob `json:"data"`
 }
 
-// estate is what a reader leaves to the next one that arrives. It has batches only if its notes hold records.
+// estate is what a reader leaves to the next one that arrives. It has batches only if its notes hold records, or a window failed.
 type estate struct {
 	Notes []note  `json:"notes"`
 	Items []*item `json:"items,omitempty"`
@@ -87,6 +87,7 @@ type member struct {
 	Reader *readerTerms `json:"reader,omitempty"`
 	Active bool         `json:"active,omitempty"` // else it stands by
 	Late   bool         `json:"late,omitempty"`
+	Second bool         `json:"second,omitempty"` // it came after another reader had taken the end
 	Credit int          `json:"credit,omitempty"`
 	Legacy []*item      `json:"legacy,omitempty"` // inherited, and not yet dealt
 	Held   []*item      `json:"held,omitempty"`   // by ticket
@@ -106,7 +107,7 @@ func holds(notes []note) bool {
 	return slices.ContainsFunc(notes, func(n note) bool { return n.Holds })
 }
 
-func (e estate) holds() bool { return holds(e.Notes) }
+func (e estate) holds() bool { return holds(e.Notes) || len(e.Items) > 0 }
 
 func (s *state) member(id frame.ID) *member {
 	for _, m := range s.Members {
@@ -155,7 +156,7 @@ func (s *state) settle() {
 		done = done && m.Drained && len(m.Held) == 0 && !holds(m.Notes)
 	}
 	if done && readers > 0 && !s.Ended {
-		s.Ended = true
+		s.Ended, s.Books.EndWaits = true, true
 		s.admit()
 	}
 }
@@ -211,23 +212,29 @@ func (s *state) deal() {
 }
 
 // remove takes a member out, and finds a place for all that it had.
-func (s *state) remove(m *member, clean, litter bool) {
+func (s *state) remove(m *member, how leave) {
 	s.Members = slices.DeleteFunc(s.Members, func(o *member) bool { return o == m })
 	s.Trash = append(s.Trash, m.Trash...)
-	if litter {
+	s.Books.EndWaits = s.Books.EndWaits && (!how.Clean || !m.Active)
+	if !how.Clean {
 		s.Littered = append(s.Littered, m.ID)
 	}
+	suspicious, unexplained, inWindow := !how.Clean, !how.Clean, false
+	if f := how.Failure; f != nil && m.Reader != nil {
+		suspicious, unexplained, inWindow = f.Suspicious(), f.Blame == nil, f.InWindow() && !how.Plain
+		s.judge(m, f, !how.Plain)
+	}
 	for _, it := range m.Held {
-		if it.Trying && !clean && !it.Dead {
+		if it.Trying && unexplained && !it.Dead {
 			if it.Tries++; it.Tries >= m.Reader.MaxDeliveries {
 				it.Dead = true
 				s.Books.Dead++
 			}
 		}
-		it.Ticket, it.Trying, it.Alone, it.Suspect = 0, false, true, !it.Dead && (it.Suspect || !clean)
+		it.Ticket, it.Trying, it.Alone, it.Suspect = 0, false, true, !it.Dead && (it.Suspect || suspicious)
 	}
 	items := slices.Concat(m.Held, m.Legacy)
-	if holds(m.Notes) {
+	if holds(m.Notes) || inWindow && len(m.Notes) > 0 {
 		s.Estates = append(s.Estates, estate{m.Notes, items})
 		return
 	}
@@ -237,6 +244,22 @@ func (s *state) remove(m *member, clean, litter bool) {
 	s.Waiting = slices.Insert(s.Waiting, 0, items...)
 	for _, it := range items {
 		s.WaitingBytes += it.Size
+	}
+}
+
+// judge does to the batch that a reader has failed on what the books decide.
+func (s *state) judge(m *member, f *queue.Failure, mayDefer bool) {
+	others := mayDefer && len(s.Waiting)+len(m.Held) > 1
+	verdict := s.Books.Judge(f, m.Reader.MaxDeliveries, others && !m.Reader.Exclusive && !holds(m.Notes))
+	switch it := m.held(f.Ticket); {
+	case it == nil || it.Dead:
+	case verdict == queue.Bury:
+		it.Dead = true
+		s.Books.Dead++
+	case verdict == queue.Defer:
+		m.Held = slices.DeleteFunc(m.Held, func(other *item) bool { return other == it })
+		it.Ticket, it.Trying = 0, false
+		s.Waiting, s.WaitingBytes = append(s.Waiting, it), s.WaitingBytes+it.Size
 	}
 }
 
@@ -263,7 +286,7 @@ func (s *state) blobs(yield func(blob) bool) {
 // waitsFor says what keeps an idle queue from going on, if the user can help it.
 func (s *state) waitsFor() string {
 	if slices.ContainsFunc(s.Estates, estate.holds) {
-		return "a reader to take over the open windows of one that has gone"
+		return s.Books.Trials.Explain("a reader to take over the open windows of one that has gone")
 	}
 	return s.Books.Waiting()
 }

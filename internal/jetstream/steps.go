@@ -43,7 +43,10 @@ type join struct {
 }
 
 type leave struct {
-	Clean bool `json:"clean,omitempty"`
+	Clean   bool           `json:"clean,omitempty"`
+	Failure *queue.Failure `json:"failure,omitempty"`
+	// Plain says that the batches go back as in version 1, in which older clients may be following the log.
+	Plain bool `json:"plain,omitempty"`
 }
 
 // expire ends the lease of a member, unless it has spoken since its message N.
@@ -65,6 +68,7 @@ type finish struct {
 type ack struct {
 	Tickets frame.Ranges `json:"tickets,omitempty"`
 	Drain   uint64       `json:"drain,omitempty"`
+	Buried  []uint64     `json:"buried,omitempty"`
 	Notes   []note       `json:"notes,omitempty"`
 }
 
@@ -82,7 +86,7 @@ func (s *state) apply(msg message) {
 	m.Trash, s.Trash = append(m.Trash, s.Trash...), nil
 	for _, st := range msg.Steps {
 		if st.Leave != nil {
-			s.remove(m, st.Leave.Clean, !st.Leave.Clean)
+			s.remove(m, *st.Leave)
 			break
 		}
 		s.take(m, st)
@@ -94,7 +98,7 @@ func (s *state) take(m *member, st step) {
 	switch {
 	case st.Expire != nil:
 		if o := s.member(st.Expire.Member); o != nil && o != m && o.N == st.Expire.N {
-			s.remove(o, false, true)
+			s.remove(o, leave{})
 		}
 	case st.Swept > 0:
 		m.Trash = m.Trash[min(st.Swept, len(m.Trash)):]
@@ -109,7 +113,7 @@ func (s *state) take(m *member, st step) {
 		s.Books.Finish(&frame.Header{Feeds: st.Finish.Feeds}, st.Finish.End)
 
 	case st.Read != nil && m.Reader == nil:
-		m.Reader, m.Late = st.Read, s.Ended
+		m.Reader, m.Late, m.Second = st.Read, s.Ended, s.Ended && !s.Books.EndWaits
 	case st.Credit > 0:
 		m.Credit += st.Credit
 	case st.Try > 0:
@@ -175,5 +179,6 @@ func (s *state) acknowledge(m *member, a *ack) {
 		m.Trash = append(m.Trash, n.Data.Chunks...)
 	}
 	m.Notes = a.Notes
+	s.Books.Buried(a.Buried)
 	m.Drained = m.Drained || a.Drain > 0 && a.Drain == m.Drain
 }

@@ -25,8 +25,6 @@ type writer struct {
 	options queue.WriterOptions
 	feeds   []frame.Feed
 	batch   *upload // the one whose last part is still to come
-	// unlimited is for a dead queue, which must not hold up its own.
-	unlimited bool
 
 	window      *semaphore.Weighted
 	uncommitted atomic.Int64 // bytes
@@ -156,7 +154,7 @@ func (w *writer) awaitRoom() error {
 	unread := false
 	room := func(s *state) bool {
 		unread = !slices.ContainsFunc(s.Members, func(m *member) bool { return m.Active })
-		return w.unlimited || s.WaitingBytes+w.uncommitted.Load() < limit && len(s.Waiting) < maxWaiting
+		return w.options.Burial || s.WaitingBytes+w.uncommitted.Load() < limit && len(s.Waiting) < maxWaiting
 	}
 	for {
 		ctx, cancel := context.WithTimeout(w.caller, 10*time.Second)
@@ -228,7 +226,7 @@ func (w *writer) close(last step) error {
 	if w.batch != nil {
 		w.batch.stored.Wait()
 	}
-	if leaveErr := w.leave(err == nil && w.batch == nil); err == nil {
+	if leaveErr := w.leave(leave{Clean: err == nil && w.batch == nil}); err == nil {
 		err = leaveErr
 	}
 	return err

@@ -172,7 +172,7 @@ func (d *daemon) fill() error {
 			p.locked(func() { p.finish(&d.job, t) })
 			continue
 		}
-		d.flights = append(d.flights, &flight{task: t, to: t.sent.count})
+		d.flights = append(d.flights, &flight{task: t, to: t.sent.count, fence: t.meta.Window != nil && t.meta.Alone})
 		d.size += t.sent.size
 	}
 	return nil

@@ -135,7 +135,7 @@ func newPool(s *Shell, out stream.Sink) *pool {
 	go func() {
 		defer close(p.emitted)
 		if err := e.run(); err != nil {
-			s.stage.Fail(err)
+			s.stage.Fail(s.stage.Blame(e.meta, err))
 		}
 	}()
 	s.background.Go(p.watch)

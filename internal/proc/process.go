@@ -26,7 +26,9 @@ type process struct {
 	pid int
 	// These are our ends of its pipes, or -1.
 	stdin, stdout, report int
-	stderr                *stderrTail
+	// leftover reads what it has left in its stdin, once that is closed, or is -1.
+	leftover int
+	stderr   *stderrTail
 
 	// queue is what it has yet to get, after pending.
 	queue   []chunk
@@ -48,6 +50,8 @@ type failure struct {
 	stderr []byte
 	// signal is what ended the process, if one did.
 	signal syscall.Signal
+	// unread says that the process had read none of its input.
+	unread bool
 }
 
 func (f *failure) Error() string { return f.reason }
@@ -57,13 +61,13 @@ func (f *failure) fatal(where, cure string) error {
 	if where != "" {
 		where += ": "
 	}
-	return stream.CommandError{Status: f.status, Err: errors.New(where + f.reason + cure)}
+	return stream.CommandError{Status: f.status, Err: errors.New(where + f.reason + cure), Unread: f.unread}
 }
 
 // connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
 func (p *process) connect(stdin, stdout, large bool) (files []uintptr, theirs []int, err error) {
 	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd()}
-	p.roomy = large
+	p.roomy, p.leftover = large, -1
 	pipe := func(fd int, childReads, grow bool) int {
 		ours, other, pipeErr := newPipe()
 		if pipeErr != nil {
@@ -116,11 +120,15 @@ func closeFD(fd *int) {
 
 func (p *process) disconnect() {
 	p.closeStdin()
+	closeFD(&p.leftover)
 	closeFD(&p.stdout)
 	closeFD(&p.report)
 }
 
 func (p *process) closeStdin() {
+	if p.stdin >= 0 {
+		p.leftover = openLeftover(p.stdin)
+	}
 	closeFD(&p.stdin)
 	p.queue, p.pending = nil, nil
 }
@@ -256,6 +264,9 @@ func (p *process) wait() error {
 		return err
 	}
 	f := p.judge()
+	if f != nil {
+		f.unread = p.readNothing()
+	}
 	p.disconnect()
 	if f != nil {
 		// What a failed run left behind would be in the way of its next try.

@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"shellstreaming/internal/frame"
 )
@@ -37,8 +39,16 @@ type Books struct {
 	Failure string `json:"failure,omitempty"`
 	// Trouble is how the last writer that did not complete ended.
 	Trouble string `json:"trouble,omitempty"`
-	// Dead counts this queue's dead batches. The back end adds to it.
+	// Stalled says that it failed, and that no records have come since.
+	Stalled bool `json:"stalled,omitempty"`
+	// Upstream is what a writer says has stalled a queue further up.
+	Upstream string `json:"upstream,omitempty"`
+
+	Trials Trials `json:"trials,omitzero"`
+	// Dead counts this queue's dead batches and windows. The back end adds the batches.
 	Dead uint64 `json:"dead,omitempty"`
+	// EndWaits says that the queue has ended, and that no reader has yet left with its end. The back end sets it.
+	EndWaits bool `json:"end_waits,omitempty"`
 	// Version grows when Header changes in a way that readers must hear of.
 	Version uint64 `json:"version"`
 }
@@ -125,6 +135,10 @@ func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
 		}
 	}
 	b.skip(h.Skip)
+	if b.Upstream != h.Trouble {
+		b.Upstream = h.Trouble
+		b.Version++
+	}
 	if b.digest() != before {
 		b.Version++
 	}
@@ -188,6 +202,10 @@ func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
 		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, declare all writers with --sources, or %s", b.Queue, ErrRefused, removeIt)
 	}
 	b.strand(p).Seen.Add(p.Range)
+	if b.Stalled && !empty {
+		b.Stalled = false
+		b.Version++
+	}
 	return true, nil
 }
 
@@ -196,16 +214,18 @@ func (b *Books) Acknowledge(p frame.Place) {
 	s := b.strand(p)
 	s.Done.Add(p.Range)
 	s.forgetRanges()
+	b.Trials.finished(p)
 }
 
 // Finish enters the end of the writer whose last header was h. Only a complete one
 // ends a source; but any ends the share of a --no-wait reader, which will not be sent again.
 func (b *Books) Finish(h *frame.Header, end frame.End) {
-	awaited := b.awaited()
-	switch b.Trouble = ""; end.Status {
-	case frame.Failed:
-		b.Trouble = "a writer failed: " + end.Message
-	case frame.Stopped:
+	awaited, trouble := b.awaited(), b.stall()
+	b.Trouble, b.Stalled = "", end.Status == frame.Failed
+	switch {
+	case end.Status == frame.Failed:
+		b.Trouble = fmt.Sprintf("a writer failed: %.*s", longestMessage, end.Message)
+	case end.Status == frame.Stopped && !strings.HasSuffix(b.Queue, DeadSuffix):
 		b.Trouble = "a writer was stopped"
 	}
 	for _, f := range h.Feeds {
@@ -229,9 +249,20 @@ func (b *Books) Finish(h *frame.Header, end frame.End) {
 			}
 		}
 	}
-	if b.awaited() != awaited {
+	if b.awaited() != awaited || b.stall() != trouble {
 		b.Version++
 	}
+}
+
+// stall is what the queues further on should say that they wait for.
+func (b *Books) stall() string {
+	switch {
+	case b.Finished():
+		return ""
+	case b.Stalled:
+		return fmt.Sprintf("at queue %s, %s", b.Queue, b.Trouble)
+	}
+	return b.Upstream
 }
 
 // Expected is the number of sources after which the queue ends, or frame.Forever.
@@ -260,7 +291,7 @@ func (b *Books) End() frame.End {
 		}
 	}
 	if b.Dead > 0 {
-		end.AddFault(fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
+		end.AddFault(fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches or windows, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
 	}
 	if b.Missed {
 		end.AddFault(fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within the hub's --lease", b.Queue))
@@ -292,8 +323,8 @@ func (b *Books) Waiting() string {
 	case !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil && e.Reader == 0 }):
 		text = "a worker that reads with --no-wait; if that was killed, what it had in hand is lost"
 	}
-	if b.Trouble != "" {
-		text += " (" + b.Trouble + ")"
+	if trouble := cmp.Or(b.Trouble, b.Upstream); trouble != "" {
+		text += " (" + trouble + ")"
 	}
 	return text
 }
@@ -303,6 +334,7 @@ func (b *Books) Header(shape Shape) *frame.Header {
 	h := &frame.Header{
 		Format: shape.Format, Windowed: shape.Windowed, MaxRecord: shape.MaxRecord,
 		Root: b.Scope + "/" + b.Queue, Lanes: slices.Clone(b.Lanes), Awaited: b.awaited(),
+		Suspects: b.Trials.windows(), Trouble: b.stall(),
 	}
 	if len(b.Feeds) > 0 {
 		h.Feeds = []frame.Feed{b.Feed()}

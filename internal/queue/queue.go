@@ -27,6 +27,8 @@ type WriterOptions struct {
 	Sources int `json:"sources,omitempty"`
 	// Parts is N, if the queue is one of --partitions N.
 	Parts int `json:"parts,omitempty"`
+	// Burial says that a reader writes to its own dead queue, which must never make it wait for room.
+	Burial bool `json:"burial,omitempty"`
 }
 
 // Writer puts batches into a queue. Calls come one at a time.
@@ -87,7 +89,7 @@ type Event struct {
 	Drain uint64
 
 	// End comes when every batch is acknowledged, every reader's last drain is
-	// acknowledged, and no note holds records. Late says that this was so before the reader came.
+	// acknowledged, and no note holds records. Late says that a reader had taken the end before this one came.
 	End  *frame.End
 	Late bool
 
@@ -98,6 +100,8 @@ type Event struct {
 
 // Checkpoint is what a reader has finished. A back end stores it in one step.
 type Checkpoint struct {
+	// Buried are the numbers of the windows that have gone to the dead queue (see Books.Buried).
+	Buried []uint64
 	// Tickets are acknowledged.
 	Tickets []Ticket
 	// Drain, if above 0, is the drain that has returned.
@@ -133,8 +137,9 @@ type Reader interface {
 	// RoundTrip is about how long it takes for credit to bring a batch.
 	RoundTrip() time.Duration
 	// Close waits for the Acks to be stored, and gives the rest of the reader's
-	// batches back. They are Alone from then on, and Suspect too unless clean.
-	Close(clean bool) error
+	// batches back. They are Alone from then on, and Suspect too after a failure
+	// that may be their fault. failure is nil if all went well; see Books.Judge.
+	Close(failure *Failure) error
 }
 
 // Describer is a Reader whose back end shows the running job.

@@ -20,6 +20,15 @@ type settler struct {
 	// head is nil under --no-wait.
 	head     *stream.Head
 	prefetch prefetcher
+	// bury takes a window that the queue has given up on. buried are those that wait for a checkpoint.
+	bury   func(stream.Note) error
+	buried []uint64
+
+	// careful says that a window has made the pipeline fail. Every suspect batch is then followed
+	// by a checkpoint, so that the next try repeats little, and makes the same window.
+	careful bool
+	// gathers says that some stage has been seen to hold records from one batch to the next.
+	gathers bool
 
 	started bool
 	// notes says that some stage takes notes, so that checkpoints have to be spaced.
@@ -51,12 +60,6 @@ func newSettler(ctx context.Context, stage *stream.Stage, r Reader, to stream.Si
 	return s, err
 }
 
-func (s *settler) close() {
-	if s.timer.Stop(); s.head != nil {
-		s.head.Close()
-	}
-}
-
 // start hands the stages the notes of the last reader, stores theirs, and asks for batches.
 func (s *settler) start() error {
 	notes, err := s.reader.Notes()
@@ -78,7 +81,7 @@ func (s *settler) start() error {
 	var own []stream.Note
 	for _, n := range notes {
 		if s.head != nil && !n.Given {
-			own = append(own, n)
+			own, s.gathers = append(own, n), s.gathers || n.Holds
 		} else if n.Holds {
 			return fmt.Errorf("an earlier reader of queue %s left records in a stage (%s) that this pipeline lacks; run the same pipeline again, or %s", s.options.Queue, n.Key, removeIt)
 		}
@@ -130,9 +133,10 @@ func (s *settler) received(took time.Duration) error {
 	return s.credit()
 }
 
-// isolate empties the pipeline ahead of a suspect batch.
+// isolate empties the pipeline ahead of a suspect batch. Where a stage holds the
+// records of earlier batches, a death that no tool explains says nothing of this one.
 func (s *settler) isolate(t Ticket) error {
-	if err := s.awaitMarks(); err != nil {
+	if err := s.awaitMarks(); err != nil || s.gathers {
 		return err
 	}
 	return s.reader.Try(t)
@@ -141,7 +145,8 @@ func (s *settler) isolate(t Ticket) error {
 // sentBatch follows a batch with a mark.
 func (s *settler) sentBatch(t Ticket, suspect bool) error {
 	s.fresh, s.dirty = append(s.fresh, t), true
-	if err := s.mark(!s.notes || !s.checkpointing() && !time.Now().Before(s.nextCheckpoint), 0); err != nil || !suspect {
+	due := !s.checkpointing() && !time.Now().Before(s.nextCheckpoint)
+	if err := s.mark(!s.notes || due || suspect && s.careful, 0); err != nil || !suspect {
 		return err
 	}
 	if err := s.awaitMarks(); err != nil {
@@ -152,6 +157,16 @@ func (s *settler) sentBatch(t Ticket, suspect bool) error {
 
 func (s *settler) checkpointing() bool {
 	return slices.ContainsFunc(s.marks, func(m sentMark) bool { return m.checkpoint })
+}
+
+// drain has the stages emit all that they hold.
+func (s *settler) drain(number uint64) error {
+	if s.careful && s.dirty {
+		if err := s.finish(); err != nil {
+			return err
+		}
+	}
+	return s.checkpoint(number)
 }
 
 // checkpoint sends one, which is also a drain unless drain is 0.
@@ -219,6 +234,10 @@ func (s *settler) collect() error {
 	)
 	for i, m := range marks {
 		defer stream.CloseNotes(m.Notes)
+		if err := s.buryWindows(m.DeadWindows); err != nil {
+			return err
+		}
+		s.gathers = s.gathers || m.Declined || slices.ContainsFunc(m.Notes, func(n stream.Note) bool { return n.Holds })
 		sent := s.marks[i]
 		batches, s.prefetch.width = batches+len(sent.tickets), m.Width
 		s.returnedTickets = append(s.returnedTickets, sent.tickets...)
@@ -233,6 +252,7 @@ func (s *settler) collect() error {
 				return err
 			}
 			ack.Tickets, ack.Drain, ack.Notes = append(ack.Tickets, s.returnedTickets...), max(ack.Drain, sent.drain), m.Notes
+			ack.Buried, s.buried = append(ack.Buried, s.buried...), nil
 			s.returnedTickets, last = s.returnedTickets[:0], m
 		}
 	}
@@ -246,6 +266,17 @@ func (s *settler) collect() error {
 	err = s.reader.Ack(*ack)
 	s.nextCheckpoint = time.Now().Add(stream.CheckpointGap(last, time.Since(now)))
 	return err
+}
+
+func (s *settler) buryWindows(windows []stream.Note) error {
+	defer stream.CloseNotes(windows)
+	for _, n := range windows {
+		if err := s.bury(n); err != nil {
+			return err
+		}
+		s.buried = append(s.buried, n.DeadWindow())
+	}
+	return nil
 }
 
 // awaitMarks waits until every mark has returned.

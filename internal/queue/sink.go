@@ -24,6 +24,8 @@ type Sink struct {
 	mu     sync.Mutex
 	writer Writer
 	outbox *outbox
+	// called says that the queue has been asked for a writer.
+	called bool
 	// head is the source whose checkpoints the outbox waits for, once its start mark has come.
 	head string
 
@@ -53,6 +55,7 @@ func (s *Sink) Header(h *frame.Header) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writer == nil {
+		s.called = true
 		w, err := openUnlessStopped(s.stage.Context(), s.stage, 5*time.Second, func(ctx context.Context) (Writer, error) { return s.backend.OpenWriter(ctx, s.options) })
 		if err != nil {
 			return err
@@ -188,11 +191,24 @@ func (s *Sink) End(e frame.End) error {
 	return err
 }
 
+// tellOfEarlyFailure is for a pipeline that has failed before its first header, as after
+// a typo, so that the queue's readers can say why they wait. It is not worth a long wait.
+func (s *Sink) tellOfEarlyFailure(e frame.End) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if w, err := s.backend.OpenWriter(ctx, s.options); err == nil {
+		_ = w.End(e)
+	}
+}
+
 // endWriter returns the end as the heads are to see it.
 func (s *Sink) endWriter(e frame.End) (_ frame.End, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writer == nil {
+		if e.Status == frame.Failed && !s.called {
+			s.tellOfEarlyFailure(e)
+		}
 		return e, nil
 	}
 	if e.Status != frame.Failed && !e.Kept {

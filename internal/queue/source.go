@@ -20,6 +20,8 @@ type ReadOptions struct {
 	Ordered bool
 	// Collector says that the tool is there for all of its input, not for a share, as one that restores the order is.
 	Collector bool
+	// Whole says that the reader collects all of the queue, so that it is a failure to come after the end.
+	Whole bool
 	// NoWait acknowledges a batch as soon as it is written.
 	NoWait bool
 }
@@ -33,6 +35,7 @@ type Source struct {
 	to       stream.Sink
 	reader   Reader
 	settler  *settler
+	witness  witness
 	reorder  *stream.Reorder[delivery]
 	latest   *frame.Header // from the queue
 	sent     *frame.Header
@@ -47,7 +50,7 @@ type delivery struct {
 	suspect bool
 }
 
-// NewSource returns a Source that opens its queue when it is run.
+// NewSource returns a Source that opens its queue when it is run. Close it.
 func NewSource(s *stream.Stage, b Backend, o ReadOptions) *Source {
 	_, _, partition := SplitPartition(o.Queue)
 	o.Exclusive, o.Self = o.Ordered || partition, s.Self
@@ -71,15 +74,17 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 	} else if err != nil {
 		return end, err
 	}
+	s.witness.update(func() { s.witness.reader = s.reader })
 	defer func() {
-		if closeErr := s.reader.Close(err == nil); err == nil {
-			err = closeErr
+		if err == nil {
+			err = s.witness.close(false)
 		}
 	}()
 	if s.settler, err = newSettler(ctx, s.stage, s.reader, to, s.options); err != nil {
 		return end, err
 	}
-	defer s.settler.close()
+	s.settler.bury = s.bury
+	s.witness.update(func() { s.witness.head = s.settler.head })
 	if s.options.Ordered {
 		s.reorder = stream.NewReorder(s.emit)
 	}
@@ -134,7 +139,7 @@ func (s *Source) handle(e Event) error {
 				return err
 			}
 		}
-		return s.settler.checkpoint(e.Drain)
+		return s.settler.drain(e.Drain)
 	case e.Waiting != "":
 		s.stage.Log.Warn(fmt.Sprintf("queue %s is waiting for %s", s.options.Queue, e.Waiting))
 	}
@@ -147,7 +152,8 @@ func (s *Source) header(h *frame.Header) error {
 	if len(h.Format) == 0 && !first {
 		h.Format, h.Windowed = s.latest.Format, s.latest.Windowed
 	}
-	s.latest = h
+	s.latest, s.settler.careful = h, len(h.Suspects) > 0
+	s.witness.update(func() { s.witness.lanes = h.Lanes })
 	if err := s.sendHeader(h); err != nil {
 		return err
 	}
@@ -170,7 +176,11 @@ func (s *Source) sendHeader(shape *frame.Header) error {
 	s.sent.Endless = s.endless()
 	if head := s.settler.head; head != nil {
 		s.sent.Heads, s.sent.Notes = []string{head.Name}, true
+		for i := range s.sent.Suspects {
+			s.sent.Suspects[i].Head = head.Name
+		}
 	} else {
+		s.sent.Suspects = nil
 		for _, share := range s.latest.Feeds {
 			share.Reader = s.options.Share
 			s.sent.Feeds = append(s.sent.Feeds, share)
@@ -201,6 +211,7 @@ func (s *Source) emit(b *frame.Batch, d delivery) error {
 		if err := s.settler.isolate(d.ticket); err != nil {
 			return err
 		}
+		s.witness.update(func() { s.witness.ticket, s.witness.place = d.ticket, b.Place })
 	}
 	if !s.outgoing && len(d.header.Format) > 0 && !stream.SameShape(d.header, s.sent) {
 		if err := s.sendHeader(d.header); err != nil {
@@ -239,7 +250,12 @@ func (s *Source) finish(e Event) (frame.End, error) {
 	// What a writer printed may be long gone from the screen.
 	e.End.Shown = ""
 	if e.Late {
-		s.stage.Log.Warn(fmt.Sprintf("queue %s had already ended; give each run its own SS_JOB, or %s", s.options.Queue, removeIt))
+		late := fmt.Errorf("queue %s had already ended, and an earlier reader has had all of it; give each run its own SS_JOB, or %s", s.options.Queue, removeIt)
+		if s.options.Whole {
+			return frame.End{}, late
+		}
+		// A worker may simply have been too slow to get a share.
+		s.stage.Log.Warn(late.Error())
 	}
 	if s.sent == nil {
 		return *e.End, s.to.Header(s.blankHeader())

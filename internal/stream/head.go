@@ -33,6 +33,8 @@ type Head struct {
 	seq      uint64
 	open     map[uint64]*gathering
 	returned []*Mark
+	failures []frame.End
+	gone     int // connections that have ended
 	unstored unstored
 	tails    int // tails that have connected
 	replies  int // marks that they have returned
@@ -219,8 +221,10 @@ func (h *Head) accept() {
 		h.mu.Unlock()
 		h.wg.Go(func() {
 			err := h.serve(conn)
+			_ = conn.Close()
 			h.mu.Lock()
 			defer h.mu.Unlock()
+			h.gone++
 			if err != nil && h.err == nil {
 				h.err = err
 				h.wake()
@@ -255,6 +259,8 @@ func (h *Head) serve(conn net.Conn) error {
 			h.asked = true
 			h.mu.Unlock()
 			h.wake()
+		case frame.KindFailure:
+			err = h.hearFailure(f)
 		case frame.KindNote:
 			notes, err = AppendNote(notes, f)
 		case frame.KindMark:
@@ -280,7 +286,7 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 		CloseNotes(notes)
 		return
 	}
-	g.mark.Notes = append(g.mark.Notes, notes...)
+	g.mark.Notes = append(g.mark.Notes, g.mark.withoutDeadWindows(notes)...)
 	g.mark.Declined = g.mark.Declined || m.Declined
 	// An older tool on the way drops the field, and would drop that of a piece too.
 	h.Whole = h.Whole || g.mark.Pieces && !m.Pieces

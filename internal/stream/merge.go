@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -136,6 +137,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 		if h.Replay != "" && all.Replay != frame.ReplayQueue {
 			all.Replay = h.Replay
 		}
+		all.Suspects, all.Trouble = append(all.Suspects, h.Suspects...), cmp.Or(all.Trouble, h.Trouble)
 		all.Heads, all.Feeds = union(all.Heads, h.Heads), union(all.Feeds, h.Feeds)
 		all.Lanes, all.Skip = union(all.Lanes, h.Lanes), append(all.Skip, h.Skip...)
 	}

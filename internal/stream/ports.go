@@ -56,7 +56,14 @@ func (in *inlet) Batch(b *frame.Batch) error {
 	in.stage.In.add(b)
 	in.stage.addUnsaved(b.Unsaved)
 	b.Unsaved = 0
-	return in.note(in.to.Batch(b))
+	if b.Records.Count > 0 && in.stage.firstRecords.Load() == nil {
+		in.stage.firstRecords.Store(new(b.Place))
+	}
+	meta := b.Meta
+	if err := in.to.Batch(b); err != nil {
+		return in.note(in.stage.blameReject(meta, err))
+	}
+	return nil
 }
 
 func (in *inlet) Mark(m *Mark) error {
@@ -81,6 +88,7 @@ type outlet struct {
 	mu     sync.Mutex
 	to     Sink
 	header *frame.Header
+	dead   deadWindows
 	end    atomic.Pointer[frame.End]
 }
 
@@ -113,7 +121,12 @@ func (o *outlet) sendHeader() error {
 }
 
 func (o *outlet) Batch(b *frame.Batch) error {
-	return o.do(func() error {
+	return o.do(func() (err error) {
+		if o.stage.numbering != nil {
+			if b, err = o.dead.takeOut(o.header, b); b == nil {
+				return err
+			}
+		}
 		o.stage.Out.add(b)
 		b.Unsaved = o.stage.toReport.Swap(0)
 		return o.to.Batch(b)
@@ -133,6 +146,7 @@ func (o *outlet) Mark(m *Mark) error {
 				return err
 			}
 		}
+		o.dead.attach(m)
 		return o.to.Mark(m)
 	})
 }

@@ -48,6 +48,9 @@ type Stage struct {
 	numbering *Numbering
 	sightings record.Sightings
 
+	// firstRecords is the place of the first batch that had any.
+	firstRecords atomic.Pointer[frame.Place]
+
 	mu       sync.Mutex
 	counters []Counter
 	toReport atomic.Uint64 // unsaved rejects that the output has not been told of
@@ -133,6 +136,7 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 		}
 	}
 	if err != nil {
+		s.tellHeads(err, dst)
 		s.fail(err)
 		// What reads the output may know better why it went away.
 		if endErr := out.End(s.Failure(err)); errors.Is(err, ErrReaderGone) && endErr != nil {
@@ -170,7 +174,7 @@ func (s *Stage) pump(src Source, in *inlet) error {
 
 // Failure returns the end that tells of err, which the tool is about to exit with.
 func (s *Stage) Failure(err error) frame.End {
-	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err)}
+	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err), Blame: blameFor(err)}
 	if !errors.Is(err, ErrReaderGone) {
 		s.MarkShown(&end, end.Message)
 	}

@@ -42,6 +42,8 @@ type Source interface {
 type Mark struct {
 	frame.Mark
 	Notes []Note
+	// DeadWindows is set in a mark that has returned to its head. Whoever takes that closes them.
+	DeadWindows []Note
 }
 
 // Note is the state of one part of a stage. Whoever consumes it closes Data.
@@ -107,6 +109,8 @@ type CommandError struct {
 	// Status is the command's exit status, as the shell would give it.
 	Status int
 	Err    error
+	// Unread says that the command failed before it had read any of its input, as after a typo.
+	Unread bool
 }
 
 func (e CommandError) Error() string { return e.Err.Error() }

@@ -130,7 +130,7 @@ func (t *Tail) Ask(head string) {
 // Flush implements Sink.
 func (t *Tail) Flush() error { return nil }
 
-// End implements Sink. After a failed end, the heads see the tail go away.
+// End implements Sink. After a failed end, the heads hear why, and see the tail go away.
 func (t *Tail) End(e frame.End) error {
 	defer t.listeners.Wait()
 	t.mu.Lock()
@@ -139,7 +139,9 @@ func (t *Tail) End(e frame.End) error {
 		if l == nil {
 			continue
 		}
-		if e.Status != frame.Failed {
+		if e.Status == frame.Failed {
+			l.tell(e)
+		} else {
 			_ = l.End(e)
 		}
 		_ = l.conn.Close()

@@ -349,7 +349,7 @@ func (r *reader) Try(t queue.Ticket) error { return r.ask(request{msg: wire.Msg{
 func (r *reader) Passed(t queue.Ticket) error { return r.ask(request{msg: wire.Msg{Passed: t}}, false) }
 
 func (r *reader) Ack(c queue.Checkpoint) error {
-	req := request{msg: wire.Msg{Ack: &wire.Ack{Tickets: slices.Clone(c.Tickets), Drain: c.Drain}}}
+	req := request{msg: wire.Msg{Ack: &wire.Ack{Tickets: slices.Clone(c.Tickets), Drain: c.Drain, Buried: c.Buried}}}
 	if len(c.Notes) == 0 {
 		return r.ask(req, false)
 	}
@@ -386,10 +386,10 @@ func (r *reader) RoundTrip() time.Duration {
 	return r.ping + r.fetch
 }
 
-func (r *reader) Close(clean bool) error {
+func (r *reader) Close(failure *queue.Failure) error {
 	defer r.fail(errLeft)
 	patience, leave := leavePatience, wire.LeaveClean
-	if !clean {
+	if failure != nil {
 		patience, leave = failedPatience, wire.LeaveDead
 	}
 	defer time.AfterFunc(patience, func() {
@@ -399,7 +399,7 @@ func (r *reader) Close(clean bool) error {
 	err := r.await(r.ctx, func() bool { return r.done == r.seq })
 	r.mu.Unlock()
 	if err == nil {
-		err = r.ask(request{msg: wire.Msg{Leave: leave}}, false)
+		err = r.ask(request{msg: wire.Msg{Leave: leave, Failure: failure}}, false)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -104,7 +104,7 @@ func (q *state) served(hub frame.ID) bool {
 // oldest returns the backlog with the oldest batch, of those that can be had and that suit.
 func (q *state) oldest(suits func(*backlog) bool) (best *backlog) {
 	for _, b := range q.backlogs {
-		if q.h.up(b.holder) && suits(b) && (best == nil || b.entries[0].ID < best.entries[0].ID) {
+		if q.h.up(b.holder) && suits(b) && (best == nil || b.entries[0].rank() < best.entries[0].rank()) {
 			best = b
 		}
 	}

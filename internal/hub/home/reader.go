@@ -134,7 +134,7 @@ func (t *Talk) openReader(hello *wire.Hello) {
 	}
 	if r == nil {
 		r = newReader(standing{ID: hello.ID, Exclusive: hello.Reader.Exclusive})
-		r.standby, r.late = true, q.Ended
+		r.standby, r.late = true, q.Ended && !q.Books.EndWaits
 		q.readers = append(q.readers, r)
 	}
 	r.disconnect()
@@ -278,7 +278,7 @@ func (t *Talk) read(m *wire.Msg) (taken bool) {
 		t.end(&wire.Msg{Done: m.Seq})
 		// The feed stays open, or the client would take its end for a lost hub.
 		r.feed = nil
-		q.leave(r, m.Leave == wire.LeaveClean, true)
+		q.part(r, m.Leave == wire.LeaveClean, m.Failure)
 	case m.Seq == 0 || r.standby:
 	case m.Seq <= r.Seq:
 		t.reply(&wire.Msg{Done: m.Seq})
@@ -321,8 +321,45 @@ func (q *state) acknowledge(r *reader, ack *wire.Ack) {
 	for holder, ids := range blobs {
 		q.h.drop(holder, ids...)
 	}
+	if len(ack.Buried) > 0 {
+		q.Books.Buried(ack.Buried)
+		q.saveHead()
+	}
 	r.drained = max(r.drained, ack.Drain)
 	q.setNotes(r, ack.Notes, ack.Holds)
+}
+
+// part is for a reader that says goodbye. failure is why its pipeline has failed, if it can tell.
+func (q *state) part(r *reader, clean bool, failure *queue.Failure) {
+	if clean && r.toldEnd && q.Books.EndWaits {
+		q.Books.EndWaits = false
+		q.saveHead()
+	}
+	if failure != nil {
+		q.judge(r, failure)
+		// A death that is explained is no try of whatever batch happened to be out.
+		clean = failure.Blame != nil
+	}
+	q.leave(r, clean, true)
+}
+
+// judge does to a reader's batches what its failure calls for.
+func (q *state) judge(r *reader, f *queue.Failure) {
+	for _, e := range r.held {
+		e.suspect = e.suspect || f.Suspicious()
+	}
+	r.Holds = r.Holds || f.InWindow() && r.hasNotes()
+	verdict := q.Books.Judge(f, q.h.cfg.MaxDeliveries, len(q.entries) > 1 && !r.Exclusive && !r.Holds)
+	q.saveHead()
+	switch e := r.held[f.Ticket]; {
+	case e == nil || e.Holder == 0:
+	case verdict == queue.Bury:
+		e.trying = false
+		q.bury(e)
+	case verdict == queue.Defer:
+		q.h.next++
+		e.deferred = q.h.next
+	}
 }
 
 // leave takes a reader's batches back: for its successor if its notes hold records, and else for anyone.

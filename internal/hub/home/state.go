@@ -44,6 +44,8 @@ type entry struct {
 	stored
 	place                  frame.Place
 	alone, suspect, trying bool
+	// deferred, if set, takes the place of ID in the order of a backlog.
+	deferred queue.Ticket
 	// last is the reader that it was last dealt to.
 	last *reader
 }
@@ -143,8 +145,10 @@ func (q *state) backlog(holder frame.ID) *backlog {
 }
 
 func (b *backlog) find(e *entry) (int, bool) {
-	return slices.BinarySearchFunc(b.entries, e.ID, func(e *entry, id queue.Ticket) int { return cmp.Compare(e.ID, id) })
+	return slices.BinarySearchFunc(b.entries, e.rank(), func(e *entry, rank queue.Ticket) int { return cmp.Compare(e.rank(), rank) })
 }
+
+func (e *entry) rank() queue.Ticket { return max(e.ID, e.deferred) }
 
 func (q *state) enqueue(e *entry) {
 	b := q.backlog(e.Holder)
@@ -251,7 +255,7 @@ func (q *state) settle() {
 	q.deal()
 	finished := q.Books.Finished() && q.unripe == 0 && len(q.backlogs) == 0
 	if finished && !q.Ended && len(q.entries) == 0 && !slices.ContainsFunc(q.readers, (*reader).unsettled) {
-		q.Ended = true
+		q.Ended, q.Books.EndWaits = true, true
 		q.saveHead()
 		if dead := q.h.queues[q.name+queue.DeadSuffix]; dead != nil {
 			dead.settle()

@@ -91,7 +91,7 @@ func (q *state) waitsFor() string {
 		return text
 	}
 	if q.count((*reader).active) == 0 && len(q.entries) > 0 {
-		return "a reader"
+		return q.Books.Trials.Explain("a reader")
 	}
 	return q.missingInput()
 }
@@ -114,7 +114,7 @@ func (q *state) obstacle() string {
 	for _, r := range q.readers {
 		switch {
 		case r.Left && r.Holds:
-			return "a new reader, to take over the open windows of one that has gone"
+			return q.Books.Trials.Explain("a new reader, to take over the open windows of one that has gone")
 		case r.active() && r.control == nil:
 			return "a lost reader to come back, or its lease to pass"
 		}

@@ -166,7 +166,7 @@ func (t *Talk) Alive() {
 }
 
 func (t *Talk) openWriter(hello *wire.Hello) {
-	if name, ok := strings.CutSuffix(t.q.name, queue.DeadSuffix); ok {
+	if name, ok := strings.CutSuffix(t.q.name, queue.DeadSuffix); ok && !hello.Writer.Burial {
 		t.refuse("queue %s takes only the dead batches of queue %s; choose another name", t.q.name, name)
 		return
 	}
@@ -204,6 +204,9 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 		}
 		if taken {
 			q.commit(stored{Holder: t.link.hub.ID, Blob: m.Put.Blob, Stub: m.Put.Stub, Records: m.Put.Records, Shape: w.shape}, place)
+			if w.options.Burial {
+				q.h.tell(t.link.hub.ID, &wire.Msg{Taken: []wire.BlobID{m.Put.Blob.ID}})
+			}
 			w.flow.count(m.Put.Records, m.Put.Blob.Size)
 		}
 		t.reply(&wire.Msg{Done: m.Seq})

@@ -42,6 +42,8 @@ type Msg struct {
 	Try    queue.Ticket `json:"try,omitempty"`
 	Passed queue.Ticket `json:"passed,omitempty"`
 	Leave  Leave        `json:"leave,omitempty"`
+	// Failure comes with LeaveDead from a reader that lives to tell.
+	Failure *queue.Failure `json:"failure,omitempty"`
 	// Shape names the tools of its pipeline, for status.
 	Shape string `json:"shape,omitempty"`
 	// Ping is the reader's clock. It comes back with the Lease.
@@ -151,6 +153,7 @@ type Put struct {
 type Ack struct {
 	Tickets []queue.Ticket `json:"tickets,omitempty"`
 	Drain   uint64         `json:"drain,omitempty"`
+	Buried  []uint64       `json:"buried,omitempty"`
 	// Holds says that the notes hold records.
 	Holds bool `json:"holds,omitempty"`
 	// Notes part the body among them. Without them it is stored as one.

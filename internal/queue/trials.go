@@ -1,0 +1,204 @@
+package queue
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"shellstreaming/internal/frame"
+)
+
+const (
+	// mostOnTrust is how many batches or windows may fail in a row, with no sign that
+	// the pipeline works at all, and still be taken for the cause. With more it is the pipeline.
+	mostOnTrust = 2
+	// mostSuspects bounds what is stored. The oldest is forgotten, and would start its tries anew.
+	mostSuspects = 64
+)
+
+// Failure is why a reader's pipeline has failed. Its JSON form is sent and stored.
+type Failure struct {
+	Message string `json:"message,omitempty"`
+	// Blame is nil if no tool could say, as when one was killed. The back end then
+	// counts the reader's death against the batch that is being tried, if one is.
+	// Its Window is set only for a window that this pipeline has made.
+	Blame *frame.Blame `json:"blame,omitempty"`
+	// Ticket is set if the records that are blamed are a batch that went out alone.
+	Ticket Ticket `json:"ticket,omitempty"`
+}
+
+// Suspicious reports whether the reader's batches should go out alone from now on.
+func (f *Failure) Suspicious() bool { return f.Blame == nil || !f.Blame.Own() }
+
+// InWindow reports whether a window is blamed. The reader's batches must then stay
+// with its notes, so that its successor makes the same window of the same records.
+func (f *Failure) InWindow() bool { return f.Blame != nil && f.Blame.Window != frame.WindowID{} }
+
+// Trials is what a queue knows of the records that its readers' tools have failed on.
+type Trials struct {
+	// Last is the last reader's error, until another finishes a batch.
+	Last     string    `json:"last,omitempty"`
+	Suspects []Suspect `json:"suspects,omitempty"`
+	// Vouched is the place of the last failure that came after good work.
+	Vouched frame.Place `json:"vouched,omitzero"`
+	// Windows counts the windows that the queue has given up on.
+	Windows uint64 `json:"windows,omitempty"`
+}
+
+// Suspect is a batch, or else a window.
+type Suspect struct {
+	Place  frame.Place    `json:"place,omitzero"`
+	Window frame.WindowID `json:"window,omitzero"`
+	Tries  int            `json:"tries"`
+	// Vouched says that the pipeline has been seen to work on other records, so it is not simply broken.
+	Vouched  bool `json:"vouched,omitempty"`
+	Deferred bool `json:"deferred,omitempty"`
+	// Dead is the number of a window that the queue has given up on.
+	Dead uint64 `json:"dead,omitempty"`
+	// Buried says that it is in the dead queue.
+	Buried bool `json:"buried,omitempty"`
+}
+
+// Verdict is what a back end is to do with the batch of a Failure's Ticket.
+type Verdict int
+
+// The verdicts.
+const (
+	Retry Verdict = iota
+	// Defer puts it behind all that waits, which will show whether the pipeline works at all.
+	Defer
+	// Bury moves it to the dead queue.
+	Bury
+)
+
+// Judge enters a reader's failure. limit is the number of tries that a batch or a
+// window has. canDefer says that other batches wait, and may overtake this one.
+func (b *Books) Judge(f *Failure, limit int, canDefer bool) Verdict {
+	t := &b.Trials
+	t.Last = f.Message
+	if f.Blame == nil || f.Blame.Own() {
+		return Retry
+	}
+	if f.Blame.Worked {
+		t.Vouched = f.Blame.Place
+		t.vouchForAll()
+	}
+	var s *Suspect
+	switch {
+	case f.InWindow():
+		// As with a batch, only a failure counts that comes when windows go out alone.
+		alone := len(t.windows()) > 0
+		s = t.suspect(frame.Place{}, f.Blame.Window)
+		b.Version++
+		if !alone {
+			s.Vouched = f.Blame.Worked
+			return Retry
+		}
+	case f.Ticket != 0:
+		s = t.suspect(f.Blame.Place, frame.WindowID{})
+	default:
+		return Retry
+	}
+	s.Tries++
+	s.Vouched = s.Vouched || t.Vouched.Overlaps(f.Blame.Place)
+	switch {
+	case s.Tries < limit || s.Dead > 0 || f.Blame.Unread && !s.Vouched:
+		return Retry
+	case !s.Vouched && !s.Deferred && canDefer && !f.InWindow():
+		s.Deferred = true
+		return Defer
+	case !s.Vouched && t.onTrust() > mostOnTrust:
+		t.Last += "; it fails on all that it is given, so the queue gives up on no more"
+		return Retry
+	case f.InWindow():
+		t.Windows++
+		s.Dead = t.Windows
+		b.Dead++
+		return Retry
+	}
+	s.Buried = true
+	return Bury
+}
+
+func (t *Trials) suspect(place frame.Place, window frame.WindowID) *Suspect {
+	i := slices.IndexFunc(t.Suspects, func(s Suspect) bool { return !s.Buried && s.Place == place && s.Window == window })
+	if i < 0 {
+		t.Suspects = append(t.Suspects[max(0, len(t.Suspects)+1-mostSuspects):], Suspect{Place: place, Window: window})
+		i = len(t.Suspects) - 1
+	}
+	return &t.Suspects[i]
+}
+
+// vouchForAll follows good work. Those that are buried were only kept to be counted.
+func (t *Trials) vouchForAll() {
+	t.Suspects = slices.DeleteFunc(t.Suspects, func(s Suspect) bool { return s.Buried })
+	for i := range t.Suspects {
+		t.Suspects[i].Vouched = true
+	}
+}
+
+// onTrust counts the suspects that nothing vouches for. Sliding windows that may share one bad record count once.
+func (t *Trials) onTrust() (n int) {
+	var counted frame.WindowID
+	for _, s := range t.Suspects {
+		if !s.Vouched && s.Tries > 0 && !startsWithin(s.Window, counted) {
+			n++
+			counted = s.Window
+		}
+	}
+	return n
+}
+
+// startsWithin reports whether w starts before the end of an earlier window of the same key.
+func startsWithin(w, earlier frame.WindowID) bool {
+	if w == (frame.WindowID{}) || w.Origin != earlier.Origin || w.Key != earlier.Key {
+		return false
+	}
+	return position(w.Start) < position(earlier.End)
+}
+
+// position orders the bounds of windows, which are times or record numbers.
+func position(bound string) int64 {
+	if at, err := time.Parse(time.RFC3339Nano, bound); err == nil {
+		return at.UnixNano()
+	}
+	n, _ := strconv.ParseInt(bound, 10, 64)
+	return n
+}
+
+// finished enters that a reader has got through a batch.
+func (t *Trials) finished(p frame.Place) {
+	t.Last = ""
+	if i := slices.IndexFunc(t.Suspects, func(s Suspect) bool { return !s.Buried && s.Place.Overlaps(p) }); i >= 0 {
+		t.Suspects = slices.Delete(t.Suspects, i, i+1)
+		t.vouchForAll()
+	}
+}
+
+// Buried enters that a Checkpoint has covered these windows, which are in the dead queue.
+func (b *Books) Buried(numbers []uint64) {
+	for i, s := range b.Trials.Suspects {
+		if !s.Buried && slices.Contains(numbers, s.Dead) {
+			b.Trials.Suspects[i].Buried = true
+			b.Version++
+		}
+	}
+}
+
+// windows lists the suspects that a reader's pipeline must know of.
+func (t *Trials) windows() (list []frame.SuspectWindow) {
+	for _, s := range t.Suspects {
+		if s.Window != (frame.WindowID{}) && !s.Buried {
+			list = append(list, frame.SuspectWindow{Window: s.Window, Dead: s.Dead})
+		}
+	}
+	return list
+}
+
+// Explain adds the last reader's error to a text that says that the queue waits for a reader.
+func (t *Trials) Explain(text string) string {
+	if t.Last == "" {
+		return text
+	}
+	return text + " (a reader failed: " + t.Last + ")"
+}
