@@ -21,6 +21,7 @@ var chaosJobs = []struct {
 	{"windows-on-hubs", func(c *chaos) func() { return chaosWindows(c, chaosHubs(c)) }},
 	{"state-with-branches", chaosBranches},
 	{"state-into-hubs", func(c *chaos) func() { return chaosStateIntoQueue(c, chaosHubs(c)) }},
+	{"daemons", chaosDaemons},
 	{"on-jetstream", func(c *chaos) func() { return pick(c, chaosPool, chaosWindows, chaosStateIntoQueue)(c, chaosNATS(c)) }},
 }
 
