@@ -45,6 +45,7 @@ func run(t *cli.Tool) error {
 	if doubt := config.Command.Doubt(config.Mode); doubt != "" {
 		t.Log.Warn(doubt)
 	}
+	config.Output = t.Watch(config.Output)
 	config.Restart, config.Stderr = restart, os.Stderr
 	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(config.MaxJobs, 64)+2))

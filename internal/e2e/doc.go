@@ -38,7 +38,7 @@
 //	job.Send("one\n")
 //	job.AwaitStdout("one\n")
 //	box.Signal("ss-source", syscall.SIGTERM)
-//	job.Expect(0)
+//	job.Expect(143)
 //
 // See Sandbox, Job, Eventually, Needs, FreePort and WriteAccessLog. Tests in other
 // packages can use them too, if their TestMain calls Main.

@@ -17,6 +17,7 @@ var fieldUsers = []string{
 	`| ss-shell --send $F -- cat | ss-sink`,
 	`| ss-shell --send a,$F --send-as json -- cat | ss-sink`,
 	`| ss-shell --each --keep $F -- echo | ss-sink`,
+	`| ss-shell --send-as json --format jsonl --type $F:int -- cat | ss-sink`,
 	`| ss-sink -r --fields $F`,
 	`| ss-sink --to csv --fields a,$F`,
 }
@@ -58,4 +59,16 @@ func TestAMissingFieldIsNamedWhileTheInputIsLive(t *testing.T) {
 	job.AwaitStderr(`so far, no record had a field "staus"`)
 	box.Signal("ss-source", syscall.SIGTERM)
 	job.Expect(0)
+}
+
+func TestATypedFieldThatACommandDropsIsNotMissing(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	box.Write("in", `{"a":1,"b":2}`+"\n")
+	for _, options := range []string{"--format same", "--format jsonl", "--send-as json --format jsonl"} {
+		r := box.Expect(0, `ss-source --format jsonl --type b:int in | ss-shell `+options+` -- sed 's/,"b":2//' | ss-sink`)
+		if r.Stderr != "" {
+			t.Errorf("%s: %s", options, r)
+		}
+	}
 }

@@ -74,9 +74,7 @@ func (e *Encoder) SetFormat(f *Format) (err error) {
 		e.chosen, err = f.Fields(e.options.Fields...)
 	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(typed) > 0:
 		// A field that was given a type and is missing is for the tool that declared it to tell of.
-		unwatched := *f
-		unwatched.sightings = nil
-		e.typed, err = unwatched.Fields(typed...)
+		e.typed, err = f.unwatched().Fields(typed...)
 	}
 	return err
 }

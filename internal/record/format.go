@@ -358,7 +358,7 @@ func (f *Format) Resolve(input *Format) (*Format, error) {
 		return f, nil
 	}
 	if len(f.spec.Types) == 0 && f.spec.Zone == "" {
-		return input, nil
+		return input.unwatched(), nil
 	}
 	s := input.spec
 	s.Zone = cmp.Or(f.spec.Zone, s.Zone)

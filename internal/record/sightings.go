@@ -24,6 +24,13 @@ func (s *Sightings) Watch(f *Format) *Format {
 	return &g
 }
 
+// unwatched returns f for reading fields that the user has not named.
+func (f *Format) unwatched() *Format {
+	g := *f
+	g.sightings = nil
+	return &g
+}
+
 // Missing returns the fields that were looked for in some record, and that none had.
 func (s *Sightings) Missing() (names []string) {
 	s.mu.Lock()
