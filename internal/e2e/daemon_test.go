@@ -102,7 +102,7 @@ func TestDaemonOutOfSight(t *testing.T) {
 	for name, script := range map[string]string{
 		"buffers":             `ss-source in | ` + buffers + ` | ss-sink -r out; test $(wc -l <starts) = 3`,
 		"buffers under state": `ss-source --state state in | ` + buffers + ` | ss-sink -r out`,
-		"buffers behind a queue": `ss-hub -d 2>hub.log; ss-source --batch 20 in | ss-route -o ss:work &
+		"buffers behind a queue": `ss-hub -d &>hub.log; ss-source --batch 20 in | ss-route -o ss:work &
 			ss-route -i ss:work | ` + buffers + ` | ss-sink -r out`,
 		"buffers and dies": `ss-source in | ss-shell --daemon --retries 1 -c '$SS_SSH far "mkdir died 2>/dev/null && exit 1; sed s/x/y/"' | ss-sink -r out`,
 		"loads":            `ss-source in | ss-shell --daemon -c 'echo >>starts; $SS_SSH far "sleep 7; cat"' | ss-sink -r out; test $(wc -l <starts) = 1`,
@@ -126,7 +126,7 @@ func TestDaemonThatBuffersEndsAfterASignal(t *testing.T) {
 	for name, head := range map[string]string{
 		"plain": `ss-source -f in`,
 		"state": `ss-source -f --state state in`,
-		"queue": `ss-hub -d 2>hub.log; ss-source in | ss-route --sources forever -o ss:work; ss-route -i ss:work`,
+		"queue": `ss-hub -d &>hub.log; ss-source in | ss-route --sources forever -o ss:work; ss-route -i ss:work`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
