@@ -38,7 +38,7 @@ func addOptions(f *pflag.FlagSet) *options {
 	f.SortFlags = false
 	f.StringVarP(&o.script, "command", "c", "", "run `SCRIPT` with bash -o pipefail")
 	f.BoolVar(&o.handfuls, "handfuls", false, "run once for each handful of records, even with one job")
-	f.BoolVar(&o.each, "each", false, `run once for each record: the last argument, {}, or "$1"`)
+	f.BoolVar(&o.each, "each", false, `run once for each record: the last argument, {} {.} {/} {//} {/.} {#}, or "$1"`)
 	f.BoolVar(&o.daemon, "daemon", false, "keep the command alive; it prints one line for each record")
 	f.StringVar(&o.reply, "reply", "", "a daemon ends each answer with `LINE`")
 	f.StringVar(&o.marker, "marker", "", "send a daemon `LINE` after each handful, and read until it is back")

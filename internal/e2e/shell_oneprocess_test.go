@@ -86,7 +86,7 @@ func TestLiveFilesKeepTheirOwnTimeBehindOneProcess(t *testing.T) {
 	const ahead, behind = 1_700_500_000, 1_700_000_000
 	box.Write("a", fmt.Sprintln(ahead))
 	box.Write("b", fmt.Sprintln(behind))
-	job := box.Start(`ss-source -f a b | ss-shell -- grep . | ss-window --time line --size 10s | ss-sink -r`)
+	job := box.Start(`ss-source -f a b | ss-shell -- grep . | ss-window --time line --size 10s --lateness 0 | ss-sink -r`)
 	n, last, paused := 0, time.Now(), false
 	job.Await("a window to close", func() bool {
 		n++
@@ -110,7 +110,7 @@ func TestTimeWaitsForASlowProcess(t *testing.T) {
 	box := New(t)
 	// The input is quiet for longer than a window, while the command is still at work on its second record.
 	job := box.Start(`ss-source | ss-shell -c 'read -r a; echo $a; read -r b; sleep 3.5; echo $b; cat' |
-		ss-window --time line --size 1s | ss-shell -- wc -l | ss-sink -r`)
+		ss-window --time line --size 1s --lateness 0 | ss-shell -- wc -l | ss-sink -r`)
 	job.Send("1700000000\n1700000000\n")
 	job.AwaitStdout("\n")
 	job.CloseStdin()
@@ -122,7 +122,7 @@ func TestTimeGoesOnBehindAProcessThatPolls(t *testing.T) {
 	Needs(t, "python3")
 	box := New(t)
 	box.Write("echo.py", "import os, select\nwhile select.select([0], [], []) and (text := os.read(0, 99)):\n    os.write(1, text)\n")
-	job := box.Start(`ss-source | ss-shell -- python3 echo.py | ss-window --time line --size 1s | ss-sink -r`)
+	job := box.Start(`ss-source | ss-shell -- python3 echo.py | ss-window --time line --size 1s --lateness 0 | ss-sink -r`)
 	job.Send("1700000000\n")
 	job.AwaitStdout("1700000000\n")
 	job.CloseStdin()
@@ -135,13 +135,13 @@ func TestTimeWaitsForWhatMawkHoldsBack(t *testing.T) {
 	Needs(t, "mawk")
 	box := New(t)
 	box.Write("log", strings.Repeat("1700000000\n", 1000))
-	job := box.Start(`ss-source -f log | ss-shell -- mawk 1 | ss-window --time line --size 1s | ss-shell -- wc -l | ss-sink -r`)
+	job := box.Start(`ss-source -f log | ss-shell -- mawk 1 | ss-window --time line --size 1s --lateness 0 | ss-shell -- wc -l | ss-sink -r`)
 	job.AwaitStderr("-W interactive")
 	box.Signal("ss-source", syscall.SIGTERM)
 	if r := job.Expect(0); r.Stdout != "1000\n" {
 		t.Error(r)
 	}
 
-	job = box.Start(`ss-source -f log | ss-shell -- mawk -W interactive 1 | ss-window --time line --size 1s | ss-shell -- wc -l | ss-sink -r`)
+	job = box.Start(`ss-source -f log | ss-shell -- mawk -W interactive 1 | ss-window --time line --size 1s --lateness 0 | ss-shell -- wc -l | ss-sink -r`)
 	job.AwaitStdout("1000\n")
 }

@@ -156,7 +156,7 @@ func (in *inputs) follow(b *frame.Batch, number uint64) {
 		if in.header.OneInput {
 			in.current.File = b.File
 		}
-		if oneSource(in.header) {
+		if in.streamer.oneSource() {
 			in.current.Host = b.Host
 		}
 	}

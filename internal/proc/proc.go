@@ -5,7 +5,7 @@
 // command reads (send.go), and gets it answered by a run (run.go) or a daemon
 // (daemon.go). One emitter (emit.go) takes the handfuls back in order, and cuts
 // the answers into records. A command that runs once for the whole stream needs
-// none of that (streamer.go).
+// none of that (streamer.go); the stream's first header decides which it is (choose.go).
 package proc
 
 import (

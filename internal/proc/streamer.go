@@ -35,6 +35,8 @@ type streamer struct {
 	holding  atomic.Bool
 	noOutput sync.Once
 	inputs   inputs
+	// chained says that one stream has followed another, as from cat. Its header speaks only for itself.
+	chained bool
 
 	// mu keeps the numbering in step with the output, which the input's goroutine and the run's both write to.
 	mu        sync.Mutex
@@ -103,6 +105,13 @@ func (s *streamer) output(do func(out stream.Sink) error) error {
 // Header implements stream.Sink.
 func (s *streamer) Header(h *frame.Header) error {
 	old := s.shape
+	if old != nil && old.header.Root != h.Root {
+		s.chained = true
+	}
+	if s.chained {
+		h = h.Clone()
+		h.OneInput = false
+	}
 	var err error
 	if s.shape, err = s.newShape(h); err != nil {
 		return err
@@ -142,7 +151,7 @@ func (s *streamer) outputHeader() *frame.Header {
 	if !h.OneInput {
 		lose("what may be several files", "_file")
 	}
-	if !oneSource(h) {
+	if !s.oneSource() {
 		lose("what may be several sources", "_host")
 	}
 	if h.Windowed {
@@ -155,7 +164,10 @@ func (s *streamer) outputHeader() *frame.Header {
 }
 
 // oneSource reports whether all batches come from one source, and so from one host.
-func oneSource(h *frame.Header) bool { return len(h.Lanes) == 1 && !h.Awaited }
+func (s *streamer) oneSource() bool {
+	h := s.shape.header
+	return len(h.Lanes) == 1 && !h.Awaited && !s.chained
+}
 
 // Batch implements stream.Sink.
 func (s *streamer) Batch(b *frame.Batch) error {
