@@ -80,9 +80,10 @@ type member struct {
 	Lease time.Duration `json:"lease"`
 	Trash []uint64      `json:"trash,omitempty"` // chunks that it is to delete
 
-	Writer  bool   `json:"writer,omitempty"`
-	Shape   int    `json:"shape,omitempty"`
-	Refused string `json:"refused,omitempty"`
+	Writer  bool         `json:"writer,omitempty"`
+	Shape   int          `json:"shape,omitempty"`
+	Refused string       `json:"refused,omitempty"`
+	Lanes   []frame.Lane `json:"lanes,omitempty"` // of its last announcement
 
 	Reader *readerTerms `json:"reader,omitempty"`
 	Active bool         `json:"active,omitempty"` // else it stands by

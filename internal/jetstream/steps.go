@@ -58,6 +58,8 @@ type expire struct {
 type announce struct {
 	Options queue.WriterOptions `json:"options"`
 	Header  frame.Header        `json:"header"`
+	// Keep numbers the lanes of the writer's last announcement that go before those of Header.
+	Keep frame.Ranges `json:"keep,omitempty"`
 }
 
 type finish struct {
@@ -130,6 +132,8 @@ func (s *state) take(m *member, st step) {
 }
 
 func (s *state) announce(m *member, a *announce) {
+	m.Lanes = a.lanes(m.Lanes)
+	a.Header.Lanes = m.Lanes
 	if err := s.Books.Announce(a.Options, &a.Header); err != nil {
 		m.Refused = err.Error()
 		return

@@ -21,10 +21,11 @@ const maxWaiting = 200_000
 // writer stores chunks several at a time, and commits each batch, in order, once all of its are stored.
 type writer struct {
 	*seat
-	caller  context.Context
-	options queue.WriterOptions
-	feeds   []frame.Feed
-	batch   *upload // the one whose last part is still to come
+	caller    context.Context
+	options   queue.WriterOptions
+	feeds     []frame.Feed
+	announced announced
+	batch     *upload // the one whose last part is still to come
 
 	window      *semaphore.Weighted
 	uncommitted atomic.Int64 // bytes
@@ -115,7 +116,11 @@ func (w *writer) Announce(h *frame.Header) error {
 	w.feeds = h.Feeds
 	kept := *h
 	kept.Stages, kept.Heads = nil, nil
-	return w.settle(step{Announce: &announce{w.options, kept}})
+	a := &announce{Options: w.options, Header: kept}
+	if w.q.version != wholeNotesVersion {
+		w.announced.shorten(a)
+	}
+	return w.settle(step{Announce: a})
 }
 
 func (w *writer) Put(b *frame.Batch) error {

@@ -41,6 +41,7 @@ type settler struct {
 	// dirty says that batches have gone out since the last checkpoint did.
 	dirty          bool
 	nextCheckpoint time.Time
+	thrift         stream.Thrift
 	lastReturn     time.Time
 	timer          *time.Timer
 }
@@ -54,6 +55,7 @@ type sentMark struct {
 
 func newSettler(ctx context.Context, stage *stream.Stage, r Reader, to stream.Sink, o ReadOptions) (s *settler, err error) {
 	s = &settler{ctx: ctx, stage: stage, reader: r, to: to, options: o, prefetch: prefetcher{fixed: o.Prefetch}, timer: time.NewTimer(0)}
+	s.thrift.Out = &stage.Out
 	if !o.NoWait {
 		s.head, err = stream.Listen()
 	}
@@ -264,7 +266,7 @@ func (s *settler) collect() error {
 		return err
 	}
 	err = s.reader.Ack(*ack)
-	s.nextCheckpoint = time.Now().Add(stream.CheckpointGap(last, time.Since(now)))
+	s.nextCheckpoint = s.thrift.Next(time.Now(), stream.CheckpointGap(last, time.Since(now)))
 	return err
 }
 

@@ -332,6 +332,6 @@ func (g *gathering) cover(b frame.Branch) bool {
 // CheckpointGap is how long to wait after the checkpoint m, which took stored to
 // store, so that checkpoints take under a tenth of the time.
 func CheckpointGap(m *Mark, stored time.Duration) time.Duration {
-	// A note is also copied through the pipeline, which costs about as much as writing it.
+	// What is new in a note is also copied through the pipeline, which costs about as much as writing it.
 	return max(100*time.Millisecond, 10*(2*m.Cost+stored))
 }
