@@ -84,9 +84,8 @@ func TestSinkLeavesWhatOthersWrote(t *testing.T) {
 	box.Append("out", "after\n")
 	box.Append("in", "2\n")
 	for sink, want := range map[string]string{
-		"ss-sink -r out":   "out has been written to by something else",
-		"ss-sink out":      "ended in ss-sink --to text",
-		"ss-sink -r other": "belongs to a pipeline that wrote",
+		"ss-sink -r out": "out has been written to by something else",
+		"ss-sink out":    "ended in ss-sink --to text",
 	} {
 		if got := box.Run(source + sink); got.Status == 0 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%s: status %d, %q; want a failure with %q", sink, got.Status, got.Stderr, want)

@@ -39,6 +39,12 @@ func ancestors(name string) (names []string, sure int) {
 	return names, sure
 }
 
+// Descends reports whether rotation may have given a file called was this name.
+func Descends(name, was string) bool {
+	names, _ := ancestors(name)
+	return slices.Contains(names, was)
+}
+
 // stems returns what is left of name when a number or a date is cut from its end, shortest first.
 func stems(name string) (found []string) {
 	for i := max(1, len(strings.TrimRight(name, "0123456789.-_:T"))); i+1 < len(name); i++ {

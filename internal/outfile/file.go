@@ -3,6 +3,9 @@
 //
 // A note holds that length. A tag on the file, set before each write, shows
 // whether all beyond it is this pipeline's own. Nothing else is ever cut.
+//
+// What is written goes to the name, not to the file: one that is rotated or
+// removed is left as it is, and another is begun.
 package outfile
 
 import (
@@ -29,7 +32,9 @@ type Options struct {
 	// Mend is for a File that cannot simply be added to. It reads what an earlier
 	// run has left, and returns how much of that to keep. Such a file is never shared.
 	Mend func(contents io.Reader) (keep int64, err error)
-	Log  stream.Log
+	// Quoted says that a line end between double quotes ends no record, as in CSV.
+	Quoted bool
+	Log    stream.Log
 }
 
 // writeBackSize is how much is written before the disk is told to start on it, so that a sync finds little to do.
@@ -42,14 +47,21 @@ type File struct {
 	End []byte
 
 	*lineage
-	path    string
-	name    string // in notes
-	file    *os.File
-	special bool // a FIFO or a device
-	size    int64
-	resumed bool // a note has cut it back, or confirmed its length
-	written bool
-	stale   bool // it still holds what is to be replaced
+	path     string
+	name     string // in notes
+	openName opener
+	file     *os.File
+	info     fs.FileInfo // of the file when it was begun
+	special  bool        // a FIFO or a device
+	size     int64
+	resumed  bool // a note has cut it back, or confirmed its length
+	stale    bool // it still holds what is to be replaced
+
+	head     []byte // what each new file under the name starts with
+	written  bool   // the file has had a record in this run
+	unended  bool   // the last record that Write was given lacked its end
+	caughtUp bool   // it has been given a record that no earlier file holds
+	recent   []byte // the last bytes that were written
 
 	tag     tag
 	sidecar bool
@@ -60,7 +72,9 @@ type File struct {
 
 // New returns a file that is not yet open.
 func New(path string, o Options) *File {
-	return (&lineage{Options: o}).newFile(path, "")
+	f := (&lineage{Options: o}).newFile(path, "")
+	f.openName = func(flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
+	return f
 }
 
 func (l *lineage) newFile(path, name string) *File {
@@ -73,10 +87,17 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := f.open(os.OpenFile, f.path); err != nil {
+	if err := f.open(); err != nil {
 		return err
 	}
-	if n == nil && f.replay != "" && !f.Append && f.size > 0 {
+	t, tagged := f.readTag()
+	if n != nil && n.Path != f.subject {
+		// A file that was moved to the new name has brought its tag along.
+		if n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum("")); err != nil {
+			return err
+		}
+	}
+	if n == nil && f.replay != "" && !f.Append && f.size > 0 && (from == nil || !tagged) {
 		f.warn("adding to the %d bytes that %s has, since under --state or behind a queue a file is never replaced", f.size, f.path)
 	}
 	if f.Mend != nil && f.keeping && !f.special {
@@ -94,7 +115,7 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 		return err
 	}
 	if n != nil {
-		if err := f.resume(n.Files[f.name]); err != nil {
+		if err := f.resume(n, n.Files[f.name]); err != nil {
 			return err
 		}
 	}
@@ -123,10 +144,11 @@ func (f *File) mend() error {
 	return f.cut(keep)
 }
 
-type opener func(name string, flag int, perm fs.FileMode) (*os.File, error)
+// opener opens whichever file has the name of a File now.
+type opener func(flag int) (*os.File, error)
 
 // open opens the file for the first time.
-func (f *File) open(open opener, name string) (err error) {
+func (f *File) open() (err error) {
 	flag := os.O_CREATE | os.O_APPEND
 	late := f.Late && !f.keeping && !f.noting
 	if !f.keeping && !late {
@@ -138,13 +160,13 @@ func (f *File) open(open opener, name string) (err error) {
 	}
 	f.tag.Created = errors.Is(err, fs.ErrNotExist)
 	if f.special = err == nil && !info.Mode().IsRegular(); !f.special {
-		f.file, err = open(name, flag|os.O_RDWR, 0o666)
+		f.file, err = f.openName(flag | os.O_RDWR)
 	}
 	if f.special || errors.Is(err, fs.ErrPermission) && !f.noting {
-		f.file, err = open(name, flag|os.O_WRONLY, 0o666)
+		f.file, err = f.openName(flag | os.O_WRONLY)
 	}
 	if err == nil {
-		err = f.measure()
+		err = f.identify()
 	}
 	if late && f.size > 0 {
 		f.stale, f.size = true, 0
@@ -158,7 +180,19 @@ func (f *File) Begin() error {
 		return nil
 	}
 	f.stale = false
+	if err := f.keepUp(); err != nil {
+		return err
+	}
 	return f.cut(0)
+}
+
+// identify notes which file is open, and its size.
+func (f *File) identify() (err error) {
+	f.info, err = f.file.Stat()
+	if err == nil && !f.special {
+		f.size = f.info.Size()
+	}
+	return err
 }
 
 func (f *File) measure() error {
@@ -175,7 +209,25 @@ func (f *File) Size() int64 { return f.size }
 // Contents returns a reader of what the file holds.
 func (f *File) Contents() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
-// Write implements io.Writer.
+// SetHead gives the header row that the records stand under. An empty file gets
+// it now, and so does each that takes the place of this one.
+func (f *File) SetHead(row []byte) error {
+	f.head = bytes.Clone(row)
+	if err := f.Begin(); err != nil {
+		return err
+	}
+	return f.writeHead()
+}
+
+func (f *File) writeHead() error {
+	if f.size > 0 || len(f.head) == 0 {
+		return nil
+	}
+	_, err := f.write(f.head)
+	return err
+}
+
+// Write implements io.Writer. p must be whole records, unless the file is one of frames.
 func (f *File) Write(p []byte) (int, error) {
 	if f.file == nil {
 		return 0, fmt.Errorf("write %s: %w", f.path, os.ErrClosed)
@@ -186,13 +238,29 @@ func (f *File) Write(p []byte) (int, error) {
 	if err := f.Begin(); err != nil {
 		return 0, err
 	}
+	if err := f.keepUp(); err != nil {
+		return 0, err
+	}
+	if err := f.writeHead(); err != nil {
+		return 0, err
+	}
+	rest := p
+	if f.unended && !f.written {
+		rest = bytes.TrimPrefix(rest, f.End) // it belongs to a record in another file
+	}
+	f.unended = f.Mend == nil && !bytes.HasSuffix(p, f.End)
+	rest = f.skipSurplus(rest)
+	if len(rest) == 0 {
+		return len(p), nil
+	}
 	if !f.written && f.torn() {
 		if _, err := f.write(f.End); err != nil {
 			return 0, err
 		}
 	}
 	f.written = true
-	return f.write(p)
+	n, err := f.write(rest)
+	return len(p) - len(rest) + n, err
 }
 
 // torn reports whether the file's last record would swallow the next.
@@ -211,17 +279,24 @@ func (f *File) write(p []byte) (int, error) {
 	if !f.noting || f.special {
 		n, err := f.file.Write(p)
 		f.size += int64(n)
+		f.remember(p[:n])
 		return n, stream.WriteError(err)
 	}
 	if err := f.announce(p); err != nil {
 		return 0, err
 	}
 	n, writeErr := f.file.Write(p)
-	f.size, f.dirty = f.size+int64(n), true
+	before := f.size
+	f.size, f.dirty = before+int64(n), true
+	f.remember(p[:n])
 	if err := f.watch(); err != nil {
 		return n, err
 	}
 	if writeErr != nil {
+		// Half a record would stay for good if the next run wrote another file.
+		if f.tag.From == before {
+			_ = f.cut(before)
+		}
 		_ = f.announce(nil) // only to be more exact than the tag that is there
 		return n, writeErr
 	}
@@ -238,7 +313,10 @@ func (f *File) watch() error {
 	if err := f.measure(); err != nil || f.size == expected {
 		return err
 	}
-	f.tag.Base, f.tag.Mixed, f.dirty = f.size, true, true
+	if f.size < expected {
+		return f.truncated(expected)
+	}
+	f.tag.Base, f.tag.Mixed, f.dirty, f.recent = f.size, true, true, nil
 	return f.announce(nil)
 }
 
@@ -265,7 +343,7 @@ func (f *File) Note(w io.Writer) (holds bool, err error) {
 // settle brings f.noted up to date.
 func (f *File) settle() (err error) {
 	if err = f.watch(); err == nil && f.dirty {
-		f.noted, err = f.extent(f.size)
+		f.noted, err = f.describe()
 	}
 	return err
 }
@@ -289,7 +367,11 @@ func (f *File) Close() error {
 	if f.file == nil {
 		return nil
 	}
+	var err error
+	if len(f.recent) > 0 {
+		err = f.checkLength()
+	}
 	file := f.file
 	f.file = nil
-	return file.Close()
+	return errors.Join(err, file.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -27,15 +28,27 @@ type note struct {
 	// Path is absolute. It and the names in Files are escaped, as JSON cannot hold every name.
 	Path  string            `json:"path"`
 	Files map[string]extent `json:"files"`
+	// Glob matches the names that the files of a Set may have.
+	Glob string `json:"glob,omitempty"`
+	// Surplus is what the files of earlier names, and rotated ones, hold beyond this checkpoint.
+	Surplus map[string]surplus `json:"surplus,omitempty"`
 }
 
 // extent is the start of a file: its length, and a hash of the bytes before that.
 type extent struct {
 	Length int64    `json:"length"`
 	Sum    frame.ID `json:"sum"`
+	// The Seq of its tag, and its time in Unix nanoseconds, serve to find the file when it has been rotated.
+	Begun    uint32 `json:"begun,omitempty"`
+	Modified int64  `json:"modified,omitempty"`
 }
 
 func escape(path string) string { return (&url.URL{Path: path}).EscapedPath() }
+
+func unescape(escaped string) string {
+	path, _ := url.PathUnescape(escaped)
+	return path
+}
 
 // lineage is the runs of one stage that go on from each other's notes.
 type lineage struct {
@@ -47,12 +60,20 @@ type lineage struct {
 	replay  frame.Replay
 	keeping bool // files are not replaced
 	noting  bool
+	glob    string // the Glob of its notes
+
+	// surplus holds, by escaped name, the records that are not to be written again. Those under "" may come to any file.
+	surplus map[string]surplus
+	// anyCaughtUp says that one of the files has been given a record that no earlier file holds.
+	anyCaughtUp bool
+	// listings are the folders that Restore has read.
+	listings map[string][]fs.DirEntry
 
 	stages []frame.Stage
 	inputs []fs.FileInfo // that those are reading
 }
 
-// begin starts a run. It returns the last run's note, if that is about path.
+// begin starts a run. It returns the last run's note, which under --state may be about another path.
 func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
@@ -60,6 +81,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	}
 	l.id, l.subject, l.replay = frame.NewID(), escape(abs), h.Replay
 	l.keeping, l.noting = l.Append || h.Replay != "", h.Notes
+	l.surplus, l.listings = map[string]surplus{}, map[string][]fs.DirEntry{}
 	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
 	if len(h.Heads) > 0 {
 		l.run = uint32(xxhash.Sum64String(h.Heads[0]))
@@ -75,18 +97,28 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	case n.Version != noteVersion:
 		return nil, fmt.Errorf("%s: the note of the last run is of version %d; upgrade shellstreaming on this host", path, n.Version)
 	case n.Path == l.subject:
-		l.id, l.seq = n.Lineage, n.Seq
-		return &n, nil
+		l.goOn(&n)
 	case l.replay == frame.ReplayQueue:
 		return nil, nil
 	}
-	was, _ := url.PathUnescape(n.Path)
-	return nil, fmt.Errorf("the state file belongs to a pipeline that wrote %s, not %s; name that file, or give this pipeline a state file of its own", was, abs)
+	return &n, nil
+}
+
+// goOn makes this run one of the lineage that wrote n.
+func (l *lineage) goOn(n *note) {
+	l.id, l.seq = n.Lineage, n.Seq
+	maps.Copy(l.surplus, n.Surplus)
 }
 
 func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	l.seq++
-	return json.NewEncoder(w).Encode(note{Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files})
+	if l.anyCaughtUp {
+		delete(l.surplus, "")
+	}
+	l.listings = nil
+	return json.NewEncoder(w).Encode(note{
+		Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob, Surplus: l.surplus,
+	})
 }
 
 // Replaces implements stream.Replacer.
@@ -94,65 +126,13 @@ func (l *lineage) Replaces() string {
 	if l.keeping {
 		return ""
 	}
-	subject, _ := url.PathUnescape(l.subject)
-	return subject
+	return unescape(l.subject)
 }
 
 func (l *lineage) warn(format string, args ...any) {
 	if l.Log != nil {
 		l.Log.Warn(fmt.Sprintf(format, args...))
 	}
-}
-
-func (f *File) extent(length int64) (extent, error) {
-	tail := make([]byte, min(length, 4096))
-	_, err := f.file.ReadAt(tail, length-int64(len(tail)))
-	return extent{Length: length, Sum: frame.ID(xxhash.Sum64(tail))}, err
-}
-
-// resume cuts the file back to was, if all beyond that is the lineage's own.
-func (f *File) resume(was extent) error {
-	if f.size < was.Length {
-		if f.tag.Created {
-			return f.misfit("has been moved or removed")
-		}
-		return f.misfit(fmt.Sprintf("has been shortened from %d bytes to %d", was.Length, f.size))
-	}
-	if is, err := f.extent(was.Length); err != nil {
-		return err
-	} else if is != was {
-		return f.misfit("has been replaced or edited")
-	}
-	if f.size > was.Length {
-		if t, ok := f.readTag(); !ok || t.Lineage != f.id || t.Base > was.Length || !f.ownsAll(t) {
-			return f.misfit(fmt.Sprintf("has been written to by something else beyond byte %d", was.Length))
-		}
-		if err := f.cut(was.Length); err != nil {
-			return err
-		}
-	}
-	f.resumed = true
-	return nil
-}
-
-func (f *File) cut(length int64) error {
-	f.size = length
-	return f.file.Truncate(length)
-}
-
-// misfit deals with a file that is not as the last run left it.
-func (f *File) misfit(how string) error {
-	switch {
-	case f.replay == frame.ReplayQueue:
-	case f.Append:
-		f.warn("%s %s since the last checkpoint; appending to it as it is, so records since then may repeat", f.path, how)
-	default:
-		if f.tag.Created && f.size == 0 {
-			f.remove()
-		}
-		return fmt.Errorf("%s %s since the last checkpoint, and is left as it is; put it back as it was, or remove it and the state file to start over, or give ss-sink -a to append to it", f.path, how)
-	}
-	return nil
 }
 
 // claim makes what the file holds now the least that it can be cut back to.
@@ -183,7 +163,7 @@ func (f *File) lock() error {
 	}
 	for waited := pause; !f.tryLock(pause); waited += pause {
 		t, ok := f.readTag()
-		subject, _ := url.PathUnescape(f.subject)
+		subject := unescape(f.subject)
 		switch sibling := ok && f.run != 0 && t.Run == f.run; {
 		case f.replay == frame.ReplayQueue && (sibling || waited >= patience):
 			f.noting = false

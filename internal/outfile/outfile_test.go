@@ -107,7 +107,7 @@ func crashed(t *testing.T, h *frame.Header, meanwhile func(f *File)) (path strin
 	note = takeNote(t, f)
 	put(t, f, "two\n")
 	meanwhile(f)
-	must(t, f.Close())
+	must(t, f.file.Close())
 	return path, note
 }
 
@@ -153,7 +153,6 @@ func TestNeverCutsWhatOthersWrote(t *testing.T) {
 		"overwritten": func(f *File) { must(t, os.WriteFile(f.path, []byte("ONE\nTWO\n"), 0o666)) },
 		"replaced":    func(f *File) { must(t, os.Remove(f.path)); intrude(t, f.path, "one\nTWO\n") },
 		"shortened":   func(f *File) { must(t, os.WriteFile(f.path, []byte("o\n"), 0o666)) },
-		"removed":     func(f *File) { must(t, os.Remove(f.path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, note := crashed(t, underState, meanwhile)
@@ -181,15 +180,6 @@ func TestNeverCutsWhatOthersWrote(t *testing.T) {
 			holds(t, path, string(was)+"more\n")
 		})
 	}
-}
-
-func TestNoteOfAnotherFile(t *testing.T) {
-	path, note := crashed(t, underState, func(*File) {})
-	if err := restore(New(path+"2", Options{}), underState, note); err == nil || !strings.Contains(err.Error(), "wrote "+path+", not") {
-		t.Errorf("got %v", err)
-	}
-	f := New(path+"2", Options{})
-	must(t, errors.Join(restore(f, behindQueue, note), f.Close()))
 }
 
 func TestLock(t *testing.T) {

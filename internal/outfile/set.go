@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
-	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -31,7 +30,8 @@ type Set struct {
 	lineage
 	family  Family
 	root    *os.Root
-	guard   *File // stands in for all the files in the lock
+	folder  fs.FileInfo // that root stands for
+	guard   *File       // stands in for all the files in the lock
 	files   map[string]*File
 	aliases map[string]*File // further names of those files
 	nodes   map[node]*File
@@ -50,7 +50,7 @@ func NewSet(family Family, o Options) *Set {
 	limit := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
 	return &Set{
-		lineage: lineage{Options: o}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
+		lineage: lineage{Options: o, glob: escape(family.Glob)}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
 		files: map[string]*File{}, aliases: map[string]*File{}, nodes: map[node]*File{},
 	}
 }
@@ -61,26 +61,78 @@ func (s *Set) Restore(h *frame.Header, from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.family.Folder, 0o777); err != nil {
+	if err := s.openRoot(); err != nil || !s.noting {
 		return err
 	}
-	if s.root, err = os.OpenRoot(s.family.Folder); err != nil || !s.noting {
-		return err
+	if n != nil && n.Path != s.subject {
+		if n, err = s.changeName(n, s.wasMoved(n)); err != nil {
+			return err
+		}
 	}
 	if err := s.lock(); err != nil || !s.noting || n == nil {
 		return err
 	}
 	for escaped, was := range n.Files {
-		name, _ := url.PathUnescape(escaped)
+		name := unescape(escaped)
 		// Old files get archived while a pipeline runs on.
 		if _, err := s.root.Stat(name); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if _, err := s.add(name, func(f *File) error { return f.resume(was) }); err != nil {
+			_, err = s.findSurplus(n, formerFile{path: filepath.Join(s.family.Folder, name), name: name, heir: escaped, noted: was})
+			if err != nil {
+				return err
+			}
+		} else if _, err := s.add(name, func(f *File) error { return f.resume(n, was) }); err != nil {
 			return err
 		}
 	}
 	return s.undoNewFiles()
+}
+
+// openRoot makes s.root the folder that has the name now, and makes that if there is none.
+func (s *Set) openRoot() error {
+	if now, err := os.Stat(s.family.Folder); err == nil && os.SameFile(now, s.folder) {
+		return nil
+	}
+	if err := os.MkdirAll(s.family.Folder, 0o777); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(s.family.Folder)
+	if err != nil {
+		return err
+	}
+	if s.root != nil {
+		_ = s.root.Close()
+	}
+	s.root = root
+	s.folder, err = root.Stat(".")
+	return err
+}
+
+// wasMoved reports whether the files of n, which were in another folder, are now in this one.
+func (s *Set) wasMoved(n *note) bool {
+	if !s.sameTemplate(n) {
+		return false
+	}
+	for escaped := range n.Files {
+		if t, ok := tagOf(filepath.Join(s.family.Folder, unescape(escaped))); ok {
+			return t.Lineage == n.Lineage
+		}
+	}
+	return false
+}
+
+// member returns a file of the set that is not yet open.
+func (s *Set) member(name string) *File {
+	f := s.newFile(filepath.Join(s.family.Folder, name), name)
+	f.openName = func(flag int) (*os.File, error) {
+		if err := s.openRoot(); err != nil {
+			return nil, err
+		}
+		if err := s.root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+			return nil, err
+		}
+		return s.root.OpenFile(name, flag, 0o666)
+	}
+	return f
 }
 
 func (s *Set) lock() error {
@@ -89,7 +141,8 @@ func (s *Set) lock() error {
 		return err
 	}
 	s.guard = s.newFile(filepath.Join(dir, fmt.Sprintf("files-%016x.lock", xxhash.Sum64String(s.subject))), "")
-	if err := s.guard.open(os.OpenFile, s.guard.path); err != nil {
+	s.guard.openName = func(flag int) (*os.File, error) { return os.OpenFile(s.guard.path, flag, 0o666) }
+	if err := s.guard.open(); err != nil {
 		return err
 	}
 	if err := s.guard.lock(); err != nil || !s.noting {
@@ -108,7 +161,7 @@ func (s *Set) undoNewFiles() error {
 		if s.files[name] != nil {
 			continue
 		}
-		f := s.newFile(filepath.Join(s.family.Folder, name), name)
+		f := s.member(name)
 		if t, ok := f.readTag(); ok && t.Lineage == s.id && t.Seq >= s.seq && t.Name == nameSum(name) {
 			if err := errors.Join(s.undo(f, t), f.Close()); err != nil {
 				return err
@@ -119,7 +172,7 @@ func (s *Set) undoNewFiles() error {
 }
 
 func (s *Set) undo(f *File, t tag) error {
-	if err := f.open(s.root.OpenFile, f.name); err != nil {
+	if err := f.open(); err != nil {
 		return err
 	}
 	if t.Mixed || !f.ownsAll(t) {
@@ -152,13 +205,16 @@ func (s *Set) Open(name string) (*File, error) {
 	}
 	err := s.makeRoom()
 	if err == nil {
-		f.file, err = s.root.OpenFile(f.name, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
+		f.file, err = s.root.OpenFile(f.name, reopenFlags, 0o666)
+	}
+	if errors.Is(err, fs.ErrNotExist) { // its folder has gone
+		f.file, err = f.openName(reopenFlags)
 	}
 	if err != nil {
 		return nil, s.explain(err)
 	}
 	s.opened = append(s.opened, f)
-	return f, nil
+	return f, f.keepUp()
 }
 
 // sameAs returns the file that name also leads to: by a link, or where the case of letters does not count.
@@ -192,16 +248,12 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 	if err := s.makeRoom(); err != nil {
 		return nil, err
 	}
-	f := s.newFile(filepath.Join(s.family.Folder, name), name)
-	err := s.root.MkdirAll(filepath.Dir(name), 0o777)
-	if err == nil {
-		err = f.open(s.root.OpenFile, name)
-	}
-	if err != nil {
+	f := s.member(name)
+	if err := f.open(); err != nil {
 		return nil, s.explain(err)
 	}
-	if info, err := f.file.Stat(); err == nil && !f.special {
-		s.opened, s.nodes[nodeOf(info)] = append(s.opened, f), f
+	if !f.special {
+		s.opened, s.nodes[nodeOf(f.info)] = append(s.opened, f), f
 	}
 	if s.files[name] = f; !s.noting || f.special {
 		return f, nil

@@ -42,8 +42,10 @@ type tag struct {
 
 func nameSum(name string) uint32 { return uint32(xxhash.Sum64String(name)) }
 
-func (f *File) sidecarPath() string {
-	dir, name := filepath.Split(f.path)
+func (f *File) sidecarPath() string { return sidecarOf(f.path) }
+
+func sidecarOf(path string) string {
+	dir, name := filepath.Split(path)
 	return dir + "." + name + sidecarSuffix
 }
 
@@ -73,11 +75,13 @@ func (f *File) announce(p []byte) error {
 	return nil
 }
 
-func (f *File) readTag() (t tag, ok bool) {
+func (f *File) readTag() (tag, bool) { return tagOf(f.path) }
+
+func tagOf(path string) (t tag, ok bool) {
 	data := make([]byte, 256)
-	if n, err := unix.Getxattr(f.path, attribute, data); err == nil {
+	if n, err := unix.Getxattr(path, attribute, data); err == nil {
 		data = data[:n]
-	} else if data, err = os.ReadFile(f.sidecarPath()); err != nil {
+	} else if data, err = os.ReadFile(sidecarOf(path)); err != nil {
 		return t, false
 	}
 	_, err := binary.Decode(data, binary.LittleEndian, &t)
@@ -85,18 +89,20 @@ func (f *File) readTag() (t tag, ok bool) {
 }
 
 // ownsAll reports whether t accounts for the file's bytes from t.Base to its end.
-func (f *File) ownsAll(t tag) bool {
-	done := f.size - t.From
+func (f *File) ownsAll(t tag) bool { return t.ownsAll(f.file, f.size) }
+
+func (t tag) ownsAll(file *os.File, size int64) bool {
+	done := size - t.From
 	if done <= 0 {
 		// The last write never began, or a power cut took it and some before it.
-		return f.size >= t.Base
+		return size >= t.Base
 	}
 	// A write that is killed half-way stops at the edge of a block.
-	if done > int64(t.Pending) || done < int64(t.Pending) && f.size%512 != 0 {
+	if done > int64(t.Pending) || done < int64(t.Pending) && size%512 != 0 {
 		return false
 	}
 	head := make([]byte, min(done, int64(len(t.Head))))
-	_, err := f.file.ReadAt(head, t.From)
+	_, err := file.ReadAt(head, t.From)
 	return err == nil && bytes.HasPrefix(t.Head[:], head)
 }
 

@@ -103,14 +103,11 @@ func (s *sink) prepareTable(t *target, old io.Reader) error {
 	r.use(t.columns)
 	row := r.encoder.AppendHeader(nil)
 	if old == nil {
-		if len(row) == 0 {
-			return nil
-		}
-		return s.put(t, row)
+		return s.setHead(t, row)
 	}
 	text := bufio.NewReaderSize(io.LimitReader(old, frame.DefaultMaxRecord), max(len(row), 4096))
 	if start, _ := text.Peek(len(row)); len(row) > 0 && bytes.Equal(start, row) {
-		return nil
+		return s.setHead(t, row)
 	}
 	var err error
 	if t.columns, err = readColumns(text, s.To); err != nil {
@@ -119,7 +116,20 @@ func (s *sink) prepareTable(t *target, old io.Reader) error {
 	if len(row) > 0 && !slices.ContainsFunc(t.columns, func(name string) bool { return slices.Contains(s.layout.Columns, name) }) {
 		return fmt.Errorf("cannot append to %s, as its first row names none of the columns %s; write to another file", s.Path.path(t.name), bytes.TrimSpace(row))
 	}
-	return nil
+	r.use(t.columns)
+	return s.setHead(t, r.encoder.AppendHeader(nil))
+}
+
+// setHead gives t its header row, unless it holds text already. A file that is rotated gets it again.
+func (s *sink) setHead(t *target, row []byte) error {
+	f, err := s.open(t)
+	switch {
+	case err != nil || len(row) == 0:
+		return err
+	case f == nil:
+		return s.put(t, row)
+	}
+	return f.SetHead(row)
 }
 
 // readColumns reads the header row of a table that is appended to.
@@ -161,20 +171,38 @@ func (s *sink) prepareText(t *target, old io.Reader) error {
 			}
 		}
 	}
-	if bytes.Equal(t.row, row) {
+	was := t.row
+	t.row = row
+	switch {
+	case was == nil:
+		delete(s.layout.Rows, t.name) // that was about a file which is no longer there
+	case !bytes.Equal(was, row):
+		if err := s.changeRow(t, whole); err != nil {
+			return err
+		}
+		if s.Path == nil {
+			return nil
+		}
+	case old == nil:
 		return nil
 	}
-	if t.row != nil {
-		if s.layout.Rows == nil {
-			s.layout.Rows = map[string][]byte{}
-		}
-		if s.layout.Rows[t.name] = row; !s.warnedOfColumns {
-			s.warnedOfColumns = true
-			s.stage.Log.Warn("the header row has changed, so the new one is written too; --to csv puts all records under one")
-		}
+	return s.setHead(t, whole)
+}
+
+// changeRow writes another header row behind the records of t.
+func (s *sink) changeRow(t *target, whole []byte) error {
+	if s.layout.Rows == nil {
+		s.layout.Rows = map[string][]byte{}
 	}
-	t.row = row
-	return s.put(t, whole)
+	s.layout.Rows[t.name] = t.row
+	if !s.warnedOfColumns {
+		s.warnedOfColumns = true
+		s.stage.Log.Warn("the header row has changed, so the new one is written too; --to csv puts all records under one")
+	}
+	if err := s.put(t, whole); err != nil {
+		return err
+	}
+	return s.flush()
 }
 
 // finishEmptyTable gives a table with no rows its header row, where the format says what that is.

@@ -1,0 +1,117 @@
+package outfile
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"shellstreaming/internal/unpack"
+)
+
+// Under copytruncate, logrotate copies a file, syncs the copy, and only then
+// truncates the file. What is written meanwhile is in neither. So a File keeps
+// its last bytes, and writes again those that the copy lacks.
+const (
+	// recentSize is the least that is kept.
+	recentSize = 2 << 20
+	// floodSize is a write so large that no buffer would keep up, and that a copy would slow down.
+	floodSize = 256 << 10
+)
+
+// remember keeps what has just been written. The files of a Set are too many for that.
+func (f *File) remember(p []byte) {
+	if len(p) >= floodSize || f.name != "" || f.special || f.Mend != nil {
+		f.recent = f.recent[:0]
+		return
+	}
+	if len(f.recent) > 2*recentSize {
+		f.recent = slices.Delete(f.recent, 0, len(f.recent)-recentSize)
+	}
+	f.recent = append(f.recent, p...)
+}
+
+// rescue writes again what the file lost when it was truncated from this length, if it has a copy.
+func (f *File) rescue(length int64) error {
+	// A write may have slipped in behind the truncation. Anything else is another's.
+	if f.size >= int64(len(f.recent)) {
+		return nil
+	}
+	slipped, err := io.ReadAll(f.Contents())
+	if err != nil || !bytes.HasSuffix(f.recent, slipped) {
+		return nil
+	}
+	lost := f.missingFromCopy(length)
+	if len(lost) < len(slipped) {
+		lost = slipped
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	if int64(len(lost)) < length {
+		lost = slices.Concat(f.head, lost)
+	}
+	if err := f.cut(0); err != nil {
+		return err
+	}
+	if _, err := f.file.Write(lost); err != nil || !f.noting {
+		return err
+	}
+	return f.file.Sync() // a stored checkpoint may stand for it already
+}
+
+// missingFromCopy returns the end of f.recent that the newest copy of the file lacks.
+func (f *File) missingFromCopy(length int64) []byte {
+	dir := filepath.Dir(f.path)
+	entries, _ := os.ReadDir(dir)
+	var copies []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && isRotated(info, f.path, f.info.ModTime()) {
+			copies = append(copies, info)
+		}
+	}
+	slices.SortFunc(copies, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range copies {
+		// The copy may be compressed at any moment, or be half compressed now.
+		held, err := readFrom(filepath.Join(dir, info.Name()), length-int64(len(f.recent)), len(f.recent))
+		if lost, found := bytes.CutPrefix(f.recent, held); err == nil && found {
+			return lost
+		}
+	}
+	return nil
+}
+
+// readFrom returns up to limit bytes of the text that a file holds, from an offset on.
+func readFrom(path string, offset int64, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := textFrom(file, offset)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(text, int64(limit)))
+}
+
+// textFrom returns the text that a file holds, unpacked, from an offset on. It fails if there is not so much.
+func textFrom(file *os.File, offset int64) (io.Reader, error) {
+	magic := make([]byte, unpack.MaxMagic)
+	n, _ := file.ReadAt(magic, 0) // the next read meets the same error
+	if packed, _ := unpack.Sniff(magic[:n]); packed {
+		text := unpack.NewReader(file)
+		_, err := io.CopyN(io.Discard, text, offset)
+		return text, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < offset {
+		return nil, io.ErrUnexpectedEOF
+	}
+	return io.NewSectionReader(file, offset, info.Size()-offset), nil
+}
