@@ -56,7 +56,9 @@ type keeper struct {
 
 // Keep makes k part of every checkpoint. name tells the tool's keepers apart,
 // and must be the same in every run. Call it before Run, or from the Operator.
-func (s *Stage) Keep(name string, k Keeper) { s.keepers = append(s.keepers, keeper{name, k, new(delta.Encoder)}) }
+func (s *Stage) Keep(name string, k Keeper) {
+	s.keepers = append(s.keepers, keeper{name, k, new(delta.Encoder)})
+}
 
 func (s *Stage) noteKey(h *frame.Header, name string) string {
 	return fmt.Sprintf("%d:%s:%s", len(h.Stages), s.Self.Tool, name)
