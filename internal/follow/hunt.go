@@ -1,7 +1,10 @@
 package follow
 
 import (
+	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 )
 
@@ -35,18 +38,63 @@ func (f *File) hunts() []hunt {
 	return []hunt{h, behindLink}
 }
 
-// addRelatives makes candidates of the files that rotation may have made of the hunted names.
-func (sc *scan) addRelatives() {
-	var dirs []string
+// folders returns where rotation is known to leave the files of h, each with its slash.
+func (h hunt) folders() []string {
+	dir, _ := filepath.Split(h.at)
+	if h.last != nil && h.at == h.name && h.last.Target == "" {
+		if moved, _ := filepath.Split(h.last.Path); moved != dir {
+			return []string{dir, moved}
+		}
+	}
+	return []string{dir}
+}
+
+// addStowed looks for the logs that are still lost in the folders below their own, where logrotate's olddir puts them.
+func (sc *scan) addStowed() {
+	lost := map[uint64]bool{}
+	for _, o := range sc.orphans {
+		lost[o.Input] = !o.Gone && o.Path == o.Name
+	}
+	below := map[string][]string{}
+	sc.addRelatives(func(h hunt) []string {
+		if h.last == nil || !lost[h.last.Input] {
+			return nil
+		}
+		dir, name := filepath.Split(h.at)
+		if _, listed := below[dir]; !listed {
+			below[dir] = subfolders(dir)
+		}
+		// A folder with a log of that name has generations of its own.
+		return slices.DeleteFunc(slices.Clone(below[dir]), func(sub string) bool {
+			_, err := os.Lstat(sub + name)
+			return err == nil
+		})
+	})
+}
+
+func subfolders(dir string) (found []string) {
+	entries, _ := os.ReadDir(dir + ".")
+	for _, entry := range entries {
+		if entry.IsDir() {
+			found = append(found, dir+entry.Name()+"/")
+		}
+	}
+	return found
+}
+
+// addRelatives makes candidates of the files, in these folders, that rotation may have made of the hunted names.
+func (sc *scan) addRelatives(folders func(hunt) []string) {
 	byDir := map[string]map[string][]hunt{}
 	for _, h := range sc.hunts {
-		dir, name := filepath.Split(h.at)
-		if byDir[dir] == nil {
-			dirs, byDir[dir] = append(dirs, dir), map[string][]hunt{}
+		name := filepath.Base(h.at)
+		for _, dir := range folders(h) {
+			if byDir[dir] == nil {
+				byDir[dir] = map[string][]hunt{}
+			}
+			byDir[dir][name] = append(byDir[dir][name], h)
 		}
-		byDir[dir][name] = append(byDir[dir][name], h)
 	}
-	for _, dir := range dirs {
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
 		before, _ := statPath(dir + ".")
 		for _, name := range listDir(dir + ".") {
 			sc.addRelative(dir, name, byDir[dir])
@@ -58,11 +106,11 @@ func (sc *scan) addRelatives() {
 
 // addRelative makes a candidate of a file in dir, if one of the hunts there is for it.
 func (sc *scan) addRelative(dir, name string, byName map[string][]hunt) {
-	names, sure := ancestors(name)
+	names, _ := ancestors(name)
 	// A link that is pointed elsewhere leaves its file under the name that it always had.
 	names = append(names, name)
 	var c *candidate
-	for i, ancestor := range names {
+	for _, ancestor := range names {
 		for _, h := range byName[ancestor] {
 			if dir+name == h.name || slices.Contains(sc.Except, dir+name) {
 				continue
@@ -75,11 +123,38 @@ func (sc *scan) addRelative(dir, name string, byName map[string][]hunt) {
 			}
 			c.name, c.order, c.stray = h.name, h.order, true
 			// What is rotated behind a link that has long led elsewhere is not the link's.
-			if added := sc.add(c); i < sure && (h.at == h.name || h.last.Path == h.name) {
+			if added := sc.add(c); ancestor != name && (h.at == h.name || h.last.Path == h.name) {
 				added.hunts = append(added.hunts, h)
 			}
 		}
 	}
+}
+
+// isGeneration reports whether the path of c shows that rotation made it of the hunted name. A path such
+// as app.1.log or old/app.log.1 may be another log's, unless text of ours has moved to one like it.
+func (sc *scan) isGeneration(c *candidate, h hunt) bool {
+	names, sure := ancestors(filepath.Base(c.path))
+	if filepath.Dir(c.path) == filepath.Dir(h.at) && slices.Contains(names[:sure], filepath.Base(h.at)) {
+		return true
+	}
+	moved := false
+	for _, f := range slices.AppendSeq(slices.Clone(sc.orphans), maps.Values(sc.held)) {
+		if f.Name == h.name && f.Path != f.Name {
+			if moved = true; habit(f.Path) == habit(c.path) {
+				return true
+			}
+		}
+	}
+	// A log that had no text cannot show where it has gone. But a packed file is no live log.
+	return !moved && h.last != nil && h.last.Offset == 0 && c.packed()
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// habit returns what the paths have in common that one way of rotating gives.
+func habit(path string) string {
+	dir, name := filepath.Split(path)
+	return dir + digits.ReplaceAllString(unpackedName(name), "0")
 }
 
 // cameLater reports whether c is a generation of the hunted name that came and

@@ -22,7 +22,21 @@ func (sc *scan) match() {
 			sc.hunt(o)
 		}
 	}
-	sc.addRelatives()
+	sc.addRelatives(hunt.folders)
+	sc.findHeirs()
+	sc.each(sc.replacement)
+	known := len(sc.cands)
+	if sc.addStowed(); len(sc.cands) > known {
+		sc.findHeirs()
+	}
+	// An original must be known before its copy can be.
+	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.path, b.path))
+	})
+	sc.each(sc.newText)
+}
+
+func (sc *scan) findHeirs() {
 	sc.passOverCopies()
 	// Of two that hold the same text, the plain one is complete, and the older is the first copy.
 	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
@@ -30,12 +44,6 @@ func (sc *scan) match() {
 	})
 	sc.each(sc.sameFile)
 	sc.each(sc.relative)
-	sc.each(sc.replacement)
-	// An original must be known before its copy can be.
-	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.path, b.path))
-	})
-	sc.each(sc.newText)
 }
 
 func (sc *scan) each(try func(*candidate) error) {
@@ -205,7 +213,7 @@ func (sc *scan) replacement(c *candidate) error {
 func (sc *scan) newText(c *candidate) error {
 	p := Position{Input: sc.nextInput, Name: c.name, Line: 1}
 	if !c.wanted {
-		i := slices.IndexFunc(c.hunts, func(h hunt) bool { return sc.cameLater(c, h) })
+		i := slices.IndexFunc(c.hunts, func(h hunt) bool { return sc.cameLater(c, h) && sc.isGeneration(c, h) })
 		if i < 0 {
 			return nil
 		}

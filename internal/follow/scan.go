@@ -90,11 +90,17 @@ func (sc *scan) reportMissing() error {
 		switch {
 		case sc.Follow:
 			sc.warnOnce(name, "no such file yet; waiting for it")
-		case !slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == name }):
+		case sc.virgin || !sc.hasGenerations(name):
 			return fmt.Errorf("%s: %w", name, syscall.ENOENT)
 		}
 	}
 	return nil
+}
+
+func (sc *scan) hasGenerations(path string) bool {
+	dir, name := filepath.Split(path)
+	return slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == path }) ||
+		slices.ContainsFunc(listDir(dir+"."), func(other string) bool { return Descends(other, name) })
 }
 
 // list brings the files that the Set holds up to date, and makes candidates of the others.
