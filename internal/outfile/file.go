@@ -32,9 +32,7 @@ type Options struct {
 	// Mend is for a File that cannot simply be added to. It reads what an earlier
 	// run has left, and returns how much of that to keep. Such a file is never shared.
 	Mend func(contents io.Reader) (keep int64, err error)
-	// Quoted says that a line end between double quotes ends no record, as in CSV.
-	Quoted bool
-	Log    stream.Log
+	Log  stream.Log
 }
 
 // writeBackSize is how much is written before the disk is told to start on it, so that a sync finds little to do.
@@ -57,11 +55,10 @@ type File struct {
 	resumed  bool // a note has cut it back, or confirmed its length
 	stale    bool // it still holds what is to be replaced
 
-	head     []byte // what each new file under the name starts with
-	written  bool   // the file has had a record in this run
-	unended  bool   // the last record that Write was given lacked its end
-	caughtUp bool   // it has been given a record that no earlier file holds
-	recent   []byte // the last bytes that were written
+	head    []byte // what each new file under the name starts with
+	written bool   // the file has had a record in this run
+	unended bool   // the last record that Write was given lacked its end
+	recent  []byte // the last bytes that were written
 
 	tag     tag
 	sidecar bool
@@ -249,7 +246,6 @@ func (f *File) Write(p []byte) (int, error) {
 		rest = bytes.TrimPrefix(rest, f.End) // it belongs to a record in another file
 	}
 	f.unended = f.Mend == nil && !bytes.HasSuffix(p, f.End)
-	rest = f.skipSurplus(rest)
 	if len(rest) == 0 {
 		return len(p), nil
 	}
@@ -282,6 +278,7 @@ func (f *File) write(p []byte) (int, error) {
 		f.remember(p[:n])
 		return n, stream.WriteError(err)
 	}
+	f.tag.Unnoted = true
 	if err := f.announce(p); err != nil {
 		return 0, err
 	}
@@ -370,6 +367,10 @@ func (f *File) Close() error {
 	var err error
 	if len(f.recent) > 0 {
 		err = f.checkLength()
+	}
+	if f.tag.Unnoted && !f.dirty {
+		f.tag.Unnoted = false
+		err = errors.Join(err, f.announce(nil))
 	}
 	file := f.file
 	f.file = nil

@@ -1,30 +1,24 @@
 package outfile
 
 import (
-	"bufio"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/follow"
 	"shellstreaming/internal/frame"
 )
 
-// formerFile is a file of the last run that this run will not write.
+// formerFile is a file of the last run that this run will not write: it has been rotated, or the output has another name now.
+//
+// What a crash has left in it beyond the checkpoint is cut, since this run writes that again. What a run
+// that ended well has left there, such as a short window, has been delivered, and stays.
 type formerFile struct {
 	// path is where it was, and name is its name in the note.
 	path, name string
 	noted      extent
-	// heir is the key for its surplus.
-	heir string
-	// replaced says that the file at path is its successor.
-	replaced bool
 }
 
 // changeName goes on from a note that is about another path. If the files have
@@ -33,16 +27,6 @@ func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 	if moved {
 		l.goOn(n)
 		return n, nil
-	}
-	// Where only the folder has changed, each file has an heir of its own name.
-	heir := func(string) string { return "" }
-	if l.sameTemplate(n) {
-		heir = func(escaped string) string { return escaped }
-	}
-	for escaped, held := range n.Surplus {
-		for sum, count := range held {
-			l.addSurplus(heir(escaped), sum, count)
-		}
 	}
 	folder, _ := splitTemplate(n.Path)
 	// Files that were begun after the checkpoint are not in the note.
@@ -53,11 +37,14 @@ func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 		}
 	}
 	for escaped, noted := range n.Files {
-		old := formerFile{path: unescape(n.Path), name: unescape(escaped), noted: noted, heir: heir(escaped)}
+		old := formerFile{path: unescape(n.Path), name: unescape(escaped), noted: noted}
 		if old.name != "" {
 			old.path = filepath.Join(folder, old.name)
 		}
-		if _, err := l.findSurplus(n, old); err != nil {
+		if err := l.cutStray(n, old, old.path); err != nil {
+			return nil, err
+		}
+		if err := l.cutRotated(n, old); err != nil {
 			return nil, err
 		}
 	}
@@ -78,31 +65,17 @@ func (l *lineage) sameTemplate(n *note) bool {
 	return was == is
 }
 
-// findSurplus looks for old under its own name and those that rotation gives,
-// and takes note of what it holds beyond the checkpoint. It reports whether it was there.
-func (l *lineage) findSurplus(n *note, old formerFile) (found bool, err error) {
-	if l.replay != frame.ReplayState || l.Mend != nil {
-		return false, nil
-	}
-	if info, err := os.Stat(old.path); err == nil && !old.replaced {
-		// A name that only the glob has given has no earlier file to look for.
-		found, err = l.takeSurplus(n, old, info, true)
-		if err != nil || found || old.noted == (extent{}) {
-			return found, err
+// cutRotated calls cutStray for the other files in its folder that old may have become.
+func (l *lineage) cutRotated(n *note, old formerFile) error {
+	for _, path := range l.neighbours(old) {
+		if err := l.cutStray(n, old, path); err != nil {
+			return err
 		}
 	}
-	for _, info := range l.neighbours(old) {
-		is, err := l.takeSurplus(n, old, info, !found)
-		if err != nil {
-			return false, err
-		}
-		found = found || is
-	}
-	return found, nil
+	return nil
 }
 
-// neighbours returns the other files in its folder that old may have become, oldest first.
-func (l *lineage) neighbours(old formerFile) (infos []fs.FileInfo) {
+func (l *lineage) neighbours(old formerFile) (paths []string) {
 	dir, name := filepath.Split(old.path)
 	if _, listed := l.listings[dir]; !listed {
 		l.listings[dir], _ = os.ReadDir(dir + ".")
@@ -111,72 +84,40 @@ func (l *lineage) neighbours(old formerFile) (infos []fs.FileInfo) {
 	for _, entry := range l.listings[dir] {
 		// A single file is known by its tag under any name. A Set has too many files for that search.
 		other := entry.Name()
-		if other == name || old.name != "" && !(strings.HasPrefix(other, stem) && follow.Descends(other, name)) {
-			continue
-		}
-		if info, err := entry.Info(); err == nil {
-			infos = append(infos, info)
+		if other != name && (old.name == "" || strings.HasPrefix(other, stem) && follow.Descends(other, name)) {
+			paths = append(paths, dir+other)
 		}
 	}
-	slices.SortStableFunc(infos, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	return infos
+	return paths
 }
 
-// takeSurplus notes the surplus of a file in the folder of old, if it is old or
-// was begun after it. It reports whether it is old, for which it must be sought.
-func (l *lineage) takeSurplus(n *note, old formerFile, info fs.FileInfo, sought bool) (bool, error) {
-	path, since := filepath.Join(filepath.Dir(old.path), info.Name()), time.Unix(0, old.noted.Modified)
+// cutStray cuts the file at path back to the checkpoint, if its tag shows that it is
+// old or was begun after it, and that a crash has left it with nothing but our own bytes there.
+func (l *lineage) cutStray(n *note, old formerFile, path string) error {
 	t, tagged := tagOf(path)
-	ours := tagged && t.Lineage == n.Lineage && t.Name == nameSum(old.name) && info.Mode().IsRegular()
-	later := ours && t.Seq >= n.Seq && !info.ModTime().Before(since)
-	// A copy has no tag, and only its text can show what it is.
-	copied := !tagged && old.noted.Length > 0 && old.noted.Modified != 0 && isRotated(info, old.path, since)
-	if !later && !(sought && (copied || ours && t.Seq == old.noted.Begun)) {
-		return false, nil
+	if l.replay != frame.ReplayState || !tagged || !t.Unnoted || t.Lineage != n.Lineage || t.Name != nameSum(old.name) {
+		return nil
 	}
-	file, err := os.Open(path)
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.ModTime().Before(time.Unix(0, old.noted.Modified)) {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return false, nil // at worst its surplus repeats
+		return nil // at worst some records repeat
 	}
 	defer file.Close()
-	from := old.noted.Length
-	if later {
-		from = t.Base
-	}
-	tail := make([]byte, min(from, sumSize))
-	text, err := textFrom(file, from-int64(len(tail)))
-	if err == nil {
-		_, err = io.ReadFull(text, tail)
-	}
-	if err != nil || !later && frame.ID(xxhash.Sum64(tail)) != old.noted.Sum {
-		return false, nil
-	}
-	if ours && (t.Base > from || later && t.Mixed || !t.ownsAll(file, info.Size())) {
-		return !later, nil // what others have added says nothing about our records
-	}
-	torn := ours && info.Size() > t.From && info.Size() < t.From+int64(t.Pending)
-	taken := l.readSurplus(text, old.heir, torn)
-	// Half a write, or more than can be kept in mind, is better cut off than repeated.
-	if ours && from+taken < info.Size() {
-		return !later, os.Truncate(path, from+taken)
-	}
-	return !later, nil
-}
-
-// readSurplus notes the records of text, and returns how many bytes they take. torn says that a write was broken off.
-func (l *lineage) readSurplus(text io.Reader, heir string, torn bool) (taken int64) {
-	records := bufio.NewScanner(text)
-	records.Buffer(nil, frame.MaxRecord)
-	records.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		rec, length := l.firstRecord(data)
-		if length == 0 || length == len(rec) && (!atEOF || torn) {
-			return 0, nil, nil
+	length := t.Base
+	if t.Seq < n.Seq {
+		length = old.noted.Length
+		if sum, err := sumBefore(file, length); err != nil || sum != old.noted.Sum || t.Seq != old.noted.Begun || t.Base > length {
+			return nil
 		}
-		taken += int64(length)
-		return length, rec, nil
-	})
-	for count := 0; count < maxSurplus && records.Scan(); count++ {
-		l.addSurplus(heir, xxhash.Sum64(records.Bytes()), 1)
+	} else if t.Mixed {
+		return nil
 	}
-	return taken
+	if length >= info.Size() || !t.ownsAll(file, info.Size()) {
+		return nil
+	}
+	return file.Truncate(length)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -30,8 +29,6 @@ type note struct {
 	Files map[string]extent `json:"files"`
 	// Glob matches the names that the files of a Set may have.
 	Glob string `json:"glob,omitempty"`
-	// Surplus is what the files of earlier names, and rotated ones, hold beyond this checkpoint.
-	Surplus map[string]surplus `json:"surplus,omitempty"`
 }
 
 // extent is the start of a file: its length, and a hash of the bytes before that.
@@ -62,10 +59,6 @@ type lineage struct {
 	noting  bool
 	glob    string // the Glob of its notes
 
-	// surplus holds, by escaped name, the records that are not to be written again. Those under "" may come to any file.
-	surplus map[string]surplus
-	// anyCaughtUp says that one of the files has been given a record that no earlier file holds.
-	anyCaughtUp bool
 	// listings are the folders that Restore has read.
 	listings map[string][]fs.DirEntry
 
@@ -81,7 +74,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	}
 	l.id, l.subject, l.replay = frame.NewID(), escape(abs), h.Replay
 	l.keeping, l.noting = l.Append || h.Replay != "", h.Notes
-	l.surplus, l.listings = map[string]surplus{}, map[string][]fs.DirEntry{}
+	l.listings = map[string][]fs.DirEntry{}
 	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
 	if len(h.Heads) > 0 {
 		l.run = uint32(xxhash.Sum64String(h.Heads[0]))
@@ -105,20 +98,12 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 }
 
 // goOn makes this run one of the lineage that wrote n.
-func (l *lineage) goOn(n *note) {
-	l.id, l.seq = n.Lineage, n.Seq
-	maps.Copy(l.surplus, n.Surplus)
-}
+func (l *lineage) goOn(n *note) { l.id, l.seq = n.Lineage, n.Seq }
 
 func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	l.seq++
-	if l.anyCaughtUp {
-		delete(l.surplus, "")
-	}
 	l.listings = nil
-	return json.NewEncoder(w).Encode(note{
-		Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob, Surplus: l.surplus,
-	})
+	return json.NewEncoder(w).Encode(note{Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
 }
 
 // Replaces implements stream.Replacer.
@@ -143,7 +128,7 @@ func (f *File) claim() error {
 	} else {
 		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
 	}
-	f.tag.Run, f.dirty, f.backAt = f.run, true, f.size
+	f.tag.Run, f.tag.Unnoted, f.dirty, f.backAt = f.run, true, true, f.size
 	return f.announce(nil)
 }
 

@@ -3,7 +3,6 @@ package outfile
 import (
 	"bytes"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,25 +61,22 @@ func (f *File) rescue(length int64) error {
 	return f.file.Sync() // a stored checkpoint may stand for it already
 }
 
-// missingFromCopy returns the end of f.recent that the newest copy of the file lacks.
-func (f *File) missingFromCopy(length int64) []byte {
+// missingFromCopy returns the end of f.recent that the fullest copy of the file lacks.
+func (f *File) missingFromCopy(length int64) (lost []byte) {
 	dir := filepath.Dir(f.path)
 	entries, _ := os.ReadDir(dir)
-	var copies []fs.FileInfo
+	copied := false
+	// A copy may be compressed at any moment. It sorts before what is made of it, which is whole once it has gone.
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && isRotated(info, f.path, f.info.ModTime()) {
-			copies = append(copies, info)
+		if info, err := entry.Info(); err != nil || !isRotated(info, f.path, f.info.ModTime()) {
+			continue
+		}
+		held, err := readFrom(filepath.Join(dir, entry.Name()), length-int64(len(f.recent)), len(f.recent))
+		if rest, fits := bytes.CutPrefix(f.recent, held); err == nil && fits && (!copied || len(rest) < len(lost)) {
+			lost, copied = rest, true
 		}
 	}
-	slices.SortFunc(copies, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, info := range copies {
-		// The copy may be compressed at any moment, or be half compressed now.
-		held, err := readFrom(filepath.Join(dir, info.Name()), length-int64(len(f.recent)), len(f.recent))
-		if lost, found := bytes.CutPrefix(f.recent, held); err == nil && found {
-			return lost
-		}
-	}
-	return nil
+	return lost
 }
 
 // readFrom returns up to limit bytes of the text that a file holds, from an offset on.

@@ -3,6 +3,9 @@ package outfile
 import (
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -30,7 +33,7 @@ func (f *File) describe() (extent, error) {
 }
 
 // resume cuts the file back to was, if all beyond that is the lineage's own.
-// If it has taken the place of the file in the note, it gets only what that one lacks.
+// It may have taken the place of the file in the note.
 func (f *File) resume(n *note, was extent) error {
 	t, tagged := f.readTag()
 	ours := tagged && t.Lineage == f.id
@@ -68,12 +71,20 @@ func (f *File) resume(n *note, was extent) error {
 
 // succeed makes f go on from a file that has been rotated or removed. news says that no run has seen that yet.
 func (f *File) succeed(n *note, was extent, news bool) error {
-	found, err := f.findSurplus(n, formerFile{path: f.path, name: f.name, heir: escape(f.name), noted: was, replaced: true})
 	// Whoever removed it may hope to have it written again.
-	if err == nil && !found && news && was.Length > 0 && f.name == "" && f.replay == frame.ReplayState {
+	if news && was.Length > 0 && f.name == "" && f.replay == frame.ReplayState && !f.wasRotated(n, was) {
 		f.warn("%s has been removed or emptied, and gets only what is new; to have all of it again, remove the state file too", f.path)
 	}
-	return err
+	return f.cutRotated(n, formerFile{path: f.path, name: f.name, noted: was})
+}
+
+// wasRotated reports whether the folder seems to hold the file of the note under another name.
+func (f *File) wasRotated(n *note, was extent) bool {
+	return slices.ContainsFunc(f.neighbours(formerFile{path: f.path}), func(path string) bool {
+		t, tagged := tagOf(path)
+		info, err := os.Stat(path)
+		return tagged && t.Lineage == n.Lineage && t.Seq == was.Begun || err == nil && isRotated(info, f.path, time.Unix(0, was.Modified))
+	})
 }
 
 func (f *File) cut(length int64) error {

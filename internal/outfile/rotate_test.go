@@ -119,15 +119,18 @@ func TestHalfAWriteIsNotLeftUnderTheOldName(t *testing.T) {
 	must(t, restore(f, underState, note))
 	put(t, f, "two\n"+long)
 	must(t, f.Close())
-	holds(t, path, "one\ntwo\n")
-	holds(t, f.path, long)
+	holds(t, path, "one\n")
+	holds(t, f.path, "two\n"+long)
 }
 
-func TestARowOfSeveralLinesIsSkippedWholeOrNotAtAll(t *testing.T) {
-	path, note := crashed(t, underState, func(f *File) { put(t, f, "\"a\nb\"\n") })
-	f := New(path+"-next", Options{Quoted: true})
-	must(t, restore(f, underState, note))
-	put(t, f, "two\n\"a\nb\nc\"\ntwo\n")
+func TestAnEmptyFileIsNotTakenForTheCopy(t *testing.T) {
+	f := New(filepath.Join(t.TempDir(), "out"), Options{})
+	must(t, f.Restore(underState, nil))
+	put(t, f, "1\n")
+	intrude(t, f.path+".1", "1\n")
+	must(t, os.Truncate(f.path, 0))
+	intrude(t, f.path+".1.gz", "")
+	put(t, f, "2\n")
 	must(t, f.Close())
-	holds(t, f.path, "\"a\nb\nc\"\ntwo\n")
+	holds(t, f.path, "2\n")
 }

@@ -76,8 +76,7 @@ func (s *Set) Restore(h *frame.Header, from io.Reader) error {
 		name := unescape(escaped)
 		// Old files get archived while a pipeline runs on.
 		if _, err := s.root.Stat(name); errors.Is(err, fs.ErrNotExist) {
-			_, err = s.findSurplus(n, formerFile{path: filepath.Join(s.family.Folder, name), name: name, heir: escaped, noted: was})
-			if err != nil {
+			if err := s.cutRotated(n, formerFile{path: filepath.Join(s.family.Folder, name), name: name, noted: was}); err != nil {
 				return err
 			}
 		} else if _, err := s.add(name, func(f *File) error { return f.resume(n, was) }); err != nil {

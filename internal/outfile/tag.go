@@ -26,7 +26,8 @@ type tag struct {
 	Version uint8
 	// Created says that the lineage made the file; Mixed, that Base has moved past bytes of another's.
 	Created, Mixed bool
-	_              uint8
+	// Unnoted says that the file was not closed behind a note of all that it holds.
+	Unnoted bool
 	// Name is a hash of the file's name in its Set: a renamed file is not the lineage's to cut.
 	Name    uint32
 	Lineage frame.ID

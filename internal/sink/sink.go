@@ -50,7 +50,7 @@ func New(stage *stream.Stage, c Config) stream.Operator {
 		// First, so that a note of another pipeline is refused before a file is cut.
 		stage.Keep("layout", &s.layout)
 		s.layout.To, s.layout.Fields = c.To, c.Fields
-		options := outfile.Options{Append: c.Append, Quoted: c.To == CSV, Log: stage.Log}
+		options := outfile.Options{Append: c.Append, Log: stage.Log}
 		switch {
 		case c.Path == nil:
 			s.only = &target{}
