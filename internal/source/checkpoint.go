@@ -40,6 +40,8 @@ type keeper struct {
 	idle bool
 	// closing is the last checkpoint, once it is stored.
 	closing *flight
+	// held says that a stage has declined it.
+	held bool
 
 	// running is set from the start mark to the last checkpoint.
 	running bool

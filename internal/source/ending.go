@@ -127,7 +127,23 @@ func (s *run) closeRun(complete bool) error {
 		stream.CloseNotes(f.mark.Notes)
 		f, err = s.storeClosing(frame.Mark{})
 	}
-	k.closing = f
+	k.closing, k.held = f, f == nil && !m.Drain
+	return err
+}
+
+// endRun ends a complete run, and stores that it is done.
+func (s *run) endRun() error {
+	if err := s.storeEnding(); err != nil {
+		return err
+	}
+	if err := s.out.last(); err != nil || s.keeper == nil || !s.keeper.held {
+		return err
+	}
+	// What holds the records has no notes, as a window behind a merge. So this run is final, or the next would repeat it.
+	f, err := s.storeClosing(frame.Mark{Drain: true})
+	if f != nil {
+		stream.CloseNotes(f.mark.Notes)
+	}
 	return err
 }
 

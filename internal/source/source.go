@@ -113,10 +113,7 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	if stopped {
 		return s.stage.Stopped(&s.out.header, s.keeper != nil), s.out.ship()
 	}
-	if err := s.storeEnding(); err != nil {
-		return frame.End{}, err
-	}
-	return frame.End{Status: frame.Complete}, s.out.last()
+	return frame.End{Status: frame.Complete}, s.endRun()
 }
 
 func (s *run) read() error {

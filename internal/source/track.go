@@ -104,6 +104,12 @@ func (t *tracker) readOnce() error {
 		if err != nil {
 			return err
 		}
+		// A short table has yet to be settled, and all of it would count as the rest.
+		if !r.cutter.Format().Known() {
+			if err := t.cut(r, record.Pause); err != nil {
+				return err
+			}
+		}
 		// What is left of the last file may yet grow, so the next run must come to it again.
 		if !t.out.pending && t.keeper.takesBack() {
 			if err := t.closeRun(true); err != nil {

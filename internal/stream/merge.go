@@ -207,6 +207,10 @@ func SameShape(a, b *frame.Header) bool {
 func (in *mergeInput) Mark(mark *Mark) error {
 	m := in.merge
 	mark.Loose = true
+	// A run that is over does not wait for an input that has no end.
+	if mark.Drain && mark.Closing && m.combine(in.header).Endless {
+		mark.Drain = false
+	}
 	if mark.Drain {
 		m.update(func() { in.drained = true })
 		if err := in.Flush(); err != nil {
