@@ -106,7 +106,8 @@ func (p *pool) chunkOf(b *frame.Batch, e *entry) (chunk, error) {
 		return chunk{}, nil
 	}
 	kept := b.Keep()
-	c := chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&kept.Meta, p.shape.in, e.lines}}
+	meta := kept.Meta // a pointer into kept would hold its records in memory when they have gone to disk
+	c := chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&meta, p.shape.in, e.lines}}
 	if b.More {
 		e.lines += c.linesIn(c.recs)
 	}
