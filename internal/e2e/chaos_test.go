@@ -35,6 +35,7 @@ func TestChaos(t *testing.T) {
 					t.Parallel()
 					c := &chaos{t: t, box: New(t), Rand: rand.New(rand.NewPCG(s, 0))}
 					t.Cleanup(c.report)
+					c.box.Expect(0, "mkdir disk") // for what the tools store
 					check := job.plan(c)
 					c.run()
 					check()
@@ -57,8 +58,10 @@ type chaos struct {
 	parts []*chaosPart
 	// faults are the disturbances beyond signals to parts. Each says whether it killed a process.
 	faults []func() (what string, killed bool)
-	kills  int64
-	diary  []string
+	// change, if set, comes before each disturbance, and calm after the last.
+	change, calm func()
+	kills        int64
+	diary        []string
 }
 
 // A chaosPart is a pipeline that is started again until it has finished.
@@ -67,11 +70,15 @@ type chaosPart struct {
 	// spared parts are never signalled, and must not fail; servers never finish.
 	spared, server bool
 
-	job      *Job
-	starts   int
-	stopped  bool // by SIGTERM, so that status 0 does not mean that it has finished
+	job    *Job
+	starts int
+	// partial says that status 0 will not mean that it has finished: it got SIGTERM, or there is new input.
+	partial  bool
 	finished bool
 }
+
+// again makes p run once more from now on.
+func (p *chaosPart) again() { p.partial, p.finished = true, false }
 
 func (c *chaos) add(name, script string) *chaosPart {
 	c.parts = append(c.parts, &chaosPart{name: name, script: script})
@@ -103,12 +110,20 @@ func pick[T any](c *chaos, choices ...T) T { return choices[c.IntN(len(choices))
 
 // run disturbs the parts for a while, and then lets them finish.
 func (c *chaos) run() {
-	for n := 0; !c.tend() && n < 16; n++ {
+	for n := 0; n < 16; n++ {
+		if c.change != nil {
+			c.change()
+		}
+		if c.tend() {
+			break
+		}
 		// These pauses are the random moments of the faults, not waits for anything.
 		time.Sleep(c.between(10*time.Millisecond, 350*time.Millisecond))
 		c.disturb()
 	}
-	c.note("calm")
+	if c.note("calm"); c.calm != nil {
+		c.calm()
+	}
 	Eventually(c.t, "the job to finish", c.tend)
 }
 
@@ -122,7 +137,7 @@ func (c *chaos) tend() bool {
 			r := p.job.Wait()
 			c.note("%s exited %d: %s", p.name, r.Status, strings.TrimSpace(abridge(r.Stderr)))
 			// An ordered reader that was disturbed after it had taken its queue's end is told so when it is run again.
-			p.finished = !p.server && (r.Status == 0 && !p.stopped || p.starts > 1 && strings.Contains(r.Stderr, "had already ended"))
+			p.finished = !p.server && (r.Status == 0 && !p.partial || p.starts > 1 && strings.Contains(r.Stderr, "had already ended"))
 			if p.finished {
 				continue
 			}
@@ -130,7 +145,7 @@ func (c *chaos) tend() bool {
 				c.t.Fatalf("%s has failed for good", p.name)
 			}
 		}
-		p.starts, p.stopped = p.starts+1, false
+		p.starts, p.partial = p.starts+1, false
 		p.job = c.box.Start("trap : TERM\n" + p.script)
 		p.job.CloseStdin()
 	}
@@ -170,7 +185,7 @@ func (c *chaos) disturb() {
 	case syscall.SIGKILL:
 		c.kills++
 	case syscall.SIGTERM:
-		p.stopped = true
+		p.partial = true
 	default:
 		time.Sleep(pick(c, 200*time.Millisecond, chaosLease+500*time.Millisecond))
 		_ = syscall.Kill(victim.Pid, syscall.SIGCONT)

@@ -22,17 +22,19 @@ var chaosJobs = []struct {
 	{"state-with-branches", chaosBranches},
 	{"state-into-hubs", func(c *chaos) func() { return chaosStateIntoQueue(c, chaosHubs(c)) }},
 	{"daemons", chaosDaemons},
+	{"logrotate", chaosLogrotate},
+	{"full-disk", chaosFullDisk},
 	{"on-jetstream", func(c *chaos) func() { return pick(c, chaosPool, chaosWindows, chaosStateIntoQueue)(c, chaosNATS(c)) }},
 }
 
-// chaosSameFiles adds a job that writes into the folder got, and returns the check that it holds just these files.
+// chaosSameFiles adds a job that writes into the folder disk/got, and returns the check that it holds just these files.
 func chaosSameFiles(c *chaos, script string, want map[string]string) func() {
-	c.box.Expect(0, "mkdir want got")
+	c.box.Expect(0, "mkdir want disk/got")
 	for name, text := range want {
 		c.box.Write("want/"+name, text)
 	}
 	c.add("job", script)
-	return func() { c.box.Expect(0, "diff -r want got | head") }
+	return func() { c.box.Expect(0, "diff -r want disk/got | head") }
 }
 
 func chaosState(c *chaos) func() {
@@ -44,10 +46,10 @@ func chaosState(c *chaos) func() {
 		windows, want = chaosWindow(c, events, form)
 	}
 	c.box.Write("rejected", rejects)
-	check := chaosSameFiles(c, source+" --state state --rejects rejects | "+stages+windows+"ss-sink "+form+" got/out", map[string]string{"out": want})
+	check := chaosSameFiles(c, source+" --state disk/state --rejects disk/rejects | "+stages+windows+"ss-sink "+form+" disk/got/out", map[string]string{"out": want})
 	return func() {
 		check()
-		c.box.Expect(0, `sed 's/.*"record":"\([^"]*\)".*/\1/' rejects | diff rejected -`)
+		c.box.Expect(0, `sed 's/.*"record":"\([^"]*\)".*/\1/' disk/rejects | diff rejected -`)
 	}
 }
 
@@ -66,10 +68,10 @@ func chaosBranches(c *chaos) func() {
 	var left, right string
 	left, want["out"] = chaosWindow(c, first, "")
 	right, want["out2"] = chaosWindow(c, third, "")
-	c.box.Write("left", "#!/bin/bash\nset -o pipefail\n"+left+"ss-sink got/out\n")
+	c.box.Write("left", "#!/bin/bash\nset -o pipefail\n"+left+"ss-sink disk/got/out\n")
 	c.note("left: %s", left)
 	return chaosSameFiles(c, source+" --state state | "+stages+"ss-split "+copies+
-		`--if 'k < "k2"' -o exec:./left --if 'n % 3 == 0' -o 'exec:ss-sink "got/out-{k}"' --if true | `+right+"ss-sink got/out2", want)
+		`--if 'k < "k2"' -o exec:./left --if 'n % 3 == 0' -o 'exec:ss-sink "disk/got/out-{k}"' --if true | `+right+"ss-sink disk/got/out2", want)
 }
 
 // chaosHubs starts two joined hubs, and returns what puts a script on one of them.
@@ -83,7 +85,7 @@ func chaosHubs(c *chaos) (somewhere func(string) string) {
 		return fmt.Sprintf("export SS_HUB=$XDG_RUNTIME_DIR/hub%d; %s", hub, script)
 	}
 	for i, link := range []string{"--listen " + home, "--join " + proxy.Addr()} {
-		c.add(fmt.Sprint("hub", i), on(i, fmt.Sprintf("ss-hub --dir hub%d --lease %v --max-deliveries 1000 %s", i, chaosLease, link))).server = true
+		c.add(fmt.Sprint("hub", i), on(i, fmt.Sprintf("ss-hub --dir disk/hub%d --lease %v --max-deliveries 1000 %s", i, chaosLease, link))).server = true
 	}
 	c.faults = append(c.faults, func() (string, bool) {
 		proxy.Drop()
@@ -154,15 +156,15 @@ func chaosStateIntoQueue(c *chaos, somewhere func(string) string) func() {
 	stages, events := chaosStateless(c, events)
 	work, want := chaosKeyedWindow(c, events)
 	c.box.Write("want", want)
-	source += " --state state | " + stages
+	source += " --state disk/state | " + stages
 	if c.IntN(2) == 0 {
 		c.add("source", somewhere(source+"ss-route -o ${Q}keys"))
-		c.add("windows", somewhere("ss-route -i ${Q}keys | "+work+"ss-sink got"))
+		c.add("windows", somewhere("ss-route -i ${Q}keys | "+work+"ss-sink disk/got"))
 	} else {
 		c.add("source", somewhere(source+"ss-route --key k --partitions 2 -o ${Q}keys"))
 		for i := range 2 {
-			c.add(fmt.Sprint("partition", i), somewhere(fmt.Sprintf("ss-route -i ${Q}keys/%d | %sss-sink got%[1]d", i, work)))
+			c.add(fmt.Sprint("partition", i), somewhere(fmt.Sprintf("ss-route -i ${Q}keys/%d | %sss-sink disk/got%[1]d", i, work)))
 		}
 	}
-	return func() { c.box.Expect(0, "test -s want && sort got* | diff - <(sort want) | head") }
+	return func() { c.box.Expect(0, "test -s want && sort disk/got* | diff - <(sort want) | head") }
 }

@@ -74,6 +74,12 @@ func (l logs) find(f *File) string {
 	}
 	dir, base := filepath.Split(path)
 	names, sure := ancestors(base)
+	// A packed file is no log of its own, so app.1.log.gz is of app.log.
+	for _, name := range names[sure:] {
+		if _, known := l.moved[dir+name]; known && f.packed {
+			return dir + name
+		}
+	}
 	for i, name := range names {
 		if moved, known := l.moved[dir+name]; moved || known && i < sure {
 			return dir + name

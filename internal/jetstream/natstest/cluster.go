@@ -4,13 +4,13 @@ package natstest
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,10 +98,13 @@ func StartWith(t testing.TB, n int, opt Options) *Cluster {
 	return c
 }
 
-// freeAddr picks a port below those that the kernel hands out, so that it is still free when a killed node restarts.
+var portsGiven atomic.Int64
+
+// freeAddr picks a port below those that the kernel hands out, and each only once, so that it is still free when a killed node restarts.
 func freeAddr() string {
 	for {
-		if ln, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))); err == nil {
+		port := 20000 + (int64(os.Getpid())*499+portsGiven.Add(1))%12000
+		if ln, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
 			_ = ln.Close()
 			return ln.Addr().String()
 		}
