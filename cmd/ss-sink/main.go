@@ -3,7 +3,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,7 @@ func main() { cli.Main("ss-sink", run) }
 
 func run(t *cli.Tool) error {
 	var c sink.Config
-	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, text or null")
+	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, text or null; FILE.csv and FILE.tsv choose theirs")
 	raw := t.Flags.BoolP("raw", "r", false, "write the records as they are: --to text")
 	fields := t.Flags.StringArray("fields", nil, "write only the fields `F1,F2`, in this order")
 	t.Flags.BoolVar(&c.KeepFormulas, "keep-formulas", false, "in CSV, put no ' before text that starts with = + - or @")
@@ -56,7 +55,7 @@ func run(t *cli.Tool) error {
 	}
 	if c.Path != nil && c.To == sink.JSON && !t.Flags.Changed("to") {
 		if ext := strings.ToLower(filepath.Ext(args[0])); ext == ".csv" || ext == ".tsv" {
-			t.Log.Warn(fmt.Sprintf("%s gets JSON, the default; for a table add --to %s", args[0], ext[1:]))
+			c.To = sink.Form(ext[1:])
 		}
 	}
 	return t.RunSink(sink.New(t.Stage, c))

@@ -40,7 +40,7 @@ func run(t *cli.Tool) error {
 		return cli.Usagef("give --if EXPR to filter, or -o ENDPOINT for each output; see ss-split --help")
 	}
 	if i := slices.Index(p.conditions, nil); i >= 0 && i < len(p.outputs)-1 && !*copies {
-		t.Log.Warn(fmt.Sprintf("-o %s has no --if before it, so later outputs get no records; move it to the end, or add --copy", p.outputs[i]))
+		return cli.Usagef("-o %s has no --if before it, so later outputs would get no records; move it to the end, or add --copy", p.outputs[i])
 	}
 	return t.RunFork(&router{stage: t.Stage, exprs: p.conditions, copies: *copies}, p.outputs)
 }

@@ -284,6 +284,17 @@ func TestNATSStreamOvertakesItsReader(t *testing.T) {
 	reader.AwaitStderr("stream S drops messages before this pipeline has read them")
 }
 
+func TestNATSStreamThatHasDroppedUnreadMessagesIsAFailure(t *testing.T) {
+	box, cluster := natsBox(t, 1, natstest.Options{})
+	_, err := cluster.Connect().CreateStream(t.Context(), js.StreamConfig{Name: "S", Subjects: []string{"s"}, MaxMsgs: 2})
+	box.check(err)
+	const job = ` | ss-source | ss-route -o $N/subject:s && ss-route -i $N/stream:S | ss-sink -r`
+	box.Expect(0, `seq 2`+job)
+	r := box.Expect(1, `seq 3 7`+job)
+	natsWant(t, r.Stdout, "^6\n7\n$")
+	natsWant(t, r.Stderr, "dropped its messages 3 to 5")
+}
+
 const natsRoundTrip = `trip() { echo hello | ss-source | ss-route -o "$1/q" && ss-route -i "$1/q" | ss-sink -r | grep -q hello && ss-route --nats-rm "$1/q"; }; `
 
 func TestNATSPasswords(t *testing.T) {

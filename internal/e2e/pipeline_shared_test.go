@@ -187,8 +187,8 @@ func TestQuietHidesWarningsAndNotErrors(t *testing.T) {
 	box := New(t)
 	const job = `seq 3 | ss-source --columns n:int | ss-shell %s --each -c 'echo oops' --columns n:int --rejects saved | ss-sink`
 	wantMessage(t, box.Run(fmt.Sprintf(job, "--quiet")), "reject")
-	const warned = `echo x | ss-source | ss-shell %s -- true {out} | ss-sink --to null`
-	wantMessage(t, box.Expect(0, fmt.Sprintf(warned, "")), "did not make its output file")
+	const warned = `echo x | ss-source | ss-shell %s -- true {.} | ss-sink --to null`
+	wantMessage(t, box.Expect(0, fmt.Sprintf(warned, "")), "only under --each")
 	if r := box.Expect(0, fmt.Sprintf(warned, "--quiet")); r.Stderr != "" {
 		t.Error(r)
 	}

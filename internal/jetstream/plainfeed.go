@@ -104,6 +104,7 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 		return nil, err
 	}
 	if at, first := from.Sequence, info.State.FirstSeq; at > 0 && first > at+1 {
+		r.overtaken.Store(filter == ">")
 		r.b.warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, first-1))
 	}
 	return func() error { return r.feedStream(source, filter, from) }, nil
@@ -227,6 +228,7 @@ func (r *plainReader) warnIfOvertaken(source js.Stream, at uint64) {
 	ctx, cancel := context.WithTimeout(r.ctx, attemptTime)
 	defer cancel()
 	if info, err := source.Info(ctx); err == nil && info.State.FirstSeq > at+1 {
+		r.overtaken.Store(true)
 		r.b.warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
 	}
 }

@@ -53,6 +53,9 @@ type plainMessage struct {
 
 // plainReader makes batches of the messages that a feeder sends it.
 type plainReader struct {
+	// overtaken says that the limits of the stream have dropped messages unread.
+	overtaken atomic.Bool
+
 	b          *Backend
 	name, host string
 	live       bool
@@ -136,6 +139,9 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 	default:
 		_, err = receive(ctx, r.drained)
 		e.End = &frame.End{Status: frame.Complete}
+		if r.overtaken.Load() {
+			e.End.Fault = "the result lacks the messages that a NATS stream dropped before they were read"
+		}
 	}
 	return e, err
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -28,8 +27,7 @@ type runner struct {
 	spares     []*process
 	generation int64
 	// streak counts the failures in a row within one task.
-	streak   int
-	noOutput sync.Once
+	streak int
 }
 
 func newRunner(p *pool, slot int) *runner {

@@ -30,11 +30,10 @@ type streamer struct {
 	shape  *shape
 	sender sender
 	// run is nil before the command has begun, and after a drain.
-	run      *streamRun
-	ran      bool
-	holding  atomic.Bool
-	noOutput sync.Once
-	inputs   inputs
+	run     *streamRun
+	ran     bool
+	holding atomic.Bool
+	inputs  inputs
 	// chained says that one stream has followed another, as from cat. Its header speaks only for itself.
 	chained bool
 

@@ -195,6 +195,7 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 		return s.emit(recs, f)
 	}}
 	p.begin(format)
+	p.cutter.Hasty = endless
 	stdout := &streamReader{run: r, parser: p, endless: endless}
 	var text io.Reader = stdout
 	if in, out := s.launcher.files(1); out != "" {
@@ -203,7 +204,7 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 		if err := stdout.wait(); !errors.Is(err, io.EOF) {
 			return err
 		}
-		f, err := s.openOutput(out, &s.noOutput)
+		f, err := s.openOutput(out)
 		if err != nil {
 			return err
 		}

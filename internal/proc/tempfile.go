@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
-	"sync"
 )
 
 func tempFileError(err error) error {
@@ -36,18 +34,17 @@ func writeFile(path string, chunks []chunk) error {
 	return tempFileError(f.Close())
 }
 
-// openOutput opens the file that a command was to write. One that it did not make is an empty answer.
-func (s *Shell) openOutput(path string, once *sync.Once) (io.ReadCloser, error) {
+// openOutput opens the file that a command was to write.
+func (s *Shell) openOutput(path string) (io.ReadCloser, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		once.Do(func() { s.stage.Log.Warn(s.Command.Name() + " did not make its output file; that counts as no output") })
-		return io.NopCloser(strings.NewReader("")), nil
+		return nil, errors.New(s.Command.Name() + " did not make its output file; have it write to just that name, and make an empty file for no output")
 	}
 	return f, err
 }
 
 func (r *runner) readFile(path string, to *pile) error {
-	f, err := r.pool.openOutput(path, &r.noOutput)
+	f, err := r.pool.openOutput(path)
 	if err != nil {
 		return err
 	}

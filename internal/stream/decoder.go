@@ -66,7 +66,11 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 				d.Stage.Log.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
 			}
 			h := d.header.Load()
-			return d.Stage.Stopped(h, h != nil && h.Notes), nil
+			end := d.Stage.Stopped(h, h != nil && h.Notes)
+			if d.Grace > 0 && h != nil && h.Replay == "" {
+				end = d.Stage.Interrupt(end) // nothing will send them again
+			}
+			return end, nil
 		}
 	}
 }
