@@ -54,6 +54,9 @@ func nameOf(chunk []byte) name {
 	return name{maphash.Bytes(seeds[0], chunk), maphash.Bytes(seeds[1], chunk)}
 }
 
+// fits is a quick first look.
+func (n name) fits(chunk []byte) bool { return maphash.Bytes(seeds[0], chunk) == n[0] }
+
 type chunk struct {
 	name       name
 	start, end int64

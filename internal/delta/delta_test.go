@@ -106,6 +106,26 @@ func TestPiecesFollowWhatChanged(t *testing.T) {
 	}
 }
 
+func TestMonotonousTextFindsItsPlaceAgain(t *testing.T) {
+	for _, width := range []int{10, 50, 300} {
+		var k keeper
+		var text []byte
+		for i := 0; len(text) < 2<<20; i++ {
+			text = fmt.Appendf(text, "%0*d\n", width, i)
+		}
+		k.add(text)
+		for i := range 20 {
+			text = slices.Insert(text, 100, noise(1+10*i, 1)...)
+			if size := k.add(text); size > 20_000 {
+				t.Fatalf("lines of %d: an insertion took %d bytes", width, size)
+			}
+		}
+		if got, err := read(k.log); err != nil || !bytes.Equal(got, text) {
+			t.Errorf("lines of %d: another text, or %v", width, err)
+		}
+	}
+}
+
 func TestLogStaysInProportion(t *testing.T) {
 	var k keeper
 	for i := range 50 {

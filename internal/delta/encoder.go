@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"sort"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -84,6 +85,9 @@ type piece struct {
 	grain int
 	// expected is the chunk of last that would go on with a match, or -1.
 	expected int
+	// matched is where the last match ended, here and in last. searches counts those for the next one.
+	matched  struct{ here, there int64 }
+	searches int
 	// refers says that the piece needs the log before it.
 	refers bool
 	// same is a stretch of last that has matched, and is yet to be written.
@@ -97,7 +101,7 @@ type piece struct {
 }
 
 func (p *piece) Write(text []byte) (int, error) {
-	reach := longest * p.grain
+	reach := 2 * longest * p.grain
 	for part := range slices.Chunk(text, bufferSize) {
 		p.pending = append(p.pending, part...)
 		if len(p.pending) >= bufferSize+reach {
@@ -148,19 +152,45 @@ func (p *piece) nextChunk(text []byte) (size int, old *chunk) {
 		size = min(len(text), int(p.last.chunks[i].end-p.last.chunks[i].start))
 		n = nameOf(text[:size])
 	}
+	next := -1
 	if size == 0 || n != p.last.chunks[i].name {
-		size = cut(text, p.grain)
+		if size, next = p.search(text); next < 0 {
+			size = cut(text, p.grain)
+		}
 		n = nameOf(text[:size])
 		i = p.last.find(n)
 	}
 	p.chunks = append(p.chunks, chunk{n, p.size, p.size + int64(size)})
 	p.size += int64(size)
 	if i < 0 {
-		p.expected = -1
+		p.expected = next
 		return size, nil
 	}
-	p.expected = i + 1
+	p.expected, p.searches = i+1, 0
+	p.matched.here, p.matched.there = p.size, p.last.chunks[i].end
 	return size, &p.last.chunks[i]
+}
+
+// search tries each offset near the start of text for a chunk of the last version, and returns -1 if it has none.
+// Monotonous text needs that: its cuts do not find their places again after an insertion. It is slow, and so ever rarer.
+func (p *piece) search(text []byte) (offset, found int) {
+	reach, unmatched := longest*p.grain, p.size-p.matched.here
+	if unmatched < int64(2*reach)<<(3*p.searches) {
+		return 0, -1
+	}
+	p.searches++
+	from := p.matched.there + unmatched + int64(reach/4)
+	first := sort.Search(len(p.last.chunks), func(i int) bool { return p.last.chunks[i].end > from })
+	for i := first; i < min(first+2, len(p.last.chunks)); i++ {
+		c := p.last.chunks[i]
+		size := int(c.end - c.start)
+		for offset = 1; offset <= min(reach, len(text)-size); offset++ {
+			if c.name.fits(text[offset : offset+size]) {
+				return offset, i
+			}
+		}
+	}
+	return 0, -1
 }
 
 func (p *piece) put(data []byte) {
