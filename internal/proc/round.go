@@ -13,7 +13,7 @@ import "time"
 const (
 	// A round should take roundsPerPause times what its confirmation costs, within these bounds.
 	roundsPerPause              = 20
-	shortestRound, longestRound = 10 * time.Millisecond, 30 * time.Second
+	shortestRound, longestRound = 50 * time.Millisecond, 30 * time.Second
 	// leastGrace is how long a daemon that cannot be seen must at least be silent after
 	// its last answer; firstGrace is that for its first, when its pace is not known.
 	leastGrace, firstGrace = 5 * time.Millisecond, 250 * time.Millisecond
