@@ -48,3 +48,11 @@ func TestQueuesOfVersion1Open(t *testing.T) {
 		}
 	})
 }
+
+// In the sample, a reader has left a window of 1,003 numbers from four of five sources, in a note of several pieces.
+func TestQueuesOfVersion2Open(t *testing.T) {
+	onSamples(t, "v2-pieces", func(_ *testing.T, box *Sandbox) {
+		box.Expect(0, `echo 1004 | ss-source | ss-route --sources 5 -o ${Q}counted`)
+		box.Expect(0, `ss-route -i ${Q}counted | ss-window --size 2000 | ss-sink -r | cmp - <(seq 1004)`)
+	})
+}
