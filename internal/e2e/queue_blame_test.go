@@ -61,7 +61,7 @@ func TestQueueGivesUpOnAWindow(t *testing.T) {
 }
 
 func TestQueueGivesUpOnOneKeyOfALargeWindow(t *testing.T) {
-	onStrictQueues(t, func(t *testing.T, box *Sandbox) {
+	onStrictQueues(t, func(_ *testing.T, box *Sandbox) {
 		box.Expect(0, `seq 12000 | awk '{ printf "%d,%d,%0300d\n", $1, $1 % 3, 0 }' >in
 			ss-source --format csv --columns n:int,k,pad in | ss-route -o ${Q}work`)
 		box.Expect(0, restarts(`ss-route -i ${Q}work | ss-window --key k | ss-shell --send n -- cat | ss-shell -- `+sumUnless("$1 == 5")+` | ss-sink -r out`))
@@ -93,7 +93,7 @@ func TestQueueGivesUpOnAWindowAfterAMerge(t *testing.T) {
 
 // Each worker numbers its windows for itself, so the same bounds mean other records elsewhere.
 func TestQueuePoolBuriesNoInnocentWindow(t *testing.T) {
-	onStrictQueues(t, func(t *testing.T, box *Sandbox) {
+	onStrictQueues(t, func(_ *testing.T, box *Sandbox) {
 		box.Expect(0, `seq 200 | ss-source --batch 10 | ss-route -o ${Q}work`)
 		worker := restarts(`ss-route -i ${Q}work | ss-window --size 10 | ss-shell -- awk '$1 == 55 { exit 9 } 1' | ss-sink -r >>out`)
 		queueExpectAll(box.Start(strings.ReplaceAll(worker, "errors", "errors1")), box.Start(strings.ReplaceAll(worker, "errors", "errors2")))
@@ -116,7 +116,7 @@ func TestQueueBlamesNoBatchForAWorkersOwnTrouble(t *testing.T) {
 		"an ended next queue":  `ss-source </dev/null | ss-route -o ${Q}next; ` + read + `ss-route -o ${Q}next`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStrictQueues(t, func(t *testing.T, box *Sandbox) {
+			onStrictQueues(t, func(_ *testing.T, box *Sandbox) {
 				box.Expect(0, `seq 4 | ss-source --batch 1 | ss-route -o ${Q}work`)
 				box.Expect(0, fmt.Sprintf(`for try in {1..10}; do rm -f closed; if { %s; }; then exit 1; fi; done`, worker))
 				box.Expect(0, read+`ss-sink -r | sort -n | cmp - <(seq 4)`)
