@@ -71,8 +71,8 @@ func chaosLogrotate(c *chaos) func() {
 	grow()
 
 	names := pick(c, "logs/*.*", strings.Join(slices.Sorted(maps.Keys(logs)), " "))
-	script := "ss-source --state state --rate 20000 " + names + " | " +
-		pick(c, "", "ss-shell -j 2 -- cat | ", "ss-window --size 70 | ") + "ss-sink -r got/out"
+	stage := pick(c, "", "ss-shell -j 2 -- cat | ", "ss-window --size 70 | ")
+	script := "ss-source --state state --rate 20000 " + names + " | " + stage + "ss-sink -r got/out"
 	// A job's first run takes the logs as it finds them, and looks for no earlier generation.
 	c.box.Expect(0, script)
 	job, rotations := c.add("job", script), 0
@@ -82,7 +82,8 @@ func chaosLogrotate(c *chaos) func() {
 			c.note("rotation %d", rotations)
 			logrotate(c.box, rotations, logs)
 		}
-		if r := job.job; r != nil && !r.Running() && r.Wait().Status == 0 && c.IntN(2) == 0 {
+		// A short window would stay in the old output, and come again in the new one.
+		if r := job.job; r != nil && !r.Running() && r.Wait().Status == 0 && !strings.Contains(stage, "window") {
 			c.note("the output is rotated")
 			logrotate(c.box, 0, map[string]string{"got/out": "create; compress"})
 		}
