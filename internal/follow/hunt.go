@@ -165,7 +165,8 @@ func (sc *scan) cameLater(c *candidate, h hunt) bool {
 	}
 	// The times do not tell. If the text that was last read has moved too, the names do.
 	for _, f := range sc.held {
-		if f.Input == h.last.Input && f.Path != f.Name {
+		// A position of which nothing was read fits any generation, so only its own file proves where it has gone.
+		if f.Input == h.last.Input && f.Path != f.Name && (h.last.Offset > 0 || f.Identity == h.last.Identity) {
 			return compareGenerations(filepath.Base(h.at), c.path, f.Path) > 0
 		}
 	}
