@@ -44,6 +44,17 @@ func TestASignalEndsTheRetries(t *testing.T) {
 	}
 }
 
+// A signal to the pipeline also reaches a command that is just being started.
+func TestACommandThatTheSignalHitsKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	const work = gatedWork + `work $1; if [ $1 = 21 ] && mkdir hit 2>/dev/null; then kill $$; fi`
+	r := interruptShell(box, `seq 21 23 | ss-source | ss-shell --each -j 2 -c '`+work+`' | ss-sink -r`, 2, syscall.SIGINT)
+	if r.Stdout != "21\n22\n" {
+		t.Error(r)
+	}
+}
+
 func TestTheNextRunDoesWhatASignalLeft(t *testing.T) {
 	t.Parallel()
 	const loop = `-c '` + gatedWork + `while read -r n; do work $n; done'`

@@ -141,7 +141,8 @@ func (t *task) where() string {
 func (r *runner) try(t *task, a *answer, retries int) error {
 	signalled := false
 	for tries := 0; ; {
-		if r.pool.interrupted() {
+		// A task that has been taken gets its first run, or a later one might get ahead of it.
+		if first := tries == 0 && a.to-a.from == t.sent.count; !first && r.pool.interrupted() {
 			return errLeft
 		}
 		err := r.once(t, a)
