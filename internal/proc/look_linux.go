@@ -13,10 +13,11 @@ import (
 
 // look returns what /proc shows of a process and its descendants, which read the pipe stdin.
 func look(pid, stdin int) sight {
-	ours, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(stdin))
-	if err != nil {
+	var pipe unix.Stat_t
+	if unix.Fstat(stdin, &pipe) != nil {
 		return polling
 	}
+	ours := "pipe:[" + strconv.FormatUint(pipe.Ino, 10) + "]"
 	if unread(stdin) > 0 {
 		return deaf
 	}

@@ -191,6 +191,10 @@ func poll(stdin, stdout, bell int, limit time.Duration) events {
 		{Fd: int32(stdout), Events: unix.POLLIN},
 		{Fd: int32(bell), Events: unix.POLLIN},
 	}
+	if limit > 0 && limit < time.Millisecond { // which poll(2) cannot measure
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
+		limit = 0
+	}
 	n, _ := unix.Poll(fds[:], int((max(limit, 0)+time.Millisecond-1)/time.Millisecond))
 	return events{fds[0].Revents != 0, fds[1].Revents != 0, fds[2].Revents != 0, n == 0}
 }

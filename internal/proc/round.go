@@ -210,11 +210,8 @@ func (d *daemon) grace() time.Duration {
 
 // settlingPause returns how long to wait between two looks. Most daemons are idle within microseconds of their last answer.
 func (d *daemon) settlingPause() time.Duration {
-	silence := time.Since(d.progress)
-	if silence < 200*time.Microsecond {
-		return 0
-	}
-	return min(silence/4, tick)
+	// It is never zero: the answer may have woken this process on the daemon's own core.
+	return min(time.Since(d.progress)/4+time.Microsecond, tick)
 }
 
 // pace sets the length of the next round. cost is the time that this one lost to its confirmation.

@@ -75,6 +75,11 @@ func namelessFile() (*os.File, error) {
 // threads returns the folders in /proc of a process's threads.
 func threads(pid int) (dirs []string) {
 	dir := "/proc/" + strconv.Itoa(pid) + "/task/"
+	// The folder has two links, and one for each thread. To count those is much faster than to list it.
+	var st unix.Stat_t
+	if unix.Stat(dir, &st) == nil && st.Nlink == 3 {
+		return []string{dir + strconv.Itoa(pid)}
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		dirs = append(dirs, dir+e.Name())
@@ -82,9 +87,21 @@ func threads(pid int) (dirs []string) {
 	return dirs
 }
 
+// fieldsOf reads a file in /proc. Each answer of a trickle waits for that, and os.ReadFile takes three times the calls.
 func fieldsOf(path string) []string {
-	text, _ := os.ReadFile(path)
-	return strings.Fields(string(text))
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer closeFD(&fd)
+	var text []byte
+	var buf [512]byte
+	for {
+		n, _ := unix.Read(fd, buf[:])
+		if text = append(text, buf[:max(n, 0)]...); n < len(buf) {
+			return strings.Fields(string(text))
+		}
+	}
 }
 
 func children(thread string) (pids []int) {
