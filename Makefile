@@ -76,7 +76,7 @@ install: completions ## install under DESTDIR and PREFIX (/usr/local)
 	$(call put,644,share/zsh/site-functions,.tools/completions/zsh/*)
 	$(call put,644,share/fish/vendor_completions.d,.tools/completions/fish/*)
 	$(call put,644,share/systemd/user,packaging/ss-hub.service)
-	$(call put,644,$(DOC),README.md)
+	$(call put,644,$(DOC),README.md CHANGELOG.md)
 	cp -R examples '$(ROOT)/$(DOC)'
 	chmod -R u=rwX,go=rX '$(ROOT)/$(DOC)'
 
