@@ -320,8 +320,7 @@ func (b *Books) Waiting() string {
 		text = "writers from all partitions of the queue before it"
 	case b.Expected() != frame.Forever && n < b.Expected():
 		text = fmt.Sprintf("%d more of its %d sources", b.Expected()-n, b.Expected())
-	case slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil && e.Reader == 0 }):
-	case slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil }):
+	case b.Expected() != frame.Forever && !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil && e.Reader == 0 }):
 		text = "a worker that reads with --no-wait; if that was killed, what it had in hand is lost"
 	}
 	if trouble := cmp.Or(b.Trouble, b.Upstream); trouble != "" {
