@@ -2,6 +2,7 @@ package route
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
@@ -13,6 +14,8 @@ type Dealer struct {
 	*stream.Fork
 	stage *stream.Stage
 	ramp  stream.Ramp
+	// dealing says that a batch has come.
+	dealing atomic.Bool
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -57,6 +60,7 @@ func (d *Dealer) Header(h *frame.Header) error {
 func (d *Dealer) Batch(b *frame.Batch) error { return d.ramp.Batch(b, d.deal) }
 
 func (d *Dealer) deal(b *frame.Batch) error {
+	d.dealing.Store(true)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	w := d.withRoom()
@@ -179,7 +183,13 @@ func (w *worker) Header(h *frame.Header) error {
 // Batch is never called: a Fork with no router passes no batches.
 func (w *worker) Batch(b *frame.Batch) error { return w.dealer.deal(b) }
 
-func (w *worker) Mark(m *stream.Mark) error { return w.later(func() error { return w.to.Mark(m) }) }
+// Mark waits for its call while no batch has come, since the stage may yet restore a file that is an output.
+func (w *worker) Mark(m *stream.Mark) error {
+	if err := w.later(func() error { return w.to.Mark(m) }); err != nil || w.dealer.dealing.Load() {
+		return err
+	}
+	return w.wait()
+}
 
 // Flush has nothing to do: a worker flushes whenever it runs out of calls.
 func (w *worker) Flush() error { return nil }

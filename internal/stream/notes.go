@@ -18,7 +18,8 @@ import (
 type Keeper interface {
 	// Restore is called once, after the first header and before any batch or
 	// checkpoint. note is what Note last wrote, or nil if there is none. h.Notes
-	// says whether Note will be called in this run.
+	// says whether Note will be called in this run. Calls of out wait for it, so it
+	// must not take a lock that is held for one.
 	Restore(h *frame.Header, note io.Reader) error
 	// Note writes all of the state, in a form that has a version. holds says that
 	// records are in it. What has not changed must come out the same, and in the same

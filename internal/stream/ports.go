@@ -11,6 +11,7 @@ import (
 type inlet struct {
 	stage    *Stage
 	to       Sink
+	out      *outlet
 	header   *frame.Header
 	restored bool
 	// err is the first error from the operator.
@@ -46,7 +47,8 @@ func (in *inlet) restore(m *Mark) error {
 		return nil
 	}
 	in.restored = true
-	return in.stage.restore(in.header, m)
+	// The output may be a keeper too, and the operator may call it from a goroutine of its own.
+	return in.out.do(func() error { return in.stage.restore(in.header, m) })
 }
 
 func (in *inlet) Batch(b *frame.Batch) error {

@@ -114,7 +114,7 @@ type Operator func(out Sink) (Sink, error)
 func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error) {
 	defer s.fail(errShut)
 	out := &outlet{stage: s, to: dst}
-	in := &inlet{stage: s, to: out}
+	in := &inlet{stage: s, to: out, out: out}
 	if op != nil {
 		in.to, err = op(out)
 	}
