@@ -83,9 +83,21 @@ func New(a Address, log stream.Log) *Client {
 	return c
 }
 
+// start runs work that Close will wait for, unless that has been called:
+// a stage that fails closes its client though a queue is still being opened.
+func (c *Client) start(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() == nil {
+		c.workers.Go(work)
+	}
+}
+
 // Close ends the connection, and fails every call that still waits on it.
 func (c *Client) Close() error {
+	c.mu.Lock()
 	c.cancel(errClosed)
+	c.mu.Unlock()
 	c.workers.Wait()
 	c.dialing <- struct{}{}
 	if c.session != nil {

@@ -67,7 +67,7 @@ type reader struct {
 func (c *Client) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
 	r := &reader{c: c, options: o, id: frame.NewID(), began: time.Now(), events: make(chan queue.Event, 1), held: map[queue.Ticket]bool{}}
 	r.init(c.ctx)
-	c.workers.Go(func() { r.fail(c.persist(r.ctx, r.converse)) })
+	c.start(func() { r.fail(c.persist(r.ctx, r.converse)) })
 	defer context.AfterFunc(ctx, func() { r.fail(context.Cause(ctx)) })()
 	r.mu.Lock()
 	defer r.mu.Unlock()

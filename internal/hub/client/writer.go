@@ -94,8 +94,8 @@ func (c *Client) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.W
 	w := &writer{c: c, options: o, id: frame.NewID(), finished: make(chan struct{})}
 	w.init(c.ctx)
 	c.writers.Add(1)
-	c.workers.Go(func() { w.fail(c.persist(w.ctx, w.converse)) })
-	c.workers.Go(w.confirm)
+	c.start(func() { w.fail(c.persist(w.ctx, w.converse)) })
+	c.start(w.confirm)
 	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
 	w.mu.Lock()
 	defer w.mu.Unlock()
