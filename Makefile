@@ -19,8 +19,9 @@ DOC     := share/doc/shellstreaming
 RACE_RUN  ?= ^TestQueue|^TestShell|^TestScripts$$/^shell$$
 RACE_SKIP ?= Memory
 
-LINT_VERSION := v2.15.0
-LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT_PREFIX  := .tools/golangci-lint-$(LINT_VERSION)
+LINT         := $(LINT_PREFIX)/bin/golangci-lint
 
 export CGO_ENABLED := 0
 
@@ -50,8 +51,10 @@ lint: linter ## check the Go code, the scripts and the man pages
 
 linter: $(LINT)
 
+# Building it takes minutes, so conda-forge's build is taken where micromamba can get it.
 $(LINT):
-	GOBIN='$(CURDIR)/$(@D)' $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	micromamba create -qy -p '$(CURDIR)/$(LINT_PREFIX)' -c conda-forge golangci-lint=$(LINT_VERSION) || \
+		GOBIN='$(CURDIR)/$(@D)' $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 bench: ## measure speed beside other programs; BENCH=REGEX picks benchmarks
 	$(GO) test -C internal/bench -trimpath -timeout 2h -benchtime 1x -run '^$$' -bench '$(BENCH)' -skip '^BenchmarkExperiment'
