@@ -134,6 +134,7 @@ func TestDaemonThatBuffersEndsAfterASignal(t *testing.T) {
 			box.Write("in", shellLines(1, 50))
 			job := box.Start(`trap : TERM; ` + head + ` | ss-shell --daemon -c 'tee -a sent | mawk {print}' | ss-sink -r`)
 			box.Await(`grep -qx 50 sent`)
+			box.AwaitIdle("ss-sink")
 			job.Signal(syscall.SIGTERM)
 			if r := job.Expect(0); r.Stdout != shellLines(1, 50) {
 				t.Fatal(r)

@@ -40,6 +40,17 @@ func (p Process) PeakRSS() int64 { return p.number("status", "VmHWM:") << 10 }
 // Written returns how many bytes the process has written, or 0 once it has ended.
 func (p Process) Written() int64 { return p.number("io", "wchar:") }
 
+// asleep reports whether every thread of the process waits for something.
+func (p Process) asleep() bool {
+	threads, _ := os.ReadDir(filepath.Join("/proc", strconv.Itoa(p.Pid), "task"))
+	for _, thread := range threads {
+		if !strings.Contains(procFile(p.Pid, filepath.Join("task", thread.Name(), "status")), "State:\tS") {
+			return false
+		}
+	}
+	return len(threads) > 0
+}
+
 func (p Process) number(file, label string) int64 {
 	for line := range strings.Lines(procFile(p.Pid, file)) {
 		if words := strings.Fields(line); len(words) > 1 && words[0] == label {

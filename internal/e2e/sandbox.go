@@ -162,6 +162,13 @@ func (s *Sandbox) Processes(name string) []Process {
 	return slices.DeleteFunc(processesWith(s.tag()), func(p Process) bool { return name != "" && p.Name != name })
 }
 
+// AwaitIdle waits until a process with this name has started and waits for work. Call it before
+// signalling a tool that has printed nothing: one that is still starting would die of the signal.
+func (s *Sandbox) AwaitIdle(name string) {
+	s.t.Helper()
+	Eventually(s.t, name+" to be idle", func() bool { return slices.ContainsFunc(s.Processes(name), Process.asleep) })
+}
+
 // Signal waits until a process with this name runs, then signals all that do.
 func (s *Sandbox) Signal(name string, sig syscall.Signal) {
 	s.t.Helper()

@@ -157,6 +157,7 @@ func TestShellFinishesWhatIsInHandAtCtrlC(t *testing.T) {
 		job := box.Start(`trap : INT; ss-source | ss-shell ` + mode + ` -c 'read -r l; touch running; until [ -e go ]; do sleep 0.02; done; echo $l; cat' | ss-sink -r`)
 		job.Send("x\n")
 		box.Await(`test -e running`)
+		box.AwaitIdle("ss-sink")
 		job.Signal(syscall.SIGINT)
 		job.AwaitStderr("signal again to stop at once")
 		box.Write("go", "")
