@@ -177,7 +177,7 @@ func (b *backlog) replay(h *frame.Header, header func(*frame.Header) error, batc
 	frames.Limit = frame.MaxRecord + frame.Slack
 	defer frames.Release()
 	var current frame.Place
-	for more := false; ; {
+	for headed, more := false, false; ; {
 		f, err := frames.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -190,12 +190,15 @@ func (b *backlog) replay(h *frame.Header, header func(*frame.Header) error, batc
 			if err != nil {
 				return damagedBacklog(err)
 			}
-			ours = ours.Clone()
+			ours, headed = ours.Clone(), true
 			ours.Format, ours.Windowed, ours.Sized = was.Format, was.Windowed, was.Sized
 			if err := header(ours); err != nil {
 				return err
 			}
 			continue
+		}
+		if !headed {
+			return damagedBacklog(errors.New("it does not give the format of its records"))
 		}
 		part, err := frames.Batch(f)
 		if err != nil {
