@@ -150,6 +150,16 @@ func TestShellLeavesNothingBehind(t *testing.T) {
 	shellAwaitGone(t, box, "")
 }
 
+// One command kills ss-shell, which is then in the middle of starting others.
+func TestShellLeavesNothingBehindOfCommandsThatAreStarting(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	for range 20 {
+		box.Expect(137, `seq 40 | ss-source >in.ss; ss-shell --each -j 40 -c 'sleep 999 & [ $1 != 5 ] || kill -9 $PPID; wait' <in.ss >/dev/null`)
+		shellAwaitGone(t, box, "")
+	}
+}
+
 func TestShellFinishesWhatIsInHandAtCtrlC(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"--handfuls", "--daemon", ""} {

@@ -1,11 +1,13 @@
 package proc
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -13,20 +15,39 @@ import (
 
 // watchman sleeps until its stdin closes, as it does however this process ends.
 // Only then does it read the table of process groups, so they cost it nothing.
+// A command may have forked before its group was known. Its processes are found
+// by their environment, twice over, since that cannot be read during an exec.
 const watchman = `trap '' HUP INT QUIT TERM
+dir=$1 tag=$2 starts=
 read -r _
-while read -r group; do [ -z "$group" ] || kill -9 "-$group"; done <&3
-[ -z "$1" ] || rm -rf -- "$1"`
+while read -r entry; do
+	case $entry in
+	-*) starts="$starts -e $tag$entry" ;;
+	?*) kill -9 "-$entry" ;;
+	esac
+done <&3
+for _ in ${starts:+1 2}; do
+	for found in $(grep -lsxzF $starts /proc/[0-9]*/environ); do
+		read -r stat <"${found%/*}/stat" && set -- ${stat##*)} && kill -9 "-$3"
+	done
+done
+[ -z "$dir" ] || rm -rf -- "$dir"`
+
+// startVariable is in the environment of a command, with a value that no other start has.
+const startVariable = "SS_START"
 
 // guard sees to it that no process group, and no temporary file, outlives this process.
 type guard struct {
 	watchman *exec.Cmd
 	lifeline *os.File
 	table    *os.File
+	// tag, followed by a negative entry of the table, is in the environment of that start.
+	tag string
 
 	mu sync.Mutex
-	// groups is the table: a line each, and 0 where a line is free.
+	// groups is the table: a line each, 0 where a line is free, and below 0 for a start that is under way.
 	groups []int
+	starts int
 	// strays are groups whose leader has exited, and left others behind.
 	strays []int
 	closed bool
@@ -45,44 +66,52 @@ func newGuard(dir string) (*guard, error) {
 		return nil, err
 	}
 	defer r.Close()
-	cmd := exec.Command("/bin/sh", "-c", watchman, "watchman", dir)
+	tag := startVariable + "=" + rand.Text()
+	cmd := exec.Command("/bin/sh", "-c", watchman, "watchman", dir, tag)
 	cmd.Stdin, cmd.ExtraFiles = r, []*os.File{table}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start the shell that cleans up after commands: %w", err)
 	}
-	return &guard{watchman: cmd, lifeline: w, table: table}, nil
+	return &guard{watchman: cmd, lifeline: w, table: table, tag: tag}, nil
 }
 
 // running returns the groups that are watched.
 func (g *guard) running() []int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(g.groups), func(group int) bool { return group == 0 })
+	return slices.DeleteFunc(slices.Clone(g.groups), func(group int) bool { return group <= 0 })
 }
 
 // set writes line i of the table.
 func (g *guard) set(i, group int) error {
 	g.groups[i] = group
-	var buf [16]byte
-	line := fmt.Appendf(buf[:0], "%10.0d\n", group) // zero is all blanks
+	var buf [32]byte
+	line := fmt.Appendf(buf[:0], "%20.0d\n", group) // zero is all blanks
 	_, err := g.table.WriteAt(line, int64(i*len(line)))
 	return err
 }
 
-// add watches a new group. After an error the caller must end it.
-func (g *guard) add(group int) error {
+// expect takes a line of the table for a command that is about to start, with variable in its environment.
+func (g *guard) expect() (line int, variable string, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if line = slices.Index(g.groups, 0); line < 0 {
+		line, g.groups = len(g.groups), append(g.groups, 0)
+	}
+	g.starts++
+	return line, g.tag + strconv.Itoa(-g.starts), g.set(line, -g.starts)
+}
+
+// watch gives that line the command's group, or 0 if it did not start. After an error the caller must end the group.
+func (g *guard) watch(line, group int) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
 		return errClosed
 	}
-	i := slices.Index(g.groups, 0)
-	if i < 0 {
-		i, g.groups = len(g.groups), append(g.groups, 0)
-	}
-	return g.set(i, group)
+	return g.set(line, group)
 }
 
 // leave says that a group's leader has been waited for.

@@ -53,7 +53,7 @@ func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 	if l.null, err = os.Open(os.DevNull); err != nil {
 		return nil, err
 	}
-	l.env = unsetenv(os.Environ(), "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
+	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
 	if s := c.Command.script; s != nil && c.OK == nil && s.needsReport() && filepath.Base(l.path) == "bash" {
 		l.reports = true
 		if own := os.Getenv("BASH_ENV"); own != "" {
@@ -168,7 +168,7 @@ func (l *launcher) environment(o launch, in, out string) []string {
 	if o.flushes != nil && l.flushEnv != nil {
 		base = l.flushEnv
 	}
-	env := append(make([]string, 0, len(base)+6), base...)
+	env := append(make([]string, 0, len(base)+7), base...)
 	env = append(env, "SS_SLOT="+strconv.Itoa(o.slot))
 	if w := o.window; w != nil {
 		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
@@ -227,11 +227,14 @@ func (l *launcher) start(o launch) (p *process, err error) {
 		}
 		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
 	}
+	line, variable, err := l.guard.expect()
+	if err != nil {
+		return nil, err
+	}
 	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
 	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "", o.large)
 	if err == nil {
-		// Dying with this process covers the moment before the guard knows of it.
-		attr := &syscall.ProcAttr{Env: l.environment(o, in, out), Files: files, Sys: posix.OwnSession()}
+		attr := &syscall.ProcAttr{Env: append(l.environment(o, in, out), variable), Files: files, Sys: posix.OwnSession()}
 		p.pid, err = forkExec(path, argv, attr, l.cores(o.slot))
 		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
 			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(o.slot))
@@ -242,10 +245,11 @@ func (l *launcher) start(o launch) (p *process, err error) {
 	}
 	if err != nil {
 		p.disconnect()
+		_ = l.guard.watch(line, 0) // a line that stays matches no process
 		return nil, l.explain(err)
 	}
 	l.runs.Add(1)
-	if err := l.guard.add(p.pid); err != nil {
+	if err := l.guard.watch(line, p.pid); err != nil {
 		p.discard()
 		return nil, err
 	}
