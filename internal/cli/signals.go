@@ -23,12 +23,17 @@ func (t *Tool) watchSignals() {
 	signals, marked := make(chan os.Signal, 8), make(chan struct{}, 1)
 	// Catching SIGPIPE turns it into an error; ignoring it would pass that on to commands.
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGPIPE, markerSignal)
-	t.AwaitSignals = func() {
+	passMarker := func() {
 		_ = syscall.Kill(os.Getpid(), markerSignal)
 		select {
 		case <-marked:
 		case <-time.After(time.Second): // a flood of other signals can crowd it out
 		}
+	}
+	t.AwaitSignals = func() {
+		passMarker()          // some thread has taken each earlier signal
+		posix.AwaitHandlers() // and has queued it
+		passMarker()          // and the loop below has seen it
 	}
 	go func() {
 		var first time.Time

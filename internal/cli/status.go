@@ -34,6 +34,10 @@ func (t *Tool) finish(err error) int {
 		// Some file systems tell of a full disk only now.
 		err = t.rejects.check(t.rejects.Close())
 	}
+	if t.end.Interrupted() {
+		// The end of the stream can overtake the signal that caused it.
+		t.AwaitSignals()
+	}
 	status := t.judge(err)
 	if status != statusReaderGone {
 		status = max(status, t.judgeRejects())

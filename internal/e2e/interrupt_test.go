@@ -101,6 +101,26 @@ func TestASignalThatKillsTheWriterOfStdinInterruptsTheJob(t *testing.T) {
 	}
 }
 
+// On a busy machine, the source's end can reach the sink before the sink has seen the same signal.
+func TestCtrlCStopsManyScriptsAtOnce(t *testing.T) {
+	box := interruptBox(t)
+	for range 10 {
+		var jobs []*Job
+		for range 10 {
+			jobs = append(jobs, box.Start(`ss-source --rate 200 in | ss-sink -r; true`))
+		}
+		for _, job := range jobs {
+			job.AwaitStdout("1\n")
+			job.Signal(syscall.SIGINT)
+		}
+		for _, job := range jobs {
+			if r := job.Expect(130); r.Stderr != "" {
+				t.Fatal(r)
+			}
+		}
+	}
+}
+
 func TestCtrlCStopsAScript(t *testing.T) {
 	t.Parallel()
 	for name, pipeline := range map[string]string{

@@ -21,3 +21,10 @@ func GrowPipe(fd uintptr, size int) bool {
 func OwnSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
+
+// AwaitHandlers returns once no thread is in a signal handler that it was in before. A call that
+// is made on all threads reaches each by a signal, which must wait for the handler that runs there.
+// In a build with cgo it does nothing.
+func AwaitHandlers() {
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+}

@@ -12,3 +12,6 @@ func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: tru
 
 // SuspendTogether does nothing here: after Ctrl-Z, commands go on until they wait for a pipe.
 func SuspendTogether(func() []int) {}
+
+// AwaitHandlers would wait for the signal handlers that are running. Only Linux has a way.
+func AwaitHandlers() {}
