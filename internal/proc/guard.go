@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/frame"
 )
 
 // watchman sleeps until its stdin closes, as it does however this process ends.
@@ -66,7 +67,7 @@ func newGuard(dir string) (*guard, error) {
 		return nil, err
 	}
 	defer r.Close()
-	tag := startVariable + "=" + rand.Text()
+	tag := startVariable + "=" + frame.NewID().String()
 	cmd := exec.Command("/bin/sh", "-c", watchman, "watchman", dir, tag)
 	cmd.Stdin, cmd.ExtraFiles = r, []*os.File{table}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
