@@ -43,8 +43,9 @@ race: ## run the unit tests, and some tests of the tools, under the race detecto
 	CGO_ENABLED=1 $(GO) test -trimpath -race -short $$($(GO) list ./... | grep -Ev '/internal/(e2e|bench)')
 	CGO_ENABLED=1 $(GO) test -trimpath -race ./internal/e2e -run '$(RACE_RUN)' -skip '$(RACE_SKIP)'
 
+# Cached findings hold whole paths, which the rules of another checkout would not match: so each folder has its cache.
 lint: linter ## check the Go code, the scripts and the man pages
-	GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(LINT) run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache$(CURDIR)' GOFLAGS="$$($(GO) env GOFLAGS) -trimpath" $(LINT) run
 	$(GO) vet -trimpath ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	mandoc -Tlint -Wwarning man/*.[1-9]
