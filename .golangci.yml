@@ -8,46 +8,46 @@ linters:
   enable: [depguard, errorlint, forbidigo, misspell, nolintlint, revive]
   settings:
     depguard:
-      # Imports point down this list. Each rule keeps one layer from all those below it.
-      #   cli, formatflag
+      # Imports point down this list. Each rule keeps all lower layers from importing one.
+      #   cli
       #   endpoint
-      #   hub, spool, link, jetstream
-      #   window, proc, route, follow, queue, source, sink, outfile
+      #   stage
+      #   queue
       #   stream
-      #   record, expr, spill, disk, posix, unpack
-      #   frame
+      #   record
+      #   frame, link
+      #   sys
       rules:
-        options:
-          files: ["**/internal/**", "!**/internal/{cli,formatflag}/**", "!$test"]
+        cli:
+          files: ["**/internal/{endpoint,stage,queue,stream,record,frame,link,sys}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/cli, desc: the parts know nothing of flags or exit statuses}
-            - {pkg: shellstreaming/internal/formatflag, desc: the parts know nothing of flags}
             - {pkg: github.com/spf13/pflag, desc: the parts know nothing of flags}
         endpoint:
-          files: ["**/internal/**", "!**/internal/{cli,formatflag,endpoint}/**", "!$test"]
+          files: ["**/internal/{stage,queue,stream,record,frame,link,sys}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/endpoint, desc: the parts take readers and writers}
-        queues:
-          files: ["**/internal/{window,proc,route,follow,queue,source,sink,outfile,stream,record,expr,spill,disk,posix,unpack}/**", "!$test"]
+        stage:
+          files: ["**/internal/{queue,stream,record,frame,link,sys}/**", "!$test"]
           deny:
-            - {pkg: shellstreaming/internal/hub, desc: &up imports point down the layers}
-            - {pkg: shellstreaming/internal/spool, desc: *up}
-            - {pkg: shellstreaming/internal/link, desc: *up}
-        stages:
-          files: ["**/internal/{stream,record,expr,spill,disk,posix,unpack}/**", "!$test"]
+            - {pkg: shellstreaming/internal/stage, desc: &up imports point down the layers}
+        queue:
+          files: ["**/internal/{stream,record,frame,link,sys}/**", "!$test"]
           deny:
-            - {pkg: shellstreaming/internal/window, desc: *up}
-            - {pkg: shellstreaming/internal/proc, desc: *up}
-            - {pkg: shellstreaming/internal/route, desc: *up}
-            - {pkg: shellstreaming/internal/follow, desc: *up}
             - {pkg: shellstreaming/internal/queue, desc: *up}
-            - {pkg: shellstreaming/internal/source, desc: *up}
-            - {pkg: shellstreaming/internal/sink, desc: *up}
-            - {pkg: shellstreaming/internal/outfile, desc: *up}
         stream:
-          files: ["**/internal/{record,expr,spill,disk,posix,unpack}/**", "!$test"]
+          files: ["**/internal/{record,frame,link,sys}/**", "!$test"]
           deny:
             - {pkg: shellstreaming/internal/stream, desc: *up}
+        record:
+          files: ["**/internal/{frame,link,sys}/**", "!$test"]
+          deny:
+            - {pkg: shellstreaming/internal/record, desc: *up}
+        wire:
+          files: ["**/internal/sys/**", "!$test"]
+          deny:
+            - {pkg: shellstreaming/internal/frame, desc: *up}
+            - {pkg: shellstreaming/internal/link, desc: *up}
         frame:
           files: ["**/internal/frame/**", "!$test"]
           deny:
@@ -57,13 +57,13 @@ linters:
           deny:
             - {pkg: github.com/hashicorp/yamux, desc: only link imports yamux}
         nats:
-          files: ["$all", "!**/internal/jetstream/**", "!$test"]
+          files: ["$all", "!**/internal/queue/jetstream/**", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: only jetstream imports NATS}
         jetstream:
-          files: ["$all", "!**/internal/jetstream/**", "!**/cmd/ss-route/**", "!$test"]
+          files: ["$all", "!**/internal/queue/jetstream/**", "!**/cmd/ss-route/**", "!$test"]
           deny:
-            - {pkg: shellstreaming/internal/jetstream, desc: only ss-route links NATS}
+            - {pkg: shellstreaming/internal/queue/jetstream, desc: only ss-route links NATS}
     forbidigo:
       analyze-types: true
       forbid:
@@ -75,7 +75,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: '^(cmd|packaging|internal/cli)/|_test\.go$'
+      - path: '^(cmd|packaging)/|^internal/cli/[^/]*$|_test\.go$'
         linters: [forbidigo]
 
 formatters:

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/hub/client"
-	"shellstreaming/internal/hub/wire"
 	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue/hub/client"
+	"shellstreaming/internal/queue/hub/wire"
 )
 
 // attach serves a link on stdin and stdout, for a client at the far end of ssh,

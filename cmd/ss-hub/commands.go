@@ -12,11 +12,11 @@ import (
 	"golang.org/x/term"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/hub/client"
-	"shellstreaming/internal/hub/view"
-	"shellstreaming/internal/hub/wire"
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/client"
+	"shellstreaming/internal/queue/hub/view"
+	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
 )
 

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/hub"
-	"shellstreaming/internal/hub/client"
-	"shellstreaming/internal/hub/view"
 	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue/hub"
+	"shellstreaming/internal/queue/hub/client"
+	"shellstreaming/internal/queue/hub/view"
 	"shellstreaming/internal/stream"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/endpoint"
-	"shellstreaming/internal/route"
+	"shellstreaming/internal/stage/route"
 	"shellstreaming/internal/stream"
 )
 

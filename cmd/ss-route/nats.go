@@ -10,8 +10,8 @@ import (
 	"unicode"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/jetstream"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/jetstream"
 	"shellstreaming/internal/record"
 )
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/posix"
-	"shellstreaming/internal/proc"
+	"shellstreaming/internal/stage/shell"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 func main() { cli.Main("ss-shell", run) }
@@ -49,14 +49,14 @@ func run(t *cli.Tool) error {
 	config.Restart, config.Stderr = restart, os.Stderr
 	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(config.MaxJobs, 64)+2))
-	shell, err := proc.New(t.Stage, config)
+	sh, err := shell.New(t.Stage, config)
 	if err != nil {
 		// The failure goes down the stream, like any other.
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
 	}
-	defer shell.Close()
-	posix.SuspendTogether(shell.Groups)
-	if err := t.Run(shell.Operator); !errors.Is(err, proc.ErrSatisfied) {
+	defer sh.Close()
+	posix.SuspendTogether(sh.Groups)
+	if err := t.Run(sh.Operator); !errors.Is(err, shell.ErrSatisfied) {
 		return err
 	}
 	return nil

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/formatflag"
-	"shellstreaming/internal/posix"
-	"shellstreaming/internal/proc"
+	"shellstreaming/internal/cli/formatflag"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/shell"
+	"shellstreaming/internal/sys/posix"
 )
 
 // maxJobs bounds --jobs and --spares.
@@ -60,8 +60,8 @@ func addOptions(f *pflag.FlagSet) *options {
 }
 
 // config checks the options, and returns what they ask for.
-func (o *options) config(args []string) (c proc.Config, err error) {
-	c = proc.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
+func (o *options) config(args []string) (c shell.Config, err error) {
+	c = shell.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
 	c.OutputNamed = o.output.Named()
 	if c.Command, err = o.command(args); err != nil {
 		return c, err
@@ -69,17 +69,17 @@ func (o *options) config(args []string) (c proc.Config, err error) {
 	if c.Output, err = o.output.Format(); err != nil {
 		return c, err
 	}
-	for _, step := range []func(*proc.Config) error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
+	for _, step := range []func(*shell.Config) error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
 		if err := step(&c); err != nil {
 			return c, err
 		}
 	}
-	c.PreferStream = c.Mode == proc.PerHandful && !o.needHandfuls(&c)
+	c.PreferStream = c.Mode == shell.PerHandful && !o.needHandfuls(&c)
 	return c, nil
 }
 
 // needHandfuls reports whether the options ask for something that one run over the whole stream cannot give.
-func (o *options) needHandfuls(c *proc.Config) bool {
+func (o *options) needHandfuls(c *shell.Config) bool {
 	return o.handfuls || c.MaxJobs > 1 || o.jobs == "auto" || c.Retries > 0 || c.Timeout > 0 || c.Spares > 0 ||
 		o.given("rejects") || c.Command.ReadsFile() || c.Command.WritesFile()
 }
@@ -94,19 +94,19 @@ func (o *options) text(name, value string) *string {
 	return &value
 }
 
-func (o *options) command(args []string) (*proc.Command, error) {
+func (o *options) command(args []string) (*shell.Command, error) {
 	switch {
 	case o.given("command") && len(args) > 0:
 		return nil, fmt.Errorf("%q follows -c SCRIPT; put the whole script in one pair of quotes", args[0])
 	case strings.TrimSpace(o.script) != "":
-		return proc.Script(posix.Shell(o.script)), nil
+		return shell.Script(posix.Shell(o.script)), nil
 	case len(args) == 0 || args[0] == "":
 		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND")
 	}
-	return proc.Program(args), nil
+	return shell.Program(args), nil
 }
 
-func (o *options) setMode(c *proc.Config) error {
+func (o *options) setMode(c *shell.Config) error {
 	modes := slices.DeleteFunc([]string{"handfuls", "each", "daemon", "stream"}, func(name string) bool { return o.flags.Lookup(name).Value.String() == "false" })
 	c.Reply, c.Marker = o.text("reply", o.reply), o.text("marker", o.marker)
 	switch {
@@ -115,17 +115,17 @@ func (o *options) setMode(c *proc.Config) error {
 	case strings.Contains(o.reply+o.marker, "\n"):
 		return errors.New("--reply and --marker are one line each, with no newline")
 	case o.each:
-		c.Mode = proc.PerRecord
+		c.Mode = shell.PerRecord
 		return c.Command.CheckEach()
 	case o.daemon:
-		c.Mode = proc.Daemon
+		c.Mode = shell.Daemon
 	case o.stream:
-		c.Mode = proc.Stream
+		c.Mode = shell.Stream
 	}
 	return nil
 }
 
-func (o *options) setJobs(c *proc.Config) error {
+func (o *options) setJobs(c *shell.Config) error {
 	c.MinJobs, c.MaxJobs = 1, 1
 	if o.jobs == "auto" {
 		c.MaxJobs = runtime.GOMAXPROCS(0)
@@ -141,7 +141,7 @@ func (o *options) setJobs(c *proc.Config) error {
 	return nil
 }
 
-func (o *options) setSend(c *proc.Config) error {
+func (o *options) setSend(c *shell.Config) error {
 	c.Send.Sep, c.Send.End = "\t", o.text("send-end", formatflag.Unescape(o.sendEnd))
 	if o.given("send-sep") {
 		c.Send.Sep = formatflag.Unescape(o.sendSep)
@@ -156,7 +156,7 @@ func (o *options) setSend(c *proc.Config) error {
 	return nil
 }
 
-func (o *options) setLists(c *proc.Config) (err error) {
+func (o *options) setLists(c *shell.Config) (err error) {
 	if c.Send.Fields, err = o.names("send", o.send); err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (o *options) setLists(c *proc.Config) (err error) {
 		return err
 	}
 	for _, cpu := range c.CPUs {
-		if err := proc.CheckCPU(cpu); err != nil {
+		if err := shell.CheckCPU(cpu); err != nil {
 			return fmt.Errorf("--cpus: %w", err)
 		}
 	}
@@ -218,7 +218,7 @@ func parseRange(text, sep string) (from, to int, ok bool) {
 }
 
 // check refuses options that would have no effect, or a wrong one.
-func (o *options) check(c *proc.Config) error {
+func (o *options) check(c *shell.Config) error {
 	for _, name := range []string{"reply", "marker", "stateful"} {
 		if o.given(name) && !o.daemon {
 			return fmt.Errorf("--%s describes a daemon; add --daemon", name)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/sink"
+	"shellstreaming/internal/stage/sink"
 	"shellstreaming/internal/stream"
 )
 

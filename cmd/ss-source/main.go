@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/formatflag"
-	"shellstreaming/internal/posix"
-	"shellstreaming/internal/source"
+	"shellstreaming/internal/cli/formatflag"
+	"shellstreaming/internal/stage/source"
+	"shellstreaming/internal/sys/posix"
 )
 
 func main() { cli.Main("ss-source", run) }

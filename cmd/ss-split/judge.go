@@ -1,9 +1,9 @@
 package main
 
 import (
-	"shellstreaming/internal/expr"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/expr"
 )
 
 // position is a place in a batch: before the record with that index, which is at that byte.

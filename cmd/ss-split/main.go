@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/expr"
+	"shellstreaming/internal/record/expr"
 )
 
 func main() { cli.Main("ss-split", run) }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"shellstreaming/internal/expr"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/expr"
 	"shellstreaming/internal/stream"
 )
 

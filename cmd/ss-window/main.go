@@ -11,8 +11,8 @@ import (
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window"
 	"shellstreaming/internal/stream"
-	"shellstreaming/internal/window"
 )
 
 func main() { cli.Main("ss-window", run) }

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"shellstreaming/internal/e2e"
-	"shellstreaming/internal/jetstream/natstest"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // newJob gives a script queues of its own.

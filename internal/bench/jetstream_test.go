@@ -11,7 +11,7 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"shellstreaming/internal/e2e"
-	"shellstreaming/internal/jetstream/natstest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // BenchmarkJetStream passes the log through one server's file storage, written and read at once, and

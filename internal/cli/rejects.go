@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/outfile"
+	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 )
 

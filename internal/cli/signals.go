@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/posix"
+	"shellstreaming/internal/sys/posix"
 )
 
 // sameSignal is how soon a second signal is taken for an echo of the first:

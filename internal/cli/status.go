@@ -6,8 +6,8 @@ import (
 	"syscall"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Exit statuses.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/jetstream/natstest"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 const chaosLease = 2 * time.Second

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"shellstreaming/internal/hub/wire"
+	"shellstreaming/internal/queue/hub/wire"
 )
 
 func TestHubRestartsInTheMiddleOfAJob(t *testing.T) {
@@ -111,7 +111,7 @@ func TestHubReportsWhatItsFolderHasLost(t *testing.T) {
 func TestHubOpensAFolderOfVersion1(t *testing.T) {
 	t.Parallel()
 	box := New(t)
-	box.Expect(0, `cp -r "$ROOT/internal/hub/testdata/v1" queues`)
+	box.Expect(0, `cp -r "$ROOT/internal/queue/hub/testdata/v1" queues`)
 	hubStart(box, "--dir queues")
 	for script, want := range map[string]string{
 		`ss-route -i ss:waiting | ss-sink -r | paste -sd,`:  "1,2,3,4,5\n",

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"shellstreaming/internal/hub/wire"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/hub/wire"
 )
 
 // hubHosts starts three joined hubs. In options, %d is the host's number.

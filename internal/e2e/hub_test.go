@@ -17,8 +17,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"shellstreaming/internal/hub/wire"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/hub/wire"
 )
 
 // hubStatus runs a command that prints ss-hub status --json.

@@ -7,7 +7,7 @@ import (
 
 	js "github.com/nats-io/nats.go/jetstream"
 
-	"shellstreaming/internal/jetstream/natstest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // interruptBox has a file "in" that takes over an hour to read at --rate 20.

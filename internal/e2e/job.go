@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/posix"
+	"shellstreaming/internal/sys/posix"
 )
 
 // A Job is a bash script that runs in a process group of its own. Its output

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"shellstreaming/internal/disk"
+	"shellstreaming/internal/sys/disk"
 )
 
 // The test stands in for a process that has been killed, and has yet to let go.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"shellstreaming/internal/usage"
+	"shellstreaming/internal/cli/usage"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"shellstreaming/internal/usage"
+	"shellstreaming/internal/cli/usage"
 )
 
 func projectText(t *testing.T, path string) string {

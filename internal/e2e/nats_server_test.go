@@ -12,8 +12,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	js "github.com/nats-io/nats.go/jetstream"
 
-	"shellstreaming/internal/jetstream/natstest"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // These tests are for the versions and settings of servers, and the links to them.

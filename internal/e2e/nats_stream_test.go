@@ -8,8 +8,8 @@ import (
 
 	js "github.com/nats-io/nats.go/jetstream"
 
-	"shellstreaming/internal/jetstream/natstest"
 	"shellstreaming/internal/link/linktest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // These tests are for reading the streams of other programs.
@@ -213,7 +213,7 @@ func TestNATSBookmarkOfVersion1Opens(t *testing.T) {
 	for name, streamIsOlder := range map[string]bool{"its own stream": true, "a later stream": false} {
 		t.Run(name, func(t *testing.T) {
 			box, cluster := natsBox(t, 1, natstest.Options{})
-			const sample, read = "../jetstream/testdata/v1-bookmark.jsonl", `ss-route -i $N/stream:S | ss-sink -r`
+			const sample, read = "../queue/jetstream/testdata/v1-bookmark.jsonl", `ss-route -i $N/stream:S | ss-sink -r`
 			cfg := js.StreamConfig{Name: "S", Subjects: []string{"s"}}
 			if streamIsOlder {
 				natsStream(box, cluster.Connect(), cfg, 4)

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
-	"shellstreaming/internal/jetstream/natstest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // These tests are for who confirms the records that are published on a subject.

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
-	"shellstreaming/internal/jetstream/natstest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // These tests are for what only NATS has. What it shares with a hub is in queue_test.go.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"shellstreaming/internal/jetstream/natstest"
+	"shellstreaming/internal/queue/jetstream/natstest"
 )
 
 // onSamples runs test on a hub's folder and on NATS streams, which are samples of the same queues.
@@ -13,14 +13,14 @@ func onSamples(t *testing.T, sample string, test func(t *testing.T, box *Sandbox
 	t.Run("hub", func(t *testing.T) {
 		t.Parallel()
 		box := New(t)
-		box.Expect(0, `cp -r "$ROOT/internal/hub/testdata/`+sample+`" queues && ss-hub -d --dir queues`)
+		box.Expect(0, `cp -r "$ROOT/internal/queue/hub/testdata/`+sample+`" queues && ss-hub -d --dir queues`)
 		box.Setenv("Q", "ss:")
 		test(t, box)
 	})
 	t.Run("nats", func(t *testing.T) {
 		t.Parallel()
 		box, cluster := New(t), natstest.Start(t, 1)
-		cluster.Load("../jetstream/testdata/" + sample + ".jsonl")
+		cluster.Load("../queue/jetstream/testdata/" + sample + ".jsonl")
 		box.Setenv("Q", cluster.URL()+"/")
 		test(t, box)
 	})

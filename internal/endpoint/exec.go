@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 func checkScript(script string) error {

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/outfile"
+	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/mattn/go-isatty"
 
-	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 func (o *Opener) openStdin() (stream.Source, error) {

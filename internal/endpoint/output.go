@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/posix"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 func (o *Opener) createFile(path string) (stream.Sink, error) {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"shellstreaming/internal/hub/client"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/client"
 	"shellstreaming/internal/stream"
 )
 

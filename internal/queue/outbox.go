@@ -9,8 +9,8 @@ import (
 	"math"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/spill"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/spill"
 )
 
 // An outbox's note is this line, and then header and batch frames.

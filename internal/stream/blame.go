@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/posix"
+	"shellstreaming/internal/sys/posix"
 )
 
 // A queue gives up on records that keep making its readers fail, so it must learn

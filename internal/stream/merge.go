@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/spill"
+	"shellstreaming/internal/sys/spill"
 )
 
 // headerPatience is how long the first input of a merge waits for the others to be heard from.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"shellstreaming/internal/delta"
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/delta"
 )
 
 // Keeper is a part of a tool that has state to carry over a restart.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"shellstreaming/internal/delta"
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/delta"
 )
 
 // A large note changes little from one checkpoint to the next. Its stage therefore gives

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/spill"
+	"shellstreaming/internal/sys/spill"
 )
 
 // Reorder puts batches back in the order of their places. Those that come early

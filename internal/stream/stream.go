@@ -11,7 +11,7 @@ import (
 	"fmt"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/spill"
+	"shellstreaming/internal/sys/spill"
 )
 
 // Sink takes a stream, one call at a time: a Header, then anything, then End.

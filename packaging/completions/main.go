@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"shellstreaming/internal/usage"
+	"shellstreaming/internal/cli/usage"
 )
 
 func main() {

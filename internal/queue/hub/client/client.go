@@ -1,0 +1,306 @@
+// Package client is a hub as the stream tools see it: a queue.Backend that rides out lost connections.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/stream"
+)
+
+// MaxStreams is how many conversations one connection may carry.
+const MaxStreams = 4096
+
+const (
+	// startPatience is how long a client waits for a hub that it has never reached.
+	startPatience = 10 * time.Second
+	// askPatience is how long Ask waits for its answer.
+	askPatience = time.Minute
+	// quietPatience is how long trouble may last before the user hears of it.
+	quietPatience = 2 * time.Second
+)
+
+var errClosed = errors.New("the connection to the hub is closed")
+
+// Address says which hub to use.
+type Address struct {
+	// Scheme is "" for this user's hub on this host, "ss" for TCP, or "ssh".
+	Scheme string
+	// Host is HOST:PORT for "ss", and [USER@]HOST[:PORT] for "ssh". With no Scheme it may name a socket other than Socket.
+	Host string
+}
+
+// Client is a queue.Backend. It connects when first used, and all its queues share one link to another host.
+type Client struct {
+	address Address
+	log     stream.Log
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	workers sync.WaitGroup
+	writers atomic.Int64
+
+	dialing chan struct{} // held while session is looked at or replaced
+	session *link.Session
+	reached atomic.Bool
+
+	secretWarning sync.Once
+
+	mu   sync.Mutex
+	said string // the trouble that the user last heard of
+}
+
+var _ queue.Backend = (*Client)(nil)
+
+// New returns a client of the hub at a.
+func New(a Address, log stream.Log) *Client {
+	c := &Client{address: a, log: log, dialing: make(chan struct{}, 1)}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	return c
+}
+
+// start runs work that Close will wait for, unless that has been called:
+// a stage that fails closes its client though a queue is still being opened.
+func (c *Client) start(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() == nil {
+		c.workers.Go(work)
+	}
+}
+
+// Close ends the connection, and fails every call that still waits on it.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	c.cancel(errClosed)
+	c.mu.Unlock()
+	c.workers.Wait()
+	c.dialing <- struct{}{}
+	if c.session != nil {
+		_ = c.session.Close()
+	}
+	<-c.dialing
+	return nil
+}
+
+// name is what messages call the hub.
+func (c *Client) name() string {
+	if c.address.Host != "" {
+		return "the hub at " + c.address.Host
+	}
+	path, _ := Socket()
+	return "the hub at " + path
+}
+
+// fatal is an error that another try will not mend.
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+// refusal is a hub's word that it will not take a batch.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) Unwrap() error   { return queue.ErrRefused }
+
+// later is a hub's word that it cannot serve a client yet.
+type later string
+
+func (l later) Error() string { return string(l) }
+
+func (c *Client) dial(ctx context.Context) (*link.Session, error) {
+	switch c.address.Scheme {
+	case "ss":
+		cfg, err := link.ConfigFromEnv(func(text string) { c.secretWarning.Do(func() { c.log.Warn(text) }) })
+		if err != nil {
+			return nil, fatal{err}
+		}
+		cfg.MaxStreams = MaxStreams
+		return link.Dial(ctx, c.address.Host, cfg)
+	case "ssh":
+		return c.dialSSH(ctx)
+	}
+	return nil, fatal{fmt.Errorf("no hub is reached by %s://", c.address.Scheme)}
+}
+
+// open starts a conversation.
+func (c *Client) open(ctx context.Context, hello wire.Hello) (*wire.Conn, error) {
+	hello.Version, hello.Local = wire.Version, c.address.Scheme == ""
+	connect := c.openStream
+	if hello.Local {
+		connect = c.openSocket
+	}
+	st, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.reached.Store(true)
+	conn := wire.NewConn(st)
+	if err := conn.Send(&wire.Msg{Hello: &hello}); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *Client) openSocket(ctx context.Context) (net.Conn, error) {
+	path, err := Socket()
+	if err != nil {
+		return nil, fatal{err}
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", cmp.Or(c.address.Host, path))
+	if err == nil {
+		wire.Widen(conn)
+	}
+	return conn, err
+}
+
+// openStream uses the link to the hub, or a new one if that has gone.
+func (c *Client) openStream(ctx context.Context) (net.Conn, error) {
+	select {
+	case c.dialing <- struct{}{}:
+		defer func() { <-c.dialing }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if c.ctx.Err() != nil {
+		return nil, fatal{errClosed}
+	}
+	if c.session == nil || c.session.Err() != nil {
+		s, err := c.dial(ctx)
+		if errors.Is(err, link.ErrRefused) && !errors.As(err, new(fatal)) {
+			err = fatal{fmt.Errorf("%s: %w", c.name(), err)}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if c.session != nil {
+			_ = c.session.Close()
+		}
+		c.session = s
+	}
+	st, err := c.session.Open()
+	if errors.Is(err, link.ErrTooManyStreams) {
+		err = fatal{fmt.Errorf("one tool can keep no more than %d queues open on a hub", MaxStreams/2)}
+	}
+	return st, err
+}
+
+// receive returns the next message that is neither trouble nor for the user.
+func (c *Client) receive(conn *wire.Conn) (*wire.Msg, error) {
+	for {
+		m, err := conn.Receive()
+		switch {
+		case errors.Is(err, wire.ErrGarbled):
+			return nil, fatal{fmt.Errorf("%s: %w", c.name(), err)}
+		case err != nil:
+			return nil, err
+		case m.Refused:
+			return nil, fatal{refusal(m.Error)}
+		case m.Error != "":
+			return nil, fatal{errors.New(m.Error)}
+		case m.Retry != "":
+			return nil, later(m.Retry)
+		case m.Warn != "":
+			c.log.Warn(m.Warn)
+		default:
+			return m, nil
+		}
+	}
+}
+
+// persist runs attempt again and again, until it returns nil or a fatal error.
+// attempt calls welcomed once the hub has taken it on.
+func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) error) error {
+	const shortest, longest = 5 * time.Millisecond, 500 * time.Millisecond
+	since, pause := time.Now(), shortest
+	for {
+		var up atomic.Bool
+		began := time.Now()
+		err := attempt(func() { up.Store(true); c.say("") })
+		switch {
+		case err == nil, errors.As(err, new(fatal)):
+			return err
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case up.Load():
+			c.log.Debug(fmt.Sprintf("lost %s: %v", c.name(), err))
+			if since = time.Now(); since.Sub(began) > longest {
+				pause = shortest
+			}
+		case time.Since(since) < quietPatience:
+		case errors.As(err, new(later)):
+			c.say(err.Error() + "; waiting")
+		case c.reached.Load():
+			c.say(fmt.Sprintf("lost %s; waiting for it to come back", c.name()))
+		case time.Since(since) > startPatience:
+			return c.absent(err)
+		default:
+			c.say("waiting for " + c.name())
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+			pause = min(2*pause, longest)
+		}
+	}
+}
+
+// say tells the user of trouble, once for all queues, and of its end.
+func (c *Client) say(trouble string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if trouble != c.said {
+		c.log.Warn(cmp.Or(trouble, "reached "+c.name()))
+		c.said = trouble
+	}
+}
+
+func (c *Client) absent(err error) error {
+	if op := new(net.OpError); errors.As(err, &op) {
+		err = op.Err
+	}
+	cure := "ss-hub -d"
+	if c.address.Scheme == "ss" {
+		cure += " --listen " + c.address.Host
+	}
+	return fmt.Errorf("cannot reach %s (%w); start one with: %s", c.name(), err, cure)
+}
+
+// Ask puts one question to the hub, and does not wait for a hub that is not there.
+func (c *Client) Ask(ctx context.Context, hello wire.Hello) (*wire.Msg, error) {
+	conn, err := c.open(ctx, hello)
+	if err != nil && !errors.As(err, new(fatal)) {
+		if hello.Role == wire.RoleStop {
+			return nil, fmt.Errorf("%s is not running", c.name())
+		}
+		err = c.absent(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	defer cancel()
+	defer context.AfterFunc(ctx, conn.Close)()
+	m, err := c.receive(conn)
+	if err != nil && !errors.As(err, new(fatal)) {
+		return nil, fmt.Errorf("%s does not answer", c.name())
+	}
+	if err == nil && hello.Role == wire.RoleStop {
+		// The hub hangs up when it has let go of its socket and its folder.
+		if _, _ = conn.Receive(); ctx.Err() != nil {
+			return nil, fmt.Errorf("%s has not stopped yet", c.name())
+		}
+	}
+	return m, err
+}

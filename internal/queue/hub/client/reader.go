@@ -1,0 +1,414 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/spill"
+)
+
+// leavePatience is how long Close waits for a hub that it has lost.
+const leavePatience = 30 * time.Second
+
+var (
+	errLeft   = errors.New("the queue's reader is closed")
+	noteFrame = spill.NewPool(16 << 20)
+)
+
+// request is kept until the hub confirms it.
+type request struct {
+	msg   wire.Msg
+	notes *spill.Buffer
+}
+
+type reader struct {
+	monitor
+	c       *Client
+	options queue.ReaderOptions
+	id      frame.ID
+	began   time.Time
+	attempt uint64
+	events  chan queue.Event
+	lent    *frame.Batch // what Next last returned
+
+	// Guarded by mu.
+	known     *wire.Welcome
+	notes     []stream.Note
+	connected bool
+	requests  []request
+	sent      int // how many of requests this conversation has had
+	seq, done uint64
+	held      map[queue.Ticket]bool
+	partial   queue.Ticket
+	parts     int // of partial, that are had
+	drain     uint64
+	credit    int // given and not used
+	untold    int // the part of it that the hub is yet to hear of
+	shape     string
+	shapeDue  bool
+	pingDue   bool
+	lease     time.Duration
+	renewed   time.Duration // when the last ping that came back was sent
+	ping      time.Duration
+	fetch     time.Duration
+}
+
+// OpenReader implements queue.Backend. ctx bounds only the opening.
+func (c *Client) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
+	r := &reader{c: c, options: o, id: frame.NewID(), began: time.Now(), events: make(chan queue.Event, 1), held: map[queue.Ticket]bool{}}
+	r.init(c.ctx)
+	c.start(func() { r.fail(c.persist(r.ctx, r.converse)) })
+	defer context.AfterFunc(ctx, func() { r.fail(context.Cause(ctx)) })()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.await(r.ctx, func() bool { return r.known != nil }); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// converse is one pair of conversations. It starts from what the reader has had so far.
+func (r *reader) converse(welcomed func()) error {
+	r.attempt++
+	hello := wire.Hello{Role: wire.RoleRead, Queue: r.options.Queue, Reader: &r.options, ID: r.id, Attempt: r.attempt}
+	r.update(func() {
+		hello.Known = r.known
+		hello.Resume = wire.Resume{Held: slices.Collect(maps.Keys(r.held)), Partial: r.partial, Credit: r.credit, Drain: r.drain}
+		r.sent, r.untold, r.pingDue, r.shapeDue = 0, 0, true, true
+	})
+	conn, err := r.c.open(r.ctx, hello)
+	if err != nil {
+		return err
+	}
+	defer r.update(func() { r.connected = false })
+	return r.together(r.beat, func(ctx context.Context) error {
+		// If the hub has hung up, listen reads why.
+		if r.send(ctx, conn) == nil {
+			leave := wire.LeaveAway
+			if r.ctx.Err() != nil {
+				leave = wire.LeaveDead // unless Close has said otherwise
+			}
+			_ = conn.Send(&wire.Msg{Leave: leave})
+			conn.Close()
+		}
+		return nil
+	}, func(ctx context.Context) error {
+		// The sender may be stuck.
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, conn.Close) })()
+		defer conn.Close()
+		return r.listen(conn, welcomed)
+	}, func(ctx context.Context) error {
+		r.mu.Lock()
+		err := r.await(ctx, func() bool { return r.connected })
+		r.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		return r.feed(ctx)
+	})
+}
+
+// beat keeps the lease.
+func (r *reader) beat(ctx context.Context) error {
+	var (
+		renewed    time.Duration
+		unanswered int
+		said       bool
+	)
+	for {
+		r.mu.Lock()
+		err := r.await(ctx, func() bool { return r.lease > 0 })
+		pause := min(r.lease/4, time.Second)
+		r.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+			r.update(func() { r.pingDue = true })
+		}
+		r.mu.Lock()
+		if unanswered++; r.renewed != renewed {
+			unanswered, renewed = 0, r.renewed
+		}
+		r.mu.Unlock()
+		// Pings are counted, and not time: this process may be the one that was frozen.
+		silent := time.Duration(unanswered)*pause >= startPatience
+		if silent && !said {
+			r.c.say(r.c.name() + " does not answer; waiting")
+		} else if said && !silent {
+			r.c.say("")
+		}
+		said = silent
+	}
+}
+
+// send returns nil when ctx ends.
+func (r *reader) send(ctx context.Context, conn *wire.Conn) error {
+	for {
+		var next request
+		r.mu.Lock()
+		pending := func() bool { return r.pingDue || r.connected && (r.untold > 0 || r.sent < len(r.requests)) }
+		if r.await(ctx, pending) != nil {
+			r.mu.Unlock()
+			return nil
+		}
+		if r.connected {
+			if r.sent < len(r.requests) {
+				next = r.requests[r.sent]
+				r.sent++
+			}
+			next.msg.Credit, r.untold = r.untold, 0
+		}
+		if r.shapeDue {
+			next.msg.Shape, r.shapeDue = r.shape, false
+		}
+		if r.pingDue {
+			next.msg.Ping, r.pingDue = max(1, time.Since(r.began)), false
+		}
+		more := pending()
+		r.mu.Unlock()
+
+		err := conn.Add(&next.msg)
+		if err == nil && next.notes != nil {
+			if _, err = io.Copy(conn, next.notes.Reader()); err != nil {
+				conn.Close()
+			}
+		}
+		if err == nil && !more {
+			err = conn.Flush()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// listen takes the answers to the reader's requests.
+func (r *reader) listen(conn *wire.Conn, welcomed func()) error {
+	for {
+		m, err := r.c.receive(conn)
+		if err != nil {
+			return err
+		}
+		notes, err := readNotes(conn, m.Body)
+		if err != nil {
+			return err
+		}
+		if m.Welcome != nil {
+			welcomed()
+		}
+		r.update(func() {
+			if m.Welcome != nil {
+				if r.known == nil {
+					r.known, r.notes = m.Welcome, notes
+				}
+				r.connected = true
+			}
+			if m.Ping != 0 {
+				r.lease, r.renewed, r.ping = m.Lease, m.Ping, blend(r.ping, time.Since(r.began)-m.Ping)
+			}
+			for r.sent > 0 && r.requests[0].msg.Seq <= m.Done {
+				if ack := r.requests[0].msg.Ack; ack != nil {
+					for _, t := range ack.Tickets {
+						delete(r.held, t)
+					}
+				}
+				r.done, r.requests, r.sent = r.requests[0].msg.Seq, r.requests[1:], r.sent-1
+			}
+		})
+	}
+}
+
+// blend follows a time down at once, and up slowly: one late answer says little.
+func blend(old, sample time.Duration) time.Duration {
+	if old == 0 || sample < old {
+		return sample
+	}
+	return old + (min(sample, 4*old)-old)/4
+}
+
+// readNotes returns the notes in body, each with all its pieces.
+func readNotes(body io.Reader, size int64) (notes []stream.Note, err error) {
+	pieces, err := readPieces(body, size)
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		if notes, err = stream.JoinNotes(notes, pieces[i:i+1]); err != nil {
+			stream.CloseNotes(slices.Concat(notes, pieces[i:]))
+			return nil, fatal{err}
+		}
+		notes = append(notes, pieces[i])
+	}
+	return notes, err
+}
+
+func readPieces(body io.Reader, size int64) (notes []stream.Note, err error) {
+	if size == 0 {
+		return nil, nil
+	}
+	for frames := frame.NewReader(body); frames.Offset() < size; {
+		f, err := frames.Next()
+		if err == nil {
+			if notes, err = stream.AppendNote(notes, f); err != nil {
+				err = fatal{err}
+			}
+		}
+		if errors.Is(err, frame.ErrDamaged) {
+			err = fatal{fmt.Errorf("the notes of the queue's last reader are %w", err)}
+		}
+		if err != nil {
+			stream.CloseNotes(notes)
+			return nil, err
+		}
+	}
+	return notes, nil
+}
+
+func (r *reader) Notes() ([]stream.Note, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	notes := r.notes
+	r.notes = nil
+	return notes, nil
+}
+
+func (r *reader) Pieces() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known.Pieces
+}
+
+func (r *reader) Next(ctx context.Context) (queue.Event, error) {
+	if r.lent != nil {
+		r.lent.Release()
+		r.lent = nil
+	}
+	var e queue.Event
+	select {
+	case e = <-r.events:
+	default:
+		select {
+		case e = <-r.events:
+		case <-r.ctx.Done():
+		case <-ctx.Done():
+			return e, context.Cause(ctx)
+		}
+	}
+	if r.lent = e.Batch; e.Batch != nil {
+		// A process that has been frozen must learn whether its batches are still its own.
+		r.mu.Lock()
+		if !r.leased() {
+			defer context.AfterFunc(ctx, r.wake)()
+			_ = r.await(r.ctx, func() bool { return r.leased() || ctx.Err() != nil })
+		}
+		r.mu.Unlock()
+	}
+	if e.End == nil && r.ctx.Err() != nil {
+		return queue.Event{}, context.Cause(r.ctx)
+	}
+	return e, nil
+}
+
+func (r *reader) leased() bool { return r.lease == 0 || time.Since(r.began)-r.renewed < r.lease }
+
+// Describe implements queue.Describer. The shape goes with the next message.
+func (r *reader) Describe(shape string) { r.update(func() { r.shape, r.shapeDue = shape, true }) }
+
+func (r *reader) Credit(n int) error {
+	r.update(func() { r.credit, r.untold = r.credit+n, r.untold+n })
+	return context.Cause(r.ctx)
+}
+
+// ask queues a request and, with wait, returns once it is stored.
+func (r *reader) ask(req request, wait bool) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	r.seq++
+	req.msg.Seq = r.seq
+	r.requests = append(r.requests, req)
+	r.changed.Broadcast()
+	return r.await(r.ctx, func() bool { return !wait || r.done >= req.msg.Seq })
+}
+
+func (r *reader) Try(t queue.Ticket) error { return r.ask(request{msg: wire.Msg{Try: t}}, true) }
+
+func (r *reader) Passed(t queue.Ticket) error { return r.ask(request{msg: wire.Msg{Passed: t}}, false) }
+
+func (r *reader) Ack(c queue.Checkpoint) error {
+	req := request{msg: wire.Msg{Ack: &wire.Ack{Tickets: slices.Clone(c.Tickets), Drain: c.Drain, Buried: c.Buried}}}
+	if len(c.Notes) == 0 {
+		return r.ask(req, false)
+	}
+	req.notes = noteFrame.New()
+	w := frame.NewWriter(req.notes)
+	var err error
+	for i, n := range c.Notes {
+		before := req.notes.Len()
+		if n.Data.Len() == 0 {
+			_ = w.Note(n.Note, nil)
+		}
+		err = cmp.Or(err, stream.WriteNotes(w, c.Notes[i:i+1]), w.Flush())
+		req.msg.Ack.Holds = req.msg.Ack.Holds || n.Holds
+		req.msg.Ack.Notes = append(req.msg.Ack.Notes, wire.Note{Name: n.Name(), Size: req.notes.Len() - before, Adds: n.At > 0})
+	}
+	if err == nil {
+		req.msg.Body = req.notes.Len()
+		if err := r.ask(req, true); err != nil {
+			// The sender may still be reading the notes.
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			_ = r.await(context.Background(), func() bool { return !r.connected })
+			req.notes.Close()
+			return err
+		}
+	}
+	req.notes.Close()
+	return err
+}
+
+func (r *reader) RoundTrip() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ping + r.fetch
+}
+
+func (r *reader) Close(failure *queue.Failure) error {
+	defer r.fail(errLeft)
+	patience, leave := leavePatience, wire.LeaveClean
+	if failure != nil {
+		patience, leave = failedPatience, wire.LeaveDead
+	}
+	defer time.AfterFunc(patience, func() {
+		r.fail(fmt.Errorf("%s has not stored what was done of queue %s, so some batches will come again", r.c.name(), r.options.Queue))
+	}).Stop()
+	r.mu.Lock()
+	err := r.await(r.ctx, func() bool { return r.done == r.seq })
+	r.mu.Unlock()
+	if err == nil {
+		err = r.ask(request{msg: wire.Msg{Leave: leave, Failure: failure}}, false)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A hub that does not hear this finds out by the lease.
+	_ = r.await(r.ctx, func() bool { return r.done == r.seq || !r.connected })
+	stream.CloseNotes(r.notes)
+	r.notes = nil
+	if errors.Is(err, errLeft) {
+		return nil
+	}
+	return err
+}

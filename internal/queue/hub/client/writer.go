@@ -1,0 +1,340 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/spill"
+)
+
+const (
+	// unconfirmedBytes is what a client's writers keep between them. It covers a long link, or a disk's sync.
+	unconfirmedBytes = 32 << 20
+	// unsentBytes is how far Put may run ahead of the connection.
+	unsentBytes = 2 << 20
+	// batchMemory is how much of one batch is kept in memory. The rest spills.
+	batchMemory = 8 << 20
+	// itemCost is what an item takes beside its frame.
+	itemCost = 512
+	// failedPatience is how long a writer that has failed waits to say so.
+	failedPatience = 3 * time.Second
+
+	frameBuffer = frame.PartSize + 16<<10
+)
+
+var (
+	frameBuffers = sync.Pool{New: func() any { return new([frameBuffer]byte) }}
+	spilled      = spill.NewPool(0)
+	errEnded     = errors.New("the queue's writer has ended")
+)
+
+// item is a message that is kept until the hub confirms it.
+type item struct {
+	msg    wire.Msg
+	data   []byte
+	pooled *[frameBuffer]byte
+	onDisk *spill.Buffer
+	// users counts the list of items and the sender.
+	users int
+}
+
+func (it *item) cost() int64 { return int64(cap(it.data)) + itemCost }
+
+func (it *item) release() {
+	if it.users--; it.users > 0 {
+		return
+	}
+	if it.pooled != nil {
+		frameBuffers.Put(it.pooled)
+	}
+	if it.onDisk != nil {
+		it.onDisk.Close()
+	}
+}
+
+// waiter is a call of Confirm.
+type waiter struct {
+	seq  uint64
+	done func(error)
+}
+
+type writer struct {
+	monitor
+	c        *Client
+	options  queue.WriterOptions
+	id       frame.ID
+	finished chan struct{}
+
+	// The batch that Put is in the middle of.
+	size    int64
+	records int64
+	unsaved uint64
+
+	// Guarded by mu.
+	known     *wire.Welcome
+	header    *frame.Header // the last that was confirmed
+	items     []*item
+	sent      int // how many of items this conversation has had
+	kept      int64
+	unsent    int64
+	seq, done uint64
+	waiters   []waiter
+	drained   bool // no more waiters will be called
+}
+
+// OpenWriter implements queue.Backend. ctx bounds only the opening.
+func (c *Client) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
+	w := &writer{c: c, options: o, id: frame.NewID(), finished: make(chan struct{})}
+	w.init(c.ctx)
+	c.writers.Add(1)
+	c.start(func() { w.fail(c.persist(w.ctx, w.converse)) })
+	c.start(w.confirm)
+	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.await(w.ctx, func() bool { return w.known != nil }); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// converse is one conversation: it sends all that is unconfirmed, and then what comes.
+func (w *writer) converse(welcomed func()) error {
+	conn, err := w.c.open(w.ctx, wire.Hello{Role: wire.RoleWrite, Queue: w.options.Queue, Writer: &w.options, ID: w.id, Known: w.known})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(w.ctx, conn.Close)()
+	m, err := w.c.receive(conn)
+	if err != nil {
+		return err
+	}
+	welcomed()
+	w.update(func() { w.known, w.sent, w.unsent = m.Welcome, 0, w.kept })
+	if w.header != nil {
+		if err := conn.Add(&wire.Msg{Header: w.header}); err != nil {
+			return err
+		}
+	}
+	return w.together(func(ctx context.Context) error {
+		// If the hub has hung up, the other half reads why.
+		_ = w.send(ctx, conn)
+		return nil
+	}, func(context.Context) error {
+		defer conn.Close()
+		for {
+			m, err := w.c.receive(conn)
+			if err != nil {
+				return err
+			}
+			w.update(func() { w.confirmed(m.Done) })
+		}
+	})
+}
+
+func (w *writer) send(ctx context.Context, conn *wire.Conn) error {
+	for {
+		w.mu.Lock()
+		if err := w.await(ctx, func() bool { return w.sent < len(w.items) }); err != nil {
+			w.mu.Unlock()
+			return err
+		}
+		it := w.items[w.sent]
+		w.sent++
+		it.users++
+		w.mu.Unlock()
+
+		err := conn.Add(&it.msg)
+		if err == nil && it.onDisk != nil {
+			err = w.unspill(conn, it.onDisk)
+		} else if err == nil {
+			_, err = conn.Write(it.data)
+		}
+		var idle bool
+		w.update(func() {
+			w.unsent -= it.cost()
+			it.release()
+			idle = w.sent == len(w.items)
+		})
+		if err == nil && idle {
+			err = conn.Flush()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (w *writer) unspill(to io.Writer, from *spill.Buffer) error {
+	buf := frameBuffers.Get().(*[frameBuffer]byte)
+	defer frameBuffers.Put(buf)
+	for at := int64(0); at < from.Len(); at += frameBuffer {
+		piece := buf[:min(frameBuffer, from.Len()-at)]
+		if _, err := from.ReadAt(piece, at); err != nil {
+			w.fail(err)
+			return err
+		}
+		if _, err := to.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// confirmed forgets the items up to seq.
+func (w *writer) confirmed(seq uint64) {
+	n := 0
+	for i, it := range w.items[:w.sent] {
+		if it.msg.Seq > seq {
+			break
+		} else if it.msg.Seq != 0 {
+			n, w.done = i+1, it.msg.Seq
+		}
+	}
+	w.forget(n)
+	w.sent -= n
+}
+
+func (w *writer) forget(n int) {
+	for i, it := range w.items[:n] {
+		if it.msg.Header != nil {
+			w.header = it.msg.Header
+		}
+		w.kept -= it.cost()
+		it.release()
+		w.items[i] = nil
+	}
+	w.items = w.items[n:]
+}
+
+// confirm calls the waiters, apart from the conversation, which they might hold up.
+func (w *writer) confirm() {
+	defer close(w.finished)
+	defer w.c.writers.Add(-1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for {
+		err := w.await(w.ctx, func() bool { return len(w.waiters) > 0 && w.waiters[0].seq <= w.done })
+		if len(w.waiters) == 0 {
+			w.drained = true
+			return
+		}
+		next := w.waiters[0]
+		w.waiters = w.waiters[1:]
+		w.mu.Unlock()
+		next.done(err)
+		w.mu.Lock()
+	}
+}
+
+// add queues an item. Each but the early parts of a batch is a request with a number.
+func (w *writer) add(it *item) {
+	w.update(func() {
+		if it.msg.Body == 0 || it.msg.Put != nil {
+			w.seq++
+			it.msg.Seq = w.seq
+		}
+		it.users = 1
+		w.items = append(w.items, it)
+		w.kept += it.cost()
+		w.unsent += it.cost()
+	})
+}
+
+func (w *writer) request(m wire.Msg) error {
+	if err := context.Cause(w.ctx); err != nil {
+		return err
+	}
+	w.add(&item{msg: m})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.await(w.ctx, func() bool { return w.done == w.seq })
+}
+
+func (w *writer) Announce(h *frame.Header) error { return w.request(wire.Msg{Header: h}) }
+
+func (w *writer) Put(b *frame.Batch) error {
+	w.mu.Lock()
+	_ = w.await(w.ctx, func() bool {
+		if w.size > batchMemory {
+			return w.unsent == 0
+		}
+		// Only whole batches are confirmed, so the one in hand cannot wait for itself.
+		return w.unsent < unsentBytes && (w.done == w.seq || w.kept < unconfirmedBytes/max(1, w.c.writers.Load()))
+	})
+	w.mu.Unlock()
+	if err := context.Cause(w.ctx); err != nil {
+		return err
+	}
+	it := new(item)
+	if n := len(b.Records.Data); n > frameBuffer/4 && n <= frame.PartSize {
+		it.pooled = frameBuffers.Get().(*[frameBuffer]byte)
+		it.data = it.pooled[:0]
+	}
+	it.data = frame.AppendBatch(it.data, b)
+	it.msg.Body = int64(len(it.data))
+	if w.size > batchMemory {
+		it.onDisk = spilled.New()
+		if _, err := it.onDisk.Write(it.data); err != nil {
+			w.fail(err)
+			return err
+		}
+		if it.pooled != nil {
+			frameBuffers.Put(it.pooled)
+		}
+		it.data, it.pooled = nil, nil
+	}
+	w.size += it.msg.Body
+	w.records += int64(b.Records.Count)
+	w.unsaved += b.Unsaved
+	if !b.More {
+		stub := frame.Batch{Meta: frame.Meta{
+			Place: b.Place, Input: b.Input, InputDone: b.InputDone, Pending: b.Pending, Last: b.Last, Unsaved: w.unsaved,
+		}}
+		it.msg.Put = &wire.Put{Stub: frame.AppendBatch(nil, &stub), Records: w.records}
+		w.size, w.records, w.unsaved = 0, 0, 0
+	}
+	w.add(it)
+	return nil
+}
+
+func (w *writer) Confirm(done func(error)) {
+	var drained bool
+	w.update(func() {
+		if drained = w.drained; !drained {
+			w.waiters = append(w.waiters, waiter{w.seq, done})
+		}
+	})
+	if drained {
+		done(context.Cause(w.ctx))
+	}
+}
+
+// Flush has nothing to do: all is sent as soon as the connection takes it.
+func (w *writer) Flush() error { return context.Cause(w.ctx) }
+
+func (w *writer) End(e frame.End) error {
+	if e.Status == frame.Failed {
+		defer time.AfterFunc(failedPatience, func() {
+			w.fail(fmt.Errorf("%s has not taken the last batches for queue %s", w.c.name(), w.options.Queue))
+		}).Stop()
+	}
+	err := w.request(wire.Msg{End: &e})
+	w.fail(errEnded)
+	<-w.finished
+	w.update(func() {
+		for _, it := range w.items {
+			it.release()
+		}
+		w.items, w.sent = nil, 0
+	})
+	return err
+}

@@ -1,0 +1,230 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/store"
+	"shellstreaming/internal/queue/hub/wire"
+)
+
+// serveWriter keeps a writer's batches here, and sends the home their names once they are safe.
+func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, name string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Once the writer has gone, what it sent is still committed, but nothing waits for room.
+	present, gone := context.WithCancel(ctx)
+	defer gone()
+	var sending sync.Mutex
+	tell := func(m *wire.Msg) {
+		sending.Lock()
+		defer sending.Unlock()
+		if conn.Send(m) != nil {
+			gone()
+		}
+	}
+	stored := newMailbox[*wire.Msg]()
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		defer up.Close()
+		h.commit(ctx, stored, up)
+	})
+	wg.Go(func() {
+		defer conn.Close()
+		for {
+			m, err := up.Receive()
+			if err != nil {
+				cancel()
+				return
+			}
+			if tell(m); m.Error != "" {
+				cancel()
+				return
+			}
+		}
+	})
+	defer stored.Close()
+	if queue.CheckName(name) != nil {
+		<-ctx.Done() // the home says why
+		return nil
+	}
+
+	var upload *store.Upload
+	defer func() { upload.Abort() }()
+	waits := h.roomWarning("queue "+name, tell)
+	for {
+		m, err := conn.Receive()
+		if err != nil {
+			return err
+		}
+		if m.Body > 0 || m.Put != nil {
+			if upload == nil {
+				upload = h.store.Begin(name)
+				upload.Waits = waits
+			}
+			blob, err := upload.Append(present, conn, m.Body, m.Put != nil)
+			if err != nil {
+				return err
+			}
+			if m.Put == nil {
+				continue
+			}
+			m.Put.Blob = blob
+		}
+		upload.Abort()
+		upload = nil
+		stored.AwaitShort()
+		stored.Send(&wire.Msg{Seq: m.Seq, Header: m.Header, Put: m.Put, End: m.End})
+	}
+}
+
+// commit passes a writer's requests to the home in order. A blob that the home
+// may have heard of is the home's to drop: now, or when this hub joins again.
+func (h *Hub) commit(ctx context.Context, stored *mailbox[*wire.Msg], up upstream) {
+	var err error
+	for {
+		m, end := stored.Receive()
+		if end != nil {
+			_ = up.Flush()
+			return
+		}
+		if err == nil && m.Put != nil {
+			err = h.store.Sync(ctx, m.Put.Blob.ID)
+			h.fail(err)
+		}
+		if err != nil {
+			if m.Put != nil {
+				h.store.Drop(m.Put.Blob.ID)
+			}
+			continue
+		}
+		if err = up.Add(m); err == nil && (h.store.Durable() || stored.Empty()) {
+			err = up.Flush()
+		}
+	}
+}
+
+// roomWarning returns what tells a client, once, why it waits for room.
+func (h *Hub) roomWarning(what string, tell func(*wire.Msg)) func(error, time.Duration) {
+	said := false
+	var probed time.Time
+	return func(why error, waited time.Duration) {
+		// Nothing is read while it waits, so only a write shows that the client has gone.
+		if time.Since(probed) >= time.Second {
+			probed = time.Now()
+			tell(new(wire.Msg))
+		}
+		// A full memory is how a fast writer is paced, and no news unless nothing moves.
+		patience, cure := time.Second, ""
+		if errors.Is(why, store.ErrMemoryFull) {
+			patience, cure = 10*time.Second, "; ss-hub status shows who reads"
+		}
+		if !said && waited >= patience {
+			said = true
+			tell(&wire.Msg{Warn: fmt.Sprintf("waiting until the hub on %s has room for %s: %v%s", h.self.Host, what, why, cure)})
+		}
+	}
+}
+
+// delivery is an event on its way to a reader.
+type delivery struct {
+	msg *wire.Msg
+	// from is where the batches of msg have been asked for, if they are not here.
+	from  *wire.Conn
+	asked time.Time
+}
+
+// serveFeed turns what the home deals into batches. Those that other hubs hold
+// are asked for at once, and are on their way while earlier ones go out.
+func (h *Hub) serveFeed(conn *wire.Conn, up upstream) error {
+	deliveries := newMailbox[delivery]()
+	sources := fetchers{h: h}
+	hangUp := func() {
+		conn.Close()
+		up.Close()
+		deliveries.Close()
+		sources.close()
+	}
+	ask := func() error {
+		for {
+			m, err := up.Receive()
+			if err != nil {
+				return err
+			}
+			d := delivery{msg: m, asked: time.Now()}
+			if len(m.Deals) > 0 && m.Deals[0].Holder != 0 && m.Deals[0].Holder != h.self.ID {
+				if d.from, err = sources.ask(m.Deals); err != nil {
+					return err
+				}
+			}
+			deliveries.Send(d)
+		}
+	}
+	deliver := func() error {
+		for {
+			idle := deliveries.Empty()
+			if idle {
+				if err := conn.Flush(); err != nil {
+					return err
+				}
+			}
+			d, err := deliveries.Receive()
+			if err == nil {
+				err = h.deliver(conn, d, idle)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return both(hangUp, func() error { return both(hangUp, ask, deliver) }, func() error {
+		_, err := conn.Receive() // the client has nothing to say here, but goodbye
+		return err
+	})
+}
+
+func (h *Hub) deliver(conn *wire.Conn, d delivery, idle bool) error {
+	if len(d.msg.Deals) == 0 {
+		return conn.Add(d.msg)
+	}
+	for i, deal := range d.msg.Deals {
+		m := wire.Msg{Batch: &wire.Deal{Ticket: deal.Ticket, Alone: deal.Alone, Suspect: deal.Suspect}}
+		var err error
+		switch {
+		case deal.Holder == 0:
+			m.Body = int64(len(deal.Stub))
+			if err = conn.Add(&m); err == nil {
+				_, err = conn.Write(deal.Stub)
+			}
+		case d.from == nil:
+			err = h.sendBlob(conn, deal.Blob.ID, m)
+		default:
+			if !d.from.Ready() {
+				_ = conn.Flush()
+			}
+			var answer *wire.Msg
+			if answer, err = d.from.Receive(); err != nil {
+				return err
+			}
+			if answer.Body != deal.Blob.Size {
+				return fmt.Errorf("cannot fetch a batch: %s: %w", answer.Error, io.ErrUnexpectedEOF)
+			}
+			if m.Body = answer.Body; idle && i == 0 {
+				m.Batch.Fetch = time.Since(d.asked)
+			}
+			if err = conn.Add(&m); err == nil {
+				err = wire.Copy(conn, d.from)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

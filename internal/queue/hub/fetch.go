@@ -1,0 +1,118 @@
+package hub
+
+import (
+	"errors"
+	"net"
+	"sync"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue/hub/home"
+	"shellstreaming/internal/queue/hub/store"
+	"shellstreaming/internal/queue/hub/wire"
+)
+
+// fetchers are one reader's conversations with the hubs that hold its batches.
+// Each reader has its own, so one that stalls holds up no other.
+type fetchers struct {
+	h      *Hub
+	mu     sync.Mutex
+	conns  map[frame.ID]*wire.Conn
+	closed bool
+}
+
+// ask requests batches of one holder, and returns where they will arrive.
+func (f *fetchers) ask(deals []wire.Deal) (*wire.Conn, error) {
+	conn, err := f.open(deals[0].Holder)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]wire.BlobID, len(deals))
+	for i, d := range deals {
+		ids[i] = d.Blob.ID
+	}
+	return conn, conn.Send(&wire.Msg{Fetch: ids})
+}
+
+func (f *fetchers) open(holder frame.ID) (*wire.Conn, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return nil, net.ErrClosed
+	}
+	if f.conns[holder] == nil {
+		conn, err := f.h.peers.callHolder(holder)
+		if err != nil {
+			return nil, err
+		}
+		if f.conns == nil {
+			f.conns = map[frame.ID]*wire.Conn{}
+		}
+		f.conns[holder] = conn
+	}
+	return f.conns[holder], nil
+}
+
+func (f *fetchers) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
+	for _, conn := range f.conns {
+		conn.Close()
+	}
+}
+
+// serveFetch sends another hub the blobs that it asks for. The home also passes
+// fetches on, between hubs that have no link of their own.
+func (h *Hub) serveFetch(conn *wire.Conn, hello *wire.Hello) error {
+	if hello.Hub.ID != h.self.ID {
+		if h.keeper == nil {
+			return conn.Send(&wire.Msg{Error: "it was asked of the wrong hub"})
+		}
+		holder, err := h.peers.callHolder(hello.Hub.ID)
+		if err != nil {
+			return conn.Send(&wire.Msg{Error: err.Error()})
+		}
+		return relay(conn, holder, false)
+	}
+	for {
+		m, err := conn.Receive()
+		if err != nil {
+			return err
+		}
+		for _, id := range m.Fetch {
+			if err := h.sendBlob(conn, id, wire.Msg{}); err != nil {
+				return err
+			}
+		}
+		if err := conn.Flush(); err != nil {
+			return err
+		}
+	}
+}
+
+// sendBlob sends m with a blob as its body. The home hears of one that cannot be read, and knows whether it matters.
+func (h *Hub) sendBlob(conn *wire.Conn, id wire.BlobID, m wire.Msg) error {
+	err := h.store.Send(id, conn, func(size int64) error {
+		m.Body = size
+		return conn.Add(&m)
+	})
+	return h.reportLoss(id, err)
+}
+
+// reportLoss tells the home if err, from sending a blob, is that blob's fault. It returns err.
+func (h *Hub) reportLoss(id wire.BlobID, err error) error {
+	if h.ctx.Err() == nil && lost(err) {
+		report := &wire.Msg{Lost: &wire.Lost{Blob: id, Why: err.Error()}}
+		if h.keeper != nil {
+			h.keeper.do(func(*home.Home) { h.ownLink.Handle(report) })
+		} else {
+			h.peers.tellHome(report)
+		}
+	}
+	return err
+}
+
+// lost reports whether err is the fault of a blob, and not of the connection that it was sent on.
+func lost(err error) bool {
+	return errors.Is(err, store.ErrMissing) || errors.As(err, new(store.UnreadableError))
+}

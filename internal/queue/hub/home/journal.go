@@ -1,0 +1,202 @@
+package home
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/wire"
+)
+
+// change is one line of the journal. A snapshot is the changes that make the
+// same state from nothing. Who has which batch is not stored: readers say so
+// when they come back.
+type change struct {
+	Home   frame.ID     `json:"home,omitempty"`
+	Next   queue.Ticket `json:"next,omitempty"`
+	Hub    *wire.Member `json:"hub,omitempty"`
+	Retire frame.ID     `json:"retire,omitempty"`
+
+	Queue  string          `json:"queue,omitempty"`
+	Head   json.RawMessage `json:"head,omitempty"`
+	Piece  *piece          `json:"piece,omitempty"`
+	Batch  *stored         `json:"batch,omitempty"`
+	Done   []queue.Ticket  `json:"done,omitempty"`
+	Reader *standing       `json:"reader,omitempty"`
+	Noted  *noted          `json:"noted,omitempty"`
+	Forget frame.ID        `json:"forget,omitempty"`
+	Remove bool            `json:"remove,omitempty"`
+}
+
+// Pending is changes to be stored in one step, and what waits for that.
+type Pending struct {
+	Changes []byte
+	effects []func()
+}
+
+func (c change) appendTo(dst []byte) []byte {
+	// It cannot fail: the only raw JSON in it has been through a decoder.
+	line, _ := json.Marshal(c)
+	return append(append(dst, line...), '\n')
+}
+
+func (h *Home) record(c change) {
+	if h.cfg.Journal {
+		h.pending.Changes = c.appendTo(h.pending.Changes)
+	}
+}
+
+// after runs effect once all changes so far, and those of the call in hand, are stored.
+func (h *Home) after(effect func()) { h.pending.effects = append(h.pending.effects, effect) }
+
+// HasPending reports whether Take has anything to return.
+func (h *Home) HasPending() bool { return len(h.pending.Changes) > 0 || len(h.pending.effects) > 0 }
+
+// Take returns what has gathered since the last Take.
+func (h *Home) Take() Pending {
+	p := h.pending
+	h.pending = Pending{}
+	return p
+}
+
+// Stored says that p, and all that was taken before it, is safe.
+func (h *Home) Stored(p Pending) {
+	for _, effect := range p.effects {
+		effect()
+	}
+}
+
+// Snapshot returns, in pieces, what can replace all changes so far.
+func (h *Home) Snapshot() [][]byte {
+	const pieceSize = 1 << 20
+	pieces := [][]byte{nil}
+	add := func(c change) {
+		if len(pieces[len(pieces)-1]) > pieceSize {
+			pieces = append(pieces, nil)
+		}
+		pieces[len(pieces)-1] = c.appendTo(pieces[len(pieces)-1])
+	}
+	add(change{Home: h.id, Next: h.next})
+	for _, m := range h.hubs {
+		add(change{Hub: &m.Member})
+	}
+	for name, q := range h.queues {
+		head, _ := json.Marshal(&q.head) // see appendTo
+		add(change{Queue: name, Head: head})
+		// What follows must make sense whether or not the snapshot comes to be stored.
+		q.pieces.Forget()
+		for _, e := range q.entries {
+			add(change{Queue: name, Batch: &e.stored})
+		}
+		for _, r := range q.readers {
+			if r.worthStoring() {
+				add(change{Queue: name, Reader: &r.standing, Noted: &noted{r.ID, r.notes}})
+			}
+		}
+	}
+	return pieces
+}
+
+// Replay takes stored changes back, in their order. Resume follows the last.
+func (h *Home) Replay(changes []byte) error {
+	for line := range bytes.Lines(changes) {
+		var c change
+		if err := json.Unmarshal(line, &c); err != nil {
+			return err
+		}
+		if err := h.apply(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Home) apply(c change) error {
+	if c.Home != 0 {
+		h.id = c.Home
+	}
+	h.next = max(h.next, c.Next)
+	if c.Hub != nil {
+		h.hubs[c.Hub.ID] = &member{Member: *c.Hub}
+	}
+	delete(h.hubs, c.Retire)
+	if c.Queue == "" {
+		return nil
+	}
+	q := h.queues[c.Queue]
+	if c.Head != nil {
+		c.Piece = &piece{Data: c.Head}
+	}
+	switch {
+	case c.Piece != nil:
+		if q == nil {
+			q = newState(h, c.Queue)
+		}
+		if err := q.replayHead(*c.Piece); err != nil {
+			return err
+		}
+	case q == nil:
+		return fmt.Errorf("queue %s is used before it is made", c.Queue)
+	case c.Remove:
+		delete(h.queues, c.Queue)
+	}
+	if c.Batch != nil {
+		e := &entry{stored: *c.Batch}
+		if place, err := placeOf(e.Stub); err == nil {
+			e.place = place
+			q.replayLater(func() { _, _ = q.Books.Admit(place, false) }) // a repeat, if the books are from a snapshot
+		}
+		q.entries[e.ID], h.next = e, max(h.next, e.ID)
+	}
+	for _, t := range c.Done {
+		if e := q.entries[t]; e != nil {
+			q.replayLater(func() { q.Books.Acknowledge(e.place) })
+			delete(q.entries, t)
+		}
+	}
+	if c.Reader != nil {
+		r := q.reader(c.Reader.ID)
+		if r == nil {
+			r = newReader(*c.Reader)
+			q.readers = append(q.readers, r)
+		}
+		r.standing = *c.Reader
+		if r.NotesOn == 0 {
+			r.notes = nil
+		}
+		if r.OneBlob.ID != 0 {
+			r.notes, r.OneBlob = []wire.Note{{Blobs: []wire.Blob{r.OneBlob}}}, wire.Blob{}
+		}
+	}
+	if c.Noted != nil {
+		r := q.reader(c.Noted.Reader)
+		if r == nil {
+			return fmt.Errorf("queue %s has notes of no reader", c.Queue)
+		}
+		r.takeNotes(c.Noted.Notes)
+	}
+	q.readers = slices.DeleteFunc(q.readers, func(r *reader) bool { return r.ID == c.Forget })
+	return nil
+}
+
+// Resume makes what Replay has brought ready for use.
+func (h *Home) Resume() error {
+	for _, q := range h.queues {
+		if err := q.resumeHead(); err != nil {
+			return err
+		}
+		for _, t := range slices.Sorted(maps.Keys(q.entries)) {
+			e := q.entries[t]
+			e.alone, e.suspect = q.Read, e.Tries > 0
+			q.enqueue(e)
+		}
+		for _, r := range q.readers {
+			r.revoked, r.unsure = r.Left, !r.Left
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package home
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/hub/wire"
+)
+
+// Status describes the queues, by name.
+func (h *Home) Status() []wire.QueueStatus {
+	list := []wire.QueueStatus{}
+	for _, name := range slices.Sorted(maps.Keys(h.queues)) {
+		list = append(list, h.queues[name].status())
+	}
+	return list
+}
+
+func (q *state) status() wire.QueueStatus {
+	s := wire.QueueStatus{
+		Name: q.name, Writers: len(q.writers), Ended: q.Ended, ReadersWanted: q.readersWanted(),
+		WaitingRecords: q.load.waiting.records, WaitingBytes: q.load.waiting.bytes, Dead: q.Books.Dead,
+		In: q.load.in.flow(), Out: q.load.out.flow(), Failure: q.Books.Failure, WaitsFor: q.waitsFor(),
+		Bottleneck: q.backedUp() && !q.heldBack(map[*state]bool{q: true}),
+	}
+	for _, r := range q.readers {
+		s.Unfinished += len(r.held)
+		if r.standby {
+			s.Standbys++
+		} else if r.active() {
+			s.Readers, s.Credit = s.Readers+1, s.Credit+r.credit
+			if !r.unsure {
+				s.Reading = append(s.Reading, wire.Pipeline{Stages: []frame.Stage{r.options.Self}, Shape: r.pipeline, Flow: r.flow.flow()})
+			}
+		}
+	}
+	// A rate fades slowly, but is nothing once nobody is there.
+	if len(q.writers) == 0 {
+		s.In.Rate = 0
+	}
+	if s.Readers == 0 {
+		s.Out.Rate = 0
+	}
+	s.Waiting = len(q.entries) - s.Unfinished
+	for _, w := range q.writers {
+		if w.header != nil {
+			s.Writing = append(s.Writing, wire.Pipeline{Stages: w.header.Stages, Flow: w.flow.flow()})
+		}
+	}
+	return s
+}
+
+func (q *state) backedUp() bool {
+	return q.Books.Failure == "" && q.load.backedUp > 0.5 && len(q.entries) > 0 && !q.isDead()
+}
+
+// heldBack reports whether a queue further down the job is backed up too.
+func (q *state) heldBack(seen map[*state]bool) bool {
+	for _, next := range q.h.queues {
+		if !seen[next] && q.feeds(next) {
+			if seen[next] = true; next.backedUp() || next.heldBack(seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// feeds reports whether one of q's readers heads a pipeline that writes to next.
+func (q *state) feeds(next *state) bool {
+	for _, w := range next.writers {
+		for _, r := range q.readers {
+			if w.header != nil && r.active() && slices.Contains(w.header.Stages, r.options.Self) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// waitsFor says what keeps the queue from moving, or nothing if it moves.
+func (q *state) waitsFor() string {
+	if q.Ended || q.Books.Failure != "" {
+		return ""
+	}
+	if text := q.obstacle(); text != "" {
+		return text
+	}
+	if q.count((*reader).active) == 0 && len(q.entries) > 0 {
+		return q.Books.Trials.Explain("a reader")
+	}
+	return q.missingInput()
+}
+
+// stuckOn is what an idle reader is told.
+func (q *state) stuckOn() string {
+	if text := q.obstacle(); text != "" || q.Ended {
+		return text
+	}
+	return q.missingInput()
+}
+
+// obstacle names what stands between the queue's batches and its readers.
+func (q *state) obstacle() string {
+	for _, b := range q.backlogs {
+		if m := q.h.hubs[b.holder]; m != nil && m.link == nil {
+			return fmt.Sprintf("the lost hub on %s, which holds some of its batches", m.Name())
+		}
+	}
+	for _, r := range q.readers {
+		switch {
+		case r.Left && r.Holds:
+			return q.Books.Trials.Explain("a new reader, to take over the open windows of one that has gone")
+		case r.active() && r.control == nil:
+			return "a lost reader to come back, or its lease to pass"
+		}
+	}
+	return ""
+}
+
+// missingInput names the writers that the queue lacks.
+func (q *state) missingInput() string {
+	if parent, ok := strings.CutSuffix(q.name, queue.DeadSuffix); ok && !q.Books.Finished() {
+		return fmt.Sprintf("queue %s to end", parent)
+	}
+	text := q.Books.Waiting()
+	// With nothing missing, the books can only say that sources have not ended.
+	usual := text == "its sources to end"
+	switch {
+	case text != "" && q.lostWriter:
+		return text + " (a writer was lost)"
+	case len(q.Books.Feeds) == 0 && q.h.queues[q.name+"/0"] != nil:
+		return fmt.Sprintf("%s (it is its partitions that have one: read %s/0 and so on)", text, q.name)
+	case usual && len(q.writers) > 0:
+		return ""
+	case usual:
+		return "a writer"
+	}
+	return text
+}

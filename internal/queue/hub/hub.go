@@ -1,0 +1,262 @@
+// Package hub is the server that holds a host's queues.
+//
+// Every hub stores the batches that are written to it (store), and stands
+// between its clients and the home (edge.go). The hub that joined no other is
+// also the home: it runs the state machine that deals all batches and keeps all
+// books (home, keeper.go). The home deals names; a reader's hub fetches the
+// bytes from whichever hub holds them (fetch.go, peers.go).
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue/hub/home"
+	"shellstreaming/internal/queue/hub/store"
+	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/disk"
+)
+
+// Config sets up a hub.
+type Config struct {
+	// Socket is the path to serve. Listen is a TCP address to serve too, and Join that of another hub.
+	Socket, Listen, Join string
+	// Locate, if set, says where to serve after Socket has been removed, perhaps with its folder.
+	Locate func() (string, error)
+	// Dir, if set, keeps the queues, on FS (by default the real one).
+	Dir string
+	FS  disk.FS
+	// MaxDisk is by default 80% of what is free.
+	MaxMemory, MaxDisk int64
+	Lease              time.Duration
+	MaxDeliveries      int
+	Link               link.Config
+	Log                stream.Log
+}
+
+// Hub is a running hub.
+type Hub struct {
+	cfg   Config
+	self  wire.Member
+	store *store.Store
+	// socket belongs to keepSocket while the hub runs.
+	socket *socket
+	// keeper and ownLink are set if this hub is the home.
+	keeper  *keeper
+	ownLink *home.Link
+	peers   *peers
+
+	// ctx ends when the hub does; stopping, before that, when it is asked to.
+	ctx, stopping context.Context
+	cancel        context.CancelFunc
+	stop          context.CancelCauseFunc
+	workers       sync.WaitGroup
+	// release is what Wait undoes, last first.
+	release []func() error
+
+	mu sync.Mutex
+	// stoppers are clients that have asked the hub to stop, and wait until it has.
+	stoppers []*wire.Conn
+	clients  int
+	refusals int
+	refused  time.Time
+}
+
+var errStopped = errors.New("the hub has stopped")
+
+// Start returns a hub that is ready for clients. Wait must follow.
+func Start(cfg Config) (*Hub, error) {
+	h := &Hub{cfg: cfg}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.stopping, h.stop = context.WithCancelCause(h.ctx)
+	if err := h.start(); err != nil {
+		return nil, errors.Join(err, h.close())
+	}
+	return h, nil
+}
+
+func (h *Hub) start() error {
+	var err error
+	if h.socket, err = openSocket(h.cfg.Socket); err != nil {
+		return err
+	}
+	h.release = append(h.release, func() error { return h.socket.close() })
+	h.self.Host, _ = os.Hostname()
+	h.self.Seat = h.self.Host + " " + h.cfg.Socket
+	var tcp net.Listener
+	if h.cfg.Listen != "" {
+		if tcp, err = Listen(h.cfg.Listen); err != nil {
+			return err
+		}
+		h.release = append(h.release, func() error { _ = tcp.Close(); return nil })
+		h.self.Address = tcp.Addr().String()
+	}
+	if err := h.openStorage(); err != nil {
+		return err
+	}
+	h.self.ID = h.store.ID()
+	h.peers = newPeers(h)
+	if h.keeper != nil {
+		own := h.self
+		own.Seat = "home"
+		h.keeper.do(func(m *home.Home) { h.ownLink = m.Join(own, h.store.Inventory(), ownPort{h}) })
+		h.workers.Go(func() { h.keeper.tick(h.ctx) })
+		h.workers.Go(func() { h.fail(h.keeper.journal(h.ctx)) })
+	}
+	local := h.socket.listener
+	h.workers.Go(func() { h.serveLocal(local) })
+	h.workers.Go(h.keepSocket)
+	if tcp != nil {
+		h.workers.Go(func() {
+			link.Serve(h.ctx, tcp, h.cfg.Link, func(s *link.Session) { h.serveSession(&session{Session: s}) }, h.refuse)
+		})
+	}
+	if h.keeper == nil {
+		return h.peers.joinHome()
+	}
+	return nil
+}
+
+// Listen opens a TCP address, or says why it cannot. It waits a moment for a hub that has just been killed to let go of it.
+func Listen(address string) (net.Listener, error) {
+	ln, err := net.Listen("tcp", address)
+	for began := time.Now(); errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < disk.LockPatience; {
+		time.Sleep(10 * time.Millisecond)
+		ln, err = net.Listen("tcp", address)
+	}
+	if op := new(net.OpError); errors.As(err, &op) {
+		err = fmt.Errorf("cannot listen on %s: %w; choose another port, or an address of this host", address, op.Err)
+	}
+	return ln, err
+}
+
+// refuse tells of a stranger, but not of each in a flood.
+func (h *Hub) refuse(from net.Addr, why error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.refusals++; time.Since(h.refused) < 10*time.Second {
+		return
+	}
+	text := fmt.Sprintf("refused %v: %v", from, why)
+	if h.refusals > 1 {
+		text += fmt.Sprintf(" (and %d others)", h.refusals-1)
+	}
+	h.cfg.Log.Warn(text)
+	h.refusals, h.refused = 0, time.Now()
+}
+
+// Address is where the hub serves TCP, if it does.
+func (h *Hub) Address() string { return h.self.Address }
+
+// Stop makes Wait return.
+func (h *Hub) Stop() { h.stop(errStopped) }
+
+// fail stops the hub if err is one that it cannot go on after.
+func (h *Hub) fail(err error) {
+	if errors.As(err, new(store.UnwritableError)) || errors.Is(err, errBooks) {
+		h.stop(fmt.Errorf("cannot write to %s: %w; what was confirmed is safe, and the hub can be started again", h.cfg.Dir, err))
+	}
+}
+
+// Wait returns once the hub has been stopped, or has failed, and has let go of everything.
+func (h *Hub) Wait() error {
+	<-h.stopping.Done()
+	err := context.Cause(h.stopping)
+	if errors.Is(err, errStopped) {
+		err = nil
+	}
+	if loss := h.loss(); loss != "" {
+		h.cfg.Log.Warn(loss)
+	}
+	// Without a folder there is nothing to come back for, and nobody should wait.
+	if !h.store.Durable() {
+		if h.keeper != nil {
+			h.keeper.do((*home.Home).Shutdown)
+		} else {
+			h.peers.leaveHome()
+		}
+		h.awaitClients()
+	}
+	if closeErr := h.close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+// loss says which batches would go with the hub, if any.
+func (h *Hub) loss() string {
+	held := h.store.Inventory()
+	delete(held, "") // notes
+	if len(held) == 0 || h.store.Durable() {
+		return ""
+	}
+	names := slices.Sorted(maps.Keys(held))
+	if len(names) > 5 {
+		names = append(names[:5], "and more")
+	}
+	return fmt.Sprintf("the unfinished batches of these queues are lost: %s; with --dir a hub keeps them", strings.Join(names, ", "))
+}
+
+// awaitClients gives clients a moment to read their last message.
+func (h *Hub) awaitClients() {
+	for range 400 {
+		h.mu.Lock()
+		n := h.clients
+		h.mu.Unlock()
+		if n == 0 {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (h *Hub) close() (err error) {
+	h.mu.Lock()
+	h.cancel()
+	h.mu.Unlock()
+	h.workers.Wait()
+	for _, release := range slices.Backward(h.release) {
+		err = errors.Join(err, release())
+	}
+	for _, conn := range h.stoppers {
+		conn.Close()
+	}
+	return err
+}
+
+// spawn runs job as one of the hub's workers, unless the hub has ended.
+func (h *Hub) spawn(job func()) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() != nil {
+		return false
+	}
+	h.workers.Go(job)
+	return true
+}
+
+// obey carries out what the home tells this hub.
+func (h *Hub) obey(m *wire.Msg) {
+	h.store.Drop(m.Drop...)
+	h.store.Taken(m.Taken...)
+	if m.Roster != nil {
+		h.peers.setRoster(m.Roster)
+	}
+}
+
+// ownPort is the home's way to the hub that it runs in.
+type ownPort struct{ h *Hub }
+
+func (p ownPort) Send(m *wire.Msg) { p.h.obey(m) }
+func (ownPort) Close()             {}

@@ -1,0 +1,254 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/link"
+	"shellstreaming/internal/queue/hub/home"
+	"shellstreaming/internal/queue/hub/wire"
+)
+
+// helloPatience is how long a stream may stay silent before it has said what it is for.
+const helloPatience = 15 * time.Second
+
+// session is a link: from a client, or to or from another hub. A conversation on the Unix socket has none.
+type session struct {
+	*link.Session
+	// joined is set on the home, once the far end has joined by it.
+	joined atomic.Pointer[home.Link]
+}
+
+func (s *session) member() *home.Link {
+	if s == nil {
+		return nil
+	}
+	return s.joined.Load()
+}
+
+func (h *Hub) serveLocal(ln net.Listener) {
+	defer context.AfterFunc(h.ctx, func() { _ = ln.Close() })()
+	var pause time.Duration
+	for {
+		conn, err := ln.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors, as a rule: that passes
+			h.refuse(ln.Addr(), err)
+			backOff(h.ctx, &pause, time.Second)
+			continue
+		}
+		wire.Widen(conn)
+		if !h.spawn(func() { h.serveStream(h.ctx, nil, conn) }) {
+			_ = conn.Close()
+		}
+	}
+}
+
+// serveSession serves the conversations that the far end opens, until the session ends.
+func (h *Hub) serveSession(s *session) {
+	ctx, cancel := context.WithCancel(h.ctx)
+	defer cancel()
+	for {
+		st, err := s.Accept()
+		if err != nil {
+			return
+		}
+		if !h.spawn(func() { h.serveStream(ctx, s, st) }) {
+			return
+		}
+	}
+}
+
+func (h *Hub) serveStream(ctx context.Context, s *session, st net.Conn) {
+	conn := wire.NewConn(st)
+	keepOpen := context.AfterFunc(h.ctx, conn.Close)
+	defer keepOpen()
+	_ = st.SetReadDeadline(time.Now().Add(helloPatience))
+	m, err := conn.Receive()
+	_ = st.SetReadDeadline(time.Time{})
+	switch {
+	case errors.Is(err, wire.ErrGarbled):
+		h.refuse(st.RemoteAddr(), err)
+	case err != nil:
+	case m.Hello == nil || m.Hello.Version != wire.Version:
+		err = conn.Send(&wire.Msg{Error: fmt.Sprintf("the hub on %s speaks version %d of its protocol, and this tool another; upgrade shellstreaming on both hosts", h.self.Host, wire.Version)})
+	case m.Hello.Role == wire.RoleStop && s == nil:
+		keepOpen()
+		if loss := h.loss(); loss != "" {
+			_ = conn.Add(&wire.Msg{Warn: loss})
+		}
+		_ = conn.Send(&wire.Msg{Done: 1})
+		h.mu.Lock()
+		h.stoppers = append(h.stoppers, conn)
+		h.mu.Unlock()
+		h.Stop()
+		return
+	default:
+		err = h.converse(ctx, s, conn, m.Hello)
+	}
+	conn.Close()
+	h.fail(err)
+	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		h.cfg.Log.Debug(fmt.Sprintf("a conversation has ended: %v", err))
+	}
+}
+
+func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *wire.Hello) error {
+	switch hello.Role {
+	case wire.RoleJoin:
+		return h.peers.serveJoin(s, conn, hello)
+	case wire.RolePeer:
+		return h.peers.servePeer(s, conn, hello)
+	case wire.RoleFetch:
+		return h.serveFetch(conn, hello)
+	}
+	h.countClient(1)
+	defer h.countClient(-1)
+	if via := s.member(); via != nil {
+		// Another hub has done its part, and passes the rest on.
+		return h.serveHome(ctx, conn, via, hello, false)
+	}
+	if hello.Role == wire.RoleStatus {
+		return conn.Send(&wire.Msg{Status: h.Status(ctx)})
+	}
+	if h.stopping.Err() != nil && !h.store.Durable() {
+		return conn.Send(&wire.Msg{Error: "the hub was stopped; with --dir a hub keeps its queues"})
+	}
+	// The kernel closes a dead process's socket, whereas a link can break under one that lives.
+	mortal := s == nil && hello.Local && hello.Role == wire.RoleRead
+	if h.keeper != nil && hello.Role != wire.RoleWrite && hello.Role != wire.RoleFeed {
+		return h.serveHome(ctx, conn, h.ownLink, hello, mortal)
+	}
+	up, err := h.openUpstream(hello)
+	if err != nil && hello.Role == wire.RoleRemove {
+		return conn.Send(&wire.Msg{Error: err.Error()})
+	} else if err != nil {
+		return conn.Send(&wire.Msg{Retry: err.Error()})
+	}
+	defer up.Close()
+	switch hello.Role {
+	case wire.RoleWrite:
+		return h.serveWriter(ctx, conn, up, hello.Queue)
+	case wire.RoleFeed:
+		return h.serveFeed(conn, up)
+	}
+	return relay(conn, up.(*wire.Conn), mortal)
+}
+
+func (h *Hub) countClient(n int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.clients += n
+}
+
+func (h *Hub) openUpstream(hello *wire.Hello) (upstream, error) {
+	if h.keeper != nil {
+		return h.keeper.openTalk(h.ownLink, hello), nil
+	}
+	return h.peers.callHome(hello)
+}
+
+// died reports whether a client's end of a Unix socket has closed.
+func died(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+}
+
+// both runs the two directions of a conversation. When either returns, hangUp
+// must make the other return too. The error is that of the first.
+func both(hangUp func(), one, other func() error) error {
+	var first error
+	var once sync.Once
+	var wg sync.WaitGroup
+	run := func(half func() error) {
+		err := half()
+		once.Do(func() {
+			first = err
+			hangUp()
+		})
+	}
+	wg.Go(func() { run(other) })
+	run(one)
+	wg.Wait()
+	return first
+}
+
+// relay passes a conversation on as it is. With mortal, it reports the client's death.
+func relay(client, up *wire.Conn, mortal bool) error {
+	pass := func(from, to *wire.Conn) (err error) {
+		for sending := true; err == nil; {
+			var m *wire.Msg
+			if m, err = from.Receive(); err != nil || !sending {
+				continue
+			}
+			// An end that no longer listens may still have something to say, which the other direction reads.
+			if sending = to.Add(m) == nil; sending && m.Body > 0 {
+				if err = wire.Copy(to, from); err != nil {
+					return fmt.Errorf("inside a body: %v", err) //nolint:errorlint // nothing can follow, not even word of a death
+				}
+			}
+			sending = sending && to.Flush() == nil
+		}
+		return err
+	}
+	return both(func() { client.Close(); up.Close() }, func() error {
+		err := pass(client, up)
+		if mortal && died(err) {
+			_ = up.Send(&wire.Msg{Leave: wire.LeaveDead})
+		}
+		return err
+	}, func() error { return pass(up, client) })
+}
+
+// serveHome joins a conversation to the home, which is here. It stores a reader's notes, and sends them back.
+func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, hello *wire.Hello, mortal bool) error {
+	t := h.keeper.openTalk(via, hello)
+	listen := func() error {
+		for {
+			m, err := conn.Receive()
+			if err == nil && m.Ack != nil {
+				err = h.storeNotes(ctx, conn, m, t)
+			}
+			if mortal && died(err) {
+				_ = t.Add(&wire.Msg{Leave: wire.LeaveDead})
+			}
+			if err != nil {
+				return err
+			}
+			if hello.Role != wire.RoleWrite {
+				m.Put = nil // only a writer's hub can name a blob
+			}
+			_ = t.Add(m)
+		}
+	}
+	answer := func() error {
+		for {
+			m, err := t.Receive()
+			if err != nil {
+				return cmp.Or(conn.Flush(), err)
+			}
+			if m.Welcome != nil && m.Welcome.Notes != nil {
+				err = h.sendNotes(conn, *m)
+			} else {
+				err = conn.Add(m)
+			}
+			if err == nil && t.Empty() {
+				err = conn.Flush()
+			}
+			// After a failed write, listen has yet to read what the client said last, or to see its death.
+			if lost(err) {
+				return err
+			}
+		}
+	}
+	return both(func() { conn.Close(); t.Close() }, listen, answer)
+}

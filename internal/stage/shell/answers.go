@@ -1,0 +1,194 @@
+package shell
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+// reader is how far one process's output has been parted into answers.
+type reader struct {
+	// firstLine is how the output began: where answers have shifted, it is the likely banner.
+	firstLine []byte
+	headerRow []byte
+	// seen is how much of the daemon's buf is whole lines of an answer that has not ended.
+	seen   int
+	joiner record.Joiner
+	// skipped counts the lines that were passed over at the start.
+	skipped int
+	// searched is how much of buf after that holds no end of a line.
+	searched int
+	// apart gathers answers that have to be told from each other.
+	apart frame.Records
+}
+
+// receive reads what output there is.
+func (d *daemon) receive() error {
+	const readSize = 256 << 10
+	d.buf = slices.Grow(d.buf, readSize)
+	n := d.proc.read(d.buf[len(d.buf):cap(d.buf)])
+	d.buf = d.buf[:len(d.buf)+n]
+	d.printed += n
+	answered := d.answered
+	if err := d.part(); err != nil {
+		return err
+	}
+	if d.answered > answered {
+		d.heard(answered == 0)
+	}
+	if len(d.buf) > d.pool.stage.MaxRecord+readSize {
+		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
+	}
+	// A command that flushes each line would spend its time waking this process.
+	if n > 0 && n < 16<<10 && d.asked-d.answered > 256 && d.remaining() > time.Millisecond {
+		time.Sleep(500 * time.Microsecond)
+	}
+	return nil
+}
+
+// format returns that of the answer which is owed next.
+func (d *daemon) format() *record.Format {
+	if len(d.flights) > 0 {
+		return d.flights[min(d.full, len(d.flights)-1)].task.shape.out
+	}
+	if d.pool.Output.IsSame() {
+		return record.Lines()
+	}
+	return d.pool.Output
+}
+
+// part hands the whole lines in buf to the flights that they answer.
+func (d *daemon) part() error {
+	rest := d.buf
+	defer func() {
+		if len(rest) < len(d.buf) {
+			d.buf = d.buf[:copy(d.buf, rest)]
+		}
+	}()
+	for len(rest) > d.seen {
+		format := d.format()
+		n := d.nextLine(rest, format)
+		if n < 0 {
+			return nil
+		}
+		line := rest[d.seen : d.seen+n]
+		if d.seen == 0 && d.passesOver(line, format) {
+			rest = rest[n:]
+			continue
+		}
+		if d.headerRow == nil && hasHeaderRow(format) && !d.endsAnswer(line, format) {
+			d.headerRow, rest = bytes.Clone(line), rest[n:]
+			continue
+		}
+		if d.firstLine == nil {
+			d.firstLine = bytes.Clone(line[:min(n, 200)])
+			if d.given == 0 || d.proc.stdin >= 0 && unread(d.proc.stdin) == d.proc.written {
+				return d.banner()
+			}
+		}
+		if d.full == d.given {
+			return d.extra(line)
+		}
+		used, err := d.takeLine(rest, n, format)
+		if err != nil {
+			return err
+		}
+		rest = rest[used:]
+		if f := d.flights[d.full]; f.answer.to == f.to {
+			if err := d.seal(f.answer); err != nil {
+				return err
+			}
+			d.full++
+		}
+	}
+	return nil
+}
+
+// passesOver reports whether a line between two answers is one that the options leave out.
+func (d *daemon) passesOver(line []byte, f *record.Format) bool {
+	in := d.pool.Output.Spec().Input
+	if d.skipped < in.Skip {
+		d.skipped++
+		return true
+	}
+	return in.IsComment(line) && !d.endsAnswer(line, f)
+}
+
+func lineEnd(f *record.Format) []byte {
+	if end := f.End(); len(end) > 0 {
+		return end
+	}
+	return []byte{'\n'}
+}
+
+// nextLine returns the length of the line after what has been seen, or -1 if it has no end yet.
+func (d *daemon) nextLine(text []byte, f *record.Format) int {
+	end := lineEnd(f)
+	text = text[d.seen:]
+	i := bytes.Index(text[d.searched:], end)
+	if i < 0 {
+		d.searched = max(0, len(text)-len(end)+1)
+		return -1
+	}
+	n := d.searched + i + len(end)
+	d.searched = 0
+	return n
+}
+
+// endsAnswer reports whether line is the reply, or the marker come back.
+func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
+	line = bytes.TrimSuffix(bytes.TrimSuffix(line, lineEnd(f)), []byte{'\r'})
+	p := d.pool
+	return p.Reply != nil && string(line) == *p.Reply || p.Marker != nil && string(line) == *p.Marker
+}
+
+// takeLine adds to the flight that is being answered the next line, of n bytes, and perhaps more. It returns how much of text is used up.
+func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
+	p, f := d.pool, d.flights[d.full]
+	if f.answer == nil {
+		spec := format.Spec()
+		f.answer = &answer{from: f.from, to: f.from, apart: p.Marker == nil && (p.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
+			p.Reply != nil && spec.RecordLines > 1)}
+	}
+	line, a := text[d.seen:d.seen+n], f.answer
+	end, used, answers := d.seen+n, d.seen+n, 1
+	switch {
+	case p.Marker != nil && d.endsAnswer(line, format):
+		end, answers = 0, f.to-a.to
+	case p.Marker != nil:
+		answers = 0
+	case p.Reply != nil && d.endsAnswer(line, format):
+		end = d.seen
+	case p.Reply != nil || !format.OneLine() && d.joiner.GoesOn(line, format):
+		d.seen += n
+		return 0, nil
+	case format.OneLine() && !a.apart && format.Spec().Comment == "":
+		// All the whole lines at once, with no look at each.
+		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.to)
+		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
+	}
+	d.seen, d.joiner = 0, record.Joiner{}
+	a.to += answers
+	d.answered += answers
+	if !a.apart {
+		return used, d.collector.write(text[:end], &a.out)
+	}
+	if d.apart.Append(text[:end]); len(d.apart.Data) >= frame.PartSize {
+		err = d.seal(a)
+	}
+	return used, err
+}
+
+// seal moves into a what has been gathered for it.
+func (d *daemon) seal(a *answer) error {
+	if a.headerRow = d.headerRow; d.apart.Count == 0 {
+		return d.collector.finish(&a.out)
+	}
+	c := chunk{recs: d.apart, size: len(d.apart.Data)}
+	d.apart = frame.Records{}
+	return a.out.keep(d.pool.store, c)
+}

@@ -1,0 +1,220 @@
+package shell
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/spill"
+)
+
+const (
+	backlogVersion = 1
+	// backlogBudget is how much of a backlog is held in memory.
+	backlogBudget = 1 << 20
+)
+
+// backlog keeps, under --state, the records that the source has gone past but that
+// are not done: their command failed, or a signal left them. The next run does them first.
+//
+// Its note is a line of JSON, and then the records as frames: batches, under the
+// headers that give their format. It belongs to the emitter, but for Restore and replay,
+// which come before any other use that they could conflict with.
+type backlog struct {
+	// noted says that the stream comes straight from --state, whose checkpoints take notes.
+	noted bool
+	// numbering gives places to records that run again. Their old places have been answered
+	// already, and a queue or a window would take a second answer for a repeat.
+	numbering *stream.Numbering
+	// given is the frames of the last run, until they are replayed.
+	given *spill.Buffer
+	// started is closed once the start mark has gone out, with the given frames in its note.
+	started chan struct{}
+
+	// kept is the frames of this run.
+	kept   *spill.Buffer
+	writer *frame.Writer
+	// shape is that of the last header in kept, and open the last batch if it lacks its last part.
+	shape *shape
+	open  *frame.Meta
+	// lacking says that some record is neither done nor kept, so that no checkpoint may pass.
+	lacking bool
+}
+
+type backlogNote struct {
+	Version   int               `json:"version"`
+	Numbering *stream.Numbering `json:"numbering"`
+}
+
+func newBacklog() *backlog {
+	room := spill.NewPool(backlogBudget)
+	b := &backlog{numbering: stream.NewNumbering(), given: room.New(), kept: room.New(), started: make(chan struct{})}
+	b.writer = frame.NewWriter(b.kept)
+	return b
+}
+
+// Restore implements stream.Keeper.
+func (b *backlog) Restore(h *frame.Header, r io.Reader) error {
+	b.noted = h.Notes && h.Replay == frame.ReplayState
+	if r == nil {
+		return nil
+	}
+	in := bufio.NewReader(r)
+	note := backlogNote{Numbering: b.numbering}
+	line, err := in.ReadSlice('\n')
+	if err == nil {
+		err = json.Unmarshal(line, &note)
+	}
+	if err != nil {
+		return damagedBacklog(err)
+	}
+	if note.Version != backlogVersion {
+		return fmt.Errorf("the note of the last run has version %d; upgrade shellstreaming on this host", note.Version)
+	}
+	if _, err := io.Copy(b.given, in); err != nil {
+		return err
+	}
+	if b.due() {
+		b.numbering.Resume()
+	}
+	return nil
+}
+
+func damagedBacklog(err error) error {
+	return fmt.Errorf("the note of the last run is damaged: %w", err)
+}
+
+// Holding implements stream.Keeper. Where no notes are taken, the source must send the records again.
+func (b *backlog) Holding() bool { return b.lacking }
+
+// Note implements stream.Keeper.
+func (b *backlog) Note(w io.Writer) (holds bool, err error) {
+	if b.lacking {
+		return false, stream.ErrDecline
+	}
+	if !b.noted {
+		return false, nil
+	}
+	if err := b.writer.Flush(); err != nil {
+		return false, err
+	}
+	if err := json.NewEncoder(w).Encode(backlogNote{backlogVersion, b.numbering}); err != nil {
+		return false, err
+	}
+	n, err := io.Copy(w, io.MultiReader(b.given.Reader(), b.kept.Reader()))
+	return n > 0, err
+}
+
+// keep adds records, which start at that line of their batch. With together, those
+// that are added until endBatch will be one batch again.
+func (b *backlog) keep(sh *shape, from *frame.Meta, line int, recs frame.Records, together bool) error {
+	if !b.noted {
+		b.lacking = true
+		return nil
+	}
+	if sh != b.shape {
+		b.shape = sh
+		h := frame.Header{Format: sh.header.Format, Windowed: sh.header.Windowed, Sized: sh.header.Sized}
+		if err := frame.WriteJSON(b.writer, frame.KindHeader, h); err != nil {
+			return err
+		}
+	}
+	meta := frame.Meta{
+		Place: from.Place, Window: from.Window, Uncut: from.Uncut,
+		File: from.File, Host: from.Host, Input: from.Input, Line: from.Line, Exact: from.Exact,
+	}
+	if meta.Exact && meta.Line > 0 {
+		meta.Line += uint64(line)
+	}
+	if together && b.open == nil {
+		b.open = &meta
+	}
+	if b.open != nil {
+		meta = *b.open
+	}
+	return b.writer.Batch(&frame.Batch{Meta: meta, Records: recs, More: b.open != nil})
+}
+
+// endBatch says that a batch of the input has ended.
+func (b *backlog) endBatch() error {
+	if b.open == nil {
+		return nil
+	}
+	last := frame.Batch{Meta: *b.open}
+	b.open = nil
+	return b.writer.Batch(&last)
+}
+
+// due reports whether there are records of the last run to replay.
+func (b *backlog) due() bool { return b.given.Len() > 0 }
+
+// replayed reports whether a batch is of such records.
+func (b *backlog) replayed(m *frame.Meta) bool { return m.Place.Origin.ID == b.numbering.Origin.ID }
+
+// replay passes on the records of the last run, as an origin of their own in the stream whose header is h.
+func (b *backlog) replay(h *frame.Header, header func(*frame.Header) error, batch func(*frame.Batch) error) error {
+	defer b.given.Close()
+	var lane frame.Lane
+	if len(h.Lanes) > 0 {
+		lane = h.Lanes[0]
+	}
+	b.numbering.Origin.Source = lane.Source
+	place := func(records int) frame.Place {
+		p := b.numbering.Place(records)
+		p.Branch = lane.Branch
+		return p
+	}
+	ours := h.Clone()
+	if origin := b.numbering.Origin; origin.Base > 0 {
+		ours.Skip = append(ours.Skip, frame.Place{Origin: origin, Branch: lane.Branch, Range: frame.Range{To: origin.Base}})
+	}
+
+	frames := frame.NewReader(b.given.Reader())
+	frames.Limit = frame.MaxRecord + frame.Slack
+	defer frames.Release()
+	var current frame.Place
+	for headed, more := false, false; ; {
+		f, err := frames.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return damagedBacklog(err)
+		}
+		if f.Kind == frame.KindHeader {
+			was, err := frame.Decode[frame.Header](f)
+			if err != nil {
+				return damagedBacklog(err)
+			}
+			ours, headed = ours.Clone(), true
+			ours.Format, ours.Windowed, ours.Sized = was.Format, was.Windowed, was.Sized
+			if err := header(ours); err != nil {
+				return err
+			}
+			continue
+		}
+		if !headed {
+			return damagedBacklog(errors.New("it does not give the format of its records"))
+		}
+		part, err := frames.Batch(f)
+		if err != nil {
+			return damagedBacklog(err)
+		}
+		if !more {
+			current = place(part.Records.Count)
+		}
+		// Event time further down waits until all of them have come.
+		part.Place, part.Pending, more = current, true, part.More
+		if err := batch(part); err != nil {
+			return err
+		}
+	}
+	if err := batch(&frame.Batch{Meta: frame.Meta{Place: place(0), Last: true, InputDone: true}}); err != nil {
+		return err
+	}
+	return header(h)
+}

@@ -1,0 +1,178 @@
+package shell
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Command is what to run: a program with its arguments, or a shell with a script.
+type Command struct {
+	argv []string
+	// script is nil for a program.
+	script *script
+	// in and out name the temporary files that stand for stdin and stdout, or are empty.
+	in, out string
+	// placed says that the arguments show where a record goes; numbered, where its number does.
+	placed, numbered bool
+}
+
+// A file's placeholder takes an extension with it: many programs choose their format by that.
+var (
+	placeholder = regexp.MustCompile(replacementString.String() + `|\{(?:in|out)\}(?:\.[0-9A-Za-z]+)*`)
+	fileName    = regexp.MustCompile(`\bSS_(?:IN|OUT)\b`)
+	parameter   = regexp.MustCompile(`\$\{?[1-9@*]`)
+)
+
+// Program returns the command that runs argv.
+func Program(argv []string) *Command {
+	c := &Command{argv: argv}
+	for _, arg := range argv {
+		for _, found := range placeholder.FindAllString(arg, -1) {
+			if rest, ok := strings.CutPrefix(found, "{in}"); ok && len(c.in) < len("in"+rest) {
+				c.in = "in" + rest
+			} else if rest, ok := strings.CutPrefix(found, "{out}"); ok && len(c.out) < len("out"+rest) {
+				c.out = "out" + rest
+			}
+			c.placed = c.placed || recordString.MatchString(found)
+			c.numbered = c.numbered || found == numberString
+		}
+	}
+	return c
+}
+
+// Script returns the command that runs a script. shell is the argv that does so, and ends with the script.
+func Script(shell []string) *Command {
+	text := shell[len(shell)-1]
+	c := &Command{argv: shell, script: parseScript(text), placed: parameter.MatchString(text)}
+	names := fileName.FindAllString(text, -1)
+	if slices.Contains(names, "SS_IN") {
+		c.in = "in"
+	}
+	if slices.Contains(names, "SS_OUT") {
+		c.out = "out"
+	}
+	return c
+}
+
+// ReadsFile reports whether the command takes its input from a temporary file.
+func (c *Command) ReadsFile() bool { return c.in != "" }
+
+// WritesFile reports whether it leaves its output in one.
+func (c *Command) WritesFile() bool { return c.out != "" }
+
+// Name is what messages call the command.
+func (c *Command) Name() string {
+	if c.script != nil {
+		return c.script.name
+	}
+	return filepath.Base(c.argv[0])
+}
+
+var shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
+
+// CheckEach returns why the command cannot take a record as its argument, or nil.
+func (c *Command) CheckEach() error {
+	if c.script != nil {
+		for _, found := range c.script.replacements {
+			// A script that knows of "$1" may mean a bare {} as it is.
+			if found != "{}" || !c.placed {
+				return fmt.Errorf(`a script's text is never changed, so %q stays as it is; the record is "$1", as in "${1%%.*}", or use -- COMMAND`, found)
+			}
+		}
+		return nil
+	}
+	inShell := false
+	for i, arg := range c.argv[:len(c.argv)-1] {
+		inShell = inShell || slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh", "ash"}, filepath.Base(arg))
+		if inShell && shellFlag.MatchString(arg) {
+			if found := recordString.FindString(c.argv[i+1]); found != "" {
+				return fmt.Errorf(`%s in %q would run each record as shell code; use ss-shell --each -c SCRIPT, where the record is "$1"`, found, c.argv[i+1])
+			}
+			break
+		}
+	}
+	return nil
+}
+
+var foreignPlaceholder = regexp.MustCompile(`(^|[ /=])\{%\}|^\{[1-9]\}$`)
+
+// Doubt returns a warning about an argument that looks like a placeholder but will stay as it is, or nothing.
+func (c *Command) Doubt(mode Mode) string {
+	if c.script != nil {
+		return ""
+	}
+	for _, arg := range c.argv {
+		switch {
+		case hasOwnBraces(arg):
+			return "" // what follows is theirs
+		case mode != PerRecord && arg != "" && replacementString.FindString(arg) == arg:
+			return arg + " is replaced only under --each; here it stays as it is"
+		case mode == PerRecord && foreignPlaceholder.MatchString(arg):
+			return fmt.Sprintf(`%q stays as it is: for fields, use --send; the job is $SS_SLOT`, arg)
+		}
+	}
+	return ""
+}
+
+// takesArguments reports whether a record is an argument under --each, and not only in a file.
+func (c *Command) takesArguments() bool { return c.in == "" || c.placed }
+
+// arguments returns the argv of one run. Under --each, words are its record, with
+// sep to join them, and number is that record's. Else they are nil and 0.
+func (c *Command) arguments(words []string, number uint64, sep, in, out string) []string {
+	if c.script != nil {
+		if words == nil {
+			return c.argv
+		}
+		return slices.Concat(c.argv, []string{filepath.Base(c.argv[0])}, words)
+	}
+	if !c.placed && !c.numbered && c.in == "" && c.out == "" {
+		return slices.Concat(c.argv, words)
+	}
+	values := func(found string) []string {
+		switch {
+		case strings.HasPrefix(found, "{in}"):
+			return []string{in}
+		case strings.HasPrefix(found, "{out}"):
+			return []string{out}
+		case found == numberString && number > 0:
+			return []string{strconv.FormatUint(number, 10)}
+		case found == numberString || words == nil:
+			return []string{found}
+		}
+		replaced := make([]string, len(words))
+		for i, word := range words {
+			replaced[i] = replace(found, word)
+		}
+		return replaced
+	}
+	var argv []string
+	for _, arg := range c.argv {
+		if arg != "" && placeholder.FindString(arg) == arg {
+			argv = append(argv, values(arg)...)
+			continue
+		}
+		// One pass, so that a record's own text is never searched for placeholders.
+		argv = append(argv, placeholder.ReplaceAllStringFunc(arg, func(found string) string { return strings.Join(values(found), sep) }))
+	}
+	if !c.placed && !c.numbered {
+		argv = append(argv, words...)
+	}
+	return argv
+}
+
+// blame returns the status to judge a run by, where the user gave no list: 0 is
+// success. report is what a script said as it exited.
+func (c *Command) blame(status int, report string) int {
+	switch {
+	case status != 0 && c.script != nil:
+		return c.script.blame(status, report)
+	case status == statusNoMatch && isGrep(unwrap(c.argv)):
+		return 0
+	}
+	return status
+}

@@ -1,0 +1,49 @@
+package shell
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"shellstreaming/internal/frame"
+)
+
+// recordCount numbers records for {#}. Under --state it goes on where the last
+// run ended, so that a file that is named after its number is not overwritten.
+type recordCount struct {
+	// earlier is how many the runs before this one have numbered.
+	earlier atomic.Uint64
+	// taken counts those that jobs have taken in this run. The pool's lock guards it.
+	taken uint64
+	// passed counts those that have reached the emitter, which is also where notes are taken.
+	passed uint64
+	noted  bool
+}
+
+// countNote is the form of its note, which starts with a version.
+const countNote = "count 1 %d\n"
+
+// Restore implements stream.Keeper.
+func (c *recordCount) Restore(h *frame.Header, note io.Reader) error {
+	c.noted = h.Replay == frame.ReplayState
+	if note == nil {
+		return nil
+	}
+	var earlier uint64
+	if _, err := fmt.Fscanf(note, countNote, &earlier); err != nil {
+		return fmt.Errorf("the note of the last run is damaged: %w", err)
+	}
+	c.earlier.Store(earlier)
+	return nil
+}
+
+// Note implements stream.Keeper.
+func (c *recordCount) Note(w io.Writer) (holds bool, err error) {
+	if c.noted {
+		_, err = fmt.Fprintf(w, countNote, c.earlier.Load()+c.passed)
+	}
+	return false, err
+}
+
+// Holding implements stream.Keeper.
+func (c *recordCount) Holding() bool { return false }

@@ -1,0 +1,176 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
+)
+
+// retire ends a process that owes nothing.
+func (d *daemon) retire() error {
+	proc := d.proc
+	proc.closeStdin()
+	if d.asked == 0 && d.generation != d.pool.generation.Load() || d.asked == 0 && d.slot > d.pool.MinJobs {
+		proc.discard() // it may be loading yet, and has nothing to finish
+		d.proc = nil
+		return nil
+	}
+	if d.asked > 0 {
+		defer proc.limit()()
+	}
+	for start, told := time.Now(), false; proc.stdout >= 0; {
+		if proc.poll(-1, tick).stdout {
+			if err := d.receive(); err != nil {
+				return err
+			}
+		} else if err := proc.reap(syscall.WNOHANG); err != nil {
+			return err
+		} else if proc.exited && !proc.poll(-1, 0).stdout {
+			break
+		} else if !told && d.asked > 0 && time.Since(start) > 10*time.Second {
+			told = true
+			d.pool.stage.Log.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
+		}
+	}
+	if len(d.buf) > 0 {
+		return d.extra(d.buf)
+	}
+	d.proc = nil
+	err := proc.wait()
+	if f := (*failure)(nil); errors.As(err, &f) {
+		return f.fatal("", " at the end of its input")
+	}
+	return err
+}
+
+// bury deals with a process that has closed its output.
+func (d *daemon) bury() error {
+	p, proc := d.pool, d.proc
+	if len(d.buf) > 0 && len(d.flights) == 0 {
+		return d.extra(d.buf)
+	}
+	// One that lingers with no output is of no more use.
+	linger := time.AfterFunc(2*time.Second, func() { terminate(proc.pid) })
+	if d.closed {
+		linger.Reset(d.patience())
+	}
+	err := proc.wait()
+	linger.Stop()
+	d.proc = nil
+	var f *failure
+	if err != nil && !errors.As(err, &f) {
+		return err
+	}
+	// A count that ends in a failure proves nothing: a stray line may stand for the answer that it died over.
+	switch {
+	case d.counted() && f == nil && len(d.buf) > 0:
+		return d.extra(d.buf)
+	case d.counted() && f == nil:
+		d.confirm()
+	case d.counted() && d.closed:
+		return f.fatal("", " at the end of its input")
+	case d.given > 0 && f == nil && d.closed:
+		return d.missing("")
+	}
+	switch {
+	case f == nil && d.closed:
+		return nil
+	case f == nil:
+		f = &failure{
+			status: proc.status.ExitStatus(), stderr: proc.stderr.finish(),
+			reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record")),
+		}
+	case len(d.flights) == 0 && (p.Stateful || d.answered == 0 && p.Retries == 0 || p.Retries == 0 && p.stage.SaveReject == nil):
+		return f.fatal("", "")
+	}
+	if len(d.flights) == 0 {
+		d.died = f
+		return nil
+	}
+	return d.recover(f)
+}
+
+// recover decides what follows a failure. The whole round is sent again, as none of its answers is confirmed.
+func (d *daemon) recover(f *failure) error {
+	p := d.pool
+	alone := d.given == 1 && (p.Marker != nil || d.sent == 1)
+	// A process can die of its own accord, so one death proves that a record is to blame only if the process was new.
+	proven := d.rounds == 0 || f.status == statusTimedOut
+	owed := d.given > d.full || d.rounds == 0
+	suspect := d.isolate()
+	if owed {
+		suspect.deaths++
+	}
+	tries := max(suspect.deaths, 1)
+	switch {
+	case p.Stateful:
+		return f.fatal(suspect.task.where(), "; it is --stateful, and so is not started again")
+	case tries <= p.Retries:
+		p.backOff(f, tries)
+	case f.status == posix.NotFound && d.answered == 0:
+		return f.fatal("", "")
+	case p.stage.SaveReject == nil:
+		return f.fatal(suspect.task.where(), "; --retries N starts it again, and --rejects FILE saves the records that cause this")
+	case !alone || !proven && tries == 1: // the next process gets it alone
+	case suspect.to-suspect.from > 1 && !suspect.task.whole:
+		d.fenceAfter((suspect.to - suspect.from) / 2)
+	default:
+		suspect.answer = &answer{from: suspect.from, to: suspect.to, failure: f}
+		p.locked(func() { d.land(1) })
+	}
+	return nil
+}
+
+// isolate abandons the round of a dead process. It puts fences around what that had to answer next, and returns that.
+func (d *daemon) isolate() *flight {
+	sent, full := d.sent, min(d.full, max(d.given-1, 0))
+	before := max(0, min(d.sent-(d.asked-d.answered), sent-1))
+	d.abandon()
+	if d.pool.Marker != nil {
+		d.flights[max(full-1, 0)].fence, d.flights[full].fence = true, true
+		return d.flights[full]
+	}
+	// A process that buffers was further on than its answers show. The last fence halves what is left to search.
+	d.fenceAfter(before)
+	d.fenceAfter(before + 1)
+	if before+1 < sent {
+		d.fenceAfter((before + 1 + sent) / 2)
+	}
+	i, _ := d.find(before)
+	return d.flights[i]
+}
+
+// find returns which flight has record n of those in hand, counted from 0, and how many come before it there.
+func (d *daemon) find(n int) (i, before int) {
+	for n >= d.flights[i].to-d.flights[i].from {
+		n -= d.flights[i].to - d.flights[i].from
+		i++
+	}
+	return i, n
+}
+
+// fenceAfter makes a round end after the first n records in hand.
+func (d *daemon) fenceAfter(n int) {
+	if n == 0 {
+		return
+	}
+	i, before := d.find(n - 1)
+	d.split(i, before+1)
+	d.flights[i].fence = true
+}
+
+// abandon drops the answers of a round that will never be confirmed.
+func (d *daemon) abandon() {
+	for _, f := range d.flights[:d.given] {
+		if f.answer != nil {
+			f.answer.out.release()
+			f.answer = nil
+		}
+	}
+	d.collector.used = 0
+	d.round = round{}
+}

@@ -1,0 +1,255 @@
+package shell
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// starvedAfter is how long a daemon may owe an answer before it is looked at.
+	starvedAfter = 1500 * time.Millisecond
+	// hiddenAfter is how long the first answer of one that cannot be seen may take, before it gets more input.
+	hiddenAfter = 5 * time.Second
+	// glance is the silence after which a daemon is looked at, where there is a reason to.
+	glance = 10 * time.Millisecond
+	// silentAfter is how long its first answer may take, once it has read the record, before the user is told.
+	silentAfter = 30 * time.Second
+	// maxLoading is how long a daemon under --timeout may take to read its first input.
+	maxLoading = 5 * time.Minute
+	// morsel is how many more records a daemon gets at a time, while it may just be slow.
+	morsel = 512
+	// bufferSize is a little less than the least that programs buffer.
+	bufferSize = 4000
+	// maxStarved is the most bytes that a daemon gets while it answers none of them, and maxRound the most in one round.
+	maxStarved = 16 << 20
+	maxRound   = 1 << 30
+)
+
+// diagnose looks at a daemon that owes an answer. last says that it will get no more; quiet, that nothing has just happened.
+func (d *daemon) diagnose(last, quiet bool) error {
+	p, proc := d.pool, d.proc
+	if d.given == 0 && proc.stdin >= 0 {
+		return nil
+	}
+	silence := time.Since(d.progress)
+	if !d.loaded {
+		if d.loaded = d.answered > 0 || proc.stdin < 0 || unread(proc.stdin) < proc.written; d.loaded {
+			d.progress = time.Now()
+		} else if p.Timeout > 0 && silence > max(p.Timeout, maxLoading) {
+			proc.expire()
+		} else if p.Timeout > 0 && silence > max(p.Timeout, silentAfter) {
+			d.tell(fmt.Sprintf("%s has read no input yet; --timeout gives it %v to load", d.name(), maxLoading))
+		}
+		return nil
+	}
+	if quiet && d.learning() {
+		d.learn()
+	}
+	if d.late() {
+		return d.timeOut()
+	}
+	if d.answered == 0 && silence > silentAfter && !d.buffers {
+		d.tell(d.owing() + "; it may just be slow, or " + d.cure())
+	}
+	if !quiet || proc.stdin < 0 || silence < starvedAfter && !d.buffers {
+		return nil
+	}
+	return d.prod(d.look(), last)
+}
+
+func (d *daemon) late() bool { return d.pool.Timeout > 0 && time.Since(d.progress) > d.pool.Timeout }
+
+// timeOut ends a process that is late.
+func (d *daemon) timeOut() error {
+	idle := d.look() == asleep
+	// It has passed over one of several records, and nobody can tell which.
+	if d.sent > 1 && d.pool.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
+		return d.missing("")
+	}
+	if idle {
+		d.warnOfBuffer()
+	}
+	d.proc.expire()
+	closeFD(&d.proc.stdout)
+	return d.bury()
+}
+
+// prod deals with a daemon that has been silent for a while, and looks as s says.
+func (d *daemon) prod(s sight, last bool) error {
+	silence := time.Since(d.lastEvent())
+	switch {
+	case s == asleep && d.flushes && !d.buffers:
+		// More input would only give a stray line the chance to make up the count.
+		return d.missing("")
+	case s == asleep && d.proc.written-d.writtenThen >= maxStarved:
+		return d.missing(", and waits for more")
+	case s == asleep:
+		d.warnOfBuffer()
+		d.buffers = true
+		d.feed(last)
+	case s < d.usual:
+		// It is at work. If it only looks so, the end of its input is no harm once nothing else can follow.
+		if last && silence > d.patience() && s > deaf {
+			d.feed(last)
+		}
+	case d.flushes && silence < d.patience():
+	case d.flushes && !d.pool.Stateful:
+		// Only the end of its input can tell a dropped record from a slow one.
+		d.pool.stage.Log.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
+		d.endInput()
+	case d.printed >= bufferSize && d.slowest < tick && !d.flushes:
+		// Quick answers and then none: those were a buffer that had filled up.
+		d.warnOfBuffer()
+		d.buffers = true
+		d.feed(last)
+	case d.buffers, !d.fed.IsZero() && silence > starvedAfter+2*d.slowest, silence > hiddenAfter:
+		d.feed(last)
+	}
+	return nil
+}
+
+// patience is the silence that no work of this daemon would explain.
+func (d *daemon) patience() time.Duration {
+	patience := 10*time.Second + 20*d.slowest
+	if d.rounds == 0 {
+		patience += 2 * d.loading
+	}
+	return patience
+}
+
+// endsInSilence ends the input of a daemon that is late. One that then just exits was not at work on any record.
+func (d *daemon) endsInSilence() bool {
+	proc := d.proc
+	if proc.stdin < 0 || proc.sending() || unread(proc.stdin) > 0 {
+		return false
+	}
+	proc.closeStdin()
+	if !proc.poll(-1, time.Second).stdout || proc.read(make([]byte, 1)) > 0 {
+		return false
+	}
+	for range 100 {
+		if proc.reap(syscall.WNOHANG) != nil || proc.exited {
+			break
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return proc.exited && proc.judge() == nil
+}
+
+// feed gives a daemon what may make it answer: more input, or else the end of it.
+func (d *daemon) feed(last bool) {
+	all := d.given == len(d.flights)
+	switch {
+	case d.proc.sending():
+	case d.fenced(), all && (last || d.pool.paused()):
+		d.endInput()
+	case all && d.stranded():
+		d.pool.stage.Log.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
+		d.endInput()
+	case !d.fed.IsZero() && d.open():
+	case d.buffers:
+		d.quota, d.fed = 2*d.sent+morsel, time.Now()
+	default:
+		d.quota, d.fed = d.sent+morsel, time.Now()
+	}
+}
+
+// paused reports whether all input has been taken, up to a mark behind which a head sends nothing until it has every answer.
+func (p *pool) paused() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.order, func(t *task) bool { return t.mark != nil && (t.mark.Drain || t.mark.Closing) })
+}
+
+// stranded reports whether the input waits for the daemon, as the daemon does for the input.
+func (d *daemon) stranded() bool {
+	// A head sends about this many marks ahead at most.
+	const mostMarks = 1000
+	p := d.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	full := !p.hasRoom() || d.size >= maxRound
+	for _, held := range p.held {
+		full = full || held.Last-held.First >= mostMarks
+	}
+	silence := time.Since(d.lastEvent())
+	if !d.buffers || p.Stateful { // a new start would be costly
+		return (full || len(p.held) > 0) && silence > silentAfter+2*d.loading
+	}
+	return full && silence > tick || len(p.held) > 0 && silence > hiddenAfter
+}
+
+// endInput closes the process's stdin. Its exit will confirm the round, or show that the count is wrong.
+func (d *daemon) endInput() {
+	d.proc.closeStdin()
+	d.closed, d.fed = true, time.Now()
+	d.pool.locked(func() { d.hungry = false })
+}
+
+func (d *daemon) tell(message string) {
+	if !d.slow {
+		d.slow = true
+		d.pool.stage.Log.Warn(message)
+	}
+}
+
+func (d *daemon) warnOfBuffer() {
+	if !d.pool.buffers.Swap(true) {
+		d.pool.stage.Log.Warn(d.owing() + "; " + d.cure())
+	}
+}
+
+func (d *daemon) owing() string {
+	answered := "none"
+	if d.answered > 0 {
+		answered = fmt.Sprint(d.answered)
+	}
+	return fmt.Sprintf("%s has read %s and answered %s", d.name(), stream.Counted(d.asked, "record"), answered)
+}
+
+func (d *daemon) cure() string {
+	p := d.pool
+	cure := "it may be buffering: make it flush each line, or drop --daemon"
+	if strings.Contains(strings.Join(p.Command.argv, " "), "awk") {
+		cure = "it may be buffering: try mawk -W interactive, or drop --daemon"
+	}
+	switch {
+	case d.flushes && !d.buffers && p.Marker == nil && p.Reply == nil:
+		return "a daemon prints one line for each record; if it drops lines, use --marker"
+	case p.Marker != nil:
+		return cure + fmt.Sprintf("; or it may not pass the marker %q on: name what it prints instead with --reply", *p.Marker)
+	case p.Reply != nil:
+		return cure + fmt.Sprintf("; or it may not end each answer with %q", *p.Reply)
+	}
+	return cure + "; if it drops lines, use --marker"
+}
+
+func (d *daemon) missing(state string) error {
+	return fmt.Errorf("%s%s, so its answers may have shifted; %s", d.owing(), state, d.cure())
+}
+
+func shown(line []byte) string { return fmt.Sprintf("%.200q", bytes.TrimRight(line, "\r\n")) }
+
+func (d *daemon) banner() error {
+	return fmt.Errorf("%s printed an extra line before it read any record: %s; send such lines to stderr", d.name(), shown(d.firstLine))
+}
+
+// extra is the error for output that no record is owed.
+func (d *daemon) extra(line []byte) error {
+	if d.firstLine == nil {
+		d.firstLine = line
+		return d.banner()
+	}
+	cure := "a daemon prints one line for each record; for any other number, use --reply or --marker"
+	if d.pool.Reply != nil || d.pool.Marker != nil {
+		cure = "a daemon prints nothing after the end of its answer; for a last word at the end of the input, use --stream"
+	}
+	return fmt.Errorf("%s printed an extra line after answering %s: %s (its first line was %s); %s",
+		d.name(), stream.Counted(d.answered, "record"), shown(line), shown(d.firstLine), cure)
+}

@@ -1,0 +1,316 @@
+package shell
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stream"
+)
+
+// emitter passes finished tasks on, in order.
+type emitter struct {
+	*pool
+	announcer announcer
+	parser    parser
+	task      *task
+	cursor    cursor
+	// final says that the answer in hand ends its batch.
+	final bool
+	// gathered is small output that waits to go in one part. begun says that the batch has parts, out or gathered.
+	gathered      frame.Records
+	meta          *frame.Meta
+	begun, closed bool
+
+	keeper  keeper
+	table   *record.Format // of the header row that daemons last printed
+	tableOf []byte
+	tableIn *shape
+	scratch []byte
+	decoded []byte
+
+	streak int
+	// fed says that the command has had records.
+	fed bool
+	// unended, if set, is why no output may follow that of the last answer.
+	unended error
+	undone
+}
+
+func newEmitter(p *pool) *emitter {
+	e := &emitter{pool: p, announcer: announcer{out: p.out, heritage: &p.heritage}, keeper: keeper{names: p.Keep, format: record.JSONL()}}
+	e.parser = parser{Shell: p.Shell, emit: e.records, where: func() string { return e.task.where() }}
+	return e
+}
+
+func (e *emitter) run() error {
+	var t *task
+	for {
+		if t = e.next(t, false); t == nil {
+			if err := e.flush(); err != nil {
+				return err
+			}
+			if t = e.next(nil, true); t == nil {
+				return nil
+			}
+		}
+		if err := e.emit(t); err != nil {
+			_ = e.flush()
+			return err
+		}
+	}
+}
+
+func (e *emitter) flush() error {
+	if e.gathered.Count > 0 {
+		if err := e.part(e.gathered, true); err != nil {
+			return err
+		}
+	}
+	return e.out.Flush()
+}
+
+func (e *emitter) emit(t *task) error {
+	switch {
+	case t.mark != nil:
+		return e.passMark(t.mark)
+	case t.meta == nil && e.Keep != nil:
+		return e.announcer.announce(t.shape.header, e.keeper.format)
+	case t.meta == nil:
+		return e.announcer.announce(t.shape.header, t.shape.out)
+	}
+	e.task, e.meta, e.closed = t, t.meta, false
+	if t.left {
+		return e.passLeft(t)
+	}
+	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
+	e.fed = e.fed || t.sent.count > 0
+	for i, a := range t.answers {
+		e.final = t.closes && i == len(t.answers)-1 && t.err == nil && len(t.refused) == 0 && !a.apart
+		if err := e.answer(t, a); err != nil {
+			return err
+		}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	if err := e.cursor.finish(); err != nil {
+		return err
+	}
+	if t.closes && !e.closed {
+		return e.part(e.gathered, false)
+	}
+	return nil
+}
+
+func (e *emitter) answer(t *task, a *answer) error {
+	if a.failure != nil {
+		return e.failure(a)
+	}
+	e.streak = 0
+	format, err := e.formatOf(t, a)
+	if err != nil {
+		return err
+	}
+	if !a.apart {
+		return e.parse(a.from, format, a.out.chunks)
+	}
+	i := a.from
+	for _, c := range a.out.chunks {
+		answers, err := c.load(&e.decoded)
+		if err != nil {
+			return err
+		}
+		for _, text := range answers.All() {
+			if err := e.parse(i, format, []chunk{textChunk(text)}); err != nil {
+				return err
+			}
+			i++
+		}
+	}
+	return nil
+}
+
+// formatOf returns the format of an answer. A daemon names its columns once, for all its answers.
+func (e *emitter) formatOf(t *task, a *answer) (*record.Format, error) {
+	if a.headerRow == nil {
+		return t.shape.out, nil
+	}
+	if !bytes.Equal(a.headerRow, e.tableOf) || t.shape != e.tableIn {
+		text, err := charset.NewReader(bytes.NewReader(a.headerRow), e.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		e.parser.begin(t.shape.out)
+		if err := e.parser.readAll(text, make([]byte, 4<<10)); err != nil {
+			return nil, err
+		}
+		e.table, e.tableOf, e.tableIn = e.parser.cutter.Format().Midway(), a.headerRow, t.shape
+	}
+	return e.table, nil
+}
+
+// parse passes on the records of one answer, which starts with that to sent record i.
+func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
+	if e.Keep != nil {
+		rec, err := e.cursor.seek(i)
+		if err != nil {
+			return err
+		}
+		if err := e.keeper.read(e.task.shape.in, rec, e.cursor.chunk.meta); record.IsGone(err) {
+			return stream.Usage(err)
+		} else if err != nil {
+			return e.cursor.reject(rec, err.Error(), nil)
+		}
+	}
+	if err := e.read(format, text); err != nil {
+		return err
+	}
+	// Most formats pass over a blank line, but the record that it answers must not vanish.
+	if e.Keep != nil && e.parser.found == 0 && isBlank(text, format) {
+		return e.pass(e.keeper.alone(e.parser.cutter.Format()), e.keeper.format, true)
+	}
+	return nil
+}
+
+// read feeds the parser one answer.
+func (e *emitter) read(format *record.Format, text []chunk) error {
+	e.parser.begin(format)
+	if !charset.IsUTF8(e.Encoding) && e.Encoding != "" {
+		r, err := charset.NewReader(&chunkReader{chunks: text}, e.Encoding)
+		if err != nil {
+			return err
+		}
+		if len(e.scratch) == 0 {
+			e.scratch = make([]byte, 64<<10)
+		}
+		return e.parser.readAll(r, e.scratch)
+	}
+	for n, c := range text {
+		recs, err := c.load(&e.scratch)
+		if err != nil {
+			return err
+		}
+		if n == len(text)-1 {
+			return e.parser.feed(recs.Data, record.EOF)
+		}
+		if err := e.parser.feed(recs.Data, record.More); err != nil {
+			return err
+		}
+	}
+	return e.parser.feed(nil, record.EOF)
+}
+
+func (e *emitter) failure(a *answer) error {
+	f := &stream.CommandFailure{Status: a.failure.status, Stderr: a.failure.stderr}
+	for i := a.from; i < a.to; i++ {
+		rec, err := e.cursor.seek(i)
+		if err != nil {
+			return err
+		}
+		if i-a.from == brokenAfter { // a large window need not repeat it for ever
+			f = &stream.CommandFailure{Status: f.Status}
+		}
+		if err := e.cursor.reject(rec, a.failure.reason, f); err != nil {
+			return err
+		}
+		if err := e.keepFailed(rec); err != nil {
+			return err
+		}
+	}
+	if e.Mode == PerRecord && e.backlog.replayed(e.meta) {
+		return nil // those that failed in earlier runs come in a row, however far apart they were
+	}
+	e.streak++
+	if e.streak >= brokenAfter {
+		return a.failure.fatal("", fmt.Sprintf(", %d times in a row: the command seems broken, and not its input", e.streak))
+	}
+	return nil
+}
+
+// records adds output to the batch in hand.
+func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err error) {
+	if e.unended != nil {
+		return e.unended
+	}
+	if last {
+		if err := e.checkEnd(recs); err != nil {
+			return err
+		}
+	}
+	if e.Keep != nil {
+		if recs, err = e.keeper.join(recs, f, e.heritage.Load(), e.parser.reject); err != nil || recs.Count == 0 {
+			return err
+		}
+		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
+			e.keeper.warned = true
+			e.stage.Log.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+		}
+		f = e.keeper.format
+	}
+	if recs, err = e.inBatchEra(recs, f); err != nil || recs.Count == 0 {
+		return err
+	}
+	return e.pass(recs, f, last)
+}
+
+// pass adds records to the batch in hand. last says that they end an answer.
+func (e *emitter) pass(recs frame.Records, f *record.Format, last bool) error {
+	const gather = 32 << 10
+	if err := e.announcer.change(f, e.begun); err != nil {
+		return err
+	}
+	e.begun = true
+	more := !last || !e.final
+	if len(recs.Data) < gather && (more || e.gathered.Count > 0) {
+		if e.gathered.AppendAll(recs); len(e.gathered.Data) < 4*gather {
+			return nil
+		}
+		return e.part(e.gathered, more)
+	}
+	if e.gathered.Count > 0 {
+		if err := e.part(e.gathered, true); err != nil {
+			return err
+		}
+	}
+	return e.part(recs, more)
+}
+
+// part sends recs, which are the gathered ones if there are any.
+func (e *emitter) part(recs frame.Records, more bool) error {
+	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
+	b.Exact, e.begun, e.closed = false, more, !more
+	b.Pending, b.Stamp = b.Pending || e.holdsTime(), e.outputStamp(b.Stamp)
+	defer e.gathered.Reset()
+	if !more {
+		if err := e.backlog.endBatch(); err != nil {
+			return err
+		}
+	}
+	return e.out.Batch(&b)
+}
+
+// chunkReader reads the bytes of chunks.
+type chunkReader struct {
+	chunks        []chunk
+	rest, scratch []byte
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		if len(r.chunks) == 0 {
+			return 0, io.EOF
+		}
+		recs, err := r.chunks[0].load(&r.scratch)
+		if err != nil {
+			return 0, err
+		}
+		r.rest, r.chunks = recs.Data, r.chunks[1:]
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

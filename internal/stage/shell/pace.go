@@ -1,0 +1,92 @@
+package shell
+
+import (
+	"math"
+	"time"
+)
+
+// unbounded is a handful that only its bytes limit.
+const unbounded = 1 << 24
+
+// runPace paces a command that starts anew for each handful. A run should be long
+// enough that starting it costs little, and otherwise short, so that answers are
+// prompt and jobs end together.
+type runPace struct {
+	// quickest is the run that took least time. With a run of another size, it tells start-up from work.
+	quickest struct {
+		records int
+		took    time.Duration
+	}
+	startup     time.Duration
+	measured    bool
+	runs        int
+	most, least int
+}
+
+const (
+	shortRun = 50 * time.Millisecond
+	// runsPerStartup is how many times its start-up a run may take, unless that start-up is long.
+	runsPerStartup = 20
+)
+
+func (p *runPace) handful() (most, least int) {
+	if p.runs == 0 {
+		return unbounded, 0
+	}
+	return p.most, p.least
+}
+
+func (p *runPace) observe(records int, took time.Duration) {
+	q := &p.quickest
+	if p.runs++; p.runs > 1 && (records >= 2*q.records || 2*records <= q.records) {
+		perRecord := max(0, float64(took-q.took)/float64(records-q.records))
+		p.startup = max(0, min(q.took, took)-time.Duration(perRecord*float64(min(q.records, records))))
+		p.measured = true
+	}
+	// The record fades, so that a command which has become slower to start is noticed.
+	if q.took += q.took / 128; p.runs == 1 || took < q.took {
+		q.records, q.took = records, took
+	}
+	p.startup = min(p.startup, took)
+	n := float64(records)
+	switch work := float64(max(took-p.startup, 1)); {
+	case p.measured:
+		goal := max(shortRun, min(runsPerStartup*p.startup, 3*p.startup+2*time.Second))
+		// A small handful shows little, so it only lets the size grow by so much.
+		n = min(n*float64(goal-p.startup)/work, max(8*n, float64(p.most)))
+		p.least = int(max(1, min(n, float64(records)*float64(p.startup)/work)))
+		if p.runs%8 == 0 {
+			n *= 2 // runs of one size could never show that the estimate is wrong
+		}
+	case took > time.Second && records >= 64:
+		n /= 4
+	default:
+		n *= max(8, float64(shortRun)/work)
+	}
+	p.most = int(min(max(2, math.Ceil(n)), unbounded))
+}
+
+// steadyPace paces work whose time is in proportion to its records.
+type steadyPace struct {
+	records, took float64
+}
+
+// daemonHandful is the work in one handful for a daemon, which has several in flight.
+const daemonHandful = 20 * time.Millisecond
+
+func (p *steadyPace) observe(records int, took time.Duration) {
+	if p.took > float64(10*daemonHandful) {
+		p.records, p.took = p.records/2, p.took/2
+	}
+	p.records, p.took = p.records+float64(records), p.took+float64(took)
+}
+
+// within returns how many records take that long.
+func (p *steadyPace) within(d time.Duration) int {
+	// Few records prove little.
+	return int(min(p.records*float64(d)/max(p.took, 1), 16*p.records, unbounded))
+}
+
+func (p *steadyPace) handful() (most, least int) {
+	return max(1, p.within(daemonHandful)), max(1, p.within(time.Millisecond))
+}

@@ -1,0 +1,238 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+)
+
+// entry is something of the input that no job has taken: a header, a mark, or what is left of a batch.
+type entry struct {
+	shape *shape
+	mark  *stream.Mark
+	// meta is nil unless it is a batch.
+	meta *frame.Meta
+	in   pile
+	// whole says that it goes to the command in one piece, as a window does; open, that
+	// more parts are coming; begun, that a piece has been taken.
+	whole, open, begun bool
+	// tied says that its records are the lines of an earlier command's uncut answer.
+	tied  bool
+	lines int
+}
+
+// task is an entry's place in the order of the output. For a batch it is one handful.
+type task struct {
+	entry
+	// closes says that the batch ends with it.
+	closes bool
+
+	// sent has a record for each of in, but for those refused. Answers count by it.
+	sent    pile
+	refused []refusal
+	answers []*answer
+	// err stops the stage once the answers before it are out.
+	err  error
+	done bool
+	// left says that a signal has kept it from being run.
+	left bool
+	// taken is when a job took it.
+	taken time.Time
+	// before counts the records of this run that came before it.
+	before uint64
+}
+
+// refusal is why record index of a task could not be sent.
+type refusal struct {
+	index int
+	why   error
+}
+
+// answer is what came of the sent records from to to-1: output, or a failure that makes them rejects.
+type answer struct {
+	from, to int
+	out      pile
+	failure  *failure
+	// apart says that out has a record for each one sent, which is its answer. Else it is just text.
+	apart bool
+	// headerRow is how the daemon's output began, if it is a table.
+	headerRow []byte
+}
+
+// weight is the room that a finished task takes.
+func (t *task) weight() int {
+	n := t.in.size
+	for _, a := range t.answers {
+		n += a.out.size
+	}
+	return n
+}
+
+// pool is the Sink that shares the input among jobs.
+type pool struct {
+	*Shell
+	out     stream.Sink
+	ctx     context.Context
+	workers sync.WaitGroup
+	emitted chan struct{}
+	emitter *emitter
+	backlog *backlog
+	intake
+	// finite says that the input has an end, so that a signal leaves work undone.
+	finite atomic.Bool
+	// generation counts the requests for a restart.
+	generation atomic.Int64
+	count      recordCount
+	jobsNow    *atomic.Int64
+	// buffers says that a daemon has been found to wait for input while it owed an answer.
+	buffers atomic.Bool
+
+	mu sync.Mutex
+	// room wakes the input, and ready the emitter.
+	room, ready sync.Cond
+	waiting     []*entry
+	order       []*task
+	// records and size are what waits; busy is the records that jobs have; unsent is the weight of finished tasks.
+	records, size, busy, unsent int
+	jobs                        []*job
+	active                      int
+	runs                        runPace
+	steady                      steadyPace
+	load                        Load
+	// ended says that no more input comes; halted, that a task has failed.
+	ended, halted bool
+	// fixed says that batches are not joined, so that reading far ahead gains nothing.
+	fixed bool
+	// small says that the last task to go out was.
+	small bool
+	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
+	lingerEnd time.Time
+	// held is the marks that have come in and not gone out, by head. starving wakes beg.
+	held     map[string]stream.HeldMarks
+	starving chan struct{}
+}
+
+func newPool(s *Shell, out stream.Sink) *pool {
+	p := &pool{Shell: s, out: out, ctx: s.stage.Context(), emitted: make(chan struct{}), jobsNow: s.stage.Counter("jobs")}
+	p.room.L, p.ready.L = &p.mu, &p.mu
+	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
+	p.backlog, p.unfinished = newBacklog(), map[strand]*entry{}
+	s.stage.Keep("backlog", p.backlog)
+	if s.Mode == PerRecord && s.Command.numbered {
+		s.stage.Keep("count", &p.count)
+	}
+	e := newEmitter(p)
+	p.emitter = e
+	if s.Stateful {
+		s.stage.Keep("daemon", statefulKeeper{s.Command.Name(), &e.fed})
+	}
+	// The emitter is not waited for after a failure: it may be stuck on an output that nobody reads.
+	go func() {
+		defer close(p.emitted)
+		if err := e.run(); err != nil {
+			s.stage.Fail(s.stage.Blame(e.meta, err))
+		}
+	}()
+	s.background.Go(p.watch)
+	s.background.Go(p.beg)
+	return p
+}
+
+// watch does what no record prompts.
+func (p *pool) watch() {
+	period := time.Second
+	if p.MaxJobs > p.MinJobs {
+		period = scaleEvery
+	}
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
+	stop, lingering := p.stage.Stop, (<-chan time.Time)(nil)
+	for {
+		select {
+		case <-stop:
+			stop, lingering = nil, time.After(time.Second)
+			p.locked(p.advance)
+		case <-lingering:
+			p.tellOfFinishing()
+		case <-p.ctx.Done():
+			p.locked(func() {
+				p.room.Broadcast()
+				p.ready.Broadcast()
+				p.ringAll()
+			})
+			return
+		case <-p.Restart:
+			if p.Stateful {
+				p.stage.Log.Warn("SIGUSR2 is ignored: a --stateful daemon would forget what it knows")
+				continue
+			}
+			p.generation.Add(1)
+			p.locked(p.ringAll)
+		case now := <-ticker.C:
+			p.launcher.guard.sweep()
+			p.locked(func() {
+				if p.active > 0 && !p.over() {
+					p.setJobs(scale.step(now, p.look(now)))
+				}
+			})
+		}
+	}
+}
+
+func (p *pool) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+func (p *pool) look(now time.Time) Load {
+	load := p.load
+	load.Waiting, load.Idle = p.records, p.idle() > 0
+	for _, j := range p.jobs {
+		if j.records > 0 && p.Mode != Daemon { // a daemon may be loading
+			load.Oldest = max(load.Oldest, now.Sub(j.since)/time.Duration(j.records))
+		}
+	}
+	return load
+}
+
+func (p *pool) setJobs(n int) {
+	if n == p.active {
+		return
+	}
+	if p.active > 0 {
+		p.stage.Log.Debug(fmt.Sprintf("jobs: %d", n))
+	}
+	p.active = n
+	p.jobsNow.Store(int64(n))
+	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
+		j, work, err := p.newJob(len(p.jobs) + 1)
+		if err != nil {
+			p.stage.Fail(err)
+			return
+		}
+		p.jobs = append(p.jobs, j)
+		p.workers.Go(func() {
+			if err := work(); err != nil {
+				p.stage.Fail(err)
+			}
+		})
+	}
+	p.ringAll()
+	p.room.Signal()
+}
+
+func (p *pool) newJob(slot int) (*job, func() error, error) {
+	if p.Mode == Daemon {
+		d, err := newDaemon(p, slot)
+		return &d.job, d.run, err
+	}
+	r := newRunner(p, slot)
+	return &r.job, r.run, nil
+}

@@ -1,0 +1,235 @@
+package shell
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+)
+
+// sender turns records into what a command reads. It belongs to one goroutine.
+type sender struct {
+	*Shell
+	shape   *shape
+	fields  *record.Fields
+	encoder *record.Encoder
+	// end follows each record. reserved are lines that would end an answer if they came back.
+	end      []byte
+	reserved [][]byte
+	// oneLine says that a record of several lines would get several answers.
+	oneLine bool
+	text    []byte
+	scratch []byte
+}
+
+// use prepares for records of a shape.
+func (s *sender) use(sh *shape) (err error) {
+	if s.shape != nil && s.shape.in.Equal(sh.in) {
+		return nil
+	}
+	s.shape, s.end = sh, sh.in.End()
+	if s.Send.Fields != nil || s.Send.As != nil || len(s.end) == 0 {
+		s.end = []byte{'\n'}
+	}
+	if s.Send.End != nil {
+		s.end = []byte(*s.Send.End)
+	}
+	s.reserved = nil
+	for _, line := range []*string{s.Marker, s.Reply} {
+		if s.Marker != nil && line != nil {
+			s.reserved = append(s.reserved, []byte(*line))
+		}
+	}
+	spec := sh.in.Spec()
+	s.oneLine = s.Mode == Daemon && s.Marker == nil && string(s.end) == "\n" && sh.out.Spec().Syntax != record.SyntaxCSV &&
+		(s.Send.As != nil || spec.RecordLines == 0 && spec.RecordStart == "" && spec.RecordEnd == "" && !spec.Whole)
+	switch {
+	case s.Send.As != nil:
+		if s.encoder == nil {
+			s.encoder = record.NewEncoder(record.EncoderOptions{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
+		}
+		err = s.encoder.SetFormat(sh.in)
+	case s.Send.Fields != nil:
+		s.fields, err = sh.in.Fields(s.Send.Fields...)
+	}
+	return stream.Usage(err)
+}
+
+// restart lets the next records choose a table's columns anew.
+func (s *sender) restart() {
+	if s.encoder != nil && *s.Send.As != record.ToJSON {
+		s.shape, s.encoder = nil, nil
+	}
+}
+
+// headerRow returns what a process gets before its first record.
+func (s *sender) headerRow() []byte {
+	if s.encoder == nil {
+		return nil
+	}
+	if row := s.encoder.AppendHeader(nil); len(row) > 0 {
+		return append(row[:len(row)-1], s.end...)
+	}
+	return nil
+}
+
+// verbatim reports whether recs can be sent without a look at each.
+func (s *sender) verbatim(recs frame.Records) bool {
+	return s.Send.Fields == nil && s.Send.As == nil && s.Send.End == nil && s.Mode != PerRecord &&
+		recs.Lens == nil && string(s.end) == "\n" && bytes.HasSuffix(recs.Data, s.end) &&
+		!slices.ContainsFunc(s.reserved, func(line []byte) bool { return bytes.Contains(recs.Data, line) })
+}
+
+// convert returns what is sent for recs, a record for each. It calls refuse for
+// those that cannot be sent, with their index and the byte that they start at.
+func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i, at int, rec []byte, why error) error) (frame.Records, error) {
+	ctx := stream.FieldContext(meta)
+	if s.encoder != nil {
+		s.encoder.Settle(recs, &ctx)
+	}
+	var sent frame.Records
+	at := 0
+	for i, rec := range recs.All() {
+		var err error
+		if s.text, err = s.appendRecord(s.text[:0], rec, &ctx); err == nil {
+			err = s.check(s.text)
+		}
+		if record.IsGone(err) {
+			return sent, stream.Usage(err)
+		}
+		if err == nil {
+			sent.Append(s.text)
+		} else if err := refuse(i, at, rec, err); err != nil {
+			return sent, err
+		}
+		at += len(rec)
+	}
+	return sent, nil
+}
+
+// appendRecord appends what is sent for rec. Under --each that is its arguments, with NULs between.
+func (s *sender) appendRecord(dst, rec []byte, ctx *record.Context) (_ []byte, err error) {
+	asWords := s.Mode == PerRecord && s.Command.takesArguments()
+	switch {
+	case s.encoder != nil:
+		if dst, err = s.encoder.Append(dst, rec, ctx); err != nil {
+			return dst, err
+		}
+		dst = dst[:len(dst)-1]
+	case s.fields != nil:
+		return s.appendFields(dst, rec, ctx, asWords)
+	case asWords || s.Send.End != nil:
+		dst = append(dst, s.shape.in.Trim(rec)...)
+	case s.Mode == PerRecord && s.shape.in.Spec().Whole:
+		return append(dst, rec...), nil
+	default:
+		dst = append(dst, bytes.TrimSuffix(rec, s.end)...)
+	}
+	if !asWords {
+		return append(dst, s.end...), nil
+	}
+	if bytes.IndexByte(dst, 0) >= 0 {
+		return dst, errNUL
+	}
+	return dst, nil
+}
+
+var errNUL = errors.New("it holds a NUL, which an argument cannot; pass it in a file, with {in} or $SS_IN")
+
+func (s *sender) appendFields(dst, rec []byte, ctx *record.Context, asWords bool) ([]byte, error) {
+	const cure = "; choose another with --send-%s, or use --send-as json"
+	values, err := s.fields.Read(rec, ctx)
+	if err != nil {
+		return dst, err
+	}
+	sep, end := s.Send.Sep, s.end
+	if asWords {
+		sep, end = "\x00", nil
+	}
+	for i, v := range values {
+		start, last := len(dst), i == len(values)-1
+		dst = v.AppendText(dst)
+		// A value may bring its own end, as the lines in Docker's JSON logs do.
+		if bytes.HasSuffix(dst[start:], end) {
+			dst = dst[:len(dst)-len(end)]
+		}
+		switch text := dst[start:]; {
+		case asWords && bytes.IndexByte(text, 0) >= 0:
+			return dst, errNUL
+		case len(end) > 0 && bytes.Contains(text, end):
+			return dst, fmt.Errorf("%s holds %q, which ends what is sent"+cure, s.Send.Fields[i], end, "end")
+		case last:
+		case sep != "" && bytes.Contains(text, []byte(sep)):
+			return dst, fmt.Errorf("%s holds %q, which parts the fields that are sent"+cure, s.Send.Fields[i], sep, "sep")
+		default:
+			dst = append(dst, sep...)
+		}
+	}
+	return append(dst, end...), nil
+}
+
+// check refuses text that would put a daemon's answers out of step.
+func (s *sender) check(text []byte) error {
+	if s.oneLine && bytes.IndexByte(text, '\n') < len(text)-1 {
+		return errors.New("it holds a newline, and so would get two answers; use --send-as json")
+	}
+	if s.reserved == nil {
+		return nil
+	}
+	for line := range bytes.SplitSeq(bytes.TrimSuffix(text, s.end), []byte{'\n'}) {
+		for _, reserved := range s.reserved {
+			if bytes.Equal(bytes.TrimSuffix(line, []byte{'\r'}), reserved) {
+				return fmt.Errorf("%q is the line that ends an answer; choose a --marker that no record holds", reserved)
+			}
+		}
+	}
+	return nil
+}
+
+// maxRefusals bounds the rejects that wait for one window's answer.
+const maxRefusals = 1 << 18
+
+// prepare fills in what is sent for t.
+func (s *sender) prepare(t *task) error {
+	if err := s.use(t.shape); err != nil {
+		return err
+	}
+	base := 0
+	for n, c := range t.in.chunks {
+		recs, err := c.load(&s.scratch)
+		if err != nil {
+			return err
+		}
+		if s.verbatim(recs) || n == len(t.in.chunks)-1 && s.leavesOpen(recs, c.meta) {
+			c.free = nil
+			t.sent.add(c)
+		} else {
+			sent, err := s.convert(recs, c.meta, func(i, _ int, _ []byte, why error) error {
+				if t.refused = append(t.refused, refusal{base + i, why}); len(t.refused) > maxRefusals && t.whole {
+					return fmt.Errorf("%s: over %d of its records cannot be sent, such as one where %w", stream.Where(c.meta, 0), maxRefusals, why)
+				}
+				return nil
+			})
+			if c := (chunk{recs: sent, size: len(sent.Data)}); err == nil && t.whole {
+				err = t.sent.keep(s.store, c)
+			} else {
+				t.sent.add(c)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		base += recs.Count
+	}
+	return nil
+}
+
+// leavesOpen reports whether recs, if nothing follows, go without the newline that
+// their last one lacks: the command then sees just what it would see in the file.
+func (s *sender) leavesOpen(recs frame.Records, meta *frame.Meta) bool {
+	return s.Mode != Daemon && meta.Window == nil && s.verbatim(frame.Records{Data: s.end, Lens: recs.Lens})
+}

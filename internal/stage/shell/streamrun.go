@@ -1,0 +1,285 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+)
+
+// streamRun is a streamer's run of the command. The input's goroutine writes
+// to it, and a goroutine of its own collects its output.
+type streamRun struct {
+	streamer *streamer
+	// input is the command's stdin, or the file that it will read. It is -1 once that takes no more.
+	input int
+	// proc is nil until the command has started.
+	proc *process
+	// fed says that it has had records; open, that the last one lacked its end.
+	fed, open bool
+	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
+	checked, hoards bool
+	// echo tells the eras of what it prints, and typed is the format that it reads that in.
+	echo  record.Echo
+	typed typedFormat
+	// muted says that its output is not wanted.
+	muted atomic.Bool
+	// stirred is when it last took input or gave output.
+	stirred atomic.Pointer[time.Time]
+	// collecting is held for as long as output that has been read is not passed on.
+	collecting sync.Mutex
+	// done is closed, at the time ended, when it has exited and its output is out.
+	done  chan struct{}
+	ended time.Time
+}
+
+// newStreamRun starts the command, unless that has to wait for its input file.
+func newStreamRun(s *streamer) (*streamRun, error) {
+	r := &streamRun{streamer: s, input: -1, done: make(chan struct{})}
+	in, _ := s.launcher.files(1)
+	if in == "" {
+		return r, r.start()
+	}
+	var err error
+	r.input, err = unix.Open(in, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o600)
+	return r, tempFileError(err)
+}
+
+func (r *streamRun) start() (err error) {
+	s := r.streamer
+	format, header := s.shape.out, s.shape.header
+	if format == nil {
+		format = record.Lines()
+	}
+	how := launch{slot: 1}
+	if header.Size < floodSize {
+		how.flushes = format
+	}
+	if r.proc, err = s.launcher.start(how); err != nil {
+		return err
+	}
+	r.input, r.proc.stdin = r.proc.stdin, -1
+	r.stir()
+	r.collecting.Lock()
+	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
+	go func() {
+		defer close(r.done)
+		err := r.collect(format, header.Endless)
+		if f, ok := errors.AsType[*failure](err); ok {
+			err = f.fatal("", "")
+		}
+		if err != nil && !r.muted.Load() {
+			s.stage.Fail(err)
+		}
+		r.ended = time.Now()
+	}()
+	return nil
+}
+
+// over reports whether the command has exited, and its output is out.
+func (r *streamRun) over() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// write gives text to the command. What it does not want is dropped, and it is judged by its status.
+func (r *streamRun) write(text []byte) error {
+	if r.proc != nil {
+		r.proc.gauge.Count(len(text))
+	}
+	for len(text) > 0 && r.input >= 0 {
+		n, err := unix.Write(r.input, text)
+		switch {
+		case err == nil:
+			text = text[n:]
+			r.stir()
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EAGAIN) && r.over(): // what it left in the background may hold the pipe
+			closeFD(&r.input)
+		case errors.Is(err, unix.EAGAIN):
+			if r.proc.roomy() {
+				// Else each few kilobytes that it reads would wake this process.
+				time.Sleep(time.Millisecond)
+			}
+			poll(r.input, -1, -1, tick)
+		case r.proc == nil:
+			return tempFileError(err)
+		default:
+			return fmt.Errorf("cannot write to %s: %w", r.proc.Command.Name(), err)
+		}
+	}
+	return nil
+}
+
+// finish ends the command's input, and waits until all its output is out.
+func (r *streamRun) finish() error {
+	closeFD(&r.input)
+	if r.proc == nil {
+		if err := r.start(); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-r.done:
+	case <-r.streamer.ctx.Done():
+	}
+	return context.Cause(r.streamer.ctx)
+}
+
+// rests reports whether the command waits for input, and all that it has printed is out. It waits up to patience for that.
+func (r *streamRun) rests(patience time.Duration) bool {
+	if r.proc == nil {
+		return false
+	}
+	limit := time.Now().Add(patience)
+	for pause := 100 * time.Microsecond; ; pause *= 2 {
+		if r.over() || r.waitsForInput() && r.collected() {
+			return true
+		}
+		if r.hoards || !time.Now().Before(limit) {
+			return false
+		}
+		time.Sleep(min(pause, time.Until(limit)))
+	}
+}
+
+// waitsForInput reports whether the command has dealt with all that it was given.
+// Where that cannot be seen, as with ssh or node, a silence has to show it.
+func (r *streamRun) waitsForInput() bool {
+	const silence = time.Second
+	if r.input < 0 || r.hoards {
+		return false
+	}
+	seen := look(r.proc.pid, r.input)
+	if seen < polling || seen < dozing && time.Since(*r.stirred.Load()) < silence {
+		return false
+	}
+	if !r.fed || r.checked {
+		return true
+	}
+	r.checked, r.hoards = true, hoardsInput(r.proc.pid)
+	if r.hoards && r.streamer.shape.header.Endless {
+		r.streamer.stage.Log.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
+	}
+	return !r.hoards
+}
+
+func (r *streamRun) stir() { r.stirred.Store(new(time.Now())) }
+
+// collected reports whether all that the command has printed has been passed on.
+func (r *streamRun) collected() bool {
+	if !r.collecting.TryLock() {
+		return false
+	}
+	defer r.collecting.Unlock()
+	return unread(r.proc.stdout) <= 0
+}
+
+// collect passes the output on as it comes, and waits for the command. endless says that the input may never end.
+func (r *streamRun) collect(format *record.Format, endless bool) error {
+	s := r.streamer
+	defer r.proc.limit()()
+	p := &parser{Shell: s.Shell, where: s.where, emit: func(recs frame.Records, f *record.Format, _ bool) error {
+		if r.muted.Load() {
+			return errClosed
+		}
+		return r.emitByEra(recs, f)
+	}}
+	p.begin(format)
+	p.cutter.Hasty = endless
+	stdout := &streamReader{run: r, parser: p, endless: endless}
+	var text io.Reader = stdout
+	if in, out := s.launcher.files(1); out != "" {
+		defer os.Remove(in)
+		defer os.Remove(out)
+		if err := stdout.wait(); !errors.Is(err, io.EOF) {
+			return err
+		}
+		f, err := s.openOutput(out)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		text = f
+	}
+	var err error
+	if s.Encoding != "" {
+		text, err = charset.NewReader(text, s.Encoding)
+	}
+	if err == nil {
+		err = p.readAll(text, make([]byte, frame.PartSize))
+	}
+	if !stdout.waited {
+		r.proc.discard()
+	}
+	return err
+}
+
+// streamReader reads a command's output. Its end is an error if the command failed, so that half a last line is no record.
+type streamReader struct {
+	run    *streamRun
+	parser *parser
+	// endless says that the next record may never come, so that silence has to end one that has no end of its own.
+	endless bool
+	// last is how much the last read gave.
+	last   int
+	waited bool
+}
+
+func (r *streamReader) Read(buf []byte) (int, error) {
+	for p := r.run.proc; p.stdout >= 0; {
+		if ev := r.await(); ev.stdout {
+			r.last = p.read(buf)
+			if r.last > 0 {
+				r.run.stir()
+				return r.last, nil
+			}
+		} else if err := p.reap(syscall.WNOHANG); err != nil {
+			return 0, err
+		} else if p.exited && p.timedOut.Load() {
+			break
+		} else if ev.none && r.endless && r.parser.cutter.Waiting() {
+			if err := r.parser.feed(nil, record.Pause); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return 0, r.wait()
+}
+
+// await waits for output. What follows closely on other output gets a moment to gather into a batch.
+func (r *streamReader) await() events {
+	r.run.collecting.Unlock()
+	defer r.run.collecting.Lock()
+	p := r.run.proc
+	if r.last > 0 {
+		p.doze(0, r.last)
+		r.last = 0
+	}
+	return poll(-1, p.stdout, -1, tick)
+}
+
+func (r *streamReader) wait() error {
+	if !r.waited {
+		r.waited = true
+		if err := r.run.proc.wait(); err != nil {
+			return err
+		}
+	}
+	return io.EOF
+}

@@ -1,0 +1,439 @@
+// Package outfile is a file that a stage writes, and that a restart can cut
+// back to its length at the last checkpoint.
+//
+// A note holds that length. A tag on the file, set before each write, shows
+// whether all beyond it is this pipeline's own. Nothing else is ever cut.
+//
+// What is written goes to the name, not to the file: one that is rotated or
+// removed is left as it is, and another is begun.
+//
+// A file whose name ends in .gz or .zst is compressed; see Packing.
+package outfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/disk"
+)
+
+// Options says how to open files.
+type Options struct {
+	// Append keeps what a file holds. It also lets a restart go on, with a
+	// warning, in a file that something else has changed.
+	Append bool
+	// Late puts off replacing a File until it is written to, or Begin is called.
+	Late bool
+	// AnyPacking allows a name that promises a Packing which is not written here. Such a File must be made Verbatim.
+	AnyPacking bool
+	// Mend is for a File that cannot simply be added to. It reads what an earlier
+	// run has left, and returns how much of that to keep. Such a file is never shared.
+	Mend func(contents io.Reader) (keep int64, err error)
+	Log  stream.Log
+}
+
+// writeBackSize is how much is written before the disk is told to start on it, so that a sync finds little to do.
+const writeBackSize = 2 << 20
+
+// File is a stream.Keeper that Restore opens. Writes are not buffered. It is not safe for concurrent use.
+type File struct {
+	// End is what ends a record, a newline unless changed. If the file lacks one
+	// when it is first written to, it gets one. A file of frames never does.
+	End []byte
+	// Verbatim says that what is written has been compressed already.
+	Verbatim bool
+
+	*lineage
+	path     string
+	name     string // in notes
+	openName opener
+	file     *os.File
+	info     fs.FileInfo // of the file when it was begun
+	special  bool        // a FIFO or a device
+	size     int64
+	resumed  bool // a note has cut it back, or confirmed its length
+	stale    bool // it still holds what is to be replaced
+
+	head    []byte  // what each new file under the name starts with
+	written bool    // the file has had a record in this run
+	unended bool    // the last record that Write was given lacked its end
+	recent  []byte  // the last bytes that were written
+	writes  []int64 // where in a compressed file each write of those began
+	packed  packedState
+
+	tag     tag
+	sidecar bool
+	noted   extent // as of the last sync
+	dirty   bool
+	backAt  int64 // where write-back has been started up to
+}
+
+// New returns a file that is not yet open.
+func New(path string, o Options) *File {
+	f := (&lineage{Options: o}).newFile(path, "")
+	f.openName = func(flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
+	if o.Mend == nil {
+		f.packing, _ = PackingOf(path)
+	}
+	return f
+}
+
+func (l *lineage) newFile(path, name string) *File {
+	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name}
+}
+
+// Restore implements stream.Keeper. The file is replaced, unless Append or h.Replay is set.
+func (f *File) Restore(h *frame.Header, from io.Reader) error {
+	if err := f.packing.Check(f.path); err != nil && !f.AnyPacking {
+		return stream.Usage(err)
+	}
+	n, err := f.begin(h, f.path, from)
+	if err != nil {
+		return err
+	}
+	if err := f.open(); err != nil {
+		return err
+	}
+	t, tagged := f.readTag()
+	if n != nil && n.Path != f.subject {
+		// A file that was moved to the new name has brought its tag along.
+		if n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum("")); err != nil {
+			return err
+		}
+	}
+	if n == nil && f.replay != "" && !f.Append && f.size > 0 && (from == nil || !tagged) {
+		f.warn("adding to the %d bytes that %s has, since under --state or behind a queue a file is never replaced", f.size, f.path)
+	}
+	if f.Mend != nil && f.keeping && !f.special {
+		if err := f.lockOthersOut(); err != nil {
+			return err
+		}
+	}
+	if f.noting = f.noting && !f.special; !f.noting {
+		return f.mend()
+	}
+	if err := f.lock(); err != nil || !f.noting {
+		return err
+	}
+	if err := f.measure(); err != nil {
+		return err
+	}
+	if n != nil {
+		if err := f.resume(n, n.Files[f.name]); err != nil {
+			return err
+		}
+	}
+	if err := f.mend(); err != nil {
+		return err
+	}
+	return f.claim()
+}
+
+// mend cuts off what cannot be added to, unless a note has seen to that.
+func (f *File) mend() error {
+	if f.Mend == nil || f.resumed || f.special {
+		return nil
+	}
+	if err := f.measure(); err != nil || f.size == 0 {
+		return err
+	}
+	keep, err := f.Mend(f.Contents())
+	if err != nil {
+		return fmt.Errorf("cannot add to %s: it is %w; move it away, or name another file", f.path, err)
+	}
+	if keep == f.size {
+		return nil
+	}
+	f.warn("%s was left unfinished; going on after its last whole batch, so some records may repeat", f.path)
+	return f.cut(keep)
+}
+
+// opener opens whichever file has the name of a File now.
+type opener func(flag int) (*os.File, error)
+
+// open opens the file for the first time.
+func (f *File) open() (err error) {
+	flag := os.O_CREATE | os.O_APPEND
+	late := f.Late && !f.keeping && !f.noting
+	if !f.keeping && !late {
+		flag |= os.O_TRUNC
+	}
+	info, err := os.Stat(f.path)
+	if err := f.refuseInput(info); err != nil {
+		return err
+	}
+	f.tag.Created = errors.Is(err, fs.ErrNotExist)
+	if f.special = err == nil && !info.Mode().IsRegular(); !f.special {
+		f.file, err = f.openName(flag | os.O_RDWR)
+	}
+	if f.special || errors.Is(err, fs.ErrPermission) && !f.noting {
+		f.file, err = f.openName(flag | os.O_WRONLY)
+	}
+	if err == nil {
+		err = f.identify()
+	}
+	if late && f.size > 0 {
+		f.stale, f.size = true, 0
+	}
+	return err
+}
+
+// Begin empties a file that is to be replaced, if Late has put that off.
+func (f *File) Begin() error {
+	if !f.stale {
+		return nil
+	}
+	f.stale = false
+	if err := f.keepUp(); err != nil {
+		return err
+	}
+	return f.cut(0)
+}
+
+// identify notes which file is open, and its size.
+func (f *File) identify() (err error) {
+	f.info, err = f.file.Stat()
+	if err == nil && !f.special {
+		f.size = f.info.Size()
+	}
+	return err
+}
+
+func (f *File) measure() error {
+	info, err := f.file.Stat()
+	if err == nil && !f.special {
+		f.size = info.Size()
+	}
+	return err
+}
+
+// Size returns the file's length; for a FIFO or a device, what has been written.
+func (f *File) Size() int64 { return f.size }
+
+// Contents returns a reader of what the file holds.
+func (f *File) Contents() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// SetHead gives the header row that the records stand under. An empty file gets
+// it now, and so does each that takes the place of this one.
+func (f *File) SetHead(row []byte) error {
+	f.head = bytes.Clone(row)
+	if err := f.Begin(); err != nil {
+		return err
+	}
+	done, err := f.takeTurn()
+	if err != nil {
+		return err
+	}
+	defer done()
+	return f.writeHead()
+}
+
+func (f *File) writeHead() error {
+	if !f.blank() || len(f.head) == 0 {
+		return nil
+	}
+	_, err := f.write(f.head, nil)
+	return err
+}
+
+// Write implements io.Writer. p must be whole records, unless the file is one of frames.
+func (f *File) Write(p []byte) (int, error) { return f.add(p, nil) }
+
+// WritePacked is Write for a caller that has had the file's Packing make members of the text already.
+func (f *File) WritePacked(text, members []byte) error {
+	_, err := f.add(text, members)
+	return err
+}
+
+func (f *File) add(p, members []byte) (int, error) {
+	if f.file == nil {
+		return 0, fmt.Errorf("write %s: %w", f.path, os.ErrClosed)
+	}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if err := f.Begin(); err != nil {
+		return 0, err
+	}
+	if err := f.keepUp(); err != nil {
+		return 0, err
+	}
+	done, err := f.takeTurn()
+	if err != nil {
+		return 0, err
+	}
+	defer done()
+	if err := f.writeHead(); err != nil {
+		return 0, err
+	}
+	rest := p
+	if f.unended && !f.written {
+		rest, members = bytes.TrimPrefix(rest, f.End), nil // it belongs to a record in another file
+	}
+	f.unended = f.Mend == nil && !bytes.HasSuffix(p, f.End)
+	if len(rest) == 0 {
+		return len(p), nil
+	}
+	if !f.written && f.torn() {
+		if _, err := f.write(f.End, nil); err != nil {
+			return 0, err
+		}
+	}
+	f.written = true
+	n, err := f.write(rest, members)
+	return len(p) - len(rest) + n, err
+}
+
+// torn reports whether the file's last record would swallow the next.
+func (f *File) torn() bool {
+	if f.blank() || len(f.End) == 0 {
+		return false
+	}
+	if f.packs() {
+		return f.packed.unended
+	}
+	tail := make([]byte, min(f.size, int64(len(f.End))))
+	if _, err := f.file.ReadAt(tail, f.size-int64(len(tail))); err != nil || bytes.Equal(tail, f.End) {
+		return false
+	}
+	return errors.Is(frame.NewReader(io.LimitReader(f.Contents(), 8)).Start(), frame.ErrNotFrames)
+}
+
+// write adds text in the form that the file has. members is that text packed, or nil.
+func (f *File) write(text, members []byte) (int, error) {
+	if !f.packs() {
+		return f.writeBytes(text)
+	}
+	if err := f.writePacked(text, members); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+func (f *File) writeBytes(p []byte) (int, error) {
+	if !f.noting || f.special {
+		n, err := f.file.Write(p)
+		f.size += int64(n)
+		f.remember(p[:n])
+		return n, stream.WriteError(err)
+	}
+	f.tag.Unnoted = true
+	if err := f.announce(p); err != nil {
+		return 0, err
+	}
+	n, writeErr := f.file.Write(p)
+	before := f.size
+	f.size, f.dirty = before+int64(n), true
+	f.remember(p[:n])
+	if err := f.watch(); err != nil {
+		return n, err
+	}
+	if writeErr != nil {
+		// Half a record would stay for good if the next run wrote another file.
+		if f.tag.From == before {
+			_ = f.cut(before)
+		}
+		_ = f.announce(nil) // only to be more exact than the tag that is there
+		return n, writeErr
+	}
+	if f.size-f.backAt >= writeBackSize {
+		startWriteBack(f.file, f.backAt, f.size-f.backAt)
+		f.backAt = f.size
+	}
+	return n, nil
+}
+
+// watch notices that something else has written to the file, and keeps those bytes from being cut.
+func (f *File) watch() error {
+	expected := f.size
+	if err := f.measure(); err != nil || f.size == expected {
+		return err
+	}
+	if f.size < expected {
+		return f.truncated(expected)
+	}
+	f.tag.Base, f.tag.Mixed, f.dirty, f.recent = f.size, true, true, nil
+	return f.announce(nil)
+}
+
+// Note implements stream.Keeper. It syncs the file.
+func (f *File) Note(w io.Writer) (holds bool, err error) {
+	if !f.noting {
+		return false, nil
+	}
+	if err := f.settle(); err != nil {
+		return false, err
+	}
+	if f.dirty {
+		if err := f.file.Sync(); err != nil {
+			return false, err
+		}
+		if f.seq == f.tag.Seq {
+			syncFolder(filepath.Dir(f.path))
+		}
+		f.dirty = false
+	}
+	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
+}
+
+// settle brings f.noted up to date.
+func (f *File) settle() (err error) {
+	if err = f.watch(); err == nil && f.dirty {
+		f.noted, err = f.describe()
+	}
+	return err
+}
+
+// syncFolder makes new names last. Not every file system can, or needs to.
+func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }
+
+// Replaces implements stream.Replacer.
+func (f *File) Replaces() string {
+	if f.special {
+		return ""
+	}
+	return f.lineage.Replaces()
+}
+
+// Holding implements stream.Keeper.
+func (f *File) Holding() bool { return false }
+
+// Discard removes a file that this run has made and not written to.
+func (f *File) Discard() {
+	if f.tag.Created && f.measure() == nil && f.size == 0 {
+		f.remove()
+	}
+}
+
+// Close finishes the file and closes it, if it is open.
+func (f *File) Close() error {
+	if f.file == nil {
+		return nil
+	}
+	return errors.Join(f.seal(), f.shut(), f.closeTurns())
+}
+
+// shut closes the file, if it is open. A Set may open it again.
+func (f *File) shut() error {
+	if f.file == nil {
+		return nil
+	}
+	var err error
+	if len(f.recent) > 0 {
+		err = f.checkLength()
+	}
+	if f.tag.Unnoted && !f.dirty {
+		f.tag.Unnoted = false
+		err = errors.Join(err, f.announce(nil))
+	}
+	file := f.file
+	f.file = nil
+	return errors.Join(err, file.Close())
+}

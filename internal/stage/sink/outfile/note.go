@@ -1,0 +1,182 @@
+package outfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/disk"
+)
+
+const noteVersion = 1
+
+// note is the state of a File or a Set at a checkpoint.
+type note struct {
+	Version int      `json:"version"`
+	Lineage frame.ID `json:"lineage"`
+	// Seq counts the lineage's notes.
+	Seq uint32 `json:"seq"`
+	// Path is absolute. It and the names in Files are escaped, as JSON cannot hold every name.
+	Path  string            `json:"path"`
+	Files map[string]extent `json:"files"`
+	// Glob matches the names that the files of a Set may have.
+	Glob string `json:"glob,omitempty"`
+}
+
+// extent is the start of a file: its length, and a hash of the bytes before that.
+type extent struct {
+	Length int64    `json:"length"`
+	Sum    frame.ID `json:"sum"`
+	// The Seq of its tag, and its time in Unix nanoseconds, serve to find the file when it has been rotated.
+	Begun    uint32 `json:"begun,omitempty"`
+	Modified int64  `json:"modified,omitempty"`
+}
+
+func escape(path string) string { return (&url.URL{Path: path}).EscapedPath() }
+
+func unescape(escaped string) string {
+	path, _ := url.PathUnescape(escaped)
+	return path
+}
+
+// lineage is the runs of one stage that go on from each other's notes.
+type lineage struct {
+	Options
+	id      frame.ID
+	seq     uint32
+	run     uint32 // the same in all stages of one run of a pipeline
+	subject string // the Path of its notes
+	replay  frame.Replay
+	keeping bool // files are not replaced
+	noting  bool
+	glob    string // the Glob of its notes
+
+	// packing is what the names of its files promise, or nil.
+	packing       *Packing
+	turns         *os.File // see takeTurn
+	warnedOfPlain bool
+
+	// listings are the folders that Restore has read.
+	listings map[string][]fs.DirEntry
+
+	stages []frame.Stage
+	inputs []fs.FileInfo // that those are reading
+}
+
+// begin starts a run. It returns the last run's note, which under --state may be about another path.
+func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	l.id, l.subject, l.replay = frame.NewID(), escape(abs), h.Replay
+	l.keeping, l.noting = l.Append || h.Replay != "", h.Notes
+	l.listings = map[string][]fs.DirEntry{}
+	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
+	if len(h.Heads) > 0 {
+		l.run = uint32(xxhash.Sum64String(h.Heads[0]))
+	}
+	if from == nil {
+		return nil, nil
+	}
+	var n note
+	if err := json.NewDecoder(from).Decode(&n); err != nil {
+		return nil, fmt.Errorf("%s: the note of the last run is damaged: %w", path, err)
+	}
+	switch {
+	case n.Version != noteVersion:
+		return nil, fmt.Errorf("%s: the note of the last run is of version %d; upgrade shellstreaming on this host", path, n.Version)
+	case n.Path == l.subject:
+		l.goOn(&n)
+	case l.replay == frame.ReplayQueue:
+		return nil, nil
+	}
+	return &n, nil
+}
+
+// goOn makes this run one of the lineage that wrote n.
+func (l *lineage) goOn(n *note) { l.id, l.seq = n.Lineage, n.Seq }
+
+func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
+	l.seq++
+	l.listings = nil
+	return json.NewEncoder(w).Encode(note{Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
+}
+
+// Replaces implements stream.Replacer.
+func (l *lineage) Replaces() string {
+	if l.keeping {
+		return ""
+	}
+	return unescape(l.subject)
+}
+
+func (l *lineage) warn(format string, args ...any) {
+	if l.Log != nil {
+		l.Log.Warn(fmt.Sprintf(format, args...))
+	}
+}
+
+// claim makes what the file holds now the least that it can be cut back to.
+func (f *File) claim() error {
+	if t, ok := f.readTag(); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
+		// The note just used stays the stored one until the next checkpoint has returned.
+		f.tag = t
+	} else {
+		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
+	}
+	f.tag.Run, f.tag.Unnoted, f.dirty, f.backAt = f.run, true, true, f.size
+	return f.announce(nil)
+}
+
+// tryLock reports whether it got the file in that time. Where there are no locks, the tag still guards what others write.
+func (f *File) tryLock(patience time.Duration) bool {
+	return !errors.Is(disk.LockFile(f.file, patience), disk.ErrLocked)
+}
+
+// lock waits for a predecessor to let go of the file. If a live colleague has
+// it, both only append, and this one takes no notes.
+func (f *File) lock() error {
+	const pause = 200 * time.Millisecond
+	// A stage with a note knows that it had a predecessor. One without is more likely to have a colleague.
+	patience := pause
+	if f.seq > 0 {
+		patience = disk.LockPatience
+	}
+	for waited := pause; !f.tryLock(pause); waited += pause {
+		t, ok := f.readTag()
+		subject := unescape(f.subject)
+		switch sibling := ok && f.run != 0 && t.Run == f.run; {
+		case f.replay == frame.ReplayQueue && (sibling || waited >= patience):
+			f.noting = false
+			return nil
+		case sibling && f.Append:
+			f.warn("two stages write %s, so a restart may repeat records in it; give each a file of its own", subject)
+			f.noting = false
+			return nil
+		case sibling:
+			return fmt.Errorf("two stages of this pipeline write %s; give each a file of its own", subject)
+		case waited == 5*pause:
+			f.warn("waiting for the process that is writing %s to exit", subject)
+		}
+	}
+	return nil
+}
+
+// lockOthersOut gives a predecessor a while to let go of the file. It cannot wait
+// for a colleague, since their queue would not end without this reader.
+func (f *File) lockOthersOut() error {
+	if f.tryLock(disk.LockPatience) {
+		return nil
+	}
+	return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
+}

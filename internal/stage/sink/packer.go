@@ -1,0 +1,137 @@
+package sink
+
+import (
+	"runtime"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/sink/outfile"
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// memberSize is how much text is gathered to be compressed at once. More would hardly shrink it further.
+	memberSize = 1 << 20
+	// gatherTime is how long a trickle of text may wait for more to be compressed with.
+	gatherTime = 500 * time.Millisecond
+)
+
+// packer compresses texts on several cores, while the next are read and rendered.
+type packer struct {
+	packing *outfile.Packing
+	parcels []*parcel // in the order in which they must be written
+	size    int       // of their texts
+}
+
+// parcel is text for a target, which is being compressed until done is closed.
+type parcel struct {
+	to            *target
+	text, members []byte
+	done          chan struct{}
+}
+
+// add starts on a text, which is the packer's from now on.
+func (p *packer) add(t *target, text []byte) {
+	next := &parcel{to: t, text: text, done: make(chan struct{})}
+	p.parcels, p.size = append(p.parcels, next), p.size+len(text)
+	go func() {
+		defer close(next.done)
+		next.members = p.packing.Pack(make([]byte, 0, len(text)/4), text)
+	}()
+}
+
+// full reports whether the cores have enough to do.
+func (p *packer) full() bool { return len(p.parcels) > runtime.GOMAXPROCS(0) || p.size > heldSize }
+
+// next waits for the oldest parcel, and takes it out.
+func (p *packer) next() *parcel {
+	first := p.parcels[0]
+	p.parcels[0], p.parcels, p.size = nil, p.parcels[1:], p.size-len(first.text)
+	<-first.done
+	return first
+}
+
+// pack hands over the text that t holds, and writes what is in the way of more.
+func (s *sink) pack(t *target) error {
+	if len(t.buf) == 0 {
+		return nil
+	}
+	s.packer.add(t, t.buf)
+	s.held -= len(t.buf)
+	t.buf = nil
+	for s.packer.full() {
+		if err := s.writeParcel(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packAll hands over the text of each target that holds at least so much.
+func (s *sink) packAll(least int) error {
+	waiting := s.waiting
+	s.waiting = nil
+	for _, t := range waiting {
+		if len(t.buf) < least {
+			s.waiting = append(s.waiting, t)
+			continue
+		}
+		t.waits = false
+		if err := s.pack(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather adds text to t, and compresses it once there is enough.
+func (s *sink) gather(t *target, text []byte) error {
+	s.hold(t, text)
+	switch {
+	case len(t.buf) >= memberSize:
+		return s.pack(t)
+	case s.held >= heldSize:
+		// Short texts shrink badly, so those below the average wait on.
+		return s.packAll(s.held / len(s.waiting))
+	}
+	return nil
+}
+
+func (s *sink) flushPacked() error {
+	err := s.packAll(0)
+	for err == nil && len(s.packer.parcels) > 0 {
+		err = s.writeParcel()
+	}
+	return err
+}
+
+// writeParcel writes the oldest. If that fails the rest are dropped, since they must not follow a gap.
+func (s *sink) writeParcel() error {
+	p := s.packer.next()
+	f, err := s.open(p.to)
+	if err == nil {
+		err = f.WritePacked(p.text, p.members)
+	}
+	for err != nil && len(s.packer.parcels) > 0 {
+		s.packer.next()
+	}
+	return stream.WriteError(err)
+}
+
+// choosePacking looks at the first records. If a command has compressed them already, as the
+// name promises, they are written as they are. Otherwise the name must be one that can be written.
+func (s *sink) choosePacking(recs frame.Records) error {
+	if s.packer == nil || s.packingChosen || recs.Count == 0 {
+		return nil
+	}
+	s.packingChosen = true
+	if s.asIs() && s.packer.packing.Starts(recs.Data) {
+		s.packer, s.verbatim, s.end = nil, true, nil
+		return nil
+	}
+	err := s.packer.packing.Check(s.Path.String())
+	if err != nil && s.file != nil {
+		s.file.Discard()
+	}
+	return stream.Usage(err)
+}

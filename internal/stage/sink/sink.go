@@ -1,0 +1,301 @@
+// Package sink turns a stream back into text: on a writer, in a file, or in a file for each value of a field.
+package sink
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/sink/outfile"
+	"shellstreaming/internal/stream"
+)
+
+// Form is a way to write records.
+type Form string
+
+// The forms.
+const (
+	JSON Form = "json"
+	CSV  Form = "csv"
+	TSV  Form = "tsv"
+	Text Form = "text"
+	Null Form = "null"
+	// Frames describes the stream's frames in place of its records.
+	Frames Form = "frames"
+)
+
+func (f Form) isTable() bool { return f == CSV || f == TSV }
+
+// Config says what to write, and where.
+type Config struct {
+	To Form
+	// Fields are the fields to write; nil is all.
+	Fields []string
+	// KeepFormulas leaves text in CSV as it is, even if a spreadsheet would run it.
+	KeepFormulas bool
+
+	// Path names the file or files. With none, the text goes to Writer.
+	Path   *Template
+	Append bool
+	Writer io.Writer
+}
+
+// asIs reports whether records are written as they were read.
+func (c *Config) asIs() bool { return c.To == Text && c.Fields == nil }
+
+// Check refuses a name that promises a compression which is not written here.
+// Records that go as they are may have it already, which only the first of them can show.
+func (c *Config) Check() error {
+	if c.Path == nil || c.asIs() {
+		return nil
+	}
+	return c.Path.packing().Check(c.Path.String())
+}
+
+// New returns the operator that writes records as c says. It passes on a checkpoint
+// once all before it is written.
+func New(stage *stream.Stage, c Config) stream.Operator {
+	return func(out stream.Sink) (stream.Sink, error) {
+		s := &sink{Config: c, stage: stage, out: out, targets: map[string]*target{}}
+		// First, so that a note of another pipeline is refused before a file is cut.
+		stage.Keep("layout", &s.layout)
+		s.layout.To, s.layout.Fields = c.To, c.Fields
+		options := outfile.Options{Append: c.Append, AnyPacking: s.asIs(), Log: stage.Log}
+		switch {
+		case c.Path == nil:
+			s.only = &target{}
+		case c.Path.IsFixed():
+			// A pipeline that fails before its first batch then costs nobody the last result.
+			options.Late = true
+			s.only, s.file = &target{}, outfile.New(c.Path.Fixed(), options)
+			stage.Keep("file", s.file)
+		default:
+			s.files = outfile.NewSet(c.Path.family(), options)
+			stage.Keep("file", s.files)
+		}
+		var in stream.Sink = s
+		if c.To == Frames {
+			in = describer{s}
+		}
+		switch packing := c.Path.packing(); {
+		case packing != nil:
+			s.packer = &packer{packing: packing}
+			return &paced{to: in, fail: stage.Fail, gap: gatherTime, due: time.Now().Add(gatherTime)}, nil
+		case s.files != nil:
+			return &paced{to: in, fail: stage.Fail}, nil
+		}
+		return in, nil
+	}
+}
+
+type sink struct {
+	Config
+	stage *stream.Stage
+	out   stream.Sink
+
+	format    *record.Format // nil until it is known
+	end       []byte         // what ends a record as it is written
+	windowed  bool
+	renderers []*renderer // one for each piece of a batch that is written at once
+	layout    layout
+
+	// Records go to only, or else to the target that namer names.
+	only    *target
+	file    *outfile.File
+	files   *outfile.Set
+	namer   *namer
+	targets map[string]*target
+	waiting []*target // those with text in their buffers
+	held    int       // how much
+
+	// packer is set if the text is compressed here, and verbatim if it comes so.
+	packer                  *packer
+	verbatim, packingChosen bool
+
+	input            string // the file of the last batch
+	rejecter         stream.Rejecter
+	rejected         int // in this batch
+	warnedOfEncoding bool
+	warnedOfColumns  bool
+}
+
+func (s *sink) Header(h *frame.Header) error {
+	s.windowed = h.Windowed
+	if len(h.Format) > 0 && (s.format == nil || !bytes.Equal(h.Format, s.format.JSON())) {
+		format, err := s.stage.Format(h)
+		if err == nil {
+			err = s.setFormat(format)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.out.Header(h)
+}
+
+func (s *sink) setFormat(f *record.Format) error {
+	s.format, s.end = f, []byte{'\n'}
+	switch {
+	case s.verbatim:
+		s.end = nil
+	case s.asIs():
+		s.end = f.End()
+	}
+	r, err := newRenderer(&s.Config, f)
+	if s.renderers = []*renderer{r}; err == nil && s.files != nil {
+		s.namer, err = s.Path.bind(f)
+	}
+	return stream.Usage(err)
+}
+
+// begin replaces the file, if that is still to do. input is where records now come from.
+func (s *sink) begin(input string) error {
+	if s.file == nil {
+		return nil
+	}
+	if input != s.input {
+		if err := s.file.CheckInput(input); err != nil {
+			return err
+		}
+		s.input = input
+	}
+	return s.file.Begin()
+}
+
+func (s *sink) Batch(b *frame.Batch) error {
+	if err := s.choosePacking(b.Records); err != nil {
+		return err
+	}
+	if err := s.begin(b.File); err != nil {
+		return err
+	}
+	if b.Records.Count == 0 || s.To == Null {
+		return s.out.Batch(b)
+	}
+	s.rejecter, s.rejected = s.stage.Rejecter(b, s.format), 0
+	var err error
+	switch ctx := new(stream.FieldContext(&b.Meta)); {
+	case s.only == nil:
+		err = s.deal(b.Records, ctx)
+	case s.asIs():
+		err = s.copy(b.Records)
+	default:
+		err = s.render(b.Records, ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.warnOfEncoding()
+	b.Records.Count -= s.rejected
+	return s.out.Batch(b)
+}
+
+// copy writes records as they are, and adds an end only between two.
+func (s *sink) copy(recs frame.Records) error {
+	t := s.only
+	if err := s.prepare(t); err != nil {
+		return err
+	}
+	if recs.Lens == nil && string(s.end) == "\n" || len(s.end) == 0 {
+		return s.put(t, recs.Data)
+	}
+	from, to := 0, 0
+	for i, rec := range recs.All() {
+		if to += len(rec); i == recs.Count-1 || !bytes.HasSuffix(rec, s.end) {
+			if err := s.put(t, recs.Data[from:to]); err != nil {
+				return err
+			}
+			from = to
+		}
+	}
+	return nil
+}
+
+// deal writes each record to the file that its fields name.
+func (s *sink) deal(recs frame.Records, ctx *record.Context) error {
+	r := s.renderers[0]
+	s.settle(recs, ctx)
+	at := 0
+	for _, rec := range recs.All() {
+		t, fault, err := s.targetOf(rec, ctx)
+		text := rec
+		if t != nil && !s.asIs() {
+			r.use(t.columns)
+			r.text, fault = r.append(r.text[:0], rec, ctx)
+			text = r.text
+		}
+		switch {
+		case err != nil:
+		case fault != nil:
+			err = s.reject(rec, at, fault)
+		default:
+			err = s.put(t, text)
+		}
+		if err != nil {
+			return err
+		}
+		at += len(rec)
+	}
+	return nil
+}
+
+// reject gives up on rec, which starts at that byte of the batch.
+func (s *sink) reject(rec []byte, at int, reason error) error {
+	s.rejected++
+	err := s.rejecter.Reject(at, rec, reason)
+	if err != nil {
+		// What came before the reject is good. The reject is still the first thing to report.
+		_ = s.flush()
+	}
+	return err
+}
+
+func (s *sink) warnOfEncoding() {
+	for _, r := range s.renderers {
+		if !s.warnedOfEncoding && r.encoder.Replaced() > 0 {
+			s.warnedOfEncoding = true
+			s.stage.Log.Warn("bytes that are not UTF-8 are written as U+FFFD; give ss-source an --encoding, or keep them with -r")
+		}
+	}
+}
+
+func (s *sink) Mark(m *stream.Mark) error {
+	// Any other mark only asks for more records, which is no reason to end a member.
+	if s.packer != nil && !m.Checkpoint {
+		return s.out.Mark(m)
+	}
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.out.Mark(m)
+}
+
+func (s *sink) Flush() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.out.Flush()
+}
+
+func (s *sink) End(e frame.End) error {
+	if e.Status != frame.Failed {
+		if err := errors.Join(s.begin(s.input), s.finishEmptyTable()); err != nil {
+			return err
+		}
+	}
+	err := s.flush()
+	switch {
+	case err != nil:
+	case s.file != nil:
+		err = s.file.Close()
+	case s.files != nil:
+		err = s.files.Close()
+	}
+	if err != nil {
+		return err
+	}
+	return s.out.End(e)
+}

@@ -1,0 +1,214 @@
+package sink
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/sink/outfile"
+)
+
+// Template is a file's name, in which {FIELD} and {FIELD:LAYOUT} stand for values of a record.
+type Template struct {
+	text   string
+	folder string // all that comes before the first part with a field
+	slots  []slot
+	suffix string
+}
+
+// slot is a field, with the fixed text before it.
+type slot struct {
+	before, field, layout string
+	time                  timeLayout
+}
+
+// ParseTemplate reads a file's name. {{ and }} stand for braces.
+func ParseTemplate(text string) (*Template, error) {
+	if text == "" {
+		return nil, errors.New("the file's name is empty")
+	}
+	t := &Template{text: text}
+	var fixed strings.Builder
+	for rest := text; rest != ""; {
+		switch {
+		case strings.HasPrefix(rest, "{{"), strings.HasPrefix(rest, "}}"):
+			fixed.WriteByte(rest[0])
+			rest = rest[2:]
+		case rest[0] == '{':
+			inside, after, closed := strings.Cut(rest[1:], "}")
+			s := slot{before: fixed.String(), field: inside}
+			if name, layout, _ := strings.Cut(inside, ":"); strings.Contains(layout, "%") {
+				s.field, s.layout = name, layout
+			}
+			if !closed || s.field == "" {
+				return nil, fmt.Errorf("%s: a { must start {FIELD} or {FIELD:%%F}; write {{ for a brace", text)
+			}
+			var err error
+			if s.time, err = parseTimeLayout(s.layout); err != nil {
+				return nil, fmt.Errorf("%s: %w", text, err)
+			}
+			t.slots, rest = append(t.slots, s), after
+			fixed.Reset()
+		default:
+			fixed.WriteByte(rest[0])
+			rest = rest[1:]
+		}
+	}
+	if t.suffix = fixed.String(); t.IsFixed() {
+		return t, nil
+	}
+	t.folder, t.slots[0].before = filepath.Split(t.slots[0].before)
+	t.folder = filepath.Join(t.folder, ".")
+	if sample := t.fill(func(s string) string { return s }, "x"); !filepath.IsLocal(sample) || filepath.Clean(sample) != sample {
+		return nil, fmt.Errorf("%s: from its first field on, the name cannot hold //, /./ or /../, or end in /", text)
+	}
+	return t, nil
+}
+
+func (t *Template) String() string { return t.text }
+
+// IsFixed reports whether t has no fields, and so names one file.
+func (t *Template) IsFixed() bool { return len(t.slots) == 0 }
+
+// Fixed returns the name of that file.
+func (t *Template) Fixed() string { return t.suffix }
+
+// packing returns the compression that the name promises, or nil. No record has a say in that. t may be nil.
+func (t *Template) packing() *outfile.Packing {
+	if t == nil {
+		return nil
+	}
+	packing, _ := outfile.PackingOf(t.suffix)
+	return packing
+}
+
+// Form returns the form that the name promises: that of a table, or else JSON.
+func (t *Template) Form() Form {
+	_, stem := outfile.PackingOf(t.suffix)
+	if form := Form(strings.ToLower(strings.TrimPrefix(filepath.Ext(stem), "."))); form.isTable() {
+		return form
+	}
+	return JSON
+}
+
+// path returns the path of the file that has that name within the folder.
+func (t *Template) path(name string) string {
+	if t.IsFixed() {
+		return t.suffix
+	}
+	return filepath.Join(t.folder, name)
+}
+
+// fill returns a name within the folder, with value for each field, and for each folder that a layout makes.
+func (t *Template) fill(fixed func(string) string, value string) string {
+	var name strings.Builder
+	for _, s := range t.slots {
+		parts := strings.Split(string(s.time.append(nil, time.Time{})), "/")
+		for i, part := range parts {
+			if s.layout == "" || strings.Trim(part, ".") != "" {
+				parts[i] = value
+			}
+		}
+		name.WriteString(fixed(s.before) + strings.Join(parts, "/"))
+	}
+	return name.String() + fixed(t.suffix)
+}
+
+func (t *Template) family() outfile.Family {
+	quote := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+	var rest strings.Builder
+	for _, s := range t.slots {
+		fmt.Fprintf(&rest, "%s{%s}", s.before, strings.TrimSuffix(s.field+":"+s.layout, ":"))
+	}
+	return outfile.Family{Folder: t.folder, Template: rest.String() + t.suffix, Glob: t.fill(quote.Replace, "*")}
+}
+
+// namer names the files of records of one format.
+type namer struct {
+	*Template
+	fields     *record.Fields
+	times      *record.TimeParser
+	buf, value []byte
+}
+
+func (t *Template) bind(f *record.Format) (*namer, error) {
+	names := make([]string, len(t.slots))
+	for i, s := range t.slots {
+		names[i] = s.field
+	}
+	fields, err := f.Fields(names...)
+	return &namer{Template: t, fields: fields, times: f.TimeParser()}, err
+}
+
+// name returns the name of rec's file within the folder. It lasts until the next call.
+func (n *namer) name(rec []byte, ctx *record.Context) ([]byte, error) {
+	values, err := n.fields.Read(rec, ctx)
+	if err != nil {
+		return nil, err
+	}
+	name := n.buf[:0]
+	for i, s := range n.slots {
+		name = append(name, s.before...)
+		// Equal values name one file. A window's bounds are all in the zone that the user chose, and stay in it.
+		if s.field == "window_start" || s.field == "window_end" {
+			n.value = values[i].AppendText(n.value[:0])
+		} else {
+			n.value = values[i].AppendKeyText(n.value[:0])
+		}
+		if len(n.value) == 0 {
+			return nil, fmt.Errorf("%s has no value to name a file after", s.field)
+		}
+		if s.layout != "" {
+			when, err := n.times.Time(values[i])
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", s.field, err)
+			}
+			name = s.time.append(name, when.Time())
+			continue
+		}
+		first := len(name) == 0 || name[len(name)-1] == '/'
+		if leaves(n.value, first) {
+			return nil, fmt.Errorf("%s: %.80q would leave the folder %s", s.field, n.value, n.folder)
+		}
+		name = appendEscaped(name, n.value, first)
+	}
+	n.buf = append(name, n.suffix...)
+	return n.buf, nil
+}
+
+// leaves reports whether value, taken as a path, leads up or starts at the root. first says that it starts a name.
+func leaves(value []byte, first bool) bool {
+	if first && value[0] == '/' {
+		return true
+	}
+	for part := range bytes.SplitSeq(value, []byte{'/'}) {
+		if string(part) == ".." {
+			return true
+		}
+	}
+	return false
+}
+
+// appendEscaped writes %XX for whatever would make a folder, hide the file or
+// upset a terminal, and for a % that could be taken for that: no two values share a name.
+func appendEscaped(dst, value []byte, first bool) []byte {
+	isHex := func(i int) bool { return i < len(value) && unicode.Is(unicode.ASCII_Hex_Digit, rune(value[i])) }
+	for i := 0; i < len(value); {
+		r, size := utf8.DecodeRune(value[i:])
+		if r == '/' || r == '.' && first && i == 0 || r == '%' && isHex(i+1) && isHex(i+2) || unicode.IsControl(r) || r == utf8.RuneError && size == 1 {
+			for _, c := range value[i : i+size] {
+				dst = fmt.Appendf(dst, "%%%02X", c)
+			}
+		} else {
+			dst = append(dst, value[i:i+size]...)
+		}
+		i += size
+	}
+	return dst
+}

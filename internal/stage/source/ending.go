@@ -1,0 +1,220 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stream"
+)
+
+// A complete run under --state ends in one of two ways, branch by branch.
+//
+// Where nothing can be taken back, as from a queue or a command under --stream,
+// the closing checkpoint is also a drain: all comes out before it, for good.
+//
+// Elsewhere it comes first, and what follows it is provisional: half a last line,
+// and the windows that the end forces out. A run that has more to read goes back
+// to the closing checkpoint, and does that part again, whole. A run that has not
+// must not repeat it, so the state then holds the notes from behind that part as
+// well. Those from before it get the prefix below.
+const rewindPrefix = "rewind:"
+
+// ending says that the last run was complete, and what it sent after its closing checkpoint.
+type ending struct {
+	// Length and Sum describe the text of that last record. It may be empty.
+	Length int64    `json:"length"`
+	Sum    frame.ID `json:"sum"`
+}
+
+func endingOf(rest []byte) *ending {
+	return &ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
+}
+
+// chooseNotes parts the stored notes into those for the stages, and those that an idle run stores again.
+func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
+	for _, n := range stored {
+		if strings.HasPrefix(n.Key, rewindPrefix) {
+			kept = append(kept, n)
+		} else {
+			given = append(given, n)
+		}
+	}
+	if idle {
+		return given, kept
+	}
+	for _, old := range kept {
+		old.Key = strings.TrimPrefix(old.Key, rewindPrefix)
+		if i := slices.IndexFunc(given, func(n stream.Note) bool { return n.Key == old.Key && n.Branch == old.Branch }); i >= 0 {
+			given[i].Data.Close()
+			given = slices.Delete(given, i, i+1)
+		}
+		given = append(given, old)
+	}
+	return given, nil
+}
+
+// nothingNew reports whether this run would only send again what the last one sent after its closing checkpoint.
+func (s *run) nothingNew() bool {
+	k := s.keeper
+	switch {
+	case !k.resumed || k.last.Ending == nil || s.Follow:
+		return false
+	case k.last.Records >= s.Max:
+		return true
+	}
+	return k.files != nil && k.files.hasOnly(*k.last.Ending)
+}
+
+// hasOnly reports whether the files have nothing left to read but the text that e describes.
+func (t *tracker) hasOnly(e ending) bool {
+	var length int64
+	sum := xxhash.New()
+	for _, f := range t.set.Files() {
+		if f.Left() == 0 {
+			if t.Format.Spec().Whole && f.Offset == 0 && !f.Open {
+				return false // an empty file is a record too
+			}
+			continue
+		}
+		n, err := io.CopyN(sum, f, e.Length-length+1)
+		f.Rewind()
+		length += n
+		if !errors.Is(err, io.EOF) {
+			return false
+		}
+	}
+	return e == ending{Length: length, Sum: frame.ID(sum.Sum64())}
+}
+
+// beingWritten reports whether f ends in half a line that its writer has yet to
+// finish: f has grown since an earlier run read from it, and has not been rotated.
+// A file that simply lacks its last line end is new, or is as that run found it.
+func (t *tracker) beingWritten(f *follow.File, r *reading) bool {
+	end := r.cutter.Format().End()
+	if len(r.rest()) == 0 || bytes.HasSuffix(r.rest(), end) || !r.cutter.Resumable() || f.Path != f.Name {
+		return false
+	}
+	return slices.ContainsFunc(t.keeper.last.Files, func(p follow.Position) bool {
+		return p.Input == f.Input && p.Offset > 0 && p.Size < f.Size
+	})
+}
+
+// takesBack reports whether a later run can take back all that this one sends after its closing checkpoint.
+func (k *keeper) takesBack() bool { return k != nil && len(k.final) == 0 }
+
+// closeRun takes the closing checkpoint, unless that has been done. complete says that the input has ended.
+func (s *run) closeRun(complete bool) error {
+	k := s.keeper
+	if k == nil || !k.running {
+		return nil
+	}
+	k.running = false
+	m := frame.Mark{}
+	if complete && len(k.final) > 0 {
+		m.Drain, m.Only = true, k.final
+	}
+	f, err := s.storeClosing(m)
+	if f != nil && k.outbox != nil {
+		// That one has the outboxes' last batches in it. Once they are delivered, no later run needs them.
+		stream.CloseNotes(f.mark.Notes)
+		f, err = s.storeClosing(frame.Mark{})
+	}
+	k.closing, k.held = f, f == nil && !m.Drain
+	return err
+}
+
+// endRun ends a complete run, and stores that it is done.
+func (s *run) endRun() error {
+	if err := s.storeEnding(); err != nil {
+		return err
+	}
+	if err := s.out.last(); err != nil || s.keeper == nil || !s.keeper.held {
+		return err
+	}
+	// What holds the records has no notes, as a window behind a merge. So this run is final, or the next would repeat it.
+	f, err := s.storeClosing(frame.Mark{Drain: true})
+	if f != nil {
+		stream.CloseNotes(f.mark.Notes)
+	}
+	return err
+}
+
+// storeClosing is awaitClosing, and stores what that returns.
+func (s *run) storeClosing(m frame.Mark) (*flight, error) {
+	f, err := s.awaitClosing(m)
+	if f == nil {
+		return nil, err
+	}
+	if err := s.keeper.save(f, f.mark); err != nil {
+		stream.CloseNotes(f.mark.Notes)
+		return nil, err
+	}
+	s.keeper.saved = max(s.keeper.saved, f.saved)
+	return f, nil
+}
+
+// awaitClosing sends m as a closing checkpoint, and waits for every mark to
+// return. It gives no flight if no run could go on from that checkpoint.
+func (s *run) awaitClosing(m frame.Mark) (*flight, error) {
+	k := s.keeper
+	m.Checkpoint, m.Closing = true, true
+	f, err := s.send(m)
+	for err == nil && k.marks > 0 {
+		select {
+		case back := <-k.stored:
+			err = k.landed(back)
+		case <-s.ctx.Done():
+			err = context.Cause(s.ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.state == nil || f.declined {
+		stream.CloseNotes(f.mark.Notes)
+		return nil, nil
+	}
+	return f, nil
+}
+
+// storeEnding follows the provisional part of a complete run, if it has one, and stores that it is done.
+func (s *run) storeEnding() error {
+	k := s.keeper
+	if k == nil || k.closing == nil {
+		return nil
+	}
+	closed := k.closing
+	if s.out.records == closed.state.Records && len(s.rest) == 0 && !holds(closed.mark.Notes) {
+		return nil
+	}
+	f, err := s.awaitClosing(frame.Mark{Drain: true})
+	if f == nil {
+		return err
+	}
+	defer stream.CloseNotes(f.mark.Notes)
+	if holds(f.mark.Notes) {
+		return nil // a stage has work left for the next run
+	}
+	notes := slices.Clone(f.mark.Notes)
+	for _, n := range closed.mark.Notes {
+		if !n.Branch.LeadsTo(k.final) {
+			n.Key = rewindPrefix + n.Key
+			notes = append(notes, n)
+		}
+	}
+	st := *closed.state
+	st.Ending = endingOf(s.rest)
+	return k.file.save(&st, notes)
+}
+
+func holds(notes []stream.Note) bool {
+	return slices.ContainsFunc(notes, func(n stream.Note) bool { return n.Holds })
+}

@@ -1,0 +1,215 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/unpack"
+)
+
+const stdinName = "stdin"
+
+// readFiles reads the named files, in whichever way suits them.
+func (s *run) readFiles() error {
+	if len(s.Files) == 0 {
+		s.Files = []string{"-"}
+	}
+	paths := s.expandGlobs()
+	infos := make([]fs.FileInfo, len(paths))
+	var total int64
+	var newest time.Time
+	pipe := ""
+	for i, name := range paths {
+		info, err := s.stat(name)
+		switch {
+		case err != nil && s.Follow:
+			continue
+		case errors.Is(err, fs.ErrNotExist) && s.keeper != nil && s.keeper.resumed:
+			continue // the tracker knows whether it has only been rotated
+		case err != nil:
+			return err
+		case info.IsDir():
+			return fmt.Errorf("%s is a folder; name the files in it, as in %s/*", name, strings.TrimSuffix(name, "/"))
+		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.keeper != nil):
+			pipe = displayName(name)
+		case info.ModTime().After(newest):
+			newest = info.ModTime()
+		}
+		infos[i], total = info, total+info.Size()
+	}
+	s.out.header.OneInput = len(paths) == 1 && !follow.IsGlob(s.Files[0])
+	if pipe == "" && !s.Follow && s.Rate == 0 {
+		s.out.header.Size = uint64(max(total, 1))
+	}
+	switch {
+	case pipe != "" && s.keeper != nil:
+		return stream.Usage(fmt.Errorf("--state cannot read %s again; %s", pipe, QueueCure))
+	case pipe != "" && s.Follow && len(s.Files) > 1:
+		return stream.Usage(fmt.Errorf("-f cannot follow %s beside other files; give it an ss-source of its own, and merge the two with ss-route", pipe))
+	case pipe != "":
+		s.Progress = nil
+	case s.Follow || s.keeper != nil:
+		return s.track()
+	default:
+		s.Format = s.Format.AsOf(newest)
+	}
+	s.surveyTables(paths)
+	if err := s.start(); err != nil {
+		return err
+	}
+	meter := &meter{total: total}
+	for i, name := range paths {
+		s.out.pending = i < len(paths)-1
+		if err := s.readFile(s.newReading(uint64(i), displayName(name)), name, infos[i], meter); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expandGlobs returns the names, with each glob's files in its place. One
+// that matches nothing stays, and so do all under Follow, which matches them as it goes.
+func (s *run) expandGlobs() (paths []string) {
+	for _, name := range s.Files {
+		var found []string
+		if !s.Follow && follow.IsGlob(name) {
+			found = follow.Glob(name)
+		}
+		if len(found) == 0 {
+			found = []string{name}
+		}
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+// QueueCure is what to do about input that cannot be read again.
+const QueueCure = "to lose nothing of it, write it to a queue (ss-source -o ss:QUEUE) and read that"
+
+func displayName(name string) string {
+	if name == "-" {
+		return stdinName
+	}
+	return name
+}
+
+func (s *run) stat(name string) (fs.FileInfo, error) {
+	if name == "-" {
+		return s.Stdin.Stat()
+	}
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && follow.IsGlob(name) {
+		return nil, fmt.Errorf("%w, and as a glob it matches no file", named(name, err))
+	}
+	return info, named(name, err)
+}
+
+// named puts an input's name before an error, in place of the system call's.
+func named(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if refusal, ok := errors.AsType[*unpack.NotText](err); ok && name != stdinName && isRegular(name) {
+		refusal.Path = name
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// meter counts the bytes that are read from files, before they are unpacked.
+type meter struct {
+	io.Reader
+	done, total int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.done += int64(n)
+	return n, err
+}
+
+// readFile reads one file to its end.
+func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err error) {
+	file := &posix.LazyFile{Path: path, PipeSize: batchBytes}
+	if path == "-" {
+		file.File = s.Stdin
+	}
+	s.succeed(r)
+	if info.Mode().IsRegular() {
+		if err := s.dateFile(r, path, info); err != nil {
+			return err
+		}
+		m.Reader = file
+		err = s.drain(r, s.decode(m), func() (int64, int64) { return m.done, m.total })
+	} else {
+		err = s.listen(r, s.decode(file))
+	}
+	if err != nil {
+		return err // a read may still be under way
+	}
+	if path != "-" {
+		_ = file.File.Close()
+	}
+	if err := s.cut(r, record.EOF); err != nil {
+		return err
+	}
+	return s.out.done(&r.input)
+}
+
+// decode returns the text that raw holds, as UTF-8.
+func (s *run) decode(raw io.Reader) io.Reader {
+	if s.Format.Spec().Whole { // A file that is one record need not be text.
+		raw = unpack.NewReader(raw)
+	} else {
+		raw = unpack.NewText(raw)
+	}
+	if text, err := charset.NewReader(raw, s.Encoding); err == nil {
+		return text
+	}
+	return raw // the name has been checked with the options
+}
+
+// drain passes on the whole records of a reader that never waits, up to its io.EOF.
+func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int64)) error {
+	for {
+		var n int
+		var readErr error
+		space := r.space()
+		for n < len(space) && readErr == nil {
+			var got int
+			got, readErr = text.Read(space[n:])
+			n += got
+		}
+		if r.grew(n); n > 0 {
+			if err := s.cut(r, record.More); err != nil {
+				return err
+			}
+			s.out.hear()
+		}
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		} else if readErr != nil {
+			return named(r.name, readErr)
+		}
+		if s.Progress != nil {
+			s.Progress.Show(progress())
+		}
+	}
+}

@@ -1,0 +1,345 @@
+package follow
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/sys/unpack"
+)
+
+// Identity tells one file from another on a disk.
+type Identity struct {
+	Inode uint64 `json:"inode"`
+	// Born tells apart the files that have had one inode, where the file system keeps it.
+	Born int64 `json:"born,omitempty"`
+}
+
+// Stamp is what a look at a file from outside shows. Times are Unix nanoseconds.
+type Stamp struct {
+	Identity
+	Size     int64 `json:"size"`
+	Modified int64 `json:"modified"`
+}
+
+// status is a Stamp with what holds only until the next boot.
+type status struct {
+	Stamp
+	device            uint64
+	regular, unlinked bool
+}
+
+type fileKey struct {
+	device uint64
+	Identity
+}
+
+func (s status) key() fileKey { return fileKey{s.device, s.Identity} }
+
+// Print identifies the start of a text.
+type Print struct {
+	// Offset is its length. Head and Tail are the xxhash64 of its first and last 1024 bytes.
+	Offset int64  `json:"offset"`
+	Head   uint64 `json:"head,string"`
+	Tail   uint64 `json:"tail,string"`
+}
+
+func (e *edges) fingerprint() Print {
+	if e.size == 0 {
+		return Print{}
+	}
+	return Print{Offset: e.size, Head: xxhash.Sum64(e.head), Tail: xxhash.Sum64(e.tail)}
+}
+
+// Position is how far a text has been dealt with. It is stored in state files, so its keys never change.
+type Position struct {
+	// Input and Name stay the same when the text moves to another file. Path is where it is.
+	Input uint64 `json:"input"`
+	Name  string `json:"name"`
+	Path  string `json:"path"`
+	// Target is where symbolic links led when the file was last found by a name. They may lead elsewhere next time.
+	Target string `json:"target,omitempty"`
+	Stamp
+	Print
+	// Drained says that the file, as its Stamp shows it, has no more text.
+	Drained bool `json:"drained,omitempty"`
+	// Gone says that the file was not to be found. The position is kept so that a late copy is not read again.
+	Gone bool `json:"gone,omitempty"`
+
+	// The rest is set by the reader. Line is the number of the next line, or 0 if that is not known.
+	Line int64 `json:"line"`
+	// Format is what it has learnt from the start of the text, such as a table's columns.
+	Format json.RawMessage `json:"format,omitempty"`
+	// Open says that the last record was taken without its end.
+	Open bool `json:"open,omitempty"`
+}
+
+// File is a text that is being read.
+type File struct {
+	Position
+	// Superseded says of a file that has ended that another File reads again all that was not passed to Use.
+	Superseded bool
+
+	set    *Set
+	order  int // of its pattern
+	device uint64
+	file   *os.File
+	text   *text
+	used   edges // of the text up to the position, once some has been read
+	ahead  int64 // bytes that were read but not used
+	// ending is the last bytes of a file of which nothing has been read: its turn may be long in coming.
+	ending   []byte
+	atEnd    bool
+	packed   bool
+	spoilt   bool  // a read has found other content
+	cutShort error // why a packed file is not whole
+
+	// changed is when it was last written or renamed, and quiet how long ago that was at the last look.
+	opened, changed time.Time
+	quiet           time.Duration
+	// touched asks for a look; news says that Poll has yet to return it.
+	touched, news      bool
+	departed, unlinked bool
+	watch              int
+}
+
+// Read reads on, as far as the file went at the last Poll; then it returns io.EOF.
+func (f *File) Read(p []byte) (int, error) {
+	if f.atEnd {
+		return 0, io.EOF
+	}
+	n, err := 0, f.open()
+	if err == nil {
+		n, err = f.text.Read(p)
+		f.ahead += int64(n)
+	}
+	switch {
+	case errors.Is(err, ErrChanged) && f.set.Follow:
+		f.spoilt, f.set.rescan = true, true
+		return n, io.EOF
+	case errors.Is(err, io.ErrUnexpectedEOF) && f.set.Follow:
+		f.cutShort, err = err, io.EOF
+	case errors.Is(err, io.EOF):
+		f.cutShort = nil
+	default:
+		return n, err
+	}
+	// What a file is, packed or plain, is open until it has given some text.
+	if f.atEnd = true; f.packed || f.untouched() || !f.set.Follow {
+		f.text = nil
+	}
+	if !f.set.Follow {
+		f.close()
+	}
+	return n, err
+}
+
+func (f *File) untouched() bool { return f.Offset+f.ahead == 0 }
+
+// slight reports whether one line at most has been read. That is too little to
+// show that the file was not copied, truncated and begun again in the same way.
+func (f *File) slight() bool { return f.Line <= 2 && f.Offset+f.ahead < edgeSize }
+
+// folderChanged reports whether a copy can have been made since the last look.
+func (f *File) folderChanged() bool {
+	folder, err := statPath(filepath.Dir(f.Name))
+	return err != nil || folder.Modified >= f.changed.Add(f.quiet-timeSlack).UnixNano()
+}
+
+// open makes f.text go on behind what has been read.
+func (f *File) open() (err error) {
+	if f.text != nil {
+		return nil
+	}
+	if f.file == nil {
+		if f.file, _, err = openFile(f.Path, fileKey{f.device, f.Identity}); err != nil {
+			return err
+		}
+	}
+	if f.untouched() {
+		if err := (&raw{file: f.file, at: f.Size, last: f.ending}).check(); err != nil {
+			return err
+		}
+	}
+	t, err := f.set.openText(f.file, f.Size)
+	if _, refused := errors.AsType[*unpack.NotText](err); refused && f.set.Follow {
+		// It was too short to tell when it was found. A scan judges it anew, and its first bytes are no record.
+		f.Superseded = f.Offset == 0
+		return ErrChanged
+	} else if err != nil {
+		return err
+	}
+	used, err := t.measure(f.Offset)
+	if err != nil {
+		return err
+	}
+	if n, err := io.CopyN(io.Discard, t, f.ahead); err != nil && !isEnd(err) {
+		return err
+	} else if used.fingerprint() != f.Print || n < f.ahead {
+		return ErrChanged
+	}
+	f.text, f.used, f.packed = t, used, t.packed
+	return nil
+}
+
+// openFile opens path if it still names that file.
+func openFile(path string, key fileKey) (*os.File, status, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a FIFO
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, status{}, ErrChanged
+	} else if err != nil {
+		return nil, status{}, err
+	}
+	st, err := statFile(file)
+	if err == nil && st.key() != key {
+		err = ErrChanged
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, st, err
+	}
+	return file, st, nil
+}
+
+func (f *File) close() {
+	if f.file != nil {
+		f.set.watcher.forget(f)
+		_ = f.file.Close()
+	}
+	f.file, f.text = nil, nil
+}
+
+// Use moves the position past the next text that Read has given.
+func (f *File) Use(text []byte) {
+	f.used.add(text)
+	f.ahead -= int64(len(text))
+	f.Print = f.used.fingerprint()
+}
+
+// Left is how many bytes of the file, as it is on disk, are yet to be read.
+func (f *File) Left() int64 {
+	switch {
+	case f.atEnd:
+		return 0
+	case f.text != nil:
+		return max(0, f.Size-f.text.raw.at)
+	case f.packed:
+		return f.Size
+	}
+	return max(0, f.Size-f.Offset)
+}
+
+// Quiet is how long the file had been left alone at the last Poll.
+func (f *File) Quiet() time.Duration { return f.quiet }
+
+// Finished reports whether all has been read and no more is to be expected, so that half a line will stay so.
+func (f *File) Finished() bool {
+	rotated := f.departed || f.Path != f.Name
+	return f.atEnd && f.cutShort == nil && (f.packed || rotated && f.quiet >= grace)
+}
+
+// Rewind makes Read go on from the position.
+func (f *File) Rewind() { f.text, f.ahead, f.atEnd = nil, 0, false }
+
+// SkipToEnd moves the position behind the last delimiter, as if all before that had been read and used.
+func (f *File) SkipToEnd(delimiter []byte) error {
+	t, err := f.set.openText(f.file, f.Size)
+	if err != nil {
+		return err
+	}
+	end, err := t.lastDelimiter(delimiter)
+	if err != nil {
+		return err
+	}
+	if t, err = f.set.openText(f.file, f.Size); err != nil {
+		return err
+	}
+	if f.used, err = t.measure(end); err == nil {
+		f.Print, f.text, f.packed, f.ahead, f.atEnd = f.used.fingerprint(), t, t.packed, 0, false
+	}
+	return err
+}
+
+// lastDelimiter returns where in a new text its last delimiter ends, or 0.
+func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
+	buf := make([]byte, 64<<10+len(delimiter))
+	for reach := int64(len(buf)); ; reach = min(reach, math.MaxInt64/16) * 16 {
+		var from int64
+		if t.base >= 0 {
+			from = max(0, t.raw.limit-t.base-reach)
+			t.raw.at, t.raw.last = t.base+from, nil
+		}
+		for at, kept := from, 0; err == nil; {
+			var n int
+			n, err = t.Read(buf[kept:])
+			if i := bytes.LastIndex(buf[:kept+n], delimiter); i >= 0 {
+				end = at - int64(kept) + int64(i+len(delimiter))
+			}
+			at += int64(n)
+			kept = copy(buf, buf[max(0, kept+n-len(delimiter)+1):kept+n])
+		}
+		if !isEnd(err) {
+			return 0, err
+		}
+		if err = nil; end > 0 || from == 0 {
+			return end, nil
+		}
+	}
+}
+
+// look brings f up to date with st. It returns ErrChanged if the file no longer holds what was read.
+func (f *File) look(st status, now time.Time) error {
+	if f.touched, f.unlinked = false, st.unlinked; f.spoilt {
+		return ErrChanged
+	}
+	// A packed file is unpacked from its start each time that it has grown.
+	if st.Stamp != f.Stamp && (!f.packed || now.Sub(f.changed) >= time.Second) {
+		if f.slight() && f.folderChanged() {
+			f.set.hunt(f)
+		}
+		before := f.Stamp
+		f.Stamp = st.Stamp
+		// What a short file is may show only now.
+		if f.packed || before.Size < unpack.HeadSize {
+			f.text = nil
+		}
+		if err := f.check(); err != nil {
+			f.Stamp = before
+			return err
+		}
+		f.changed, f.atEnd, f.news = now, false, true
+	}
+	if f.quiet < grace { // its reader has things to do as it goes quiet
+		f.news = true
+	}
+	f.quiet = now.Sub(f.changed)
+	return nil
+}
+
+func (f *File) noteEnding() {
+	f.ending = make([]byte, min(f.Size, edgeSize))
+	_, _ = f.file.ReadAt(f.ending, f.Size-int64(len(f.ending))) // after an error it matches nothing
+}
+
+// check returns ErrChanged if the file no longer holds what was read.
+func (f *File) check() error {
+	if f.untouched() {
+		f.text = nil
+		f.noteEnding()
+		return nil
+	}
+	if err := f.open(); err != nil {
+		return err
+	}
+	f.text.raw.limit = f.Size
+	return f.text.raw.check()
+}

@@ -1,0 +1,218 @@
+package follow
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/sys/unpack"
+)
+
+// edgeSize is how much of each end of a text identifies it. State files depend on it.
+const edgeSize = 1024
+
+// ErrChanged says that a file no longer holds what was read from it.
+var ErrChanged = errors.New("it was truncated or replaced while it was read")
+
+// edges is the length of a text, and its first and last bytes.
+type edges struct {
+	size       int64
+	head, tail []byte
+	// cutShort says that it ends where the packed data breaks off.
+	cutShort bool
+}
+
+func (e *edges) add(p []byte) {
+	e.size += int64(len(p))
+	e.head = append(e.head, p[:min(len(p), edgeSize-len(e.head))]...)
+	e.tail = keepLast(e.tail, p)
+}
+
+func keepLast(last, p []byte) []byte {
+	p = p[max(0, len(p)-edgeSize):]
+	return append(slices.Delete(last, 0, max(0, len(last)+len(p)-edgeSize)), p...)
+}
+
+// raw reads a file up to a limit, and fails rather than go on in other content.
+type raw struct {
+	file      *os.File
+	at, limit int64
+	last      []byte // the bytes before at
+}
+
+func (r *raw) Read(p []byte) (int, error) {
+	if r.at >= r.limit {
+		return 0, io.EOF
+	}
+	n, err := r.file.ReadAt(p[:min(int64(len(p)), r.limit-r.at)], r.at)
+	// Checked afterwards, so that no truncation can slip in between.
+	if err == nil || errors.Is(err, io.EOF) {
+		err = cmp.Or(r.check(), err)
+	}
+	if errors.Is(err, ErrChanged) {
+		return 0, err
+	}
+	r.at, r.last = r.at+int64(n), keepLast(r.last, p[:n])
+	return n, err
+}
+
+func (r *raw) check() error {
+	var buf [edgeSize]byte
+	n, err := r.file.ReadAt(buf[:len(r.last)], r.at-int64(len(r.last)))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if !bytes.Equal(buf[:n], r.last) {
+		return ErrChanged
+	}
+	return nil
+}
+
+// text is what a file holds, as UTF-8: unpacked, and less a hole and a byte-order
+// mark at its start. Unless it is packed, it can go on after io.EOF.
+type text struct {
+	io.Reader
+	raw    *raw
+	packed bool
+	// base is where in the file the text starts, if it is the file's own bytes; else -1.
+	base int64
+}
+
+// openText starts on the first size bytes of file.
+func (c *Config) openText(file *os.File, size int64) (*text, error) {
+	unmarked, err := charset.Lookup(c.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	t, err := c.openBytes(file, size)
+	if err != nil {
+		return nil, err
+	}
+	in := bufio.NewReader(t.Reader)
+	head, err := in.Peek(4)
+	enc, markSize, _ := charset.Mark(head, unmarked)
+	if markSize > 0 {
+		_, err = in.Discard(markSize)
+	} else if err == nil || isEnd(err) {
+		err = skipHole(in, c.MinHole, t.raw.at > int64(in.Buffered()) && !t.packed)
+	}
+	switch {
+	case err != nil && !isEnd(err):
+		return nil, err
+	case enc != encoding.Nop && c.Follow && !t.packed:
+		t.Reader = newGrowingDecoder(in, enc)
+	case enc != encoding.Nop:
+		t.Reader = enc.NewDecoder().Reader(in)
+	case t.packed:
+		t.Reader = in
+	default:
+		t.base = t.raw.at - int64(in.Buffered())
+		t.raw.at, t.raw.last = t.base, nil
+	}
+	return t, nil
+}
+
+// openBytes returns a text that is unpacked, but not yet decoded.
+func (c *Config) openBytes(file *os.File, size int64) (*text, error) {
+	t := &text{raw: &raw{file: file, limit: size}, base: -1}
+	t.Reader = t.raw
+	head := make([]byte, min(size, unpack.HeadSize))
+	n, _ := file.ReadAt(head, 0) // The next read meets the same error.
+	head = head[:n]
+	if err := unpack.Check(head); err != nil && !c.AnyBytes {
+		return nil, err
+	}
+	packed, mayBePacked := unpack.Sniff(head)
+	_, _, mayBeMarked := charset.Mark(head, nil)
+	switch {
+	case !packed && c.Follow && (mayBePacked || mayBeMarked):
+		t.raw.limit = 0
+	case packed || mayBePacked && n > 0:
+		t.Reader, t.packed = unpack.NewText(t.raw), true
+		if c.AnyBytes {
+			t.Reader = unpack.NewReader(t.raw)
+		}
+	case len(bytes.TrimLeft(head, "\x00")) == 0:
+		t.raw.at, _ = file.Seek(0, unix.SEEK_DATA)
+	}
+	return t, nil
+}
+
+// skipHole passes the NUL bytes that a writer leaves when it goes on at its old offset in a truncated file.
+func skipHole(in *bufio.Reader, least int, begun bool) error {
+	if head, err := in.Peek(least); !begun && (len(head) < least || len(bytes.TrimLeft(head, "\x00")) > 0) {
+		return err
+	}
+	for {
+		if _, err := in.Peek(1); err != nil {
+			return err
+		}
+		head, _ := in.Peek(in.Buffered())
+		rest := len(bytes.TrimLeft(head, "\x00"))
+		if _, err := in.Discard(len(head) - rest); err != nil || rest > 0 {
+			return err
+		}
+	}
+}
+
+// isEnd reports whether err only says that there is no more yet.
+func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+// measure reads a new text up to limit or to its end, and returns the edges of that.
+func (t *text) measure(limit int64) (edges, error) {
+	var e edges
+	buf := make([]byte, edgeSize)
+	if t.base < 0 {
+		buf = make([]byte, min(limit, 64<<10))
+	}
+	for e.size < limit {
+		if to := min(limit, t.raw.limit-t.base) - edgeSize; t.base >= 0 && e.size == edgeSize && to > e.size {
+			t.raw.at, t.raw.last, e.size = t.base+to, nil, to
+		}
+		n, err := t.Read(buf[:min(int64(len(buf)), limit-e.size)])
+		if e.add(buf[:n]); isEnd(err) {
+			e.cutShort = errors.Is(err, io.ErrUnexpectedEOF)
+			break
+		} else if err != nil {
+			return e, err
+		}
+	}
+	return e, nil
+}
+
+// growingDecoder converts a file that may grow. A transform.Reader would stop for good
+// at the first io.EOF; a transform.Writer keeps half a character until the rest comes.
+type growingDecoder struct {
+	in      *bufio.Reader
+	convert io.Writer
+	out     bytes.Buffer
+}
+
+func newGrowingDecoder(in *bufio.Reader, enc encoding.Encoding) *growingDecoder {
+	d := &growingDecoder{in: in}
+	d.convert = transform.NewWriter(&d.out, enc.NewDecoder())
+	return d
+}
+
+func (d *growingDecoder) Read(p []byte) (int, error) {
+	for d.out.Len() == 0 {
+		if _, err := d.in.Peek(1); err != nil {
+			return 0, err
+		}
+		encoded, _ := d.in.Peek(d.in.Buffered())
+		if _, err := d.convert.Write(encoded); err != nil {
+			return 0, err
+		}
+		_, _ = d.in.Discard(len(encoded)) // These bytes are in the buffer.
+	}
+	return d.out.Read(p)
+}

@@ -1,0 +1,83 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stage/source/follow"
+)
+
+func cleanNames(names []string) (clean []string) {
+	for _, name := range names {
+		// Behind a symbolic link, .. does not undo the step before it.
+		if !strings.Contains(name, "..") {
+			name = filepath.Clean(name)
+		}
+		clean = append(clean, name)
+	}
+	return clean
+}
+
+// differs says how the job that was differs from now, if in any way that matters.
+// Names may be added, and those of deleted files dropped, as the shell's globs do.
+func (was job) differs(now job) string {
+	named := make(map[string]bool, len(now.Names))
+	// Between a rotation and the next write, a glob matches none but the rotated names.
+	families := map[string]bool{}
+	for _, name := range now.Names {
+		named[name], families[follow.Family(name)] = true, true
+	}
+	dropped := slices.IndexFunc(was.Names, func(name string) bool {
+		if named[name] {
+			return false
+		}
+		_, err := os.Stat(name)
+		return err == nil
+	})
+	switch {
+	case was.Generator != "" && was.Generator != now.Generator:
+		return "it read --gen " + was.Generator
+	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return families[follow.Family(name)] }):
+		return fmt.Sprintf("it read %.200s", strings.Join(was.Names, " "))
+	case dropped >= 0:
+		return "it also read " + was.Names[dropped]
+	case was.Seed != now.Seed:
+		return "it had another --seed"
+	case !sameFormat(was.Format, now.Format):
+		return fmt.Sprintf("its format was %s, not %s", was.Format, now.Format)
+	case !sameEncoding(was.Encoding, now.Encoding):
+		return "its --encoding was " + cmp.Or(was.Encoding, "not given")
+	}
+	return ""
+}
+
+// sameEncoding goes by what the names stand for. A stored name that is unknown cannot be given again, so any may take its place.
+func sameEncoding(stored, given string) bool {
+	was, err := charset.Lookup(stored)
+	now, _ := charset.Lookup(given)
+	return err != nil || was == now
+}
+
+// sameFormat reports whether a job that read one format may go on in another.
+// A local zone that has no name cannot be told from an earlier edition of itself.
+func sameFormat(was, now []byte) bool {
+	var before, after record.Spec
+	if json.Unmarshal(was, &before) != nil || json.Unmarshal(now, &after) != nil || !record.IsNamelessZone(after.Zone) {
+		return bytes.Equal(was, now)
+	}
+	before.Zone = after.Zone
+	return reflect.DeepEqual(before, after)
+}
+
+func (k *keeper) foreign(how string) error {
+	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.path, how, startOver)
+}

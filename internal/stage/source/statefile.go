@@ -1,0 +1,179 @@
+package source
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/delta"
+	"shellstreaming/internal/sys/disk"
+)
+
+const (
+	lockSuffix = ".lock"
+	// stateSlack is how far a state file may outgrow twice what it has to hold, before it is written anew.
+	stateSlack = 64 << 10
+)
+
+// stateFile is a state file that this process has locked. stateformat.go has its layout.
+type stateFile struct {
+	fsys disk.FS
+	path string
+	lock io.Closer
+
+	// log is the file as this process last left it, and size its length. It is nil before the first save.
+	log  disk.File
+	size int64
+	// lengths are those of the notes in it, by name.
+	lengths map[string]int64
+	// pieces makes the state a note like any other.
+	pieces delta.Encoder
+}
+
+func lockState(fsys disk.FS, path string) (*stateFile, error) {
+	lock, err := fsys.Lock(path + lockSuffix)
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("the state file %s is in use by another ss-source; stop that one, or give each pipeline its own", path)
+	} else if err != nil {
+		return nil, named("the state file "+path, err)
+	}
+	return &stateFile{fsys: fsys, path: filepath.Clean(path), lock: lock}, nil
+}
+
+func (f *stateFile) paths() []string {
+	return []string{f.path, f.path + lockSuffix, f.path + disk.TempSuffix}
+}
+
+// load returns nil if there is no file yet.
+func (f *stateFile) load() (*state, []stream.Note, error) {
+	file, err := f.fsys.Open(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, named("the state file "+f.path, err)
+	}
+	defer file.Close()
+	size, err := file.Size()
+	if err != nil {
+		return nil, nil, named("the state file "+f.path, err)
+	}
+	st, notes, err := readState(io.NewSectionReader(file, 0, size))
+	if err != nil {
+		stream.CloseNotes(notes)
+		return nil, nil, fmt.Errorf("the state file %s %w", f.path, err)
+	}
+	return st, notes, nil
+}
+
+// save stores a checkpoint, durably. After an error or a crash, the file holds that one or the one before.
+// Those of the notes that are pieces must go on from the last call's.
+func (f *stateFile) save(st *state, notes []stream.Note) error {
+	own, err := stream.NextPiece(&f.pieces, &frame.Note{Key: stateKey}, func(w io.Writer) error { return json.NewEncoder(w).Encode(st) })
+	if err == nil {
+		err = f.store(append([]stream.Note{own}, notes...))
+		own.Data.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("%w; when that is mended, the same command goes on from the last checkpoint", named("cannot write the state file "+f.path, err))
+	}
+	return nil
+}
+
+func (f *stateFile) store(notes []stream.Note) error {
+	lengths := map[string]int64{}
+	var added, needed int64
+	for _, n := range notes {
+		if n.At > 0 && n.At != f.lengths[n.Name()] {
+			return fmt.Errorf("the note %s lacks a piece", n.Key)
+		}
+		lengths[n.Name()] = n.At + n.Data.Len()
+		added += n.Data.Len()
+		needed += n.At + n.Data.Len()
+	}
+	write := f.add
+	if !f.inPlace() || f.size+added > 2*needed+stateSlack {
+		write = f.replace
+	}
+	if err := write(notes); err != nil {
+		return err
+	}
+	f.lengths = lengths
+	return nil
+}
+
+// inPlace reports whether the path still leads to the log. If someone has removed that, it is made again.
+func (f *stateFile) inPlace() bool {
+	file, err := f.fsys.Open(f.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	size, err := file.Size()
+	return err == nil && f.log != nil && size == f.size
+}
+
+// add puts a checkpoint at the end of the log.
+func (f *stateFile) add(notes []stream.Note) error {
+	end := io.NewOffsetWriter(f.log, f.size)
+	w := frame.NewWriter(end)
+	if err := writeCheckpoint(w, notes); err != nil {
+		return err
+	}
+	if err := f.log.Sync(); err != nil {
+		return err
+	}
+	added, _ := end.Seek(0, io.SeekCurrent)
+	f.size += added
+	// The checkpoint is safe without its receipt, so that needs no sync of its own.
+	receipt := frame.Append(nil, kindReceipt, binary.LittleEndian.AppendUint64(nil, uint64(f.size)))
+	_, err := f.log.WriteAt(receipt, receiptAt)
+	return err
+}
+
+// replace starts a new log, with only what this checkpoint needs of the old one.
+func (f *stateFile) replace(notes []stream.Note) error {
+	var old []stream.Note
+	if slices.ContainsFunc(notes, func(n stream.Note) bool { return n.At > 0 }) {
+		var err error
+		if old, err = readLog(io.NewSectionReader(f.log, 0, f.size)); err != nil {
+			return fmt.Errorf("it %w", err)
+		}
+		defer stream.CloseNotes(old)
+	}
+	var all []stream.Note
+	for _, n := range notes {
+		if i := slices.IndexFunc(old, func(o stream.Note) bool { return o.Name() == n.Name() }); i >= 0 && n.At > 0 {
+			// Frames in a row that are described alike are one note.
+			n.At = 0
+			all = append(all, stream.Note{Note: n.Note, Data: old[i].Data})
+		}
+		all = append(all, n)
+	}
+	if err := disk.ReplaceWith(f.fsys, f.path, func(w io.Writer) error { return writeLog(w, all) }); err != nil {
+		return err
+	}
+	log, err := f.fsys.Open(f.path)
+	if err != nil {
+		return err
+	}
+	if f.log != nil {
+		_ = f.log.Close()
+	}
+	f.log = log
+	f.size, err = log.Size()
+	return err
+}
+
+func (f *stateFile) close() {
+	if f.log != nil {
+		_ = f.log.Close()
+	}
+	_ = f.lock.Close()
+}

@@ -1,0 +1,299 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stream"
+)
+
+// tracker reads files whose positions matter: those that are followed, or remembered in a state file.
+type tracker struct {
+	*run
+	set      *follow.Set
+	readings map[*follow.File]*reading
+}
+
+func (s *run) track() (err error) {
+	cfg := follow.Config{Names: cleanNames(s.Files), Follow: s.Follow, Encoding: s.Encoding, MinHole: 512, Log: s.stage.Log}
+	cfg.AnyBytes = s.Format.Spec().Whole
+	if s.Follow && s.Encoding == "" && !bytes.Contains(s.Format.End(), []byte{0}) {
+		cfg.MinHole = 2 // the shortest line
+	}
+	for _, name := range cfg.Names {
+		if err := follow.CheckGlob(name); err != nil {
+			return stream.Usage(err)
+		}
+	}
+	var last follow.Snapshot
+	if s.keeper != nil {
+		last, cfg.Except = s.keeper.last.Snapshot, s.keeper.file.paths()
+	}
+	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
+	if t.set, err = follow.NewSet(cfg, last); err != nil {
+		return err
+	}
+	defer t.set.Close()
+	var paths []string
+	for _, f := range t.set.Files() {
+		paths = append(paths, f.Path)
+	}
+	s.surveyTables(paths)
+	if s.FromEnd && (s.keeper == nil || !s.keeper.resumed) {
+		for _, f := range t.set.Files() {
+			if err := t.skip(f); err != nil && !errors.Is(err, follow.ErrChanged) {
+				return named(f.Path, err)
+			}
+		}
+	}
+	if s.keeper != nil {
+		s.keeper.files = t
+	}
+	if err := s.start(); err != nil {
+		return err
+	}
+	if s.Follow {
+		s.Progress = nil
+		return t.follow()
+	}
+	return t.readOnce()
+}
+
+// skip passes over what f holds, but for the header row of a table, and the lines to skip.
+func (t *tracker) skip(f *follow.File) error {
+	format := t.Format
+	if format.HasHead() {
+		n, err := io.ReadFull(f, t.buf)
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return err
+		}
+		cutter := format.NewCutter(t.stage.MaxRecord)
+		cutter.Limit = 1
+		if _, err := cutter.Cut(t.buf[:n], record.Pause); err != nil {
+			return err
+		}
+		if format = cutter.Format(); format.HasHead() {
+			f.Rewind()
+			return nil
+		}
+		f.Format = format.JSON()
+	}
+	err := f.SkipToEnd(format.End())
+	if f.Offset > 0 {
+		f.Line = 0
+	}
+	return err
+}
+
+// readOnce reads each file as far as it goes.
+func (t *tracker) readOnce() error {
+	files := t.set.Files()
+	var total int64
+	for _, f := range files {
+		total += f.Left()
+	}
+	later := total
+	for i, f := range files {
+		t.out.pending, later = i < len(files)-1, later-f.Left()
+		r, err := t.read(f, func() (int64, int64) { return total - later - f.Left(), total })
+		if err != nil {
+			return err
+		}
+		// A short table has yet to be settled, and all of it would count as the rest.
+		if !r.cutter.Format().Known() {
+			if err := t.cut(r, record.Pause); err != nil {
+				return err
+			}
+		}
+		// What is left of the last file may yet grow, so the next run must come to it again.
+		if !t.out.pending && t.keeper.takesBack() {
+			if err := t.closeRun(true); err != nil {
+				return err
+			}
+			t.rest = bytes.Clone(r.rest())
+		} else if t.beingWritten(f, r) {
+			t.stage.Log.Warn(fmt.Sprintf("%s has grown, and ends in half a line; the next run takes that", f.Path))
+			r.buf = r.buf[:r.start]
+		}
+		if err := t.finish(f, r); err != nil {
+			return err
+		}
+		delete(t.readings, f)
+	}
+	return nil
+}
+
+// finish passes on the last record of f, whether or not it has its end.
+func (t *tracker) finish(f *follow.File, r *reading) error {
+	if len(r.rest()) > 0 || !r.cutter.Resumable() || r.cutter.InDocument() || f.Offset == 0 && !f.Open {
+		if err := t.cut(r, record.EOF); err != nil {
+			return err
+		}
+	}
+	return t.out.done(&r.input)
+}
+
+// follow reads the files as they change, until it is stopped.
+func (t *tracker) follow() error {
+	for {
+		polled := time.Now()
+		ended, news, err := t.set.Poll()
+		if err != nil {
+			return err
+		}
+		// Event time must wait for the files that have yet to be heard from.
+		lastNew := -1
+		for i, f := range news {
+			if t.readings[f] == nil {
+				lastNew = i
+			}
+		}
+		t.out.pending = lastNew >= 0
+		for _, f := range ended {
+			if r := t.readings[f]; r != nil && !f.Superseded {
+				if err := t.finish(f, r); err != nil {
+					return err
+				}
+			}
+			delete(t.readings, f)
+		}
+		for i, f := range news {
+			if i == lastNew {
+				// What is held of the files before it must still say that one is to come.
+				if err := t.out.ship(); err != nil {
+					return err
+				}
+			}
+			t.out.pending = i < lastNew
+			if err := t.turn(f); err != nil {
+				return err
+			}
+		}
+		if t.out.pending = false; t.out.heard.Before(polled) {
+			if err := t.out.quiet(); err != nil {
+				return err
+			}
+		}
+		if _, err := t.waitForInput(earlier(t.set.Due(), t.out.quietDue()), t.set.Wake()); err != nil {
+			return err
+		}
+	}
+}
+
+// turn reads what f has gained, and deals with its silence.
+func (t *tracker) turn(f *follow.File) error {
+	r, err := t.read(f, nil)
+	switch {
+	case err != nil:
+	case f.Finished():
+		err = t.finish(f, r)
+	case f.Quiet() >= pauseAfter && r.cutter.Waiting():
+		err = t.cut(r, record.Pause)
+	}
+	if err == nil && (f.Quiet() >= quietAfter || !r.active) {
+		err = t.out.done(&r.input)
+	}
+	if err != nil {
+		return err
+	}
+	// A thousand files cannot each keep a buffer. Only a long record does, or it would be copied again and again.
+	if rest := r.rest(); len(rest) < batchBytes/2 || cap(r.buf) == cap(t.buf) {
+		r.buf, r.start = bytes.Clone(rest), 0
+	}
+	if len(r.buf) == 0 && r.cutter.Resumable() && r.worked > batchBytes/8 {
+		r.cutter.Shrink()
+		r.worked = 0
+	}
+	return nil
+}
+
+// read passes on the whole records that f has gained.
+func (t *tracker) read(f *follow.File, progress func() (done, total int64)) (*reading, error) {
+	r, err := t.reading(f)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.dateTracked(r, f); err != nil {
+		return nil, err
+	}
+	if cap(r.buf) < cap(t.buf) {
+		r.buf, r.start = append(t.buf[:0], r.rest()...), 0
+	}
+	if f.Open && len(r.rest()) == 0 {
+		if err := t.reopen(f, r); err != nil {
+			return nil, err
+		}
+	}
+	return r, t.drain(r, f, progress)
+}
+
+func (t *tracker) reading(f *follow.File) (*reading, error) {
+	if r := t.readings[f]; r != nil {
+		return r, nil
+	}
+	r := t.newReading(f.Input, f.Name)
+	if f.Format != nil {
+		format, err := record.Parse(f.Format)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.State, err)
+		}
+		r.cutter = format.NewCutter(t.stage.MaxRecord)
+	}
+	t.succeed(r)
+	if r.cutter.Line, r.unnumbered = f.Line, f.Line == 0; r.unnumbered {
+		r.cutter.Line = 2 // any but the first
+	}
+	r.used = func(text []byte) {
+		f.Use(text)
+		r.worked += len(text)
+		if !r.unnumbered {
+			f.Line = r.cutter.Line
+		}
+		format := r.cutter.Format()
+		if format.IsTable() || f.Format != nil || !format.Equal(t.Format) {
+			f.Format = format.JSON()
+		}
+		f.Open = r.cutter.Unended()
+		t.keeper.moved()
+	}
+	t.readings[f] = r
+	return r, nil
+}
+
+// reopen deals with what comes after a record that was passed on without its end.
+func (t *tracker) reopen(f *follow.File, r *reading) error {
+	n, err := f.Read(r.space())
+	if r.grew(n); n == 0 {
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return named(f.Path, err)
+	}
+	f.Open = false
+	end := r.cutter.Format().End()
+	for _, end := range [][]byte{end, slices.Concat([]byte{'\r'}, end)} {
+		if len(end) > 0 && bytes.HasPrefix(r.rest(), end) {
+			f.Use(end)
+			r.start += len(end)
+			return t.cut(r, record.More)
+		}
+	}
+	t.stage.Log.Warn(fmt.Sprintf("%s has grown after its last record was passed on without an end; the rest of that record comes as one of its own", f.Path))
+	return t.cut(r, record.More)
+}
+
+// snapshot returns the files' positions, unless one lies inside a record.
+func (t *tracker) snapshot() (follow.Snapshot, bool) {
+	for _, r := range t.readings {
+		if !r.cutter.Resumable() {
+			return follow.Snapshot{}, false
+		}
+	}
+	return t.set.Snapshot(), true
+}

@@ -1,0 +1,251 @@
+package window
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"shellstreaming/internal/sys/spill"
+)
+
+// sorter puts any number of entries in order, and equal ones in the order of
+// arrival. What passes its budget goes to disk in sorted runs, which are merged.
+type sorter struct {
+	budget int
+	disk   *spill.Pool
+
+	arena []byte
+	items []item
+	spare []item
+	// widest is the longest entry in the arena.
+	widest int
+	runs   []run
+}
+
+// item stands for an entry in the arena. Its words settle most comparisons.
+type item struct {
+	words    [3]uint64 // the first headLen bytes of the entry's order, and its seq
+	at       uint32
+	orderAt  uint32
+	orderLen uint32
+}
+
+const headLen = 16
+
+// itemSize is the memory of an item and its spare.
+const itemSize = 2 * 40
+
+type run struct {
+	data *spill.Buffer
+	// cost is the memory that reading it takes; level is how often its entries were merged.
+	cost, level int
+}
+
+// add copies e in. All entries agree in the first common bytes of their order.
+func (s *sorter) add(e *entry, common int) error {
+	if len(s.items) > 0 && len(s.arena)+e.room()+len(s.items)*itemSize > s.budget {
+		if err := s.writeRun(); err != nil {
+			return err
+		}
+	}
+	if s.arena == nil {
+		s.arena = make([]byte, 0, s.budget)
+	}
+	at := len(s.arena)
+	s.arena = e.appendTo(s.arena)
+	s.widest = max(s.widest, len(s.arena)-at)
+	order := e.order[common:]
+	var head [headLen]byte
+	copy(head[:], order)
+	s.items = append(s.items, item{
+		words:    [3]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), e.seq},
+		at:       uint32(at),
+		orderAt:  uint32(len(s.arena) - len(e.record) - len(e.label) - len(order)),
+		orderLen: uint32(len(order)),
+	})
+	return nil
+}
+
+func (s *sorter) compare(a, b item) int {
+	if c := bytes.Compare(s.arena[a.orderAt:][:a.orderLen], s.arena[b.orderAt:][:b.orderLen]); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.words[2], b.words[2])
+}
+
+// sort puts the items in order: by radix, on just the bytes in which their words differ,
+// which are few where there are few keys or the entries are only out of turn.
+func (s *sorter) sort() {
+	const few = 16
+	if len(s.items) < few {
+		slices.SortFunc(s.items, s.compare)
+		return
+	}
+	var differ [3]uint64
+	inTurn := true
+	for i := 1; i < len(s.items); i++ {
+		a, b := &s.items[i-1].words, &s.items[i].words
+		differ = [3]uint64{differ[0] | (a[0] ^ b[0]), differ[1] | (a[1] ^ b[1]), differ[2] | (a[2] ^ b[2])}
+		inTurn = inTurn && a[2] < b[2]
+	}
+	if inTurn {
+		differ[2] = 0
+	}
+	for word := 2; word >= 0; word-- {
+		for shift := 0; shift < 64; shift += 8 {
+			if byte(differ[word]>>shift) != 0 {
+				s.sortByByte(word, shift)
+			}
+		}
+	}
+	// No order is the start of another, so only long ones can differ though their heads do not.
+	for rest := s.items; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].words[0] == rest[0].words[0] && rest[n].words[1] == rest[0].words[1] {
+			n++
+		}
+		if rest[0].orderLen > headLen {
+			slices.SortFunc(rest[:n], s.compare)
+		}
+		rest = rest[n:]
+	}
+}
+
+func (s *sorter) sortByByte(word, shift int) {
+	from := s.items
+	to := slices.Grow(s.spare[:0], len(from))[:len(from)]
+	var places [256]int32
+	for i := range from {
+		places[byte(from[i].words[word]>>shift)]++
+	}
+	var next int32
+	for b, n := range places {
+		places[b], next = next, next+n
+	}
+	for i := range from {
+		b := byte(from[i].words[word] >> shift)
+		to[places[b]] = from[i]
+		places[b]++
+	}
+	s.items, s.spare = to, from
+}
+
+// drain calls do with each entry in order, and leaves s empty.
+func (s *sorter) drain(do func(*entry) error) error {
+	if len(s.runs) == 0 {
+		return s.drainArena(do)
+	}
+	if err := s.writeRun(); err != nil {
+		return err
+	}
+	return s.merge(0, do)
+}
+
+func (s *sorter) drainArena(do func(*entry) error) error {
+	s.sort()
+	var e entry
+	for _, it := range s.items {
+		if _, err := e.decode(s.arena[it.at:]); err != nil {
+			return err
+		}
+		if err := do(&e); err != nil {
+			return err
+		}
+	}
+	s.arena, s.items, s.widest = s.arena[:0], s.items[:0], 0
+	return nil
+}
+
+// writeRun turns the arena into a run. It keeps the runs few enough to be read at once.
+func (s *sorter) writeRun() error {
+	if err := s.newRun(run{cost: blockSize + s.widest}, s.drainArena); err != nil {
+		return err
+	}
+	total := 0
+	for _, r := range s.runs {
+		total += r.cost
+	}
+	if total <= s.budget || len(s.runs) < 3 {
+		return nil
+	}
+	// The newest runs are the shortest: merging only them keeps the work near n log n.
+	from := len(s.runs) - 2
+	for from > 0 && s.runs[from-1].level <= s.runs[from].level {
+		from--
+	}
+	merged := run{level: s.runs[from].level + 1}
+	for _, r := range s.runs[from:] {
+		merged.cost = max(merged.cost, r.cost)
+	}
+	return s.newRun(merged, func(do func(*entry) error) error { return s.merge(from, do) })
+}
+
+func (s *sorter) newRun(r run, source func(do func(*entry) error) error) error {
+	r.data = s.disk.New()
+	w := bufio.NewWriterSize(r.data, 4*blockSize)
+	err := source(func(e *entry) error {
+		_, err := w.Write(e.appendTo(w.AvailableBuffer()))
+		return err
+	})
+	s.runs = append(s.runs, r)
+	return cmp.Or(err, w.Flush())
+}
+
+// runReader is a run, and the next entry of it.
+type runReader struct {
+	r    *bufio.Reader
+	body []byte
+	entry
+}
+
+func (r *runReader) Before(other *runReader) bool {
+	c := bytes.Compare(r.order, other.order)
+	return c < 0 || c == 0 && r.seq < other.seq
+}
+
+// advance reads the next entry, and reports whether there was one.
+func (r *runReader) advance() (bool, error) {
+	size, err := binary.ReadUvarint(r.r)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	r.body = slices.Grow(r.body[:0], int(size))[:size]
+	if _, err := io.ReadFull(r.r, r.body); err != nil {
+		return false, err
+	}
+	return true, r.decodeBody(r.body)
+}
+
+// merge calls do with the entries of the runs from that one on, and removes those runs.
+func (s *sorter) merge(from int, do func(*entry) error) error {
+	var readers heap[*runReader]
+	for _, run := range s.runs[from:] {
+		defer run.data.Close()
+		r := &runReader{r: bufio.NewReaderSize(run.data.Reader(), blockSize)}
+		if ok, err := r.advance(); err != nil {
+			return err
+		} else if ok {
+			readers.push(r)
+		}
+	}
+	s.runs = s.runs[:from]
+	for len(readers) > 0 {
+		if err := do(&readers[0].entry); err != nil {
+			return err
+		}
+		if ok, err := readers[0].advance(); err != nil {
+			return err
+		} else if ok {
+			readers.sink()
+		} else {
+			readers.pop()
+		}
+	}
+	return nil
+}
