@@ -5,7 +5,7 @@ run:
 
 linters:
   default: standard
-  enable: [depguard, errorlint, forbidigo, misspell, nolintlint, revive]
+  enable: [depguard, errorlint, forbidigo, gocritic, misspell, nolintlint, revive]
   settings:
     depguard:
       # Imports point down this list. Each rule keeps all lower layers from importing one.
@@ -69,6 +69,11 @@ linters:
       forbid:
         - {pattern: '^(os\.Exit|panic|log\.(Fatal|Panic).*)$', msg: return an error}
         - {pattern: '^(print|println|(fmt|log)\.Print.*)$', msg: write to a writer that the caller gave}
+    gocritic:
+      disable-all: true
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard: {rules: "${base-path}/internal/lint/rules.go", failOn: all}
     nolintlint:
       require-explanation: true
       require-specific: true

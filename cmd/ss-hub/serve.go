@@ -61,11 +61,13 @@ func configure(t *cli.Tool, o options, log stream.Log) (cfg hub.Config, err erro
 		return cfg, cli.Usagef("--max-disk must be 1M or more")
 	}
 	if (o.listen != "" || o.join != "") && !o.insecure {
-		if cfg.Link.Keys, err = link.KeysFromEnv(log.Warn); err != nil {
+		cfg.Link.Keys, err = link.KeysFromEnv(log.Warn)
+		if err != nil {
 			return cfg, stream.Usage(err)
 		}
 	}
-	if cfg.Socket, err = client.Socket(); err != nil {
+	cfg.Socket, err = client.Socket()
+	if err != nil {
 		return cfg, err
 	}
 	cfg.Locate = client.Socket

@@ -63,10 +63,12 @@ func addOptions(f *pflag.FlagSet) *options {
 func (o *options) config(args []string) (c shell.Config, err error) {
 	c = shell.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
 	c.OutputNamed = o.output.Named()
-	if c.Command, err = o.command(args); err != nil {
+	c.Command, err = o.command(args)
+	if err != nil {
 		return c, err
 	}
-	if c.Output, err = o.output.Format(); err != nil {
+	c.Output, err = o.output.Format()
+	if err != nil {
 		return c, err
 	}
 	for _, step := range []func(*shell.Config) error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
@@ -131,7 +133,8 @@ func (o *options) setJobs(c *shell.Config) error {
 		c.MaxJobs = runtime.GOMAXPROCS(0)
 	} else if o.given("jobs") {
 		var ok bool
-		if c.MinJobs, c.MaxJobs, ok = parseRange(o.jobs, ":"); !ok || c.MinJobs < 1 || c.MaxJobs > maxJobs {
+		c.MinJobs, c.MaxJobs, ok = parseRange(o.jobs, ":")
+		if !ok || c.MinJobs < 1 || c.MaxJobs > maxJobs {
 			return fmt.Errorf("--jobs %q is not N, MIN:MAX or auto, with numbers from 1 to %d and the lesser first", o.jobs, maxJobs)
 		}
 	}
@@ -157,16 +160,20 @@ func (o *options) setSend(c *shell.Config) error {
 }
 
 func (o *options) setLists(c *shell.Config) (err error) {
-	if c.Send.Fields, err = o.names("send", o.send); err != nil {
+	c.Send.Fields, err = o.names("send", o.send)
+	if err != nil {
 		return err
 	}
-	if c.Keep, err = o.names("keep", o.keep); err != nil {
+	c.Keep, err = o.names("keep", o.keep)
+	if err != nil {
 		return err
 	}
-	if c.OK, err = o.numbers("ok", o.ok, 255); err != nil {
+	c.OK, err = o.numbers("ok", o.ok, 255)
+	if err != nil {
 		return err
 	}
-	if c.CPUs, err = o.numbers("cpus", o.cpus, 1023); err != nil {
+	c.CPUs, err = o.numbers("cpus", o.cpus, 1023)
+	if err != nil {
 		return err
 	}
 	for _, cpu := range c.CPUs {
@@ -182,7 +189,8 @@ func (o *options) names(option, list string) (names []string, err error) {
 		return nil, nil
 	}
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			return nil, fmt.Errorf("--%s %q has a field with no name", option, list)
 		}
 		names = append(names, name)

@@ -40,10 +40,12 @@ func run(t *cli.Tool) error {
 	if t.Flags.Changed("out") {
 		return cli.Usagef("-o is for frames; give FILE as an argument, as in ss-sink %s", cmp.Or(*out, "FILE"))
 	}
-	if c.To, err = form(strings.ToLower(*to), t.Flags.Changed("to"), *raw, *frames); err != nil {
+	c.To, err = form(strings.ToLower(*to), t.Flags.Changed("to"), *raw, *frames)
+	if err != nil {
 		return err
 	}
-	if c.Fields, err = fieldNames(*fields); err != nil {
+	c.Fields, err = fieldNames(*fields)
+	if err != nil {
 		return err
 	}
 	if err := setOutput(&c, args); err != nil {
@@ -84,7 +86,8 @@ func form(to string, given, raw, frames bool) (sink.Form, error) {
 func fieldNames(lists []string) (names []string, err error) {
 	for _, list := range lists {
 		for name := range strings.SplitSeq(list, ",") {
-			if name = strings.Trim(strings.TrimSpace(name), "`"); name == "" {
+			name = strings.Trim(strings.TrimSpace(name), "`")
+			if name == "" {
 				return nil, cli.Usagef("--fields %q has an empty name", list)
 			}
 			names = append(names, name)
@@ -99,12 +102,14 @@ func setOutput(c *sink.Config, args []string) (err error) {
 	case len(args) > 1:
 		return cli.Usagef("give one FILE, not %d; ss-split --copy feeds several sinks", len(args))
 	case len(args) == 1 && args[0] != "-" && args[0] != "/dev/stdout":
-		if screen = openTerminal(args[0]); screen == nil {
+		screen = openTerminal(args[0])
+		if screen == nil {
 			c.Path, err = sink.ParseTemplate(args[0])
 			return stream.Usage(err)
 		}
 	}
-	if c.Writer = screen; cli.IsTerminal(screen) {
+	c.Writer = screen
+	if cli.IsTerminal(screen) {
 		c.Writer = &sink.Terminal{Screen: screen, JSON: c.To == sink.JSON || c.To == sink.Frames}
 	}
 	return nil

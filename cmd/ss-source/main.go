@@ -95,7 +95,8 @@ func (o *options) checkInput(t *cli.Tool) error {
 func (o *options) setInput(t *cli.Tool) (err error) {
 	o.Stdin, o.Stderr, o.Encoding = os.Stdin, os.Stderr, o.format.Encoding()
 	if t.Flags.Changed("gen") {
-		if o.Generator, err = source.ParseGenerator(o.gen); err != nil {
+		o.Generator, err = source.ParseGenerator(o.gen)
+		if err != nil {
 			return cli.Usagef("--gen: %w", err)
 		}
 		if t.Flags.Changed("seed") {
@@ -107,7 +108,8 @@ func (o *options) setInput(t *cli.Tool) (err error) {
 	if o.script != "" {
 		o.Command = posix.Shell(o.script)
 	}
-	if o.Format, err = o.format.Format(); err != nil {
+	o.Format, err = o.format.Format()
+	if err != nil {
 		return cli.Usagef("%w", err)
 	}
 	o.Format = t.Watch(o.Format)
@@ -127,7 +129,8 @@ func (o *options) setPace(t *cli.Tool) (err error) {
 		return cli.Usagef("--batch must be 1 or more")
 	}
 	if t.Flags.Changed("rate") {
-		if o.Rate, err = strconv.ParseFloat(o.rate, 64); err != nil || !(o.Rate > 0) || math.IsInf(o.Rate, 0) {
+		o.Rate, err = strconv.ParseFloat(o.rate, 64)
+		if err != nil || !(o.Rate > 0) || math.IsInf(o.Rate, 0) {
 			return cli.Usagef("--rate %q is not a number above 0, such as 100 or 0.5", o.rate)
 		}
 	}

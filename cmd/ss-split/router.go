@@ -29,7 +29,8 @@ func (r *router) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 || r.format != nil && bytes.Equal(h.Format, r.format.JSON()) {
 		return nil
 	}
-	if r.format, err = r.stage.Format(h); err != nil {
+	r.format, err = r.stage.Format(h)
+	if err != nil {
 		return err
 	}
 	r.judges = nil

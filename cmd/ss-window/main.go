@@ -51,13 +51,16 @@ func run(t *cli.Tool) error {
 	if err := checkGiven(t, &c); err != nil {
 		return err
 	}
-	if c.Zone, err = record.LoadZone(*zone); err != nil {
+	c.Zone, err = record.LoadZone(*zone)
+	if err != nil {
 		return stream.Usage(err)
 	}
-	if c.Since, err = parseTime(t, "since", *since, c.Zone); err != nil {
+	c.Since, err = parseTime(t, "since", *since, c.Zone)
+	if err != nil {
 		return err
 	}
-	if c.Until, err = parseTime(t, "until", *until, c.Zone); err != nil {
+	c.Until, err = parseTime(t, "until", *until, c.Zone)
+	if err != nil {
 		return err
 	}
 	for _, text := range *sorts {

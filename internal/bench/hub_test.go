@@ -110,7 +110,8 @@ func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst i
 	defer to.Close()
 	ahead, done, got := make(chan struct{}, 4), make(chan struct{}), 0
 	must(to.Subscribe("bare", func(*nats.Msg) {
-		if got++; got == len(messages) {
+		got++
+		if got == len(messages) {
 			close(done)
 		} else if got%burst == 0 {
 			<-ahead

@@ -149,7 +149,8 @@ func BenchmarkExperimentBatchSizes(b *testing.B) {
 				f.last = true
 				delays, all := f.pass(flood, 0, "flood")
 				f.end()
-				if spent += all; run == 0 || all < best {
+				spent += all
+				if run == 0 || all < best {
 					best, worst = all, slices.Max(delays)
 				}
 			}

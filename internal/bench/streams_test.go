@@ -118,7 +118,8 @@ func linkConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, [
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		var far net.Conn
-		if far, err = ln.Accept(); err == nil {
+		far, err = ln.Accept()
+		if err == nil {
 			server, err = link.Server(b.Context(), far, cfg)
 		}
 	})

@@ -61,7 +61,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil || strings.Trim(number, "0123456789.") != "" || hours > math.MaxInt64/24 {
 			return 0, errNot
 		}
-		if days, text = 24*hours, rest; rest == "" {
+		days, text = 24*hours, rest
+		if rest == "" {
 			return days, nil
 		}
 	}
@@ -123,7 +124,8 @@ func (o *once) Set(text string) error {
 	if o.text != "" {
 		return fmt.Errorf("there is already %q; ss-route merges inputs and copies to outputs", o.text)
 	}
-	if o.text = text; text == "" {
+	o.text = text
+	if text == "" {
 		return fmt.Errorf("it is empty; - is stdin or stdout")
 	}
 	return nil

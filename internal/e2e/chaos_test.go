@@ -44,7 +44,8 @@ func TestChaos(t *testing.T) {
 			}
 		})
 	}
-	if t.Logf("%d kills", kills.Load()); kills.Load() == 0 && rounds > 1 {
+	t.Logf("%d kills", kills.Load())
+	if kills.Load() == 0 && rounds > 1 {
 		t.Error("nothing was killed")
 	}
 }
@@ -121,7 +122,8 @@ func (c *chaos) run() {
 		time.Sleep(c.between(10*time.Millisecond, 350*time.Millisecond))
 		c.disturb()
 	}
-	if c.note("calm"); c.calm != nil {
+	c.note("calm")
+	if c.calm != nil {
 		c.calm()
 	}
 	Eventually(c.t, "the job to finish", c.tend)
@@ -155,7 +157,8 @@ func (c *chaos) tend() bool {
 func (c *chaos) disturb() {
 	if len(c.faults) > 0 && c.IntN(5) == 0 {
 		what, killed := pick(c, c.faults...)()
-		if c.note("%s", what); killed {
+		c.note("%s", what)
+		if killed {
 			c.kills++
 		}
 		return

@@ -21,7 +21,8 @@ func chaosFullDisk(c *chaos) func() {
 		if c.IntN(2) == 0 {
 			return
 		}
-		if full = !full; !full {
+		full = !full
+		if !full {
 			c.note("the disk has room")
 			c.calm()
 			return

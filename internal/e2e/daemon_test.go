@@ -161,7 +161,8 @@ func TestDaemonFindsWhatKillsOneThatBuffers(t *testing.T) {
 	Needs(t, "perl")
 	box := New(t)
 	r := box.Expect(0, `seq 100 | ss-source | ss-shell -q --daemon --rejects bad -- perl -ne '$| = 0; kill "KILL", $$ if $_ == 37; print' | ss-sink -r`)
-	if shellWant(t, r, shellLines(1, 36)+shellLines(38, 100)); strings.Count(box.Read("bad"), `"record":"37"`) != 1 {
+	shellWant(t, r, shellLines(1, 36)+shellLines(38, 100))
+	if strings.Count(box.Read("bad"), `"record":"37"`) != 1 {
 		t.Fatalf("the rejects are %s", box.Read("bad"))
 	}
 }

@@ -36,7 +36,8 @@ func TestFrameFileIsNeitherSharedNorAddedToText(t *testing.T) {
 			}
 		}
 		source.CloseStdin()
-		if queueExpectAll(source, first); box.Output("ss-sink -r -i out.ss; cat text") != "needle\nmine\n" {
+		queueExpectAll(source, first)
+		if box.Output("ss-sink -r -i out.ss; cat text") != "needle\nmine\n" {
 			t.Error("a file was changed")
 		}
 	})

@@ -124,7 +124,8 @@ func TestHubsRideOutACutLink(t *testing.T) {
 
 	source.Send(box.Output("seq 2001 3000"))
 	source.CloseStdin()
-	if queueExpectAll(source, worker, sink, parked); sink.Stdout() != box.Output("seq 3000") {
+	queueExpectAll(source, worker, sink, parked)
+	if sink.Stdout() != box.Output("seq 3000") {
 		t.Errorf("the output has %d lines", strings.Count(sink.Stdout(), "\n"))
 	}
 }

@@ -130,7 +130,8 @@ func TestHubRefusesStrangersAndGoesOn(t *testing.T) {
 
 	source.Send("after\n")
 	source.CloseStdin()
-	if queueExpectAll(source, sink); sink.Stdout() != "before\nafter\n" {
+	queueExpectAll(source, sink)
+	if sink.Stdout() != "before\nafter\n" {
 		t.Errorf("got %q", sink.Stdout())
 	}
 }

@@ -51,7 +51,8 @@ func shownExamples(t *testing.T, tools []usage.Tool) map[string][]string {
 	for _, tool := range tools {
 		example := ""
 		for line := range strings.Lines(tool.Examples) {
-			if example += line; !strings.HasSuffix(line, "|\n") && !strings.HasSuffix(line, "\\\n") {
+			example += line
+			if !strings.HasSuffix(line, "|\n") && !strings.HasSuffix(line, "\\\n") {
 				add(tool.Name+"--help", example)
 				example = ""
 			}

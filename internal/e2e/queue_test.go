@@ -118,7 +118,8 @@ func TestQueueEnds(t *testing.T) {
 		reader := box.Start(`ss-route -i ${Q}next | ss-sink -r`)
 		reader.AwaitStdout("a\n")
 		box.Expect(0, put(`b\n`, "--sources 2 -o ${Q}two"))
-		if queueExpectAll(worker, reader); reader.Stdout() != "a\nb\n" {
+		queueExpectAll(worker, reader)
+		if reader.Stdout() != "a\nb\n" {
 			t.Errorf("the next queue did not wait for both sources: %q", reader.Stdout())
 		}
 		for _, c := range []struct {
@@ -162,7 +163,8 @@ func TestQueueSlowWorkerKeepsItsBatch(t *testing.T) {
 		box.Expect(0, `echo job | ss-source | ss-route -o ${Q}work`)
 		// The sleep is the work: it lasts three leases.
 		const worker = `ss-route -i ${Q}work | ss-shell -c 'echo run >>runs; sleep 9; cat' | ss-sink -r >>out`
-		if queueExpectAll(box.Start(worker), box.Start(worker)); box.Read("runs")+box.Read("out") != "run\njob\n" {
+		queueExpectAll(box.Start(worker), box.Start(worker))
+		if box.Read("runs")+box.Read("out") != "run\njob\n" {
 			t.Errorf("runs %q, output %q", box.Read("runs"), box.Read("out"))
 		}
 	})
@@ -314,7 +316,8 @@ func TestQueueThatNeverEndsClosesWindows(t *testing.T) {
 		box.Expect(0, fmt.Sprintf(source, 1700000000, 1700000100))
 		reader.AwaitStdout("1700000099\n")
 		box.Expect(0, fmt.Sprintf(source, 1700000101, 1700000200))
-		if reader.AwaitStdout("1700000159\n"); !worker.Running() || !reader.Running() {
+		reader.AwaitStdout("1700000159\n")
+		if !worker.Running() || !reader.Running() {
 			t.Error("a queue has ended")
 		}
 	})

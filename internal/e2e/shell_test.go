@@ -106,7 +106,8 @@ func TestShellFindsTheRecordThatHangsADaemon(t *testing.T) {
 	t.Parallel()
 	box := New(t)
 	r := box.Expect(0, `seq 60 | ss-source | ss-shell -q --daemon --timeout 3s --rejects bad -c 'while read -r n; do [ $n != 37 ] || sleep 999; echo $n; done' | ss-sink -r`)
-	if shellWant(t, r, shellLines(1, 36)+shellLines(38, 60)); !strings.Contains(box.Read("bad"), `"record":"37","status":124`) {
+	shellWant(t, r, shellLines(1, 36)+shellLines(38, 60))
+	if !strings.Contains(box.Read("bad"), `"record":"37","status":124`) {
 		t.Fatalf("the rejects are %s", box.Read("bad"))
 	}
 }
@@ -140,7 +141,8 @@ func TestShellLeavesNothingBehind(t *testing.T) {
 
 	box := New(t)
 	r := box.Run(`ss-source --gen seq | ss-shell -j 2 -c 'sleep 999 >/dev/null 2>&1 & cat' | ss-sink -r | head -1`)
-	if shellWant(t, r, "0\n"); r.Status != 141 {
+	shellWant(t, r, "0\n")
+	if r.Status != 141 {
 		t.Fatalf("want status 141, got %v", r)
 	}
 	shellAwaitGone(t, box, "")
@@ -257,7 +259,8 @@ func TestShellMemoryIsBounded(t *testing.T) {
 			for _, p := range box.Processes("yes") {
 				written = p.Written()
 			}
-			if still++; written != before || written < 128<<10 {
+			still++
+			if written != before || written < 128<<10 {
 				still = 0
 			}
 			return still > 10 || written > limit

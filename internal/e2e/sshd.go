@@ -16,7 +16,8 @@ func StartSSHD(box *Sandbox, env ...string) (port int) {
 	Needs(box.t, "ssh", "ssh-keygen")
 	sshd, err := exec.LookPath("sshd")
 	if err != nil {
-		if sshd, err = exec.LookPath("/usr/sbin/sshd"); err != nil {
+		sshd, err = exec.LookPath("/usr/sbin/sshd")
+		if err != nil {
 			unavailable(box.t, "sshd")
 		}
 	}

@@ -36,7 +36,8 @@ func (term *terminal) await(pattern *regexp.Regexp) (match []string) {
 	term.box.t.Helper()
 	term.Await(pattern.String(), func() bool {
 		text := term.Stdout()[term.seen:]
-		if match = pattern.FindStringSubmatch(text); match != nil {
+		match = pattern.FindStringSubmatch(text)
+		if match != nil {
 			term.seen += pattern.FindStringIndex(text)[1]
 		}
 		return match != nil

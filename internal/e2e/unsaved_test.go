@@ -32,7 +32,8 @@ func TestTheFormatIsNotBlamedForOtherRejects(t *testing.T) {
 		`yes x | head -20 | ss-source | ss-window --time line --size 1s | ss-sink`,
 	} {
 		r := box.Expect(1, "set +o pipefail; "+script)
-		if wantMessage(t, r, "20 records rejected"); strings.Contains(r.Stderr, "check --format") {
+		wantMessage(t, r, "20 records rejected")
+		if strings.Contains(r.Stderr, "check --format") {
 			t.Error(r)
 		}
 	}

@@ -61,7 +61,8 @@ func (o *Opener) Input(text string) (stream.Source, error) {
 // Several must be ended at once, as a stream.Fork does.
 func (o *Opener) Outputs(texts []string) ([]stream.Sink, error) {
 	if i := slices.Index(texts, "-"); i >= 0 {
-		if o.stdout = true; slices.Contains(texts[i+1:], "-") {
+		o.stdout = true
+		if slices.Contains(texts[i+1:], "-") {
 			return nil, stream.Usage(errors.New("only one output can be stdout; give the others -o ENDPOINT"))
 		}
 	}

@@ -147,7 +147,8 @@ func (o *Opener) startOutput(script string) (stream.Sink, error) {
 		return nil, errors.Join(err, w.Close())
 	}
 	go func() {
-		if <-c.done; c.err != nil {
+		<-c.done
+		if c.err != nil {
 			o.Stage.Fail(stream.ErrReaderGone)
 		}
 	}()

@@ -78,7 +78,8 @@ func (f *frameFile) Restore(h *frame.Header, note io.Reader) error {
 	if err := f.File.Restore(h, note); err != nil {
 		return err
 	}
-	if f.sink.encoder = stream.NewEncoder(f.File); f.Size() > 0 && !f.complete {
+	f.sink.encoder = stream.NewEncoder(f.File)
+	if f.Size() > 0 && !f.complete {
 		f.sink.encoder = stream.ResumeEncoder(f.File)
 	}
 	return nil
@@ -110,7 +111,8 @@ func (f *fileSink) Header(h *frame.Header) error {
 
 func (f *fileSink) writeHeader() error {
 	h := f.pending
-	if f.pending = nil; h == nil {
+	f.pending = nil
+	if h == nil {
 		return nil
 	}
 	return f.encoder.Header(h)

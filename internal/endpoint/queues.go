@@ -33,7 +33,8 @@ func (o *Opener) queue(text string) (queue.Backend, string, error) {
 	err := queue.CheckName(name)
 	if scheme == "nats" && (strings.HasPrefix(name, "subject:") || strings.HasPrefix(name, "stream:")) {
 		err = nil // other programs' messages, whose names the back end checks
-	} else if name = queue.InJob(os.Getenv("SS_JOB"), name); err == nil {
+	} else if err == nil {
+		name = queue.InJob(os.Getenv("SS_JOB"), name)
 		if err = queue.CheckName(name); err != nil {
 			err = fmt.Errorf("SS_JOB: %w", err)
 		}

@@ -12,7 +12,8 @@ import (
 func speakForAll(s *stream.Stage, outs []stream.Sink, main int) {
 	results := make(chan error, len(outs)-1)
 	for i, out := range outs {
-		if outs[i] = (sideOutput{out, results}); i == main {
+		outs[i] = (sideOutput{out, results})
+		if i == main {
 			outs[i] = mainOutput{out, s, results}
 		}
 	}

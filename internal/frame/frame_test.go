@@ -69,7 +69,8 @@ func readAll(src io.Reader) (h *Header, batches []Batch, err error) {
 			h, err = Decode[Header](f)
 		case KindBatch:
 			var b *Batch
-			if b, err = r.Batch(f); err == nil {
+			b, err = r.Batch(f)
+			if err == nil {
 				k := b.Keep()
 				batches = append(batches, Batch{Meta: k.Meta, Records: k.Records, More: k.More})
 			}

@@ -104,7 +104,8 @@ func (r *Reader) Release() {
 }
 
 func (r *Reader) take(size int) ([]byte, error) {
-	if r.inLarge = size > len(r.buf); !r.inLarge {
+	r.inLarge = size > len(r.buf)
+	if !r.inLarge {
 		if err := r.fill(size); err != nil {
 			return nil, err
 		}

@@ -34,7 +34,10 @@ func (w *Writer) Raw(p []byte) error {
 		if w.Flush() == nil {
 			_, w.err = w.dst.Write(p)
 		}
-	} else if w.buf = append(w.buf, p...); len(w.buf) >= bufferSize {
+		return w.err
+	}
+	w.buf = append(w.buf, p...)
+	if len(w.buf) >= bufferSize {
 		return w.Flush()
 	}
 	return w.err

@@ -79,7 +79,8 @@ func negotiate(sock *socket, cfg Config, client bool) (net.Conn, terms, error) {
 
 	var conn net.Conn = sock
 	if secure {
-		if conn = tls.Server(sock, cfg.Keys.server); client {
+		conn = tls.Server(sock, cfg.Keys.server)
+		if client {
 			conn = tls.Client(sock, cfg.Keys.client)
 		}
 	}

@@ -122,7 +122,8 @@ func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Sessio
 			continue
 		}
 		mu.Lock()
-		if greeting = append(greeting, conn); len(greeting) > maxGreeting {
+		greeting = append(greeting, conn)
+		if len(greeting) > maxGreeting {
 			_ = greeting[0].Close()
 			greeting = slices.Delete(greeting, 0, 1)
 		}

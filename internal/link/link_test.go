@@ -123,7 +123,8 @@ func roundTrip(s *Session, data []byte) error {
 		rng := rand.New(rand.NewPCG(uint64(len(data)), 0))
 		for rest := data; len(rest) > 0; {
 			n, err := st.Write(rest[:min(len(rest), 1+rng.IntN(1<<rng.IntN(22)))])
-			if rest = rest[n:]; err != nil {
+			rest = rest[n:]
+			if err != nil {
 				return
 			}
 		}

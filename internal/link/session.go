@@ -138,7 +138,10 @@ func (s *Session) watch() error {
 		}
 		if now := s.sock.received.Load(); now != received {
 			received, silence = now, 0
-		} else if silence += tick; silence >= s.cfg.DeadAfter {
+			continue
+		}
+		silence += tick
+		if silence >= s.cfg.DeadAfter {
 			return fmt.Errorf("nothing heard for %v", s.cfg.DeadAfter)
 		}
 	}

@@ -41,7 +41,8 @@ func (st *Stream) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := st.ys.Read(p)
-	if st.unreported += uint32(n); st.unreported >= reportEvery {
+	st.unreported += uint32(n)
+	if st.unreported >= reportEvery {
 		st.s.report(st.ys.StreamID(), st.unreported)
 		st.unreported = 0
 	}
@@ -68,7 +69,8 @@ func (st *Stream) Write(p []byte) (int, error) {
 			return written, err
 		}
 		n, err = st.ys.Write(p[written : written+n])
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			if st.s.mux.IsClosed() {
 				<-st.s.done
 				return written, st.s.err

@@ -98,7 +98,8 @@ func (b *blockReader) next() error {
 	if err != nil {
 		return err
 	}
-	if b.unpacked, err = dec.DecodeAll(b.block, b.unpacked[:0]); err != nil {
+	b.unpacked, err = dec.DecodeAll(b.block, b.unpacked[:0])
+	if err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}
 	b.unread = b.unpacked
@@ -243,7 +244,8 @@ func (w *wire) run(done <-chan struct{}) error {
 		if err := w.flush(spare); err != nil {
 			return err
 		}
-		if sent = true; leaving {
+		sent = true
+		if leaving {
 			return w.sendBlock(blockBye, spare[:blockHeader])
 		}
 	}

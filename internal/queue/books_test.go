@@ -112,7 +112,8 @@ func TestOnlyANewOriginMaySkip(t *testing.T) {
 	h := sourceHeader("a")
 	n.Announce(h)
 	for b, want := range map[*Books]int{known: 0, fresh: 1} {
-		if announce(t, b, WriterOptions{}, h); len(b.Header(Shape{}).Skip) != want {
+		announce(t, b, WriterOptions{}, h)
+		if len(b.Header(Shape{}).Skip) != want {
 			t.Errorf("%s skips %v", b.Queue, b.Header(Shape{}).Skip)
 		}
 	}
@@ -145,7 +146,8 @@ func TestPrefetchPullsSlowWorkAndPushesFast(t *testing.T) {
 			p.sent(&c.header, c.bytes)
 			p.finished(1, c.service)
 		}
-		if p.grant(time.Millisecond); p.inFlight < c.least || p.inFlight > c.most {
+		p.grant(time.Millisecond)
+		if p.inFlight < c.least || p.inFlight > c.most {
 			t.Errorf("%s: %d in flight", name, p.inFlight)
 		}
 	}
@@ -155,7 +157,8 @@ func TestMergingWorkersHearOfTheirQueuesInAnyOrder(t *testing.T) {
 	a, b := frame.Feed{ID: "a", Sources: 1}, frame.Feed{ID: "b", Sources: 1}
 	done := &Books{Queue: "done"}
 	announce(t, done, WriterOptions{}, &frame.Header{Feeds: []frame.Feed{a}, Awaited: true}, &frame.Header{Feeds: []frame.Feed{b}, Awaited: true})
-	if endsAfter(t, done, &frame.Header{Feeds: []frame.Feed{a, b}}); done.Expected() != 2 {
+	endsAfter(t, done, &frame.Header{Feeds: []frame.Feed{a, b}})
+	if done.Expected() != 2 {
 		t.Errorf("it expects %d sources", done.Expected())
 	}
 }

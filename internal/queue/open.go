@@ -36,7 +36,8 @@ func openUnlessStopped[T any](parent context.Context, s *stream.Stage, grace tim
 	}()
 	v, err := open(ctx)
 	close(opened)
-	if <-watched; err != nil && ctx.Err() != nil {
+	<-watched
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return v, err

@@ -168,12 +168,14 @@ func (o *outbox) send(frames io.Reader) error {
 		}
 		if f.Kind == frame.KindHeader {
 			var h *frame.Header
-			if h, err = frame.Decode[frame.Header](f); err == nil {
+			h, err = frame.Decode[frame.Header](f)
+			if err == nil {
 				err = o.announce(h)
 			}
 		} else {
 			var b *frame.Batch
-			if b, err = r.Batch(f); err == nil {
+			b, err = r.Batch(f)
+			if err == nil {
 				err = o.to.Put(b)
 			}
 		}

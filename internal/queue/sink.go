@@ -103,7 +103,8 @@ func (s *Sink) Batch(b *frame.Batch) error {
 // check refuses a batch that the queue would drop as a repeat, though nothing has delivered it twice.
 func (s *Sink) check(b *frame.Batch) error {
 	first := !s.inBatch
-	if s.inBatch = b.More; !first || b.Alone || s.header.Replay == frame.ReplayQueue {
+	s.inBatch = b.More
+	if !first || b.Alone || s.header.Replay == frame.ReplayQueue {
 		return nil
 	}
 	key := strandKey{b.Place.Origin, b.Place.Branch}

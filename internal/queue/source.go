@@ -80,7 +80,8 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 			err = s.witness.close(false)
 		}
 	}()
-	if s.settler, err = newSettler(ctx, s.stage, s.reader, to, s.options); err != nil {
+	s.settler, err = newSettler(ctx, s.stage, s.reader, to, s.options)
+	if err != nil {
 		return end, err
 	}
 	s.settler.bury = s.bury
@@ -283,7 +284,8 @@ func fetch(ctx context.Context, r Reader) *fetcher {
 		defer close(f.done)
 		for {
 			e, err := r.Next(ctx)
-			if f.out <- (fetched{e, err}); err != nil {
+			f.out <- (fetched{e, err})
+			if err != nil {
 				return
 			}
 			select {

@@ -53,7 +53,8 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 		if whole && !isComment && b.startsNext(line) {
 			return b.found(b.lineStart, b.lines)
 		}
-		if b.lines++; b.lines == 1 {
+		b.lines++
+		if b.lines == 1 {
 			b.first = end
 		}
 		b.lineStart, b.seen, b.headless = end, end, false

@@ -132,11 +132,13 @@ func clfTimeSpan(text []byte) (open, shut int) {
 		if n < 0 {
 			return -1, -1
 		}
-		if open += n; open == 0 || !isBlank(text[open-1]) {
+		open += n
+		if open == 0 || !isBlank(text[open-1]) {
 			continue
 		}
 		window := text[open:min(len(text), open+64)]
-		if n = bytes.IndexByte(window, ']'); n > 0 && hasPrefix(window[skipBlanks(window, n+1):], `"`) {
+		n = bytes.IndexByte(window, ']')
+		if n > 0 && hasPrefix(window[skipBlanks(window, n+1):], `"`) {
 			if n == len("[04/Mar/2026:10:00:00 +0100") {
 				return open, open + n
 			}
@@ -270,9 +272,10 @@ func splitRequest(request []byte) (method, path, protocol []byte) {
 	}
 	if n > 0 && n < len(request) && request[n] == ' ' {
 		method, request = request[:n], request[n+1:]
-		if n = len(request) - len(" HTTP/1.1"); n >= 0 && string(request[n:n+8]) == " HTTP/1." && isDigit(request[n+8]) {
+		n = len(request) - len(" HTTP/1.1")
+		if n >= 0 && string(request[n:n+8]) == " HTTP/1." && isDigit(request[n+8]) {
 			request, protocol = request[:n], request[n+1:]
-		} else if n = bytes.LastIndexByte(request, ' '); n >= 0 && isProtocol(request[n+1:]) {
+		} else if n := bytes.LastIndexByte(request, ' '); n >= 0 && isProtocol(request[n+1:]) {
 			request, protocol = request[:n], request[n+1:]
 		}
 	}

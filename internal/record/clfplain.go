@@ -108,7 +108,8 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 		case clfStatus:
 			*v = IntValue(status)
 		case clfBytes:
-			if *v = IntValue(size); size < 0 {
+			*v = IntValue(size)
+			if size < 0 {
 				*v = Value{}
 			}
 		default:

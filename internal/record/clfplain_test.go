@@ -38,7 +38,8 @@ func checkPlainFields(f *Format, line []byte, checking bool) error {
 			short.checking, long.checking, long.need = true, true, max(long.need, clfBytes+1)
 			short.need = long.need
 		}
-		if long.plain = nil; !short.plain.read(short, []byte(plainLine)) {
+		long.plain = nil
+		if !short.plain.read(short, []byte(plainLine)) {
 			return fmt.Errorf("%v: the short way declines a plain line", names)
 		}
 		got, gotErr := short.Read(line, nil)

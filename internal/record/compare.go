@@ -75,7 +75,8 @@ func (v Value) AppendKey(dst []byte) []byte {
 	case String, Raw:
 		for text := v.Bytes(); ; {
 			before, after, found := bytes.Cut(text, []byte{0})
-			if dst = append(dst, before...); !found {
+			dst = append(dst, before...)
+			if !found {
 				return append(dst, 0, 0)
 			}
 			dst, text = append(dst, 0, 1), after

@@ -169,7 +169,8 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 }
 
 func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
-	if at, err = c.skipHead(buf, edge); err != nil || c.input.Skip > 0 {
+	at, err = c.skipHead(buf, edge)
+	if err != nil || c.input.Skip > 0 {
 		return at, err
 	}
 	switch f := c.format; {
@@ -179,7 +180,8 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 		return c.cutDocuments(buf, at, edge)
 	case !f.Known():
 		n, err := c.discover(buf[at:], edge)
-		if at += n; err != nil || !c.format.Known() {
+		at += n
+		if err != nil || !c.format.Known() {
 			return at, err
 		}
 	case f.spec.Syntax == SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == "" &&

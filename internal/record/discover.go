@@ -73,7 +73,8 @@ func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if f, err = t.withDecimalMarks(f); err != nil {
+	f, err = t.withDecimalMarks(f)
+	if err != nil {
 		return 0, err
 	}
 	c.setFormat(f)

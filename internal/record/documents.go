@@ -197,7 +197,8 @@ func (c *Cutter) documentStep(text []byte, edge Edge) (int, error) {
 	case len(text) < len(comment) && bytes.HasPrefix(comment, text) && edge != EOF:
 		return -1, nil
 	case c.input.IsComment(text):
-		if n = bytes.IndexByte(text, '\n'); n >= 0 {
+		n = bytes.IndexByte(text, '\n')
+		if n >= 0 {
 			return n + 1, nil
 		}
 		return c.awaitMore(text, edge)

@@ -348,13 +348,15 @@ func (e *Encoder) splitMembers(text []byte) (err error) {
 		for i := range e.typed.wants {
 			w := &e.typed.wants[i]
 			if m := e.member(w.name); m != nil {
-				if m.value, err = w.typ.convert(m.value, &e.times); err != nil {
+				m.value, err = w.typ.convert(m.value, &e.times)
+				if err != nil {
 					return fieldError(w.name, err)
 				}
 			}
 		}
 	case SyntaxJSONL:
-		if text, err = e.retype(text); err != nil {
+		text, err = e.retype(text)
+		if err != nil {
 			return err
 		}
 		var isObject bool

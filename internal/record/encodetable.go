@@ -52,7 +52,8 @@ func (e *Encoder) Settle(recs frame.Records, ctx *Context) {
 		return
 	}
 	for _, rec := range recs.All() {
-		if e.leadWithWindow(ctx); e.collect(rec, ctx) == nil {
+		e.leadWithWindow(ctx)
+		if e.collect(rec, ctx) == nil {
 			e.addColumns()
 		}
 	}

@@ -141,7 +141,8 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 	}
 	for i := range x.wants {
 		w := &x.wants[i]
-		if x.values[i], err = x.value(w, text, ctx); err != nil {
+		x.values[i], err = x.value(w, text, ctx)
+		if err != nil {
 			return nil, fieldError(w.name, err)
 		}
 	}

@@ -124,7 +124,8 @@ func New(s Spec) (*Format, error) {
 	s.Syntax = cmp.Or(s.Syntax, SyntaxLines)
 	f := &Format{spec: s, delim: []byte(cmp.Or(s.Delimiter, "\n")), sep: []byte(s.Sep)}
 	var err error
-	if f.loc, err = LoadZone(cmp.Or(s.Zone, "UTC")); err != nil {
+	f.loc, err = LoadZone(cmp.Or(s.Zone, "UTC"))
+	if err != nil {
 		return nil, err
 	}
 	for _, step := range []func() error{f.compileBounds, f.compileNames, f.compileTypes} {
@@ -164,7 +165,8 @@ func (f *Format) compileBounds() (err error) {
 	case s.Documents && (ways > 0 || s.Delimiter != ""):
 		return errors.New("--items finds the ends of the records itself; drop the options that say how records end")
 	}
-	if f.start, err = compile("--record-start", s.RecordStart); err != nil {
+	f.start, err = compile("--record-start", s.RecordStart)
+	if err != nil {
 		return err
 	}
 	f.end, err = compile("--record-end", s.RecordEnd)
@@ -224,7 +226,8 @@ func (f *Format) compileColumns() error {
 }
 
 func (f *Format) compilePattern() (err error) {
-	if f.pattern, err = compile("--pattern", cmp.Or(f.spec.Pattern, "^")); err != nil {
+	f.pattern, err = compile("--pattern", cmp.Or(f.spec.Pattern, "^"))
+	if err != nil {
 		return err
 	}
 	for _, name := range f.pattern.SubexpNames() {

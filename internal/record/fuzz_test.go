@@ -117,7 +117,8 @@ func FuzzCSV(f *testing.F) {
 			got = append(got, row)
 		}
 		empty := func(row []string) bool { return strings.Trim(strings.Join(row, ""), " \t\r\n") == "" }
-		if got, want = slices.DeleteFunc(got, empty), slices.DeleteFunc(want, empty); o.rejects != nil || !slices.EqualFunc(got, want, slices.Equal) {
+		got, want = slices.DeleteFunc(got, empty), slices.DeleteFunc(want, empty)
+		if o.rejects != nil || !slices.EqualFunc(got, want, slices.Equal) {
 			t.Fatalf("got %q and rejects %q, want %q", got, o.rejects, want)
 		}
 	})

@@ -18,7 +18,8 @@ func (t *reading) names() []string {
 	}
 	names := make([]string, n)
 	for i := range names {
-		if names[i] = strings.TrimSpace(strings.ToValidUTF8(string(head.cells[i]), "\ufffd")); names[i] == "" {
+		names[i] = strings.TrimSpace(strings.ToValidUTF8(string(head.cells[i]), "\ufffd"))
+		if names[i] == "" {
 			names[i] = columnName(i)
 		}
 	}
@@ -41,7 +42,8 @@ func distinct(names []string) []string {
 		taken[name] = 0
 	}
 	for i, name := range names {
-		if taken[name]++; taken[name] == 1 {
+		taken[name]++
+		if taken[name] == 1 {
 			continue
 		}
 		for ; ; taken[name]++ {

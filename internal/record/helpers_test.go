@@ -23,7 +23,8 @@ func mustFormat(t testing.TB, s Spec) *Format {
 		t.Fatal(err)
 	}
 	// Every format is used as the next tool would get it.
-	if f, err = Parse(f.JSON()); err != nil {
+	f, err = Parse(f.JSON())
+	if err != nil {
 		t.Fatal(err)
 	}
 	return f
@@ -79,7 +80,8 @@ func cutAll(f *Format, text string, step, maxRecord, limit int) (o outcome) {
 			used += p.Used
 			again = p.Again || limit > 0 && p.Used > 0
 		}
-		if o.held = max(o.held, given-used); edge == EOF {
+		o.held = max(o.held, given-used)
+		if edge == EOF {
 			if used != len(text) {
 				o.err = fmt.Errorf("%d bytes were left at the end", len(text)-used)
 			}
@@ -124,7 +126,8 @@ func convert(t testing.TB, s Spec, options EncoderOptions, text string) string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if out, err = e.Append(out, []byte(rec), nil); err != nil {
+		out, err = e.Append(out, []byte(rec), nil)
+		if err != nil {
 			o.rejects = append(o.rejects, "encoding: "+err.Error())
 		}
 	}

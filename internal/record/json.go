@@ -111,13 +111,15 @@ func skipJSONNumber(text []byte, i int) int {
 		return ^i
 	}
 	if end < len(text) && text[end] == '.' {
-		if i, end = end+1, skipDigits(text, end+1); end == i {
+		i, end = end+1, skipDigits(text, end+1)
+		if end == i {
 			return ^i
 		}
 	}
 	if end < len(text) && text[end]|0x20 == 'e' {
 		i = skipSign(text, end+1)
-		if end = skipDigits(text, i); end == i {
+		end = skipDigits(text, i)
+		if end == i {
 			return ^i
 		}
 	}
@@ -157,7 +159,8 @@ func skipContainer(text []byte, i, depth int) int {
 	i, more := firstItem(text, i)
 	for more {
 		if closer == '}' {
-			if _, i = skipKey(text, i); i < 0 {
+			_, i = skipKey(text, i)
+			if i < 0 {
 				return i
 			}
 		}
@@ -178,7 +181,8 @@ func skipContainer(text []byte, i, depth int) int {
 // firstItem goes from an opening bracket to the first item, or else past the closing one.
 func firstItem(text []byte, i int) (int, bool) {
 	closer := text[i] + 2
-	if i = skipBlanks(text, i+1); i < len(text) && text[i] == closer {
+	i = skipBlanks(text, i+1)
+	if i < len(text) && text[i] == closer {
 		return i + 1, false
 	}
 	return i, true
@@ -190,7 +194,8 @@ func nextItem(text []byte, i int, closer byte) (int, bool) {
 	if i < 0 {
 		return i, false
 	}
-	switch i = skipBlanks(text, i); {
+	i = skipBlanks(text, i)
+	switch {
 	case i == len(text):
 	case text[i] == ',':
 		return skipBlanks(text, i+1), true
@@ -205,10 +210,12 @@ func skipKey(text []byte, i int) (keyEnd, value int) {
 	if i >= len(text) || text[i] != '"' {
 		return 0, ^i
 	}
-	if keyEnd = skipJSONString(text, i+1); keyEnd < 0 {
+	keyEnd = skipJSONString(text, i+1)
+	if keyEnd < 0 {
 		return 0, keyEnd
 	}
-	if i = skipBlanks(text, keyEnd); i == len(text) || text[i] != ':' {
+	i = skipBlanks(text, keyEnd)
+	if i == len(text) || text[i] != ':' {
 		return 0, ^i
 	}
 	return keyEnd, skipBlanks(text, i+1)
@@ -229,7 +236,8 @@ func jsonEnd(text []byte, end int) error {
 	case end < 0:
 		return fmt.Errorf("not JSON at byte %d: %s", ^end+1, quote(text[^end:]))
 	}
-	if end = skipBlanks(text, end); end < len(text) {
+	end = skipBlanks(text, end)
+	if end < len(text) {
 		return fmt.Errorf("not one JSON value: %s follows at byte %d", quote(text[end:]), end+1)
 	}
 	return nil
@@ -291,7 +299,8 @@ func (a *arena) unescape(text []byte) []byte {
 			r, size = '\\', 1
 		} else if utf16.IsSurrogate(r) {
 			low, more := jsonEscape(text[i+size:])
-			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r != utf8.RuneError {
 				size += more
 			}
 		}

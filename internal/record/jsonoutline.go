@@ -35,7 +35,8 @@ type gap struct {
 
 // begin is called before each walk.
 func (o *outline) begin(text []byte) {
-	if o.drawing = o.trust == 0 && o.walks%outlineEvery == 0 && len(text) <= maxOutlined; o.drawing {
+	o.drawing = o.trust == 0 && o.walks%outlineEvery == 0 && len(text) <= maxOutlined
+	if o.drawing {
 		o.gaps = o.gaps[:0]
 	}
 	o.walks++
@@ -70,7 +71,8 @@ func (o *outline) read(text []byte, spans []span) bool {
 	}
 	o.trust = min(o.trust+1, maxTrust)
 	for path, i := range o.found {
-		if spans[path].depth = notFound; i >= 0 {
+		spans[path].depth = notFound
+		if i >= 0 {
 			spans[path] = o.gaps[i].span
 		}
 	}
@@ -85,7 +87,8 @@ func (o *outline) fits(text []byte) bool {
 			return false
 		}
 		g.start = at + len(g.before)
-		if at = skipJSON(text, g.start, g.depth+1); at < 0 {
+		at = skipJSON(text, g.start, g.depth+1)
+		if at < 0 {
 			return false
 		}
 		g.end = at

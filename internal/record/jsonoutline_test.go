@@ -30,7 +30,8 @@ func checkOutline(t *testing.T, first, second string) {
 					}
 					last = ""
 					for _, at := range x.spans {
-						if last += ";"; at.depth != notFound {
+						last += ";"
+						if at.depth != notFound {
 							last += fmt.Sprint(at)
 						}
 					}

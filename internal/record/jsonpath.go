@@ -81,7 +81,8 @@ func (x *finder) walk(text []byte, i, depth int, steps []step) int {
 			}
 			key, i = x.unescapeKey(text[i+1:keyEnd-1]), value
 		}
-		if i = x.item(text, i, depth, key, steps); x.pending == 0 {
+		i = x.item(text, i, depth, key, steps)
+		if x.pending == 0 {
 			return i
 		}
 		i, more = nextItem(text, i, closer)
@@ -113,7 +114,8 @@ func (x *finder) item(text []byte, i, depth int, key []byte, steps []step) int {
 	}
 	var end int
 	if len(x.stack) == base {
-		if end = skipJSON(text, i, depth+1); x.outline.drawing {
+		end = skipJSON(text, i, depth+1)
+		if x.outline.drawing {
 			x.outline.gaps = append(x.outline.gaps, gap{span: span{i, end, depth}})
 		}
 	} else {

@@ -39,7 +39,8 @@ func appendJSONString(dst, text []byte) (_ []byte, replaced bool) {
 	dst = append(dst, '"')
 	for {
 		n := plainPrefix(text)
-		if dst = append(dst, text[:n]...); n == len(text) {
+		dst = append(dst, text[:n]...)
+		if n == len(text) {
 			return append(dst, '"'), replaced
 		}
 		size := 1
@@ -67,7 +68,8 @@ func appendJSONString(dst, text []byte) (_ []byte, replaced bool) {
 // appendCompact appends valid JSON without the blanks between its tokens, and
 // reports whether it replaced invalid UTF-8.
 func appendCompact(dst, text []byte) (_ []byte, replaced bool) {
-	if replaced = !utf8.Valid(text); replaced {
+	replaced = !utf8.Valid(text)
+	if replaced {
 		text = []byte(string(bytes.Runes(text)))
 	}
 	return appendTokens(dst, text), replaced

@@ -127,7 +127,8 @@ func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
 	case "t":
 		return apacheTime(arg), true
 	case "s":
-		if v = nginxVar("status"); !strings.Contains(modifiers, ">") {
+		v = nginxVar("status")
+		if !strings.Contains(modifiers, ">") {
 			v.name, v.rank = "original_status", 1
 		}
 		return v, true

@@ -31,7 +31,8 @@ func (s *scanner) withNulls(text []byte) []byte {
 // nullToken returns where the token at i ends, and whether it is a value that stands for null.
 func (s *scanner) nullToken(text []byte, i int) (end int, isNull bool) {
 	if text[i] == '"' {
-		if end = skipJSONString(text, i+1); end < 0 {
+		end = skipJSONString(text, i+1)
+		if end < 0 {
 			return len(text), false
 		}
 		isKey := hasPrefix(text[skipBlanks(text, end):], ":")

@@ -18,7 +18,8 @@ func ParseNumber(text []byte) (Value, bool) {
 	f, ok := parseFloat(text)
 	v := FloatValue(f)
 	if ok && isInteger(text) {
-		if v.text = strings.TrimLeft(string(text), "+-0"); f < 0 {
+		v.text = strings.TrimLeft(string(text), "+-0")
+		if f < 0 {
 			v.text = "-" + v.text
 		}
 	}

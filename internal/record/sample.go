@@ -122,7 +122,8 @@ func (d dialect) sampleRow(whole []byte) (row sampleRow) {
 			row.bare = append(row.bare, own...)
 		}
 		text, row.err = rest, err
-		if row.cells = append(row.cells, cell); len(trimBlanks(cell)) > 0 || row.err != nil {
+		row.cells = append(row.cells, cell)
+		if len(trimBlanks(cell)) > 0 || row.err != nil {
 			row.reach, row.filled = len(row.cells), row.filled+1
 		}
 	}

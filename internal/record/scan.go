@@ -124,7 +124,8 @@ func fieldError(name string, err error) error { return fmt.Errorf("%s: %w", name
 // splitColumns parts text as the shell's read does: the last column takes the rest.
 func (s *scanner) splitColumns(text []byte, need int) {
 	if len(s.sep) == 0 {
-		if text = trimBlanks(text); len(text) == 0 {
+		text = trimBlanks(text)
+		if len(text) == 0 {
 			text = nil
 		}
 	}

@@ -122,7 +122,8 @@ func isZone(word, rest []byte) bool {
 func (s *scanner) splitRFC5424(text []byte) error {
 	for i := range syslogMessage + 1 { // the last is the message's id
 		var word []byte
-		if word, text = cutWord(text); text == nil {
+		word, text = cutWord(text)
+		if text == nil {
 			return errSyslog5424
 		}
 		s.cells[i] = dashless(word)
@@ -135,7 +136,8 @@ func (s *scanner) splitRFC5424(text []byte) error {
 	for i < len(text) && text[i] == '[' {
 		for ; i < len(text) && text[i] != ']'; i++ {
 			if text[i] == '"' {
-				if i = closingQuote(text, i+1); i < 0 {
+				i = closingQuote(text, i+1)
+				if i < 0 {
 					return errSyslog5424
 				}
 			}

@@ -89,7 +89,8 @@ func (d *dialect) closeQuote(text []byte, i int) (end int, rest []byte, err erro
 		if n < 0 {
 			return 0, nil, errOpenQuote
 		}
-		if i += n; i+1 == len(text) || text[i+1] != '"' {
+		i += n
+		if i+1 == len(text) || text[i+1] != '"' {
 			break
 		}
 	}
@@ -142,7 +143,8 @@ func (d *dialect) isFullLine(line []byte) bool {
 // a quoted cell. It returns errOpenQuote if the row goes on in the next line.
 func (d *dialect) scanLine(line []byte, quoted bool) (err error) {
 	if quoted {
-		if _, line, err = d.closeQuote(line, 0); err != nil {
+		_, line, err = d.closeQuote(line, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -224,7 +226,8 @@ func (s *scanner) splitRow(text []byte, need int) (err error) {
 			s.short = true
 			return nil
 		case !plain || len(text) > 0 && mayNeedDecoding(text[0]):
-			if cells[i], text, err = d.cutCellOf(row, text, &s.arena); err != nil {
+			cells[i], text, err = d.cutCellOf(row, text, &s.arena)
+			if err != nil {
 				return fieldError(s.names[i], err)
 			}
 		default:
@@ -241,7 +244,8 @@ func (s *scanner) splitRow(text []byte, need int) (err error) {
 	filled := need
 	for n := need + 1; text != nil; n++ {
 		var cell []byte
-		if cell, text, err = d.cutCell(text, &s.arena); err != nil {
+		cell, text, err = d.cutCell(text, &s.arena)
+		if err != nil {
 			return err
 		}
 		if len(trimBlanks(cell)) > 0 {

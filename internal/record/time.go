@@ -230,7 +230,8 @@ func (p *TimeParser) inLastYear(t *civil) (v Value, problem string) {
 		if t.month >= 1 && t.month <= 12 && daysFromCivil(year, t.month, t.day)*day > limit+day {
 			continue // keeps the zone cache on the right year
 		}
-		if v, problem = p.inYear(t, year); problem == "" && v.n <= limit {
+		v, problem = p.inYear(t, year)
+		if problem == "" && v.n <= limit {
 			break
 		}
 	}
@@ -253,7 +254,8 @@ func (p *TimeParser) inYear(t *civil, year int) (Value, string) {
 		offset, t.fold, t.nearChange = p.zone.ofWall(wall)
 	default:
 		var known bool
-		if offset, known = p.zone.ofName(t.zoneName, wall); !known {
+		offset, known = p.zone.ofName(t.zoneName, wall)
+		if !known {
 			return Value{}, "has a zone abbreviation that is unknown or has several meanings; name the zone with --tz"
 		}
 	}

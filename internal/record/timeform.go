@@ -132,7 +132,8 @@ func (c *cursor) zone(t *civil) bool {
 	switch string(word) {
 	case "":
 	case "Z", "z", "UT", "UTC", "utc", "GMT", "gmt":
-		if t.hasOffset = true; c.peek() != '+' && c.peek() != '-' {
+		t.hasOffset = true
+		if c.peek() != '+' && c.peek() != '-' {
 			return true
 		}
 	default:
@@ -156,7 +157,8 @@ func (c *cursor) meridiem() (found, pm bool) {
 // fromTwelve turns an hour of the twelve-hour clock into one of the day.
 func (t *civil) fromTwelve(pm bool) bool {
 	ok := t.hour <= 12
-	if t.hour %= 12; pm {
+	t.hour %= 12
+	if pm {
 		t.hour += 12
 	}
 	return ok
@@ -187,14 +189,16 @@ func (c *cursor) commonForm(t *civil) bool {
 		t.year, t.month, t.day = two(0)*100+two(2), two(5), two(8)
 		t.hour, t.minute, t.second = two(11), two(14), two(17)
 		t.secondsAt = 17
-		if c.i = 19; c.take('.') && !c.fraction(&t.nsec) {
+		c.i = 19
+		if c.take('.') && !c.fraction(&t.nsec) {
 			return false
 		}
 	default:
 		return false
 	}
 	t.hasYear = true
-	if t.hasOffset = c.take('Z'); !t.hasOffset && !c.done() {
+	t.hasOffset = c.take('Z')
+	if !t.hasOffset && !c.done() {
 		t.offset, t.hasOffset = c.offset()
 		bad = bad || !t.hasOffset
 	}
@@ -285,10 +289,12 @@ func (c *cursor) afterClock(t *civil) bool {
 	if found, pm := c.meridiem(); found && !t.fromTwelve(pm) {
 		return false
 	}
-	if c.blanks(); !c.done() && !isDigit(c.peek()) && !c.zone(t) {
+	c.blanks()
+	if !c.done() && !isDigit(c.peek()) && !c.zone(t) {
 		return false
 	}
-	if c.blanks(); t.hasOffset {
+	c.blanks()
+	if t.hasOffset {
 		switch rest := c.text[c.i:]; {
 		case hasPrefix(rest, "(") && rest[len(rest)-1] == ')', hasPrefix(rest, "[") && rest[len(rest)-1] == ']':
 			c.i = len(c.text)

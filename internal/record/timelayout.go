@@ -145,7 +145,8 @@ func (c *cursor) conversion(verb byte, rest string, t *civil, s *layoutState) bo
 		return c.year(t)
 	case 'y':
 		ok := c.number(&t.year, 2, 2)
-		if t.year += 1900; t.year < 1969 {
+		t.year += 1900
+		if t.year < 1969 {
 			t.year += 100
 		}
 		t.hasYear = true

@@ -74,7 +74,8 @@ func (t *Type) parse(text []byte, times *TimeParser) (v Value, err error) {
 	case String:
 		return StringValue(text), nil
 	}
-	if text = trimBlanks(text); len(text) == 0 {
+	text = trimBlanks(text)
+	if len(text) == 0 {
 		return Value{}, nil
 	}
 	if t.Kind == Time {

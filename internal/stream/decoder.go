@@ -148,7 +148,8 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 		case f.Kind != frame.KindBatch && to.inBatch, f.Kind != frame.KindHeader && header == nil:
 			err = fmt.Errorf("%w: a frame of kind %d is out of place", frame.ErrDamaged, f.Kind)
 		case f.Kind == frame.KindHeader:
-			if header, err = frame.Decode[frame.Header](f); err == nil && d.later {
+			header, err = frame.Decode[frame.Header](f)
+			if err == nil && d.later {
 				err = d.follow(header)
 			}
 			if err == nil {
@@ -160,7 +161,8 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 			}
 		case f.Kind == frame.KindBatch:
 			var b *frame.Batch
-			if b, err = r.Batch(f); err == nil && b.Records.Count > 0 && len(header.Format) == 0 {
+			b, err = r.Batch(f)
+			if err == nil && b.Records.Count > 0 && len(header.Format) == 0 {
 				err = fmt.Errorf("%w: records came before their format", frame.ErrDamaged)
 			} else if err == nil {
 				err = to.Batch(b)
@@ -169,7 +171,8 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 			notes, err = AppendNote(notes, f)
 		case f.Kind == frame.KindMark:
 			var m *frame.Mark
-			if m, err = frame.Decode[frame.Mark](f); err == nil {
+			m, err = frame.Decode[frame.Mark](f)
+			if err == nil {
 				m.Loose = m.Loose || d.later
 				d.drained = d.drained || m.Drain && m.Closing
 				err, notes = to.Mark(&Mark{Mark: *m, Notes: notes}), nil

@@ -52,7 +52,8 @@ func (f *Fork) Header(h *frame.Header) error {
 	var head *Head
 	if !f.greeted && len(f.outs) > 1 {
 		var err error
-		if head, err = Listen(); err != nil {
+		head, err = Listen()
+		if err != nil {
 			return err
 		}
 		defer head.Close()

@@ -45,10 +45,14 @@ func (e *entry) pass(more bool, call func() error) error {
 	}
 	if e.gate.closed {
 		e.err = errShut
-	} else if e.err = call(); e.err != nil {
-		e.gate.closed, e.gate.torn = true, true
+	} else {
+		e.err = call()
+		if e.err != nil {
+			e.gate.closed, e.gate.torn = true, true
+		}
 	}
-	if e.inBatch = more && e.err == nil; !e.inBatch {
+	e.inBatch = more && e.err == nil
+	if !e.inBatch {
 		e.gate.mu.Unlock()
 	}
 	return e.err

@@ -67,7 +67,8 @@ func Listen() (*Head, error) {
 
 		begged: map[HeldMarks]bool{},
 	}
-	if h.listener, err = net.Listen("unix", filepath.Join(dir, h.Name)); err != nil {
+	h.listener, err = net.Listen("unix", filepath.Join(dir, h.Name))
+	if err != nil {
 		return nil, err
 	}
 	h.wg.Go(h.accept)
@@ -215,7 +216,8 @@ func (h *Head) accept() {
 			return
 		}
 		h.mu.Lock()
-		if h.conns = append(h.conns, conn); h.err != nil {
+		h.conns = append(h.conns, conn)
+		if h.err != nil {
 			_ = conn.Close()
 		}
 		h.mu.Unlock()
@@ -265,7 +267,8 @@ func (h *Head) serve(conn net.Conn) error {
 			notes, err = AppendNote(notes, f)
 		case frame.KindMark:
 			var m *frame.Mark
-			if m, err = frame.Decode[frame.Mark](f); err == nil {
+			m, err = frame.Decode[frame.Mark](f)
+			if err == nil {
 				h.gather(conn, m, notes)
 				notes = nil
 			}

@@ -73,7 +73,8 @@ func (s *Stage) restore(h *frame.Header, m *Mark) error {
 		if i := slices.IndexFunc(m.Notes, func(n Note) bool { return n.Given && n.Key == key && n.Branch == h.Branch }); i >= 0 {
 			defer m.Notes[i].Data.Close()
 			var err error
-			if note, err = m.Notes[i].Text(); err != nil {
+			note, err = m.Notes[i].Text()
+			if err != nil {
 				return err
 			}
 			m.Notes = slices.Delete(m.Notes, i, i+1)

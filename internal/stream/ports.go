@@ -125,7 +125,8 @@ func (o *outlet) sendHeader() error {
 func (o *outlet) Batch(b *frame.Batch) error {
 	return o.do(func() (err error) {
 		if o.stage.numbering != nil {
-			if b, err = o.dead.takeOut(o.header, b); b == nil {
+			b, err = o.dead.takeOut(o.header, b)
+			if b == nil {
 				return err
 			}
 		}

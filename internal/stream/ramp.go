@@ -28,7 +28,8 @@ type Ramp struct {
 // Header says what follows. Batches that have been through a queue stay as they are:
 // another worker may be given the same one, and must come to the same places.
 func (r *Ramp) Header(h *frame.Header) {
-	if r.format = nil; !h.Sized && h.Replay != frame.ReplayQueue {
+	r.format = nil
+	if !h.Sized && h.Replay != frame.ReplayQueue {
 		r.format, _ = record.Parse(h.Format) // the tool that needs its fields will complain
 	}
 }

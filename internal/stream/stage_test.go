@@ -151,7 +151,10 @@ func TestMergeKeepsBatchesWholeAndDrainsLast(t *testing.T) {
 	for _, event := range body {
 		if f, ok := strings.CutPrefix(event, "format "); ok && parts%2 == 0 {
 			format = f
-		} else if parts++; event != format {
+			continue
+		}
+		parts++
+		if event != format {
 			t.Fatalf("%q came under format %q, as part %d", event, format, parts)
 		}
 	}

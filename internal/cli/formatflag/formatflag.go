@@ -94,7 +94,8 @@ func (o *Flags) Format() (*record.Format, error) {
 		}
 	}
 	// The zone goes by name, so that it is the same zone on every host.
-	if s.Zone = o.zone; strings.EqualFold(s.Zone, "local") || s.Zone == "" && s.Syntax != record.SyntaxSame {
+	s.Zone = o.zone
+	if strings.EqualFold(s.Zone, "local") || s.Zone == "" && s.Syntax != record.SyntaxSame {
 		s.Zone = record.LocalZone()
 	}
 	return record.New(s)
@@ -153,7 +154,8 @@ func (o *Flags) setSyntax(s *record.Spec) error {
 	}
 	// A command prints for us, and not for a spreadsheet.
 	s.Verbatim = o.same && s.Syntax == record.SyntaxCSV
-	if s.Sep = Unescape(o.sep); o.sep == "tab" {
+	s.Sep = Unescape(o.sep)
+	if o.sep == "tab" {
 		s.Sep = "\t"
 	}
 	return nil
@@ -167,7 +169,8 @@ func (o *Flags) setFields(s *record.Spec) error {
 			if name == "" {
 				return fmt.Errorf("--columns %q has a column with no name; a type that holds a comma needs --type", o.columns)
 			}
-			if s.Columns = append(s.Columns, name); !typed {
+			s.Columns = append(s.Columns, name)
+			if !typed {
 				continue
 			}
 			t, err := record.ParseType(typ)
@@ -216,7 +219,8 @@ func (o *Flags) setBounds(s *record.Spec) error {
 	}
 	if o.lines != "" {
 		var err error
-		if s.RecordLines, err = strconv.Atoi(o.lines); err != nil || s.RecordLines < 1 {
+		s.RecordLines, err = strconv.Atoi(o.lines)
+		if err != nil || s.RecordLines < 1 {
 			return fmt.Errorf("--record-lines %q is not a number of 1 or more", o.lines)
 		}
 	}
@@ -235,7 +239,8 @@ func (o *Flags) setSkips(s *record.Spec) (err error) {
 	if o.skip == "" {
 		return nil
 	}
-	if s.Skip, err = strconv.Atoi(o.skip); err != nil || s.Skip < 0 {
+	s.Skip, err = strconv.Atoi(o.skip)
+	if err != nil || s.Skip < 0 {
 		return fmt.Errorf("--skip %q is not a number of lines, such as 2", o.skip)
 	}
 	s.NoTitle = true

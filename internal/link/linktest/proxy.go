@@ -171,7 +171,8 @@ func (p *Proxy) carry(ctx context.Context, abort func(), dst, src net.Conn, coun
 			continue
 		}
 		n, err := dst.Write(pk.data)
-		if count.Add(int64(n)); err != nil {
+		count.Add(int64(n))
+		if err != nil {
 			abort()
 		}
 	}

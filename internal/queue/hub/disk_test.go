@@ -135,7 +135,8 @@ func (j *job) read(c *client.Client) error {
 	var data []byte
 	for err = r.Credit(batches); err == nil; {
 		var e queue.Event
-		if e, err = r.Next(context.Background()); e.End != nil {
+		e, err = r.Next(context.Background())
+		if e.End != nil {
 			if next != batches {
 				return wrong{fmt.Errorf("the end came after %d batches", next)}
 			}
@@ -143,7 +144,8 @@ func (j *job) read(c *client.Client) error {
 		}
 		var tickets []queue.Ticket
 		if e.Batch != nil {
-			if data = append(data, e.Batch.Records.Data...); e.Batch.More {
+			data = append(data, e.Batch.Records.Data...)
+			if e.Batch.More {
 				continue
 			}
 			if string(data) != content(next) {

@@ -43,7 +43,8 @@ func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, nam
 				cancel()
 				return
 			}
-			if tell(m); m.Error != "" {
+			tell(m)
+			if m.Error != "" {
 				cancel()
 				return
 			}
@@ -159,7 +160,8 @@ func (h *Hub) serveFeed(conn *wire.Conn, up upstream) error {
 			}
 			d := delivery{msg: m, asked: time.Now()}
 			if len(m.Deals) > 0 && m.Deals[0].Holder != 0 && m.Deals[0].Holder != h.self.ID {
-				if d.from, err = sources.ask(m.Deals); err != nil {
+				d.from, err = sources.ask(m.Deals)
+				if err != nil {
 					return err
 				}
 			}
@@ -209,13 +211,15 @@ func (h *Hub) deliver(conn *wire.Conn, d delivery, idle bool) error {
 				_ = conn.Flush()
 			}
 			var answer *wire.Msg
-			if answer, err = d.from.Receive(); err != nil {
+			answer, err = d.from.Receive()
+			if err != nil {
 				return err
 			}
 			if answer.Body != deal.Blob.Size {
 				return fmt.Errorf("cannot fetch a batch: %s: %w", answer.Error, io.ErrUnexpectedEOF)
 			}
-			if m.Body = answer.Body; idle && i == 0 {
+			m.Body = answer.Body
+			if idle && i == 0 {
 				m.Batch.Fetch = time.Since(d.asked)
 			}
 			if err = conn.Add(&m); err == nil {

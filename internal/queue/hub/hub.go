@@ -88,7 +88,8 @@ func Start(cfg Config) (*Hub, error) {
 
 func (h *Hub) start() error {
 	var err error
-	if h.socket, err = openSocket(h.cfg.Socket); err != nil {
+	h.socket, err = openSocket(h.cfg.Socket)
+	if err != nil {
 		return err
 	}
 	h.release = append(h.release, func() error { return h.socket.close() })
@@ -96,7 +97,8 @@ func (h *Hub) start() error {
 	h.self.Seat = h.self.Host + " " + h.cfg.Socket
 	var tcp net.Listener
 	if h.cfg.Listen != "" {
-		if tcp, err = Listen(h.cfg.Listen); err != nil {
+		tcp, err = Listen(h.cfg.Listen)
+		if err != nil {
 			return err
 		}
 		h.release = append(h.release, func() error { _ = tcp.Close(); return nil })
@@ -145,7 +147,8 @@ func Listen(address string) (net.Listener, error) {
 func (h *Hub) refuse(from net.Addr, why error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.refusals++; time.Since(h.refused) < 10*time.Second {
+	h.refusals++
+	if time.Since(h.refused) < 10*time.Second {
 		return
 	}
 	text := fmt.Sprintf("refused %v: %v", from, why)

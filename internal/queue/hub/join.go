@@ -82,7 +82,8 @@ func (p *peers) join(address string, joined func()) error {
 		p.mu.Unlock()
 		joined()
 		return exchange(conn, box, func(m *wire.Msg) {
-			if h.obey(m); m.Done != 0 {
+			h.obey(m)
+			if m.Done != 0 {
 				notify(p.left)
 			}
 		}, func() {

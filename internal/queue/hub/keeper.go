@@ -115,7 +115,8 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 		if i >= snapshotEnd && entries[i].Kind != kindChanges {
 			continue
 		}
-		if body, err = log.Read(entries[i].ID, body[:0]); err != nil {
+		body, err = log.Read(entries[i].ID, body[:0])
+		if err != nil {
 			return err
 		}
 		if err := k.home.Replay(body); err != nil {
@@ -141,7 +142,8 @@ func (k *keeper) journal(ctx context.Context) error {
 		var snapshot [][]byte
 		k.mu.Lock()
 		pending := k.home.Take()
-		if k.grown += int64(len(pending.Changes)); k.grown > k.limit {
+		k.grown += int64(len(pending.Changes))
+		if k.grown > k.limit {
 			snapshot = k.home.Snapshot()
 		}
 		k.mu.Unlock()

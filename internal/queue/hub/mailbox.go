@@ -49,7 +49,8 @@ func (b *mailbox[T]) Receive() (item T, err error) {
 		b.changed.Wait()
 	}
 	item, b.items[0] = b.items[0], item
-	if b.items = b.items[1:]; len(b.items) == shortMailbox {
+	b.items = b.items[1:]
+	if len(b.items) == shortMailbox {
 		b.changed.Broadcast()
 	}
 	return item, nil

@@ -49,8 +49,10 @@ func (p *peers) setRoster(roster []wire.Member) {
 	defer p.mu.Unlock()
 	self := p.h.self
 	for id, other := range p.all {
-		if other.listed = slices.ContainsFunc(roster, func(m wire.Member) bool { return m.ID == id }); !other.listed {
-			if other.stopCalling(); other.session == nil {
+		other.listed = slices.ContainsFunc(roster, func(m wire.Member) bool { return m.ID == id })
+		if !other.listed {
+			other.stopCalling()
+			if other.session == nil {
 				delete(p.all, id)
 			}
 		}

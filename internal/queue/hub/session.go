@@ -187,11 +187,13 @@ func relay(client, up *wire.Conn, mortal bool) error {
 	pass := func(from, to *wire.Conn) (err error) {
 		for sending := true; err == nil; {
 			var m *wire.Msg
-			if m, err = from.Receive(); err != nil || !sending {
+			m, err = from.Receive()
+			if err != nil || !sending {
 				continue
 			}
 			// An end that no longer listens may still have something to say, which the other direction reads.
-			if sending = to.Add(m) == nil; sending && m.Body > 0 {
+			sending = to.Add(m) == nil
+			if sending && m.Body > 0 {
 				if err = wire.Copy(to, from); err != nil {
 					return fmt.Errorf("inside a body: %v", err) //nolint:errorlint // nothing can follow, not even word of a death
 				}

@@ -51,11 +51,13 @@ func (s *socket) listen() (err error) {
 		return errTaken(s.path)
 	}
 	_ = os.Remove(s.path) // left by a hub that was killed
-	if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: s.path, Net: "unix"}); err != nil {
+	s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: s.path, Net: "unix"})
+	if err != nil {
 		return err
 	}
 	s.listener.SetUnlinkOnClose(false) // by then the path may be another hub's
-	if s.file, err = os.Lstat(s.path); err != nil {
+	s.file, err = os.Lstat(s.path)
+	if err != nil {
 		return err
 	}
 	return os.Chmod(s.path, 0o600)
@@ -121,7 +123,8 @@ func (h *Hub) reopenSocket() (err error) {
 	_ = h.socket.close()
 	path := h.cfg.Socket
 	if h.cfg.Locate != nil {
-		if path, err = h.cfg.Locate(); err != nil {
+		path, err = h.cfg.Locate()
+		if err != nil {
 			return err
 		}
 	}

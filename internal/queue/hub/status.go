@@ -22,7 +22,8 @@ func (h *Hub) Status(ctx context.Context) *wire.Status {
 		MaxMemory: h.cfg.MaxMemory, MaxDisk: h.cfg.MaxDisk, Dir: h.cfg.Dir,
 	}}
 	s.Hub.Memory, s.Hub.Disk = h.store.Usage()
-	if s.Queues = h.queues(ctx); s.Queues == nil {
+	s.Queues = h.queues(ctx)
+	if s.Queues == nil {
 		lost := "the lost home hub at " + h.peers.address()
 		s.Hub.Trouble = fmt.Sprintf("all queues wait for %s; only the batches on this hub are shown", lost)
 		s.Queues = []wire.QueueStatus{}

@@ -30,7 +30,8 @@ func (h *Hub) openStorage() (err error) {
 		}
 	}()
 	if cfg.MaxDisk == 0 {
-		if cfg.MaxDisk, err = defaultMaxDisk(cfg.Dir); err != nil {
+		cfg.MaxDisk, err = defaultMaxDisk(cfg.Dir)
+		if err != nil {
 			return fmt.Errorf("cannot keep queues in %s: %w", cfg.Dir, err)
 		}
 	}

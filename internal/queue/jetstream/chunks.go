@@ -225,7 +225,8 @@ func (s *seat) tidy() error {
 	for {
 		var littered []frame.ID
 		if err := s.await(s.ctx, func(st *state, _ *member) bool {
-			if littered = slices.Clone(st.Littered); len(littered) > 0 {
+			littered = slices.Clone(st.Littered)
+			if len(littered) > 0 {
 				for b := range st.blobs {
 					littered = slices.DeleteFunc(littered, func(id frame.ID) bool { return id == b.Owner })
 				}

@@ -127,7 +127,8 @@ func (r *replica) catchUp(ctx context.Context, last uint64) error {
 				r.update(func() { err = r.state.enter(msg.Subject, msg.Data) })
 			}
 		}
-		switch missing = len(msgs) < len(seqs); {
+		missing = len(msgs) < len(seqs)
+		switch {
 		case err != nil:
 		case r.state.At > from:
 			progress = time.Now()
@@ -233,7 +234,8 @@ func (s *state) snapshotDue() bool {
 
 func (r *replica) compactIfDue(ctx context.Context) {
 	var due bool
-	if r.view(func(s *state) { due = s.snapshotDue() }); due {
+	r.view(func(s *state) { due = s.snapshotDue() })
+	if due {
 		if err := r.compact(ctx); err != nil {
 			r.q.b.opt.Log.Debug(fmt.Sprintf("queue %s: no snapshot this time: %v", r.q.name, err))
 		}
@@ -263,7 +265,8 @@ func (r *replica) compact(ctx context.Context) error {
 		}
 		snap.Parts = append(snap.Parts, stored.Sequence)
 	}
-	if text, err = json.Marshal(snap); err != nil {
+	text, err = json.Marshal(snap)
+	if err != nil {
 		return err
 	}
 	// If an older state could be stored last, the log that follows it might be gone.

@@ -26,7 +26,8 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 	}
 	b := w.q.b
 	for start := time.Now(); ; {
-		if w.view(strike); len(unheard) == 0 {
+		w.view(strike)
+		if len(unheard) == 0 {
 			return false, nil
 		}
 		// The worker may write to another queue.

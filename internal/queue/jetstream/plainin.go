@@ -147,7 +147,8 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 	for more := true; more && len(b.Records.Data) < frame.PartSize/2; {
 		select {
 		case msg, ok := <-r.messages:
-			if more, r.last = ok, !ok; ok {
+			more, r.last = ok, !ok
+			if ok {
 				if b.Records.Count == 0 {
 					timer.Reset(linger)
 					waited = time.Since(began)
@@ -161,7 +162,8 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 			return nil, 0, context.Cause(ctx)
 		}
 	}
-	if b.Last, b.InputDone = r.last, r.last; b.Records.Count > 0 {
+	b.Last, b.InputDone = r.last, r.last
+	if b.Records.Count > 0 {
 		r.heard = time.Now()
 		if r.live {
 			b.Waited = waited

@@ -124,7 +124,8 @@ func (r *reader) Notes() (notes []stream.Note, err error) {
 		for _, seq := range n.Data.Chunks {
 			block, err := r.download(seq, maxChunk)
 			if err == nil {
-				if chunk, err = appendChunk(chunk[:0], block); err != nil {
+				chunk, err = appendChunk(chunk[:0], block)
+				if err != nil {
 					err = r.altered("a note", err)
 				}
 			}
@@ -163,7 +164,8 @@ func (r *reader) plan() error {
 			if want >= 0 && want < len(s.Shapes) {
 				p.shape = s.Shapes[want]
 			}
-			switch failed = s.Books.Err(); {
+			failed = s.Books.Err()
+			switch {
 			case failed != nil:
 			case !started || want != shape || version != s.Books.Version:
 				started, shape, version = true, want, s.Books.Version
@@ -244,7 +246,8 @@ func (r *reader) decode(it *item, emit func(*frame.Batch) error) error {
 		if err != nil {
 			return err
 		}
-		if r.filling, err = appendChunk(r.filling, block); err != nil {
+		r.filling, err = appendChunk(r.filling, block)
+		if err != nil {
 			return r.altered("a batch", err)
 		}
 		f, rest, err := frame.Parse(r.filling)
@@ -291,7 +294,8 @@ func (r *reader) Next(ctx context.Context) (queue.Event, error) {
 			return e, nil
 		case <-idle.C:
 			before := r.waiting
-			if r.view(func(s *state) { r.waiting = s.waitsFor() }); r.waiting != before && r.waiting != "" {
+			r.view(func(s *state) { r.waiting = s.waitsFor() })
+			if r.waiting != before && r.waiting != "" {
 				return queue.Event{Waiting: r.waiting}, nil
 			}
 			idle.Reset(time.Second)

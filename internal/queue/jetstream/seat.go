@@ -218,7 +218,8 @@ func (s *seat) compose(n uint64) (text []byte, count int) {
 		}
 		text = append(text, s.steps[count]...)
 	}
-	if s.steps = slices.Delete(s.steps, 0, count); len(s.steps) > 0 {
+	s.steps = slices.Delete(s.steps, 0, count)
+	if len(s.steps) > 0 {
 		notify(s.wake)
 	}
 	return append(text, "]}"...), count
@@ -317,7 +318,8 @@ func (w watch) tick(members []*member, interval time.Duration) (silent []expire)
 		if before := w[m.ID]; before.n == m.N {
 			now.length = before.length + interval
 		}
-		if next[m.ID] = now; now.length >= m.Lease {
+		next[m.ID] = now
+		if now.length >= m.Lease {
 			silent = append(silent, expire{m.ID, m.N})
 		}
 	}

@@ -227,7 +227,8 @@ func (s *state) remove(m *member, how leave) {
 	}
 	for _, it := range m.Held {
 		if it.Trying && unexplained && !it.Dead {
-			if it.Tries++; it.Tries >= m.Reader.MaxDeliveries {
+			it.Tries++
+			if it.Tries >= m.Reader.MaxDeliveries {
 				it.Dead = true
 				s.Books.Dead++
 			}

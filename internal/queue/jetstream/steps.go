@@ -158,7 +158,8 @@ func (s *state) commit(m *member, c *item) {
 	fresh := false
 	if m.Refused == "" {
 		var err error
-		if fresh, err = s.Books.Admit(c.Place, c.Empty); err != nil {
+		fresh, err = s.Books.Admit(c.Place, c.Empty)
+		if err != nil {
 			m.Refused = err.Error()
 		}
 	}

@@ -134,7 +134,7 @@ func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 	if errors.Is(err, errNoQueue) {
 		life := frame.NewID().String()
 		var log js.Stream
-		if log, err = b.create(ctx, b.control, js.StreamConfig{
+		log, err = b.create(ctx, b.control, js.StreamConfig{
 			Name: logName(name), Description: aboutLog + name,
 			Subjects:  []string{"ss." + life + ".log.>"},
 			RePublish: &js.RePublish{Source: "ss." + life + ".log.>", Destination: "ss." + life + ".seen.>"},
@@ -143,7 +143,8 @@ func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 				metaVersion: formatVersion, metaQueue: name, metaLife: life,
 				metaScope: "nats:" + b.control.Conn().ConnectedClusterName(),
 			},
-		}); err == nil {
+		})
+		if err == nil {
 			q, err = b.streamsOf(log)
 		}
 	}
@@ -151,7 +152,8 @@ func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 		return nil, err
 	}
 	chunks := logName(name) + "_" + q.life
-	if q.chunks, err = b.stream(ctx, b.bulk, chunks); errors.Is(err, js.ErrStreamNotFound) {
+	q.chunks, err = b.stream(ctx, b.bulk, chunks)
+	if errors.Is(err, js.ErrStreamNotFound) {
 		q.chunks, err = b.create(ctx, b.bulk, js.StreamConfig{
 			Name: chunks, Description: aboutChunks + name,
 			Subjects: []string{q.subject("chunk.*")}, AllowDirect: true,

@@ -85,7 +85,8 @@ func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (*write
 func (w *writer) check(ctx context.Context, ok func(*state) bool) error {
 	var refused error
 	err := w.await(ctx, func(s *state, me *member) bool {
-		if refused = s.Books.Err(); me.Refused != "" {
+		refused = s.Books.Err()
+		if me.Refused != "" {
 			refused = errors.New(me.Refused)
 		}
 		return refused != nil || ok(s)
@@ -137,7 +138,8 @@ func (w *writer) Put(b *frame.Batch) error {
 	}
 	w.batch = nil
 	w.tasks <- func() {
-		if u.stored.Wait(); w.ctx.Err() != nil {
+		u.stored.Wait()
+		if w.ctx.Err() != nil {
 			return
 		}
 		for _, seq := range u.chunks {
@@ -164,7 +166,8 @@ func (w *writer) awaitRoom() error {
 	for {
 		ctx, cancel := context.WithTimeout(w.caller, 10*time.Second)
 		err := w.check(ctx, room)
-		if cancel(); !errors.Is(err, context.DeadlineExceeded) || w.caller.Err() != nil || w.ctx.Err() != nil {
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || w.caller.Err() != nil || w.ctx.Err() != nil {
 			return err
 		}
 		if unread {
@@ -195,7 +198,8 @@ func (w *writer) store(u *upload, part *frame.Batch) error {
 		u.stored.Go(func() {
 			defer w.window.Release(cost)
 			var err error
-			if *seq, err = w.upload(chunk); err != nil {
+			*seq, err = w.upload(chunk)
+			if err != nil {
 				w.fail(err)
 			}
 			if left.Add(-int64(len(chunk))) == 0 && size < 2*frame.PartSize {

@@ -42,7 +42,8 @@ func Bind(f *record.Format, exprs ...*Expr) (*Conditions, error) {
 		}
 	}
 	var err error
-	if c.fields, err = f.Fields(c.names...); err != nil {
+	c.fields, err = f.Fields(c.names...)
+	if err != nil {
 		return nil, suggestQuotes(err, f, nodes)
 	}
 	for _, e := range exprs {
@@ -171,7 +172,8 @@ func (c *Conditions) term(n *node) term {
 	}
 	return func() *record.Value {
 		var err error
-		if result, err = calculate(n.text[0], *left(), *right(), c.times); err != nil {
+		result, err = calculate(n.text[0], *left(), *right(), c.times)
+		if err != nil {
 			c.fail(n, err)
 		}
 		return &result

@@ -124,7 +124,8 @@ func (p *parser) pattern() (*regexp.Regexp, error) {
 // prefixed reads an opening token, and then an expression of that level.
 func (p *parser) prefixed(level int) (*node, error) {
 	n := &node{token: p.token}
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		return nil, p.fault(n.from, "it is nested more than %d deep, which is the limit", MaxDepth)
 	}
 	err := p.next()

@@ -132,7 +132,8 @@ func (x *expander) words(re *syntax.Regexp) (words []string) {
 	switch re.Op {
 	case syntax.OpLiteral:
 		if re.Flags&syntax.FoldCase != 0 {
-			if x.folded = true; slices.Max(re.Rune) >= utf8.RuneSelf {
+			x.folded = true
+			if slices.Max(re.Rune) >= utf8.RuneSelf {
 				return nil
 			}
 		}
@@ -153,7 +154,8 @@ func (x *expander) words(re *syntax.Regexp) (words []string) {
 		}
 		for _, sub := range re.Sub {
 			more := x.words(sub)
-			if words = append(words, more...); more == nil {
+			words = append(words, more...)
+			if more == nil {
 				return nil
 			}
 		}

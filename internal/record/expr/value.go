@@ -141,7 +141,8 @@ func isBlank(text record.Value) bool { return len(bytes.TrimSpace(text.Bytes()))
 
 // calculate works out a op b. With a null it is null.
 func calculate(op byte, a, b record.Value, times *record.TimeParser) (_ record.Value, err error) {
-	if a, err = quantity(op, a, times); err == nil {
+	a, err = quantity(op, a, times)
+	if err == nil {
 		b, err = quantity(op, b, times)
 	}
 	switch {

@@ -91,7 +91,8 @@ func (d *Dealer) deal(b *frame.Batch) error {
 func (d *Dealer) withRoom() *worker {
 	for range d.outs {
 		w := d.outs[d.next]
-		if d.next = (d.next + 1) % len(d.outs); w.batches == 0 && (d.current == nil || d.current == w) {
+		d.next = (d.next + 1) % len(d.outs)
+		if w.batches == 0 && (d.current == nil || d.current == w) {
 			return w
 		}
 	}
@@ -120,7 +121,8 @@ func (b barrier) Mark(m *stream.Mark) error {
 
 // add queues a call, with the dealer's lock held. A goroutine runs for as long as there are any.
 func (w *worker) add(call func() error) {
-	if w.calls = append(w.calls, call); len(w.calls) == 1 {
+	w.calls = append(w.calls, call)
+	if len(w.calls) == 1 {
 		go w.run()
 	}
 }
@@ -139,7 +141,8 @@ func (w *worker) run() {
 			}
 		}
 		d.mu.Lock()
-		if w.calls = w.calls[1:]; err != nil && d.err == nil {
+		w.calls = w.calls[1:]
+		if err != nil && d.err == nil {
 			d.err = err
 			d.stage.Fail(err)
 		}

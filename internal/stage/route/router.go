@@ -65,7 +65,8 @@ func (r *ByField) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 {
 		return nil
 	}
-	if r.format, err = r.stage.Format(h); err != nil {
+	r.format, err = r.stage.Format(h)
+	if err != nil {
 		return err
 	}
 	r.fields, err = r.format.Fields(r.name)

@@ -177,7 +177,8 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	if !a.apart {
 		return used, d.collector.write(text[:end], &a.out)
 	}
-	if d.apart.Append(text[:end]); len(d.apart.Data) >= frame.PartSize {
+	d.apart.Append(text[:end])
+	if len(d.apart.Data) >= frame.PartSize {
 		err = d.seal(a)
 	}
 	return used, err
@@ -185,7 +186,8 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 
 // seal moves into a what has been gathered for it.
 func (d *daemon) seal(a *answer) error {
-	if a.headerRow = d.headerRow; d.apart.Count == 0 {
+	a.headerRow = d.headerRow
+	if d.apart.Count == 0 {
 		return d.collector.finish(&a.out)
 	}
 	c := chunk{recs: d.apart, size: len(d.apart.Data)}

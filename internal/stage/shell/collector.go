@@ -28,7 +28,8 @@ func (c *collector) room() []byte {
 
 // filled takes n bytes that were put in room.
 func (c *collector) filled(n int, to *pile) error {
-	if c.used += n; c.used < len(c.block) {
+	c.used += n
+	if c.used < len(c.block) {
 		return nil
 	}
 	// A chunk that ends with a line can be passed on without a copy.

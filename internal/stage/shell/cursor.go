@@ -25,7 +25,8 @@ func (c *cursor) step() (rec []byte, sent bool, err error) {
 	if c.rest.Count == 0 {
 		c.chunk = c.task.in.chunks[c.loaded]
 		c.loaded, c.line, c.lines = c.loaded+1, c.chunk.line, 0
-		if c.rest, err = c.chunk.load(&c.scratch); err != nil {
+		c.rest, err = c.chunk.load(&c.scratch)
+		if err != nil {
 			return nil, false, err
 		}
 	}

@@ -77,7 +77,8 @@ type life struct {
 
 func newDaemon(p *pool, slot int) (d *daemon, err error) {
 	d = &daemon{pool: p, sender: sender{Shell: p.Shell}, collector: collector{store: p.store}}
-	if d.bell[0], d.bell[1], err = newPipe(); err != nil {
+	d.bell[0], d.bell[1], err = newPipe()
+	if err != nil {
 		return d, p.launcher.explain(err)
 	}
 	d.job = job{slot: slot, ring: func() { _, _ = unix.Write(d.bell[1], []byte{0}) }}
@@ -168,7 +169,8 @@ func (d *daemon) fill() error {
 		if t == nil {
 			break
 		}
-		if t.err = d.prepare(t); t.err != nil || t.sent.count == 0 {
+		t.err = d.prepare(t)
+		if t.err != nil || t.sent.count == 0 {
 			p.locked(func() { p.finish(&d.job, t) })
 			continue
 		}
@@ -215,7 +217,8 @@ func (d *daemon) stow(p *pile) (err error) {
 		}
 		// Other tasks may have records in the same memory, so it is left to the garbage collector.
 		c.free = nil
-		if p.chunks[i], err = d.pool.store.hold(c); err != nil {
+		p.chunks[i], err = d.pool.store.hold(c)
+		if err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ func (d *daemon) diagnose(last, quiet bool) error {
 	}
 	silence := time.Since(d.progress)
 	if !d.loaded {
-		if d.loaded = d.answered > 0 || proc.stdin < 0 || unread(proc.stdin) < proc.written; d.loaded {
+		d.loaded = d.answered > 0 || proc.stdin < 0 || unread(proc.stdin) < proc.written
+		if d.loaded {
 			d.progress = time.Now()
 		} else if p.Timeout > 0 && silence > max(p.Timeout, maxLoading) {
 			proc.expire()

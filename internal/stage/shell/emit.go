@@ -49,11 +49,13 @@ func newEmitter(p *pool) *emitter {
 func (e *emitter) run() error {
 	var t *task
 	for {
-		if t = e.next(t, false); t == nil {
+		t = e.next(t, false)
+		if t == nil {
 			if err := e.flush(); err != nil {
 				return err
 			}
-			if t = e.next(nil, true); t == nil {
+			t = e.next(nil, true)
+			if t == nil {
 				return nil
 			}
 		}
@@ -242,7 +244,8 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 	}
 	if e.Keep != nil {
-		if recs, err = e.keeper.join(recs, f, e.heritage.Load(), e.parser.reject); err != nil || recs.Count == 0 {
+		recs, err = e.keeper.join(recs, f, e.heritage.Load(), e.parser.reject)
+		if err != nil || recs.Count == 0 {
 			return err
 		}
 		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
@@ -251,7 +254,8 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 		f = e.keeper.format
 	}
-	if recs, err = e.inBatchEra(recs, f); err != nil || recs.Count == 0 {
+	recs, err = e.inBatchEra(recs, f)
+	if err != nil || recs.Count == 0 {
 		return err
 	}
 	return e.pass(recs, f, last)
@@ -266,7 +270,8 @@ func (e *emitter) pass(recs frame.Records, f *record.Format, last bool) error {
 	e.begun = true
 	more := !last || !e.final
 	if len(recs.Data) < gather && (more || e.gathered.Count > 0) {
-		if e.gathered.AppendAll(recs); len(e.gathered.Data) < 4*gather {
+		e.gathered.AppendAll(recs)
+		if len(e.gathered.Data) < 4*gather {
 			return nil
 		}
 		return e.part(e.gathered, more)

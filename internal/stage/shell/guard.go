@@ -98,7 +98,8 @@ func (g *guard) set(i, group int) error {
 func (g *guard) expect() (line int, variable string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if line = slices.Index(g.groups, 0); line < 0 {
+	line = slices.Index(g.groups, 0)
+	if line < 0 {
 		line, g.groups = len(g.groups), append(g.groups, 0)
 	}
 	g.starts++
@@ -167,7 +168,8 @@ func terminate(leaders ...int) {
 	}
 	signal(syscall.SIGTERM)
 	for range 50 {
-		if signal(0); len(groups) == 0 {
+		signal(0)
+		if len(groups) == 0 {
 			return
 		}
 		time.Sleep(2 * time.Millisecond)

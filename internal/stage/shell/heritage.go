@@ -29,7 +29,8 @@ func (s *surveyor) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 {
 		return s.Sink.Header(h)
 	}
-	if s.in, err = record.Parse(h.Format); err != nil {
+	s.in, err = record.Parse(h.Format)
+	if err != nil {
 		return err
 	}
 	answer := s.heritage.Load().answer

@@ -39,7 +39,8 @@ func (p *pool) admit(wait bool, add func()) error {
 
 // Header implements stream.Sink.
 func (p *pool) Header(h *frame.Header) (err error) {
-	if p.shape, err = p.newShape(h); err != nil {
+	p.shape, err = p.newShape(h)
+	if err != nil {
 		return err
 	}
 	// A queue's batches are finished even in a merge with files: the next queue would take half an answer for the whole.

@@ -27,7 +27,8 @@ type keeper struct {
 // read takes the fields from a record of the input.
 func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
 	if k.in != f {
-		if k.fields, err = f.Fields(k.names...); err != nil {
+		k.fields, err = f.Fields(k.names...)
+		if err != nil {
 			return err
 		}
 		k.in = f
@@ -57,7 +58,8 @@ func (k *keeper) join(recs frame.Records, f *record.Format, h *heritage, reject 
 	k.text = k.text[:0]
 	for _, rec := range recs.All() {
 		var err error
-		if k.text, err = k.encoder.AppendKept(k.text, k.names, k.values, rec); err != nil {
+		k.text, err = k.encoder.AppendKept(k.text, k.names, k.values, rec)
+		if err != nil {
 			if err := reject(f.Trim(rec), err); err != nil {
 				return frame.Records{}, err
 			}

@@ -46,11 +46,13 @@ type launcher struct {
 func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 	l = &launcher{Config: c, ctx: stage.Context(), captures: stage.SaveReject != nil, runs: stage.Counter("runs")}
 	if program := c.Command.argv[0]; c.Mode != PerRecord || !replacementString.MatchString(program) {
-		if l.path, err = lookPath(program); err != nil {
+		l.path, err = lookPath(program)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if l.null, err = os.Open(os.DevNull); err != nil {
+	l.null, err = os.Open(os.DevNull)
+	if err != nil {
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
@@ -100,7 +102,8 @@ func setenv(env []string, name, value string) []string {
 }
 
 func (l *launcher) makeDir() (err error) {
-	if l.dir, err = os.MkdirTemp("", "shellstreaming-"); err == nil {
+	l.dir, err = os.MkdirTemp("", "shellstreaming-")
+	if err == nil {
 		l.dir, err = filepath.Abs(l.dir)
 	}
 	if err != nil {
@@ -206,7 +209,8 @@ func (l *launcher) start(o launch) (p *process, err error) {
 	path, argv := l.path, l.Command.arguments(o.words, o.number, l.Send.Sep, in, out)
 	if path == "" {
 		var missing stream.CommandError
-		if path, err = lookPath(argv[0]); errors.As(err, &missing) {
+		path, err = lookPath(argv[0])
+		if errors.As(err, &missing) {
 			return nil, &failure{status: missing.Status, reason: missing.Error()}
 		}
 	}

@@ -69,7 +69,8 @@ func (p *parser) feed(text []byte, edge record.Edge) error {
 func (p *parser) pass(piece record.Piece, last bool) error {
 	p.found += piece.Records.Count + len(piece.Rejects)
 	for _, note := range piece.Notes {
-		if p.noted++; p.noted <= 3 { // each run may well have the same
+		p.noted++
+		if p.noted <= 3 { // each run may well have the same
 			p.stage.Log.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), note))
 		}
 	}
@@ -132,7 +133,8 @@ func (a *announcer) announce(h *frame.Header, f *record.Format) error {
 
 func (a *announcer) send() error {
 	h := a.header.Clone()
-	if h.Format = nil; a.format != nil {
+	h.Format = nil
+	if a.format != nil {
 		// What the input's batches have lost, the output's have too.
 		in, err := record.Parse(a.header.Format)
 		if err != nil {

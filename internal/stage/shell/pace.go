@@ -38,13 +38,15 @@ func (p *runPace) handful() (most, least int) {
 
 func (p *runPace) observe(records int, took time.Duration) {
 	q := &p.quickest
-	if p.runs++; p.runs > 1 && (records >= 2*q.records || 2*records <= q.records) {
+	p.runs++
+	if p.runs > 1 && (records >= 2*q.records || 2*records <= q.records) {
 		perRecord := max(0, float64(took-q.took)/float64(records-q.records))
 		p.startup = max(0, min(q.took, took)-time.Duration(perRecord*float64(min(q.records, records))))
 		p.measured = true
 	}
 	// The record fades, so that a command which has become slower to start is noticed.
-	if q.took += q.took / 128; p.runs == 1 || took < q.took {
+	q.took += q.took / 128
+	if p.runs == 1 || took < q.took {
 		q.records, q.took = records, took
 	}
 	p.startup = min(p.startup, took)

@@ -57,7 +57,8 @@ func (s *simulation) run(gap, service, settle, length time.Duration) (fewest, mo
 			s.running = append(s.running, s.now)
 		}
 		if at%scaleEvery == time.Millisecond {
-			if s.load.Idle, s.load.Oldest = len(s.running) < s.jobs, 0; len(s.running) > 0 {
+			s.load.Idle, s.load.Oldest = len(s.running) < s.jobs, 0
+			if len(s.running) > 0 {
 				s.load.Oldest = s.now.Sub(s.running[0])
 			}
 			s.jobs = s.scaler.step(s.now, s.load)

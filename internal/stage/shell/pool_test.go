@@ -57,7 +57,8 @@ func (a *auditor) Batch(b *frame.Batch) error {
 		return a.between()
 	}
 	meta := b.Meta
-	if a.open, a.text = &meta, append(a.text, b.Records.Data...); b.More {
+	a.open, a.text = &meta, append(a.text, b.Records.Data...)
+	if b.More {
 		return nil
 	}
 	first, want := a.covered, ""

@@ -152,10 +152,12 @@ func (s *Shell) newShape(h *frame.Header) (*shape, error) {
 		return sh, nil
 	}
 	var err error
-	if sh.in, err = s.stage.Format(h); err != nil {
+	sh.in, err = s.stage.Format(h)
+	if err != nil {
 		return nil, err
 	}
-	if sh.out, err = output.Resolve(sh.in); err == nil {
+	sh.out, err = output.Resolve(sh.in)
+	if err == nil {
 		if s.Send.As == nil && s.Send.Fields == nil {
 			sh.out = sh.out.Echoing(sh.in)
 		}

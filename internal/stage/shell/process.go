@@ -168,7 +168,8 @@ func (p *process) write() error {
 		case err != nil:
 			return fmt.Errorf("cannot write to %s: %w", p.Command.Name(), err)
 		default:
-			if p.pending, p.written = p.pending[n:], p.written+n; len(p.pending) > 0 {
+			p.pending, p.written = p.pending[n:], p.written+n
+			if len(p.pending) > 0 {
 				return nil
 			}
 		}

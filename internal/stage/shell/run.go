@@ -73,7 +73,8 @@ func (r *runner) run() error {
 func (r *runner) do(t *task) time.Duration {
 	start := time.Now()
 	r.sender.restart()
-	if t.err = r.sender.prepare(t); t.err != nil || t.sent.count == 0 {
+	t.err = r.sender.prepare(t)
+	if t.err != nil || t.sent.count == 0 {
 		return 0
 	}
 	r.streak = 0
@@ -268,7 +269,8 @@ func (r *runner) exchange(p *process, out *pile) error {
 }
 
 func (r *runner) start(o launch) (*process, error) {
-	if r.checkSpares(); len(r.spares) == 0 {
+	r.checkSpares()
+	if len(r.spares) == 0 {
 		if r.pool.Spares > 0 {
 			o.window = nil // so that no run depends on whether it was a spare
 		}

@@ -64,7 +64,8 @@ func (s *scaler) step(now time.Time, load Load) int {
 	clearing := max(leastClearing, horizonServices*s.service)
 	want := int(min(s.service.Seconds()*(rate+float64(load.Waiting)/clearing.Seconds()), float64(s.most))) + 1
 	if load.Full && last.Full && !load.Idle && !last.Idle && s.service > 0 {
-		if want = max(want, s.jobs); now.Sub(s.grown) >= max(s.service, 2*scaleEvery) {
+		want = max(want, s.jobs)
+		if now.Sub(s.grown) >= max(s.service, 2*scaleEvery) {
 			want = max(want, 2*s.jobs)
 		}
 	}

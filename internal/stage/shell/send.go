@@ -95,7 +95,8 @@ func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i, at
 	at := 0
 	for i, rec := range recs.All() {
 		var err error
-		if s.text, err = s.appendRecord(s.text[:0], rec, &ctx); err == nil {
+		s.text, err = s.appendRecord(s.text[:0], rec, &ctx)
+		if err == nil {
 			err = s.check(s.text)
 		}
 		if record.IsGone(err) {
@@ -116,7 +117,8 @@ func (s *sender) appendRecord(dst, rec []byte, ctx *record.Context) (_ []byte, e
 	asWords := s.Mode == PerRecord && s.Command.takesArguments()
 	switch {
 	case s.encoder != nil:
-		if dst, err = s.encoder.Append(dst, rec, ctx); err != nil {
+		dst, err = s.encoder.Append(dst, rec, ctx)
+		if err != nil {
 			return dst, err
 		}
 		dst = dst[:len(dst)-1]
@@ -209,7 +211,8 @@ func (s *sender) prepare(t *task) error {
 			t.sent.add(c)
 		} else {
 			sent, err := s.convert(recs, c.meta, func(i, _ int, _ []byte, why error) error {
-				if t.refused = append(t.refused, refusal{base + i, why}); len(t.refused) > maxRefusals && t.whole {
+				t.refused = append(t.refused, refusal{base + i, why})
+				if len(t.refused) > maxRefusals && t.whole {
 					return fmt.Errorf("%s: over %d of its records cannot be sent, such as one where %w", stream.Where(c.meta, 0), maxRefusals, why)
 				}
 				return nil

@@ -112,7 +112,8 @@ func (s *streamer) Header(h *frame.Header) error {
 		h.OneInput = false
 	}
 	var err error
-	if s.shape, err = s.newShape(h); err != nil {
+	s.shape, err = s.newShape(h)
+	if err != nil {
 		return err
 	}
 	format := s.shape.out
@@ -208,7 +209,8 @@ func (s *streamer) feed(b *frame.Batch) error {
 	r, recs, open := s.run, b.Records, false
 	r.echo.Send(s.shape.in, s.shape.out, recs)
 	if !s.sender.verbatim(recs) {
-		if open = s.sender.leavesOpen(recs, &b.Meta); !open {
+		open = s.sender.leavesOpen(recs, &b.Meta)
+		if !open {
 			var err error
 			rejecter := s.stage.Rejecter(b, s.shape.in)
 			recs, err = s.sender.convert(recs, &b.Meta, func(_, at int, rec []byte, why error) error { return rejecter.Reject(at, rec, why) })

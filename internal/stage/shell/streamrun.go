@@ -66,7 +66,8 @@ func (r *streamRun) start() (err error) {
 	if header.Size < floodSize {
 		how.flushes = format
 	}
-	if r.proc, err = s.launcher.start(how); err != nil {
+	r.proc, err = s.launcher.start(how)
+	if err != nil {
 		return err
 	}
 	r.input, r.proc.stdin = r.proc.stdin, -1

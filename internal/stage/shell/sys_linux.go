@@ -98,7 +98,8 @@ func fieldsOf(path string) []string {
 	var buf [512]byte
 	for {
 		n, _ := unix.Read(fd, buf[:])
-		if text = append(text, buf[:max(n, 0)]...); n < len(buf) {
+		text = append(text, buf[:max(n, 0)]...)
+		if n < len(buf) {
 			return strings.Fields(string(text))
 		}
 	}

@@ -151,7 +151,8 @@ func (p *pool) advance() {
 // take returns the next handful for j, or nil if it is to wait for a ring. A
 // daemon that needs more input before it answers asks for at least want records.
 func (p *pool) take(j *job, want int) *task {
-	if j.asking = true; j.slot > p.active || !p.takeable() {
+	j.asking = true
+	if j.slot > p.active || !p.takeable() {
 		return nil
 	}
 	most, least := p.handful()

@@ -81,7 +81,8 @@ func (d describer) Batch(b *frame.Batch) error {
 		Waited: b.Waited.Seconds(), StampField: b.Stamp.Field, Stamp: b.Stamp.Time,
 	}
 	if w := b.Window; w != nil {
-		if v.WindowStart, v.WindowEnd = w.Start, w.End; w.Keyed {
+		v.WindowStart, v.WindowEnd = w.Start, w.End
+		if w.Keyed {
 			v.WindowKey = &w.Key
 		}
 	}

@@ -82,7 +82,8 @@ func (s *sink) prepare(t *target) error {
 	var old io.Reader
 	if f != nil && t.format == nil {
 		f.End, f.Verbatim = s.end, s.verbatim
-		if old, err = f.Text(); err != nil {
+		old, err = f.Text()
+		if err != nil {
 			return err
 		}
 	}
@@ -109,7 +110,8 @@ func (s *sink) prepareTable(t *target, old io.Reader) error {
 		return s.setHead(t, row)
 	}
 	var err error
-	if t.columns, err = readColumns(text, s.To); err != nil {
+	t.columns, err = readColumns(text, s.To)
+	if err != nil {
 		return fmt.Errorf("cannot append to %s, as it starts with no header row: %w", s.Path.path(t.name), err)
 	}
 	if len(row) > 0 && !slices.ContainsFunc(t.columns, func(name string) bool { return slices.Contains(s.layout.Columns, name) }) {
@@ -156,7 +158,8 @@ func (s *sink) prepareText(t *target, old io.Reader) error {
 	}
 	row := s.format.Trim(whole)
 	if old != nil {
-		if t.row = s.layout.Rows[t.name]; t.row == nil {
+		t.row = s.layout.Rows[t.name]
+		if t.row == nil {
 			start := make([]byte, len(whole)+1)
 			n, _ := io.ReadFull(old, start)
 			t.row = start[:n]

@@ -77,10 +77,12 @@ func (r *renderer) run(ctx *record.Context) {
 	r.faults = r.faults[:0]
 	for _, rec := range r.rest.All() {
 		var err error
-		if text, err = r.append(text, rec, ctx); err != nil {
+		text, err = r.append(text, rec, ctx)
+		if err != nil {
 			r.faults = append(r.faults, fault{rec, r.at + used, len(text), err})
 		}
-		if used, count = used+len(rec), count+1; len(text) >= textSize {
+		used, count = used+len(rec), count+1
+		if len(text) >= textSize {
 			break
 		}
 	}
@@ -137,7 +139,8 @@ func (s *sink) collect(r *renderer) error {
 	from := 0
 	upTo := func(to int) error {
 		text := r.text[from:to]
-		if from = to; len(text) == 0 {
+		from = to
+		if len(text) == 0 {
 			return nil
 		}
 		return s.put(s.only, text)

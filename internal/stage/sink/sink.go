@@ -145,7 +145,8 @@ func (s *sink) setFormat(f *record.Format) error {
 		s.end = f.End()
 	}
 	r, err := newRenderer(&s.Config, f)
-	if s.renderers = []*renderer{r}; err == nil && s.files != nil {
+	s.renderers = []*renderer{r}
+	if err == nil && s.files != nil {
 		s.namer, err = s.Path.bind(f)
 	}
 	return stream.Usage(err)
@@ -204,7 +205,8 @@ func (s *sink) copy(recs frame.Records) error {
 	}
 	from, to := 0, 0
 	for i, rec := range recs.All() {
-		if to += len(rec); i == recs.Count-1 || !bytes.HasSuffix(rec, s.end) {
+		to += len(rec)
+		if i == recs.Count-1 || !bytes.HasSuffix(rec, s.end) {
 			if err := s.put(t, recs.Data[from:to]); err != nil {
 				return err
 			}

@@ -38,7 +38,8 @@ func (s *sink) targetOf(rec []byte, ctx *record.Context) (t *target, fault, err 
 	if fault != nil {
 		return nil, fault, nil
 	}
-	if t = s.targets[string(name)]; t != nil {
+	t = s.targets[string(name)]
+	if t != nil {
 		return t, nil, s.prepare(t)
 	}
 	if len(s.targets) == maxFiles {
@@ -65,14 +66,16 @@ func (s *sink) open(t *target) (*outfile.File, error) {
 // put adds whole records to t.
 func (s *sink) put(t *target, text []byte) error {
 	s.hold(t, t.missing)
-	if t.missing = nil; !bytes.HasSuffix(text, s.end) {
+	t.missing = nil
+	if !bytes.HasSuffix(text, s.end) {
 		t.missing = s.end
 	}
 	if s.packer != nil {
 		return s.gather(t, text)
 	}
 	if len(text) < directSize {
-		if s.hold(t, text); s.held < heldSize {
+		s.hold(t, text)
+		if s.held < heldSize {
 			return nil
 		}
 		return s.flush()
@@ -101,7 +104,8 @@ func (s *sink) flush() error {
 		text := t.buf
 		t.waits = false
 		// Each target may keep its share of the memory.
-		if t.buf = t.buf[:0]; cap(t.buf)*len(s.targets) > 2*heldSize {
+		t.buf = t.buf[:0]
+		if cap(t.buf)*len(s.targets) > 2*heldSize {
 			t.buf = nil
 		}
 		if err := s.write(t, text); err != nil {

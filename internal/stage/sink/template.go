@@ -50,7 +50,8 @@ func ParseTemplate(text string) (*Template, error) {
 				return nil, fmt.Errorf("%s: a { must start {FIELD} or {FIELD:%%F}; write {{ for a brace", text)
 			}
 			var err error
-			if s.time, err = parseTimeLayout(s.layout); err != nil {
+			s.time, err = parseTimeLayout(s.layout)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", text, err)
 			}
 			t.slots, rest = append(t.slots, s), after
@@ -60,7 +61,8 @@ func ParseTemplate(text string) (*Template, error) {
 			rest = rest[1:]
 		}
 	}
-	if t.suffix = fixed.String(); t.IsFixed() {
+	t.suffix = fixed.String()
+	if t.IsFixed() {
 		return t, nil
 	}
 	t.folder, t.slots[0].before = filepath.Split(t.slots[0].before)

@@ -103,7 +103,8 @@ func (s *run) openKeeper() (*keeper, error) {
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
 	last, notes, err := file.load()
-	if k.notes, k.resumed = notes, last != nil; k.resumed {
+	k.notes, k.resumed = notes, last != nil
+	if k.resumed {
 		if g := s.Generator; g != nil && !g.Seeded {
 			g.Seed, now.Seed = last.Job.Seed, last.Job.Seed
 		}
@@ -116,7 +117,8 @@ func (s *run) openKeeper() (*keeper, error) {
 			err = k.foreign(how)
 		}
 	}
-	if k.last.Job = now; err == nil {
+	k.last.Job = now
+	if err == nil {
 		k.head, err = stream.Listen()
 	}
 	if err != nil {
@@ -250,7 +252,8 @@ func (k *keeper) store(ctx context.Context) {
 		if k.head.Starved() {
 			signal(k.credited)
 		}
-		if signal(k.ready); err != nil {
+		signal(k.ready)
+		if err != nil {
 			return
 		}
 	}
@@ -294,10 +297,12 @@ func (k *keeper) moved() {
 }
 
 func (k *keeper) landed(f *flight) error {
-	if k.marks--; f.state != nil {
+	k.marks--
+	if f.state != nil {
 		k.checkpoints--
 		// The gap counts from its return, unless others are under way: slow work is worth saving often.
-		if k.gap = f.gap; k.checkpoints == 0 {
+		k.gap = f.gap
+		if k.checkpoints == 0 {
 			k.due = k.thrift.Next(f.sent.Add(f.took), f.gap)
 		}
 	}
@@ -331,7 +336,8 @@ func (s *run) checkpoint() (time.Time, error) {
 	if k.head.Asked() {
 		k.dirty = true
 	}
-	switch k.records, k.quiets = s.out.records, quiets; {
+	k.records, k.quiets = s.out.records, quiets
+	switch {
 	case k.checkpoints > 0 || !k.dirty || k.declined:
 		return time.Time{}, nil
 	case time.Now().Before(k.due):

@@ -51,7 +51,8 @@ func (s *run) execute() error {
 		if !s.Follow || err != nil && (!failed || failure.Status == posix.CannotRun || failure.Status == posix.NotFound) {
 			return err
 		}
-		switch backoff = min(max(2*backoff, firstBackoff), maxBackoff); {
+		backoff = min(max(2*backoff, firstBackoff), maxBackoff)
+		switch {
 		case time.Since(began) >= steadyRun:
 			backoff = firstBackoff
 		case s.out.records > before:
@@ -84,7 +85,8 @@ func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 		cmd.Stdin = s.Stdin
 	}
 	err = cmd.Start()
-	if _ = in.Close(); err != nil {
+	_ = in.Close()
+	if err != nil {
 		return stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("--exec: %w", err)}
 	}
 	group.Store(int64(cmd.Process.Pid))

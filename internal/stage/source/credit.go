@@ -41,7 +41,8 @@ func (c *credit) returned(n, behind int, took time.Duration) {
 	if behind >= c.width { // some of the time went on waiting for a job
 		took = took * time.Duration(max(c.width, 1)) / time.Duration(behind+1)
 	}
-	if c.step = took / time.Duration(max(c.width, 1)); c.quickest == 0 || took < c.quickest {
+	c.step = took / time.Duration(max(c.width, 1))
+	if c.quickest == 0 || took < c.quickest {
 		c.quickest = took
 	}
 	grow := func(factor int) { c.portion = max(c.portion, min(n, maxPortion/factor)*factor) }

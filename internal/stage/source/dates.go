@@ -20,7 +20,8 @@ func (s *run) dateFile(r *reading, path string, info fs.FileInfo) error {
 	file := s.Stdin
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return named(path, err)
 		}
 		defer file.Close()

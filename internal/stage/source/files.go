@@ -197,7 +197,8 @@ func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int
 			got, readErr = text.Read(space[n:])
 			n += got
 		}
-		if r.grew(n); n > 0 {
+		r.grew(n)
+		if n > 0 {
 			if err := s.cut(r, record.More); err != nil {
 				return err
 			}

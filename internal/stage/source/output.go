@@ -118,7 +118,8 @@ func (o *output) add(in *input, s span) error {
 	} else {
 		held.Exact = held.Exact && s.exact && s.follows
 	}
-	if held.Records.AppendAll(s.Records); o.full(held.Records) {
+	held.Records.AppendAll(s.Records)
+	if o.full(held.Records) {
 		return o.ship()
 	}
 	return nil

@@ -56,7 +56,8 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 		limit := 1 // for an empty file, under --whole
 		if len(r.rest()) > 0 {
 			var err error
-			if limit, err = s.allowance(); err != nil {
+			limit, err = s.allowance()
+			if err != nil {
 				return err
 			}
 		}
@@ -101,7 +102,8 @@ func (s *run) pass(r *reading, piece record.Piece) error {
 		return err
 	}
 	s.pace.sent += piece.Records.Count
-	if r.start += len(text); r.used != nil && len(text)+piece.Records.Count > 0 {
+	r.start += len(text)
+	if r.used != nil && len(text)+piece.Records.Count > 0 {
 		r.used(text)
 	}
 	return nil

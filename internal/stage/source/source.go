@@ -99,7 +99,8 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	}
 	if s.State != "" {
 		var err error
-		if s.keeper, err = s.openKeeper(); err != nil {
+		s.keeper, err = s.openKeeper()
+		if err != nil {
 			return frame.End{}, err
 		}
 		defer s.keeper.close()

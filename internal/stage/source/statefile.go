@@ -142,7 +142,8 @@ func (f *stateFile) replace(notes []stream.Note) error {
 	var old []stream.Note
 	if slices.ContainsFunc(notes, func(n stream.Note) bool { return n.At > 0 }) {
 		var err error
-		if old, err = readLog(io.NewSectionReader(f.log, 0, f.size)); err != nil {
+		old, err = readLog(io.NewSectionReader(f.log, 0, f.size))
+		if err != nil {
 			return fmt.Errorf("it %w", err)
 		}
 		defer stream.CloseNotes(old)

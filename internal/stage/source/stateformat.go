@@ -94,7 +94,8 @@ func readLog(in *io.SectionReader) ([]stream.Note, error) {
 	var sound int64 // where the last whole checkpoint ends
 	for err = r.Start(); err == nil; {
 		var next, gone []stream.Note
-		if next, err = readCheckpoint(r); err != nil {
+		next, err = readCheckpoint(r)
+		if err != nil {
 			stream.CloseNotes(next)
 			break
 		}
@@ -136,7 +137,8 @@ func readStart(in *io.SectionReader) (start, synced int64, err error) {
 func readCheckpoint(r *frame.Reader) (notes []stream.Note, err error) {
 	for err == nil {
 		var f frame.Frame
-		switch f, err = r.Next(); {
+		f, err = r.Next()
+		switch {
 		case errors.Is(err, io.EOF), errors.Is(err, frame.ErrTooLarge):
 			err = frame.ErrCut
 		case err != nil:

@@ -36,7 +36,8 @@ func (c *columns) among(f *record.Format) *record.Format {
 	}
 	if f != c.from {
 		c.add(f)
-		if c.from, c.to = f, f; c.differ {
+		c.from, c.to = f, f
+		if c.differ {
 			c.to = f.WithOthers(c.names)
 		}
 	}
@@ -60,7 +61,8 @@ func (s *run) surveyTables(paths []string) {
 			continue
 		}
 		r := untyped.NewReader(s.decode(file), s.stage.MaxRecord)
-		if _, _ = r.Next(); r.Format().Known() {
+		_, _ = r.Next()
+		if r.Format().Known() {
 			s.columns.add(r.Format())
 		}
 		_ = file.Close()

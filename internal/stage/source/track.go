@@ -36,7 +36,8 @@ func (s *run) track() (err error) {
 		last, cfg.Except = s.keeper.last.Snapshot, s.keeper.file.paths()
 	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
-	if t.set, err = follow.NewSet(cfg, last); err != nil {
+	t.set, err = follow.NewSet(cfg, last)
+	if err != nil {
 		return err
 	}
 	defer t.set.Close()
@@ -78,7 +79,8 @@ func (t *tracker) skip(f *follow.File) error {
 		if _, err := cutter.Cut(t.buf[:n], record.Pause); err != nil {
 			return err
 		}
-		if format = cutter.Format(); format.HasHead() {
+		format = cutter.Format()
+		if format.HasHead() {
 			f.Rewind()
 			return nil
 		}
@@ -175,7 +177,8 @@ func (t *tracker) follow() error {
 				return err
 			}
 		}
-		if t.out.pending = false; t.out.heard.Before(polled) {
+		t.out.pending = false
+		if t.out.heard.Before(polled) {
 			if err := t.out.quiet(); err != nil {
 				return err
 			}
@@ -246,7 +249,8 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		r.cutter = format.NewCutter(t.stage.MaxRecord)
 	}
 	t.succeed(r)
-	if r.cutter.Line, r.unnumbered = f.Line, f.Line == 0; r.unnumbered {
+	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0
+	if r.unnumbered {
 		r.cutter.Line = 2 // any but the first
 	}
 	r.used = func(text []byte) {
@@ -269,7 +273,8 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 // reopen deals with what comes after a record that was passed on without its end.
 func (t *tracker) reopen(f *follow.File, r *reading) error {
 	n, err := f.Read(r.space())
-	if r.grew(n); n == 0 {
+	r.grew(n)
+	if n == 0 {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

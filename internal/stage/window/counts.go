@@ -49,7 +49,8 @@ func (c *counts) tally(key []byte) (*tally, error) {
 	if c.recent != nil && c.recent.key == string(key) {
 		return c.recent, nil
 	}
-	if c.recent = c.keys[string(key)]; c.recent != nil {
+	c.recent = c.keys[string(key)]
+	if c.recent != nil {
 		return c.recent, nil
 	}
 	c.recent = &tally{key: string(key), deadline: never, queued: never}
@@ -65,7 +66,8 @@ func (c *counts) add(e *entry, _ int64) error {
 	if err != nil {
 		return err
 	}
-	if t.next++; t.next <= t.start {
+	t.next++
+	if t.next <= t.start {
 		t.covered = t.next
 		c.skipped.Add(1)
 		return nil
@@ -97,7 +99,8 @@ func (c *counts) add(e *entry, _ int64) error {
 
 // push adds a slide. The first counts with its key.
 func (c *counts) push(t *tally, s *slide) error {
-	if t.slides = append(t.slides, s); len(t.slides) == 1 {
+	t.slides = append(t.slides, s)
+	if len(t.slides) == 1 {
 		return nil
 	}
 	return c.reserve(1)
@@ -109,7 +112,8 @@ func (c *counts) drop(t *tally, done func(*slide) bool) error {
 		if err := c.free(&t.slides[0].bag); err != nil {
 			return err
 		}
-		if t.slides[0] = nil; len(t.slides) == 1 {
+		t.slides[0] = nil
+		if len(t.slides) == 1 {
 			t.slides = t.slides[:0]
 		} else {
 			t.slides = t.slides[1:]
@@ -120,7 +124,8 @@ func (c *counts) drop(t *tally, done func(*slide) bool) error {
 }
 
 func (c *counts) schedule(t *tally, deadline int64) {
-	if t.deadline = deadline; t.queued == never && deadline != never {
+	t.deadline = deadline
+	if t.queued == never && deadline != never {
 		t.queued = deadline
 		c.closing.push(t)
 	}
@@ -172,7 +177,8 @@ func (c *counts) advance(watermark int64) error {
 		t := c.closing[0]
 		stale := t.queued != t.deadline
 		c.closing.pop()
-		if t.queued = never; stale {
+		t.queued = never
+		if stale {
 			c.schedule(t, t.deadline)
 		} else if err := c.close(t, min(plus(t.start, c.slide.Count), t.next)); err != nil {
 			return err

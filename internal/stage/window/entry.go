@@ -87,7 +87,8 @@ func (e *entry) decodeBody(body []byte) error {
 // eachEntry calls do with each entry of a block. The entry is good only during the call.
 func eachEntry(block []byte, e *entry, do func(*entry) error) (err error) {
 	for len(block) > 0 && err == nil {
-		if block, err = e.decode(block); err == nil {
+		block, err = e.decode(block)
+		if err == nil {
 			err = do(e)
 		}
 	}

@@ -56,8 +56,10 @@ func (p *picker) pick(e *entry, trail *record.Trail) error {
 	c := p.config
 	var when record.Value
 	if c.Time != "" {
-		if when = values[0]; when.Kind() != record.Time {
-			if when, err = p.times.TimeOn(trail, when); err != nil {
+		when = values[0]
+		if when.Kind() != record.Time {
+			when, err = p.times.TimeOn(trail, when)
+			if err != nil {
 				return fmt.Errorf("%s: %w", c.Time, err)
 			}
 		}
@@ -101,7 +103,8 @@ func appendLabel(dst []byte, key record.Value) []byte {
 
 // setKey gives w the key that a label stands for.
 func setKey(w *frame.Window, label []byte) {
-	if w.Keyed = len(label) > 0; !w.Keyed {
+	w.Keyed = len(label) > 0
+	if !w.Keyed {
 		return
 	}
 	text := string(label[1:])

@@ -79,7 +79,8 @@ func newBlend(fs *formats, numbers []int, each func(func(*entry) error) error) (
 		if err := e.SetFormat(fs.list[n]); err != nil {
 			return nil, err
 		}
-		if b.encoders[n] = e; tables {
+		b.encoders[n] = e
+		if tables {
 			e.SetColumns(spec.Columns)
 			spec.Header = bytes.TrimRight(e.AppendHeader(nil), "\r\n")
 			e.SetColumns(spelling(spec.Columns, fs.list[n]))

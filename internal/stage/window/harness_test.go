@@ -72,7 +72,10 @@ func (c *capture) Batch(b *frame.Batch) error {
 	defer c.mu.Unlock()
 	if b.Window == nil {
 		c.signals = append(c.signals, b.Meta)
-	} else if c.partial += string(b.Records.Data); !b.More {
+		return nil
+	}
+	c.partial += string(b.Records.Data)
+	if !b.More {
 		c.windows, c.partial = append(c.windows, result{b.Window.Start, b.Window.End, b.Window.Key, c.partial}), ""
 	}
 	return nil
@@ -82,7 +85,8 @@ func (c *capture) Mark(m *stream.Mark) (err error) {
 	defer stream.CloseNotes(m.Notes)
 	c.notes, c.declined = map[string][]byte{}, m.Declined
 	for _, n := range m.Notes {
-		if c.notes[n.Key], err = io.ReadAll(n.Data.Reader()); err != nil {
+		c.notes[n.Key], err = io.ReadAll(n.Data.Reader())
+		if err != nil {
 			return err
 		}
 	}
@@ -172,7 +176,8 @@ func (r *rig) run(script func(*feed)) error {
 			start.Notes = append(start.Notes, n)
 		}
 		f.do(to.Header(r.header()))
-		if f.do(to.Mark(start)); f.err == nil {
+		f.do(to.Mark(start))
+		if f.err == nil {
 			script(f)
 		}
 		return f.end, f.err

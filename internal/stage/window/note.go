@@ -77,12 +77,14 @@ func (w *operator) Restore(h *frame.Header, note io.Reader) error {
 	}
 	for i, raw := range head.Formats {
 		f, err := record.Parse(raw)
-		if n.fail(err); err == nil {
+		n.fail(err)
+		if err == nil {
 			number, err := w.out.formats.number(f)
 			n.check(err == nil && number == i)
 		}
 	}
-	if n.formats = len(head.Formats); n.err == nil {
+	n.formats = len(head.Formats)
+	if n.err == nil {
 		w.seq, w.watermark = head.Seq, head.Watermark
 		if version == 1 {
 			n.upgrade = resorter(w.config, w.out.formats.list)
@@ -211,7 +213,8 @@ func (n *noteReader) bytes() []byte {
 	var size int64
 	n.ints(&size)
 	n.check(size >= 0)
-	if n.scratch.Reset(); n.err == nil {
+	n.scratch.Reset()
+	if n.err == nil {
 		_, err := io.CopyN(&n.scratch, n.from, size)
 		n.fail(err)
 	}

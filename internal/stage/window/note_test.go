@@ -126,10 +126,12 @@ func TestADrainEmitsAllAndTheStreamGoesOn(t *testing.T) {
 		scene(t, c, 1, func(s *script) {
 			for _, want := range []string{"2", "2 2"} {
 				s.send(s.a, flowing, at(1, 1)...)
-				if s.mark(frame.Mark{Checkpoint: true, Loose: true}); !s.declined {
+				s.mark(frame.Mark{Checkpoint: true, Loose: true})
+				if !s.declined {
 					s.t.Errorf("%s: a checkpoint with no notes passed open windows", name)
 				}
-				if s.mark(frame.Mark{Checkpoint: true, Loose: true, Drain: true}); s.declined {
+				s.mark(frame.Mark{Checkpoint: true, Loose: true, Drain: true})
+				if s.declined {
 					s.t.Errorf("%s: a drain was declined", name)
 				}
 				if name == "spans" { // each record is in two windows

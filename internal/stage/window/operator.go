@@ -100,7 +100,8 @@ func (w *operator) Header(h *frame.Header) error {
 		if p.missing != nil && w.picker == nil {
 			return stream.Usage(p.missing)
 		}
-		if w.picker = p; w.store.records == 0 {
+		w.picker = p
+		if w.store.records == 0 {
 			w.out.formats = formats{}
 		}
 	}
@@ -149,7 +150,8 @@ func (w *operator) Batch(b *frame.Batch) error {
 // take places the records of one part of a batch.
 func (w *operator) take(b *frame.Batch) (err error) {
 	e := &w.entry
-	if e.format, err = w.out.formats.number(w.picker.format); err != nil {
+	e.format, err = w.out.formats.number(w.picker.format)
+	if err != nil {
 		return err
 	}
 	if w.config.Time == "" && (w.byArrival || w.config.ranged()) {
@@ -176,7 +178,8 @@ func (w *operator) take(b *frame.Batch) (err error) {
 
 // place gives one record to the engine, and lets its time pass. A problem makes it a reject.
 func (w *operator) place(e *entry) (problem, err error) {
-	if problem = w.picker.pick(e, &w.progress.clock.Trail); problem != nil {
+	problem = w.picker.pick(e, &w.progress.clock.Trail)
+	if problem != nil {
 		return problem, nil
 	}
 	possible := earliest <= e.time && e.time < latest
@@ -221,7 +224,8 @@ func (w *operator) advance(watermark int64) error {
 	if watermark <= w.watermark {
 		return nil
 	}
-	if w.watermark = watermark; watermark < w.engine.due() {
+	w.watermark = watermark
+	if watermark < w.engine.due() {
 		return nil
 	}
 	return w.engine.advance(watermark)

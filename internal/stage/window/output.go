@@ -137,7 +137,8 @@ func (o *output) each(sel *selection, do func(*entry) error) error {
 	if skip := sel.skip; skip > 0 || sel.since != unknown {
 		chosen := do
 		do = func(e *entry) error {
-			if skip--; skip >= 0 || e.time < sel.since {
+			skip--
+			if skip >= 0 || e.time < sel.since {
 				return nil
 			}
 			return chosen(e)
@@ -198,7 +199,8 @@ func (o *output) write(e *entry, text []byte) error {
 	}
 	r := &o.records
 	if o.unended {
-		if r.Data = append(r.Data, o.end...); r.Lens != nil {
+		r.Data = append(r.Data, o.end...)
+		if r.Lens != nil {
 			r.Lens[r.Count-1] += uint32(len(o.end))
 		}
 	}
@@ -218,7 +220,8 @@ func (o *output) send(more bool) error {
 		return nil
 	}
 	o.part = frame.Batch{Meta: o.meta, Records: o.records, More: more}
-	if o.records.Reset(); !more {
+	o.records.Reset()
+	if !more {
 		o.meta.Window = nil
 	}
 	return o.to.Batch(&o.part)

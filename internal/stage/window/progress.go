@@ -168,7 +168,8 @@ func (o *origin) open(s *summary) *input {
 
 // setHeader takes the lanes to wait for, and the places not to.
 func (p *progress) setHeader(h *frame.Header) {
-	if p.header = h; !h.Awaited {
+	p.header = h
+	if !h.Awaited {
 		p.forget()
 	}
 	if p.ordered {

@@ -41,7 +41,8 @@ func byEnd(a, b *want) int { return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compar
 func watermarks(c *Config, rows []row) []int {
 	marks, newest := make([]int, len(rows)), -1<<30
 	for i, r := range rows {
-		if marks[i] = newest - seconds(c.Lateness); i < jumpWitnesses {
+		marks[i] = newest - seconds(c.Lateness)
+		if i < jumpWitnesses {
 			marks[i] = -1 << 30
 		}
 		newest = max(newest, r.second)
@@ -136,7 +137,8 @@ func referenceCounts(c *Config, rows []row) (windows []*want) {
 			for end < min(start+size, len(rows)) && (c.Timeout == 0 || rows[end].second < rows[start].second+seconds(c.Timeout)) {
 				end++
 			}
-			if emit(start, end); end-start == size {
+			emit(start, end)
+			if end-start == size {
 				start += slide
 			} else {
 				start = min(start+slide, end)
@@ -260,7 +262,8 @@ func play(t *rapid.T, c Config, rows []row) *rig {
 			for op = f.op; len(rows) > 0; {
 				n := random.IntN(min(len(rows), 12) + 1)
 				f.send(source, frame.Meta{}, rows[:n]...)
-				if rows = rows[n:]; n > 0 && random.IntN(4) == 0 {
+				rows = rows[n:]
+				if n > 0 && random.IntN(4) == 0 {
 					f.stop()
 					return
 				}

@@ -50,7 +50,8 @@ func (s *sessions) add(e *entry, watermark int64) error {
 	var in *session
 	var i int
 	if k != nil {
-		if i = k.find(t); i < len(k.open) && k.open[i].start < end {
+		i = k.find(t)
+		if i < len(k.open) && k.open[i].start < end {
 			in = k.open[i]
 		}
 	}
@@ -126,7 +127,8 @@ func (s *sessions) advance(watermark int64) error {
 			continue
 		}
 		k := first.of
-		if k.open[0], k.open = nil, k.open[1:]; len(k.open) == 0 {
+		k.open[0], k.open = nil, k.open[1:]
+		if len(k.open) == 0 {
 			s.forget(k)
 		}
 		if err := s.emit(&selection{bags: []*bag{&first.bag}, since: unknown, oneKey: true, start: first.start, end: first.end}); err != nil {

@@ -33,7 +33,8 @@ func (s *spans) add(e *entry, watermark int64) error {
 	p := s.recent
 	if p == nil || e.time < p.from || e.time >= p.to {
 		var err error
-		if p, err = s.paneAt(e.time, watermark); p == nil {
+		p, err = s.paneAt(e.time, watermark)
+		if p == nil {
 			return err
 		}
 		s.recent = p

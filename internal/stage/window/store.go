@@ -237,7 +237,8 @@ func (s *store) chain(b *bag) ([]piece, error) {
 		if _, err := s.rounds[l.round].data.ReadAt(head, l.offset); err != nil {
 			return nil, err
 		}
-		if s.pieces, s.small = append(s.pieces, piece{l, head[linkSize:]}), buf; size == linkSize {
+		s.pieces, s.small = append(s.pieces, piece{l, head[linkSize:]}), buf
+		if size == linkSize {
 			s.small = buf[:at]
 		}
 		l = link{binary.LittleEndian.Uint32(head[0:]), binary.LittleEndian.Uint32(head[4:]), int64(binary.LittleEndian.Uint64(head[8:]))}
@@ -294,7 +295,8 @@ func (s *store) free(b *bag) error {
 	pieces, err := s.chain(b)
 	for _, l := range pieces {
 		r := s.rounds[l.round]
-		if r.live--; r.live == 0 {
+		r.live--
+		if r.live == 0 {
 			r.data.Close()
 			delete(s.rounds, l.round)
 		}

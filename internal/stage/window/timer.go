@@ -47,7 +47,8 @@ func (w *operator) startTimer() {
 				return
 			}
 			var err error
-			if sleep, err = w.tick(slept, period); err != nil {
+			sleep, err = w.tick(slept, period)
+			if err != nil {
 				w.stage.Fail(err)
 				return
 			}
@@ -67,7 +68,8 @@ func (w *operator) hold() { w.notBefore = w.now() + int64(startGrace) }
 
 // rearm follows input, which shows that the run has started, and may have opened a window that closes sooner.
 func (w *operator) rearm() {
-	if w.notBefore = unknown; w.byArrival && w.engine.due() < w.armed {
+	w.notBefore = unknown
+	if w.byArrival && w.engine.due() < w.armed {
 		w.armed = w.engine.due()
 		select {
 		case w.wake <- struct{}{}:

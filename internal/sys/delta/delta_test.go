@@ -130,7 +130,8 @@ func TestLogStaysInProportion(t *testing.T) {
 	var k keeper
 	for i := range 50 {
 		text := lines(i*500, 2000)
-		if k.add(text); len(k.log) > (maxGrowth+1)*len(text) {
+		k.add(text)
+		if len(k.log) > (maxGrowth+1)*len(text) {
 			t.Fatalf("a log of %d bytes for %d", len(k.log), len(text))
 		}
 	}

@@ -154,7 +154,8 @@ func (p *piece) nextChunk(text []byte) (size int, old *chunk) {
 	}
 	next := -1
 	if size == 0 || n != p.last.chunks[i].name {
-		if size, next = p.search(text); next < 0 {
+		size, next = p.search(text)
+		if next < 0 {
 			size = cut(text, p.grain)
 		}
 		n = nameOf(text[:size])

@@ -45,7 +45,8 @@ type LazyFile struct {
 
 func (f *LazyFile) Read(p []byte) (n int, err error) {
 	if f.File == nil {
-		if f.File, err = os.Open(f.Path); err != nil {
+		f.File, err = os.Open(f.Path)
+		if err != nil {
 			return 0, err
 		}
 	}

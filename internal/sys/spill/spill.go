@@ -46,7 +46,8 @@ func (p *Pool) reserve(n int64) (file *os.File, offset int64, err error) {
 		return nil, 0, nil
 	}
 	if p.file == nil {
-		if p.file, err = TempFile(); err != nil {
+		p.file, err = TempFile()
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -61,7 +62,10 @@ func (p *Pool) free(chunks []chunk) {
 	for _, c := range chunks {
 		if c.file == nil {
 			p.budget += c.size
-		} else if p.live -= c.size; p.live > 0 {
+			continue
+		}
+		p.live -= c.size
+		if p.live > 0 {
 			punch(c.file, c.offset, c.size)
 		} else {
 			_ = p.file.Close()
@@ -97,7 +101,8 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	}
 	c := chunk{start: b.size, size: int64(len(p))}
 	var err error
-	if c.file, c.offset, err = b.pool.reserve(c.size); err != nil {
+	c.file, c.offset, err = b.pool.reserve(c.size)
+	if err != nil {
 		return 0, err
 	}
 	if c.file != nil {

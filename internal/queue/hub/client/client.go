@@ -233,7 +233,8 @@ func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) erro
 			return context.Cause(ctx)
 		case up.Load():
 			c.log.Debug(fmt.Sprintf("lost %s: %v", c.name(), err))
-			if since = time.Now(); since.Sub(began) > longest {
+			since = time.Now()
+			if since.Sub(began) > longest {
 				pause = shortest
 			}
 		case time.Since(since) < quietPatience:
@@ -298,7 +299,8 @@ func (c *Client) Ask(ctx context.Context, hello wire.Hello) (*wire.Msg, error) {
 	}
 	if err == nil && hello.Role == wire.RoleStop {
 		// The hub hangs up when it has let go of its socket and its folder.
-		if _, _ = conn.Receive(); ctx.Err() != nil {
+		_, _ = conn.Receive()
+		if ctx.Err() != nil {
 			return nil, fmt.Errorf("%s has not stopped yet", c.name())
 		}
 	}

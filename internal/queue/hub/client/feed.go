@@ -77,7 +77,8 @@ func (r *reader) takeBatch(ctx context.Context, frames *frame.Reader, d *wire.De
 		if err != nil {
 			return err
 		}
-		if more = b.More; part < had {
+		more = b.More
+		if part < had {
 			continue
 		}
 		b = b.Keep()
@@ -86,7 +87,8 @@ func (r *reader) takeBatch(ctx context.Context, frames *frame.Reader, d *wire.De
 			return err
 		}
 		r.mu.Lock()
-		if r.parts++; !more {
+		r.parts++
+		if !more {
 			r.partial = 0
 		}
 		r.mu.Unlock()

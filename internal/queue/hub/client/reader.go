@@ -140,7 +140,8 @@ func (r *reader) beat(ctx context.Context) error {
 			r.update(func() { r.pingDue = true })
 		}
 		r.mu.Lock()
-		if unanswered++; r.renewed != renewed {
+		unanswered++
+		if r.renewed != renewed {
 			unanswered, renewed = 0, r.renewed
 		}
 		r.mu.Unlock()
@@ -244,7 +245,8 @@ func blend(old, sample time.Duration) time.Duration {
 func readNotes(body io.Reader, size int64) (notes []stream.Note, err error) {
 	pieces, err := readPieces(body, size)
 	for i := 0; i < len(pieces) && err == nil; i++ {
-		if notes, err = stream.JoinNotes(notes, pieces[i:i+1]); err != nil {
+		notes, err = stream.JoinNotes(notes, pieces[i:i+1])
+		if err != nil {
 			stream.CloseNotes(slices.Concat(notes, pieces[i:]))
 			return nil, fatal{err}
 		}
@@ -260,7 +262,8 @@ func readPieces(body io.Reader, size int64) (notes []stream.Note, err error) {
 	for frames := frame.NewReader(body); frames.Offset() < size; {
 		f, err := frames.Next()
 		if err == nil {
-			if notes, err = stream.AppendNote(notes, f); err != nil {
+			notes, err = stream.AppendNote(notes, f)
+			if err != nil {
 				err = fatal{err}
 			}
 		}
@@ -305,7 +308,8 @@ func (r *reader) Next(ctx context.Context) (queue.Event, error) {
 			return e, context.Cause(ctx)
 		}
 	}
-	if r.lent = e.Batch; e.Batch != nil {
+	r.lent = e.Batch
+	if e.Batch != nil {
 		// A process that has been frozen must learn whether its batches are still its own.
 		r.mu.Lock()
 		if !r.leased() {

@@ -48,7 +48,8 @@ type item struct {
 func (it *item) cost() int64 { return int64(cap(it.data)) + itemCost }
 
 func (it *item) release() {
-	if it.users--; it.users > 0 {
+	it.users--
+	if it.users > 0 {
 		return
 	}
 	if it.pooled != nil {
@@ -309,7 +310,8 @@ func (w *writer) Put(b *frame.Batch) error {
 func (w *writer) Confirm(done func(error)) {
 	var drained bool
 	w.update(func() {
-		if drained = w.drained; !drained {
+		drained = w.drained
+		if !drained {
 			w.waiters = append(w.waiters, waiter{w.seq, done})
 		}
 	})

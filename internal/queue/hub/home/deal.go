@@ -36,7 +36,8 @@ func (q *state) deal() {
 			if r.feed != nil && r.credit > 0 && r.partial == nil {
 				picked = pick(r)
 			}
-			if idle++; len(picked) > 0 {
+			idle++
+			if len(picked) > 0 {
 				q.give(r, picked)
 				idle = 0
 			}
@@ -60,7 +61,8 @@ func (q *state) pickNear(r *reader) []*entry {
 	if own == nil || r.options.Random || r.Exclusive {
 		return nil
 	}
-	if r.localRun++; r.localRun > localRun {
+	r.localRun++
+	if r.localRun > localRun {
 		r.localRun = 0
 		if b := q.oldest(func(b *backlog) bool { return !q.served(b.holder) }); b != nil {
 			return q.take(r, b)
@@ -77,7 +79,8 @@ func (q *state) pickFar(r *reader) []*entry {
 		seen := 0
 		for _, other := range q.backlogs {
 			if q.h.up(other.holder) {
-				if seen++; rand.IntN(seen) == 0 {
+				seen++
+				if rand.IntN(seen) == 0 {
 					b = other
 				}
 			}
@@ -115,7 +118,8 @@ func (q *state) oldest(suits func(*backlog) bool) (best *backlog) {
 func (q *state) take(r *reader, b *backlog) (picked []*entry) {
 	n := 1
 	if b.holder != r.hub && b.holder != 0 {
-		if n = r.options.Aggregate; n <= 0 {
+		n = r.options.Aggregate
+		if n <= 0 {
 			n = autoAggregate
 		}
 	}

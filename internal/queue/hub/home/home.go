@@ -203,7 +203,8 @@ func (h *Home) roster() []wire.Member {
 	var list []wire.Member
 	for _, id := range slices.Sorted(maps.Keys(h.hubs)) {
 		m := h.hubs[id].Member
-		if m.Up = h.up(id); id == h.self {
+		m.Up = h.up(id)
+		if id == h.self {
 			list = slices.Insert(list, 0, m)
 		} else {
 			list = append(list, m)

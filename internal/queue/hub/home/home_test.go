@@ -80,7 +80,8 @@ func TestLease(t *testing.T) {
 		}
 		w.connect()
 		g.sync()
-		if w.poll(); strings.Contains(w.failed, "lease") != taken || g.Status()[0].Unfinished != 1 {
+		w.poll()
+		if strings.Contains(w.failed, "lease") != taken || g.Status()[0].Unfinished != 1 {
 			t.Errorf("its batch taken: %v; the reader that came back: %q", taken, w.failed)
 		}
 	}
@@ -101,7 +102,8 @@ func TestOpenWindowsWaitForANewReader(t *testing.T) {
 	other.poll()
 	other.finish(wire.Ack{})
 	g.sync()
-	if other.poll(); len(other.hello.Resume.Held) > 0 || other.ended || !strings.Contains(g.Status()[0].WaitsFor, "open windows") {
+	other.poll()
+	if len(other.hello.Resume.Held) > 0 || other.ended || !strings.Contains(g.Status()[0].WaitsFor, "open windows") {
 		t.Fatalf("%+v", g.Status()[0])
 	}
 	heir := g.worker(1, shared, 5)
@@ -110,7 +112,8 @@ func TestOpenWindowsWaitForANewReader(t *testing.T) {
 	}
 	heir.finish(wire.Ack{})
 	g.sync()
-	if other.poll(); !other.ended || len(g.blobs[1]) > 0 {
+	other.poll()
+	if !other.ended || len(g.blobs[1]) > 0 {
 		t.Errorf("ended: %v; blobs left: %v", other.ended, g.blobs[1])
 	}
 }
@@ -154,7 +157,8 @@ func TestLostWriterOfANoWaitWorker(t *testing.T) {
 			return talk
 		}
 		open().Hangup()
-		if g.pass(testConfig.Lease / 2); returns {
+		g.pass(testConfig.Lease / 2)
+		if returns {
 			open()
 		}
 		g.pass(testConfig.Lease)
@@ -186,8 +190,10 @@ func TestReadersWanted(t *testing.T) {
 			}
 			g.pass(step)
 			for _, w := range workers {
-				if w.say(&wire.Msg{Ping: 1}); len(holders(w)) > 0 {
-					if busy[w] += step; busy[w] >= service {
+				w.say(&wire.Msg{Ping: 1})
+				if len(holders(w)) > 0 {
+					busy[w] += step
+					if busy[w] >= service {
 						busy[w] = 0
 						w.finish(wire.Ack{})
 					}
@@ -220,7 +226,8 @@ func TestNothingIsLost(t *testing.T) {
 		write := func(at frame.ID) {
 			if s != nil {
 				for _, m := range s.take() {
-					if confirmed = max(confirmed, m.Done); m.Error != "" {
+					confirmed = max(confirmed, m.Done)
+					if m.Error != "" {
 						t.Fatal(m.Error)
 					}
 				}
@@ -241,7 +248,8 @@ func TestNothingIsLost(t *testing.T) {
 			}
 		}
 		work := func(w *worker) {
-			if w.poll(); w.ended && len(finished) < total {
+			w.poll()
+			if w.ended && len(finished) < total {
 				t.Fatalf("the end came with only %v finished", finished)
 			}
 			if w.failed != "" && !strings.Contains(w.failed, "lease") {
@@ -321,7 +329,8 @@ func TestNothingIsLost(t *testing.T) {
 		}
 		for id := range g.links {
 			g.join(id)
-			if g.sync(); len(g.blobs[id]) > 0 || !last.ended {
+			g.sync()
+			if len(g.blobs[id]) > 0 || !last.ended {
 				t.Fatalf("hub %d still has %v; %+v", id, g.blobs[id], g.Status())
 			}
 		}

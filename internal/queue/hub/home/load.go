@@ -86,7 +86,8 @@ func (q *state) measure(elapsed time.Duration) {
 		l.served, l.work = l.served*keep+served, l.work*keep+float64(busy)*elapsed.Seconds()
 	}
 	keep := fading(3 * elapsed)
-	if l.backedUp *= keep; l.waiting.batches > 0 {
+	l.backedUp *= keep
+	if l.waiting.batches > 0 {
 		l.backedUp += 1 - keep
 	}
 	if need := q.need(); need >= l.wanted || q.h.now-l.wantedSince >= shrinkAfter {

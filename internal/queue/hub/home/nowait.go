@@ -48,7 +48,8 @@ func (q *state) awaitTakers(feeds []frame.Feed) {
 func (q *state) giveUpOnTakers(elapsed time.Duration) {
 	before := len(q.Books.Unheard)
 	q.Books.Unheard = slices.DeleteFunc(q.Books.Unheard, q.h.heardOf)
-	if q.unheardFor += elapsed; len(q.Books.Unheard) > 0 && q.unheardFor > q.h.cfg.Lease {
+	q.unheardFor += elapsed
+	if len(q.Books.Unheard) > 0 && q.unheardFor > q.h.cfg.Lease {
 		q.Books.Unheard, q.Books.Missed = nil, true
 	}
 	if len(q.Books.Unheard) != before {

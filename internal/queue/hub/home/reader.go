@@ -188,7 +188,8 @@ func (q *state) resume(r *reader, at wire.Resume) bool {
 		e.last = nil
 		q.enqueue(e)
 	}
-	if r.partial = r.held[at.Partial]; at.Partial != 0 && r.partial == nil {
+	r.partial = r.held[at.Partial]
+	if at.Partial != 0 && r.partial == nil {
 		ok = false
 	}
 	r.Left, r.unsure, r.revoked = false, false, false
@@ -244,7 +245,8 @@ func (q *state) admitStandbys() {
 
 func (t *Talk) openFeed(hello *wire.Hello) {
 	var r *reader
-	if t.q = t.h.queues[hello.Queue]; t.q != nil {
+	t.q = t.h.queues[hello.Queue]
+	if t.q != nil {
 		r = t.q.reader(hello.ID)
 	}
 	switch {
@@ -291,7 +293,8 @@ func (t *Talk) read(m *wire.Msg) (taken bool) {
 			e.Tries, e.trying, e.suspect = 0, false, false
 			q.save(e)
 		}
-		if taken = m.Ack != nil; taken {
+		taken = m.Ack != nil
+		if taken {
 			q.acknowledge(r, m.Ack)
 		}
 		r.Seq = m.Seq
@@ -414,7 +417,8 @@ func (q *state) tick(elapsed time.Duration) {
 			q.leave(r, false, r.standby)
 		case r.feed != nil && r.credit > 0 && r.partial == nil && q.h.now-r.idleSince >= tellAfter:
 			if text := q.stuckOn(); text != r.toldWaiting {
-				if r.toldWaiting = text; text != "" {
+				r.toldWaiting = text
+				if text != "" {
 					r.feed.port.Send(&wire.Msg{Waiting: text})
 				}
 			}

@@ -62,7 +62,8 @@ func (q *state) backedUp() bool {
 func (q *state) heldBack(seen map[*state]bool) bool {
 	for _, next := range q.h.queues {
 		if !seen[next] && q.feeds(next) {
-			if seen[next] = true; next.backedUp() || next.heldBack(seen) {
+			seen[next] = true
+			if next.backedUp() || next.heldBack(seen) {
 				return true
 			}
 		}

@@ -197,7 +197,8 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 			t.refuse("a batch for queue %s came with no place or no header", q.name)
 			return false
 		}
-		if taken, err = q.Books.Admit(place, m.Put.Records == 0); err != nil {
+		taken, err = q.Books.Admit(place, m.Put.Records == 0)
+		if err != nil {
 			w.ended = true
 			t.end(&wire.Msg{Error: err.Error(), Refused: true})
 			return false
@@ -223,7 +224,8 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 }
 
 func (q *state) finish(w *writer, end frame.End) {
-	if w.ended = true; q.Books.Finished() {
+	w.ended = true
+	if q.Books.Finished() {
 		return
 	}
 	if w.header == nil {

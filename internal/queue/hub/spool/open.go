@@ -72,7 +72,8 @@ func (l *Log) load() ([]Stored, error) {
 			err = l.opt.FS.Remove(path)
 		default:
 			s := &segment{number: number, path: path}
-			if s.file, err = l.opt.FS.Open(path); err == nil {
+			s.file, err = l.opt.FS.Open(path)
+			if err == nil {
 				l.segments = append(l.segments, s)
 			}
 		}
@@ -181,7 +182,8 @@ func loadSealed(s *segment, census runs) ([]record, error) {
 		if !ok || r.end() > s.size {
 			return nil, cmp.Or[error](sc.err, &DamageError{s.path, offset, badRecord})
 		}
-		if offset = r.end(); r.typ == typeEntry && census.has(r.id) {
+		offset = r.end()
+		if r.typ == typeEntry && census.has(r.id) {
 			live = append(live, r)
 		}
 	}
@@ -194,7 +196,8 @@ func (l *Log) loadLast(s *segment) (t lastSegment, err error) {
 		return t, err
 	}
 	var ok bool
-	if t.census, ok = sc.runsIn(census); !ok {
+	t.census, ok = sc.runsIn(census)
+	if !ok {
 		return t, cmp.Or[error](sc.err, &DamageError{s.path, segmentHeader, badRecord})
 	}
 	l.lastID = census.id
@@ -246,7 +249,8 @@ type scanner struct {
 
 // newScanner checks the header of s, fills in its fields, and returns its census record.
 func newScanner(s *segment) (sc *scanner, census record, err error) {
-	if s.size, err = s.file.Size(); err != nil {
+	s.size, err = s.file.Size()
+	if err != nil {
 		return nil, census, err
 	}
 	sc = &scanner{seg: s}

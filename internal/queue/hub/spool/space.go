@@ -163,7 +163,8 @@ func (l *Log) evict(s *segment) error {
 	l.mu.Unlock()
 	var buf []byte
 	for _, id := range ids {
-		if buf, err = l.move(id, s, urgent, buf); err != nil {
+		buf, err = l.move(id, s, urgent, buf)
+		if err != nil {
 			return err
 		}
 	}

@@ -161,7 +161,8 @@ func (l *Log) Append(e Entry) (ID, error) {
 		err = l.admit(int64(h.size() + h.bodySize))
 	}
 	var at place
-	if h.id = l.lastID + 1; err == nil {
+	h.id = l.lastID + 1
+	if err == nil {
 		at, err = l.write(h, e.Body, e.Urgent)
 	}
 	l.mu.Lock()

@@ -172,7 +172,8 @@ func recovers(sim *disktest.Sim, allowed [][]ID) error {
 		id, appendErr := l.Append(entry(l.lastID + 1))
 		err = errors.Join(err, appendErr, l.Sync())
 		sim, allowed = sim.Reboot(0), [][]ID{append(ids, id)}
-		if _ = l.Close(); err != nil {
+		_ = l.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -246,7 +247,8 @@ func TestWritersWaitForRoomAndGoOn(t *testing.T) {
 					id++
 					continue
 				}
-				if refusals++; !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), want) || refusals > 200 {
+				refusals++
+				if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), want) || refusals > 200 {
 					t.Fatal(err)
 				}
 				if refusals == 1 {

@@ -135,7 +135,8 @@ func (s *Store) Taken(ids ...wire.BlobID) {
 func (s *Store) stopWaiting(b *blob) {
 	if b.waiting {
 		b.waiting = false
-		if s.waiting[b.queue]--; s.waiting[b.queue] == 0 {
+		s.waiting[b.queue]--
+		if s.waiting[b.queue] == 0 {
 			delete(s.waiting, b.queue)
 		}
 		s.wake()
@@ -328,7 +329,8 @@ func (u *Upload) Append(ctx context.Context, r io.Reader, size int64, last bool)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last++
-	if b.ID = s.last; s.log != nil {
+	b.ID = s.last
+	if s.log != nil {
 		b.ID = wire.BlobID(b.pieces[len(b.pieces)-1].logged)
 	}
 	s.enter(b)
@@ -338,7 +340,8 @@ func (u *Upload) Append(ctx context.Context, r io.Reader, size int64, last bool)
 
 func (s *Store) enter(b *blob) {
 	s.blobs[b.ID] = b
-	if b.waiting = b.queue != ""; b.waiting {
+	b.waiting = b.queue != ""
+	if b.waiting {
 		s.waiting[b.queue]++
 	}
 	s.offer(b)
@@ -399,7 +402,8 @@ func (u *Upload) try(p *piece, last bool) (changed <-chan struct{}, why error) {
 		need = 0
 	}
 	for evicted := true; evicted && s.memory+need > s.maxMemory; {
-		if evicted, why = s.evict(); why != nil {
+		evicted, why = s.evict()
+		if why != nil {
 			return s.await(), why
 		}
 	}

@@ -173,7 +173,8 @@ func (style Style) columns(b *strings.Builder, rows []row) {
 }
 
 func (style Style) line(b *strings.Builder, colour, text string) {
-	if text = harmless(text); style.Colour && colour != plain {
+	text = harmless(text)
+	if style.Colour && colour != plain {
 		text = colour + text + reset
 	}
 	b.WriteString(text + "\n")

@@ -236,7 +236,8 @@ func (c *Cluster) await(what string, try func(context.Context, js.JetStream) err
 	for limit := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		err := try(ctx, api)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return
 		}
 		if time.Now().After(limit) {

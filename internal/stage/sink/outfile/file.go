@@ -104,7 +104,8 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	t, tagged := f.readTag()
 	if n != nil && n.Path != f.subject {
 		// A file that was moved to the new name has brought its tag along.
-		if n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum("")); err != nil {
+		n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum(""))
+		if err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,8 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 			return err
 		}
 	}
-	if f.noting = f.noting && !f.special; !f.noting {
+	f.noting = f.noting && !f.special
+	if !f.noting {
 		return f.mend()
 	}
 	if err := f.lock(); err != nil || !f.noting {
@@ -170,7 +172,8 @@ func (f *File) open() (err error) {
 		return err
 	}
 	f.tag.Created = errors.Is(err, fs.ErrNotExist)
-	if f.special = err == nil && !info.Mode().IsRegular(); !f.special {
+	f.special = err == nil && !info.Mode().IsRegular()
+	if !f.special {
 		f.file, err = f.openName(flag | os.O_RDWR)
 	}
 	if f.special || errors.Is(err, fs.ErrPermission) && !f.noting {

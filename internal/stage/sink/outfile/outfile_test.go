@@ -168,7 +168,8 @@ func TestNeverCutsWhatOthersWrote(t *testing.T) {
 			f = New(path, Options{Append: true, Log: log})
 			must(t, restore(f, underState, note))
 			must(t, f.Close())
-			if holds(t, path, string(was)); len(log) == 0 {
+			holds(t, path, string(was))
+			if len(log) == 0 {
 				t.Error("no warning with Append")
 			}
 

@@ -56,7 +56,8 @@ func (f *File) takeTurn() (done func(), err error) {
 		return done, nil
 	}
 	if f.turns == nil {
-		if f.turns, err = openTurns(); err != nil {
+		f.turns, err = openTurns()
+		if err != nil {
 			return nil, err
 		}
 	}

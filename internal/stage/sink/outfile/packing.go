@@ -48,7 +48,8 @@ var (
 // PackingOf returns the packing that a name promises, or nil, and the name less that ending.
 func PackingOf(name string) (p *Packing, stem string) {
 	ending := filepath.Ext(name)
-	if p = packings[strings.ToLower(ending)]; p == nil {
+	p = packings[strings.ToLower(ending)]
+	if p == nil {
 		return nil, name
 	}
 	return p, strings.TrimSuffix(name, ending)

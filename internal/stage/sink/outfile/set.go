@@ -66,7 +66,8 @@ func (s *Set) Restore(h *frame.Header, from io.Reader) error {
 		return err
 	}
 	if n != nil && n.Path != s.subject {
-		if n, err = s.changeName(n, s.wasMoved(n)); err != nil {
+		n, err = s.changeName(n, s.wasMoved(n))
+		if err != nil {
 			return err
 		}
 	}
@@ -198,7 +199,8 @@ func (s *Set) undo(f *File, t tag) error {
 func (s *Set) Open(name string) (*File, error) {
 	f := cmp.Or(s.files[name], s.aliases[name])
 	if f == nil {
-		if f = s.sameAs(name); f == nil {
+		f = s.sameAs(name)
+		if f == nil {
 			return s.add(name, func(*File) error { return nil })
 		}
 		s.aliases[name] = f
@@ -258,7 +260,8 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 	if !f.special {
 		s.opened, s.nodes[nodeOf(f.info)] = append(s.opened, f), f
 	}
-	if s.files[name] = f; !s.noting || f.special {
+	s.files[name] = f
+	if !s.noting || f.special {
 		return f, nil
 	}
 	if err := resume(f); err != nil {
@@ -363,7 +366,8 @@ func (s *Set) Close() error {
 		errs = append(errs, f.shut())
 	}
 	errs = append(errs, s.closeTurns())
-	if s.opened = nil; s.guard != nil {
+	s.opened = nil
+	if s.guard != nil {
 		errs = append(errs, s.guard.shut())
 	}
 	if s.root != nil {

@@ -80,12 +80,16 @@ func (f *File) readTag() (tag, bool) { return tagOf(f.path) }
 
 func tagOf(path string) (t tag, ok bool) {
 	data := make([]byte, 256)
-	if n, err := unix.Getxattr(path, attribute, data); err == nil {
+	n, err := unix.Getxattr(path, attribute, data)
+	if err == nil {
 		data = data[:n]
-	} else if data, err = os.ReadFile(sidecarOf(path)); err != nil {
+	} else {
+		data, err = os.ReadFile(sidecarOf(path))
+	}
+	if err != nil {
 		return t, false
 	}
-	_, err := binary.Decode(data, binary.LittleEndian, &t)
+	_, err = binary.Decode(data, binary.LittleEndian, &t)
 	return t, err == nil && t.Version == tagVersion
 }
 

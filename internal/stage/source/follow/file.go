@@ -134,7 +134,8 @@ func (f *File) Read(p []byte) (int, error) {
 		return n, err
 	}
 	// What a file is, packed or plain, is open until it has given some text.
-	if f.atEnd = true; f.packed || f.untouched() || !f.set.Follow {
+	f.atEnd = true
+	if f.packed || f.untouched() || !f.set.Follow {
 		f.text = nil
 	}
 	if !f.set.Follow {
@@ -161,7 +162,8 @@ func (f *File) open() (err error) {
 		return nil
 	}
 	if f.file == nil {
-		if f.file, _, err = openFile(f.Path, fileKey{f.device, f.Identity}); err != nil {
+		f.file, _, err = openFile(f.Path, fileKey{f.device, f.Identity})
+		if err != nil {
 			return err
 		}
 	}
@@ -260,10 +262,12 @@ func (f *File) SkipToEnd(delimiter []byte) error {
 	if err != nil {
 		return err
 	}
-	if t, err = f.set.openText(f.file, f.Size); err != nil {
+	t, err = f.set.openText(f.file, f.Size)
+	if err != nil {
 		return err
 	}
-	if f.used, err = t.measure(end); err == nil {
+	f.used, err = t.measure(end)
+	if err == nil {
 		f.Print, f.text, f.packed, f.ahead, f.atEnd = f.used.fingerprint(), t, t.packed, 0, false
 	}
 	return err
@@ -298,7 +302,8 @@ func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
 
 // look brings f up to date with st. It returns ErrChanged if the file no longer holds what was read.
 func (f *File) look(st status, now time.Time) error {
-	if f.touched, f.unlinked = false, st.unlinked; f.spoilt {
+	f.touched, f.unlinked = false, st.unlinked
+	if f.spoilt {
 		return ErrChanged
 	}
 	// A packed file is unpacked from its start each time that it has grown.

@@ -140,7 +140,8 @@ func (sc *scan) isGeneration(c *candidate, h hunt) bool {
 	moved := false
 	for _, f := range slices.AppendSeq(slices.Clone(sc.orphans), maps.Values(sc.held)) {
 		if f.Name == h.name && f.Path != f.Name {
-			if moved = true; habit(f.Path) == habit(c.path) {
+			moved = true
+			if habit(f.Path) == habit(c.path) {
 				return true
 			}
 		}

@@ -26,7 +26,8 @@ func (sc *scan) match() {
 	sc.findHeirs()
 	sc.each(sc.replacement)
 	known := len(sc.cands)
-	if sc.addStowed(); len(sc.cands) > known {
+	sc.addStowed()
+	if len(sc.cands) > known {
 		sc.findHeirs()
 	}
 	// An original must be known before its copy can be.

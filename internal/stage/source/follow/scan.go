@@ -169,10 +169,12 @@ func (sc *scan) update(f *File, c *candidate) {
 		sc.err = sc.lookAtOpen(f, sc.now)
 		return
 	}
-	if f.departed = false; c.path != f.Path {
+	f.departed = false
+	if c.path != f.Path {
 		f.Path, f.changed, f.quiet = c.path, sc.now, 0
 	}
-	if sc.err = sc.look(f, c.status, sc.now); f.file == nil {
+	sc.err = sc.look(f, c.status, sc.now)
+	if f.file == nil {
 		delete(sc.held, c.key())
 		sc.add(c)
 	}
@@ -252,14 +254,16 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	if !c.stray {
 		f.Target = linkTarget(c.path)
 	}
-	if f.changed = time.Unix(0, st.Modified); f.changed.After(sc.now) {
+	f.changed = time.Unix(0, st.Modified)
+	if f.changed.After(sc.now) {
 		f.changed = sc.now
 	}
 	f.quiet = sc.now.Sub(f.changed)
 	if f.untouched() {
 		f.noteEnding()
 	}
-	if c.settled = true; sc.Follow {
+	c.settled = true
+	if sc.Follow {
 		sc.watcher.watchFile(f)
 		f.touched = true // it may have grown before the watch began
 	} else {
@@ -313,7 +317,8 @@ func (sc *scan) finish() {
 
 func (sc *scan) giveUp(o *File) {
 	// The inode of a file that is only out of sight may still bring it back.
-	if o.Gone = true; slices.ContainsFunc(sc.fresh, func(f *File) bool { return f.Identity == o.Identity }) {
+	o.Gone = true
+	if slices.ContainsFunc(sc.fresh, func(f *File) bool { return f.Identity == o.Identity }) {
 		o.Identity = Identity{}
 	}
 	// That an old generation is deleted in the end is no news.

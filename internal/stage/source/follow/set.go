@@ -226,7 +226,8 @@ func (s *Set) lose(f *File) {
 }
 
 func (s *Set) warnOnce(path, msg string) {
-	if msg = path + ": " + msg; !s.warned[msg] {
+	msg = path + ": " + msg
+	if !s.warned[msg] {
 		if len(s.warned) > 10000 {
 			clear(s.warned)
 		}

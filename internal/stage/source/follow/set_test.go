@@ -106,7 +106,8 @@ func (w *world) read() {
 
 func (w *world) expect(want string) {
 	w.t.Helper()
-	if w.read(); string(w.got) != want {
+	w.read()
+	if string(w.got) != want {
 		same := 0
 		for same < min(len(w.got), len(want)) && w.got[same] == want[same] {
 			same++
@@ -210,7 +211,8 @@ func TestEachLineOnceAndInOrderThroughAnyRotation(t *testing.T) {
 					w.rename(fmt.Sprint("app.log.", g, ending), fmt.Sprint("app.log.", g+1, ending))
 					between()
 				}
-				if generations++; packs == 2 && generations > 1 {
+				generations++
+				if packs == 2 && generations > 1 {
 					w.compress("app.log.2", between)
 				}
 				if text := w.text("app.log"); copies {
@@ -224,7 +226,8 @@ func TestEachLineOnceAndInOrderThroughAnyRotation(t *testing.T) {
 					between()
 					w.append("app.log", "")
 				}
-				if between(); !copies || !holes {
+				between()
+				if !copies || !holes {
 					at = 0
 				}
 				if packs == 1 {
@@ -239,7 +242,8 @@ func TestEachLineOnceAndInOrderThroughAnyRotation(t *testing.T) {
 		write(half)
 		w.expect(want)
 		w.stop()
-		if w.expect(want); len(w.warnings) > 0 {
+		w.expect(want)
+		if len(w.warnings) > 0 {
 			t.Fatalf("warnings: %q", w.warnings)
 		}
 	})
@@ -366,7 +370,8 @@ func TestADeletedFileIsReadUntilItIsQuietAndThenClosed(t *testing.T) {
 	w.expect("late\n")
 	f := w.set.Files()[0]
 	f.opened, f.changed = f.opened.Add(-grace), f.changed.Add(-grace)
-	if w.expect("late\nhalf"); len(w.set.Files()) > 0 || f.file != nil {
+	w.expect("late\nhalf")
+	if len(w.set.Files()) > 0 || f.file != nil {
 		t.Error("it is still open")
 	}
 }
@@ -376,7 +381,8 @@ func TestUTF16GoesOnInTheMiddleOfACharacter(t *testing.T) {
 	defer w.close()
 	for _, b := range []byte("\xff\xfe\x0a\x4e\x3d\xd8\x00\xde\n\x00b\x00\n\x00") {
 		w.append("log", string([]byte{b}))
-		if w.read(); b == 'b' {
+		w.read()
+		if b == 'b' {
 			w.stop()
 		}
 	}

@@ -179,7 +179,8 @@ func (t *text) measure(limit int64) (edges, error) {
 			t.raw.at, t.raw.last, e.size = t.base+to, nil, to
 		}
 		n, err := t.Read(buf[:min(int64(len(buf)), limit-e.size)])
-		if e.add(buf[:n]); isEnd(err) {
+		e.add(buf[:n])
+		if isEnd(err) {
 			e.cutShort = errors.Is(err, io.ErrUnexpectedEOF)
 			break
 		} else if err != nil {

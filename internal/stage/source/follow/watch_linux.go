@@ -134,7 +134,8 @@ func (w *watcher) note(events []byte) bool {
 		watch, mask := int(int32(order.Uint32(events))), order.Uint32(events[4:])
 		end := unix.SizeofInotifyEvent + int(order.Uint32(events[12:]))
 		name := strings.TrimRight(string(events[unix.SizeofInotifyEvent:end]), "\x00")
-		switch events = events[end:]; {
+		events = events[end:]
+		switch {
 		case mask&unix.IN_IGNORED != 0:
 			delete(w.dirs, watch)
 		case mask&unix.IN_MODIFY != 0:

@@ -145,7 +145,8 @@ func (s *Sim) do(op, path string, step bool, call func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if step {
-		if s.steps++; s.steps == s.fullAt {
+		s.steps++
+		if s.steps == s.fullAt {
 			s.capacity = s.used() + int64(s.steps%sector)
 		}
 	}
@@ -172,7 +173,8 @@ func (s *Sim) change(c nameChange) error {
 func (s *Sim) Open(path string) (disk.File, error) {
 	f := &file{s: s, path: path}
 	return f, s.do("open", path, false, func() error {
-		if f.node = s.names[path]; f.node == nil {
+		f.node = s.names[path]
+		if f.node == nil {
 			return fs.ErrNotExist
 		}
 		return nil
@@ -183,7 +185,8 @@ func (s *Sim) Open(path string) (disk.File, error) {
 func (s *Sim) Create(path string) (disk.File, error) {
 	f := &file{s: s, path: path}
 	return f, s.do("create", path, true, func() error {
-		if f.node = s.names[path]; f.node != nil {
+		f.node = s.names[path]
+		if f.node != nil {
 			f.node.data = nil
 			return nil
 		}
@@ -276,7 +279,8 @@ func (f *file) do(op string, step bool, call func() error) error {
 
 func (f *file) ReadAt(p []byte, off int64) (n int, err error) {
 	err = f.do("read", false, func() error {
-		if n = copy(p, f.node.data[min(off, int64(len(f.node.data))):]); n < len(p) {
+		n = copy(p, f.node.data[min(off, int64(len(f.node.data))):])
+		if n < len(p) {
 			return io.EOF
 		}
 		return nil
