@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/record/expr"
+	"shellstreaming/internal/stage/split"
 )
 
 func main() { cli.Main("ss-split", run) }
@@ -42,7 +43,7 @@ func run(t *cli.Tool) error {
 	if i := slices.Index(p.conditions, nil); i >= 0 && i < len(p.outputs)-1 && !*copies {
 		return cli.Usagef("-o %s has no --if before it, so later outputs would get no records; move it to the end, or add --copy", p.outputs[i])
 	}
-	return t.RunFork(&router{stage: t.Stage, exprs: p.conditions, copies: *copies}, p.outputs)
+	return t.RunFork(split.New(t.Stage, p.conditions, *copies), p.outputs)
 }
 
 // plan is the outputs and their conditions, in the order of the command line.

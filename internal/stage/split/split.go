@@ -1,4 +1,5 @@
-package main
+// Package split parts records among outputs, by conditions on their fields.
+package split
 
 import (
 	"bytes"
@@ -23,6 +24,11 @@ type router struct {
 
 	format *record.Format
 	judges []*judge // one for each piece of a batch
+}
+
+// New returns the router for those conditions.
+func New(stage *stream.Stage, exprs []*expr.Expr, copies bool) stream.Router {
+	return &router{stage: stage, exprs: exprs, copies: copies}
 }
 
 func (r *router) Header(h *frame.Header) (err error) {
