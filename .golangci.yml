@@ -69,6 +69,7 @@ linters:
       forbid:
         - {pattern: '^(os\.Exit|panic|log\.(Fatal|Panic).*)$', msg: return an error}
         - {pattern: '^(print|println|(fmt|log)\.Print.*)$', msg: write to a writer that the caller gave}
+        - {pattern: '^record\.Format\.Fields$', msg: rows is the only way to a field}
     gocritic:
       disable-all: true
       enabled-checks: [initClause, ruleguard]
@@ -80,7 +81,13 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: '^(cmd|packaging)/|^internal/cli/[^/]*$|_test\.go$'
+      - path: '^(cmd|packaging)/|^internal/cli/[^/]*$'
+        linters: [forbidigo]
+        text: return an error|write to a writer
+      - path: '^internal/record/'
+        linters: [forbidigo]
+        text: rows is the only way
+      - path: '_test\.go$'
         linters: [forbidigo]
 
 formatters:

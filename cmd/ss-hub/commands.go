@@ -130,7 +130,7 @@ func remove(t *cli.Tool, names []string) error {
 	for _, name := range names {
 		if _, err := ask(t, wire.Hello{Role: wire.RoleRemove, Queue: name}); err != nil {
 			if failed != nil {
-				t.Log.Warn(failed.Error())
+				t.Warn(failed.Error())
 			}
 			failed = err
 		}

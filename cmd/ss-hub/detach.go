@@ -57,7 +57,7 @@ func detach(t *cli.Tool, socket string) error {
 		case n.Ready:
 			return output(fmt.Sprintln(cmd.Process.Pid))
 		}
-		t.Log.Warn(n.Warning)
+		t.Warn(n.Warning)
 	}
 }
 

@@ -108,7 +108,7 @@ func serve(t *cli.Tool, o options) error {
 	if err != nil {
 		return err
 	}
-	t.Log.Debug(fmt.Sprintf("ready at %s %s", cfg.Socket, h.Address()))
+	t.Debug(fmt.Sprintf("ready at %s %s", cfg.Socket, h.Address()))
 	if metrics != nil {
 		defer serveMetrics(t, h, metrics)()
 	}
@@ -133,7 +133,7 @@ func serveMetrics(t *cli.Tool, h *hub.Hub, ln net.Listener) (stop func()) {
 	go func() {
 		defer close(done)
 		if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
-			t.Log.Warn("no more metrics: " + err.Error())
+			t.Warn("no more metrics: " + err.Error())
 		}
 	}()
 	return func() {

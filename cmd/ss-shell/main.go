@@ -43,7 +43,7 @@ func run(t *cli.Tool) error {
 		return stream.Usage(err)
 	}
 	if doubt := config.Command.Doubt(config.Mode); doubt != "" {
-		t.Log.Warn(doubt)
+		t.Warn(doubt)
 	}
 	config.Output = t.Watch(config.Output)
 	config.Restart, config.Stderr = restart, os.Stderr

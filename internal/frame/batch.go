@@ -2,7 +2,9 @@ package frame
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -131,4 +133,20 @@ func getBuffer(size int) *[]byte {
 	}
 	buf := make([]byte, max(size, pooledSize))
 	return &buf
+}
+
+// Where says, for a message, where a record of a batch came from. lines is the
+// number of lines before it in the batch; it counts only if the batch is Exact.
+func (m *Meta) Where(lines int) string {
+	switch {
+	case m.Window != nil && m.Window.Keyed:
+		return fmt.Sprintf("window %s to %s of %.80q", m.Window.Start, m.Window.End, m.Window.Key)
+	case m.Window != nil:
+		return fmt.Sprintf("window %s to %s", m.Window.Start, m.Window.End)
+	case m.Line == 0:
+		return m.File
+	case m.Exact:
+		return m.File + ":" + strconv.FormatUint(m.Line+uint64(lines), 10)
+	}
+	return fmt.Sprintf("%s, line %d or later", m.File, m.Line)
 }

@@ -80,6 +80,12 @@ func (r Records) CutSize(size int) (head, tail Records) {
 	return r.cutAt(n, at)
 }
 
+// After returns what follows the first n records, which hold size bytes.
+func (r Records) After(n, size int) Records {
+	_, tail := r.cutAt(n, size)
+	return tail
+}
+
 func (r Records) cutAt(n, at int) (head, tail Records) {
 	head = Records{Data: r.Data[:at:at], Count: n}
 	tail = Records{Data: r.Data[at:], Count: r.Count - n}

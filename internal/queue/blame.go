@@ -109,7 +109,7 @@ func (s *Source) bury(n stream.Note) error {
 	if err := errors.Join(err, w.End(frame.End{Status: frame.Stopped})); err != nil {
 		return err
 	}
-	s.stage.Log.Warn(fmt.Sprintf("queue %s: %s kept making its readers fail; it is now in %s", s.options.Queue, stream.Where(&window, 0), name))
+	s.stage.Warn(fmt.Sprintf("queue %s: %s kept making its readers fail; it is now in %s", s.options.Queue, window.Where(0), name))
 	return nil
 }
 

@@ -142,7 +142,7 @@ func (s *Source) handle(e Event) error {
 		}
 		return s.settler.drain(e.Drain)
 	case e.Waiting != "":
-		s.stage.Log.Warn(fmt.Sprintf("queue %s is waiting for %s", s.options.Queue, e.Waiting))
+		s.stage.Warn(fmt.Sprintf("queue %s is waiting for %s", s.options.Queue, e.Waiting))
 	}
 	return nil
 }
@@ -256,7 +256,7 @@ func (s *Source) finish(e Event) (frame.End, error) {
 			return frame.End{}, late
 		}
 		// A worker may simply have been too slow to get a share.
-		s.stage.Log.Warn(late.Error())
+		s.stage.Warn(late.Error())
 	}
 	if s.sent == nil {
 		return *e.End, s.to.Header(s.blankHeader())

@@ -152,6 +152,12 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 	return x.values, nil
 }
 
+// Retain makes the text of the values just read last until Release.
+func (x *Fields) Retain() { x.retained = len(x.arena) }
+
+// Release lets go of all text that was retained.
+func (x *Fields) Release() { x.retained = 0 }
+
 func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 	if w.context >= 0 && w.context < windowFields {
 		if v, ok := ctx.field(w.context); ok {

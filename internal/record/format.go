@@ -347,6 +347,14 @@ func (f *Format) Trim(rec []byte) []byte {
 	return rec[:n]
 }
 
+// CountLines counts the lines of text, as a source numbers them: by the end that its records have.
+func (f *Format) CountLines(text []byte) int {
+	if end := f.End(); len(end) > 0 {
+		return bytes.Count(text, end)
+	}
+	return 0
+}
+
 // HeaderRow returns the header row with its end, or nil if the input had none.
 func (f *Format) HeaderRow() []byte {
 	if f.spec.Header == nil {

@@ -28,6 +28,8 @@ type scanner struct {
 	// members holds the fields of a record that names its own.
 	members []member
 	arena   arena
+	// retained is how much of the arena belongs to earlier records.
+	retained int
 }
 
 // member is a field with its name.
@@ -45,7 +47,7 @@ func (f *Format) newScanner() scanner {
 
 // begin starts on a record and returns its text, which is never nil.
 func (s *scanner) begin(rec []byte) []byte {
-	s.arena = s.arena[:0]
+	s.arena = s.arena[:s.retained]
 	if rec == nil {
 		return []byte{}
 	}

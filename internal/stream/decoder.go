@@ -63,7 +63,7 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 				return r.end, r.err
 			}
 			if d.Grace > 0 {
-				d.Stage.Log.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
+				d.Stage.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
 			}
 			h := d.header.Load()
 			end := d.Stage.Stopped(h, h != nil && h.Notes)

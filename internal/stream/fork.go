@@ -95,7 +95,7 @@ func (f *Fork) greet(head *Head) error {
 			return nil
 		case <-patience.C:
 			if !head.awaitsTail() {
-				f.stage.Log.Debug("an output does not end in a tool on this host; going on without its answer")
+				f.stage.Debug("an output does not end in a tool on this host; going on without its answer")
 				return nil
 			}
 		case <-f.stage.ctx.Done():

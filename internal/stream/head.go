@@ -185,7 +185,7 @@ func (h *Head) Start(ctx context.Context, s *Stage, to Sink, notes []Note, cure 
 			}
 		case <-patience:
 			if !h.awaitsTail() {
-				s.Log.Warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
+				s.Warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
 			}
 		case <-s.Stop:
 			return nil, nil

@@ -41,7 +41,7 @@ type Replacer interface {
 func (s *Stage) warnOfReplaced() {
 	for _, k := range s.keepers {
 		if r, ok := k.Keeper.(Replacer); ok && r.Replaces() != "" {
-			s.Log.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", r.Replaces()))
+			s.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", r.Replaces()))
 		}
 	}
 }

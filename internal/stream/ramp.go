@@ -57,7 +57,7 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 		piece.Place.To = b.Place.From + uint64(n)
 		b.Place.From = piece.Place.To
 		if b.Exact && b.Line > 0 {
-			b.Line += uint64(CountLines(r.format, piece.Records.Data))
+			b.Line += uint64(r.format.CountLines(piece.Records.Data))
 		}
 		if err := emit(&piece); err != nil {
 			return err

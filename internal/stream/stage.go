@@ -14,7 +14,7 @@ import (
 // Stage is one tool's place in a stream.
 type Stage struct {
 	Self frame.Stage
-	Log  Log
+	Log
 	// StderrID is the same in tools whose messages go to the same place, and empty if that is unknown.
 	StderrID string
 	// MaxRecord is the size of the largest record, in bytes.

@@ -10,7 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 )
 
 const (
@@ -26,18 +28,53 @@ func outcome(format *record.Format, rec, text string) string {
 	if err != nil {
 		return "parse: " + err.Error()
 	}
-	c, err := Bind(format, e)
+	reader, _ := rows.NewReader(format)
+	p, err := CompileCondition(reader, e)
 	if err != nil {
 		return "bind: " + err.Error()
 	}
 	holds := false
-	if err = c.Read([]byte(rec), nil); err == nil {
-		holds, err = c.Holds(0)
-	}
+	err = withRow(reader, rec, func(row rows.Row) (err error) {
+		holds, err = p.Holds(row)
+		return err
+	})
 	if err != nil {
 		return "reject: " + err.Error()
 	}
 	return fmt.Sprint(holds)
+}
+
+// withRow reads one record, and returns the reason if it is a reject.
+func withRow(reader *rows.Reader, rec string, use func(rows.Row) error) error {
+	var b frame.Batch
+	b.Records.Append([]byte(rec))
+	return reader.Each(&b, func(r rows.Reject) error { return r.Reason }, use)
+}
+
+func TestTypedValues(t *testing.T) {
+	for text, want := range map[string]string{
+		`n * 2`: "int 14", `n / 2`: "float 3.5", `word`: "string n/a", `n > 1`: "bool true", `nil + 1`: "null ",
+		`t + 60`: "time 2025-05-17T10:01:00Z", `"a"`: "string a", `tags`: `json ["x","y"]`,
+	} {
+		e, err := Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reader, _ := rows.NewReader(record.JSONL())
+		p, err := Compile(reader, e)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		err = withRow(reader, sampleJSON, func(row rows.Row) error {
+			v, err := p.Value(row)
+			got = fmt.Sprintf("%v %s", v.Kind(), v.AppendText(nil))
+			return err
+		})
+		if got != want || err != nil {
+			t.Errorf("%s: got %q and %v, want %q", text, got, err, want)
+		}
+	}
 }
 
 func check(t *testing.T, format *record.Format, rec string, cases map[string][]string) {

@@ -10,7 +10,7 @@ import (
 
 // findMistake refuses a condition, or a part of one, that comes out the same for
 // every record of f, and is not plainly meant to. It would give a wrong answer in silence.
-func (c *Conditions) findMistake(f *record.Format, root *node) error {
+func (p *Program) findMistake(f *record.Format, root *node) error {
 	if root.kind == constantToken && (root.source == "0" || root.source == "1") {
 		return nil // awk's false and true
 	}
@@ -24,9 +24,9 @@ func (c *Conditions) findMistake(f *record.Format, root *node) error {
 		case n.is("!"):
 			err = bareValue(n.left, nil, nil)
 		case n.is("&&", "||"):
-			err = c.wrongJoin(n)
+			err = p.wrongJoin(n)
 		case n.isComparison():
-			if err = c.wrongComparison(f, n, root); err != nil {
+			if err = p.wrongComparison(f, n, root); err != nil {
 				err = fmt.Errorf("%s: %w", n.source, err)
 			}
 		}
@@ -78,7 +78,7 @@ func bareValue(n, join, beside *node) error {
 }
 
 // wrongComparison refuses a comparison whose outcome no record of f can change.
-func (c *Conditions) wrongComparison(f *record.Format, n, root *node) error {
+func (p *Program) wrongComparison(f *record.Format, n, root *node) error {
 	if n.left.kind == fieldToken && n.pattern != nil && n.pattern.String() == "^-$" && f.DashIsNull(n.left.text) {
 		return dashIsNull(f, n, n.left)
 	}
@@ -98,7 +98,7 @@ func (c *Conditions) wrongComparison(f *record.Format, n, root *node) error {
 			return dashIsNull(f, n, other)
 		case side.kind == constantToken && side.value.IsNull() && !n.is("==", "!="):
 			return fmt.Errorf("nothing is less or greater than null; write %s != null", other.source)
-		case c.kindOf(side) == record.Bool && c.neverBool(other):
+		case p.kindOf(side) == record.Bool && p.neverBool(other):
 			return fmt.Errorf("%s is true or false, and %s never is; compare values of one kind, and join comparisons with && or ||", side.source, other.source)
 		}
 	}
@@ -114,17 +114,17 @@ func dashIsNull(f *record.Format, comparison, field *node) error {
 }
 
 // neverBool reports whether n has a kind that cannot be read as true or false.
-func (c *Conditions) neverBool(n *node) bool {
+func (p *Program) neverBool(n *node) bool {
 	if n.isText() {
-		v, _ := convert(n.value, record.Bool, c.times)
+		v, _ := convert(n.value, record.Bool, p.times)
 		return v.Kind() == record.String
 	}
-	kind := c.kindOf(n)
+	kind := p.kindOf(n)
 	return kind == record.Float || kind == record.Time
 }
 
 // wrongJoin refuses a bare value on either side of && or ||, and one of them where the other is meant.
-func (c *Conditions) wrongJoin(n *node) error {
+func (p *Program) wrongJoin(n *node) error {
 	if err := bareValue(n.left, n, n.right); err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (c *Conditions) wrongJoin(n *node) error {
 			before = before.right
 		}
 		if a, ok := limitOf(before); ok && a.field.text == b.field.text {
-			return c.wrongLimits(a, n.text, b)
+			return p.wrongLimits(a, n.text, b)
 		}
 	}
 	return nil
@@ -171,9 +171,9 @@ func limitOf(n *node) (limit, bool) {
 
 // wrongLimits refuses two limits on one field that no value meets, or that none escapes.
 // Those with the same constant pass: a script may well fill in a range that is empty.
-func (c *Conditions) wrongLimits(a limit, join string, b limit) error {
+func (p *Program) wrongLimits(a limit, join string, b limit) error {
 	low, high := a, b
-	switch c.orderLimits(a, b) {
+	switch p.orderLimits(a, b) {
 	case less:
 	case greater:
 		low, high = b, a
@@ -196,10 +196,10 @@ func (c *Conditions) wrongLimits(a limit, join string, b limit) error {
 }
 
 // orderLimits orders the constants of two limits, or returns unlike if that depends on the record.
-func (c *Conditions) orderLimits(a, b limit) order {
-	kind := c.kindOf(a.field)
-	x, errX := convert(a.value, kind, c.times)
-	y, errY := convert(b.value, kind, c.times)
+func (p *Program) orderLimits(a, b limit) order {
+	kind := p.kindOf(a.field)
+	x, errX := convert(a.value, kind, p.times)
+	y, errY := convert(b.value, kind, p.times)
 	switch {
 	case errX != nil || errY != nil:
 		return unlike
@@ -212,8 +212,8 @@ func (c *Conditions) orderLimits(a, b limit) order {
 	}
 	// Where the field's kind varies, two texts may spell one of its values.
 	for _, as := range []record.Kind{record.Float, record.Time, record.Bool} {
-		readX, errX := convert(x, as, c.times)
-		readY, errY := convert(y, as, c.times)
+		readX, errX := convert(x, as, p.times)
+		readY, errY := convert(y, as, p.times)
 		if kind == record.Null && errX == nil && errY == nil && record.Equal(readX, readY) {
 			return unlike
 		}

@@ -1,7 +1,7 @@
-// Package expr is the language of conditions on a record's fields; ss-split(1) describes it.
+// Package expr is the language of expressions on a record's fields; ss-split(1) describes it.
 //
-// [Parse] checks what can be checked without a stream. [Bind] ties several
-// expressions to a format, so that a record is scanned once for all of them.
+// [Parse] checks what can be checked without a stream. [Compile] makes a program that gives a typed
+// value for each row. Programs that share a reader also share its one scan of each record.
 package expr
 
 import (

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -28,16 +29,14 @@ func (All) Route(b *frame.Batch, parts []frame.Records) error {
 
 // ByField is the Router that picks each record's output from one of its fields.
 type ByField struct {
-	stage *stream.Stage
+	stage stream.RowStage
 	name  string
 	pick  func(v record.Value, outputs int) (int, error)
-
-	format *record.Format
-	fields *record.Fields
+	rows  *rows.Reader
 }
 
 // ByKey returns the Router that sends equal values to the same output, on every host and in every release.
-func ByKey(s *stream.Stage, field string) *ByField {
+func ByKey(s stream.RowStage, field string) *ByField {
 	var text []byte
 	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
 		key := v.Bytes()
@@ -50,7 +49,7 @@ func ByKey(s *stream.Stage, field string) *ByField {
 }
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
-func Direct(s *stream.Stage, field string) *ByField {
+func Direct(s stream.RowStage, field string) *ByField {
 	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
 		n, ok := v.Number()
 		if !ok || !record.Equal(n, record.IntValue(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
@@ -61,41 +60,26 @@ func Direct(s *stream.Stage, field string) *ByField {
 }
 
 // Header implements stream.Router.
-func (r *ByField) Header(h *frame.Header) (err error) {
+func (r *ByField) Header(h *frame.Header) error {
 	if len(h.Format) == 0 {
 		return nil
 	}
-	r.format, err = r.stage.Format(h)
+	f, err := r.stage.Format(h)
 	if err != nil {
 		return err
 	}
-	r.fields, err = r.format.Fields(r.name)
+	r.rows, err = rows.NewReader(f, r.name)
 	return stream.Usage(err)
 }
 
 // Route implements stream.Router.
 func (r *ByField) Route(b *frame.Batch, parts []frame.Records) error {
-	context := stream.FieldContext(&b.Meta)
-	at, rejecter := 0, r.stage.Rejecter(b, r.format)
-	for _, rec := range b.Records.All() {
-		var i int
-		values, err := r.fields.Read(rec, &context)
-		if err == nil {
-			i, err = r.pick(values[0], len(parts))
+	return r.rows.Part(b, parts, r.stage.RejectRow, func(row rows.Row, parts *rows.Parts) error {
+		i, err := r.pick(*row.Field(0), parts.Len())
+		if err != nil {
+			return row.Reject(err)
 		}
-		switch {
-		case err != nil:
-			if err := rejecter.Reject(at, rec, err); err != nil {
-				return err
-			}
-		case b.Records.Lens == nil:
-			// Lines stay lines, so there is no need to look into them again.
-			parts[i].Data = append(parts[i].Data, rec...)
-			parts[i].Count++
-		default:
-			parts[i].Append(rec)
-		}
-		at += len(rec)
-	}
-	return nil
+		parts.Add(i, row)
+		return nil
+	})
 }

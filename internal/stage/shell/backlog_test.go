@@ -13,7 +13,6 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
 )
 
 var stateHeader = &frame.Header{Format: record.Lines().JSON(), Replay: frame.ReplayState, Notes: true, Lanes: []frame.Lane{{Source: 7}}}
@@ -50,7 +49,7 @@ func replayNote(note io.Reader) (batches []string, err error) {
 }
 
 func describeKept(h *frame.Header, m *frame.Meta, records []string) string {
-	return fmt.Sprintf("%s %s %q", h.Format, stream.Where(m, 0), records)
+	return fmt.Sprintf("%s %s %q", h.Format, m.Where(0), records)
 }
 
 func TestBacklogGivesBackWhatItKept(t *testing.T) {

@@ -33,7 +33,7 @@ func (d *daemon) retire() error {
 			break
 		} else if !told && d.asked > 0 && time.Since(start) > 10*time.Second {
 			told = true
-			d.pool.stage.Log.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
+			d.pool.stage.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
 		}
 	}
 	if len(d.buf) > 0 {

@@ -102,7 +102,7 @@ func (d *daemon) prod(s sight, last bool) error {
 	case d.flushes && silence < d.patience():
 	case d.flushes && !d.pool.Stateful:
 		// Only the end of its input can tell a dropped record from a slow one.
-		d.pool.stage.Log.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
+		d.pool.stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
 		d.endInput()
 	case d.printed >= bufferSize && d.slowest < tick && !d.flushes:
 		// Quick answers and then none: those were a buffer that had filled up.
@@ -151,7 +151,7 @@ func (d *daemon) feed(last bool) {
 	case d.fenced(), all && (last || d.pool.paused()):
 		d.endInput()
 	case all && d.stranded():
-		d.pool.stage.Log.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
+		d.pool.stage.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
 		d.endInput()
 	case !d.fed.IsZero() && d.open():
 	case d.buffers:
@@ -196,13 +196,13 @@ func (d *daemon) endInput() {
 func (d *daemon) tell(message string) {
 	if !d.slow {
 		d.slow = true
-		d.pool.stage.Log.Warn(message)
+		d.pool.stage.Warn(message)
 	}
 }
 
 func (d *daemon) warnOfBuffer() {
 	if !d.pool.buffers.Swap(true) {
-		d.pool.stage.Log.Warn(d.owing() + "; " + d.cure())
+		d.pool.stage.Warn(d.owing() + "; " + d.cure())
 	}
 }
 

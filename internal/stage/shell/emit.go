@@ -250,7 +250,7 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
 			e.keeper.warned = true
-			e.stage.Log.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+			e.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
 		}
 		f = e.keeper.format
 	}

@@ -6,6 +6,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -51,7 +52,7 @@ func (s *surveyor) Batch(b *frame.Batch) error {
 	}
 	answer, sendsFields := s.heritage.Load().answer, s.Send.As != nil || s.Send.Fields != nil
 	if b.Window != nil {
-		window := stream.FieldContext(&b.Meta)
+		window := rows.ContextOf(&b.Meta)
 		answer = answer.With("window_start", window.WindowStart.Kind()).With("window_end", window.WindowEnd.Kind())
 	}
 	if sendsFields && s.in.Spec().Syntax == record.SyntaxJSONL && s.printsText() {

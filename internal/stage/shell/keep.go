@@ -5,7 +5,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/record/rows"
 )
 
 // keeper puts fields of a record before those of its answer.
@@ -14,7 +14,7 @@ type keeper struct {
 	format *record.Format // of the result
 
 	in, out  *record.Format
-	fields   *record.Fields
+	rows     *rows.Reader
 	values   []record.Value
 	meta     *frame.Meta
 	context  record.Context
@@ -27,16 +27,16 @@ type keeper struct {
 // read takes the fields from a record of the input.
 func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
 	if k.in != f {
-		k.fields, err = f.Fields(k.names...)
+		k.rows, err = rows.NewReader(f, k.names...)
 		if err != nil {
 			return err
 		}
 		k.in = f
 	}
 	if k.meta != meta {
-		k.meta, k.context = meta, stream.FieldContext(meta)
+		k.meta, k.context = meta, rows.ContextOf(meta)
 	}
-	k.values, err = k.fields.Read(rec, &k.context)
+	k.values, err = k.rows.One(rec, &k.context)
 	return err
 }
 

@@ -71,7 +71,7 @@ func (p *parser) pass(piece record.Piece, last bool) error {
 	for _, note := range piece.Notes {
 		p.noted++
 		if p.noted <= 3 { // each run may well have the same
-			p.stage.Log.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), note))
+			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), note))
 		}
 	}
 	for _, r := range piece.Rejects {

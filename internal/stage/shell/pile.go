@@ -7,7 +7,6 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -48,7 +47,7 @@ func (p *provenance) linesIn(recs frame.Records) int {
 	if recs.Lens == nil {
 		return recs.Count
 	}
-	return stream.CountLines(p.format, recs.Data)
+	return p.format.CountLines(recs.Data)
 }
 
 func textChunk(text []byte) chunk { return chunk{recs: frame.Records{Data: text}, size: len(text)} }

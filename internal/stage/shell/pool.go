@@ -169,7 +169,7 @@ func (p *pool) watch() {
 			return
 		case <-p.Restart:
 			if p.Stateful {
-				p.stage.Log.Warn("SIGUSR2 is ignored: a --stateful daemon would forget what it knows")
+				p.stage.Warn("SIGUSR2 is ignored: a --stateful daemon would forget what it knows")
 				continue
 			}
 			p.generation.Add(1)
@@ -207,7 +207,7 @@ func (p *pool) setJobs(n int) {
 		return
 	}
 	if p.active > 0 {
-		p.stage.Log.Debug(fmt.Sprintf("jobs: %d", n))
+		p.stage.Debug(fmt.Sprintf("jobs: %d", n))
 	}
 	p.active = n
 	p.jobsNow.Store(int64(n))

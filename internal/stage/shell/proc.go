@@ -17,6 +17,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -161,7 +162,7 @@ func (s *Shell) newShape(h *frame.Header) (*shape, error) {
 		if s.Send.As == nil && s.Send.Fields == nil {
 			sh.out = sh.out.Echoing(sh.in)
 		}
-		_, err = sh.in.Fields(append(s.Keep[:len(s.Keep):len(s.Keep)], s.Send.Fields...)...)
+		_, err = rows.NewReader(sh.in, append(s.Keep[:len(s.Keep):len(s.Keep)], s.Send.Fields...)...)
 	}
 	return sh, stream.Usage(err)
 }

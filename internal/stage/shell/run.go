@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -135,7 +134,7 @@ func (t *task) where() string {
 	if meta.Exact && t.in.count > 1 {
 		meta.Line, meta.Exact = meta.Line+uint64(c.line), false
 	}
-	return stream.Where(&meta, c.line)
+	return meta.Where(c.line)
 }
 
 // try runs the command until it succeeds, or has no retries left.
@@ -179,7 +178,7 @@ func (p *pool) backOff(f *failure, n int) {
 	p.retries.Add(1)
 	wait := min(100*time.Millisecond<<min(n-1, 7), 10*time.Second)
 	wait += rand.N(wait / 4)
-	p.stage.Log.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, p.Retries, wait.Round(time.Millisecond)))
+	p.stage.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, p.Retries, wait.Round(time.Millisecond)))
 	select {
 	case <-time.After(wait):
 	case <-p.interruption():

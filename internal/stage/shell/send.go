@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -15,7 +16,7 @@ import (
 type sender struct {
 	*Shell
 	shape   *shape
-	fields  *record.Fields
+	rows    *rows.Reader
 	encoder *record.Encoder
 	// end follows each record. reserved are lines that would end an answer if they came back.
 	end      []byte
@@ -47,14 +48,16 @@ func (s *sender) use(sh *shape) (err error) {
 	spec := sh.in.Spec()
 	s.oneLine = s.Mode == Daemon && s.Marker == nil && string(s.end) == "\n" && sh.out.Spec().Syntax != record.SyntaxCSV &&
 		(s.Send.As != nil || spec.RecordLines == 0 && spec.RecordStart == "" && spec.RecordEnd == "" && !spec.Whole)
-	switch {
-	case s.Send.As != nil:
-		if s.encoder == nil {
-			s.encoder = record.NewEncoder(record.EncoderOptions{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
-		}
+	if s.Send.As == nil {
+		s.rows, err = rows.NewReader(sh.in, s.Send.Fields...)
+		return stream.Usage(err)
+	}
+	if s.encoder == nil {
+		s.encoder = record.NewEncoder(record.EncoderOptions{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
+	}
+	s.rows, err = rows.NewReader(sh.in)
+	if err == nil {
 		err = s.encoder.SetFormat(sh.in)
-	case s.Send.Fields != nil:
-		s.fields, err = sh.in.Fields(s.Send.Fields...)
 	}
 	return stream.Usage(err)
 }
@@ -84,46 +87,38 @@ func (s *sender) verbatim(recs frame.Records) bool {
 		!slices.ContainsFunc(s.reserved, func(line []byte) bool { return bytes.Contains(recs.Data, line) })
 }
 
-// convert returns what is sent for recs, a record for each. It calls refuse for
-// those that cannot be sent, with their index and the byte that they start at.
-func (s *sender) convert(recs frame.Records, meta *frame.Meta, refuse func(i, at int, rec []byte, why error) error) (frame.Records, error) {
-	ctx := stream.FieldContext(meta)
+// convert returns what is sent for recs, a record for each. It calls reject for those that cannot be sent.
+func (s *sender) convert(recs frame.Records, meta *frame.Meta, reject func(rows.Reject) error) (sent frame.Records, err error) {
 	if s.encoder != nil {
-		s.encoder.Settle(recs, &ctx)
+		s.encoder.Settle(recs, new(rows.ContextOf(meta)))
 	}
-	var sent frame.Records
-	at := 0
-	for i, rec := range recs.All() {
-		var err error
-		s.text, err = s.appendRecord(s.text[:0], rec, &ctx)
+	err = s.rows.Each(&frame.Batch{Meta: *meta, Records: recs}, reject, func(row rows.Row) (err error) {
+		s.text, err = s.appendRecord(s.text[:0], row)
 		if err == nil {
 			err = s.check(s.text)
 		}
-		if record.IsGone(err) {
-			return sent, stream.Usage(err)
+		if err != nil {
+			return row.Reject(err)
 		}
-		if err == nil {
-			sent.Append(s.text)
-		} else if err := refuse(i, at, rec, err); err != nil {
-			return sent, err
-		}
-		at += len(rec)
-	}
-	return sent, nil
+		sent.Append(s.text)
+		return nil
+	})
+	return sent, err
 }
 
 // appendRecord appends what is sent for rec. Under --each that is its arguments, with NULs between.
-func (s *sender) appendRecord(dst, rec []byte, ctx *record.Context) (_ []byte, err error) {
+func (s *sender) appendRecord(dst []byte, row rows.Row) (_ []byte, err error) {
+	rec := row.Record()
 	asWords := s.Mode == PerRecord && s.Command.takesArguments()
 	switch {
 	case s.encoder != nil:
-		dst, err = s.encoder.Append(dst, rec, ctx)
+		dst, err = s.encoder.Append(dst, rec, row.Context())
 		if err != nil {
 			return dst, err
 		}
 		dst = dst[:len(dst)-1]
-	case s.fields != nil:
-		return s.appendFields(dst, rec, ctx, asWords)
+	case s.Send.Fields != nil:
+		return s.appendFields(dst, row, asWords)
 	case asWords || s.Send.End != nil:
 		dst = append(dst, s.shape.in.Trim(rec)...)
 	case s.Mode == PerRecord && s.shape.in.Spec().Whole:
@@ -142,19 +137,15 @@ func (s *sender) appendRecord(dst, rec []byte, ctx *record.Context) (_ []byte, e
 
 var errNUL = errors.New("it holds a NUL, which an argument cannot; pass it in a file, with {in} or $SS_IN")
 
-func (s *sender) appendFields(dst, rec []byte, ctx *record.Context, asWords bool) ([]byte, error) {
+func (s *sender) appendFields(dst []byte, row rows.Row, asWords bool) ([]byte, error) {
 	const cure = "; choose another with --send-%s, or use --send-as json"
-	values, err := s.fields.Read(rec, ctx)
-	if err != nil {
-		return dst, err
-	}
 	sep, end := s.Send.Sep, s.end
 	if asWords {
 		sep, end = "\x00", nil
 	}
-	for i, v := range values {
-		start, last := len(dst), i == len(values)-1
-		dst = v.AppendText(dst)
+	for i := range s.Send.Fields {
+		start, last := len(dst), i == len(s.Send.Fields)-1
+		dst = row.Field(i).AppendText(dst)
 		// A value may bring its own end, as the lines in Docker's JSON logs do.
 		if bytes.HasSuffix(dst[start:], end) {
 			dst = dst[:len(dst)-len(end)]
@@ -210,10 +201,13 @@ func (s *sender) prepare(t *task) error {
 			c.free = nil
 			t.sent.add(c)
 		} else {
-			sent, err := s.convert(recs, c.meta, func(i, _ int, _ []byte, why error) error {
-				t.refused = append(t.refused, refusal{base + i, why})
+			sent, err := s.convert(recs, c.meta, func(r rows.Reject) error {
+				if record.IsGone(r.Reason) {
+					return stream.Usage(r.Reason)
+				}
+				t.refused = append(t.refused, refusal{base + r.Index, r.Reason})
 				if len(t.refused) > maxRefusals && t.whole {
-					return fmt.Errorf("%s: over %d of its records cannot be sent, such as one where %w", stream.Where(c.meta, 0), maxRefusals, why)
+					return fmt.Errorf("%s: over %d of its records cannot be sent, such as one where %w", c.meta.Where(0), maxRefusals, r.Reason)
 				}
 				return nil
 			})

@@ -66,7 +66,7 @@ func (s *streamer) explainWait() {
 	select {
 	case <-time.After(time.Second):
 		if s.Holding() {
-			s.stage.Log.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
+			s.stage.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
 		}
 	case <-s.ctx.Done():
 	}
@@ -212,8 +212,7 @@ func (s *streamer) feed(b *frame.Batch) error {
 		open = s.sender.leavesOpen(recs, &b.Meta)
 		if !open {
 			var err error
-			rejecter := s.stage.Rejecter(b, s.shape.in)
-			recs, err = s.sender.convert(recs, &b.Meta, func(_, at int, rec []byte, why error) error { return rejecter.Reject(at, rec, why) })
+			recs, err = s.sender.convert(recs, &b.Meta, s.stage.RejectRow)
 			if err != nil {
 				return err
 			}

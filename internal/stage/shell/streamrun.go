@@ -175,7 +175,7 @@ func (r *streamRun) waitsForInput() bool {
 	}
 	r.checked, r.hoards = true, hoardsInput(r.proc.pid)
 	if r.hoards && r.streamer.shape.header.Endless {
-		r.streamer.stage.Log.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
+		r.streamer.stage.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
 	}
 	return !r.hoards
 }

@@ -76,7 +76,7 @@ func (p *pool) gather(b *frame.Batch) error {
 	}
 	if b.Quiet > 0 && !p.toldOfUnfinished {
 		p.toldOfUnfinished = true
-		p.stage.Log.Warn("waiting for the end of its input, which is one answer to records of several lines; to go on as it comes, " + cureUncut)
+		p.stage.Warn("waiting for the end of its input, which is one answer to records of several lines; to go on as it comes, " + cureUncut)
 	}
 	e := p.unfinished[strandOf(b)]
 	if e == nil {

@@ -41,7 +41,7 @@ func (p *pool) tellOfFinishing() {
 	if p.interrupted() {
 		more = "and starting no more"
 	}
-	p.stage.Log.Warn(fmt.Sprintf("finishing %s in hand, %s; signal again to stop at once", stream.Counted(inHand, "record"), more))
+	p.stage.Warn(fmt.Sprintf("finishing %s in hand, %s; signal again to stop at once", stream.Counted(inHand, "record"), more))
 }
 
 // undone is the emitter's account of the records that are not done.
@@ -119,7 +119,7 @@ func (e *emitter) holdsTime() bool { return e.left+e.failed > 0 && e.finite.Load
 // conclude says what is not done, and returns the end to pass on.
 func (e *emitter) conclude(end frame.End) frame.End {
 	if e.failed > 0 {
-		e.stage.Log.Warn(fmt.Sprintf("the next run with this --state will try %s again", stream.Counted(e.failed, "failed record")))
+		e.stage.Warn(fmt.Sprintf("the next run with this --state will try %s again", stream.Counted(e.failed, "failed record")))
 	}
 	if e.left == 0 {
 		return end
@@ -131,7 +131,7 @@ func (e *emitter) conclude(end frame.End) frame.End {
 	if e.shape.header.Replay == frame.ReplayState {
 		message += "; the next run with this --state goes on from here"
 	}
-	e.stage.Log.Warn(message)
+	e.stage.Warn(message)
 	end.Kept = e.backlog.noted
 	return e.stage.Interrupt(end)
 }

@@ -194,7 +194,7 @@ func (s *sink) changeRow(t *target, whole []byte) error {
 	s.layout.Rows[t.name] = t.row
 	if !s.warnedOfColumns {
 		s.warnedOfColumns = true
-		s.stage.Log.Warn("the header row has changed, so the new one is written too; --to csv puts all records under one")
+		s.stage.Warn("the header row has changed, so the new one is written too; --to csv puts all records under one")
 	}
 	if err := s.put(t, whole); err != nil {
 		return err

@@ -1,41 +1,22 @@
 package sink
 
 import (
-	"runtime"
-	"sync"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-)
-
-const (
-	// pieceSize is the least of a batch that is worth a goroutine of its own.
-	pieceSize = 96 << 10
-	// textSize is how much a renderer writes before that is passed on: a short record can make a long row.
-	textSize = 4 << 20
+	"shellstreaming/internal/record/rows"
 )
 
 // renderer writes records in one form, on one goroutine.
 type renderer struct {
 	encoder *record.Encoder
-	columns []string       // that encoder has
-	single  *record.Fields // the one field that is written as text
-
-	// The piece in hand: what is left of it, where that starts in its batch, and what has come of the rest.
-	rest   frame.Records
-	at     int
-	text   []byte
-	faults []fault
+	columns []string // are those that the encoder has been given
+	// single is the column of the only field that is written, if that is written as plain text, and else -1.
+	single int
 }
 
-// fault is a record that could not be rendered.
-type fault struct {
-	rec       []byte
-	at, after int // where it is in its batch, and how much text came before it
-	reason    error
-}
-
-func newRenderer(c *Config, f *record.Format) (r *renderer, err error) {
+// newRenderer adds a renderer for the stream's format.
+func (s *sink) newRenderer() (r *renderer, err error) {
+	c := &s.Config
 	o := record.EncoderOptions{To: record.ToTabs, Fields: c.Fields, Window: c.To != Text && c.Fields == nil}
 	switch c.To {
 	case JSON:
@@ -45,11 +26,21 @@ func newRenderer(c *Config, f *record.Format) (r *renderer, err error) {
 	case TSV:
 		o.To = record.ToTSV
 	}
-	r = &renderer{encoder: record.NewEncoder(o)}
-	if err = r.encoder.SetFormat(f); err == nil && c.To == Text && len(c.Fields) == 1 {
-		r.single, err = f.Fields(c.Fields...)
+	r = &renderer{encoder: record.NewEncoder(o), single: -1}
+	s.renderers = append(s.renderers, r)
+	if err = r.encoder.SetFormat(s.format); err == nil && c.To == Text && len(c.Fields) == 1 {
+		r.single, _, err = s.rows.Want(c.Fields[0])
 	}
 	return r, err
+}
+
+// newDeriver lets one more core render rows for the only target.
+func (s *sink) newDeriver() (rows.Deriver, error) {
+	r, err := s.newRenderer()
+	return func(dst []byte, row rows.Row) ([]byte, error) {
+		r.use(s.only.columns)
+		return r.append(dst, row)
+	}, err
 }
 
 // use sets the columns of a table. Most targets share one slice of them.
@@ -60,98 +51,40 @@ func (r *renderer) use(columns []string) {
 	}
 }
 
-func (r *renderer) append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
-	if r.single == nil {
-		return r.encoder.Append(dst, rec, ctx)
+func (r *renderer) append(dst []byte, row rows.Row) ([]byte, error) {
+	if r.single < 0 {
+		return r.encoder.Append(dst, row.Record(), row.Context())
 	}
-	values, err := r.single.Read(rec, ctx)
-	if err != nil {
-		return dst, err
-	}
-	return append(values[0].AppendText(dst), '\n'), nil
+	return append(row.Field(r.single).AppendText(dst), '\n'), nil
 }
 
-// run renders records from r.rest, until there are none or r.text is full.
-func (r *renderer) run(ctx *record.Context) {
-	text, used, count := r.text[:0], 0, 0
-	r.faults = r.faults[:0]
-	for _, rec := range r.rest.All() {
-		var err error
-		text, err = r.append(text, rec, ctx)
-		if err != nil {
-			r.faults = append(r.faults, fault{rec, r.at + used, len(text), err})
-		}
-		used, count = used+len(rec), count+1
-		if len(text) >= textSize {
-			break
-		}
-	}
-	r.text, r.at = text, r.at+used
-	r.rest.Data, r.rest.Count = r.rest.Data[used:], r.rest.Count-count
-	if r.rest.Lens != nil {
-		r.rest.Lens = r.rest.Lens[count:]
-	}
-}
-
-// render writes a batch to the only target. A large one is rendered in pieces, on several cores.
-func (s *sink) render(recs frame.Records, ctx *record.Context) error {
-	s.settle(recs, ctx)
+// render writes a batch to the only target.
+func (s *sink) render(b *frame.Batch) error {
+	s.settle(b.Records, new(rows.ContextOf(&b.Meta)))
 	if err := s.prepare(s.only); err != nil {
 		return err
 	}
-	pieces := max(1, min(runtime.GOMAXPROCS(0), len(recs.Data)/pieceSize))
-	for len(s.renderers) < pieces {
-		r, err := newRenderer(&s.Config, s.format)
-		if err != nil {
-			return err
-		}
-		s.renderers = append(s.renderers, r)
-	}
-	var others sync.WaitGroup
-	defer others.Wait()
-	at := 0
-	for i, r := range s.renderers[:pieces] {
-		r.use(s.only.columns)
-		r.rest, recs = recs.CutSize(len(recs.Data) / (pieces - i))
-		r.at, at = at, at+len(r.rest.Data)
-		if i > 0 {
-			others.Go(func() { r.run(ctx) })
-		}
-	}
-	s.renderers[0].run(ctx)
-	for _, r := range s.renderers[:pieces] {
-		for {
-			if err := s.collect(r); err != nil {
-				return err
-			}
-			if r.rest.Count == 0 {
-				break
-			}
-			r.run(ctx)
-		}
-		others.Wait()
-	}
-	return nil
+	return s.rows.Runs(b, s.reject, func(run rows.Run) error { return s.put(s.only, run.Text()) })
 }
 
-// collect passes on what r has made, text and rejects in their order.
-func (s *sink) collect(r *renderer) error {
-	from := 0
-	upTo := func(to int) error {
-		text := r.text[from:to]
-		from = to
-		if len(text) == 0 {
-			return nil
+// deal writes each record of a batch to the file that its fields name.
+func (s *sink) deal(b *frame.Batch) error {
+	s.settle(b.Records, new(rows.ContextOf(&b.Meta)))
+	r := s.renderers[0]
+	return s.rows.Each(b, s.reject, func(row rows.Row) error {
+		t, fault, err := s.targetOf(row)
+		text := row.Record()
+		if t != nil && !s.asIs() {
+			r.use(t.columns)
+			s.text, fault = r.append(s.text[:0], row)
+			text = s.text
 		}
-		return s.put(s.only, text)
-	}
-	for _, f := range r.faults {
-		if err := upTo(f.after); err != nil {
+		switch {
+		case err != nil:
 			return err
+		case fault != nil:
+			return row.Reject(fault)
 		}
-		if err := s.reject(f.rec, f.at, f.reason); err != nil {
-			return err
-		}
-	}
-	return upTo(len(r.text))
+		return s.put(t, text)
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 )
@@ -99,7 +100,9 @@ type sink struct {
 	format    *record.Format // nil until it is known
 	end       []byte         // what ends a record as it is written
 	windowed  bool
-	renderers []*renderer // one for each piece of a batch that is written at once
+	rows      *rows.Reader
+	renderers []*renderer // The first belongs to the sink's own goroutine, and each other to a core.
+	text      []byte      // is the last record that the first has rendered
 	layout    layout
 
 	// Records go to only, or else to the target that namer names.
@@ -116,8 +119,7 @@ type sink struct {
 	verbatim, packingChosen bool
 
 	input            string // the file of the last batch
-	rejecter         stream.Rejecter
-	rejected         int // in this batch
+	rejected         int    // in this batch
 	warnedOfEncoding bool
 	warnedOfColumns  bool
 }
@@ -144,10 +146,16 @@ func (s *sink) setFormat(f *record.Format) error {
 	case s.asIs():
 		s.end = f.End()
 	}
-	r, err := newRenderer(&s.Config, f)
-	s.renderers = []*renderer{r}
-	if err == nil && s.files != nil {
-		s.namer, err = s.Path.bind(f)
+	var err error
+	s.renderers = nil
+	s.rows, err = rows.NewReader(f)
+	if err == nil {
+		_, err = s.newRenderer()
+	}
+	if s.files == nil {
+		s.rows.Derive(s.newDeriver)
+	} else if err == nil {
+		s.namer, err = s.Path.bind(s.rows)
 	}
 	return stream.Usage(err)
 }
@@ -176,15 +184,15 @@ func (s *sink) Batch(b *frame.Batch) error {
 	if b.Records.Count == 0 || s.To == Null {
 		return s.out.Batch(b)
 	}
-	s.rejecter, s.rejected = s.stage.Rejecter(b, s.format), 0
+	s.rejected = 0
 	var err error
-	switch ctx := new(stream.FieldContext(&b.Meta)); {
+	switch {
 	case s.only == nil:
-		err = s.deal(b.Records, ctx)
+		err = s.deal(b)
 	case s.asIs():
 		err = s.copy(b.Records)
 	default:
-		err = s.render(b.Records, ctx)
+		err = s.render(b)
 	}
 	if err != nil {
 		return err
@@ -216,38 +224,9 @@ func (s *sink) copy(recs frame.Records) error {
 	return nil
 }
 
-// deal writes each record to the file that its fields name.
-func (s *sink) deal(recs frame.Records, ctx *record.Context) error {
-	r := s.renderers[0]
-	s.settle(recs, ctx)
-	at := 0
-	for _, rec := range recs.All() {
-		t, fault, err := s.targetOf(rec, ctx)
-		text := rec
-		if t != nil && !s.asIs() {
-			r.use(t.columns)
-			r.text, fault = r.append(r.text[:0], rec, ctx)
-			text = r.text
-		}
-		switch {
-		case err != nil:
-		case fault != nil:
-			err = s.reject(rec, at, fault)
-		default:
-			err = s.put(t, text)
-		}
-		if err != nil {
-			return err
-		}
-		at += len(rec)
-	}
-	return nil
-}
-
-// reject gives up on rec, which starts at that byte of the batch.
-func (s *sink) reject(rec []byte, at int, reason error) error {
+func (s *sink) reject(r rows.Reject) error {
 	s.rejected++
-	err := s.rejecter.Reject(at, rec, reason)
+	err := s.stage.RejectRow(r)
 	if err != nil {
 		// What came before the reject is good. The reject is still the first thing to report.
 		_ = s.flush()
@@ -259,7 +238,7 @@ func (s *sink) warnOfEncoding() {
 	for _, r := range s.renderers {
 		if !s.warnedOfEncoding && r.encoder.Replaced() > 0 {
 			s.warnedOfEncoding = true
-			s.stage.Log.Warn("bytes that are not UTF-8 are written as U+FFFD; give ss-source an --encoding, or keep them with -r")
+			s.stage.Warn("bytes that are not UTF-8 are written as U+FFFD; give ss-source an --encoding, or keep them with -r")
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 )
@@ -32,9 +33,9 @@ type target struct {
 	row     []byte         // the header row that stands over its records, without its end
 }
 
-// targetOf returns the prepared target of rec, or the fault that makes it a reject.
-func (s *sink) targetOf(rec []byte, ctx *record.Context) (t *target, fault, err error) {
-	name, fault := s.namer.name(rec, ctx)
+// targetOf returns the prepared target of a row, or the fault that makes it a reject.
+func (s *sink) targetOf(row rows.Row) (t *target, fault, err error) {
+	name, fault := s.namer.name(row)
 	if fault != nil {
 		return nil, fault, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
 )
 
@@ -134,40 +135,40 @@ func (t *Template) family() outfile.Family {
 // namer names the files of records of one format.
 type namer struct {
 	*Template
-	fields     *record.Fields
+	columns    []int // for each slot
 	times      *record.TimeParser
 	buf, value []byte
 }
 
-func (t *Template) bind(f *record.Format) (*namer, error) {
-	names := make([]string, len(t.slots))
-	for i, s := range t.slots {
-		names[i] = s.field
+func (t *Template) bind(r *rows.Reader) (*namer, error) {
+	n := &namer{Template: t, times: r.Format().TimeParser()}
+	for _, s := range t.slots {
+		column, _, err := r.Want(s.field)
+		if err != nil {
+			return nil, err
+		}
+		n.columns = append(n.columns, column)
 	}
-	fields, err := f.Fields(names...)
-	return &namer{Template: t, fields: fields, times: f.TimeParser()}, err
+	return n, nil
 }
 
-// name returns the name of rec's file within the folder. It lasts until the next call.
-func (n *namer) name(rec []byte, ctx *record.Context) ([]byte, error) {
-	values, err := n.fields.Read(rec, ctx)
-	if err != nil {
-		return nil, err
-	}
+// name returns the name of a row's file within the folder. It lasts until the next call.
+func (n *namer) name(row rows.Row) ([]byte, error) {
 	name := n.buf[:0]
 	for i, s := range n.slots {
+		field := *row.Field(n.columns[i])
 		name = append(name, s.before...)
 		// Equal values name one file. A window's bounds are all in the zone that the user chose, and stay in it.
 		if s.field == "window_start" || s.field == "window_end" {
-			n.value = values[i].AppendText(n.value[:0])
+			n.value = field.AppendText(n.value[:0])
 		} else {
-			n.value = values[i].AppendKeyText(n.value[:0])
+			n.value = field.AppendKeyText(n.value[:0])
 		}
 		if len(n.value) == 0 {
 			return nil, fmt.Errorf("%s has no value to name a file after", s.field)
 		}
 		if s.layout != "" {
-			when, err := n.times.Time(values[i])
+			when, err := n.times.Time(field)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.field, err)
 			}

@@ -59,9 +59,9 @@ func (s *run) execute() error {
 			backoff = min(backoff, usefulBackoff)
 		}
 		if failed {
-			s.stage.Log.Warn(fmt.Sprintf("%v; starting it again in %v", err, backoff))
+			s.stage.Warn(fmt.Sprintf("%v; starting it again in %v", err, backoff))
 		} else {
-			s.stage.Log.Debug(fmt.Sprintf("the command has ended; starting it again in %v", backoff))
+			s.stage.Debug(fmt.Sprintf("the command has ended; starting it again in %v", backoff))
 		}
 		due := make(chan struct{})
 		timer := time.AfterFunc(backoff, func() { close(due) })

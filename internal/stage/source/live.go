@@ -107,7 +107,7 @@ func (s *run) abandon(r *reading, l *listener) error {
 		}
 	}
 	if rest := r.rest(); len(rest) > 0 && s.out.records < s.Max {
-		s.stage.Log.Warn(fmt.Sprintf("%s: stopped with %d bytes read but not passed on: %.60q", r.name, len(rest), rest))
+		s.stage.Warn(fmt.Sprintf("%s: stopped with %d bytes read but not passed on: %.60q", r.name, len(rest), rest))
 	}
 	return errStopped
 }

@@ -80,7 +80,7 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 func (s *run) pass(r *reading, piece record.Piece) error {
 	text, format := r.rest()[:piece.Used], piece.Format
 	for _, note := range piece.Notes {
-		s.stage.Log.Warn(r.name + ": " + note)
+		s.stage.Warn(r.name + ": " + note)
 	}
 	// A table with no rows still has its columns.
 	if format.Known() {

@@ -6,6 +6,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 )
 
 // usualTimeFields are tried after the fields that have the type of a time. A wrong
@@ -14,9 +15,9 @@ var usualTimeFields = []string{"time", "timestamp", "@timestamp", "ts", "t"}
 
 // stamper finds the time of a batch's last record, so that windows learn it even if a filter drops that record.
 type stamper struct {
-	names  []string
-	fields *record.Fields
-	times  *record.TimeParser
+	names []string
+	rows  *rows.Reader
+	times *record.TimeParser
 }
 
 func newStamper(f *record.Format) *stamper {
@@ -32,15 +33,15 @@ func newStamper(f *record.Format) *stamper {
 			s.names = append(s.names, name)
 		}
 	}
-	s.fields, _ = f.Fields(s.names...) // with none, nothing is stamped
+	s.rows, _ = rows.NewReader(f, s.names...) // after an error it gives no values, so nothing is stamped
 	return s
 }
 
 func (s *stamper) stamp(recs frame.Records) frame.Stamp {
-	if s.fields == nil || len(s.names) == 0 {
+	if len(s.names) == 0 {
 		return frame.Stamp{}
 	}
-	values, _ := s.fields.Read(recs.Last(), nil) // a reject has no values
+	values, _ := s.rows.One(recs.Last(), nil) // a reject has no values
 	for i, v := range values {
 		if when, err := s.times.Time(v); err == nil {
 			return frame.Stamp{Field: s.names[i], Time: when.UnixNano()}

@@ -120,7 +120,7 @@ func (t *tracker) readOnce() error {
 			}
 			t.rest = bytes.Clone(r.rest())
 		} else if t.beingWritten(f, r) {
-			t.stage.Log.Warn(fmt.Sprintf("%s has grown, and ends in half a line; the next run takes that", f.Path))
+			t.stage.Warn(fmt.Sprintf("%s has grown, and ends in half a line; the next run takes that", f.Path))
 			r.buf = r.buf[:r.start]
 		}
 		if err := t.finish(f, r); err != nil {
@@ -289,7 +289,7 @@ func (t *tracker) reopen(f *follow.File, r *reading) error {
 			return t.cut(r, record.More)
 		}
 	}
-	t.stage.Log.Warn(fmt.Sprintf("%s has grown after its last record was passed on without an end; the rest of that record comes as one of its own", f.Path))
+	t.stage.Warn(fmt.Sprintf("%s has grown after its last record was passed on without an end; the rest of that record comes as one of its own", f.Path))
 	return t.cut(r, record.More)
 }
 

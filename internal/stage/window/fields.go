@@ -6,22 +6,20 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/record/rows"
 )
 
 // picker reads what the options name out of the records of one format: time, key, sort fields.
 type picker struct {
-	config  *Config
-	format  *record.Format
-	fields  *record.Fields // nil if no field is needed
-	times   *record.TimeParser
-	context record.Context
+	config *Config
+	rows   *rows.Reader
+	times  *record.TimeParser
 	// missing makes every record a reject: the format lacks a field.
 	missing error
 }
 
 func newPicker(c *Config, f *record.Format) *picker {
-	p := &picker{config: c, format: f, times: f.TimeParser()}
+	p := &picker{config: c, times: f.TimeParser()}
 	var names []string
 	for _, name := range []string{c.Time, c.Key} {
 		if name != "" {
@@ -31,47 +29,42 @@ func newPicker(c *Config, f *record.Format) *picker {
 	for _, s := range c.Sort {
 		names = append(names, s.Name)
 	}
-	if len(names) > 0 {
-		p.fields, p.missing = f.Fields(names...)
+	p.rows, p.missing = rows.NewReader(f, names...)
+	if p.missing != nil {
+		p.rows, _ = rows.NewReader(f) // only a name can be refused
 	}
 	return p
 }
 
-// begin takes the fields that records have from their batch.
-func (p *picker) begin(m *frame.Meta) {
-	if p.fields != nil {
-		p.context = stream.FieldContext(m)
-	}
-}
-
-// pick fills e in from e.record, and reuses its memory. An error makes the record a reject.
-func (p *picker) pick(e *entry, trail *record.Trail) error {
-	if p.fields == nil {
+// pick fills e in from a row, and reuses e's memory. An error makes the record a reject.
+func (p *picker) pick(e *entry, row rows.Row, trail *record.Trail) (err error) {
+	if p.missing != nil {
 		return p.missing
 	}
-	values, err := p.fields.Read(e.record, &p.context)
-	if err != nil {
-		return err
-	}
+	e.record = row.Record()
+	column := 0
 	c := p.config
 	var when record.Value
 	if c.Time != "" {
-		when = values[0]
+		when = *row.Field(column)
 		if when.Kind() != record.Time {
 			when, err = p.times.TimeOn(trail, when)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.Time, err)
 			}
 		}
-		e.time, values = when.UnixNano(), values[1:]
+		e.time = when.UnixNano()
+		column++
 	}
 	e.order = e.order[:0]
 	if c.Key != "" {
-		e.order, e.label = values[0].AppendKey(e.order), appendLabel(e.label[:0], values[0])
-		e.keyLen, values = len(e.order), values[1:]
+		key := *row.Field(column)
+		e.order, e.label = key.AppendKey(e.order), appendLabel(e.label[:0], key)
+		e.keyLen = len(e.order)
+		column++
 	}
 	for i, s := range c.Sort {
-		v, from := values[i], len(e.order)
+		v, from := *row.Field(column + i), len(e.order)
 		if s.Name == c.Time {
 			v = when
 		}

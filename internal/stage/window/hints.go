@@ -11,9 +11,9 @@ func (w *operator) hint() {
 	if !w.byArrival || w.live || w.picker == nil {
 		return
 	}
-	for _, name := range w.picker.format.Names() {
-		if w.picker.format.TypeOf(name).Kind == record.Time {
-			w.stage.Log.Warn(fmt.Sprintf("the windows went by when records arrived; to go by their own time, add --time %s", name))
+	for _, name := range w.picker.rows.Format().Names() {
+		if w.picker.rows.Format().TypeOf(name).Kind == record.Time {
+			w.stage.Warn(fmt.Sprintf("the windows went by when records arrived; to go by their own time, add --time %s", name))
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -91,7 +92,7 @@ func newOperator(stage *stream.Stage, c Config, out stream.Sink, storeBudget, so
 func (w *operator) Header(h *frame.Header) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(h.Format) > 0 && (w.picker == nil || !bytes.Equal(h.Format, w.picker.format.JSON())) {
+	if len(h.Format) > 0 && (w.picker == nil || !bytes.Equal(h.Format, w.picker.rows.Format().JSON())) {
 		f, err := w.stage.Format(h)
 		if err != nil {
 			return err
@@ -110,7 +111,7 @@ func (w *operator) Header(h *frame.Header) error {
 	}
 	var format *record.Format
 	if w.picker != nil {
-		format = w.picker.format
+		format = w.picker.rows.Format()
 	}
 	if err := w.out.setHeader(h, format); err != nil {
 		return err
@@ -150,7 +151,7 @@ func (w *operator) Batch(b *frame.Batch) error {
 // take places the records of one part of a batch.
 func (w *operator) take(b *frame.Batch) (err error) {
 	e := &w.entry
-	e.format, err = w.out.formats.number(w.picker.format)
+	e.format, err = w.out.formats.number(w.picker.rows.Format())
 	if err != nil {
 		return err
 	}
@@ -160,25 +161,18 @@ func (w *operator) take(b *frame.Batch) (err error) {
 		}
 		e.time = w.watermark
 	}
-	w.picker.begin(&b.Meta)
-	at, rejecter := 0, w.stage.Rejecter(b, w.picker.format)
-	for _, rec := range b.Records.All() {
-		e.record = rec
-		problem, err := w.place(e)
+	return w.picker.rows.Each(b, w.stage.RejectRow, func(row rows.Row) error {
+		problem, err := w.place(e, row)
 		if problem != nil {
-			err = rejecter.Reject(at, rec, problem)
+			return row.Reject(problem)
 		}
-		if err != nil {
-			return err
-		}
-		at += len(rec)
-	}
-	return nil
+		return err
+	})
 }
 
 // place gives one record to the engine, and lets its time pass. A problem makes it a reject.
-func (w *operator) place(e *entry) (problem, err error) {
-	problem = w.picker.pick(e, &w.progress.clock.Trail)
+func (w *operator) place(e *entry, row rows.Row) (problem, err error) {
+	problem = w.picker.pick(e, row, &w.progress.clock.Trail)
 	if problem != nil {
 		return problem, nil
 	}
@@ -208,7 +202,7 @@ func (w *operator) skip() {
 	w.skipped.Add(1)
 	if w.config.Time == "" && !w.warnedRange {
 		w.warnedRange = true
-		w.stage.Log.Warn("records are left out because they arrive outside --since and --until; to go by their own time, add --time FIELD")
+		w.stage.Warn("records are left out because they arrive outside --since and --until; to go by their own time, add --time FIELD")
 	}
 }
 

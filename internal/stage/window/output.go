@@ -171,7 +171,7 @@ func (o *output) blend(sel *selection) (*blend, error) {
 	b, err := newBlend(&o.formats, numbers, func(do func(*entry) error) error { return o.each(sel, do) })
 	if err == nil && b.encoders != nil && !o.warned {
 		o.warned = true
-		o.stage.Log.Warn(fmt.Sprintf("a window holds records whose columns or formats differ; such windows are rewritten as %s, with the fields of all", b.format.Name()))
+		o.stage.Warn(fmt.Sprintf("a window holds records whose columns or formats differ; such windows are rewritten as %s, with the fields of all", b.format.Name()))
 	}
 	return b, err
 }
@@ -179,7 +179,7 @@ func (o *output) blend(sel *selection) (*blend, error) {
 func (o *output) rewrite(e *entry, b *blend) error {
 	text, err := b.rewrite(e)
 	if err != nil {
-		where := stream.Where(&frame.Meta{Window: &o.bounds}, 0)
+		where := (&frame.Meta{Window: &o.bounds}).Where(0)
 		return o.stage.Reject(stream.Reject{Reason: err.Error(), Where: where, Record: o.formats.list[e.format].Trim(e.record)})
 	}
 	return o.write(e, text)

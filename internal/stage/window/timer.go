@@ -108,7 +108,7 @@ func (w *operator) sayWhy() {
 		awaited = w.progress.silent(patience)
 	}
 	if awaited != "" && awaited != w.awaited {
-		w.stage.Log.Warn("windows stay open, waiting for " + awaited + "; --idle DURATION stops waiting for it")
+		w.stage.Warn("windows stay open, waiting for " + awaited + "; --idle DURATION stops waiting for it")
 	}
 	w.awaited = awaited
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 )
 
 // resorter returns the function that brings an entry of a note of version 1 up to date.
@@ -14,15 +15,12 @@ func resorter(c *Config, formats []*record.Format) func(*entry) {
 	for _, s := range c.Sort {
 		names = append(names, s.Name)
 	}
-	fields := make([]*record.Fields, len(formats))
+	readers := make([]*rows.Reader, len(formats))
 	for i, f := range formats {
-		fields[i], _ = f.Fields(names...) // no record is held of a format that lacks one
+		readers[i], _ = rows.NewReader(f, names...) // no record is held of a format that lacks one
 	}
 	return func(e *entry) {
-		if fields[e.format] == nil {
-			return
-		}
-		values, _ := fields[e.format].Read(e.record, nil) // it has been read before
+		values, _ := readers[e.format].One(e.record, nil) // it has been read before
 		order, rest := slices.Clone(e.key()), e.order[e.keyLen:]
 		for i, v := range values {
 			if v.Kind() != record.String {

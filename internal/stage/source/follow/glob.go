@@ -143,7 +143,8 @@ type watchedFolder struct {
 	watcher *watcher
 }
 
-func (f watchedFolder) Open(name string) (fs.File, error)     { return os.Open(f.root + "/" + name) }
+func (f watchedFolder) Open(name string) (fs.File, error) { return os.Open(f.root + "/" + name) }
+
 func (f watchedFolder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.root + "/" + name) }
 
 func (f watchedFolder) ReadDir(name string) ([]fs.DirEntry, error) {

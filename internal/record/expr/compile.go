@@ -4,82 +4,79 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 )
 
-// Conditions are expressions that are tied to a format. They belong to one goroutine.
-type Conditions struct {
-	names  []string
-	fields *record.Fields
+// Program is an expression that has been compiled for the rows of one reader. It belongs to one goroutine.
+type Program struct {
+	fields map[string]field
 	times  *record.TimeParser
-	tests  []test
+	root   term
 
-	values []record.Value // of the record in hand
-	err    error          // the first fault of the test in hand
+	row rows.Row // is being evaluated
+	err error    // is the first fault that its evaluation has met
+}
+
+// field says where a reader has a field, and its kind as in [Program.kindOf].
+type field struct {
+	column int
+	kind   record.Kind
 }
 
 type (
-	test func() bool
-	// term returns a value that is good until its next call.
+	// term evaluates a node. The value lasts until the term's next call.
 	term func() *record.Value
+	// test evaluates a node as a condition, which saves making a value of each true or false.
+	test func() bool
 )
 
-// Bind ties exprs to f; a nil one always holds. An error means that an expression
-// can mean nothing for any record of f.
-func Bind(f *record.Format, exprs ...*Expr) (*Conditions, error) {
-	c := &Conditions{times: f.TimeParser()}
-	var nodes []*node
-	for _, e := range exprs {
-		if e != nil {
-			nodes = e.root.appendAll(nodes)
-		}
-	}
+// Compile asks r for the fields that e needs, and returns e's program. An error means that e
+// can mean nothing for any record of r's format.
+func Compile(r *rows.Reader, e *Expr) (*Program, error) {
+	p := &Program{fields: map[string]field{}, times: r.Format().TimeParser()}
+	nodes := e.root.appendAll(nil)
 	for _, n := range nodes {
-		if n.kind == fieldToken && !slices.Contains(c.names, n.text) {
-			c.names = append(c.names, n.text)
-		}
-	}
-	var err error
-	c.fields, err = f.Fields(c.names...)
-	if err != nil {
-		return nil, suggestQuotes(err, f, nodes)
-	}
-	for _, e := range exprs {
-		if e == nil {
+		if n.kind != fieldToken {
 			continue
 		}
-		if err := c.findMistake(f, e.root); err != nil {
-			return nil, err
+		column, kind, err := r.Want(n.text)
+		if err != nil {
+			return nil, suggestQuotes(err, r, nodes)
 		}
+		p.fields[n.text] = field{column, kind}
 	}
-	for _, e := range exprs {
-		t := func() bool { return true }
-		if e != nil {
-			t = c.test(e.root)
-		}
-		c.tests = append(c.tests, t)
+	p.root = p.term(e.root)
+	return p, p.err
+}
+
+// CompileCondition is like Compile, but also refuses a condition that by mistake is the same for all records.
+func CompileCondition(r *rows.Reader, e *Expr) (*Program, error) {
+	p, err := Compile(r, e)
+	if p == nil {
+		return nil, err
 	}
-	return c, c.err
+	// A mistake is often the cause of the other error.
+	return p, cmp.Or(p.findMistake(r.Format(), e.root), err)
 }
 
-// Read takes the next record. An error makes it a reject.
-func (c *Conditions) Read(rec []byte, ctx *record.Context) (err error) {
-	c.values, err = c.fields.Read(rec, ctx)
-	return err
+// Value evaluates the program for a row. The value lasts until the next call. An error makes the row a reject.
+func (p *Program) Value(row rows.Row) (*record.Value, error) {
+	p.row, p.err = row, nil
+	value := p.root()
+	return value, p.err
 }
 
-// Holds reports whether expression i holds for that record. An error makes it a reject.
-func (c *Conditions) Holds(i int) (bool, error) {
-	c.err = nil
-	holds := c.tests[i]()
-	return holds, c.err
+// Holds reports whether the program's value for a row counts as true.
+func (p *Program) Holds(row rows.Row) (bool, error) {
+	value, err := p.Value(row)
+	return isTrue(value), err
 }
 
-func (c *Conditions) fail(n *node, err error) {
-	if c.err == nil {
-		c.err = fmt.Errorf("%s: %w", n.source, err)
+func (p *Program) fail(n *node, err error) {
+	if p.err == nil {
+		p.err = fmt.Errorf("%s: %w", n.source, err)
 	}
 }
 
@@ -92,7 +89,7 @@ func (n *node) appendAll(nodes []*node) []*node {
 }
 
 // suggestQuotes adds the likely cure to an error about a word that is no field, but is compared with one.
-func suggestQuotes(err error, f *record.Format, nodes []*node) error {
+func suggestQuotes(err error, r *rows.Reader, nodes []*node) error {
 	missing, ok := errors.AsType[*record.NoFieldError](err)
 	if !ok {
 		return err
@@ -103,7 +100,7 @@ func suggestQuotes(err error, f *record.Format, nodes []*node) error {
 		}
 		for _, sides := range [][2]*node{{n.left, n.right}, {n.right, n.left}} {
 			if word, other := sides[0], sides[1]; word.source == missing.Name && other.kind == fieldToken {
-				if _, otherErr := f.Fields(other.text); otherErr == nil {
+				if _, _, otherErr := r.Want(other.text); otherErr == nil {
 					return fmt.Errorf("%s: text needs quotes, as in %q; there is %w", n.source, word.source, err)
 				}
 			}
@@ -113,12 +110,12 @@ func suggestQuotes(err error, f *record.Format, nodes []*node) error {
 }
 
 // kindOf returns the kind that n has unless it is null: Null if that varies, and Float for any number.
-func (c *Conditions) kindOf(n *node) (kind record.Kind) {
+func (p *Program) kindOf(n *node) (kind record.Kind) {
 	switch {
 	case n.kind == constantToken:
 		kind = n.value.Kind()
 	case n.kind == fieldToken:
-		kind = c.fields.Kind(slices.Index(c.names, n.text))
+		kind = p.fields[n.text].kind
 	case !n.isArithmetic():
 		kind = record.Bool
 	case n.right == nil || !n.is("+", "-"):
@@ -130,66 +127,66 @@ func (c *Conditions) kindOf(n *node) (kind record.Kind) {
 	return kind
 }
 
-func (c *Conditions) test(n *node) test {
+func (p *Program) test(n *node) test {
 	switch {
 	case n.is("!"):
-		inner := c.test(n.left)
+		inner := p.test(n.left)
 		return func() bool { return !inner() }
 	case n.is("&&"):
-		left, right := c.test(n.left), c.test(n.right)
+		left, right := p.test(n.left), p.test(n.right)
 		return func() bool { return left() && right() }
 	case n.is("||"):
-		left, right := c.test(n.left), c.test(n.right)
+		left, right := p.test(n.left), p.test(n.right)
 		return func() bool { return left() || right() }
 	case n.is("=~", "!~"):
-		return c.match(n)
+		return p.match(n)
 	case n.is(levels[comparisons]...):
-		return c.comparison(n)
+		return p.comparison(n)
 	}
-	value := c.term(n)
+	value := p.term(n)
 	return func() bool { return isTrue(value()) }
 }
 
-func (c *Conditions) term(n *node) term {
+func (p *Program) term(n *node) term {
 	var result record.Value
 	switch {
 	case n.kind == constantToken:
 		return func() *record.Value { return &n.value }
 	case n.kind == fieldToken:
-		i := slices.Index(c.names, n.text)
-		return func() *record.Value { return &c.values[i] }
+		column := p.fields[n.text].column
+		return func() *record.Value { return p.row.Field(column) }
 	case !n.isArithmetic():
-		holds := c.test(n)
+		holds := p.test(n)
 		return func() *record.Value {
 			result = record.BoolValue(holds())
 			return &result
 		}
 	}
 	zero := record.IntValue(0)
-	left, right := term(func() *record.Value { return &zero }), c.term(n.left)
+	left, right := term(func() *record.Value { return &zero }), p.term(n.left)
 	if n.right != nil {
-		left, right = right, c.term(n.right)
+		left, right = right, p.term(n.right)
 	}
 	return func() *record.Value {
 		var err error
-		result, err = calculate(n.text[0], *left(), *right(), c.times)
+		result, err = calculate(n.text[0], *left(), *right(), p.times)
 		if err != nil {
-			c.fail(n, err)
+			p.fail(n, err)
 		}
 		return &result
 	}
 }
 
 // refuseHyphen catches a name such as user-agent, which would be null for every record of JSON.
-func (c *Conditions) refuseHyphen(n *node) {
+func (p *Program) refuseHyphen(n *node) {
 	if n.is("-") && n.right != nil && n.right.kind == fieldToken && n.left.kind != constantToken && n.to == n.right.from {
-		c.fail(n, fmt.Errorf("this is a subtraction; for the field, write `%s`", n.source))
+		p.fail(n, fmt.Errorf("this is a subtraction; for the field, write `%s`", n.source))
 	}
 }
 
-func (c *Conditions) match(n *node) test {
-	c.refuseHyphen(n.left)
-	subject, wanted, matches := c.term(n.left), n.is("=~"), matcher(n.pattern)
+func (p *Program) match(n *node) test {
+	p.refuseHyphen(n.left)
+	subject, wanted, matches := p.term(n.left), n.is("=~"), matcher(n.pattern)
 	var buf []byte
 	return func() bool {
 		switch v := subject(); v.Kind() {
@@ -214,8 +211,8 @@ var outcomes = map[string][orders]bool{
 	">=": {greater: true, equal: true},
 }
 
-func (c *Conditions) comparison(n *node) test {
-	left, right := c.operand(n, n.left, n.right), c.operand(n, n.right, n.left)
+func (p *Program) comparison(n *node) test {
+	left, right := p.operand(n, n.left, n.right), p.operand(n, n.right, n.left)
 	holds, ordered := outcomes[n.text], !n.is("==", "!=")
 	orderTexts := textOrder(n)
 	return func() bool {
@@ -228,29 +225,29 @@ func (c *Conditions) comparison(n *node) test {
 		case ka == record.String && kb == record.String:
 			return record.Equal(*a, *b) == holds[equal]
 		}
-		o, err := compare(*a, *b, c.times)
+		o, err := compare(*a, *b, p.times)
 		if err == nil && o == unlike && ordered {
 			err = fmt.Errorf("%s and %s have no order", show(*a), show(*b))
 		}
 		if err != nil {
-			c.fail(n, err)
+			p.fail(n, err)
 		}
 		return holds[o]
 	}
 }
 
 // operand returns one side of a comparison. A constant is read as the other side's kind once, where that is known.
-func (c *Conditions) operand(comparison, side, other *node) term {
+func (p *Program) operand(comparison, side, other *node) term {
 	if side.kind != constantToken {
-		return c.term(side)
+		return p.term(side)
 	}
-	value, err := convert(side.value, c.kindOf(other), c.times)
+	value, err := convert(side.value, p.kindOf(other), p.times)
 	if err != nil {
-		c.fail(comparison, record.ForConstant(err))
+		p.fail(comparison, record.ForConstant(err))
 	}
-	if _, err := convert(value, record.Float, c.times); err != nil {
-		if _, err := convert(value, record.Time, c.times); err != nil {
-			c.refuseHyphen(other)
+	if _, err := convert(value, record.Float, p.times); err != nil {
+		if _, err := convert(value, record.Time, p.times); err != nil {
+			p.refuseHyphen(other)
 		}
 	}
 	return func() *record.Value { return &value }

@@ -1,0 +1,45 @@
+package rows
+
+import (
+	"shellstreaming/internal/record"
+)
+
+// Row is one record and its fields. It lasts only for the call that it was passed to.
+type Row struct {
+	core *core
+	i    int
+}
+
+// Field returns the row's value in a column.
+func (r Row) Field(column int) *record.Value { return &r.core.columns[column][r.i] }
+
+// Record returns the record as it is in the batch, with its end.
+func (r Row) Record() []byte {
+	return r.core.reader.batch.Records.Data[r.core.starts[r.i].record:r.core.starts[r.i+1].record]
+}
+
+// Context returns the fields that the record has from its batch.
+func (r Row) Context() *record.Context { return &r.core.reader.context }
+
+// Text returns what the reader's Deriver made of the row.
+func (r Row) Text() []byte { return Run{r.core, r.i, r.i + 1}.Text() }
+
+// Reject gives up on a row that was passed on as good. An error means that the tool must stop.
+// A Deriver must not call it, but return the reason.
+func (r Row) Reject(reason error) error {
+	reader, at := r.core.reader, r.core.starts[r.i].record
+	reader.lines += reader.format.CountLines(reader.batch.Records.Data[reader.counted:at])
+	reader.counted = at
+	return reader.reject(Reject{
+		Index: r.core.index + r.i, Where: reader.batch.Where(reader.lines), Record: reader.format.Trim(r.Record()), Reason: reason,
+	})
+}
+
+// Run is one or more good rows that follow each other.
+type Run struct {
+	core     *core
+	from, to int
+}
+
+// Text returns what the reader's Deriver made of the rows, back to back.
+func (r Run) Text() []byte { return r.core.text[r.core.starts[r.from].text:r.core.starts[r.to].text] }

@@ -1,0 +1,165 @@
+// Package rows is the only way from a batch to the fields of its records.
+//
+// A [Reader] reads the wanted fields into columns, on several cores if the batch is large. It then
+// hands the rows and the rejects to its caller one at a time, in the order of the batch.
+package rows
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+const (
+	// leastPiece is the fewest bytes of a batch that are worth another core.
+	leastPiece = 96 << 10
+	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has derived.
+	mostValues = 64 << 10
+	mostText   = 4 << 20
+)
+
+// Reader reads batches of one format. It belongs to one goroutine.
+type Reader struct {
+	format     *record.Format
+	names      []string // of the columns
+	newDeriver func() (Deriver, error)
+	cores      []*core
+
+	// These describe the batch that is being read.
+	batch   *frame.Batch
+	context record.Context
+	reject  func(Reject) error
+	// The batch has so many lines before the byte at counted. Each reject counts on from the last.
+	counted, lines int
+}
+
+// Deriver appends to dst what a tool makes of one row, such as its JSON. It is for the work that needs no
+// order, since it runs on the core that read the row. An error makes the row a reject.
+type Deriver func(dst []byte, row Row) ([]byte, error)
+
+// Reject is a record whose fields cannot be read or used.
+type Reject struct {
+	// Index is its number in the batch, from 0, and Where names its file and line or its window.
+	Index int
+	Where string
+	// Record is its text, without its end.
+	Record []byte
+	Reason error
+}
+
+// NewReader returns a reader with a column for each name, in that order. The error says that records
+// of f cannot have one of the fields.
+func NewReader(f *record.Format, names ...string) (*Reader, error) {
+	r := &Reader{format: f, names: slices.Clip(names)}
+	return r, r.hire(1)
+}
+
+// Format returns the format of the records.
+func (r *Reader) Format() *record.Format { return r.format }
+
+// Want returns the number of a field's column, which it adds if need be, and the kind that the field
+// has whenever it is not null. The kind is Null if it varies.
+func (r *Reader) Want(name string) (column int, kind record.Kind, err error) {
+	field, err := r.format.Fields(name)
+	if err != nil {
+		return 0, record.Null, err
+	}
+	if !slices.Contains(r.names, name) {
+		r.names, r.cores = append(r.names, name), nil
+	}
+	return slices.Index(r.names, name), field.Kind(0), nil
+}
+
+// Derive gives each core a Deriver of its own, which newDeriver makes. [Row.Text] shows the results.
+// All columns must have been asked for by now.
+func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.cores = newDeriver, nil }
+
+// hire makes sure that n cores are ready.
+func (r *Reader) hire(n int) (err error) {
+	for len(r.cores) < n {
+		c := &core{reader: r, columns: make([][]record.Value, len(r.names))}
+		c.fields, err = r.format.Fields(r.names...)
+		if err == nil && r.newDeriver != nil {
+			c.derive, err = r.newDeriver()
+		}
+		if err != nil {
+			return err
+		}
+		r.cores = append(r.cores, c)
+	}
+	return nil
+}
+
+// One returns the fields of a single record, which last until the reader's next call. ctx may be nil.
+func (r *Reader) One(rec []byte, ctx *record.Context) ([]record.Value, error) {
+	if err := r.hire(1); err != nil {
+		return nil, err
+	}
+	return r.cores[0].fields.Read(rec, ctx)
+}
+
+// Each calls use for each good row of b and reject for each other, in their order. It stops at the first error from either.
+func (r *Reader) Each(b *frame.Batch, reject func(Reject) error, use func(Row) error) error {
+	return r.Runs(b, reject, func(run Run) error {
+		for i := run.from; i < run.to; i++ {
+			if err := use(Row{run.core, i}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Runs is like Each, but passes on many good rows at once.
+func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) error) error {
+	r.batch, r.context, r.reject, r.counted, r.lines = b, ContextOf(&b.Meta), reject, 0, 0
+	for rest := (piece{Records: b.Records}); rest.Count > 0; {
+		cores, err := r.share(&rest)
+		if err == nil {
+			err = readPieces(cores, use)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// share takes a piece from the start of rest for each core that is worth using, and returns those cores.
+func (r *Reader) share(rest *piece) ([]*core, error) {
+	n := 1
+	if len(r.names) > 0 || r.newDeriver != nil {
+		n = max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), len(rest.Data)/leastPiece))
+	}
+	if err := r.hire(n); err != nil {
+		return nil, err
+	}
+	// The guess leaves a margin, because a piece with more rows than a core can hold is finished on one core.
+	fits := len(rest.Data) / rest.Count * r.mostRows() * 3 / 4
+	for i, c := range r.cores[:n] {
+		c.rest = rest.take(min(len(rest.Data)/(n-i), max(fits, 1)))
+	}
+	return r.cores[:n], nil
+}
+
+func (r *Reader) mostRows() int { return max(mostValues/max(len(r.names), 1), 1) }
+
+// readPieces has all cores read at once, and passes their rows on in order.
+func readPieces(cores []*core, use func(Run) error) error {
+	var others sync.WaitGroup
+	defer others.Wait()
+	for _, c := range cores[1:] {
+		others.Go(c.fill)
+	}
+	cores[0].fill()
+	for _, c := range cores {
+		if err := c.passOn(use); err != nil {
+			return err
+		}
+		others.Wait()
+	}
+	return nil
+}

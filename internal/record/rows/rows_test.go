@@ -1,0 +1,133 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+// sample is a batch of JSON records, and what is known of each. The text of a record that is not JSON is empty.
+type sample struct {
+	batch frame.Batch
+	texts []string
+}
+
+// newSample makes records whose text needs unescaping, so that it cannot just point into the batch.
+func newSample(random *rand.Rand, count int) *sample {
+	s := &sample{batch: frame.Batch{Meta: frame.Meta{File: "in", Line: 1, Exact: true}}}
+	for i := range count {
+		text := fmt.Sprint(i, "\t", strings.Repeat("x", random.IntN(1+i%40)))
+		rec := fmt.Appendf(nil, "{\"n\":%d,\"s\":%q}\n", i, text)
+		if random.IntN(50) == 0 {
+			text, rec = "", []byte("{\n")
+		}
+		s.texts = append(s.texts, text)
+		s.batch.Records.Append(rec)
+	}
+	return s
+}
+
+func newReader(t *testing.T, names ...string) *Reader {
+	t.Helper()
+	r, err := NewReader(record.JSONL(), names...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestRowsAndRejectsComeInOrder(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	random := rand.New(rand.NewPCG(1, 2))
+	r := newReader(t, "s", "n")
+	r.Derive(func() (Deriver, error) {
+		return func(dst []byte, row Row) ([]byte, error) {
+			if row.Field(1).Int()%7 == 0 {
+				return append(dst, "dropped"...), errors.New("by the deriver")
+			}
+			return row.Field(0).AppendText(dst), nil
+		}, nil
+	})
+	for _, count := range []int{0, 1, 2, 100, 9000, 150_000} {
+		for _, cores := range []int{1, 4} {
+			runtime.GOMAXPROCS(cores)
+			s, next := newSample(random, count), 0
+			err := r.Each(&s.batch, func(reject Reject) error {
+				bad := s.texts[next] == "" || next%7 == 0 || next%11 == 0
+				if !bad || reject.Index != next || reject.Where != fmt.Sprint("in:", next+1) {
+					return fmt.Errorf("record %d: rejected as %+v", next, reject)
+				}
+				next++
+				return nil
+			}, func(row Row) error {
+				if got := row.Field(0).String(); got != s.texts[next] || string(row.Text()) != got || next%7 == 0 {
+					return fmt.Errorf("record %d: %q has %q and %q", next, row.Record(), got, row.Text())
+				}
+				if next%11 == 0 {
+					return row.Reject(errors.New("by the caller"))
+				}
+				next++
+				return nil
+			})
+			if err != nil || next != count {
+				t.Fatalf("%d cores saw %d of %d records: %v", cores, next, count, err)
+			}
+		}
+	}
+}
+
+func TestDerivedTextIsBounded(t *testing.T) {
+	const each = 10_000
+	r := newReader(t)
+	r.Derive(func() (Deriver, error) {
+		return func(dst []byte, _ Row) ([]byte, error) { return append(dst, make([]byte, each)...), nil }, nil
+	})
+	b, total := &frame.Batch{Records: frame.Lines(bytes.Repeat([]byte("1\n"), 3000))}, 0
+	err := r.Runs(b, nil, func(run Run) error {
+		total += len(run.Text())
+		if len(run.Text()) > mostText+each {
+			return fmt.Errorf("a run has %d bytes", len(run.Text()))
+		}
+		return nil
+	})
+	if err != nil || total != 3000*each {
+		t.Errorf("%d bytes in all: %v", total, err)
+	}
+}
+
+func TestPartsHoldTheirRecords(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	r := newReader(t, "n")
+	for _, count := range []int{1, 5, 20_000} {
+		s := newSample(random, count)
+		s.batch.Records.Append([]byte("{\n\"n\":-1}\n")) // so that the batch needs a table of lengths
+		parts, want := make([]frame.Records, 3), make([][]string, 3)
+		err := r.Part(&s.batch, parts, func(Reject) error { return nil }, func(row Row, p *Parts) error {
+			for _, part := range []int{0, 1 + random.IntN(2)} {
+				p.Add(part, row)
+				want[part] = append(want[part], string(row.Record()))
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, part := range parts {
+			var got []string
+			for _, rec := range part.All() {
+				got = append(got, string(rec))
+			}
+			if !slices.Equal(got, want[i]) {
+				t.Errorf("part %d of %d records has %d, and should have %d", i, count, len(got), len(want[i]))
+			}
+		}
+	}
+}
