@@ -131,7 +131,7 @@ func (p *Program) wrongJoin(n *node) error {
 	if err := bareValue(n.right, n, n.left); err != nil {
 		return err
 	}
-	// In a longer chain, each is held against the last before it that is about the same field.
+	// In a longer chain, each comparison is checked against the nearest earlier one on the same field.
 	b, ok := limitOf(n.right)
 	if !ok {
 		return nil
@@ -170,7 +170,7 @@ func limitOf(n *node) (limit, bool) {
 }
 
 // wrongLimits refuses two limits on one field that no value meets, or that none escapes.
-// Those with the same constant pass: a script may well fill in a range that is empty.
+// Two limits with the same constant are allowed: a script may well fill in a range that is empty.
 func (p *Program) wrongLimits(a limit, join string, b limit) error {
 	low, high := a, b
 	switch p.orderLimits(a, b) {

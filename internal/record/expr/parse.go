@@ -25,7 +25,7 @@ type Expr struct{ root *node }
 // String returns the expression as it was written.
 func (e *Expr) String() string { return e.root.source }
 
-// node is a constant, a field, or an operator with its operands. One with one operand has no right.
+// node is a constant, a field, or an operator with its operands. An operator with one operand has it in left.
 type node struct {
 	token
 	left, right *node
@@ -36,7 +36,8 @@ type node struct {
 // The operators between two operands, from the loosest to the tightest.
 var levels = [][]string{{"||"}, {"&&"}, {"==", "!=", "<", "<=", ">", ">=", "=~", "!~"}, {"+", "-"}, {"*", "/", "%"}}
 
-const comparisons = 2 // their level
+// comparisons is the index in levels of == and its like.
+const comparisons = 2
 
 func (t *token) is(ops ...string) bool {
 	return t.kind == operatorToken && slices.Contains(ops, t.text)
@@ -47,7 +48,7 @@ func (n *node) isArithmetic() bool { return n.is("+", "-", "*", "/", "%") }
 type parser struct {
 	text  string
 	token token
-	done  int // where the token before it ended
+	done  int // the offset at which the previous token ended
 	depth int
 }
 
@@ -88,7 +89,7 @@ func (p *parser) binary(level int) (*node, error) {
 	case level == len(levels):
 		return p.operand()
 	case level == comparisons && p.token.is("!"):
-		// So that !path =~ "x" denies the match, and not the path.
+		// In !path =~ "x", the ! denies the match and not the path.
 		return p.prefixed(comparisons)
 	}
 	left, err := p.binary(level + 1)

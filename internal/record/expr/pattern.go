@@ -44,7 +44,7 @@ func matcher(pattern *regexp.Regexp) func(text []byte) bool {
 	var buf []byte
 	return func(text []byte) bool {
 		buf = lower(buf, text)
-		// Beyond ASCII, a K has a third case.
+		// Letters beyond ASCII can fold to ASCII ones, as the Kelvin sign does to k, so such text needs the pattern.
 		return (might(buf) || slices.ContainsFunc(buf, func(c byte) bool { return c >= utf8.RuneSelf })) && pattern.Match(text)
 	}
 }
@@ -90,10 +90,10 @@ func anyWord(words []string, find func(text, word []byte) bool) func([]byte) boo
 
 // expander lists the words that a pattern matches. Its methods return nil if those are too many.
 type expander struct {
-	folded bool // some word stands for all its cases
+	folded bool // says that some word is to match in any case
 }
 
-// needed returns words of which every match of parts holds one: the longest that it finds.
+// needed returns a list of words such that every match of parts contains one of them. It prefers long words.
 func (x *expander) needed(parts []*syntax.Regexp) (best []string) {
 	length := 0
 	for i := range parts {

@@ -106,7 +106,7 @@ func textOrder(comparison *node) func(a, b *record.Value) order {
 	if !ok {
 		return orderBytes
 	}
-	// A number in quotes, as in size > "100", is one only beside untyped text that is one too.
+	// A number in quotes, as in size > "100", is compared as a number only if the other side is untyped text that spells one.
 	return func(a, b *record.Value) order {
 		x, y := a.Ordinal(), number
 		if quoted == comparison.left {

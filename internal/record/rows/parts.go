@@ -42,10 +42,12 @@ func (p *Parts) Add(part int, r Row) {
 }
 
 func (p *Parts) copy(part int) {
-	s := p.pending[part]
-	run := frame.Records{Data: p.batch.Data[s.from:s.to], Count: s.next - s.first}
+	s, to := &p.pending[part], &p.parts[part]
+	data := p.batch.Data[s.from:s.to]
 	if p.batch.Lens != nil {
-		run.Lens = p.batch.Lens[s.first:s.next]
+		to.AppendAll(frame.Records{Data: data, Count: s.next - s.first, Lens: p.batch.Lens[s.first:s.next]})
+		return
 	}
-	p.parts[part].AppendAll(run)
+	// Lines stay lines, so there is no need to look into them again.
+	to.Data, to.Count = append(to.Data, data...), to.Count+s.next-s.first
 }

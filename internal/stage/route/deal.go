@@ -21,8 +21,8 @@ type Dealer struct {
 	changed *sync.Cond
 	outs    []*worker
 	next    int
-	current *worker // has the batch under way
-	// pinned says that an answer has come that must not be parted, so that one output gets all from then on.
+	current *worker // must get the next batch, if it is set
+	// pinned says that a command's answer has come which must not be parted. From then on, one output gets every batch.
 	pinned bool
 	err    error
 }
@@ -150,7 +150,7 @@ func (w *worker) run() {
 	}
 }
 
-// later queues a call. Only so many can wait: marks may come without end.
+// later queues a call. It blocks while too many wait, since marks can keep coming while an output is stuck.
 func (w *worker) later(call func() error) error {
 	const mostWaiting = 4096
 	d := w.dealer
@@ -186,7 +186,8 @@ func (w *worker) Header(h *frame.Header) error {
 // Batch is never called: a Fork with no router passes no batches.
 func (w *worker) Batch(b *frame.Batch) error { return w.dealer.deal(b) }
 
-// Mark waits for its call while no batch has come, since the stage may yet restore a file that is an output.
+// Mark passes m on in the background. Until the first batch it waits for that, since the stage may yet restore
+// a file that is an output.
 func (w *worker) Mark(m *stream.Mark) error {
 	if err := w.later(func() error { return w.to.Mark(m) }); err != nil || w.dealer.dealing.Load() {
 		return err
