@@ -37,14 +37,14 @@ func must[T any](v T, err error) func(*testing.B) T {
 func hubName(i int) string { return fmt.Sprintf(`SS_HUB="$XDG_RUNTIME_DIR/hub%d"`, i) }
 
 // startHubs starts n hubs on loopback, with TLS. The others join hub 0: through
-// the proxy that it returns, if there is a shape. They have no links to each other.
-func startHubs(b *testing.B, box *e2e.Sandbox, n int, shape *linktest.Shape, options string) (proxy *linktest.Proxy) {
+// the proxy that it returns, if a network is given. They have no links to each other.
+func startHubs(b *testing.B, box *e2e.Sandbox, n int, network *linktest.Network, options string) (proxy *linktest.Proxy) {
 	box.Expect(0, "umask 077; ss-hub keygen >secret")
 	box.Setenv("SS_SECRET_FILE", box.Path("secret"))
 	home := fmt.Sprintf("127.0.0.1:%d", e2e.FreePort(b))
 	box.Expect(0, fmt.Sprintf("%s ss-hub -d --listen %s %s", hubName(0), home, options))
-	if shape != nil {
-		proxy = linktest.Start(b, home, *shape)
+	if network != nil {
+		proxy = linktest.Start(b, home, *network)
 		home = proxy.Addr()
 	}
 	for i := 1; i < n; i++ {
@@ -134,18 +134,18 @@ func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst i
 func BenchmarkHubLongLink(b *testing.B) {
 	const copies = 4
 	box, log := logSandbox(b, 0), must(os.ReadFile(accessLog(b)))(b)
-	shape := linktest.Shape{Delay: 10 * time.Millisecond}
-	startHubs(b, box, 2, &shape, "--compress none")
-	t := bestOf(throughHubs(box, 1, strings.Repeat("$LOG ", copies)), func() time.Duration { return plainTCP(b, shape, log, copies) })
+	network := linktest.Network{Delay: 10 * time.Millisecond}
+	startHubs(b, box, 2, &network, "--compress none")
+	t := bestOf(throughHubs(box, 1, strings.Repeat("$LOG ", copies)), func() time.Duration { return plainTCP(b, network, log, copies) })
 	size := copies * len(log)
 	report(b, row{"a link with 20 ms round trips", megabytes(size, t[0]), "plain TCP " + megabytes(size, t[1]), t[1] / t[0], faster(0.8)})
 	report(b, row{"plain TCP on that link", "", "", float64(size) / t[1] / 1e6, atLeast(30, " MB/s")})
 }
 
-func plainTCP(b *testing.B, shape linktest.Shape, data []byte, copies int) time.Duration {
+func plainTCP(b *testing.B, network linktest.Network, data []byte, copies int) time.Duration {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))(b)
 	defer func() { _ = ln.Close() }()
-	from := must(net.Dial("tcp", linktest.Start(b, ln.Addr().String(), shape).Addr()))(b)
+	from := must(net.Dial("tcp", linktest.Start(b, ln.Addr().String(), network).Addr()))(b)
 	to := must(ln.Accept())(b)
 	defer func() { _, _ = from.Close(), to.Close() }()
 	start := time.Now()
@@ -164,7 +164,7 @@ func plainTCP(b *testing.B, shape linktest.Shape, data []byte, copies int) time.
 func BenchmarkHubSlowLink(b *testing.B) {
 	const raw = 10e6 / 8
 	box := logSandbox(b, 100_000)
-	startHubs(b, box, 2, &linktest.Shape{Rate: raw}, "--compress zstd")
+	startHubs(b, box, 2, &linktest.Network{Rate: raw}, "--compress zstd")
 	size, t := len(box.Read("part")), bestOf(throughHubs(box, 1, "part"))[0]
 	report(b, row{"log text over 10 Mbit/s", megabytes(size, t), "the raw rate " + megabytes(raw, 1), float64(size) / t / raw, faster(5)})
 }

@@ -108,7 +108,7 @@ func BenchmarkExperimentPulls(b *testing.B) {
 	names := []string{"default", "local, 1:", "local, 10:", "random, 1:", "random, 10:"}
 	for _, hosts := range []int{1, 2, 4, 16} {
 		box := e2e.New(b)
-		startHubs(b, box, hosts, &linktest.Shape{Delay: time.Millisecond}, "--compress zstd")
+		startHubs(b, box, hosts, &linktest.Network{Delay: time.Millisecond}, "--compress zstd")
 		seconds := bestOfScripts(b, box, func(setting string) string {
 			return stopwatch + fmt.Sprintf(`export %s; hosts=$(seq 0 %d)
 				for h in $hosts; do SS_HUB=$XDG_RUNTIME_DIR/hub$h ss-route -i ss:q %s | ss-sink -r | wc -l >count.$h & done

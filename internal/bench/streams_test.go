@@ -34,7 +34,7 @@ func BenchmarkExperimentStreams(b *testing.B) {
 		}
 	}
 	for _, delay := range []time.Duration{0, 20 * time.Millisecond} {
-		shape := linktest.Shape{Delay: delay / 2}
+		network := linktest.Network{Delay: delay / 2}
 		for _, n := range []int{1, 10, 100} {
 			box := e2e.New(b)
 			measure := func(proxy *linktest.Proxy, conduits []conduit) (seconds, packets float64) {
@@ -43,7 +43,7 @@ func BenchmarkExperimentStreams(b *testing.B) {
 				seconds = bestOf(func() time.Duration { rounds++; return sendRecords(b, conduits, records, 1000) })[0]
 				return seconds, float64(segments(b, box, proxy)-before) / float64(rounds)
 			}
-			tcpTime, tcpPackets := measure(tcpConduits(b, shape, n))
+			tcpTime, tcpPackets := measure(tcpConduits(b, network, n))
 			compare := func(what string, seconds, packets float64) {
 				work := fmt.Sprintf("%d streams at %v, %s", n, delay, what)
 				share, times := noTarget("x the packets"), noTarget("x the time")
@@ -53,9 +53,9 @@ func BenchmarkExperimentStreams(b *testing.B) {
 				report(b, row{work, fmt.Sprintf("%.0f packets", packets), fmt.Sprintf("TCP each %.0f", tcpPackets), packets / tcpPackets, share})
 				report(b, row{work, fmt.Sprintf("%.3f s", seconds), fmt.Sprintf("TCP each %.3f s", tcpTime), seconds / tcpTime, times})
 			}
-			seconds, packets := measure(linkConduits(b, shape, n))
+			seconds, packets := measure(linkConduits(b, network, n))
 			compare("the link alone", seconds, packets)
-			seconds, packets = measure(pipelineConduits(b, box, shape, n))
+			seconds, packets = measure(pipelineConduits(b, box, network, n))
 			compare("source to sink", seconds, packets)
 			box.KillAll()
 		}
@@ -93,14 +93,14 @@ func segments(b *testing.B, box *e2e.Sandbox, proxy *linktest.Proxy) (n int) {
 }
 
 // behindProxy returns a listener, and the proxy that leads to it.
-func behindProxy(b *testing.B, shape linktest.Shape) (net.Listener, *linktest.Proxy) {
+func behindProxy(b *testing.B, network linktest.Network) (net.Listener, *linktest.Proxy) {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))(b)
 	b.Cleanup(func() { _ = ln.Close() })
-	return ln, linktest.Start(b, ln.Addr().String(), shape)
+	return ln, linktest.Start(b, ln.Addr().String(), network)
 }
 
-func tcpConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, []conduit) {
-	ln, proxy := behindProxy(b, shape)
+func tcpConduits(b *testing.B, network linktest.Network, n int) (*linktest.Proxy, []conduit) {
+	ln, proxy := behindProxy(b, network)
 	conduits := make([]conduit, n)
 	for i := range conduits {
 		near, far := must(net.Dial("tcp", proxy.Addr()))(b), must(ln.Accept())(b)
@@ -110,8 +110,8 @@ func tcpConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, []
 	return proxy, conduits
 }
 
-func linkConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, []conduit) {
-	ln, proxy := behindProxy(b, shape)
+func linkConduits(b *testing.B, network linktest.Network, n int) (*linktest.Proxy, []conduit) {
+	ln, proxy := behindProxy(b, network)
 	cfg := link.Config{Keys: must(link.DeriveKeys([]byte(link.NewSecret())))(b), Compress: link.CompressZstd}
 	var server *link.Session
 	var err error
@@ -134,8 +134,8 @@ func linkConduits(b *testing.B, shape linktest.Shape, n int) (*linktest.Proxy, [
 	return proxy, conduits
 }
 
-func pipelineConduits(b *testing.B, box *e2e.Sandbox, shape linktest.Shape, n int) (*linktest.Proxy, []conduit) {
-	proxy := startHubs(b, box, 2, &shape, "--compress zstd")
+func pipelineConduits(b *testing.B, box *e2e.Sandbox, network linktest.Network, n int) (*linktest.Proxy, []conduit) {
+	proxy := startHubs(b, box, 2, &network, "--compress zstd")
 	conduits := make([]conduit, n)
 	for i := range conduits {
 		q := fmt.Sprint("q", i)

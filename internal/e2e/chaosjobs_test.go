@@ -78,7 +78,7 @@ func chaosBranches(c *chaos) func() {
 // chaosHubs starts two joined hubs, and returns what puts a script on one of them.
 func chaosHubs(c *chaos) (somewhere func(string) string) {
 	home := fmt.Sprint("127.0.0.1:", FreePort(c.t))
-	proxy := linktest.Start(c.t, home, linktest.Shape{})
+	proxy := linktest.Start(c.t, home, linktest.Network{})
 	c.box.Expect(0, "umask 077; ss-hub keygen >secret")
 	c.box.Setenv("SS_SECRET_FILE", c.box.Path("secret"))
 	c.box.Setenv("Q", "ss:")

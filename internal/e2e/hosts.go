@@ -33,7 +33,7 @@ func NewHosts(box *Sandbox, n int) *Hosts {
 	h.namespace, h.addresses = "", nil
 	for range n {
 		h.addresses = append(h.addresses, fmt.Sprintf("127.0.0.1:%d", FreePort(box.t)))
-		h.toHome = append(h.toHome, linktest.Start(box.t, h.addresses[0], linktest.Shape{}))
+		h.toHome = append(h.toHome, linktest.Start(box.t, h.addresses[0], linktest.Network{}))
 	}
 	return h
 }

@@ -179,7 +179,7 @@ func TestHubsShareOneConnectionAmongAHundredQueues(t *testing.T) {
 	box := New(t)
 	address := hubSecret(box)
 	hubStart(box, "--listen "+address)
-	proxy := linktest.Start(t, address, linktest.Shape{})
+	proxy := linktest.Start(t, address, linktest.Network{})
 	box.Expect(0, `SS_HUB=far ss-hub -d --join `+proxy.Addr())
 	box.Expect(0, `seq -f %0255g 100000 | ss-source | ss-route -o ss:stalled`)
 	box.Start(`SS_HUB=far ss-route -i ss:stalled --prefetch 100 | ss-shell -- sleep 600 | ss-sink`)

@@ -142,7 +142,7 @@ func TestHubInsecureAndLinkOptions(t *testing.T) {
 		box := New(t)
 		address := fmt.Sprintf("127.0.0.1:%d", FreePort(t))
 		hubStart(box, "--insecure --flush-bytes 16K --flush-after 2ms --compress "+compress+" --listen "+address)
-		proxy := linktest.Start(t, address, linktest.Shape{})
+		proxy := linktest.Start(t, address, linktest.Network{})
 		box.Expect(0, `seq -f %099g 10000 >in; ss-source in | SS_INSECURE=1 ss-route -o ss://`+proxy.Addr()+`/q && ss-route -i ss:q | ss-sink -r | cmp - in`)
 		if up, _ := proxy.Bytes(); up < 500_000 != small {
 			t.Errorf("with --compress %s, a million bytes took %d", compress, up)
@@ -155,7 +155,7 @@ func TestHubClientsResumeAfterDroppedConnections(t *testing.T) {
 	box := New(t)
 	address := hubSecret(box)
 	hubStart(box, "--lease 60s --max-memory 4M --listen "+address)
-	proxy := linktest.Start(t, address, linktest.Shape{})
+	proxy := linktest.Start(t, address, linktest.Network{})
 	box.Setenv("Q", "ss://"+proxy.Addr()+"/")
 	box.Expect(0, `seq -f %0255g 100000 >in`)
 	// Windows of 10 MB are cut in the middle, on their way in and out.

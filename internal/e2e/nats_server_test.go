@@ -183,7 +183,7 @@ func TestNATSSendsAllOnceOverASlowLink(t *testing.T) {
 		`ss-route -i $SLOW/full | ss-sink -r | cmp - in`,
 		`ss-route -i $SLOW/stream:S:s.full | ss-sink -r | cmp - in`,
 	} {
-		proxy := linktest.Start(t, cluster.Addr(0), linktest.Shape{Rate: 500_000})
+		proxy := linktest.Start(t, cluster.Addr(0), linktest.Network{Rate: 500_000})
 		proxies[box.Start("SLOW=nats://"+proxy.Addr()+"; "+script)] = proxy
 	}
 	for job, proxy := range proxies {

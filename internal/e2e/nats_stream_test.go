@@ -254,6 +254,6 @@ func TestNATSNamesAThresholdThatIsTooShortForTheLink(t *testing.T) {
 	box, cluster := natsBox(t, 1, natstest.Options{})
 	limits := js.StreamConsumerLimits{InactiveThreshold: time.Millisecond}
 	natsStream(box, cluster.Connect(), js.StreamConfig{Name: "S", Subjects: []string{"s"}, ConsumerLimits: limits}, 3)
-	proxy := linktest.Start(t, cluster.Addr(0), linktest.Shape{Delay: 300 * time.Millisecond})
+	proxy := linktest.Start(t, cluster.Addr(0), linktest.Network{Delay: 300 * time.Millisecond})
 	box.Start(`ss-route -i nats://` + proxy.Addr() + `/stream:S | ss-sink`).AwaitStderr("raise inactive_threshold (1ms)")
 }

@@ -12,19 +12,19 @@ import (
 // BenchmarkFlood sends log text down one stream, and down plain TCP on the same path.
 func BenchmarkFlood(b *testing.B) {
 	for _, path := range []struct {
-		name  string
-		shape linktest.Shape
-		zip   Compression
+		name    string
+		network linktest.Network
+		zip     Compression
 	}{
-		{"loopback", linktest.Shape{}, CompressNone},
-		{"20ms", linktest.Shape{Delay: 10 * time.Millisecond}, CompressNone},
-		{"10Mbit", linktest.Shape{Rate: 10e6 / 8}, CompressZstd},
+		{"loopback", linktest.Network{}, CompressNone},
+		{"20ms", linktest.Network{Delay: 10 * time.Millisecond}, CompressNone},
+		{"10Mbit", linktest.Network{Rate: 10e6 / 8}, CompressZstd},
 	} {
 		via := func(b *testing.B, addr string) string {
-			if path.shape == (linktest.Shape{}) {
+			if path.network == (linktest.Network{}) {
 				return addr
 			}
-			return linktest.Start(b, addr, path.shape).Addr()
+			return linktest.Start(b, addr, path.network).Addr()
 		}
 		b.Run(path.name+"/tcp", func(b *testing.B) {
 			ln := must(net.Listen("tcp", "127.0.0.1:0"))(b)

@@ -79,13 +79,13 @@ func dial(t testing.TB, addr string, cfg Config) *Session {
 }
 
 // pair returns both ends of a session, and the proxy between them.
-func pair(t testing.TB, cfg Config, shape linktest.Shape) (client, server *Session, proxy *linktest.Proxy) {
+func pair(t testing.TB, cfg Config, network linktest.Network) (client, server *Session, proxy *linktest.Proxy) {
 	sessions := make(chan *Session, 1)
 	addr, _ := serve(t, cfg, func(s *Session) {
 		sessions <- s
 		<-s.Done()
 	})
-	proxy = linktest.Start(t, addr, shape)
+	proxy = linktest.Start(t, addr, network)
 	return dial(t, proxy.Addr(), cfg), <-sessions, proxy
 }
 
@@ -145,7 +145,7 @@ func TestStreamsKeepTheirBytes(t *testing.T) {
 		"no coalescing": {Insecure: true, FlushBytes: 1}, "huge flush": {Insecure: true, FlushBytes: 1 << 30},
 	} {
 		t.Run(name, func(t *testing.T) {
-			client, server, proxy := pair(t, cfg, linktest.Shape{})
+			client, server, proxy := pair(t, cfg, linktest.Network{})
 			go echo(server)
 			go echo(client)
 			var wg sync.WaitGroup
@@ -192,7 +192,7 @@ func TestCompression(t *testing.T) {
 }
 
 func TestCoalescing(t *testing.T) {
-	client, server, _ := pair(t, Config{Insecure: true, FlushAfter: time.Hour, FlushBytes: 10_000}, linktest.Shape{})
+	client, server, _ := pair(t, Config{Insecure: true, FlushAfter: time.Hour, FlushBytes: 10_000}, linktest.Network{})
 	near, far := streamPair(t, client, server)
 	must(near.Write([]byte("x")))(t)
 	must(far.Read(make([]byte, 1)))(t) // a quiet link does not wait for its hour
@@ -212,7 +212,7 @@ func TestCoalescing(t *testing.T) {
 }
 
 func TestStalledStreamsAreBoundedAndHoldUpNobody(t *testing.T) {
-	client, server, _ := pair(t, Config{Insecure: true}, linktest.Shape{})
+	client, server, _ := pair(t, Config{Insecure: true}, linktest.Network{})
 	const stalled = 100
 	flood := make([]byte, sharedCredit)
 	errs := make(chan error, stalled)
@@ -248,7 +248,7 @@ func TestStalledStreamsAreBoundedAndHoldUpNobody(t *testing.T) {
 }
 
 func TestWhatHasArrivedWaitsForNoLaterFrame(t *testing.T) {
-	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Shape{Rate: 20_000})
+	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Network{Rate: 20_000})
 	near, far := streamPair(t, client, server)
 	for _, size := range []int{1000, maxChunk} {
 		before := server.Stats().Received
@@ -263,7 +263,7 @@ func TestWhatHasArrivedWaitsForNoLaterFrame(t *testing.T) {
 }
 
 func TestDeadlinesAndClose(t *testing.T) {
-	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Shape{})
+	client, server, proxy := pair(t, Config{Insecure: true}, linktest.Network{})
 	near, _ := streamPair(t, client, server)
 	proxy.Cut()
 	_ = near.SetDeadline(time.Now().Add(20 * time.Millisecond))
@@ -305,7 +305,7 @@ func TestDeadLinkIsNoEOF(t *testing.T) {
 	for want, harm := range map[string]func(*linktest.Proxy){"nothing heard for 2s": (*linktest.Proxy).Cut, "link down": (*linktest.Proxy).Drop} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			client, server, proxy := pair(t, Config{Insecure: true, DeadAfter: 2 * time.Second}, linktest.Shape{})
+			client, server, proxy := pair(t, Config{Insecure: true, DeadAfter: 2 * time.Second}, linktest.Network{})
 			near, far := streamPair(t, client, server)
 			idle := client.Stats().Received
 			eventually(t, "heartbeats outlast DeadAfter", func() bool { return client.Stats().Received > idle+12*blockHeader+2*yamuxHeader })

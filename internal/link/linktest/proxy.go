@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Shape describes each direction of each connection. The zero value is a plain relay.
-type Shape struct {
+// Network describes each direction of each connection. The zero value is a plain relay.
+type Network struct {
 	Delay time.Duration // one way, so half the round trip
 	Rate  int           // bytes a second; 0 for no limit
 	// Window is how many bytes may be sent in one round trip, as TCP's window
@@ -23,11 +23,11 @@ type Shape struct {
 
 // A Proxy relays connections to one address.
 type Proxy struct {
-	target string
-	shape  Shape
-	ln     net.Listener
-	close  context.CancelFunc
-	wg     sync.WaitGroup
+	target  string
+	network Network
+	ln      net.Listener
+	close   context.CancelFunc
+	wg      sync.WaitGroup
 
 	up, down, accepted, open atomic.Int64
 
@@ -39,9 +39,9 @@ type Proxy struct {
 }
 
 // Start is Listen for a test, which closes the proxy when it ends.
-func Start(t testing.TB, target string, shape Shape) *Proxy {
+func Start(t testing.TB, target string, network Network) *Proxy {
 	t.Helper()
-	p, err := Listen(target, shape)
+	p, err := Listen(target, network)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,13 +50,13 @@ func Start(t testing.TB, target string, shape Shape) *Proxy {
 }
 
 // Listen starts a proxy to target on a free loopback port.
-func Listen(target string, shape Shape) (*Proxy, error) {
+func Listen(target string, network Network) (*Proxy, error) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	shape.Window = cmp.Or(shape.Window, 4<<20)
-	p := &Proxy{target: target, shape: shape, ln: ln, whole: make(chan struct{})}
+	network.Window = cmp.Or(network.Window, 4<<20)
+	p := &Proxy{target: target, network: network, ln: ln, whole: make(chan struct{})}
 	close(p.whole)
 	p.root, p.close = context.WithCancel(context.Background())
 	p.conns, p.drop = context.WithCancel(p.root)
@@ -191,11 +191,11 @@ func (p *Proxy) take(ctx context.Context, src net.Conn, packets chan<- packet) {
 	var free time.Time // when the line has sent all so far
 	unacked := 0
 	buf := make([]byte, 64<<10)
-	if p.shape.Rate > 0 {
-		buf = buf[:min(len(buf), p.shape.Rate/100+1)]
+	if p.network.Rate > 0 {
+		buf = buf[:min(len(buf), p.network.Rate/100+1)]
 	}
 	for p.passable(ctx) {
-		for ; unacked >= p.shape.Window || len(acks) > 0 && time.Since(acks[0].at) > 0; acks = acks[1:] {
+		for ; unacked >= p.network.Window || len(acks) > 0 && time.Since(acks[0].at) > 0; acks = acks[1:] {
 			sleepUntil(ctx, acks[0].at)
 			unacked -= acks[0].size
 		}
@@ -206,11 +206,11 @@ func (p *Proxy) take(ctx context.Context, src net.Conn, packets chan<- packet) {
 		if now := time.Now(); free.Before(now) {
 			free = now
 		}
-		if p.shape.Rate > 0 {
-			free = free.Add(time.Duration(n) * time.Second / time.Duration(p.shape.Rate))
+		if p.network.Rate > 0 {
+			free = free.Add(time.Duration(n) * time.Second / time.Duration(p.network.Rate))
 		}
-		packets <- packet{append([]byte(nil), buf[:n]...), free.Add(p.shape.Delay)}
-		acks = append(acks, ack{n, free.Add(2 * p.shape.Delay)})
+		packets <- packet{append([]byte(nil), buf[:n]...), free.Add(p.network.Delay)}
+		acks = append(acks, ack{n, free.Add(2 * p.network.Delay)})
 		unacked += n
 		sleepUntil(ctx, free.Add(-20*time.Millisecond)) // a router's queue
 	}
