@@ -6,6 +6,8 @@ import (
 	"net"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/wire"
@@ -21,7 +23,7 @@ func (p *peers) joinHome() error {
 	h := p.h
 	first := make(chan error, 1)
 	h.spawn(func() {
-		var pause time.Duration
+		pauses := backoff.Pauses{First: firstPause, Longest: 500 * time.Millisecond}
 		starting, troubled, since := true, false, time.Now()
 		report := func(err error) {
 			if starting {
@@ -29,13 +31,14 @@ func (p *peers) joinHome() error {
 				first <- err
 			}
 		}
-		for again := true; again; again = backOff(h.stopping, &pause, 500*time.Millisecond) {
+		for again := true; again; again = pauses.Wait(h.stopping) == nil {
 			address := p.address()
 			err := p.join(address, func() {
 				if troubled {
 					h.cfg.Log.Warn("joined the hub at " + address)
 				}
-				pause, troubled = 0, false
+				pauses.Reset()
+				troubled = false
 				report(nil)
 			})
 			switch {

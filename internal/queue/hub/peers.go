@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/wire"
@@ -172,23 +174,15 @@ func (p *peers) dial(ctx context.Context, address string, hello func() wire.Hell
 	return talk(s, conn, m)
 }
 
-// backOff waits before another try, longer each time, and reports whether to make it.
-func backOff(ctx context.Context, pause *time.Duration, longest time.Duration) bool {
-	*pause = min(max(2**pause, 10*time.Millisecond), longest)
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(*pause):
-		return true
-	}
-}
+// firstPause is how long a hub waits after a first failure to connect or to accept.
+const firstPause = 10 * time.Millisecond
 
 func (p *peers) keepCalling(ctx context.Context, m wire.Member) {
-	var pause time.Duration
-	for again := true; again; again = backOff(ctx, &pause, 5*time.Second) {
+	pauses := backoff.Pauses{First: firstPause, Longest: 5 * time.Second}
+	for again := true; again; again = pauses.Wait(ctx) == nil {
 		hello := func() wire.Hello { return wire.Hello{Role: wire.RolePeer, Hub: p.h.self, ID: m.ID} }
 		err := p.dial(ctx, m.Address, hello, func(s *session, conn *wire.Conn, _ *wire.Msg) error {
-			pause = 0
+			pauses.Reset()
 			defer p.attach(m.ID, s)()
 			_, err := conn.Receive()
 			return err

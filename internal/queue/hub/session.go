@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/wire"
@@ -36,7 +38,7 @@ func (s *session) member() *home.Link {
 
 func (h *Hub) serveLocal(ln net.Listener) {
 	defer context.AfterFunc(h.ctx, func() { _ = ln.Close() })()
-	var pause time.Duration
+	pauses := backoff.Pauses{First: firstPause, Longest: time.Second}
 	for {
 		conn, err := ln.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -44,7 +46,7 @@ func (h *Hub) serveLocal(ln net.Listener) {
 		}
 		if err != nil { // out of descriptors, as a rule: that passes
 			h.refuse(ln.Addr(), err)
-			backOff(h.ctx, &pause, time.Second)
+			_ = pauses.Wait(h.ctx) // if the hub is ending, the next Accept says so
 			continue
 		}
 		wire.Widen(conn)

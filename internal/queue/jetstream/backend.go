@@ -115,15 +115,6 @@ func (b *Backend) warn(msg string) {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 func notify(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
@@ -242,7 +244,7 @@ func (s *seat) tidy() error {
 			}
 		}
 		// A random pause, so that as a rule one member does it and the rest see that.
-		if sleep(ctx, time.Duration(frame.NewID()%400+100)*time.Millisecond) == nil {
+		if backoff.Sleep(ctx, time.Duration(frame.NewID()%400+100)*time.Millisecond) == nil {
 			s.compactIfDue(ctx)
 		}
 		cancel()

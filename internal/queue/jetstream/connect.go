@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 )
@@ -76,7 +78,7 @@ func (b *Backend) dial(ctx context.Context, ping time.Duration, forbid func(erro
 		if time.Since(start) > connectPatience {
 			return nil, fmt.Errorf("no NATS server answers at %s (%w); %s", b.servers, err, b.silenceCure(err))
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

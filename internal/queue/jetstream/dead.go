@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 )
@@ -59,7 +61,7 @@ func (r *reader) endDeadQueue() error {
 			return nil
 		}
 		seen = seen || !gone
-		if err := sleep(r.ctx, time.Second); err != nil {
+		if err := backoff.Sleep(r.ctx, time.Second); err != nil {
 			return err
 		}
 	}

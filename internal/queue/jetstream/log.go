@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -135,7 +137,7 @@ func (r *replica) catchUp(ctx context.Context, last uint64) error {
 		case time.Since(progress) > lostAfter:
 			err = fmt.Errorf("queue %s is damaged: JetStream has lost message %d of its log", r.q.name, from+1)
 		default:
-			err = sleep(ctx, 10*time.Millisecond)
+			err = backoff.Sleep(ctx, 10*time.Millisecond)
 		}
 		if err != nil {
 			return err

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 )
@@ -46,7 +48,7 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 		if time.Since(start) > quietTrouble {
 			b.warn(fmt.Sprintf("waiting: a worker that reads with --no-wait has yet to reach queue %s", w.q.name))
 		}
-		if err := sleep(w.ctx, 500*time.Millisecond); err != nil {
+		if err := backoff.Sleep(w.ctx, 500*time.Millisecond); err != nil {
 			return false, err
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 )
@@ -85,7 +87,7 @@ func (b *Backend) inLine(ctx context.Context, timeouts int, try func(context.Con
 		defer cancel()
 		// After the first round the server has the request. After the second, any answer is here.
 		for range 2 {
-			if sleep(ctx, timeLimit(timeouts)/2) == nil {
+			if backoff.Sleep(ctx, timeLimit(timeouts)/2) == nil {
 				awaitLink(ctx, b.bulk.Conn())
 			}
 		}

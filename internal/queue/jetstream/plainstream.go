@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
@@ -193,7 +195,7 @@ func (f *streamFeed) consume(consumer js.Consumer) (done bool, err error) {
 	size := int(f.b.bulk.Conn().MaxPayload()) + pullSlack
 	messages, err := consumer.Messages(js.PullMaxMessagesWithBytesLimit(count, size), js.PullHeartbeat(pullHeartbeat))
 	if err != nil {
-		return false, sleep(f.ctx, quietEvery)
+		return false, backoff.Sleep(f.ctx, quietEvery)
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(f.ctx, messages.Stop)()

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 )
@@ -73,7 +75,8 @@ type setback struct{ error }
 // up only on an answer that will not change. try must be safe to repeat.
 func (b *Backend) retry(ctx context.Context, attempt timing, try func(context.Context) error) error {
 	start, timeouts := time.Now(), 0
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	pauses := backoff.Pauses{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
+	for {
 		err := attempt(ctx, timeouts, try)
 		if err == nil {
 			return nil
@@ -98,7 +101,7 @@ func (b *Backend) retry(ctx context.Context, attempt timing, try func(context.Co
 		default:
 			b.warn(fmt.Sprintf("waiting: JetStream at %s does not answer; it may be electing a leader, or have lost most of its servers", b.servers))
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 	}

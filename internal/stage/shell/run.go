@@ -3,11 +3,12 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
 	"time"
+
+	"shellstreaming/internal/sys/backoff"
 
 	"shellstreaming/internal/sys/posix"
 )
@@ -176,8 +177,8 @@ func (s *Shell) stopping() bool {
 // backOff waits before the nth retry: about 0.1 s at first, and twice as long each time, up to 10 s.
 func (p *pool) backOff(f *failure, n int) {
 	p.retries.Add(1)
-	wait := min(100*time.Millisecond<<min(n-1, 7), 10*time.Second)
-	wait += rand.N(wait / 4)
+	pauses := backoff.Pauses{First: 100 * time.Millisecond, Longest: 10 * time.Second, Jitter: 0.25}
+	wait := pauses.Nth(n)
 	p.stage.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, p.Retries, wait.Round(time.Millisecond)))
 	select {
 	case <-time.After(wait):

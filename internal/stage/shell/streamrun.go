@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
@@ -148,14 +150,15 @@ func (r *streamRun) rests(patience time.Duration) bool {
 		return false
 	}
 	limit := time.Now().Add(patience)
-	for pause := 100 * time.Microsecond; ; pause *= 2 {
+	pauses := backoff.Pauses{First: 100 * time.Microsecond, Longest: patience}
+	for {
 		if r.over() || r.waitsForInput() && r.collected() {
 			return true
 		}
 		if r.hoards || !time.Now().Before(limit) {
 			return false
 		}
-		time.Sleep(min(pause, time.Until(limit)))
+		time.Sleep(min(pauses.Next(), time.Until(limit)))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"github.com/mattn/go-isatty"
 
 	"shellstreaming/internal/record"
@@ -43,7 +45,7 @@ func (s *run) execute() error {
 		}
 		return nil
 	})
-	var backoff time.Duration
+	pauses := backoff.Pauses{First: firstBackoff}
 	for {
 		r, began, before := s.newReading(0, commandName), time.Now(), s.out.records
 		err := s.runCommand(r, &group)
@@ -51,20 +53,22 @@ func (s *run) execute() error {
 		if !s.Follow || err != nil && (!failed || failure.Status == posix.CannotRun || failure.Status == posix.NotFound) {
 			return err
 		}
-		backoff = min(max(2*backoff, firstBackoff), maxBackoff)
 		switch {
 		case time.Since(began) >= steadyRun:
-			backoff = firstBackoff
+			pauses.Longest = firstBackoff
 		case s.out.records > before:
-			backoff = min(backoff, usefulBackoff)
+			pauses.Longest = usefulBackoff
+		default:
+			pauses.Longest = maxBackoff
 		}
+		pause := pauses.Next()
 		if failed {
-			s.stage.Warn(fmt.Sprintf("%v; starting it again in %v", err, backoff))
+			s.stage.Warn(fmt.Sprintf("%v; starting it again in %v", err, pause))
 		} else {
-			s.stage.Debug(fmt.Sprintf("the command has ended; starting it again in %v", backoff))
+			s.stage.Debug(fmt.Sprintf("the command has ended; starting it again in %v", pause))
 		}
 		due := make(chan struct{})
-		timer := time.AfterFunc(backoff, func() { close(due) })
+		timer := time.AfterFunc(pause, func() { close(due) })
 		if err := s.await(r, due); err != nil {
 			timer.Stop()
 			return err

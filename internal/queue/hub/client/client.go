@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shellstreaming/internal/sys/backoff"
+
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/wire"
@@ -220,8 +222,8 @@ func (c *Client) receive(conn *wire.Conn) (*wire.Msg, error) {
 // persist runs attempt again and again, until it returns nil or a fatal error.
 // attempt calls welcomed once the hub has taken it on.
 func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) error) error {
-	const shortest, longest = 5 * time.Millisecond, 500 * time.Millisecond
-	since, pause := time.Now(), shortest
+	pauses := backoff.Pauses{First: 5 * time.Millisecond, Longest: 500 * time.Millisecond}
+	since := time.Now()
 	for {
 		var up atomic.Bool
 		began := time.Now()
@@ -234,8 +236,8 @@ func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) erro
 		case up.Load():
 			c.log.Debug(fmt.Sprintf("lost %s: %v", c.name(), err))
 			since = time.Now()
-			if since.Sub(began) > longest {
-				pause = shortest
+			if since.Sub(began) > pauses.Longest {
+				pauses.Reset()
 			}
 		case time.Since(since) < quietPatience:
 		case errors.As(err, new(later)):
@@ -247,11 +249,8 @@ func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) erro
 		default:
 			c.say("waiting for " + c.name())
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
-			pause = min(2*pause, longest)
+		if err := pauses.Wait(ctx); err != nil {
+			return err
 		}
 	}
 }

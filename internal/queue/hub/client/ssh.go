@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"shellstreaming/internal/sys/backoff"
 
 	"shellstreaming/internal/link"
 )
@@ -82,9 +83,9 @@ func (c *Client) dialSSH(ctx context.Context) (*link.Session, error) {
 	if err != nil {
 		return nil, fatal{err}
 	}
-	const shortest, longest = 250 * time.Millisecond, 2 * time.Second
+	pauses := backoff.Pauses{First: 250 * time.Millisecond, Longest: 2 * time.Second, Jitter: 1}
 	began := time.Now()
-	for try, pause := 1, shortest; ; try, pause = try+1, min(2*pause, longest) {
+	for try := 1; ; try++ {
 		s, err := link.DialCommand(ctx, argv, link.Config{MaxStreams: MaxStreams})
 		switch {
 		case err == nil:
@@ -99,11 +100,8 @@ func (c *Client) dialSSH(ctx context.Context) (*link.Session, error) {
 		case time.Since(began) > startPatience:
 			c.say("sshd keeps hanging up; waiting for " + c.name())
 		}
-		// The pause is random, so that workers that started together do not come back together.
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(pause + rand.N(pause)):
+		if err := pauses.Wait(ctx); err != nil {
+			return nil, err
 		}
 	}
 }
