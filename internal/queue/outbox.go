@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
+
+	"shellstreaming/internal/stream/checkpoint"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/spill"
 )
 
-// An outbox's note is this line, and then header and batch frames.
-const outboxMagic = "outbox 1\n"
+// An outbox's note is this line, with its version, and then header and batch frames.
+const outboxLine, outboxVersion = "outbox %d\n", 1
 
 // allStored, as the number of a stored checkpoint, lets everything through.
 const allStored = math.MaxUint64
@@ -111,7 +114,7 @@ func (o *outbox) checkpoint(m *stream.Mark) error {
 	}
 	note := stream.NewNote(frame.Note{Key: stream.OutboxKey, Branch: o.header.Branch, Holds: true})
 	m.Notes = append(m.Notes, note)
-	if _, err := io.WriteString(note.Data, outboxMagic); err != nil {
+	if _, err := fmt.Fprintf(note.Data, outboxLine, outboxVersion); err != nil {
 		return err
 	}
 	for _, p := range o.sealed {
@@ -148,9 +151,14 @@ func (o *outbox) release(stored uint64) error {
 
 // restore sends the batches of the last run's note.
 func (o *outbox) restore(note io.Reader) error {
-	magic := make([]byte, len(outboxMagic))
-	if _, err := io.ReadFull(note, magic); err != nil || string(magic) != outboxMagic {
+	var version int
+	var line strings.Builder
+	_, err := fmt.Fscanf(io.TeeReader(note, &line), outboxLine, &version)
+	if err != nil || line.String() != fmt.Sprintf(outboxLine, version) {
 		return errors.New("the batches that the last run had yet to deliver are saved in an unknown form; upgrade shellstreaming on this host")
+	}
+	if err := checkpoint.CheckVersion(version, outboxVersion); err != nil {
+		return err
 	}
 	return o.send(note)
 }

@@ -91,7 +91,7 @@ func FuzzOutboxNote(f *testing.F) {
 	sample, _ := os.ReadFile("testdata/v1.outbox")
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, note []byte) {
-		if err := newOutbox(new(recorder)).restore(bytes.NewReader(note)); err == nil && !bytes.HasPrefix(note, []byte(outboxMagic)) {
+		if err := newOutbox(new(recorder)).restore(bytes.NewReader(note)); err == nil && !bytes.HasPrefix(note, []byte("outbox 1\n")) {
 			t.Error("a note of no known version was taken")
 		}
 	})

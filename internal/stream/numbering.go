@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
@@ -64,6 +66,7 @@ type numberingKeeper struct{ *Numbering }
 
 func (k numberingKeeper) Holding() bool { return false }
 
+// Note writes version 1, which names no version.
 func (k numberingKeeper) Note(w io.Writer) (bool, error) {
 	return false, json.NewEncoder(w).Encode(k.Numbering)
 }
@@ -72,8 +75,8 @@ func (k numberingKeeper) Restore(_ *frame.Header, note io.Reader) error {
 	if note == nil {
 		return nil
 	}
-	if err := json.NewDecoder(note).Decode(k.Numbering); err != nil {
-		return fmt.Errorf("the note of the last run is damaged: %w", err)
+	if err := checkpoint.ReadJSON(note, 1, k.Numbering); err != nil {
+		return err
 	}
 	k.Resume()
 	return nil

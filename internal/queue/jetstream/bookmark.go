@@ -2,11 +2,12 @@ package jetstream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"shellstreaming/internal/stream/checkpoint"
 
 	js "github.com/nats-io/nats.go/jetstream"
 
@@ -89,8 +90,12 @@ func (r *plainReader) resume(ctx context.Context) (made time.Time, err error) {
 	}
 	if i := slices.IndexFunc(r.notes, func(n stream.Note) bool { return n.Key == bookmarkKey }); i >= 0 {
 		defer r.notes[i].Data.Close()
-		if err := json.NewDecoder(r.notes[i].Data.Reader()).Decode(&r.at); err != nil {
-			return made, fmt.Errorf("the bookmark of %s is damaged: %w", r.name, err)
+		err := checkpoint.ReadJSON(r.notes[i].Data.Reader(), 1, &r.at)
+		if damaged, ok := errors.AsType[checkpoint.DamagedError](err); ok {
+			err = fmt.Errorf("the bookmark of %s is damaged: %w", r.name, damaged.Cause)
+		}
+		if err != nil {
+			return made, err
 		}
 		r.notes = slices.Delete(r.notes, i, i+1)
 		r.at.Numbering.Resume()

@@ -2,10 +2,10 @@ package shell
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+
+	"shellstreaming/internal/stream/checkpoint"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
@@ -46,7 +46,6 @@ type backlog struct {
 }
 
 type backlogNote struct {
-	Version   int               `json:"version"`
 	Numbering *stream.Numbering `json:"numbering"`
 }
 
@@ -64,16 +63,8 @@ func (b *backlog) Restore(h *frame.Header, r io.Reader) error {
 		return nil
 	}
 	in := bufio.NewReader(r)
-	note := backlogNote{Numbering: b.numbering}
-	line, err := in.ReadSlice('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &note)
-	}
-	if err != nil {
-		return damagedBacklog(err)
-	}
-	if note.Version != backlogVersion {
-		return fmt.Errorf("the note of the last run has version %d; upgrade shellstreaming on this host", note.Version)
+	if err := checkpoint.ReadJSON(in, backlogVersion, &backlogNote{b.numbering}); err != nil {
+		return err
 	}
 	if _, err := io.Copy(b.given, in); err != nil {
 		return err
@@ -84,9 +75,7 @@ func (b *backlog) Restore(h *frame.Header, r io.Reader) error {
 	return nil
 }
 
-func damagedBacklog(err error) error {
-	return fmt.Errorf("the note of the last run is damaged: %w", err)
-}
+func damagedBacklog(err error) error { return checkpoint.DamagedError{Cause: err} }
 
 // Holding implements stream.Keeper. Where no notes are taken, the source must send the records again.
 func (b *backlog) Holding() bool { return b.lacking }
@@ -102,7 +91,7 @@ func (b *backlog) Note(w io.Writer) (holds bool, err error) {
 	if err := b.writer.Flush(); err != nil {
 		return false, err
 	}
-	if err := json.NewEncoder(w).Encode(backlogNote{backlogVersion, b.numbering}); err != nil {
+	if err := checkpoint.WriteJSON(w, backlogVersion, &backlogNote{b.numbering}); err != nil {
 		return false, err
 	}
 	n, err := io.Copy(w, io.MultiReader(b.given.Reader(), b.kept.Reader()))

@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync/atomic"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -21,7 +23,7 @@ type recordCount struct {
 }
 
 // countNote is the form of its note, which starts with a version.
-const countNote = "count 1 %d\n"
+const countNote, countVersion = "count %d %d\n", 1
 
 // Restore implements stream.Keeper.
 func (c *recordCount) Restore(h *frame.Header, note io.Reader) error {
@@ -29,18 +31,19 @@ func (c *recordCount) Restore(h *frame.Header, note io.Reader) error {
 	if note == nil {
 		return nil
 	}
+	var version int
 	var earlier uint64
-	if _, err := fmt.Fscanf(note, countNote, &earlier); err != nil {
-		return fmt.Errorf("the note of the last run is damaged: %w", err)
+	if _, err := fmt.Fscanf(note, countNote, &version, &earlier); err != nil {
+		return checkpoint.DamagedError{Cause: err}
 	}
 	c.earlier.Store(earlier)
-	return nil
+	return checkpoint.CheckVersion(version, countVersion)
 }
 
 // Note implements stream.Keeper.
 func (c *recordCount) Note(w io.Writer) (holds bool, err error) {
 	if c.noted {
-		_, err = fmt.Fprintf(w, countNote, c.earlier.Load()+c.passed)
+		_, err = fmt.Fprintf(w, countNote, countVersion, c.earlier.Load()+c.passed)
 	}
 	return false, err
 }

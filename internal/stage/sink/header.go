@@ -3,11 +3,12 @@ package sink
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"shellstreaming/internal/stream/checkpoint"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -17,9 +18,8 @@ const layoutVersion = 1
 
 // layout is the stream.Keeper of what a restart cannot tell from the files themselves.
 type layout struct {
-	Version int      `json:"version"`
-	To      Form     `json:"to"`
-	Fields  []string `json:"fields,omitempty"`
+	To     Form     `json:"to"`
+	Fields []string `json:"fields,omitempty"`
 	// Columns are those that a new table gets.
 	Columns []string `json:"columns,omitempty"`
 	// Rows holds, for a file of text with several header rows, the last of them.
@@ -29,8 +29,7 @@ type layout struct {
 func (l *layout) Holding() bool { return false }
 
 func (l *layout) Note(w io.Writer) (bool, error) {
-	l.Version = layoutVersion
-	return false, json.NewEncoder(w).Encode(l)
+	return false, checkpoint.WriteJSON(w, layoutVersion, l)
 }
 
 func (l *layout) Restore(h *frame.Header, note io.Reader) error {
@@ -38,12 +37,10 @@ func (l *layout) Restore(h *frame.Header, note io.Reader) error {
 		return nil
 	}
 	var was layout
-	switch err := json.NewDecoder(note).Decode(&was); {
-	case err != nil:
-		return fmt.Errorf("the note of the last run is damaged: %w", err)
-	case was.Version != layoutVersion:
-		return fmt.Errorf("the note of the last run is of version %d; upgrade shellstreaming on this host", was.Version)
-	case was.To != l.To || !slices.Equal(was.Fields, l.Fields):
+	if err := checkpoint.ReadJSON(note, layoutVersion, &was); err != nil {
+		return err
+	}
+	if was.To != l.To || !slices.Equal(was.Fields, l.Fields) {
 		return fmt.Errorf("the state file belongs to a pipeline that ended in ss-sink %s; use those options, or give this pipeline a state file of its own", was.options())
 	}
 	*l = was

@@ -10,6 +10,8 @@ import (
 	"io"
 	"iter"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
@@ -65,10 +67,10 @@ func (w *operator) Restore(h *frame.Header, note io.Reader) error {
 	n := &noteReader{from: bufio.NewReader(note), store: w.store}
 	var version int
 	_, err := fmt.Fscanf(n.from, noteMagic+" %d\n", &version)
-	if err == nil && version > noteVersion {
-		return fmt.Errorf("the open windows of the last run are saved in version %d, and this program reads version %d; upgrade shellstreaming on this host", version, noteVersion)
-	}
 	n.check(err == nil && version > 0)
+	if err := checkpoint.CheckVersion(version, noteVersion); err != nil && n.err == nil {
+		return err
+	}
 	w.progress.Order = stream.Order[summary]{}
 	head := noteHead{Progress: &w.progress}
 	n.check(json.Unmarshal(n.bytes(), &head) == nil && w.progress.sound())

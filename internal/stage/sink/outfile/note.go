@@ -1,7 +1,6 @@
 package outfile
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"shellstreaming/internal/stream/checkpoint"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -21,7 +22,6 @@ const noteVersion = 1
 
 // note is the state of a File or a Set at a checkpoint.
 type note struct {
-	Version int      `json:"version"`
 	Lineage frame.ID `json:"lineage"`
 	// Seq counts the lineage's notes.
 	Seq uint32 `json:"seq"`
@@ -89,12 +89,10 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 		return nil, nil
 	}
 	var n note
-	if err := json.NewDecoder(from).Decode(&n); err != nil {
-		return nil, fmt.Errorf("%s: the note of the last run is damaged: %w", path, err)
+	if err := checkpoint.ReadJSON(from, noteVersion, &n); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	switch {
-	case n.Version != noteVersion:
-		return nil, fmt.Errorf("%s: the note of the last run is of version %d; upgrade shellstreaming on this host", path, n.Version)
 	case n.Path == l.subject:
 		l.goOn(&n)
 	case l.replay == frame.ReplayQueue:
@@ -109,7 +107,7 @@ func (l *lineage) goOn(n *note) { l.id, l.seq = n.Lineage, n.Seq }
 func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	l.seq++
 	l.listings = nil
-	return json.NewEncoder(w).Encode(note{Version: noteVersion, Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
+	return checkpoint.WriteJSON(w, noteVersion, &note{Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
 }
 
 // Replaces implements stream.Replacer.
