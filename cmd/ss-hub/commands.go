@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
+	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/link"
@@ -100,8 +100,8 @@ func watch(t *cli.Tool) error {
 			text = view.Table(s, look)
 		}
 		look.Before, drawn = s, time.Now()
-		if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && os.Getenv("TERM") != "dumb" {
-			text = view.Screen(text, width, height)
+		if size, err := unix.IoctlGetWinsize(int(os.Stdout.Fd()), unix.TIOCGWINSZ); err == nil && os.Getenv("TERM") != "dumb" {
+			text = view.Screen(text, int(size.Col), int(size.Row))
 		} else {
 			text += "\n"
 		}
