@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/sys/rotation"
 )
 
 // dateFile tells r's cutter the date of a regular file that is about to be read.
@@ -80,7 +81,7 @@ func (s *stoppable) ReadAt(p []byte, offset int64) (int, error) {
 
 // succeed lets the times of r go on from those of the last input, if that is an earlier file of the same log.
 func (s *run) succeed(r *reading) {
-	if s.lastCutter != nil && follow.Family(s.lastName) == follow.Family(r.name) {
+	if s.lastCutter != nil && rotation.Family(s.lastName) == rotation.Family(r.name) {
 		r.cutter.Succeed(s.lastCutter)
 	}
 	s.lastCutter, s.lastName = r.cutter, r.name

@@ -13,7 +13,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
-	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/sys/rotation"
 )
 
 func cleanNames(names []string) (clean []string) {
@@ -34,7 +34,7 @@ func (was job) differs(now job) string {
 	// Between a rotation and the next write, a glob matches none but the rotated names.
 	families := map[string]bool{}
 	for _, name := range now.Names {
-		named[name], families[follow.Family(name)] = true, true
+		named[name], families[rotation.Family(name)] = true, true
 	}
 	dropped := slices.IndexFunc(was.Names, func(name string) bool {
 		if named[name] {
@@ -46,7 +46,7 @@ func (was job) differs(now job) string {
 	switch {
 	case was.Generator != "" && was.Generator != now.Generator:
 		return "it read --gen " + was.Generator
-	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return families[follow.Family(name)] }):
+	case was.Generator == "" && !slices.ContainsFunc(was.Names, func(name string) bool { return families[rotation.Family(name)] }):
 		return fmt.Sprintf("it read %.200s", strings.Join(was.Names, " "))
 	case dropped >= 0:
 		return "it also read " + was.Names[dropped]

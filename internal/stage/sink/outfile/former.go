@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/sys/rotation"
 )
 
 // formerFile is a file of the last run that this run will not write: it has been rotated, or the output has another name now.
@@ -84,7 +84,7 @@ func (l *lineage) neighbours(old formerFile) (paths []string) {
 	for _, entry := range l.listings[dir] {
 		// A single file is known by its tag under any name. A Set has too many files for that search.
 		other := entry.Name()
-		if other != name && (old.name == "" || strings.HasPrefix(other, stem) && follow.Descends(other, name)) {
+		if other != name && (old.name == "" || strings.HasPrefix(other, stem) && rotation.Descends(other, name)) {
 			paths = append(paths, dir+other)
 		}
 	}

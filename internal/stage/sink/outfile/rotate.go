@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/sys/rotation"
 )
 
 const reopenFlags = os.O_RDWR | os.O_APPEND | os.O_CREATE
@@ -113,5 +113,5 @@ func isRotated(info fs.FileInfo, path string, since time.Time) bool {
 	if info.ModTime().Nanosecond() == 0 { // bzip2 keeps only the seconds
 		since = since.Truncate(time.Second)
 	}
-	return info.Mode().IsRegular() && !info.ModTime().Before(since) && follow.Descends(info.Name(), filepath.Base(path))
+	return info.Mode().IsRegular() && !info.ModTime().Before(since) && rotation.Descends(info.Name(), filepath.Base(path))
 }

@@ -4,8 +4,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+
+	"shellstreaming/internal/sys/rotation"
 )
 
 // hunt is a name whose file may have been rotated: its relatives are looked at, whether or not a glob matches them.
@@ -106,7 +107,7 @@ func (sc *scan) addRelatives(folders func(hunt) []string) {
 
 // addRelative makes a candidate of a file in dir, if one of the hunts there is for it.
 func (sc *scan) addRelative(dir, name string, byName map[string][]hunt) {
-	names, _ := ancestors(name)
+	names, _ := rotation.Ancestors(name)
 	// A link that is pointed elsewhere leaves its file under the name that it always had.
 	names = append(names, name)
 	var c *candidate
@@ -133,7 +134,7 @@ func (sc *scan) addRelative(dir, name string, byName map[string][]hunt) {
 // isGeneration reports whether the path of c shows that rotation made it of the hunted name. A path such
 // as app.1.log or old/app.log.1 may be another log's, unless text of ours has moved to one like it.
 func (sc *scan) isGeneration(c *candidate, h hunt) bool {
-	names, sure := ancestors(filepath.Base(c.path))
+	names, sure := rotation.Ancestors(filepath.Base(c.path))
 	if filepath.Dir(c.path) == filepath.Dir(h.at) && slices.Contains(names[:sure], filepath.Base(h.at)) {
 		return true
 	}
@@ -141,21 +142,13 @@ func (sc *scan) isGeneration(c *candidate, h hunt) bool {
 	for _, f := range slices.AppendSeq(slices.Clone(sc.orphans), maps.Values(sc.held)) {
 		if f.Name == h.name && f.Path != f.Name {
 			moved = true
-			if habit(f.Path) == habit(c.path) {
+			if rotation.Habit(f.Path) == rotation.Habit(c.path) {
 				return true
 			}
 		}
 	}
 	// A log that had no text cannot show where it has gone. But a packed file is no live log.
 	return !moved && h.last != nil && h.last.Offset == 0 && c.packed()
-}
-
-var digits = regexp.MustCompile(`\d+`)
-
-// habit returns what the paths have in common that one way of rotating gives.
-func habit(path string) string {
-	dir, name := filepath.Split(path)
-	return dir + digits.ReplaceAllString(unpackedName(name), "0")
 }
 
 // cameLater reports whether c is a generation of the hunted name that came and
@@ -168,7 +161,7 @@ func (sc *scan) cameLater(c *candidate, h hunt) bool {
 	for _, f := range sc.held {
 		// A position of which nothing was read fits any generation, so only its own file proves where it has gone.
 		if f.Input == h.last.Input && f.Path != f.Name && (h.last.Offset > 0 || f.Identity == h.last.Identity) {
-			return compareGenerations(filepath.Base(h.at), c.path, f.Path) > 0
+			return rotation.CompareGenerations(filepath.Base(h.at), c.path, f.Path) > 0
 		}
 	}
 	// Otherwise c may be that very text, since a compressor keeps a file's time; or

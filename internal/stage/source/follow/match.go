@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"shellstreaming/internal/sys/rotation"
+
 	"github.com/cespare/xxhash/v2"
 )
 
@@ -58,7 +60,7 @@ func (sc *scan) each(try func(*candidate) error) {
 	}
 }
 
-func (c *candidate) packed() bool { return unpackedName(c.path) != c.path }
+func (c *candidate) packed() bool { return rotation.UnpackedName(c.path) != c.path }
 
 // descendsFrom reports whether rotation may have given the file at path the name of c.
 func (c *candidate) descendsFrom(path string) bool {
@@ -67,7 +69,7 @@ func (c *candidate) descendsFrom(path string) bool {
 	}
 	name := filepath.Base(path)
 	// A file may be renumbered as it is compressed.
-	return slices.Contains(c.ancestors, name) || c.packed() && Family(name) == c.ancestors[0]
+	return slices.Contains(c.ancestors, name) || c.packed() && rotation.Family(name) == c.ancestors[0]
 }
 
 // sameFile takes c if it is the very file of a position.

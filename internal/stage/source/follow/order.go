@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
+
+	"shellstreaming/internal/sys/rotation"
 )
 
 // sortFresh puts the files that the scan has added in the order of their names.
@@ -59,7 +60,7 @@ func knownLogs(files []*File) logs {
 	}
 	// The log itself is missing from when it is rotated until it is next written.
 	for _, f := range files {
-		if log := Family(f.Name); f.Path != f.Name && l.byBase[filepath.Base(log)] == "" {
+		if log := rotation.Family(f.Name); f.Path != f.Name && l.byBase[filepath.Base(log)] == "" {
 			add(log, true)
 		}
 	}
@@ -73,7 +74,7 @@ func (l logs) find(f *File) string {
 		path = f.Name
 	}
 	dir, base := filepath.Split(path)
-	names, sure := ancestors(base)
+	names, sure := rotation.Ancestors(base)
 	// A packed file is no log of its own, so app.1.log.gz is of app.log.
 	for _, name := range names[sure:] {
 		if _, known := l.moved[dir+name]; known && f.packed {
@@ -89,7 +90,7 @@ func (l logs) find(f *File) string {
 			return log
 		}
 	}
-	return Family(path)
+	return rotation.Family(path)
 }
 
 // compareAge orders two generations of the log at path, oldest first.
@@ -99,23 +100,8 @@ func compareAge(path string, a, b *File) int {
 		compareBool(current(a), current(b)),
 		compareBool(a.Offset == 0, b.Offset == 0), // what has been begun is finished first
 		compareTimes(a.Modified, b.Modified),
-		compareGenerations(filepath.Base(path), a.Path, b.Path),
+		rotation.CompareGenerations(filepath.Base(path), a.Path, b.Path),
 	)
-}
-
-// compareGenerations orders two paths that rotation has made of a file called name, oldest first.
-func compareGenerations(name, a, b string) int {
-	ext := filepath.Ext(name)
-	label := func(path string) string {
-		rest := strings.TrimPrefix(unpackedName(filepath.Base(path)), strings.TrimSuffix(name, ext))
-		return strings.Replace(rest, ext, "", 1)
-	}
-	x, y := label(a), label(b)
-	order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
-	if len(x) <= len(".999") { // numbers count back in time, and dates forward
-		return -order
-	}
-	return order
 }
 
 // compareTimes is only as exact as the rougher of the two: bzip2 and some file systems keep whole seconds.

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/rotation"
 	"shellstreaming/internal/sys/unpack"
 )
 
@@ -101,7 +102,7 @@ func (sc *scan) reportMissing() error {
 func (sc *scan) hasGenerations(path string) bool {
 	dir, name := filepath.Split(path)
 	return slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == path || matchesPath(path, f.Name) }) ||
-		slices.ContainsFunc(listDir(dir+"."), func(other string) bool { return Descends(other, name) })
+		slices.ContainsFunc(listDir(dir+"."), func(other string) bool { return rotation.Descends(other, name) })
 }
 
 // list brings the files that the Set holds up to date, and makes candidates of the others.
@@ -198,7 +199,7 @@ func (sc *scan) add(c *candidate) *candidate {
 		return first
 	}
 	sc.seen[c.key()] = c
-	c.ancestors, _ = ancestors(filepath.Base(c.path))
+	c.ancestors, _ = rotation.Ancestors(filepath.Base(c.path))
 	sc.cands = append(sc.cands, c)
 	return c
 }
@@ -323,7 +324,7 @@ func (sc *scan) giveUp(o *File) {
 	}
 	// That an old generation is deleted in the end is no news.
 	replaced := slices.ContainsFunc(sc.fresh, func(f *File) bool { return f.Path == o.Path })
-	if replaced && !o.untouched() && o.Path == o.Name && unpackedName(o.Path) == o.Path {
+	if replaced && !o.untouched() && o.Path == o.Name && rotation.UnpackedName(o.Path) == o.Path {
 		sc.Log.Warn(fmt.Sprintf("%s was truncated or replaced after byte %d, and no copy of it is to be found; reading the new one from its start",
 			o.Path, o.Offset+o.ahead))
 	}

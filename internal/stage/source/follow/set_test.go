@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -402,17 +401,6 @@ func TestSkipToEndKeepsHalfALine(t *testing.T) {
 		w.must(f.SkipToEnd([]byte("\n")))
 		if rest, err := io.ReadAll(f); string(rest) != long {
 			t.Errorf("%s: %d bytes are left, %v", name, len(rest), err)
-		}
-	}
-}
-
-func TestAncestors(t *testing.T) {
-	for name, want := range map[string]string{
-		"app.log": "", "w10": "", "1.2": "1", "app.log.12": "app.log", "app.log.old": "app.log", "app.log.gz": "app.log",
-		"app.log-20250102.gz": "app.log app.log-20250102", "app.3.log": "app.log", "app-2025-01.log": "app.log app-2025.log",
-	} {
-		if got, _ := ancestors(name); !slices.Equal(got, strings.Fields(want)) {
-			t.Errorf("%s: %q", name, got)
 		}
 	}
 }

@@ -1,13 +1,16 @@
-package follow
+// Package rotation knows the names that logrotate and its like give to the old generations of a log.
+package rotation
 
 import (
+	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// unpackedName returns a name without the ending that a compressor gave it.
-func unpackedName(name string) string {
+// UnpackedName returns a name without the ending that a compressor gave it.
+func UnpackedName(name string) string {
 	for _, ending := range []string{".gz", ".zst", ".zstd", ".xz", ".bz2"} {
 		if before, found := strings.CutSuffix(name, ending); found {
 			return before
@@ -16,11 +19,11 @@ func unpackedName(name string) string {
 	return name
 }
 
-// ancestors returns the names that a file may have had before rotation gave it
+// Ancestors returns the names that a file may have had before rotation gave it
 // this one: app.log for app.log.1, app.log-20250102.gz, app.log.old or app.1.log.
 // The first sure of them are those that hardly any other habit would explain.
-func ancestors(name string) (names []string, sure int) {
-	plain := unpackedName(name)
+func Ancestors(name string) (names []string, sure int) {
+	plain := UnpackedName(name)
 	names = stems(plain)
 	if before, found := strings.CutSuffix(plain, ".old"); found {
 		names = append(names, before)
@@ -39,7 +42,7 @@ func ancestors(name string) (names []string, sure int) {
 
 // Descends reports whether rotation may have given a file called was this name.
 func Descends(name, was string) bool {
-	names, _ := ancestors(name)
+	names, _ := Ancestors(name)
 	return slices.Contains(names, was)
 }
 
@@ -56,8 +59,31 @@ func stems(name string) (found []string) {
 // Family returns the path that all the generations of a file have in common.
 func Family(path string) string {
 	dir, name := filepath.Split(path)
-	if names, sure := ancestors(name); sure > 0 {
+	if names, sure := Ancestors(name); sure > 0 {
 		return dir + names[0]
 	}
 	return path
+}
+
+// CompareGenerations orders two paths that rotation has made of a file called name, oldest first.
+func CompareGenerations(name, a, b string) int {
+	ext := filepath.Ext(name)
+	label := func(path string) string {
+		rest := strings.TrimPrefix(UnpackedName(filepath.Base(path)), strings.TrimSuffix(name, ext))
+		return strings.Replace(rest, ext, "", 1)
+	}
+	x, y := label(a), label(b)
+	order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+	if len(x) <= len(".999") { // numbers count back in time, and dates forward
+		return -order
+	}
+	return order
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// Habit returns what the paths have in common that one way of rotating gives.
+func Habit(path string) string {
+	dir, name := filepath.Split(path)
+	return dir + digits.ReplaceAllString(UnpackedName(name), "0")
 }
