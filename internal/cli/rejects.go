@@ -12,6 +12,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/pack"
 )
 
 // savedReject is one line of a --rejects file.
@@ -32,7 +33,7 @@ func (t *Tool) saveRejects(path string) {
 	t.rejects = file
 	t.Keep("rejects", file)
 	save := file.save
-	if packing, _ := outfile.PackingOf(path); packing != nil {
+	if packing, _ := pack.ByName(path); packing != nil {
 		held := &heldRejects{file: file}
 		save, t.FlushRejects = held.add, held.flush
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/pack"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // packer compresses texts on several cores, while the next are read and rendered.
 type packer struct {
-	packing *outfile.Packing
+	packing *pack.Packing
 	parcels []*parcel // in the order in which they must be written
 	size    int       // of their texts
 }

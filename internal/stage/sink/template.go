@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
+	"shellstreaming/internal/sys/pack"
 )
 
 // Template is a file's name, in which {FIELD} and {FIELD:LAYOUT} stand for values of a record.
@@ -83,17 +84,17 @@ func (t *Template) IsFixed() bool { return len(t.slots) == 0 }
 func (t *Template) Fixed() string { return t.suffix }
 
 // packing returns the compression that the name promises, or nil. No record has a say in that. t may be nil.
-func (t *Template) packing() *outfile.Packing {
+func (t *Template) packing() *pack.Packing {
 	if t == nil {
 		return nil
 	}
-	packing, _ := outfile.PackingOf(t.suffix)
+	packing, _ := pack.ByName(t.suffix)
 	return packing
 }
 
 // Form returns the form that the name promises: that of a table, or else JSON.
 func (t *Template) Form() Form {
-	_, stem := outfile.PackingOf(t.suffix)
+	_, stem := pack.ByName(t.suffix)
 	if form := Form(strings.ToLower(strings.TrimPrefix(filepath.Ext(stem), "."))); form.isTable() {
 		return form
 	}

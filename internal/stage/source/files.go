@@ -13,8 +13,8 @@ import (
 	"shellstreaming/internal/record/charset"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/posix"
-	"shellstreaming/internal/sys/unpack"
 )
 
 const stdinName = "stdin"
@@ -122,7 +122,7 @@ func named(name string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	if refusal, ok := errors.AsType[*unpack.NotText](err); ok && name != stdinName && isRegular(name) {
+	if refusal, ok := errors.AsType[*pack.NotText](err); ok && name != stdinName && isRegular(name) {
 		refusal.Path = name
 	}
 	return fmt.Errorf("%s: %w", name, err)
@@ -176,9 +176,9 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 // decode returns the text that raw holds, as UTF-8.
 func (s *run) decode(raw io.Reader) io.Reader {
 	if s.Format.Spec().Whole { // A file that is one record need not be text.
-		raw = unpack.NewReader(raw)
+		raw = pack.NewReader(raw)
 	} else {
-		raw = unpack.NewText(raw)
+		raw = pack.NewText(raw)
 	}
 	if text, err := charset.NewReader(raw, s.Encoding); err == nil {
 		return text

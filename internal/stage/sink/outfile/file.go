@@ -22,6 +22,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/disk"
+	"shellstreaming/internal/sys/pack"
 )
 
 // Options says how to open files.
@@ -80,7 +81,7 @@ func New(path string, o Options) *File {
 	f := (&lineage{Options: o}).newFile(path, "")
 	f.openName = func(flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
 	if o.Mend == nil {
-		f.packing, _ = PackingOf(path)
+		f.packing, _ = pack.ByName(path)
 	}
 	return f
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/rotation"
 )
 
@@ -123,7 +124,7 @@ func (l *lineage) cutStray(n *note, old formerFile, path string) error {
 		return err
 	}
 	// No bytes at all are not a valid archive.
-	if p, _ := PackingOf(unescape(n.Path)); p != nil && p.pack != nil {
+	if p, _ := pack.ByName(unescape(n.Path)); p != nil && p.Member != nil {
 		_, err = file.WriteAt(p.Pack(nil, nil), 0)
 	}
 	return err

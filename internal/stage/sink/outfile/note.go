@@ -16,6 +16,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/sys/disk"
+	"shellstreaming/internal/sys/pack"
 )
 
 const noteVersion = 1
@@ -61,7 +62,7 @@ type lineage struct {
 	glob    string // the Glob of its notes
 
 	// packing is what the names of its files promise, or nil.
-	packing       *Packing
+	packing       *pack.Packing
 	turns         *os.File // see takeTurn
 	warnedOfPlain bool
 

@@ -1,6 +1,7 @@
 package outfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +10,7 @@ import (
 	"syscall"
 
 	"shellstreaming/internal/stream"
-	"shellstreaming/internal/sys/unpack"
+	"shellstreaming/internal/sys/pack"
 )
 
 // packedState is what is known of a file whose name promises a Packing.
@@ -24,7 +25,7 @@ type packedState struct {
 
 // packs reports whether what is written to the file is compressed first.
 func (f *File) packs() bool {
-	return f.packing != nil && f.packing.pack != nil && !f.Verbatim && !f.packed.plain
+	return f.packing != nil && f.packing.Member != nil && !f.Verbatim && !f.packed.plain
 }
 
 // Text returns a reader of the text that the file holds, unpacked, or nil if it holds none.
@@ -38,7 +39,7 @@ func (f *File) Text() (io.Reader, error) {
 	case f.blank():
 		return nil, nil
 	case f.packs():
-		return f.packing.unpack(f.Contents())
+		return f.packing.Unpack(f.Contents())
 	}
 	return f.Contents(), nil
 }
@@ -104,11 +105,11 @@ func (f *File) checkPacked() error {
 	if err := notice(); err != nil || f.size == f.packed.checked {
 		return err
 	}
-	start := make([]byte, min(f.size, unpack.MaxMagic))
+	start := make([]byte, min(f.size, pack.MaxMagic))
 	if _, err := f.file.ReadAt(start, 0); err != nil {
 		return fmt.Errorf("cannot add to a compressed file without reading it: %w", err)
 	}
-	if packed, _ := unpack.Sniff(start); !packed && !f.packing.mayStart(start) {
+	if packed, _ := pack.Sniff(start); !packed && !f.packing.MayStart(start) {
 		f.packed.plain = true
 		if !f.warnedOfPlain {
 			f.warnedOfPlain = true
@@ -116,7 +117,7 @@ func (f *File) checkPacked() error {
 		}
 		return nil
 	}
-	tail, err := f.packing.tailOf(f.file, f.packed.checked, f.size, len(f.End))
+	tail, err := f.packing.TailOf(f.file, f.packed.checked, f.size, len(f.End))
 	if err != nil {
 		return f.mendPacked(err)
 	}
@@ -126,9 +127,9 @@ func (f *File) checkPacked() error {
 
 // mendPacked writes a torn last member anew, with all that can be read of it. cause says why the file is not fit to add to.
 func (f *File) mendPacked(cause error) error {
-	start, text, torn := f.packing.tornMember(f.file, f.size, cause)
+	start, text, torn := f.packing.TornMember(f.file, f.size, cause)
 	if !torn {
-		return fmt.Errorf("cannot add to %s, as it is not whole %s data (%w); move it away, or name another file", f.path, f.packing.command, cause)
+		return fmt.Errorf("cannot add to %s, as it is not whole %s data (%w); move it away, or name another file", f.path, f.packing.Command, cause)
 	}
 	f.warn("%s was left unfinished; going on behind all that can be read of it", f.path)
 	if err := f.cut(start); err != nil {
@@ -181,4 +182,9 @@ func (f *File) writePacked(text, members []byte) error {
 		f.packed.passed(f.size, text, f.End)
 	}
 	return nil
+}
+
+// passed notes that a file is fit to add to at this length, where its text has that tail.
+func (s *packedState) passed(length int64, tail, end []byte) {
+	s.checked, s.hasText, s.unended = length, len(tail) > 0, !bytes.HasSuffix(tail, end)
 }

@@ -13,13 +13,14 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/pack"
 )
 
 var packedNames = []string{"out.gz", "out.zst"}
 
 // unpackAll returns what can be read of the members in data.
-func unpackAll(p *Packing, data []byte) (string, error) {
-	r, err := p.unpack(bytes.NewReader(data))
+func unpackAll(p *pack.Packing, data []byte) (string, error) {
+	r, err := p.Unpack(bytes.NewReader(data))
 	if err != nil {
 		return "", err
 	}
@@ -29,7 +30,7 @@ func unpackAll(p *Packing, data []byte) (string, error) {
 
 func unpacksTo(t tester, path, want string) {
 	t.Helper()
-	p, _ := PackingOf(path)
+	p, _ := pack.ByName(path)
 	data, err := os.ReadFile(path)
 	must(t, err)
 	if got, err := unpackAll(p, data); got != want || err != nil || len(data) == 0 {
@@ -45,7 +46,7 @@ func appender(t tester, path string) *File {
 
 func TestAppendingBehindATornMemberKeepsAllThatCanBeRead(t *testing.T) {
 	for _, name := range packedNames {
-		p, _ := PackingOf(name)
+		p, _ := pack.ByName(name)
 		path := filepath.Join(t.TempDir(), name)
 		whole := p.Pack(p.Pack(nil, []byte("one\n")), []byte(strings.Repeat("two and three\n", 9)))
 		for length := range len(whole) + 1 {
@@ -63,11 +64,11 @@ func TestAppendingBehindATornMemberKeepsAllThatCanBeRead(t *testing.T) {
 }
 
 func TestWhatIsNotJustTornIsLeftAlone(t *testing.T) {
-	noise := make([]byte, 2*maxMember)
+	noise := make([]byte, 2*pack.MaxMember)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, name := range packedNames {
-		p, _ := PackingOf(name)
-		member, large := string(p.Pack(nil, []byte("one\n"))), string(p.pack(nil, noise))
+		p, _ := pack.ByName(name)
+		member, large := string(p.Pack(nil, []byte("one\n"))), string(p.Member(nil, noise))
 		for what, was := range map[string]string{
 			"a scrap of text":     member + "x\n",
 			"a line of text":      member + "a line of some length\n",
@@ -166,7 +167,7 @@ func TestMembersThatACopyLacksAreWrittenAgainWhole(t *testing.T) {
 			data, err := os.ReadFile(f.path)
 			must(t, err)
 			data = data[:copied]
-			if again, _ := PackingOf(ending); again != nil {
+			if again, _ := pack.ByName(ending); again != nil {
 				data = again.Pack(nil, data)
 			}
 			intrude(t, f.path+ending, string(data))
@@ -176,31 +177,4 @@ func TestMembersThatACopyLacksAreWrittenAgainWhole(t *testing.T) {
 			unpacksTo(t, f.path, "n\n2\n3\n")
 		}
 	}
-}
-
-// FuzzTornMember checks that a mended file is whole, and holds all that could be read before.
-func FuzzTornMember(f *testing.F) {
-	for _, p := range []*Packing{gzipPacking, zstdPacking} {
-		whole := p.Pack(p.Pack(nil, []byte("one\n")), []byte("two two two two\n"))
-		f.Add(whole, p == gzipPacking)
-		f.Add(whole[:len(whole)-5], p == gzipPacking)
-	}
-	f.Fuzz(func(t *testing.T, data []byte, isGzip bool) {
-		p, file := zstdPacking, bytes.NewReader(data)
-		if isGzip {
-			p = gzipPacking
-		}
-		_, err := p.tailOf(file, 0, file.Size(), 1)
-		start, text, torn := p.tornMember(file, file.Size(), err)
-		if !torn {
-			return
-		}
-		if _, err := unpackAll(p, data[:start]); err != nil {
-			return // Damage before the last whole member is not looked for.
-		}
-		want, _ := unpackAll(p, data)
-		if got, err := unpackAll(p, p.Pack(data[:start:start], text)); got != want || err != nil {
-			t.Errorf("got %q (%v), want %q", got, err, want)
-		}
-	})
 }

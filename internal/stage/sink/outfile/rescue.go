@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"shellstreaming/internal/sys/unpack"
+	"shellstreaming/internal/sys/pack"
 )
 
 // Under copytruncate, logrotate copies a file, syncs the copy, and only then
@@ -113,7 +113,7 @@ func (f *File) readFrom(path string, offset int64, limit int) ([]byte, error) {
 	defer file.Close()
 	// The copy of x.gz is x.gz.1, and logrotate may compress that once more, to x.gz.1.gz.
 	_, added, _ := strings.Cut(filepath.Base(path), filepath.Base(f.path))
-	again, _ := PackingOf(added)
+	again, _ := pack.ByName(added)
 	text, err := textFrom(file, offset, f.packs() && again == nil)
 	if err != nil {
 		return nil, err
@@ -123,10 +123,10 @@ func (f *File) readFrom(path string, offset int64, limit int) ([]byte, error) {
 
 // textFrom returns what a file holds from an offset on, unpacked unless asIs is set. It fails if there is not so much.
 func textFrom(file *os.File, offset int64, asIs bool) (io.Reader, error) {
-	magic := make([]byte, unpack.MaxMagic)
+	magic := make([]byte, pack.MaxMagic)
 	n, _ := file.ReadAt(magic, 0) // the next read meets the same error
-	if packed, _ := unpack.Sniff(magic[:n]); packed && !asIs {
-		text := unpack.NewReader(file)
+	if packed, _ := pack.Sniff(magic[:n]); packed && !asIs {
+		text := pack.NewReader(file)
 		_, err := io.CopyN(io.Discard, text, offset)
 		return text, err
 	}

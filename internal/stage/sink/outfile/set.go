@@ -15,6 +15,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/pack"
 )
 
 // Family says which files a Set may hold.
@@ -49,7 +50,7 @@ func NewSet(family Family, o Options) *Set {
 	const spare, most = 32, 4096
 	limit := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	packing, _ := PackingOf(family.Template)
+	packing, _ := pack.ByName(family.Template)
 	return &Set{
 		lineage: lineage{Options: o, glob: escape(family.Glob), packing: packing}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
 		files: map[string]*File{}, aliases: map[string]*File{}, nodes: map[node]*File{},

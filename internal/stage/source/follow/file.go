@@ -14,7 +14,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"shellstreaming/internal/sys/unpack"
+	"shellstreaming/internal/sys/pack"
 )
 
 // Identity tells one file from another on a disk.
@@ -173,7 +173,7 @@ func (f *File) open() (err error) {
 		}
 	}
 	t, err := f.set.openText(f.file, f.Size)
-	if _, refused := errors.AsType[*unpack.NotText](err); refused && f.set.Follow {
+	if _, refused := errors.AsType[*pack.NotText](err); refused && f.set.Follow {
 		// It was too short to tell when it was found. A scan judges it anew, and its first bytes are no record.
 		f.Superseded = f.Offset == 0
 		return ErrChanged
@@ -314,7 +314,7 @@ func (f *File) look(st status, now time.Time) error {
 		before := f.Stamp
 		f.Stamp = st.Stamp
 		// What a short file is may show only now.
-		if f.packed || before.Size < unpack.HeadSize {
+		if f.packed || before.Size < pack.HeadSize {
 			f.text = nil
 		}
 		if err := f.check(); err != nil {

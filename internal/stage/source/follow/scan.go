@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/rotation"
-	"shellstreaming/internal/sys/unpack"
 )
 
 // candidate is a file that the Set does not hold.
@@ -219,7 +219,7 @@ func (sc *scan) fail(c *candidate, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	refusal, refused := errors.AsType[*unpack.NotText](err)
+	refusal, refused := errors.AsType[*pack.NotText](err)
 	if refused {
 		refusal.Path = c.path
 	}
@@ -247,9 +247,9 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 		return nil
 	}
 	f := &File{Position: p, set: sc.Set, order: c.order, device: st.device, file: file, opened: sc.now, departed: c.stray, news: true}
-	var magic [unpack.MaxMagic]byte
+	var magic [pack.MaxMagic]byte
 	n, _ := file.ReadAt(magic[:], 0)
-	f.packed, _ = unpack.Sniff(magic[:n])
+	f.packed, _ = pack.Sniff(magic[:n])
 	f.atEnd = p.Drained && p.Stamp == st.Stamp
 	f.Path, f.Stamp, f.Gone = c.path, st.Stamp, false
 	if !c.stray {

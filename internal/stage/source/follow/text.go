@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"shellstreaming/internal/record/charset"
-	"shellstreaming/internal/sys/unpack"
+	"shellstreaming/internal/sys/pack"
 )
 
 // edgeSize is how much of each end of a text identifies it. State files depend on it.
@@ -125,21 +125,21 @@ func (c *Config) openText(file *os.File, size int64) (*text, error) {
 func (c *Config) openBytes(file *os.File, size int64) (*text, error) {
 	t := &text{raw: &raw{file: file, limit: size}, base: -1}
 	t.Reader = t.raw
-	head := make([]byte, min(size, unpack.HeadSize))
+	head := make([]byte, min(size, pack.HeadSize))
 	n, _ := file.ReadAt(head, 0) // The next read meets the same error.
 	head = head[:n]
-	if err := unpack.Check(head); err != nil && !c.AnyBytes {
+	if err := pack.Check(head); err != nil && !c.AnyBytes {
 		return nil, err
 	}
-	packed, mayBePacked := unpack.Sniff(head)
+	packed, mayBePacked := pack.Sniff(head)
 	_, _, mayBeMarked := charset.Mark(head, nil)
 	switch {
 	case !packed && c.Follow && (mayBePacked || mayBeMarked):
 		t.raw.limit = 0
 	case packed || mayBePacked && n > 0:
-		t.Reader, t.packed = unpack.NewText(t.raw), true
+		t.Reader, t.packed = pack.NewText(t.raw), true
 		if c.AnyBytes {
-			t.Reader = unpack.NewReader(t.raw)
+			t.Reader = pack.NewReader(t.raw)
 		}
 	case len(bytes.TrimLeft(head, "\x00")) == 0:
 		t.raw.at, _ = file.Seek(0, unix.SEEK_DATA)

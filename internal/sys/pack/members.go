@@ -1,4 +1,4 @@
-package outfile
+package pack
 
 import (
 	"bytes"
@@ -8,12 +8,7 @@ import (
 )
 
 // lastMemberSize is the most that one of our members takes, even if its text does not shrink.
-const lastMemberSize = maxMember + 64<<10
-
-// passed notes that a file is fit to add to at this length, where its text has that tail.
-func (s *packedState) passed(length int64, tail, end []byte) {
-	s.checked, s.hasText, s.unended = length, len(tail) > 0, !bytes.HasSuffix(tail, end)
-}
+const lastMemberSize = MaxMember + 64<<10
 
 // lastBytes returns as much of a file's end as its last member may take, but nothing before from.
 func lastBytes(file io.ReaderAt, from, size int64) ([]byte, error) {
@@ -26,7 +21,7 @@ func lastBytes(file io.ReaderAt, from, size int64) ([]byte, error) {
 func (p *Packing) starts(data []byte) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at, tries := len(data)-1, 8; at >= 0 && tries > 0; at-- {
-			if data[at] == p.magic[0] && p.mayStart(data[at:]) {
+			if data[at] == p.magic[0] && p.MayStart(data[at:]) {
 				tries--
 				if !yield(at) {
 					return
@@ -36,9 +31,9 @@ func (p *Packing) starts(data []byte) iter.Seq[int] {
 	}
 }
 
-// tailOf returns at least the last n bytes of the text in a file, if it has so many, or else an error if the file does not end
+// TailOf returns at least the last n bytes of the text in a file, if it has so many, or else an error if the file does not end
 // with a whole member. To read all of a large file would take long, so it first looks for such a member near the end, behind from.
-func (p *Packing) tailOf(file io.ReaderAt, from, size int64, n int) ([]byte, error) {
+func (p *Packing) TailOf(file io.ReaderAt, from, size int64, n int) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
 	}
@@ -58,7 +53,7 @@ func (p *Packing) tailOf(file io.ReaderAt, from, size int64, n int) ([]byte, err
 
 // readTail unpacks members, and returns the last n bytes of their text, or of what comes before an error.
 func (p *Packing) readTail(members io.Reader, n int) ([]byte, error) {
-	text, err := p.unpack(members)
+	text, err := p.Unpack(members)
 	if err != nil {
 		return nil, err
 	}
@@ -79,20 +74,20 @@ func (w *tailWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// tornMember finds where the last member of a file starts, and what can be read of it, if a crash
-// has cut it short. cause is the error of tailOf. A member that is larger than ours is left alone.
-func (p *Packing) tornMember(file io.ReaderAt, size int64, cause error) (start int64, text []byte, torn bool) {
+// TornMember finds where the last member of a file starts, and what can be read of it, if a crash
+// has cut it short. cause is the error of TailOf. A member that is larger than ours is left alone.
+func (p *Packing) TornMember(file io.ReaderAt, size int64, cause error) (start int64, text []byte, torn bool) {
 	data, err := lastBytes(file, 0, size)
 	if err != nil || !errors.Is(cause, io.ErrUnexpectedEOF) {
 		return 0, nil, false
 	}
 	for at := range p.starts(data) {
-		text, err := p.readTail(bytes.NewReader(data[at:]), maxMember+1)
-		if !errors.Is(err, io.ErrUnexpectedEOF) || len(text) > maxMember || p.endsInScrap(data[at:]) {
+		text, err := p.readTail(bytes.NewReader(data[at:]), MaxMember+1)
+		if !errors.Is(err, io.ErrUnexpectedEOF) || len(text) > MaxMember || p.endsInScrap(data[at:]) {
 			continue
 		}
 		start = size - int64(len(data)-at)
-		if _, err := p.tailOf(file, 0, start, 1); err == nil {
+		if _, err := p.TailOf(file, 0, start, 1); err == nil {
 			return start, text, true
 		}
 	}

@@ -1,4 +1,4 @@
-package outfile
+package pack
 
 import (
 	"bufio"
@@ -13,8 +13,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// maxMember is the most text that goes into one member.
-const maxMember = 2 << 20
+// MaxMember is the most text that goes into one member.
+const MaxMember = 2 << 20
 
 // Packing is the kind of compression that the end of a file's name promises.
 //
@@ -23,30 +23,30 @@ const maxMember = 2 << 20
 // added to, members can be made on several cores, and no file needs memory of its own.
 type Packing struct {
 	// magic starts each member, and command is a program that makes one.
-	magic, command string
+	magic, Command string
 	// pack and unpack are nil for the kinds that are not written here.
-	pack   func(dst, text []byte) []byte
-	unpack func(io.Reader) (io.Reader, error)
+	Member func(dst, text []byte) []byte
+	Unpack func(io.Reader) (io.Reader, error)
 }
 
 var (
-	gzipPacking = &Packing{magic: "\x1f\x8b\x08", command: "gzip", pack: packGzip, unpack: unpackGzip}
-	zstdPacking = &Packing{magic: "\x28\xb5\x2f\xfd", command: "zstd", pack: packZstd, unpack: unpackZstd}
+	gzipPacking = &Packing{magic: "\x1f\x8b\x08", Command: "gzip", Member: packGzip, Unpack: unpackGzip}
+	zstdPacking = &Packing{magic: "\x28\xb5\x2f\xfd", Command: "zstd", Member: packZstd, Unpack: unpackZstd}
 
 	packings = map[string]*Packing{
 		".gz": gzipPacking, ".gzip": gzipPacking, ".zst": zstdPacking, ".zstd": zstdPacking,
-		".xz":   {magic: "\xfd7zXZ\x00", command: "xz"},
-		".lzma": {magic: "\x5d\x00\x00", command: "lzma"},
-		".lz":   {magic: "LZIP\x01", command: "lzip"},
-		".bz2":  {magic: "BZh", command: "bzip2"},
-		".lz4":  {magic: "\x04\x22\x4d\x18", command: "lz4"},
-		".zip":  {magic: "PK\x03\x04", command: "zip"},
-		".7z":   {magic: "7z\xbc\xaf\x27\x1c", command: "7z"},
+		".xz":   {magic: "\xfd7zXZ\x00", Command: "xz"},
+		".lzma": {magic: "\x5d\x00\x00", Command: "lzma"},
+		".lz":   {magic: "LZIP\x01", Command: "lzip"},
+		".bz2":  {magic: "BZh", Command: "bzip2"},
+		".lz4":  {magic: "\x04\x22\x4d\x18", Command: "lz4"},
+		".zip":  {magic: "PK\x03\x04", Command: "zip"},
+		".7z":   {magic: "7z\xbc\xaf\x27\x1c", Command: "7z"},
 	}
 )
 
-// PackingOf returns the packing that a name promises, or nil, and the name less that ending.
-func PackingOf(name string) (p *Packing, stem string) {
+// ByName returns the packing that a name promises, or nil, and the name less that ending.
+func ByName(name string) (p *Packing, stem string) {
 	ending := filepath.Ext(name)
 	p = packings[strings.ToLower(ending)]
 	if p == nil {
@@ -57,26 +57,26 @@ func PackingOf(name string) (p *Packing, stem string) {
 
 // Check fails if p is of a kind that is not written here. name is the one that promises it.
 func (p *Packing) Check(name string) error {
-	if p == nil || p.pack != nil {
+	if p == nil || p.Member != nil {
 		return nil
 	}
-	return fmt.Errorf("%s: only gzip and zstd can be written; end the name in .gz or .zst, or write plain text and give that to %s", name, p.command)
+	return fmt.Errorf("%s: only gzip and zstd can be written; end the name in .gz or .zst, or write plain text and give that to %s", name, p.Command)
 }
 
 // Starts reports whether data is the start of a member.
 func (p *Packing) Starts(data []byte) bool { return bytes.HasPrefix(data, []byte(p.magic)) }
 
-// mayStart is like Starts, but also true of a member that was torn within its magic.
-func (p *Packing) mayStart(data []byte) bool {
+// MayStart is like Starts, but also true of a member that was torn within its magic.
+func (p *Packing) MayStart(data []byte) bool {
 	return strings.HasPrefix(p.magic, string(data[:min(len(data), len(p.magic))]))
 }
 
 // Pack appends text to dst as one member or more. It is safe for concurrent use.
 func (p *Packing) Pack(dst, text []byte) []byte {
-	for len(text) > maxMember {
-		dst, text = p.pack(dst, text[:maxMember]), text[maxMember:]
+	for len(text) > MaxMember {
+		dst, text = p.Member(dst, text[:MaxMember]), text[MaxMember:]
 	}
-	return p.pack(dst, text)
+	return p.Member(dst, text)
 }
 
 var gzipWriters = sync.Pool{New: func() any {
@@ -97,7 +97,7 @@ func packGzip(dst, text []byte) []byte {
 
 var zstdWriters = sync.Pool{New: func() any {
 	// It fails only on options that are out of range.
-	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(maxMember), zstd.WithZeroFrames(true))
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(MaxMember), zstd.WithZeroFrames(true))
 	return w
 }}
 

@@ -1,4 +1,4 @@
-package unpack
+package pack
 
 import (
 	"errors"
@@ -50,12 +50,12 @@ func (t *text) start() error {
 			refusal.layers = t.layers
 		}
 		t.in = u
-		if err != nil || u.packing == nil {
+		if err != nil || u.decoder == nil {
 			return err
 		}
 		if len(t.layers) == maxLayers {
 			return fmt.Errorf("it is packed more than %d times over; pipe it through %s -dc", maxLayers, t.layers[0])
 		}
-		t.layers = append(t.layers, u.packing.name)
+		t.layers = append(t.layers, u.decoder.name)
 	}
 }

@@ -1,4 +1,4 @@
-package unpack
+package pack
 
 import (
 	"bytes"

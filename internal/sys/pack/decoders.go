@@ -1,4 +1,4 @@
-package unpack
+package pack
 
 import (
 	"bufio"
@@ -15,8 +15,8 @@ import (
 // maxWindow is the most memory that zstd itself gives a file unasked, and twice what xz -9 needs.
 const maxWindow = 128 << 20
 
-// packing is a compression that is read. It has the name of its program.
-type packing struct {
+// decoder is a compression that is read. It has the name of its program.
+type decoder struct {
 	name  string
 	magic magic
 	// open returns a reader of one stream and all that are joined to it.
@@ -29,7 +29,7 @@ var errOtherBytes = errors.New("other bytes follow")
 // skippable starts a frame with no data, of which zstd and lz4 have the same 16 kinds.
 var skippable = magic{bytes: "\x50\x2a\x4d\x18", mask: "\xf0"}
 
-var packings = []packing{
+var decoders = []decoder{
 	{"gzip", gzipMagic, openGzip},
 	{"zstd", magic{bytes: "\x28\xb5\x2f\xfd"}, openZstd},
 	{"zstd", skippable, openZstd},
@@ -99,7 +99,7 @@ func (s *streams) Read(p []byte) (int, error) {
 // errStrayBytes says that packed data is followed by bytes that are neither packed nor padding.
 var errStrayBytes = errors.New("stray bytes follow")
 
-func (p *packing) explain(err error) error {
+func (p *decoder) explain(err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
 		return fmt.Errorf("the %s data is cut short: %w", p.name, io.ErrUnexpectedEOF)

@@ -1,6 +1,6 @@
-// Package unpack knows compressed data by its first bytes, and unpacks it. It
+// Package pack knows compressed data by its first bytes, and unpacks it. It
 // also knows the archives and other files that are not text, and says what reads them.
-package unpack
+package pack
 
 import (
 	"bufio"
@@ -45,11 +45,11 @@ func Sniff(head []byte) (packed, undecided bool) {
 	return found != nil, undecided
 }
 
-func sniff(head []byte) (found *packing, undecided bool) {
-	for i, p := range packings {
+func sniff(head []byte) (found *decoder, undecided bool) {
+	for i, p := range decoders {
 		matched, short := p.magic.match(head)
 		if matched {
-			return &packings[i], false
+			return &decoders[i], false
 		}
 		undecided = undecided || short
 	}
@@ -63,8 +63,8 @@ func NewReader(r io.Reader) io.Reader { return newUnpacker(r) }
 type unpacker struct {
 	source *source
 	in     *bufio.Reader
-	// packing is nil for data that is not packed.
-	packing *packing
+	// decoder is nil for data that is not packed.
+	decoder *decoder
 	// out is nil until the first bytes have been seen.
 	out io.Reader
 	err error
@@ -96,35 +96,35 @@ func (u *unpacker) Read(p []byte) (n int, err error) {
 
 // start chooses the reader for what comes next: at the start, or behind packed data.
 func (u *unpacker) start() error {
-	if u.packing != nil {
+	if u.decoder != nil {
 		if err := skipPadding(u.in); err != nil {
 			return err
 		}
 	}
-	found, err := u.peekPacking()
+	found, err := u.peekDecoder()
 	switch {
 	case err != nil:
 		return err
 	case found != nil:
-		u.packing = found
+		u.decoder = found
 		u.out, err = found.open(u.in)
 		return err
-	case u.packing != nil:
+	case u.decoder != nil:
 		return errStrayBytes
 	}
 	u.out = u.in
 	return nil
 }
 
-// peekPacking returns the packing of the next bytes, if they have one.
-func (u *unpacker) peekPacking() (*packing, error) {
+// peekDecoder returns the packing of the next bytes, if they have one.
+func (u *unpacker) peekDecoder() (*decoder, error) {
 	for size := 1; ; size++ {
 		head, err := u.in.Peek(size)
 		found, undecided := sniff(head)
 		switch {
 		case !undecided:
 			return found, nil
-		case errors.Is(err, io.EOF) && u.packing == nil && !isBrokenMagic(head):
+		case errors.Is(err, io.EOF) && u.decoder == nil && !isBrokenMagic(head):
 			return nil, nil
 		case err != nil:
 			return nil, unexpected(err)
@@ -158,10 +158,10 @@ func (u *unpacker) explain(err error) error {
 		return err
 	case u.source.err != nil && errors.Is(err, u.source.err):
 		return err // The fault is not in this data, but in what it is read from.
-	case u.packing == nil:
+	case u.decoder == nil:
 		return fmt.Errorf("the compressed data is cut short: %w", err)
 	}
-	return u.packing.explain(err)
+	return u.decoder.explain(err)
 }
 
 // source repeats the error that ended a reader, since a terminal tells of its end only once.
