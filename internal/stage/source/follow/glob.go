@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -15,6 +16,11 @@ import (
 // anyDepth, as a whole part of a glob, stands for a folder and all those below it.
 const anyDepth = "**"
 
+// Watch is told of each folder before it is listed, and of the pattern that is looked for there.
+// A pattern that ends in a slash matches only folders.
+type Watch func(dir, pattern string)
+
+// hasWildcard reports whether name has a character that is special in a glob.
 func hasWildcard(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // IsGlob reports whether name has a wildcard, and is not the name of a file as it stands.
@@ -41,10 +47,15 @@ func CheckGlob(name string) error {
 
 // Glob returns the regular files that match pattern, in the order of their paths. Each is there once, whatever links to it.
 func Glob(pattern string) (paths []string) {
-	seen := map[fileKey]bool{}
-	for _, path := range glob(pattern, nil) {
-		if st, err := statPath(path); err == nil && st.regular && !seen[st.key()] {
-			seen[st.key()], paths = true, append(paths, path)
+	seen := map[[2]uint64]bool{}
+	for _, path := range glob(pattern, func(_, _ string) {}) {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		st := info.Sys().(*syscall.Stat_t)
+		if key := [2]uint64{uint64(st.Dev), st.Ino}; !seen[key] {
+			seen[key], paths = true, append(paths, path)
 		}
 	}
 	slices.Sort(paths)
@@ -61,7 +72,7 @@ func (s *Set) expand(name string) []string {
 	if !s.Follow {
 		return slices.DeleteFunc(Glob(name), excepted)
 	}
-	find := func() []string { return slices.DeleteFunc(glob(name, s.watcher), excepted) }
+	find := func() []string { return slices.DeleteFunc(glob(name, s.watcher.watchDir), excepted) }
 	if !slices.Contains(strings.Split(name, "/"), anyDepth) {
 		return find()
 	}
@@ -79,23 +90,23 @@ func (s *Set) expand(name string) []string {
 // glob is filepath.Glob with the habits of bash under globstar: [!a] negates,
 // a wildcard matches no dot at the start, and ** is any depth. Braces are plain characters.
 // Only ** is left to doublestar, which would have to follow symbolic links for all wildcards or for none.
-func glob(pattern string, w *watcher) []string {
+func glob(pattern string, watch Watch) []string {
 	if filepath.Base(pattern) == anyDepth {
 		pattern += "/*"
 	}
-	return globParts(pattern, w)
+	return globParts(pattern, watch)
 }
 
-func globParts(pattern string, w *watcher) (paths []string) {
+func globParts(pattern string, watch Watch) (paths []string) {
 	dirs, last := []string{filepath.Dir(pattern)}, strings.ReplaceAll(filepath.Base(pattern), "[!", "[^")
 	if IsGlob(dirs[0]) {
-		dirs = globParts(dirs[0], w)
+		dirs = globParts(dirs[0], watch)
 	}
 	if last == anyDepth {
-		return foldersFrom(dirs, w)
+		return foldersFrom(dirs, watch)
 	}
 	for _, dir := range dirs {
-		w.watchDir(dir, last)
+		watch(dir, last)
 		if !hasWildcard(last) {
 			paths = append(paths, filepath.Join(dir, last))
 			continue
@@ -111,12 +122,12 @@ func globParts(pattern string, w *watcher) (paths []string) {
 
 // foldersFrom returns the roots and the folders below them. A symbolic link may be one of
 // those, but the walk goes no deeper there, and so cannot loop. Links come last, so that a file keeps its own path.
-func foldersFrom(roots []string, w *watcher) []string {
+func foldersFrom(roots []string, watch Watch) []string {
 	var folders, links []string
 	seen := map[string]bool{}
 	for _, root := range roots {
 		// As for the shell, a folder that cannot be read is empty, so the walk cannot fail.
-		_ = doublestar.GlobWalk(watchedFolder{root, w}, anyDepth, func(below string, entry fs.DirEntry) error {
+		_ = doublestar.GlobWalk(watchedFolder{root, watch}, anyDepth, func(below string, entry fs.DirEntry) error {
 			isLink := entry.Type() == fs.ModeSymlink
 			if !entry.IsDir() && !isLink {
 				return nil
@@ -139,8 +150,8 @@ func foldersFrom(roots []string, w *watcher) []string {
 // watchedFolder is like os.DirFS, but it takes names that are not UTF-8, and has
 // each folder watched before it is listed, so that no new folder can slip in between.
 type watchedFolder struct {
-	root    string
-	watcher *watcher
+	root  string
+	watch Watch
 }
 
 func (f watchedFolder) Open(name string) (fs.File, error) { return os.Open(f.root + "/" + name) }
@@ -148,7 +159,7 @@ func (f watchedFolder) Open(name string) (fs.File, error) { return os.Open(f.roo
 func (f watchedFolder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.root + "/" + name) }
 
 func (f watchedFolder) ReadDir(name string) ([]fs.DirEntry, error) {
-	f.watcher.watchDir(f.root+"/"+name, "*/")
+	f.watch(f.root+"/"+name, "*/")
 	return os.ReadDir(f.root + "/" + name)
 }
 
