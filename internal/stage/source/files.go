@@ -11,8 +11,8 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
-	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/posix"
 )
@@ -47,7 +47,7 @@ func (s *run) readFiles() error {
 		}
 		infos[i], total = info, total+info.Size()
 	}
-	s.out.header.OneInput = len(paths) == 1 && !follow.IsGlob(s.Files[0])
+	s.out.header.OneInput = len(paths) == 1 && !glob.Is(s.Files[0])
 	if pipe == "" && !s.Follow && s.Rate == 0 {
 		s.out.header.Size = uint64(max(total, 1))
 	}
@@ -82,8 +82,8 @@ func (s *run) readFiles() error {
 func (s *run) expandGlobs() (paths []string) {
 	for _, name := range s.Files {
 		var found []string
-		if !s.Follow && follow.IsGlob(name) {
-			found = follow.Glob(name)
+		if !s.Follow && glob.Is(name) {
+			found = glob.Files(name)
 		}
 		if len(found) == 0 {
 			found = []string{name}
@@ -108,7 +108,7 @@ func (s *run) stat(name string) (fs.FileInfo, error) {
 		return s.Stdin.Stat()
 	}
 	info, err := os.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) && follow.IsGlob(name) {
+	if errors.Is(err, fs.ErrNotExist) && glob.Is(name) {
 		return nil, fmt.Errorf("%w, and as a glob it matches no file", named(name, err))
 	}
 	return info, named(name, err)

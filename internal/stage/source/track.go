@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/glob"
 )
 
 // tracker reads files whose positions matter: those that are followed, or remembered in a state file.
@@ -27,7 +28,7 @@ func (s *run) track() (err error) {
 		cfg.MinHole = 2 // the shortest line
 	}
 	for _, name := range cfg.Names {
-		if err := follow.CheckGlob(name); err != nil {
+		if err := glob.Check(name); err != nil {
 			return stream.Usage(err)
 		}
 	}

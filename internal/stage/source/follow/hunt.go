@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/rotation"
 )
 
@@ -97,7 +98,7 @@ func (sc *scan) addRelatives(folders func(hunt) []string) {
 	}
 	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
 		before, _ := statPath(dir + ".")
-		for _, name := range listDir(dir + ".") {
+		for _, name := range glob.List(dir + ".") {
 			sc.addRelative(dir, name, byDir[dir])
 		}
 		after, _ := statPath(dir + ".")

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/rotation"
 )
@@ -101,8 +102,8 @@ func (sc *scan) reportMissing() error {
 
 func (sc *scan) hasGenerations(path string) bool {
 	dir, name := filepath.Split(path)
-	return slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == path || matchesPath(path, f.Name) }) ||
-		slices.ContainsFunc(listDir(dir+"."), func(other string) bool { return rotation.Descends(other, name) })
+	return slices.ContainsFunc(sc.files, func(f *File) bool { return f.Name == path || glob.MatchPath(path, f.Name) }) ||
+		slices.ContainsFunc(glob.List(dir+"."), func(other string) bool { return rotation.Descends(other, name) })
 }
 
 // list brings the files that the Set holds up to date, and makes candidates of the others.
@@ -133,7 +134,7 @@ func (sc *scan) list() {
 		}
 		if since, awaited := sc.awaited[name]; awaited {
 			sc.hunts = append(sc.hunts, hunt{name: name, at: name, order: order, since: since})
-		} else if !some && !hasWildcard(name) {
+		} else if !some && !glob.HasWildcard(name) {
 			sc.awaited[name] = sc.now.UnixNano()
 		}
 		if some {

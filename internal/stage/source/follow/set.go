@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/glob"
 )
 
 const (
@@ -91,7 +92,7 @@ func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
 	for _, p := range last.Files {
 		order, named := orders[p.Name]
 		if !named {
-			order = max(0, slices.IndexFunc(s.Names, func(glob string) bool { return matchesPath(glob, p.Name) }))
+			order = max(0, slices.IndexFunc(s.Names, func(pattern string) bool { return glob.MatchPath(pattern, p.Name) }))
 		}
 		s.orphans = append(s.orphans, &File{Position: p, set: s, order: order})
 	}

@@ -1,6 +1,13 @@
 package follow
 
-import "time"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/sys/glob"
+)
 
 const (
 	// A tree is walked again after idleWalkFactor times what a walk takes, in case a change went untold.
@@ -38,4 +45,29 @@ func (s *Set) doubtTrees() {
 	for _, t := range s.trees {
 		t.stale = true
 	}
+}
+
+// expand returns the paths that name stands for now, and has their folders watched.
+func (s *Set) expand(name string) []string {
+	if !glob.Is(name) {
+		s.watcher.watchDir(filepath.Dir(name), filepath.Base(name))
+		return []string{name}
+	}
+	excepted := func(path string) bool { return slices.Contains(s.Except, path) }
+	if !s.Follow {
+		return slices.DeleteFunc(glob.Files(name), excepted)
+	}
+	find := func() []string { return slices.DeleteFunc(glob.Expand(name, s.watcher.watchDir), excepted) }
+	if !slices.Contains(strings.Split(name, "/"), glob.AnyDepth) {
+		return find()
+	}
+	if s.trees[name] == nil {
+		s.trees[name] = &tree{}
+	}
+	t := s.trees[name]
+	if began := time.Now(); t.due(began) {
+		paths := find()
+		t.walked(paths, began, time.Now())
+	}
+	return t.paths
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"shellstreaming/internal/sys/glob"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -148,5 +150,5 @@ func (w *watcher) note(events []byte) bool {
 }
 
 func (w *watcher) matters(watch int, name string) bool {
-	return slices.ContainsFunc(w.dirs[watch], func(pattern string) bool { return matches(pattern, name) })
+	return slices.ContainsFunc(w.dirs[watch], func(pattern string) bool { return glob.MatchName(pattern, name) })
 }

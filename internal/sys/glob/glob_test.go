@@ -1,4 +1,4 @@
-package follow
+package glob
 
 import (
 	"os"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestGlob(t *testing.T) {
@@ -40,12 +39,12 @@ func TestGlob(t *testing.T) {
 		"**/e/**/*.log": "d1/e/z.log",
 		"none/**":       "",
 	} {
-		got := Glob(pattern)
+		got := Files(pattern)
 		if !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%s gives %q", pattern, got)
 		}
 		// After a restart, a file takes its place in the order from the glob that it matches.
-		if strings.HasPrefix(pattern, "**/") && slices.ContainsFunc(got, func(path string) bool { return !matchesPath(pattern, path) }) {
+		if strings.HasPrefix(pattern, "**/") && slices.ContainsFunc(got, func(path string) bool { return !MatchPath(pattern, path) }) {
 			t.Errorf("%s does not match all of %q", pattern, got)
 		}
 	}
@@ -59,39 +58,7 @@ func TestGlobEntersFoldersWhoseNamesAreNotUTF8(t *testing.T) {
 	if err := os.WriteFile("caf\xe9/below/a.log", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := Glob("**/*.log"); len(got) != 1 {
+	if got := Files("**/*.log"); len(got) != 1 {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestALargeTreeIsSeldomWalked(t *testing.T) {
-	const cost, span = 500 * time.Millisecond, time.Hour
-	for busy, most := range map[bool]time.Duration{false: span / 90, true: span / 18} {
-		var tr tree
-		var spent time.Duration
-		start := time.Unix(1e9, 0)
-		for now := start; now.Sub(start) < span; now = now.Add(minRest) {
-			tr.stale = busy
-			if tr.due(now) {
-				tr.walked(nil, now, now.Add(cost))
-				now, spent = now.Add(cost), spent+cost
-			}
-		}
-		if spent > most || spent < most/2 {
-			t.Errorf("busy is %v: walks took %v", busy, spent)
-		}
-	}
-}
-
-func TestAFewChangesInALargeTreeAreSeenAtOnce(t *testing.T) {
-	var tr tree
-	now := time.Unix(1e9, 0)
-	for walk := range 5 {
-		tr.stale = true
-		if !tr.due(now) {
-			t.Fatalf("walk %d has to wait", walk)
-		}
-		tr.walked(nil, now, now.Add(500*time.Millisecond))
-		now = now.Add(500 * time.Millisecond)
 	}
 }

@@ -1,4 +1,5 @@
-package follow
+// Package glob finds the files that a pattern matches, as bash does with globstar set.
+package glob
 
 import (
 	"fmt"
@@ -8,32 +9,31 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// anyDepth, as a whole part of a glob, stands for a folder and all those below it.
-const anyDepth = "**"
+// AnyDepth, as a whole part of a glob, stands for a folder and all those below it.
+const AnyDepth = "**"
 
 // Watch is told of each folder before it is listed, and of the pattern that is looked for there.
 // A pattern that ends in a slash matches only folders.
 type Watch func(dir, pattern string)
 
-// hasWildcard reports whether name has a character that is special in a glob.
-func hasWildcard(name string) bool { return strings.ContainsAny(name, "*?[") }
+// HasWildcard reports whether name has a character that is special in a glob.
+func HasWildcard(name string) bool { return strings.ContainsAny(name, "*?[") }
 
-// IsGlob reports whether name has a wildcard, and is not the name of a file as it stands.
-func IsGlob(name string) bool {
-	if !hasWildcard(name) {
+// Is reports whether name has a wildcard, and is not the name of a file as it stands.
+func Is(name string) bool {
+	if !HasWildcard(name) {
 		return false
 	}
 	_, err := os.Lstat(name)
 	return err != nil
 }
 
-// CheckGlob returns an error if name can be neither a glob nor a file.
-func CheckGlob(name string) error {
+// Check returns an error if name can be neither a glob nor a file.
+func Check(name string) error {
 	if _, err := os.Lstat(name); err == nil {
 		return nil
 	}
@@ -45,10 +45,10 @@ func CheckGlob(name string) error {
 	return nil
 }
 
-// Glob returns the regular files that match pattern, in the order of their paths. Each is there once, whatever links to it.
-func Glob(pattern string) (paths []string) {
+// Files returns the regular files that match pattern, in the order of their paths. Each is there once, whatever links to it.
+func Files(pattern string) (paths []string) {
 	seen := map[[2]uint64]bool{}
-	for _, path := range glob(pattern, func(_, _ string) {}) {
+	for _, path := range Expand(pattern, func(_, _ string) {}) {
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() {
 			continue
@@ -62,36 +62,11 @@ func Glob(pattern string) (paths []string) {
 	return paths
 }
 
-// expand returns the paths that name stands for now, and has their folders watched.
-func (s *Set) expand(name string) []string {
-	if !IsGlob(name) {
-		s.watcher.watchDir(filepath.Dir(name), filepath.Base(name))
-		return []string{name}
-	}
-	excepted := func(path string) bool { return slices.Contains(s.Except, path) }
-	if !s.Follow {
-		return slices.DeleteFunc(Glob(name), excepted)
-	}
-	find := func() []string { return slices.DeleteFunc(glob(name, s.watcher.watchDir), excepted) }
-	if !slices.Contains(strings.Split(name, "/"), anyDepth) {
-		return find()
-	}
-	if s.trees[name] == nil {
-		s.trees[name] = &tree{}
-	}
-	t := s.trees[name]
-	if began := time.Now(); t.due(began) {
-		paths := find()
-		t.walked(paths, began, time.Now())
-	}
-	return t.paths
-}
-
-// glob is filepath.Glob with the habits of bash under globstar: [!a] negates,
+// Expand is filepath.Glob with the habits of bash under globstar: [!a] negates,
 // a wildcard matches no dot at the start, and ** is any depth. Braces are plain characters.
 // Only ** is left to doublestar, which would have to follow symbolic links for all wildcards or for none.
-func glob(pattern string, watch Watch) []string {
-	if filepath.Base(pattern) == anyDepth {
+func Expand(pattern string, watch Watch) []string {
+	if filepath.Base(pattern) == AnyDepth {
 		pattern += "/*"
 	}
 	return globParts(pattern, watch)
@@ -99,20 +74,20 @@ func glob(pattern string, watch Watch) []string {
 
 func globParts(pattern string, watch Watch) (paths []string) {
 	dirs, last := []string{filepath.Dir(pattern)}, strings.ReplaceAll(filepath.Base(pattern), "[!", "[^")
-	if IsGlob(dirs[0]) {
+	if Is(dirs[0]) {
 		dirs = globParts(dirs[0], watch)
 	}
-	if last == anyDepth {
+	if last == AnyDepth {
 		return foldersFrom(dirs, watch)
 	}
 	for _, dir := range dirs {
 		watch(dir, last)
-		if !hasWildcard(last) {
+		if !HasWildcard(last) {
 			paths = append(paths, filepath.Join(dir, last))
 			continue
 		}
-		for _, name := range listDir(dir) {
-			if matches(last, name) {
+		for _, name := range List(dir) {
+			if MatchName(last, name) {
 				paths = append(paths, filepath.Join(dir, name))
 			}
 		}
@@ -127,7 +102,7 @@ func foldersFrom(roots []string, watch Watch) []string {
 	seen := map[string]bool{}
 	for _, root := range roots {
 		// As for the shell, a folder that cannot be read is empty, so the walk cannot fail.
-		_ = doublestar.GlobWalk(watchedFolder{root, watch}, anyDepth, func(below string, entry fs.DirEntry) error {
+		_ = doublestar.GlobWalk(watchedFolder{root, watch}, AnyDepth, func(below string, entry fs.DirEntry) error {
 			isLink := entry.Type() == fs.ModeSymlink
 			if !entry.IsDir() && !isLink {
 				return nil
@@ -163,8 +138,8 @@ func (f watchedFolder) ReadDir(name string) ([]fs.DirEntry, error) {
 	return os.ReadDir(f.root + "/" + name)
 }
 
-// matches reports whether one part of a glob matches the name of a file.
-func matches(pattern, name string) bool {
+// MatchName reports whether one part of a glob matches the name of a file.
+func MatchName(pattern, name string) bool {
 	found, _ := filepath.Match(pattern, name)
 	return found && (!strings.HasPrefix(name, ".") || strings.HasPrefix(pattern, "."))
 }
@@ -172,13 +147,13 @@ func matches(pattern, name string) bool {
 // plainBraces escapes the braces that are not escaped yet, which doublestar would take for alternatives.
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
 
-// matchesPath reports whether a whole glob may have given path.
-func matchesPath(pattern, path string) bool {
-	return hasWildcard(pattern) && doublestar.MatchUnvalidated(plainBraces.Replace(pattern), path)
+// MatchPath reports whether a whole glob may have given path.
+func MatchPath(pattern, path string) bool {
+	return HasWildcard(pattern) && doublestar.MatchUnvalidated(plainBraces.Replace(pattern), path)
 }
 
-// listDir returns the names in a folder; as for the shell, one that cannot be read has none.
-func listDir(dir string) []string {
+// List returns the names in a folder; as for the shell, one that cannot be read has none.
+func List(dir string) []string {
 	f, err := os.Open(dir + "/.") // never a FIFO
 	if err != nil {
 		return nil
