@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/cli/formatflag"
 	"shellstreaming/internal/stage/source"
+	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -95,7 +96,7 @@ func (o *options) checkInput(t *cli.Tool) error {
 func (o *options) setInput(t *cli.Tool) (err error) {
 	o.Stdin, o.Stderr, o.Encoding = os.Stdin, os.Stderr, o.format.Encoding()
 	if t.Flags.Changed("gen") {
-		o.Generator, err = source.ParseGenerator(o.gen)
+		o.Generator, err = generate.Parse(o.gen)
 		if err != nil {
 			return cli.Usagef("--gen: %w", err)
 		}

@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/disk"
 )
 
 // keeper takes checkpoints, and keeps the last in the state file. A nil keeper does nothing.
 type keeper struct {
-	file *stateFile
+	file *statefile.File
 	head *stream.Head
 	// last is the state that the run started from, and notes go with it. resumed says that a file held them.
-	last    state
+	last    statefile.State
 	notes   []stream.Note
 	resumed bool
 	// files is nil for a generator.
@@ -69,7 +70,7 @@ type keeper struct {
 // flight is one mark, and what became of it.
 type flight struct {
 	// state is nil unless it is a checkpoint.
-	state *state
+	state *statefile.State
 	// closing says that the run waits for this mark, and stores it itself. mark is then set on its return.
 	closing bool
 	mark    *stream.Mark
@@ -89,11 +90,11 @@ type flight struct {
 
 // openKeeper locks and reads the state file, and refuses that of another job.
 func (s *run) openKeeper() (*keeper, error) {
-	now := job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
+	now := statefile.Job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
 	if g := s.Generator; g != nil {
-		now.Generator, now.Seed = g.spec, g.Seed
+		now.Generator, now.Seed = g.Spec, g.Seed
 	}
-	file, err := lockState(disk.OS{}, s.State)
+	file, err := statefile.Lock(disk.OS{}, s.State)
 	if err != nil {
 		return nil, err
 	}
@@ -102,13 +103,13 @@ func (s *run) openKeeper() (*keeper, error) {
 		file: file, thrift: stream.Thrift{Out: &s.stage.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
-	last, notes, err := file.load()
+	last, notes, err := file.Load()
 	k.notes, k.resumed = notes, last != nil
 	if k.resumed {
 		if g := s.Generator; g != nil && !g.Seeded {
 			g.Seed, now.Seed = last.Job.Seed, last.Job.Seed
 		}
-		switch how := last.Job.differs(now); {
+		switch how := last.Job.Differs(now); {
 		case how == "":
 			k.last = *last
 		case last.Shape == "": // that run never came to its first record
@@ -140,7 +141,7 @@ func (k *keeper) close() {
 		stream.CloseNotes(k.closing.mark.Notes)
 	}
 	stream.CloseNotes(k.notes)
-	k.file.close()
+	k.file.Close()
 }
 
 // resume opens the stream, hands the stages their notes, and stores what they answer before any record is sent.
@@ -155,7 +156,7 @@ func (s *run) resume() error {
 	} else {
 		// A queue counts the source from its first header on, so a restart must have the same ID.
 		st, _ := s.snapshot()
-		if err := k.file.save(st, nil); err != nil {
+		if err := k.file.Save(st, nil); err != nil {
 			return err
 		}
 	}
@@ -184,13 +185,13 @@ func (s *run) resume() error {
 	st, _ := s.snapshot()
 	if k.idle {
 		st.Ending = k.last.Ending
-		if err := k.file.save(st, slices.Concat(m.Notes, k.notes)); err != nil {
+		if err := k.file.Save(st, slices.Concat(m.Notes, k.notes)); err != nil {
 			return err
 		}
 		return errEnough
 	}
 	began := time.Now()
-	if err := k.file.save(st, m.Notes); err != nil {
+	if err := k.file.Save(st, m.Notes); err != nil {
 		return err
 	}
 	k.running, k.records, k.marked = true, out.records, out.records
@@ -212,9 +213,9 @@ func (s *run) resume() error {
 }
 
 // snapshot returns the state behind all that has been shipped, unless no run could go on from there.
-func (s *run) snapshot() (st *state, ok bool) {
+func (s *run) snapshot() (st *statefile.State, ok bool) {
 	k := s.keeper
-	st = &state{Job: k.last.Job, Shape: k.last.Shape, Numbering: *s.out.numbering, Records: s.out.records, Format: s.out.header.Format}
+	st = &statefile.State{Job: k.last.Job, Shape: k.last.Shape, Numbering: *s.out.numbering, Records: s.out.records, Format: s.out.header.Format}
 	if k.files == nil {
 		return st, true
 	}
@@ -261,7 +262,7 @@ func (k *keeper) store(ctx context.Context) {
 
 // save stores the checkpoint that f has brought back, and tells the outboxes.
 func (k *keeper) save(f *flight, m *stream.Mark) error {
-	if err := k.file.save(f.state, m.Notes); err != nil {
+	if err := k.file.Save(f.state, m.Notes); err != nil {
 		return err
 	}
 	k.head.Stored(m.Seq)
@@ -402,4 +403,8 @@ func (s *run) emptyOutboxes() error {
 		}
 	}
 	return nil
+}
+
+func (k *keeper) foreign(how string) error {
+	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.Paths()[0], how, statefile.StartOver)
 }

@@ -12,6 +12,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 )
 
@@ -27,15 +28,8 @@ import (
 // well. Those from before it get the prefix below.
 const rewindPrefix = "rewind:"
 
-// ending says that the last run was complete, and what it sent after its closing checkpoint.
-type ending struct {
-	// Length and Sum describe the text of that last record. It may be empty.
-	Length int64    `json:"length"`
-	Sum    frame.ID `json:"sum"`
-}
-
-func endingOf(rest []byte) *ending {
-	return &ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
+func endingOf(rest []byte) *statefile.Ending {
+	return &statefile.Ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
 }
 
 // chooseNotes parts the stored notes into those for the stages, and those that an idle run stores again.
@@ -74,7 +68,7 @@ func (s *run) nothingNew() bool {
 }
 
 // hasOnly reports whether the files have nothing left to read but the text that e describes.
-func (t *tracker) hasOnly(e ending) bool {
+func (t *tracker) hasOnly(e statefile.Ending) bool {
 	var length int64
 	sum := xxhash.New()
 	for _, f := range t.set.Files() {
@@ -91,7 +85,7 @@ func (t *tracker) hasOnly(e ending) bool {
 			return false
 		}
 	}
-	return e == ending{Length: length, Sum: frame.ID(sum.Sum64())}
+	return e == statefile.Ending{Length: length, Sum: frame.ID(sum.Sum64())}
 }
 
 // beingWritten reports whether f ends in half a line that its writer has yet to
@@ -212,7 +206,7 @@ func (s *run) storeEnding() error {
 	}
 	st := *closed.state
 	st.Ending = endingOf(s.rest)
-	return k.file.save(&st, notes)
+	return k.file.Save(&st, notes)
 }
 
 func holds(notes []stream.Note) bool {

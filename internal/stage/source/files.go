@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -213,4 +214,15 @@ func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int
 			s.Progress.Show(progress())
 		}
 	}
+}
+
+func cleanNames(names []string) (clean []string) {
+	for _, name := range names {
+		// Behind a symbolic link, .. does not undo the step before it.
+		if !strings.Contains(name, "..") {
+			name = filepath.Clean(name)
+		}
+		clean = append(clean, name)
+	}
+	return clean
 }

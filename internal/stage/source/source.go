@@ -14,6 +14,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/stream"
 )
 
@@ -25,7 +26,7 @@ type Config struct {
 	// Command is a program and its arguments. It gets Stdin unless that is a terminal, and Stderr.
 	Command   []string
 	Stderr    io.Writer
-	Generator *Generator
+	Generator *generate.Generator
 
 	// Follow goes on as Files, which are then globs, grow and rotate; or starts Command again.
 	Follow, FromEnd bool

@@ -34,7 +34,7 @@ func (s *run) track() (err error) {
 	}
 	var last follow.Snapshot
 	if s.keeper != nil {
-		last, cfg.Except = s.keeper.last.Snapshot, s.keeper.file.paths()
+		last, cfg.Except = s.keeper.last.Snapshot, s.keeper.file.Paths()
 	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
 	t.set, err = follow.NewSet(cfg, last)

@@ -1,4 +1,4 @@
-package source
+package statefile
 
 import (
 	"encoding/binary"
@@ -40,8 +40,8 @@ const (
 	receiptSize  = frame.HeadSize + 8
 )
 
-// startOver is the cure for a state file that is of no use.
-const startOver = "to start from the beginning, remove it and the pipeline's output"
+// StartOver is the cure for a state file that is of no use.
+const StartOver = "to start from the beginning, remove it and the pipeline's output"
 
 func writeLog(to io.Writer, notes []stream.Note) error {
 	w := frame.NewWriter(to)
@@ -60,7 +60,7 @@ func writeCheckpoint(w *frame.Writer, notes []stream.Note) error {
 }
 
 // readState returns errors that go on from the file's name.
-func readState(in *io.SectionReader) (*state, []stream.Note, error) {
+func readState(in *io.SectionReader) (*State, []stream.Note, error) {
 	notes, err := readLog(in)
 	if err != nil {
 		return nil, nil, err
@@ -69,7 +69,7 @@ func readState(in *io.SectionReader) (*state, []stream.Note, error) {
 		return nil, notes, damaged(errors.New("a note is missing"))
 	}
 	defer notes[0].Data.Close()
-	st := new(state)
+	st := new(State)
 	text, err := notes[0].Text()
 	if err == nil {
 		err = json.NewDecoder(text).Decode(st)
@@ -80,7 +80,7 @@ func readState(in *io.SectionReader) (*state, []stream.Note, error) {
 	return st, notes[1:], nil
 }
 
-func damaged(how error) error { return fmt.Errorf("is damaged (%w); %s", how, startOver) }
+func damaged(how error) error { return fmt.Errorf("is damaged (%w); %s", how, StartOver) }
 
 // readLog returns the notes of the last checkpoint, with their pieces joined.
 func readLog(in *io.SectionReader) ([]stream.Note, error) {
@@ -119,9 +119,9 @@ func readStart(in *io.SectionReader) (start, synced int64, err error) {
 	text, found := strings.CutPrefix(line, stateMagic)
 	switch version, err := strconv.Atoi(text); {
 	case n == 0:
-		return 0, 0, errors.New("is empty, which ss-source never leaves it; " + startOver)
+		return 0, 0, errors.New("is empty, which ss-source never leaves it; " + StartOver)
 	case !found || err != nil || version < 1:
-		return 0, 0, errors.New("is damaged, or is some other file; name another, or, " + startOver)
+		return 0, 0, errors.New("is damaged, or is some other file; name another, or, " + StartOver)
 	case version > stateVersion:
 		return 0, 0, fmt.Errorf("has version %d, and this ss-source reads version %d; upgrade shellstreaming", version, stateVersion)
 	case version == 1:

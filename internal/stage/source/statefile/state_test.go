@@ -1,4 +1,4 @@
-package source
+package statefile
 
 import (
 	"encoding/json"
@@ -14,10 +14,10 @@ import (
 	"shellstreaming/internal/sys/disk/disktest"
 )
 
-func sampleState(records uint64) *state {
+func sampleState(records uint64) *State {
 	format := json.RawMessage(`{"syntax":"lines","zone":"UTC"}`)
-	return &state{
-		Job:       job{Names: []string{"app.log"}, Format: format},
+	return &State{
+		Job:       Job{Names: []string{"app.log"}, Format: format},
 		Shape:     "ss-source | ss-sink",
 		Numbering: stream.Numbering{Origin: frame.Origin{Source: 7, ID: 7, Epoch: 1, Base: 1}, Next: records + 1},
 		Records:   records, Format: format,
@@ -33,9 +33,9 @@ func sampleState(records uint64) *state {
 const sampleHash = 0xc2ce5913400ea6e6
 
 // load returns the state, and the text of its one note.
-func load(t *testing.T, f *stateFile) (*state, string) {
+func load(t *testing.T, f *File) (*State, string) {
 	t.Helper()
-	st, notes, err := f.load()
+	st, notes, err := f.Load()
 	if err != nil || len(notes) != 1 {
 		t.Fatalf("%d notes, %v", len(notes), err)
 	}
@@ -57,7 +57,7 @@ func TestStateOfVersion1GoesOn(t *testing.T) {
 	if err := disk.Replace(sim, "state", sample); err != nil {
 		t.Fatal(err)
 	}
-	st, note := load(t, &stateFile{fsys: sim, path: "state"})
+	st, note := load(t, &File{fsys: sim, path: "state"})
 	if !reflect.DeepEqual(st, sampleState(2)) || note != "a note" {
 		t.Fatalf("%+v, %q", st, note)
 	}

@@ -1,4 +1,5 @@
-package source
+// Package generate makes the records of ss-source --gen.
+package generate
 
 import (
 	"fmt"
@@ -7,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 )
 
@@ -17,25 +17,25 @@ type Generator struct {
 	Seed   uint64
 	Seeded bool
 
-	spec   string
+	Spec   string
 	format *record.Format
-	next   func(dst []byte, number uint64) []byte
+	Append func(dst []byte, number uint64) []byte
 	pcg    rand.PCG
 	rand   *rand.Rand
 }
 
-// ParseGenerator returns the generator that the value of --gen names.
-func ParseGenerator(spec string) (*Generator, error) {
-	g := &Generator{Seed: rand.Uint64(), spec: spec, format: record.Column("n", record.Type{Kind: record.Int})}
+// Parse returns the generator that the value of --gen names.
+func Parse(spec string) (*Generator, error) {
+	g := &Generator{Seed: rand.Uint64(), Spec: spec, format: record.Column("n", record.Type{Kind: record.Int})}
 	g.rand = rand.New(&g.pcg)
 	switch kind, bounds, _ := strings.Cut(spec, ":"); {
 	case spec == "seq":
-		g.next = func(dst []byte, number uint64) []byte { return strconv.AppendUint(dst, number, 10) }
+		g.Append = func(dst []byte, number uint64) []byte { return strconv.AppendUint(dst, number, 10) }
 	case spec == "sentence":
-		g.format, g.next = record.Lines(), g.sentence
+		g.format, g.Append = record.Lines(), g.sentence
 	case spec == "time":
 		g.format = record.Column("time", record.Type{Kind: record.Time})
-		g.next = func(dst []byte, _ uint64) []byte {
+		g.Append = func(dst []byte, _ uint64) []byte {
 			return time.Now().UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000000Z")
 		}
 	case kind == "int":
@@ -45,7 +45,7 @@ func ParseGenerator(spec string) (*Generator, error) {
 		if err1 != nil || err2 != nil || least > most {
 			return nil, fmt.Errorf("%q is not int:MIN:MAX with whole numbers, the lesser first, as in int:1:6", spec)
 		}
-		g.next = func(dst []byte, number uint64) []byte {
+		g.Append = func(dst []byte, number uint64) []byte {
 			return strconv.AppendInt(dst, g.between(number, least, most), 10)
 		}
 	default:
@@ -81,39 +81,4 @@ func (g *Generator) sentence(dst []byte, number uint64) []byte {
 		dst = append(append(dst, words[chance.IntN(len(words))]...), ' ')
 	}
 	return dst[:len(dst)-1]
-}
-
-// generate passes on the generator's records.
-func (s *run) generate() error {
-	const longest = 128 // bytes of a record
-	s.out.header.OneInput = true
-	if s.Max != Unlimited && s.Rate == 0 {
-		s.out.header.Size = s.Max // each record has a byte at least
-	}
-	if err := s.start(); err != nil {
-		return err
-	}
-	in := &input{name: "gen"}
-	for {
-		before := s.slept
-		limit, err := s.allowance()
-		if err != nil {
-			return err
-		}
-		if s.Generator.spec == "time" { // the clock is a live input
-			s.out.live = true
-			s.out.waited += s.slept - before
-		}
-		recs, first := frame.Records{Data: s.buf[:0]}, s.out.records
-		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {
-			recs.Data = append(s.Generator.next(recs.Data, first+uint64(recs.Count)), '\n')
-		}
-		s.pace.sent += recs.Count
-		if err := s.out.add(in, span{Records: recs, line: first + 1, exact: true, follows: true}); err != nil {
-			return err
-		}
-		if err := s.tick(); err != nil {
-			return err
-		}
-	}
 }

@@ -1,4 +1,5 @@
-package source
+// Package statefile stores the checkpoints of ss-source --state, so that a crash leaves the last or the one before.
+package statefile
 
 import (
 	"encoding/binary"
@@ -22,8 +23,8 @@ const (
 	stateSlack = 64 << 10
 )
 
-// stateFile is a state file that this process has locked. stateformat.go has its layout.
-type stateFile struct {
+// File is a state file that this process has locked. format.go has its layout.
+type File struct {
 	fsys disk.FS
 	path string
 	lock io.Closer
@@ -37,32 +38,32 @@ type stateFile struct {
 	pieces delta.Encoder
 }
 
-func lockState(fsys disk.FS, path string) (*stateFile, error) {
+func Lock(fsys disk.FS, path string) (*File, error) {
 	lock, err := fsys.Lock(path + lockSuffix)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the state file %s is in use by another ss-source; stop that one, or give each pipeline its own", path)
 	} else if err != nil {
-		return nil, named("the state file "+path, err)
+		return nil, fileError("the state file "+path, err)
 	}
-	return &stateFile{fsys: fsys, path: filepath.Clean(path), lock: lock}, nil
+	return &File{fsys: fsys, path: filepath.Clean(path), lock: lock}, nil
 }
 
-func (f *stateFile) paths() []string {
+func (f *File) Paths() []string {
 	return []string{f.path, f.path + lockSuffix, f.path + disk.TempSuffix}
 }
 
-// load returns nil if there is no file yet.
-func (f *stateFile) load() (*state, []stream.Note, error) {
+// Load returns nil if there is no file yet.
+func (f *File) Load() (*State, []stream.Note, error) {
 	file, err := f.fsys.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	} else if err != nil {
-		return nil, nil, named("the state file "+f.path, err)
+		return nil, nil, fileError("the state file "+f.path, err)
 	}
 	defer file.Close()
 	size, err := file.Size()
 	if err != nil {
-		return nil, nil, named("the state file "+f.path, err)
+		return nil, nil, fileError("the state file "+f.path, err)
 	}
 	st, notes, err := readState(io.NewSectionReader(file, 0, size))
 	if err != nil {
@@ -72,21 +73,21 @@ func (f *stateFile) load() (*state, []stream.Note, error) {
 	return st, notes, nil
 }
 
-// save stores a checkpoint, durably. After an error or a crash, the file holds that one or the one before.
+// Save stores a checkpoint, durably. After an error or a crash, the file holds that one or the one before.
 // Those of the notes that are pieces must go on from the last call's.
-func (f *stateFile) save(st *state, notes []stream.Note) error {
+func (f *File) Save(st *State, notes []stream.Note) error {
 	own, err := stream.NextPiece(&f.pieces, &frame.Note{Key: stateKey}, func(w io.Writer) error { return json.NewEncoder(w).Encode(st) })
 	if err == nil {
 		err = f.store(append([]stream.Note{own}, notes...))
 		own.Data.Close()
 	}
 	if err != nil {
-		return fmt.Errorf("%w; when that is mended, the same command goes on from the last checkpoint", named("cannot write the state file "+f.path, err))
+		return fmt.Errorf("%w; when that is mended, the same command goes on from the last checkpoint", fileError("cannot write the state file "+f.path, err))
 	}
 	return nil
 }
 
-func (f *stateFile) store(notes []stream.Note) error {
+func (f *File) store(notes []stream.Note) error {
 	lengths := map[string]int64{}
 	var added, needed int64
 	for _, n := range notes {
@@ -109,7 +110,7 @@ func (f *stateFile) store(notes []stream.Note) error {
 }
 
 // inPlace reports whether the path still leads to the log. If someone has removed that, it is made again.
-func (f *stateFile) inPlace() bool {
+func (f *File) inPlace() bool {
 	file, err := f.fsys.Open(f.path)
 	if err != nil {
 		return false
@@ -120,7 +121,7 @@ func (f *stateFile) inPlace() bool {
 }
 
 // add puts a checkpoint at the end of the log.
-func (f *stateFile) add(notes []stream.Note) error {
+func (f *File) add(notes []stream.Note) error {
 	end := io.NewOffsetWriter(f.log, f.size)
 	w := frame.NewWriter(end)
 	if err := writeCheckpoint(w, notes); err != nil {
@@ -138,7 +139,7 @@ func (f *stateFile) add(notes []stream.Note) error {
 }
 
 // replace starts a new log, with only what this checkpoint needs of the old one.
-func (f *stateFile) replace(notes []stream.Note) error {
+func (f *File) replace(notes []stream.Note) error {
 	var old []stream.Note
 	if slices.ContainsFunc(notes, func(n stream.Note) bool { return n.At > 0 }) {
 		var err error
@@ -172,9 +173,17 @@ func (f *stateFile) replace(notes []stream.Note) error {
 	return err
 }
 
-func (f *stateFile) close() {
+func (f *File) Close() {
 	if f.log != nil {
 		_ = f.log.Close()
 	}
 	_ = f.lock.Close()
+}
+
+// fileError puts what before an error, in place of the system call and its path.
+func fileError(what string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }

@@ -1,4 +1,4 @@
-package source
+package statefile
 
 import (
 	"bytes"
@@ -18,14 +18,14 @@ import (
 
 // history saves numbered checkpoints, as a pipeline with one window does.
 type history struct {
-	*stateFile
+	*File
 	window delta.Encoder
 	// outbox is the size of a second note, which only odd checkpoints have.
 	outbox int
 }
 
 func newHistory(fsys disk.FS, outbox int) *history {
-	return &history{stateFile: &stateFile{fsys: fsys, path: "d/state"}, outbox: outbox}
+	return &history{File: &File{fsys: fsys, path: "d/state"}, outbox: outbox}
 }
 
 // windowAt is the note of checkpoint n. Each has a line more than the last.
@@ -48,7 +48,7 @@ func (h *history) save(n uint64) error {
 		_, _ = notes[1].Data.Write(make([]byte, h.outbox))
 	}
 	defer stream.CloseNotes(notes)
-	return h.stateFile.save(sampleState(n), notes)
+	return h.File.Save(sampleState(n), notes)
 }
 
 // saveUpTo returns the last checkpoint that was saved.
@@ -64,7 +64,7 @@ func (h *history) saveUpTo(last uint64) (uint64, error) {
 // stored returns the number of the checkpoint that a restart finds, and checks that it is whole.
 func stored(t *testing.T, fsys disk.FS, outbox int) uint64 {
 	t.Helper()
-	st, notes, err := newHistory(fsys, 0).load()
+	st, notes, err := newHistory(fsys, 0).Load()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,10 +138,10 @@ func TestPieceOutOfTurnIsRefused(t *testing.T) {
 	sim := disktest.New()
 	h := newHistory(sim, 0)
 	_, _ = h.saveUpTo(3)
-	file := h.stateFile
-	h.stateFile = newHistory(disktest.New(), 0).stateFile
+	file := h.File
+	h.File = newHistory(disktest.New(), 0).File
 	_ = h.save(4)
-	h.stateFile = file
+	h.File = file
 	if err := h.save(5); err == nil || stored(t, sim, 0) != 3 {
 		t.Error(err)
 	}
@@ -162,7 +162,7 @@ func TestStateOfVersion2Opens(t *testing.T) {
 	}
 }
 
-func readBytes(data []byte) (*state, error) {
+func readBytes(data []byte) (*State, error) {
 	st, notes, err := readState(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 	stream.CloseNotes(notes)
 	return st, err

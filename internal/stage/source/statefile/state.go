@@ -1,4 +1,4 @@
-package source
+package statefile
 
 import (
 	"bytes"
@@ -6,30 +6,51 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/rotation"
 )
 
-func cleanNames(names []string) (clean []string) {
-	for _, name := range names {
-		// Behind a symbolic link, .. does not undo the step before it.
-		if !strings.Contains(name, "..") {
-			name = filepath.Clean(name)
-		}
-		clean = append(clean, name)
-	}
-	return clean
+// State is a checkpoint, less its notes. Its keys never change.
+type State struct {
+	Job Job `json:"job"`
+	// Shape is the tools on the way to each tail. It is empty until they have been heard from.
+	Shape     string           `json:"shape"`
+	Numbering stream.Numbering `json:"numbering"`
+	// Records is how many have been sent, and Format the format of the last.
+	Records uint64          `json:"records"`
+	Format  json.RawMessage `json:"format,omitempty"`
+	// Ending is set if the notes include those from the end of a complete run.
+	Ending *Ending `json:"ending,omitempty"`
+	follow.Snapshot
 }
 
-// differs says how the job that was differs from now, if in any way that matters.
+// Job is what a source was told to read.
+type Job struct {
+	Names     []string        `json:"names,omitempty"`
+	Generator string          `json:"generator,omitempty"`
+	Seed      uint64          `json:"seed,string,omitempty"`
+	Format    json.RawMessage `json:"format"`
+	Encoding  string          `json:"encoding,omitempty"`
+}
+
+// Ending says that the last run was complete, and what it sent after its closing checkpoint.
+type Ending struct {
+	// Length and Sum describe the text of that last record. It may be empty.
+	Length int64    `json:"length"`
+	Sum    frame.ID `json:"sum"`
+}
+
+// Differs says how the job that was differs from now, if in any way that matters.
 // Names may be added, and those of deleted files dropped, as the shell's globs do.
-func (was job) differs(now job) string {
+func (was Job) Differs(now Job) string {
 	named := make(map[string]bool, len(now.Names))
 	// Between a rotation and the next write, a glob matches none but the rotated names.
 	families := map[string]bool{}
@@ -76,8 +97,4 @@ func sameFormat(was, now []byte) bool {
 	}
 	before.Zone = after.Zone
 	return reflect.DeepEqual(before, after)
-}
-
-func (k *keeper) foreign(how string) error {
-	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.path, how, startOver)
 }
