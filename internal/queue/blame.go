@@ -14,8 +14,8 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// longestMessage bounds the error that a queue keeps, in characters.
-const longestMessage = 1000
+// LongestMessage bounds the error that a queue keeps, in characters.
+const LongestMessage = 1000
 
 // witness holds what it takes to tell a queue why its reader has failed. A failed
 // stage does not wait for its Source, so this is read while Run may still be going.
@@ -60,7 +60,7 @@ func (w *witness) failure() *Failure {
 		return new(Failure)
 	}
 	end := w.head.Failure()
-	f := &Failure{Message: fmt.Sprintf("%.*s", longestMessage, end.Message), Blame: end.Blame}
+	f := &Failure{Message: fmt.Sprintf("%.*s", LongestMessage, end.Message), Blame: end.Blame}
 	if f.Blame == nil || f.Blame.Own() {
 		return f
 	}

@@ -147,3 +147,27 @@ type Describer interface {
 	// Describe names the tools of the reader's pipeline, as a mark's Shape does.
 	Describe(shape string)
 }
+
+// Failure is why a reader's pipeline has failed. Its JSON form is sent and stored.
+type Failure struct {
+	Message string `json:"message,omitempty"`
+	// Blame is nil if no tool could say, as when one was killed. The back end then
+	// counts the reader's death against the batch that is being tried, if one is.
+	// Its Window is set only for a window that this pipeline has made.
+	Blame *frame.Blame `json:"blame,omitempty"`
+	// Ticket is set if the records that are blamed are a batch that went out alone.
+	Ticket Ticket `json:"ticket,omitempty"`
+}
+
+// Suspicious reports whether the reader's batches should go out alone from now on.
+func (f *Failure) Suspicious() bool { return f.Blame == nil || !f.Blame.Own() }
+
+// InWindow reports whether a window is blamed. The reader's batches must then stay
+// with its notes, so that its successor makes the same window of the same records.
+func (f *Failure) InWindow() bool { return f.Blame != nil && f.Blame.Window != frame.WindowID{} }
+
+// RemoveCure is the cure for a queue that is in the way.
+const RemoveCure = "remove it with ss-hub rm (on NATS, ss-route --nats-rm)"
+
+// MaxRanges bounds the ranges of a strand, which has gaps for good if its stream is dealt to several queues.
+const MaxRanges = 10_000

@@ -85,7 +85,7 @@ func (s *settler) start() error {
 		if s.head != nil && !n.Given {
 			own, s.gathers = append(own, n), s.gathers || n.Holds
 		} else if n.Holds {
-			return fmt.Errorf("an earlier reader of queue %s left records in a stage (%s) that this pipeline lacks; run the same pipeline again, or %s", s.options.Queue, n.Key, removeIt)
+			return fmt.Errorf("an earlier reader of queue %s left records in a stage (%s) that this pipeline lacks; run the same pipeline again, or %s", s.options.Queue, n.Key, RemoveCure)
 		}
 	}
 	s.started, s.notes = true, len(own) > 0

@@ -113,7 +113,7 @@ func (s *Sink) check(b *frame.Batch) error {
 		return fmt.Errorf("two inputs stand for the same records, and queue %s would drop one as a repeat; copy a stream with ss-split --copy, not with tee or by reading a file of frames twice", s.options.Queue)
 	}
 	sent.Add(b.Place.Range)
-	s.sent[key] = sent[max(0, len(sent)-maxRanges):]
+	s.sent[key] = sent[max(0, len(sent)-MaxRanges):]
 	return nil
 }
 

@@ -251,7 +251,7 @@ func (s *Source) finish(e Event) (frame.End, error) {
 	// What a writer printed may be long gone from the screen.
 	e.End.Shown = ""
 	if e.Late {
-		late := fmt.Errorf("queue %s had already ended, and an earlier reader has had all of it; give each run its own SS_JOB, or %s", s.options.Queue, removeIt)
+		late := fmt.Errorf("queue %s had already ended, and an earlier reader has had all of it; give each run its own SS_JOB, or %s", s.options.Queue, RemoveCure)
 		if s.options.Whole {
 			return frame.End{}, late
 		}

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 func TestShortAnnouncementsMakeTheSameBooks(t *testing.T) {
 	newWorld := func() *world {
-		w := &world{t: t, rng: rand.New(rand.NewPCG(1, 0)), state: &state{Books: queue.Books{Queue: "q"}}}
+		w := &world{t: t, rng: rand.New(rand.NewPCG(1, 0)), state: &state{Books: books.Books{Queue: "q"}}}
 		w.say(1, step{Join: &join{Writer: true}})
 		return w
 	}

@@ -13,13 +13,12 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/sys/backoff"
 
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
-
-	"shellstreaming/internal/queue"
 )
 
 // The kinds of message in a log: the last word of the subject.
@@ -52,7 +51,7 @@ type replica struct {
 }
 
 func newReplica(q *streams) *replica {
-	return &replica{q: q, state: &state{Books: queue.Books{Queue: q.name, Scope: q.scope}}, changed: make(chan struct{})}
+	return &replica{q: q, state: &state{Books: books.Books{Queue: q.name, Scope: q.scope}}, changed: make(chan struct{})}
 }
 
 // look returns the present state of a queue, without joining it.

@@ -10,7 +10,7 @@ import (
 	"shellstreaming/internal/sys/backoff"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 // awaitTakers holds up a writer's end. A worker that reads with --no-wait acknowledges a batch
@@ -23,7 +23,7 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 	}
 	strike := func(s *state) {
 		unheard = slices.DeleteFunc(unheard, func(share frame.ID) bool {
-			return slices.ContainsFunc(s.Books.Feeds, func(e *queue.FeedEntry) bool { return e.Reader == share })
+			return slices.ContainsFunc(s.Books.Feeds, func(e *books.FeedEntry) bool { return e.Reader == share })
 		})
 	}
 	b := w.q.b

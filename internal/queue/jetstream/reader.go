@@ -14,6 +14,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/stream"
 )
 
@@ -39,7 +40,7 @@ type reader struct {
 type plan struct {
 	event queue.Event
 	item  *item
-	shape queue.Shape
+	shape books.Shape
 }
 
 type download struct {
@@ -159,7 +160,7 @@ func (r *reader) plan() error {
 			if i < len(me.Held) {
 				want = me.Held[i].Shape
 			} else if shape < 0 { // the first that has a format, so that the pipeline can check its fields
-				want = slices.IndexFunc(s.Shapes, func(sh queue.Shape) bool { return len(sh.Format) > 0 })
+				want = slices.IndexFunc(s.Shapes, func(sh books.Shape) bool { return len(sh.Format) > 0 })
 			}
 			if want >= 0 && want < len(s.Shapes) {
 				p.shape = s.Shapes[want]

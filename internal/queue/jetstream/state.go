@@ -6,6 +6,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 // state is all that is known of a queue after the message At of its log. It
@@ -17,8 +18,8 @@ type state struct {
 	Snapshot uint64 `json:"snapshot,omitempty"`
 	Since    int    `json:"since,omitempty"`
 
-	Books  queue.Books   `json:"books"`
-	Shapes []queue.Shape `json:"shapes,omitempty"`
+	Books  books.Books   `json:"books"`
+	Shapes []books.Shape `json:"shapes,omitempty"`
 	Ended  bool          `json:"ended,omitempty"`
 
 	Waiting      []*item `json:"waiting,omitempty"`
@@ -255,10 +256,10 @@ func (s *state) judge(m *member, f *queue.Failure, mayDefer bool) {
 	verdict := s.Books.Judge(f, m.Reader.MaxDeliveries, others && !m.Reader.Exclusive && !holds(m.Notes))
 	switch it := m.held(f.Ticket); {
 	case it == nil || it.Dead:
-	case verdict == queue.Bury:
+	case verdict == books.Bury:
 		it.Dead = true
 		s.Books.Dead++
-	case verdict == queue.Defer:
+	case verdict == books.Defer:
 		m.Held = slices.DeleteFunc(m.Held, func(other *item) bool { return other == it })
 		it.Ticket, it.Trying = 0, false
 		s.Waiting, s.WaitingBytes = append(s.Waiting, it), s.WaitingBytes+it.Size

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 // world drives a state with members that write, read, repeat themselves and die at random.
@@ -88,7 +88,7 @@ func (w *world) read(m *member, windowed bool) {
 }
 
 func runWorld(t *testing.T, seed uint64, batches uint64) *world {
-	w := &world{t: t, rng: rand.New(rand.NewPCG(seed, 0)), state: &state{Books: queue.Books{Queue: "q"}}, chunks: map[uint64]bool{}, acked: map[uint64]int{}}
+	w := &world{t: t, rng: rand.New(rand.NewPCG(seed, 0)), state: &state{Books: books.Books{Queue: "q"}}, chunks: map[uint64]bool{}, acked: map[uint64]int{}}
 	exclusive, windowed := seed%2 == 0, seed%3 == 0
 	feeds := []frame.Feed{{ID: "source", Sources: 1}}
 	w.say(1, step{Join: &join{Lease: time.Hour, Writer: true}}, step{Announce: &announce{Header: frame.Header{Format: []byte(`{"syntax":"lines"}`), Feeds: feeds}}})
@@ -151,7 +151,7 @@ func TestEachBatchIsFinishedOnceBeforeTheEnd(t *testing.T) {
 			t.Fatalf("seed %d: chunks %v, but the state knows %v and %d bytes", seed, w.chunks, trash, w.state.WaitingBytes)
 		}
 		// A newcomer that starts from a snapshot, wherever it was taken, agrees.
-		other, cut := &state{Books: queue.Books{Queue: "q"}}, w.rng.IntN(len(w.log))
+		other, cut := &state{Books: books.Books{Queue: "q"}}, w.rng.IntN(len(w.log))
 		for i, text := range w.log {
 			err := other.enter(kindSteps, text)
 			if i == cut && err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 // message is the steps of one member. It counts only if it is that member's
@@ -145,8 +146,8 @@ func (s *state) announce(m *member, a *announce) {
 		m.Refused = err.Error()
 		return
 	}
-	shape := queue.ShapeOf(&a.Header)
-	m.Shape = slices.IndexFunc(s.Shapes, func(o queue.Shape) bool {
+	shape := books.ShapeOf(&a.Header)
+	m.Shape = slices.IndexFunc(s.Shapes, func(o books.Shape) bool {
 		return bytes.Equal(o.Format, shape.Format) && o.Windowed == shape.Windowed && o.MaxRecord == shape.MaxRecord
 	})
 	if m.Shape < 0 {

@@ -15,6 +15,7 @@ import (
 
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
 )
@@ -111,7 +112,7 @@ func (f fatal) Unwrap() error { return f.error }
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
-func (refusal) Unwrap() error   { return queue.ErrRefused }
+func (refusal) Unwrap() error   { return books.ErrRefused }
 
 // later is a hub's word that it cannot serve a client yet.
 type later string

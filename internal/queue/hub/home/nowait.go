@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
 // A worker that reads with --no-wait acknowledges a batch before its result is in
@@ -23,7 +23,7 @@ func (q *state) noteTaker(r *reader) {
 // heardOf reports whether a share has come to any queue.
 func (h *Home) heardOf(share frame.ID) bool {
 	for _, q := range h.queues {
-		if slices.ContainsFunc(q.Books.Feeds, func(e *queue.FeedEntry) bool { return e.Reader == share }) {
+		if slices.ContainsFunc(q.Books.Feeds, func(e *books.FeedEntry) bool { return e.Reader == share }) {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 )
 
@@ -356,10 +357,10 @@ func (q *state) judge(r *reader, f *queue.Failure) {
 	q.saveHead()
 	switch e := r.held[f.Ticket]; {
 	case e == nil || e.Holder == 0:
-	case verdict == queue.Bury:
+	case verdict == books.Bury:
 		e.trying = false
 		q.bury(e)
-	case verdict == queue.Defer:
+	case verdict == books.Defer:
 		q.h.next++
 		e.deferred = q.h.next
 	}

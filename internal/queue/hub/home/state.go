@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/sys/delta"
 )
@@ -17,8 +18,8 @@ import (
 // head is what is stored of a queue, beside its batches and readers.
 type head struct {
 	ID     frame.ID      `json:"id"`
-	Books  queue.Books   `json:"books"`
-	Shapes []queue.Shape `json:"shapes,omitempty"`
+	Books  books.Books   `json:"books"`
+	Shapes []books.Shape `json:"shapes,omitempty"`
 	// Read says that the queue has had a reader.
 	Read  bool `json:"read,omitempty"`
 	Ended bool `json:"ended,omitempty"`
@@ -85,7 +86,7 @@ type state struct {
 
 func newState(h *Home, name string) *state {
 	q := &state{h: h, name: name, entries: map[queue.Ticket]*entry{}, pieces: delta.Encoder{Grain: headGrain}}
-	q.ID, q.Books = frame.NewID(), queue.Books{Queue: name, Scope: h.id.String()}
+	q.ID, q.Books = frame.NewID(), books.Books{Queue: name, Scope: h.id.String()}
 	h.queues[name] = q
 	return q
 }
@@ -198,8 +199,8 @@ func (q *state) blobsOn(hub frame.ID) (ids []wire.BlobID) {
 }
 
 // intern returns the number of a shape.
-func (q *state) intern(s queue.Shape) int {
-	i := slices.IndexFunc(q.Shapes, func(t queue.Shape) bool {
+func (q *state) intern(s books.Shape) int {
+	i := slices.IndexFunc(q.Shapes, func(t books.Shape) bool {
 		return bytes.Equal(s.Format, t.Format) && s.Windowed == t.Windowed && s.MaxRecord == t.MaxRecord
 	})
 	if i < 0 {
@@ -208,9 +209,9 @@ func (q *state) intern(s queue.Shape) int {
 	return i + 1
 }
 
-func (q *state) shape(n int) queue.Shape {
+func (q *state) shape(n int) books.Shape {
 	if n < 1 || n > len(q.Shapes) {
-		return queue.Shape{}
+		return books.Shape{}
 	}
 	return q.Shapes[n-1]
 }

@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 )
 
@@ -186,7 +187,7 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 			q.dismiss(q.failure())
 			return false
 		}
-		w.header, w.shape, q.lostWriter = m.Header, q.intern(queue.ShapeOf(m.Header)), false
+		w.header, w.shape, q.lostWriter = m.Header, q.intern(books.ShapeOf(m.Header)), false
 		if len(q.Shapes) != shapes && version == q.Books.Version && len(m.Header.Format) > 0 {
 			q.Books.Version++ // readers that have no format yet are told it
 		}

@@ -1,4 +1,6 @@
-package queue
+// Package books keeps a queue's books: who writes to it, which batches it has seen, when it ends, and which
+// batches it gives up on. They are a state machine with no I/O and no clock, which every back end runs and stores.
+package books
 
 import (
 	"cmp"
@@ -9,6 +11,7 @@ import (
 	"strings"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
 )
 
 // Books is what a queue knows of its writers: which sources and branches feed
@@ -91,7 +94,7 @@ type Shape struct {
 func ShapeOf(h *frame.Header) Shape { return Shape{h.Format, h.Windowed, h.MaxRecord} }
 
 // Announce enters a writer's header. An error is for that writer; Failure may have been set too.
-func (b *Books) Announce(o WriterOptions, h *frame.Header) error {
+func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 	if err := b.Err(); err != nil || b.Finished() {
 		// A late writer is refused only when it has new records.
 		return err
@@ -177,9 +180,6 @@ func (b *Books) digest() [7]int {
 	return [7]int{b.Expected(), n, b.Parts, len(b.Feeds), len(b.Lanes), len(b.Strands), awaited}
 }
 
-// removeIt is the cure for a queue that is in the way.
-const removeIt = "remove it with ss-hub rm (on NATS, ss-route --nats-rm)"
-
 // ErrRefused is wrapped by every error of Admit.
 var ErrRefused = errors.New("refused a batch")
 
@@ -199,7 +199,7 @@ func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
 	case some:
 		return false, fmt.Errorf("queue %s %w: another worker has done a part of it since this one's lease passed", b.Queue, ErrRefused)
 	case b.Finished():
-		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, declare all writers with --sources, or %s", b.Queue, ErrRefused, removeIt)
+		return false, fmt.Errorf("queue %s %w: the queue has ended; give each run its own SS_JOB, declare all writers with --sources, or %s", b.Queue, ErrRefused, queue.RemoveCure)
 	}
 	b.strand(p).Seen.Add(p.Range)
 	if b.Stalled && !empty {
@@ -224,8 +224,8 @@ func (b *Books) Finish(h *frame.Header, end frame.End) {
 	b.Trouble, b.Stalled = "", end.Status == frame.Failed
 	switch {
 	case end.Status == frame.Failed:
-		b.Trouble = fmt.Sprintf("a writer failed: %.*s", longestMessage, end.Message)
-	case end.Status == frame.Stopped && !strings.HasSuffix(b.Queue, DeadSuffix):
+		b.Trouble = fmt.Sprintf("a writer failed: %.*s", queue.LongestMessage, end.Message)
+	case end.Status == frame.Stopped && !strings.HasSuffix(b.Queue, queue.DeadSuffix):
 		b.Trouble = "a writer was stopped"
 	}
 	for _, f := range h.Feeds {
@@ -291,7 +291,7 @@ func (b *Books) End() frame.End {
 		}
 	}
 	if b.Dead > 0 {
-		end.AddFault(fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches or windows, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, DeadSuffix))
+		end.AddFault(fmt.Sprintf("queue %[1]s gave up on %[2]d of its batches or windows, which the result lacks; they are in queue %[1]s%[3]s", b.Queue, b.Dead, queue.DeadSuffix))
 	}
 	if b.Missed {
 		end.AddFault(fmt.Sprintf("the result lacks the share of a worker that reads with --no-wait, which did not reach queue %s within the hub's --lease", b.Queue))
@@ -350,7 +350,7 @@ func (b *Books) Header(shape Shape) *frame.Header {
 // Feed is how the queue's readers name it to the next queue.
 func (b *Books) Feed() frame.Feed {
 	feed := frame.Feed{ID: b.Scope + "/" + b.Queue, Sources: b.Expected()}
-	if base, part, ok := SplitPartition(b.Queue); ok && b.Parts > 0 {
+	if base, part, ok := queue.SplitPartition(b.Queue); ok && b.Parts > 0 {
 		feed.ID, feed.Part, feed.Parts = b.Scope+"/"+base, part, b.Parts
 	}
 	feed.Endless = slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Endless })

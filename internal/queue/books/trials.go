@@ -1,4 +1,4 @@
-package queue
+package books
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
 )
 
 const (
@@ -15,24 +16,6 @@ const (
 	// mostSuspects bounds what is stored. The oldest is forgotten, and would start its tries anew.
 	mostSuspects = 64
 )
-
-// Failure is why a reader's pipeline has failed. Its JSON form is sent and stored.
-type Failure struct {
-	Message string `json:"message,omitempty"`
-	// Blame is nil if no tool could say, as when one was killed. The back end then
-	// counts the reader's death against the batch that is being tried, if one is.
-	// Its Window is set only for a window that this pipeline has made.
-	Blame *frame.Blame `json:"blame,omitempty"`
-	// Ticket is set if the records that are blamed are a batch that went out alone.
-	Ticket Ticket `json:"ticket,omitempty"`
-}
-
-// Suspicious reports whether the reader's batches should go out alone from now on.
-func (f *Failure) Suspicious() bool { return f.Blame == nil || !f.Blame.Own() }
-
-// InWindow reports whether a window is blamed. The reader's batches must then stay
-// with its notes, so that its successor makes the same window of the same records.
-func (f *Failure) InWindow() bool { return f.Blame != nil && f.Blame.Window != frame.WindowID{} }
 
 // Trials is what a queue knows of the records that its readers' tools have failed on.
 type Trials struct {
@@ -73,7 +56,7 @@ const (
 
 // Judge enters a reader's failure. limit is the number of tries that a batch or a
 // window has. canDefer says that other batches wait, and may overtake this one.
-func (b *Books) Judge(f *Failure, limit int, canDefer bool) Verdict {
+func (b *Books) Judge(f *queue.Failure, limit int, canDefer bool) Verdict {
 	t := &b.Trials
 	t.Last = f.Message
 	if f.Blame == nil || f.Blame.Own() {

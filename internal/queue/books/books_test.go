@@ -1,12 +1,12 @@
-package queue
+package books
 
 import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
 )
 
@@ -18,7 +18,7 @@ func sourceHeader(id string) *frame.Header {
 	return h
 }
 
-func announce(t *testing.T, b *Books, o WriterOptions, headers ...*frame.Header) {
+func announce(t *testing.T, b *Books, o queue.WriterOptions, headers ...*frame.Header) {
 	t.Helper()
 	for _, h := range headers {
 		if err := b.Announce(o, h); err != nil {
@@ -34,7 +34,7 @@ func endsAfter(t *testing.T, b *Books, headers ...*frame.Header) {
 		if b.Finished() {
 			t.Fatalf("finished after %d writers", i)
 		}
-		announce(t, b, WriterOptions{}, h)
+		announce(t, b, queue.WriterOptions{}, h)
 		b.Finish(h, frame.End{Status: frame.Stopped})
 		if b.Finished() {
 			t.Fatal("a stopped writer ended the queue")
@@ -48,10 +48,10 @@ func endsAfter(t *testing.T, b *Books, headers ...*frame.Header) {
 
 func TestWorkersInheritSources(t *testing.T) {
 	work, done := &Books{Queue: "work"}, &Books{Queue: "done"}
-	announce(t, done, WriterOptions{}, work.Header(Shape{}))
+	announce(t, done, queue.WriterOptions{}, work.Header(Shape{}))
 	a, b := sourceHeader("a"), sourceHeader("b")
-	announce(t, work, WriterOptions{Sources: 2}, a)
-	announce(t, done, WriterOptions{}, work.Header(Shape{}), work.Header(Shape{}))
+	announce(t, work, queue.WriterOptions{Sources: 2}, a)
+	announce(t, done, queue.WriterOptions{}, work.Header(Shape{}), work.Header(Shape{}))
 	if h := done.Header(Shape{}); !h.Awaited || len(h.Lanes) != 1 || done.Expected() != 2 {
 		t.Fatalf("after one source: %+v", h)
 	}
@@ -65,20 +65,20 @@ func TestWorkersInheritSources(t *testing.T) {
 func TestBranchesAndPartitions(t *testing.T) {
 	source := sourceHeader("a")
 	both := &Books{Queue: "both"}
-	announce(t, both, WriterOptions{}, source.Fork(0, 3), source.Fork(2, 3))
+	announce(t, both, queue.WriterOptions{}, source.Fork(0, 3), source.Fork(2, 3))
 	endsAfter(t, both, source.Fork(0, 3), source.Fork(2, 3))
 
 	parts := []*Books{{Queue: "words/0"}, {Queue: "words/1"}}
 	for i, b := range parts {
-		announce(t, b, WriterOptions{Parts: 2}, source.Fork(i, 2))
+		announce(t, b, queue.WriterOptions{Parts: 2}, source.Fork(i, 2))
 	}
 	endsAfter(t, &Books{Queue: "counts"}, parts[0].Header(Shape{}), parts[1].Header(Shape{}))
 }
 
 func TestWritersThatDoNotFitFailTheQueue(t *testing.T) {
-	for want, second := range map[string]WriterOptions{"more sources": {}, "disagree": {Sources: 2}} {
+	for want, second := range map[string]queue.WriterOptions{"more sources": {}, "disagree": {Sources: 2}} {
 		b := &Books{Queue: "q"}
-		announce(t, b, WriterOptions{Sources: 1}, sourceHeader("a"))
+		announce(t, b, queue.WriterOptions{Sources: 1}, sourceHeader("a"))
 		if err := b.Announce(second, sourceHeader("b")); err == nil || !strings.Contains(b.Failure, want) {
 			t.Errorf("%s: got %v", want, err)
 		}
@@ -87,7 +87,7 @@ func TestWritersThatDoNotFitFailTheQueue(t *testing.T) {
 
 func TestRepeats(t *testing.T) {
 	b, h := &Books{Queue: "q"}, sourceHeader("a")
-	announce(t, b, WriterOptions{}, h)
+	announce(t, b, queue.WriterOptions{}, h)
 	check := func(from, to uint64, empty, wantFresh, wantRefused bool) {
 		t.Helper()
 		fresh, err := b.Admit(frame.Place{Range: frame.Range{From: from, To: to}}, empty)
@@ -112,43 +112,9 @@ func TestOnlyANewOriginMaySkip(t *testing.T) {
 	h := sourceHeader("a")
 	n.Announce(h)
 	for b, want := range map[*Books]int{known: 0, fresh: 1} {
-		announce(t, b, WriterOptions{}, h)
+		announce(t, b, queue.WriterOptions{}, h)
 		if len(b.Header(Shape{}).Skip) != want {
 			t.Errorf("%s skips %v", b.Queue, b.Header(Shape{}).Skip)
-		}
-	}
-}
-
-func TestNames(t *testing.T) {
-	for name, ok := range map[string]bool{"work": true, "a.b-c_D/0.dead": true, "": false, "a b": false, "../x": false, "a//b": false, "-x": false, "a/": false, "é": false, strings.Repeat("a", 201): false} {
-		if err := CheckName(name); (err == nil) != ok {
-			t.Errorf("%q: %v", name, err)
-		}
-	}
-}
-
-func TestPrefetchPullsSlowWorkAndPushesFast(t *testing.T) {
-	const quick = 100 * time.Microsecond
-	for name, c := range map[string]struct {
-		service     time.Duration
-		bytes       int
-		header      frame.Header
-		least, most int
-	}{
-		"slow work":       {200 * time.Millisecond, stream.FloodBatch, frame.Header{}, 2, 2},
-		"a quick flood":   {quick, stream.FloodBatch, frame.Header{}, 100, 300},
-		"a chosen size":   {quick, 100, frame.Header{Sized: true}, 100, 300},
-		"a quick trickle": {quick, 100, frame.Header{}, 30, 45}, // just the round trip: a flood may follow
-	} {
-		p := prefetcher{width: 2}
-		for range 100 {
-			p.grant(time.Millisecond)
-			p.sent(&c.header, c.bytes)
-			p.finished(1, c.service)
-		}
-		p.grant(time.Millisecond)
-		if p.inFlight < c.least || p.inFlight > c.most {
-			t.Errorf("%s: %d in flight", name, p.inFlight)
 		}
 	}
 }
@@ -156,7 +122,7 @@ func TestPrefetchPullsSlowWorkAndPushesFast(t *testing.T) {
 func TestMergingWorkersHearOfTheirQueuesInAnyOrder(t *testing.T) {
 	a, b := frame.Feed{ID: "a", Sources: 1}, frame.Feed{ID: "b", Sources: 1}
 	done := &Books{Queue: "done"}
-	announce(t, done, WriterOptions{}, &frame.Header{Feeds: []frame.Feed{a}, Awaited: true}, &frame.Header{Feeds: []frame.Feed{b}, Awaited: true})
+	announce(t, done, queue.WriterOptions{}, &frame.Header{Feeds: []frame.Feed{a}, Awaited: true}, &frame.Header{Feeds: []frame.Feed{b}, Awaited: true})
 	endsAfter(t, done, &frame.Header{Feeds: []frame.Feed{a, b}})
 	if done.Expected() != 2 {
 		t.Errorf("it expects %d sources", done.Expected())

@@ -1,4 +1,4 @@
-package queue
+package books
 
 import (
 	"cmp"
@@ -6,14 +6,12 @@ import (
 	"strings"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
 )
 
 // remembered is how many ended sources a queue that never ends keeps on its books,
 // and how many earlier runs of each source. It knows a repeat of their batches.
 var remembered = 1000
-
-// maxRanges bounds the ranges of a strand, which has gaps for good if its stream is dealt to several queues.
-const maxRanges = 10_000
 
 // carry enters the lanes that a feed has now. A source that is no longer among
 // them has ended, or the queue before has forgotten it.
@@ -98,7 +96,7 @@ func (b *Books) forgetEpochs() {
 
 // forgetRanges drops the oldest that are acknowledged. It fills no gap, as a batch may yet come for one.
 func (s *Strand) forgetRanges() {
-	for ; len(s.Seen) > maxRanges; s.Seen = s.Seen[1:] {
+	for ; len(s.Seen) > queue.MaxRanges; s.Seen = s.Seen[1:] {
 		if all, _ := s.Done.Has(s.Seen[0]); !all {
 			return
 		}

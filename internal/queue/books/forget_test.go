@@ -1,4 +1,4 @@
-package queue
+package books
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
 )
 
@@ -26,8 +27,8 @@ func newJob(t *testing.T) job {
 func (j job) start(n *stream.Numbering) *frame.Header {
 	h := &frame.Header{Feeds: []frame.Feed{{ID: n.Origin.Source.String(), Sources: 1}}}
 	n.Announce(h)
-	announce(j.t, j.work, WriterOptions{Sources: frame.Forever}, h)
-	announce(j.t, j.done, WriterOptions{}, j.work.Header(Shape{}))
+	announce(j.t, j.work, queue.WriterOptions{Sources: frame.Forever}, h)
+	announce(j.t, j.done, queue.WriterOptions{}, j.work.Header(Shape{}))
 	return h
 }
 
@@ -118,7 +119,7 @@ func TestAWorkerThatStopsEndsNoSource(t *testing.T) {
 	j.done.Finish(j.work.Header(Shape{}), frame.End{Status: frame.Stopped})
 	for range 2 * remembered {
 		h := sourceHeader(frame.NewID().String())
-		announce(t, j.done, WriterOptions{}, h)
+		announce(t, j.done, queue.WriterOptions{}, h)
 		j.done.Finish(h, complete)
 	}
 	j.isNext(quiet.Place(5))
@@ -129,12 +130,12 @@ func TestRangesWithGapsAreForgottenOnceAcknowledged(t *testing.T) {
 	j, n := newJob(t), stream.NewNumbering()
 	j.start(n)
 	var last frame.Place
-	for range 3 * maxRanges {
+	for range 3 * queue.MaxRanges {
 		n.Place(1)
 		last = n.Place(1)
 		j.pass(last)
 	}
-	if s := j.work.Strands[0]; len(s.Seen) > maxRanges || len(s.Done) > maxRanges {
+	if s := j.work.Strands[0]; len(s.Seen) > queue.MaxRanges || len(s.Done) > queue.MaxRanges {
 		t.Errorf("it keeps %d and %d ranges", len(s.Seen), len(s.Done))
 	}
 	if fresh, _ := j.work.Admit(last, false); fresh {
