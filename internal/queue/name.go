@@ -11,7 +11,7 @@ const DeadSuffix = ".dead"
 
 const maxName = 200
 
-// CheckName refuses a name that could not be a queue's everywhere.
+// CheckName refuses a name that some back end could not give to a queue.
 func CheckName(name string) error {
 	ok := len(name) <= maxName
 	for part := range strings.SplitSeq(name, "/") {
@@ -25,16 +25,16 @@ func CheckName(name string) error {
 	return nil
 }
 
-// InJob returns the whole name of a queue in a job, which may be empty.
+// InJob returns the whole name of a queue in a job. job may be empty.
 func InJob(job, name string) string {
 	if job == "" {
 		return name
 	}
-	// Not a slash: a queue called 0 must not turn into a partition of its job.
+	// With a slash here, a queue called 0 would look like a partition of its job.
 	return job + "." + name
 }
 
-// SplitPartition takes apart the name of a partition: one that ends in a slash and a number.
+// SplitPartition takes apart the name of a partition, which ends in a slash and a number.
 func SplitPartition(name string) (base string, part int, ok bool) {
 	i := strings.LastIndexByte(name, '/')
 	n, err := strconv.ParseUint(name[i+1:], 10, 16)

@@ -8,10 +8,11 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// errStopped is the reason for giving up on a queue that a signal found unopened.
+// errStopped says that a signal came while a queue was being opened.
 var errStopped = errors.New("stopped by a signal before its queue could be opened")
 
-// openUnlessStopped calls open with a context that is cancelled grace after a signal, but only until open has returned.
+// openUnlessStopped calls open, and cancels its context if parent ends or if grace has passed since a signal. Once open
+// has returned, nothing cancels the context any more.
 func openUnlessStopped[T any](parent context.Context, s *stream.Stage, grace time.Duration, open func(context.Context) (T, error)) (T, error) {
 	// The queue outlives the stage's context: a failed stage still has to close it.
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -22,22 +22,21 @@ const outboxLine, outboxVersion = "outbox %d\n", 1
 // allStored, as the number of a stored checkpoint, lets everything through.
 const allStored = math.MaxUint64
 
-// outbox stands between a stream and a queue's Writer. Under ss-source --state it
-// makes each record reach the queue once: a restart would read the input again
-// with other places, so nothing may go in that a restart could make again.
+// outbox stands between a stream and a queue's Writer, and under ss-source --state makes each record reach the queue
+// exactly once. A restarted source gives new places to the records that it reads again, so the queue could not tell
+// that they are repeats.
 //
-// Batches therefore wait until a checkpoint behind them is stored. They are in that
-// checkpoint, as a note, so a restart sends them again with the places that
-// they had, and the queue drops those that it has.
+// Batches therefore wait here until a checkpoint after them is stored. That checkpoint has them as a note, so a restart
+// sends them again with their old places, and the queue drops those that it already has.
 type outbox struct {
 	to   Writer
 	pool *spill.Pool
-	// holding says that batches wait. Without it they go straight through.
+	// holding says that batches wait for a checkpoint. Otherwise they go straight to the queue.
 	holding bool
-	// sealed are the parcels that checkpoints have closed, oldest first. open, if not nil, takes what comes now.
+	// sealed are the parcels that checkpoints have closed, oldest first. open, if not nil, takes the new frames.
 	sealed []*parcel
 	open   *parcel
-	// header is the latest, and announced the one that the queue has heard last, as JSON.
+	// header is the latest header. announced is the last header that the queue was given, as JSON.
 	header    *frame.Header
 	announced []byte
 	scratch   []byte
@@ -46,9 +45,9 @@ type outbox struct {
 // parcel is the frames between two checkpoints. It starts with a header.
 type parcel struct {
 	frames *spill.Buffer
-	// seq is the checkpoint behind it.
+	// seq is the number of the checkpoint that closed the parcel.
 	seq uint64
-	// records says that it has more than empty batches.
+	// records says that the parcel has a batch that is not empty.
 	records bool
 }
 
@@ -56,8 +55,8 @@ func newOutbox(to Writer) *outbox { return &outbox{to: to, pool: spill.NewPool(3
 
 func (o *outbox) empty() bool { return len(o.sealed) == 0 && o.open == nil }
 
-// hasNews reports whether records wait that no checkpoint has come for.
-func (o *outbox) hasNews() bool { return o.open != nil && o.open.records }
+// needsCheckpoint reports whether records have come since the last checkpoint.
+func (o *outbox) needsCheckpoint() bool { return o.open != nil && o.open.records }
 
 func (o *outbox) setHeader(h *frame.Header) error {
 	o.header = h
@@ -87,7 +86,7 @@ func (o *outbox) addHeader() error {
 	return w.Flush()
 }
 
-// put takes one part of a batch. bare says that it is a whole batch with no records, which no restart can repeat.
+// put takes one part of a batch. bare says that b is a whole batch with no records, which a restart cannot duplicate.
 func (o *outbox) put(b *frame.Batch, bare bool) error {
 	if !o.holding || bare && o.empty() {
 		return o.to.Put(b)
@@ -103,7 +102,7 @@ func (o *outbox) put(b *frame.Batch, bare bool) error {
 	return err
 }
 
-// checkpoint closes the open parcel, and adds all that waits to m.
+// checkpoint closes the open parcel, and adds all waiting parcels to m as one note.
 func (o *outbox) checkpoint(m *stream.Mark) error {
 	if o.open != nil {
 		o.open.seq = m.Seq
@@ -126,7 +125,7 @@ func (o *outbox) checkpoint(m *stream.Mark) error {
 	return nil
 }
 
-// release sends what the checkpoints up to stored have in them.
+// release sends the parcels of the checkpoints up to number stored.
 func (o *outbox) release(stored uint64) error {
 	var due []*parcel
 	for len(o.sealed) > 0 && o.sealed[0].seq <= stored {
@@ -193,7 +192,7 @@ func (o *outbox) send(frames io.Reader) error {
 	}
 }
 
-// discard drops what waits. It is in the state file, or the next run makes it again.
+// discard drops the waiting batches. Either the state file has them, or the next run makes them again.
 func (o *outbox) discard() {
 	if o.open != nil {
 		o.sealed = append(o.sealed, o.open)

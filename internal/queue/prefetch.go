@@ -12,17 +12,16 @@ const (
 	maxPrefetch = 1024
 	// hop is the time that a batch and its mark spend in the pipes, beside the round trip to the queue.
 	hop = 2 * time.Millisecond
-	// cushion is how much quick work is kept ahead besides, so that busy cores handle many batches at each wake-up.
-	// Credit cannot be taken back, so it is counted as if every batch were of the largest size.
+	// cushion is how much extra quick work is kept in flight, so that busy cores handle many batches at each wake-up.
+	// Credit cannot be taken back, so the cushion is counted as if every batch were of the largest size.
 	cushion = 15 * time.Millisecond
 	// idleShare is the part of its time that a worker may spend waiting before it is given a batch ahead.
 	idleShare = 0.04
 )
 
-// prefetcher decides how much credit a reader has. Left to itself, it keeps as
-// many batches in flight as the pipeline can work on, and as many more as it gets
-// through in a round trip: slow work is pulled, so that no batch waits behind a
-// slow worker, and fast work is pushed.
+// prefetcher decides how much credit a reader has. Unless --prefetch fixes the number, it keeps as many batches in
+// flight as the pipeline can work on at once, plus as many as the pipeline gets through in a round trip. So slow work
+// is pulled, and no batch waits behind a slow worker, while fast work is pushed.
 type prefetcher struct {
 	fixed    int
 	width    int
@@ -35,8 +34,8 @@ type prefetcher struct {
 	fill float64
 }
 
-// sent notes a batch that has gone into the pipeline. Unless the user has chosen
-// their size, a flood's batches may follow a trickle's, and take far longer.
+// sent records the size of a batch that has gone into the pipeline. Unless the user has chosen the size, the small
+// batches of a trickle may be followed by the large ones of a flood, which take far longer.
 func (p *prefetcher) sent(h *frame.Header, bytes int) {
 	fill := 1.0
 	if !h.Sized && !h.Windowed {
@@ -45,7 +44,7 @@ func (p *prefetcher) sent(h *frame.Header, bytes int) {
 	p.fill += (fill - p.fill) / 8
 }
 
-// finished notes that n batches have left the pipeline, and took that long between them.
+// finished records that n batches have left the pipeline, and how long they took together.
 func (p *prefetcher) finished(n int, took time.Duration) {
 	p.inFlight -= n
 	sample := max(took/time.Duration(n), time.Microsecond)

@@ -1,6 +1,5 @@
-// Package queue is what every kind of queue has in common: the interface of a
-// back end (a hub, JetStream), the books that say when a queue has ended, and
-// the Source and Sink that join a back end to a pipeline's marks.
+// Package queue is a queue as a pipeline sees it: the interface that a back end (a hub, JetStream) implements, and the
+// Source and Sink that tie a back end to the pipeline's marks. Package books has the rules that all back ends share.
 package queue
 
 import (
@@ -11,8 +10,8 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// Backend opens queues. It rides out lost connections by itself, saying so
-// through the stage's Log, and returns an error only when it cannot go on.
+// Backend opens queues. It reconnects by itself after a lost connection, and warns the user while it waits. It returns
+// an error only when it cannot go on.
 type Backend interface {
 	OpenWriter(ctx context.Context, o WriterOptions) (Writer, error)
 	// OpenReader waits while the reader has to stand by.
@@ -27,27 +26,24 @@ type WriterOptions struct {
 	Sources int `json:"sources,omitempty"`
 	// Parts is N, if the queue is one of --partitions N.
 	Parts int `json:"parts,omitempty"`
-	// Burial says that a reader writes to its own dead queue, which must never make it wait for room.
+	// Burial says that the writer is a reader of QUEUE that fills QUEUE.dead. It must never wait for room.
 	Burial bool `json:"burial,omitempty"`
 }
 
 // Writer puts batches into a queue. Calls come one at a time.
 type Writer interface {
-	// Announce enters h in the queue's Books, and returns once it is there. The
-	// batches that follow have its Shape.
+	// Announce enters h in the queue's books, and returns once it is stored. The batches that follow have h's shape.
 	Announce(h *frame.Header) error
-	// Put sends one part of a batch, and waits only for room. b is valid only
-	// during the call. A batch is committed whole or not at all, as Books.Admit
-	// says. After a refusal nothing more is committed, and every call fails.
+	// Put sends one part of a batch, and waits only for room. b is valid only during the call. A batch is committed
+	// whole or not at all (see Books.Admit). Once a batch is refused, nothing more is committed and every call fails.
 	Put(b *frame.Batch) error
-	// Confirm arranges for done to be called, from any goroutine but in order,
-	// once every batch before it is committed (or dropped as a repeat), or with
-	// the reason why not. It does not wait.
+	// Confirm has done called once every earlier batch is committed or dropped as a repeat, or with the error that
+	// prevents this. Confirm does not wait. The calls of done come in order, from any goroutine.
 	Confirm(done func(error))
 	// Flush sends what is buffered.
 	Flush() error
-	// End waits until all is confirmed, enters e in the Books, and closes the
-	// Writer. A batch whose last part never came is dropped.
+	// End waits until all batches are confirmed, enters e in the books, and closes the Writer. It drops a batch whose
+	// last part never came.
 	End(e frame.End) error
 }
 
@@ -61,7 +57,7 @@ type ReaderOptions struct {
 	Aggregate int `json:"aggregate,omitempty"`
 	// Random is --pull random.
 	Random bool `json:"random,omitempty"`
-	// Share is set under --no-wait: it is the frame.Feed.Reader that this reader announces.
+	// Share is set under --no-wait. It names the batches that this reader takes, as frame.Feed.Reader does.
 	Share frame.ID `json:"share,omitempty"`
 	// Self is the tool that reads, for status.
 	Self frame.Stage `json:"self"`
@@ -77,24 +73,24 @@ type Event struct {
 	// before any batch that was committed after a change to it.
 	Header *frame.Header
 
-	// Batch is one part, valid until the next call of Next. The parts of a batch
-	// follow each other with nothing between. It is Alone if it may have been delivered before.
+	// Batch is one part of a batch, valid until the next call of Next. No other event comes between the parts of a
+	// batch. The batch is marked Alone if it may have been delivered before.
 	Batch  *frame.Batch
 	Ticket Ticket
 	// Suspect says that the batch was with a reader that died.
 	Suspect bool
 
-	// Drain, a number above 0, says that the sources have ended and nothing
-	// waits. It comes again, with a greater number, if this reader gets a batch after it.
+	// Drain, a number above 0, says that the sources have ended and no batch waits, so the stages must emit what they
+	// hold. If this reader gets another batch afterwards, another drain follows, with a greater number.
 	Drain uint64
 
-	// End comes when every batch is acknowledged, every reader's last drain is
-	// acknowledged, and no note holds records. Late says that a reader had taken the end before this one came.
+	// End comes when every batch and every reader's last drain is acknowledged, and no note holds records. So the end
+	// of any one worker proves that all results are in the next queue, and nobody has to count the workers. Late says
+	// that another reader had taken the end before this reader arrived.
 	End  *frame.End
 	Late bool
 
-	// Waiting says what an idle queue waits for (see Books.Waiting), to be told
-	// to the user. It comes when that has lasted 10 s, and when it changes.
+	// Waiting tells the user what an idle queue waits for. It comes after 10 s of idleness, and when it changes.
 	Waiting string
 }
 
@@ -102,12 +98,12 @@ type Event struct {
 type Checkpoint struct {
 	// Buried are the numbers of the windows that have gone to the dead queue (see Books.Buried).
 	Buried []uint64
-	// Tickets are acknowledged.
+	// Tickets are the batches to acknowledge.
 	Tickets []Ticket
 	// Drain, if above 0, is the drain that has returned.
 	Drain uint64
-	// Notes replace this reader's notes, but a piece is added to the note that it goes on from.
-	// They may be larger than memory. The caller closes them.
+	// Notes replace this reader's stored notes, except that a piece is appended to the note that it continues. They may
+	// be larger than memory. The caller closes them.
 	Notes []stream.Note
 }
 
@@ -115,47 +111,44 @@ type Checkpoint struct {
 // process runs. Next has one caller; the other methods may be called beside it.
 // Once the lease has passed, every call fails.
 type Reader interface {
-	// Notes returns the notes that an earlier reader left and that are now this
-	// one's, if any: first those that hold records. It is called once, and the
-	// caller closes them. They stay stored until this reader's first Ack.
+	// Notes returns the notes that this reader inherits from an earlier one; notes that hold records are handed on
+	// first. It is called once, and the caller closes the notes. They stay stored until this reader's first Ack.
 	Notes() ([]stream.Note, error)
 	// Pieces reports whether Ack takes notes in pieces. An older hub or queue does not.
 	Pieces() bool
 	// Next waits for the next event.
 	Next(ctx context.Context) (Event, error)
-	// Credit lets the queue deliver n more batches. A reader starts with none.
-	// Those that wait for Next must take bounded memory, however great the credit.
+	// Credit lets the queue deliver n more batches. A reader starts with no credit. Batches that wait for Next must
+	// take bounded memory, however great the credit.
 	Credit(n int) error
-	// Try says that a Suspect batch now goes out alone, and returns once that is
-	// stored. If the reader dies before Passed, it counts toward the batch's limit;
-	// at the limit the batch moves to QUEUE.dead, and an empty one takes its place.
+	// Try stores that a Suspect batch now goes through the pipeline alone. If the reader dies before Passed, that
+	// counts as one try. After --max-deliveries tries the batch moves to QUEUE.dead, and an empty batch takes its
+	// place, so that --ordered can move on.
 	Try(t Ticket) error
-	// Passed says that the pipeline has survived that batch.
+	// Passed says that the pipeline has survived the batch that was tried.
 	Passed(t Ticket) error
-	// Ack stores c, after all earlier ones. It need not wait for that unless c has notes.
+	// Ack stores c, after all earlier checkpoints. It has to wait until c is stored only if c has notes.
 	Ack(c Checkpoint) error
-	// RoundTrip is about how long it takes for credit to bring a batch.
+	// RoundTrip estimates the time from giving credit to receiving a batch.
 	RoundTrip() time.Duration
-	// Close waits for the Acks to be stored, and gives the rest of the reader's
-	// batches back. They are Alone from then on, and Suspect too after a failure
-	// that may be their fault. failure is nil if all went well; see Books.Judge.
+	// Close waits until all checkpoints are stored, and gives the reader's other batches back. These are marked Alone
+	// from then on, and also Suspect if they may have caused the failure. failure is nil if all went well.
 	Close(failure *Failure) error
 }
 
 // Describer is a Reader whose back end shows the running job.
 type Describer interface {
-	// Describe names the tools of the reader's pipeline, as a mark's Shape does.
-	Describe(shape string)
+	// Describe names the tools of the reader's pipeline, as its start mark reports them.
+	Describe(tools string)
 }
 
 // Failure is why a reader's pipeline has failed. Its JSON form is sent and stored.
 type Failure struct {
 	Message string `json:"message,omitempty"`
-	// Blame is nil if no tool could say, as when one was killed. The back end then
-	// counts the reader's death against the batch that is being tried, if one is.
-	// Its Window is set only for a window that this pipeline has made.
+	// Blame is nil if no tool could say whose fault it was, as when a tool was killed. The back end then blames the
+	// batch that is being tried, if any. Blame.Window is set only for a window that this pipeline has made.
 	Blame *frame.Blame `json:"blame,omitempty"`
-	// Ticket is set if the records that are blamed are a batch that went out alone.
+	// Ticket is set if the blamed records are a batch that went through the pipeline alone.
 	Ticket Ticket `json:"ticket,omitempty"`
 }
 
@@ -166,8 +159,9 @@ func (f *Failure) Suspicious() bool { return f.Blame == nil || !f.Blame.Own() }
 // with its notes, so that its successor makes the same window of the same records.
 func (f *Failure) InWindow() bool { return f.Blame != nil && f.Blame.Window != frame.WindowID{} }
 
-// RemoveCure is the cure for a queue that is in the way.
+// RemoveCure ends the messages about an old queue that is in the user's way.
 const RemoveCure = "remove it with ss-hub rm (on NATS, ss-route --nats-rm)"
 
-// MaxRanges bounds the ranges of a strand, which has gaps for good if its stream is dealt to several queues.
+// MaxRanges bounds the ranges that are remembered of one origin. Without a bound they would grow for ever in a stream
+// that is dealt to several queues, because each queue sees a gap after every batch.
 const MaxRanges = 10_000

@@ -20,19 +20,19 @@ type Sink struct {
 	tail    stream.Tail
 	ramp    stream.Ramp
 
-	// mu guards the writer and its outbox, which also sends when the head says so.
+	// mu guards writer and outbox, which another goroutine uses when the head has stored a checkpoint.
 	mu     sync.Mutex
 	writer Writer
 	outbox *outbox
-	// called says that the queue has been asked for a writer.
-	called bool
-	// head is the source whose checkpoints the outbox waits for, once its start mark has come.
+	// triedToOpen says that the back end has been asked for a writer.
+	triedToOpen bool
+	// head names the head whose checkpoints the outbox waits for. The start mark sets it.
 	head string
 
-	// header is the latest, and earlier holds the feeds of the streams before it, as from cat.
+	// header is the latest header. earlier has the feeds of previous headers that it lacks, as when cat joins streams.
 	header  *frame.Header
 	earlier []frame.Feed
-	// sent holds the places of batches that cannot be repeats.
+	// sent has the places of the batches written so far, except those that may rightly come twice. See check.
 	sent map[strandKey]frame.Ranges
 	// inBatch says that more parts of a batch will come.
 	inBatch bool
@@ -50,12 +50,12 @@ func NewSink(s *stream.Stage, b Backend, o WriterOptions) *Sink {
 
 // Header implements stream.Sink.
 func (s *Sink) Header(h *frame.Header) error {
-	// First, so that the heads know to wait for a hub that is slow to answer.
+	// Connect to the heads first, so that they know to wait if the hub is slow to answer.
 	_ = s.tail.Header(h)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writer == nil {
-		s.called = true
+		s.triedToOpen = true
 		w, err := openUnlessStopped(s.stage.Context(), s.stage, 5*time.Second, func(ctx context.Context) (Writer, error) { return s.backend.OpenWriter(ctx, s.options) })
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (s *Sink) Header(h *frame.Header) error {
 	}
 	s.header = h
 	if h.Replay == frame.ReplayState && h.Notes && s.head == "" {
-		// What this run skips may be in the last run's outbox, and the queue must hear of that first.
+		// The places that this run skips may be in the last run's outbox, which must reach the queue first.
 		h = h.Clone()
 		h.Skip = nil
 	}
@@ -89,12 +89,12 @@ func (s *Sink) Batch(b *frame.Batch) error {
 	if err := s.check(b); err != nil {
 		return err
 	}
-	hadNews := s.outbox.hasNews()
+	asked := s.outbox.needsCheckpoint()
 	err := s.ramp.Batch(b, func(b *frame.Batch) error {
 		return b.Parts(func(part *frame.Batch) error { return s.outbox.put(part, bare) })
 	})
-	if s.outbox.hasNews() && !hadNews {
-		// The source cannot know of records that a clock has brought out, such as a window's.
+	if s.outbox.needsCheckpoint() && !asked {
+		// Ask for a checkpoint: the source cannot know of records that a timer has released, such as a window's.
 		s.tail.Ask(s.head)
 	}
 	return err
@@ -136,7 +136,7 @@ func (s *Sink) Mark(m *stream.Mark) error {
 	return nil
 }
 
-// markOutbox does the outbox's part of a mark.
+// markOutbox lets the outbox act on a mark: it starts to hold batches, releases them, or adds its note.
 func (s *Sink) markOutbox(m *stream.Mark) error {
 	if m.Start && s.header.Replay == frame.ReplayState {
 		m.Outbox = true
@@ -192,9 +192,9 @@ func (s *Sink) End(e frame.End) error {
 	return err
 }
 
-// tellOfEarlyFailure is for a pipeline that has failed before its first header, as after
-// a typo, so that the queue's readers can say why they wait. It is not worth a long wait.
-func (s *Sink) tellOfEarlyFailure(e frame.End) {
+// reportEarlyFailure tells the queue of a pipeline that has failed before its first header, as after a typo, so that
+// the queue's readers can say why they wait. It gives up soon if the queue cannot be reached.
+func (s *Sink) reportEarlyFailure(e frame.End) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	if w, err := s.backend.OpenWriter(ctx, s.options); err == nil {
@@ -202,13 +202,13 @@ func (s *Sink) tellOfEarlyFailure(e frame.End) {
 	}
 }
 
-// endWriter returns the end as the heads are to see it.
+// endWriter closes the writer, and returns the end to report to the heads.
 func (s *Sink) endWriter(e frame.End) (_ frame.End, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writer == nil {
-		if e.Status == frame.Failed && !s.called {
-			s.tellOfEarlyFailure(e)
+		if e.Status == frame.Failed && !s.triedToOpen {
+			s.reportEarlyFailure(e)
 		}
 		return e, nil
 	}
@@ -219,7 +219,7 @@ func (s *Sink) endWriter(e frame.End) (_ frame.End, err error) {
 	}
 	s.outbox.discard()
 	if e.Status == frame.Complete && len(s.earlier) > 0 {
-		// An end speaks only for the feeds of the last header.
+		// An end finishes only the feeds of the last header, so announce a header that has them all.
 		all := s.header.Clone()
 		all.Feeds = append(s.earlier, all.Feeds...)
 		if err = s.writer.Announce(all); err != nil {

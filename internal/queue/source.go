@@ -18,9 +18,9 @@ type ReadOptions struct {
 	Prefetch int
 	// Ordered puts each source's batches back in order.
 	Ordered bool
-	// Collector says that the tool is there for all of its input, not for a share, as one that restores the order is.
+	// Collector says that the tool needs all of its input, not a share of it, as one that restores the order does.
 	Collector bool
-	// Whole says that the reader collects all of the queue, so that it is a failure to come after the end.
+	// Whole says that the reader needs all of the queue, so it fails if another reader has already taken the end.
 	Whole bool
 	// NoWait acknowledges a batch as soon as it is written.
 	NoWait bool
@@ -34,16 +34,16 @@ type Source struct {
 
 	to       stream.Sink
 	reader   Reader
-	settler  *settler
-	witness  witness
+	acker    *acker
+	shared   sharedState
 	reorder  *stream.Reorder[delivery]
-	latest   *frame.Header // from the queue
+	latest   *frame.Header // the last header from the queue
 	sent     *frame.Header
 	incoming bool // parts of a batch are yet to come from the queue
-	outgoing bool // or yet to be passed on
+	outgoing bool // parts of a batch are yet to be passed on
 }
 
-// delivery is what goes with a batch.
+// delivery is what the Source must remember of a batch while the batch waits to be put in order.
 type delivery struct {
 	header  *frame.Header
 	ticket  Ticket
@@ -74,18 +74,18 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 	} else if err != nil {
 		return end, err
 	}
-	s.witness.update(func() { s.witness.reader = s.reader })
+	s.shared.update(func() { s.shared.reader = s.reader })
 	defer func() {
 		if err == nil {
-			err = s.witness.close(false)
+			err = s.shared.close(false)
 		}
 	}()
-	s.settler, err = newSettler(ctx, s.stage, s.reader, to, s.options)
+	s.acker, err = newAcker(ctx, s.stage, s.reader, to, s.options)
 	if err != nil {
 		return end, err
 	}
-	s.settler.bury = s.bury
-	s.witness.update(func() { s.witness.head = s.settler.head })
+	s.acker.bury = s.bury
+	s.shared.update(func() { s.shared.head = s.acker.head })
 	if s.options.Ordered {
 		s.reorder = stream.NewReorder(s.emit)
 	}
@@ -97,7 +97,7 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
 	for {
 		// Nothing comes between the parts of a batch.
-		stop, returned, due := s.stage.Stop, s.settler.returned(), s.settler.due()
+		stop, returned, due := s.stage.Stop, s.acker.returned(), s.acker.due()
 		if s.incoming {
 			stop, returned, due = nil, nil, nil
 		}
@@ -106,9 +106,9 @@ func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
 		case <-stop:
 			return s.leave()
 		case <-returned:
-			err = s.settler.collect()
+			err = s.acker.collect()
 		case <-due:
-			err = s.settler.checkpoint(0)
+			err = s.acker.checkpoint(0)
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case e := <-events.out:
@@ -140,7 +140,7 @@ func (s *Source) handle(e Event) error {
 				return err
 			}
 		}
-		return s.settler.drain(e.Drain)
+		return s.acker.drain(e.Drain)
 	case e.Waiting != "":
 		s.stage.Warn(fmt.Sprintf("queue %s is waiting for %s", s.options.Queue, e.Waiting))
 	}
@@ -153,13 +153,13 @@ func (s *Source) header(h *frame.Header) error {
 	if len(h.Format) == 0 && !first {
 		h.Format, h.Windowed = s.latest.Format, s.latest.Windowed
 	}
-	s.latest, s.settler.careful = h, len(h.Suspects) > 0
-	s.witness.update(func() { s.witness.lanes = h.Lanes })
+	s.latest, s.acker.windowSuspected = h, len(h.Suspects) > 0
+	s.shared.update(func() { s.shared.lanes = h.Lanes })
 	if err := s.sendHeader(h); err != nil {
 		return err
 	}
 	if first {
-		if err := s.settler.start(); err != nil {
+		if err := s.acker.start(); err != nil {
 			return err
 		}
 	}
@@ -169,13 +169,13 @@ func (s *Source) header(h *frame.Header) error {
 	return nil
 }
 
-// sendHeader passes on what is known of the queue, with the format of shape.
+// sendHeader passes on the queue's latest header, with the shape of the given one.
 func (s *Source) sendHeader(shape *frame.Header) error {
 	s.sent = s.latest.Clone()
 	s.sent.Format, s.sent.Windowed, s.sent.Replay = shape.Format, shape.Windowed, frame.ReplayQueue
 	s.sent.MaxRecord = max(s.sent.MaxRecord, shape.MaxRecord)
 	s.sent.Endless = s.endless()
-	if head := s.settler.head; head != nil {
+	if head := s.acker.head; head != nil {
 		s.sent.Heads, s.sent.Notes = []string{head.Name}, true
 		for i := range s.sent.Suspects {
 			s.sent.Suspects[i].Head = head.Name
@@ -202,17 +202,17 @@ func (s *Source) batch(e Event) (err error) {
 	if err != nil || s.incoming {
 		return err
 	}
-	return s.settler.received(time.Since(began))
+	return s.acker.received(time.Since(began))
 }
 
-// emit passes one part of a batch on. A suspect batch goes through the pipeline
-// alone, so that if the pipeline dies again, the blame falls on the right one.
+// emit passes one part of a batch on. A suspect batch goes through the pipeline alone, so that if the pipeline dies
+// again, the right batch gets the blame.
 func (s *Source) emit(b *frame.Batch, d delivery) error {
 	if !s.outgoing && d.suspect {
-		if err := s.settler.isolate(d.ticket); err != nil {
+		if err := s.acker.isolate(d.ticket); err != nil {
 			return err
 		}
-		s.witness.update(func() { s.witness.ticket, s.witness.place = d.ticket, b.Place })
+		s.shared.update(func() { s.shared.ticket, s.shared.place = d.ticket, b.Place })
 	}
 	if !s.outgoing && len(d.header.Format) > 0 && !stream.SameShape(d.header, s.sent) {
 		if err := s.sendHeader(d.header); err != nil {
@@ -220,11 +220,11 @@ func (s *Source) emit(b *frame.Batch, d delivery) error {
 		}
 	}
 	s.outgoing = b.More
-	s.settler.prefetch.sent(d.header, len(b.Records.Data))
+	s.acker.prefetch.sent(d.header, len(b.Records.Data))
 	if err := s.to.Batch(b); err != nil || s.outgoing {
 		return err
 	}
-	return s.settler.sentBatch(d.ticket, d.suspect)
+	return s.acker.sentBatch(d.ticket, d.suspect)
 }
 
 // leave ends the stream after a signal. What is not acknowledged by then goes back to the queue.
@@ -232,11 +232,11 @@ func (s *Source) leave() (frame.End, error) {
 	if s.sent == nil {
 		return s.stage.Stopped(s.blankHeader(), !s.options.NoWait), s.to.Header(s.blankHeader())
 	}
-	return s.stage.Stopped(s.sent, !s.options.NoWait), s.settler.finish()
+	return s.stage.Stopped(s.sent, !s.options.NoWait), s.acker.finish()
 }
 
-// endless reports whether a signal is a good end for this reader. It is for a worker, whose
-// share others take over. A collector is there for the whole result, if the queue has an end.
+// endless reports whether a signal is a good end for this reader. It is good for a worker, because others take over its
+// batches. A collector needs the whole result, so for it a signal is good only if the queue has no end.
 func (s *Source) endless() bool {
 	forever := func(f frame.Feed) bool { return f.Endless || f.Sources == frame.Forever }
 	return !s.options.Collector || s.latest != nil && slices.ContainsFunc(s.latest.Feeds, forever)
@@ -248,7 +248,7 @@ func (s *Source) blankHeader() *frame.Header {
 }
 
 func (s *Source) finish(e Event) (frame.End, error) {
-	// What a writer printed may be long gone from the screen.
+	// Show a writer's message again, since it may be long gone from the screen.
 	e.End.Shown = ""
 	if e.Late {
 		late := fmt.Errorf("queue %s had already ended, and an earlier reader has had all of it; give each run its own SS_JOB, or %s", s.options.Queue, RemoveCure)

@@ -14,15 +14,16 @@ import (
 	"shellstreaming/internal/queue"
 )
 
-// Books is what a queue knows of its writers: which sources and branches feed
-// it, which ranges it has seen, and whether more can come. It is a plain state
-// machine, the same for every back end, and its JSON form is stored. Announce
-// and Finish may be repeated without harm.
+// Books is what a queue knows of its writers: their feeds, the ranges that they have written, and whether more can
+// come. Its JSON form is stored. Announce and Finish may be repeated without harm.
+//
+// A feed is something that a writer's pipeline reads: a source, or another queue. Feeds decide when the queue ends. A
+// lane is the batches of one source along one branch. The queue only passes lanes on, for event time.
 type Books struct {
 	Queue string `json:"queue"`
-	// Scope tells the queue from one of the same name elsewhere. All queues of one home or cluster share it.
+	// Scope tells this queue apart from queues of the same name elsewhere. All queues of a home or cluster share it.
 	Scope string `json:"scope"`
-	// Declared is --sources, if a writer gave it; Inherited is what the writers' own feeds add up to.
+	// Declared is --sources, if a writer gave it. Inherited is the number of sources behind a writer's feeds.
 	Declared  int `json:"declared,omitempty"`
 	Inherited int `json:"inherited,omitempty"`
 	Parts     int `json:"parts,omitempty"`
@@ -30,11 +31,11 @@ type Books struct {
 	Feeds   []*FeedEntry `json:"feeds,omitempty"`
 	Lanes   []frame.Lane `json:"lanes,omitempty"`
 	Strands []*Strand    `json:"strands,omitempty"`
-	// Gone are the sources that have ended, oldest first, if the queue never does.
+	// Gone lists the sources that have ended, oldest first. Only a queue that never ends keeps this list.
 	Gone []frame.ID `json:"gone,omitempty"`
 
-	// Unheard are shares of --no-wait workers that the back end knows of, and that no writer
-	// has announced. They keep the queue from finishing. Missed says that it gave up on one.
+	// Unheard are the shares of --no-wait workers that have taken batches from an earlier queue, but that no writer has
+	// announced yet. They keep this queue from finishing. Missed says that the back end gave up waiting for one.
 	Unheard []frame.ID `json:"unheard,omitempty"`
 	Missed  bool       `json:"missed,omitempty"`
 
@@ -42,15 +43,15 @@ type Books struct {
 	Failure string `json:"failure,omitempty"`
 	// Trouble is how the last writer that did not complete ended.
 	Trouble string `json:"trouble,omitempty"`
-	// Stalled says that it failed, and that no records have come since.
+	// Stalled says that this writer failed, and that no records have come since.
 	Stalled bool `json:"stalled,omitempty"`
-	// Upstream is what a writer says has stalled a queue further up.
+	// Upstream says why an earlier queue of the job is stalled, as a writer has reported it.
 	Upstream string `json:"upstream,omitempty"`
 
 	Trials Trials `json:"trials,omitzero"`
 	// Dead counts this queue's dead batches and windows. The back end adds the batches.
 	Dead uint64 `json:"dead,omitempty"`
-	// EndWaits says that the queue has ended, and that no reader has yet left with its end. The back end sets it.
+	// EndWaits says that the queue has ended, but that no reader has taken the end and left. The back end sets it.
 	EndWaits bool `json:"end_waits,omitempty"`
 	// Version grows when Header changes in a way that readers must hear of.
 	Version uint64 `json:"version"`
@@ -59,11 +60,11 @@ type Books struct {
 // FeedEntry is one branch of one feed.
 type FeedEntry struct {
 	frame.Feed
-	// Awaited says that it has lanes yet to announce.
+	// Awaited says that the feed has more lanes to announce.
 	Awaited bool `json:"awaited,omitempty"`
-	// End is set once a writer has ended complete with it.
+	// End is set once a writer with this feed has ended complete.
 	End *frame.End `json:"end,omitempty"`
-	// In a queue that never ends, Carries are the sources of its lanes, until it has Left.
+	// Only a queue that never ends uses these. Carries lists the sources of the feed's lanes, until the feed has Left.
 	Carries []frame.ID `json:"carries,omitempty"`
 	Left    bool       `json:"left,omitempty"`
 }
@@ -93,13 +94,13 @@ type Shape struct {
 // ShapeOf returns the shape of the batches that follow h.
 func ShapeOf(h *frame.Header) Shape { return Shape{h.Format, h.Windowed, h.MaxRecord} }
 
-// Announce enters a writer's header. An error is for that writer; Failure may have been set too.
+// Announce enters a writer's header. It returns an error for that writer, and may also fail the whole queue.
 func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 	if err := b.Err(); err != nil || b.Finished() {
 		// A late writer is refused only when it has new records.
 		return err
 	}
-	before := b.digest()
+	before := b.headerSummary()
 	switch {
 	case o.Sources != 0 && b.Declared != 0 && o.Sources != b.Declared:
 		return b.fail("its writers disagree: one has --sources %s, another %s", sourcesText(b.Declared), sourcesText(o.Sources))
@@ -125,7 +126,7 @@ func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 		e.Endless = f.Endless
 		e.Awaited, e.Left = e.Awaited && h.Awaited, false
 		if b.Expected() == frame.Forever {
-			b.carry(e, h.Lanes)
+			b.setSources(e, h.Lanes)
 		}
 	}
 	known := map[frame.Lane]bool{}
@@ -142,14 +143,14 @@ func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 		b.Upstream = h.Trouble
 		b.Version++
 	}
-	if b.digest() != before {
+	if b.headerSummary() != before {
 		b.Version++
 	}
 	if b.Expected() == frame.Forever {
 		b.forget()
 		return nil
 	}
-	// Workers that merge queues hear of them in any order, so an inherited number is not final until they have heard of all.
+	// Workers that merge queues hear of them in any order, so an inherited number is not final while a feed is awaited.
 	final := b.Declared != 0 || !slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.Awaited })
 	if n, _ := b.sources(); final && (n > b.Expected() || n == frame.Forever) {
 		return b.fail("it has more sources than the %d that it expects; give its writers --sources N or --sources forever, and restart a source with --state", b.Expected())
@@ -157,8 +158,8 @@ func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 	return nil
 }
 
-// skip takes a writer's word that places will not come, for origins that are new here.
-// For the others, those places have come before.
+// skip enters places that a writer says will never come. It heeds them only for origins that are new to this queue: for
+// a known origin, they are places that the queue has already had.
 func (b *Books) skip(places []frame.Place) {
 	known := map[lineage]bool{}
 	for _, s := range b.Strands {
@@ -171,7 +172,8 @@ func (b *Books) skip(places []frame.Place) {
 	}
 }
 
-func (b *Books) digest() [7]int {
+// headerSummary returns numbers that change whenever Announce changes what readers must hear of.
+func (b *Books) headerSummary() [7]int {
 	n, _ := b.sources()
 	awaited := 0
 	if b.awaited() {
@@ -183,8 +185,8 @@ func (b *Books) digest() [7]int {
 // ErrRefused is wrapped by every error of Admit.
 var ErrRefused = errors.New("refused a batch")
 
-// Admit decides on a whole batch, and enters its place if it is fresh. One that
-// is not is a repeat, and is dropped as if committed.
+// Admit decides whether to commit a whole batch, and if so enters its place. A batch that is not fresh is a repeat: the
+// caller drops it and confirms it. A batch that overlaps earlier ones only in part is refused.
 func (b *Books) Admit(p frame.Place, empty bool) (fresh bool, err error) {
 	if err := b.Err(); err != nil {
 		return false, err
@@ -217,10 +219,10 @@ func (b *Books) Acknowledge(p frame.Place) {
 	b.Trials.finished(p)
 }
 
-// Finish enters the end of the writer whose last header was h. Only a complete one
-// ends a source; but any ends the share of a --no-wait reader, which will not be sent again.
+// Finish enters the end of the writer whose last header was h. A stopped or failed writer finishes no feed, because it
+// can be run again. The exception is the share of a --no-wait reader, whose batches will never be sent again.
 func (b *Books) Finish(h *frame.Header, end frame.End) {
-	awaited, trouble := b.awaited(), b.stall()
+	awaited, trouble := b.awaited(), b.stallReason()
 	b.Trouble, b.Stalled = "", end.Status == frame.Failed
 	switch {
 	case end.Status == frame.Failed:
@@ -234,7 +236,7 @@ func (b *Books) Finish(h *frame.Header, end frame.End) {
 			continue
 		}
 		if b.Expected() == frame.Forever && (end.Status == frame.Complete || !e.shared()) {
-			b.carry(e, nil)
+			b.setSources(e, nil)
 			e.Left = true
 		}
 		switch {
@@ -249,13 +251,13 @@ func (b *Books) Finish(h *frame.Header, end frame.End) {
 			}
 		}
 	}
-	if b.awaited() != awaited || b.stall() != trouble {
+	if b.awaited() != awaited || b.stallReason() != trouble {
 		b.Version++
 	}
 }
 
-// stall is what the queues further on should say that they wait for.
-func (b *Books) stall() string {
+// stallReason is what later queues of the job should tell their users that they wait for.
+func (b *Books) stallReason() string {
 	switch {
 	case b.Finished():
 		return ""
@@ -276,7 +278,7 @@ func (b *Books) Expected() int {
 	return 1
 }
 
-// Finished reports whether all that feeds the queue has ended, so that no more can come.
+// Finished reports whether every feed has ended, so that no more batches can come.
 func (b *Books) Finished() bool {
 	return b.Failure == "" && b.Expected() != frame.Forever && len(b.Unheard) == 0 &&
 		!slices.ContainsFunc(b.Feeds, func(e *FeedEntry) bool { return e.End == nil }) && !b.awaited()
@@ -329,12 +331,12 @@ func (b *Books) Waiting() string {
 	return text
 }
 
-// Header is what a reader needs to know before batches of that shape.
+// Header returns the header that a reader needs before batches of the given shape.
 func (b *Books) Header(shape Shape) *frame.Header {
 	h := &frame.Header{
 		Format: shape.Format, Windowed: shape.Windowed, MaxRecord: shape.MaxRecord,
 		Root: b.Scope + "/" + b.Queue, Lanes: slices.Clone(b.Lanes), Awaited: b.awaited(),
-		Suspects: b.Trials.windows(), Trouble: b.stall(),
+		Suspects: b.Trials.windows(), Trouble: b.stallReason(),
 	}
 	if len(b.Feeds) > 0 {
 		h.Feeds = []frame.Feed{b.Feed()}
@@ -347,7 +349,7 @@ func (b *Books) Header(shape Shape) *frame.Header {
 	return h
 }
 
-// Feed is how the queue's readers name it to the next queue.
+// Feed returns this queue as a feed, which is how its readers announce it to the next queue.
 func (b *Books) Feed() frame.Feed {
 	feed := frame.Feed{ID: b.Scope + "/" + b.Queue, Sources: b.Expected()}
 	if base, part, ok := queue.SplitPartition(b.Queue); ok && b.Parts > 0 {
@@ -357,8 +359,8 @@ func (b *Books) Feed() frame.Feed {
 	return feed
 }
 
-// awaited reports whether lanes are yet to be announced. A queue that never ends
-// counts on its first source only: else no window behind it would ever close.
+// awaited reports whether more lanes will be announced. A queue that never ends waits only for its first source,
+// because otherwise no window after the queue would ever close.
 func (b *Books) awaited() bool {
 	n, parts := b.sources()
 	return len(b.Feeds) == 0 || n < b.Expected() || !parts ||
@@ -373,7 +375,7 @@ func (b *Books) sources() (n int, allParts bool) {
 	return countSources(feeds)
 }
 
-// countSources adds up what feeds stand for, each once, and reports whether no partition is missing.
+// countSources adds up the sources behind feeds, counting each feed once, and reports whether all partitions are there.
 func countSources(feeds []frame.Feed) (n int, allParts bool) {
 	sources, parts, seen := map[string]int{}, map[string]int{}, map[frame.Feed]bool{}
 	for _, f := range feeds {

@@ -9,23 +9,23 @@ import (
 	"shellstreaming/internal/queue"
 )
 
-// remembered is how many ended sources a queue that never ends keeps on its books,
-// and how many earlier runs of each source. It knows a repeat of their batches.
+// remembered is how many ended sources a queue that never ends keeps in its books, and how many earlier runs of each
+// source. The queue recognises repeated batches only from those.
 var remembered = 1000
 
-// carry enters the lanes that a feed has now. A source that is no longer among
-// them has ended, or the queue before has forgotten it.
-func (b *Books) carry(e *FeedEntry, lanes []frame.Lane) {
+// setSources enters the sources of the lanes that a feed has now. A source that is no longer among them has ended, or
+// the previous queue has forgotten it.
+func (b *Books) setSources(e *FeedEntry, lanes []frame.Lane) {
 	b.Gone, e.Carries = append(b.Gone, e.Carries...), nil
 	for _, lane := range lanes {
 		e.Carries = append(e.Carries, lane.Source)
 	}
 }
 
-// shared reports whether other writers may go on with a feed when one has stopped: it is a queue, and not a source.
+// shared reports whether the feed is a queue and not a source, so that other writers may go on with it when one stops.
 func (e *FeedEntry) shared() bool { return e.Reader == 0 && strings.Contains(e.ID, "/") }
 
-// forget bounds the books of a queue that never ends. What a batch that is yet to be acknowledged needs stays.
+// forget bounds the books of a queue that never ends. It keeps whatever an unacknowledged batch needs.
 func (b *Books) forget() {
 	b.forgetFeeds()
 	b.forgetSources()
@@ -33,7 +33,7 @@ func (b *Books) forget() {
 }
 
 func (b *Books) forgetFeeds() {
-	// The branches and partitions of a feed go together.
+	// The branches and partitions of a feed are forgotten together.
 	stays, left := map[string]bool{}, 0
 	for _, e := range slices.Backward(b.Feeds) {
 		if e.Left {
@@ -85,7 +85,7 @@ func (b *Books) forgetEpochs() {
 		slices.SortFunc(run, func(a, b *Strand) int { return cmp.Compare(a.Origin.Epoch, b.Origin.Epoch) })
 		for ; len(run) > remembered+1 && run[0].settled(); run = run[1:] {
 			old[run[0]] = true
-			// A new reader must not wait for what came before the oldest that is left.
+			// A new --ordered reader must not wait for records before the oldest epoch that is left.
 			if next := run[1]; next.Origin.Base > 0 {
 				next.Done.Add(frame.Range{To: next.Origin.Base})
 			}
@@ -94,7 +94,7 @@ func (b *Books) forgetEpochs() {
 	b.Strands = slices.DeleteFunc(b.Strands, func(s *Strand) bool { return old[s] })
 }
 
-// forgetRanges drops the oldest that are acknowledged. It fills no gap, as a batch may yet come for one.
+// forgetRanges drops the oldest acknowledged ranges. It does not merge them, because a batch may still come for a gap.
 func (s *Strand) forgetRanges() {
 	for ; len(s.Seen) > queue.MaxRanges; s.Seen = s.Seen[1:] {
 		if all, _ := s.Done.Has(s.Seen[0]); !all {

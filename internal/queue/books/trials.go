@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// mostOnTrust is how many batches or windows may fail in a row, with no sign that
-	// the pipeline works at all, and still be taken for the cause. With more it is the pipeline.
-	mostOnTrust = 2
-	// mostSuspects bounds what is stored. The oldest is forgotten, and would start its tries anew.
-	mostSuspects = 64
+	// maxUnvouched is how many batches or windows may be given up on while the pipeline has never been seen to work. If
+	// more than that fail, the pipeline is probably at fault, and not the records.
+	maxUnvouched = 2
+	// maxSuspects bounds the stored suspects. The oldest is forgotten first, and its count of tries starts again.
+	maxSuspects = 64
 )
 
 // Trials is what a queue knows of the records that its readers' tools have failed on.
@@ -22,13 +22,13 @@ type Trials struct {
 	// Last is the last reader's error, until another finishes a batch.
 	Last     string    `json:"last,omitempty"`
 	Suspects []Suspect `json:"suspects,omitempty"`
-	// Vouched is the place of the last failure that came after good work.
+	// Vouched is the place of the last failure of a tool that had first got through other records.
 	Vouched frame.Place `json:"vouched,omitzero"`
 	// Windows counts the windows that the queue has given up on.
 	Windows uint64 `json:"windows,omitempty"`
 }
 
-// Suspect is a batch, or else a window.
+// Suspect is a batch or a window that a tool has failed on.
 type Suspect struct {
 	Place  frame.Place    `json:"place,omitzero"`
 	Window frame.WindowID `json:"window,omitzero"`
@@ -38,7 +38,7 @@ type Suspect struct {
 	Deferred bool `json:"deferred,omitempty"`
 	// Dead is the number of a window that the queue has given up on.
 	Dead uint64 `json:"dead,omitempty"`
-	// Buried says that it is in the dead queue.
+	// Buried says that the suspect is in the dead queue.
 	Buried bool `json:"buried,omitempty"`
 }
 
@@ -48,14 +48,14 @@ type Verdict int
 // The verdicts.
 const (
 	Retry Verdict = iota
-	// Defer puts it behind all that waits, which will show whether the pipeline works at all.
+	// Defer moves the batch behind all waiting batches, which will show whether the pipeline works at all.
 	Defer
-	// Bury moves it to the dead queue.
+	// Bury moves the batch to the dead queue.
 	Bury
 )
 
-// Judge enters a reader's failure. limit is the number of tries that a batch or a
-// window has. canDefer says that other batches wait, and may overtake this one.
+// Judge enters a reader's failure, and decides what becomes of the blamed batch. limit is the number of tries that a
+// batch or a window gets. canDefer says that other batches are waiting, and may overtake the blamed one.
 func (b *Books) Judge(f *queue.Failure, limit int, canDefer bool) Verdict {
 	t := &b.Trials
 	t.Last = f.Message
@@ -69,7 +69,7 @@ func (b *Books) Judge(f *queue.Failure, limit int, canDefer bool) Verdict {
 	var s *Suspect
 	switch {
 	case f.InWindow():
-		// As with a batch, only a failure counts that comes when windows go out alone.
+		// As with a batch, a failure counts as a try only once windows go through the pipeline one at a time.
 		alone := len(t.windows()) > 0
 		s = t.suspect(frame.Place{}, f.Blame.Window)
 		b.Version++
@@ -90,7 +90,7 @@ func (b *Books) Judge(f *queue.Failure, limit int, canDefer bool) Verdict {
 	case !s.Vouched && !s.Deferred && canDefer && !f.InWindow():
 		s.Deferred = true
 		return Defer
-	case !s.Vouched && t.onTrust() > mostOnTrust:
+	case !s.Vouched && t.countUnvouched() > maxUnvouched:
 		t.Last += "; it fails on all that it is given, so the queue gives up on no more"
 		return Retry
 	case f.InWindow():
@@ -106,13 +106,13 @@ func (b *Books) Judge(f *queue.Failure, limit int, canDefer bool) Verdict {
 func (t *Trials) suspect(place frame.Place, window frame.WindowID) *Suspect {
 	i := slices.IndexFunc(t.Suspects, func(s Suspect) bool { return !s.Buried && s.Place == place && s.Window == window })
 	if i < 0 {
-		t.Suspects = append(t.Suspects[max(0, len(t.Suspects)+1-mostSuspects):], Suspect{Place: place, Window: window})
+		t.Suspects = append(t.Suspects[max(0, len(t.Suspects)+1-maxSuspects):], Suspect{Place: place, Window: window})
 		i = len(t.Suspects) - 1
 	}
 	return &t.Suspects[i]
 }
 
-// vouchForAll follows good work. Those that are buried were only kept to be counted.
+// vouchForAll is called once the pipeline is seen to work. Buried suspects were kept only for countUnvouched.
 func (t *Trials) vouchForAll() {
 	t.Suspects = slices.DeleteFunc(t.Suspects, func(s Suspect) bool { return s.Buried })
 	for i := range t.Suspects {
@@ -120,8 +120,8 @@ func (t *Trials) vouchForAll() {
 	}
 }
 
-// onTrust counts the suspects that nothing vouches for. Sliding windows that may share one bad record count once.
-func (t *Trials) onTrust() (n int) {
+// countUnvouched counts the suspects that are not Vouched. Overlapping windows count once: they may share a bad record.
+func (t *Trials) countUnvouched() (n int) {
 	var counted frame.WindowID
 	for _, s := range t.Suspects {
 		if !s.Vouched && s.Tries > 0 && !startsWithin(s.Window, counted) {
@@ -140,7 +140,7 @@ func startsWithin(w, earlier frame.WindowID) bool {
 	return position(w.Start) < position(earlier.End)
 }
 
-// position orders the bounds of windows, which are times or record numbers.
+// position turns a window's bound, which is a time or a record number, into a number that can be compared.
 func position(bound string) int64 {
 	if at, err := time.Parse(time.RFC3339Nano, bound); err == nil {
 		return at.UnixNano()
@@ -158,7 +158,7 @@ func (t *Trials) finished(p frame.Place) {
 	}
 }
 
-// Buried enters that a Checkpoint has covered these windows, which are in the dead queue.
+// Buried enters that a reader has moved the windows with these numbers to the dead queue.
 func (b *Books) Buried(numbers []uint64) {
 	for i, s := range b.Trials.Suspects {
 		if !s.Buried && slices.Contains(numbers, s.Dead) {
@@ -168,7 +168,7 @@ func (b *Books) Buried(numbers []uint64) {
 	}
 }
 
-// windows lists the suspects that a reader's pipeline must know of.
+// windows lists the suspect windows, which a reader's pipeline must know of.
 func (t *Trials) windows() (list []frame.SuspectWindow) {
 	for _, s := range t.Suspects {
 		if s.Window != (frame.WindowID{}) && !s.Buried {

@@ -14,72 +14,72 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// LongestMessage bounds the error that a queue keeps, in characters.
+// LongestMessage bounds the error message that a queue stores, in characters.
 const LongestMessage = 1000
 
-// witness holds what it takes to tell a queue why its reader has failed. A failed
-// stage does not wait for its Source, so this is read while Run may still be going.
-type witness struct {
+// sharedState is the part of a Source that Close needs, to tell the queue why its reader has failed. It has a lock
+// because a failed stage does not wait for its Source, so Close may be called while Run is still going.
+type sharedState struct {
 	mu     sync.Mutex
 	reader Reader
 	head   *stream.Head
-	// lanes are the queue's own. Any other origin is a stage of this pipeline.
+	// lanes are the lanes that come from the queue. A batch of any other source was made by a stage of this pipeline.
 	lanes []frame.Lane
-	// ticket and place are those of the batch that is going through alone, if one is.
+	// ticket and place name the last suspect batch that was sent through the pipeline alone.
 	ticket Ticket
 	place  frame.Place
 }
 
-func (w *witness) update(change func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (s *sharedState) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
 }
 
-// close lets go of the queue and the head, once.
-func (w *witness) close(failed bool) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.reader == nil {
+// close closes the head and the queue's reader. A second call does nothing.
+func (s *sharedState) close(failed bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reader == nil {
 		return nil
 	}
 	var failure *Failure
 	if failed {
-		failure = w.failure()
+		failure = s.failure()
 	}
-	if w.head != nil {
-		w.head.Close()
+	if s.head != nil {
+		s.head.Close()
 	}
-	err := w.reader.Close(failure)
-	w.reader = nil
+	err := s.reader.Close(failure)
+	s.reader = nil
 	return err
 }
 
-func (w *witness) failure() *Failure {
-	if w.head == nil {
+func (s *sharedState) failure() *Failure {
+	if s.head == nil {
 		return new(Failure)
 	}
-	end := w.head.Failure()
+	end := s.head.Failure()
 	f := &Failure{Message: fmt.Sprintf("%.*s", LongestMessage, end.Message), Blame: end.Blame}
 	if f.Blame == nil || f.Blame.Own() {
 		return f
 	}
-	if slices.ContainsFunc(w.lanes, func(l frame.Lane) bool { return l.Source == f.Blame.Place.Origin.Source }) {
+	if slices.ContainsFunc(s.lanes, func(l frame.Lane) bool { return l.Source == f.Blame.Place.Origin.Source }) {
 		// A window that came from the queue is a batch like any other.
 		f.Blame.Window = frame.WindowID{}
 	}
-	if f.Blame.Place.Overlaps(w.place) {
-		f.Ticket, f.Blame.Place, f.Blame.Window = w.ticket, w.place, frame.WindowID{}
+	if f.Blame.Place.Overlaps(s.place) {
+		f.Ticket, f.Blame.Place, f.Blame.Window = s.ticket, s.place, frame.WindowID{}
 	}
 	return f
 }
 
-// Close tells the queue of a Run that has failed, and gives its batches back. Call it
-// once the failed end has gone down the pipeline, whose tools may then say whose fault it is.
-func (s *Source) Close() { _ = s.witness.close(true) }
+// Close tells the queue that Run has failed, and gives the reader's batches back. Call it after the failed end has gone
+// down the pipeline, so that the tools there can say whose fault the failure is.
+func (s *Source) Close() { _ = s.shared.close(true) }
 
-// bury writes a window that the queue has given up on to the dead queue. If this
-// reader dies before its next checkpoint, the next does it again, and the repeat is dropped.
+// bury writes a window that the queue has given up on to the dead queue. If this reader dies before its next
+// checkpoint, the next reader buries the window again, and the dead queue drops the repeat.
 func (s *Source) bury(n stream.Note) error {
 	frames := frame.NewReader(n.Data.Reader())
 	frames.Limit = frame.MaxRecord + frame.Slack
