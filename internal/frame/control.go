@@ -167,8 +167,8 @@ type Mark struct {
 	Width int `json:"width,omitempty"`
 	// Cost is how long the stages took over their notes.
 	Cost time.Duration `json:"cost_ns,omitempty"`
-	// Shape is set by a tail: the tools on the way to it.
-	Shape string `json:"shape,omitempty"`
+	// Pipeline is set by a tail, and lists the tools on the way to it.
+	Pipeline string `json:"shape,omitempty"`
 }
 
 // Note describes a piece of a stage's state. Note frames go directly before

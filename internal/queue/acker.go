@@ -70,13 +70,14 @@ func (a *acker) start() error {
 	}
 	if a.head != nil {
 		a.head.Whole = !a.reader.Pieces()
-		m, err := a.head.Start(a.ctx, a.stage, a.to, notes, "if its output leaves this host, or goes to another program, add --no-wait")
+		m, err := a.head.Start(a.ctx, a.to, notes, a.stage.Stop, a.stage.Warn,
+			"if its output leaves this host, or goes to another program, add --no-wait")
 		if m == nil {
 			return err
 		}
 		notes, a.prefetch.width = m.Notes, m.Width
 		if d, ok := a.reader.(Describer); ok {
-			d.Describe(m.Shape)
+			d.Describe(m.Pipeline)
 		}
 	}
 	defer stream.CloseNotes(notes)

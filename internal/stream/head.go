@@ -48,9 +48,9 @@ type Head struct {
 
 // gathering is a mark that some tails have returned.
 type gathering struct {
-	mark     Mark
-	branches map[frame.Branch]bool
-	shapes   []string
+	mark      Mark
+	branches  map[frame.Branch]bool
+	pipelines []string
 }
 
 // Listen returns a new Head. Close it.
@@ -164,7 +164,7 @@ func (h *Head) Stored(seq uint64) {
 // for the mark to return: store its notes before any record is sent. Its Only then
 // lists the branches whose output cannot be taken back. If no tail is heard from,
 // it says so, with cure. It returns nil if the stage is stopped meanwhile.
-func (h *Head) Start(ctx context.Context, s *Stage, to Sink, notes []Note, cure string) (*Mark, error) {
+func (h *Head) Start(ctx context.Context, to Sink, notes []Note, stop <-chan struct{}, warn func(string), cure string) (*Mark, error) {
 	for i := range notes {
 		notes[i].Given = true
 	}
@@ -185,9 +185,9 @@ func (h *Head) Start(ctx context.Context, s *Stage, to Sink, notes []Note, cure 
 			}
 		case <-patience:
 			if !h.awaitsTail() {
-				s.Warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
+				warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
 			}
-		case <-s.Stop:
+		case <-stop:
 			return nil, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
@@ -302,12 +302,12 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	if m.Start && m.Outbox {
 		h.outboxes = append(h.outboxes, NewEncoder(tail))
 	}
-	g.shapes = append(g.shapes, strings.TrimSpace(string(m.Branch)+" "+m.Shape))
+	g.pipelines = append(g.pipelines, strings.TrimSpace(string(m.Branch)+" "+m.Pipeline))
 	if !g.cover(m.Branch) {
 		return
 	}
-	slices.Sort(g.shapes)
-	g.mark.Shape = strings.Join(g.shapes, "; ")
+	slices.Sort(g.pipelines)
+	g.mark.Pipeline = strings.Join(g.pipelines, "; ")
 	delete(h.open, m.Seq)
 	h.err = cmp.Or(h.err, h.unstored.pass(&g.mark))
 	h.returned = append(h.returned, &g.mark)

@@ -16,9 +16,9 @@ type HeldMarks struct {
 // Beggar tells heads that a stage has idle jobs. Its zero value is ready. Close it.
 type Beggar struct{ links Tail }
 
-// Beg tells a head that the stage has nothing to do for some jobs, while it holds these marks.
+// Report tells a head that the stage has nothing to do for some jobs, while it holds these marks.
 // A head on another host cannot hear of it.
-func (b *Beggar) Beg(head string, held HeldMarks) {
+func (b *Beggar) Report(head string, held HeldMarks) {
 	if l := b.links.link(head); l != nil {
 		// A head that has gone shows where the stream ends.
 		_ = l.do(func() error { return frame.WriteJSON(l.w, frame.KindIdle, held) })

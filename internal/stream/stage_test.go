@@ -88,7 +88,7 @@ func runFork(t *testing.T, given []Note, keepers ...*memory) (start *Mark) {
 		}
 		defer head.Close()
 		if err = to.Header(&frame.Header{Heads: []string{head.Name}, Notes: true}); err == nil {
-			start, err = head.Start(ctx, s, to, given, "")
+			start, err = head.Start(ctx, to, given, s.Stop, s.Warn, "")
 		}
 		return frame.End{Status: frame.Complete}, err
 	}), nil, NewFork(s, toAll{}, outs))
@@ -102,8 +102,8 @@ func TestNotesFindTheirStagesAgain(t *testing.T) {
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
 	large := strings.Repeat("more than one frame ", 1_000_000)
 	first := runFork(t, nil, &memory{state: "left"}, &memory{state: large})
-	if want := "0/2 head | tail; 1/2 head | tail"; first.Shape != want {
-		t.Errorf("shape %q", first.Shape)
+	if want := "0/2 head | tail; 1/2 head | tail"; first.Pipeline != want {
+		t.Errorf("pipeline %q", first.Pipeline)
 	}
 	stray := NewNote(frame.Note{Key: "nobody's"})
 	_, _ = stray.Data.Write([]byte("x"))

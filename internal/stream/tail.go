@@ -15,9 +15,9 @@ import (
 //
 // A head that cannot be reached is on another host or dead, and is left to say so itself.
 type Tail struct {
-	mu    sync.Mutex
-	heads map[string]*headLink
-	shape string
+	mu       sync.Mutex
+	heads    map[string]*headLink
+	pipeline string
 	// listeners are the goroutines of OnStored.
 	listeners sync.WaitGroup
 }
@@ -64,7 +64,7 @@ func (t *Tail) Header(h *frame.Header) error {
 	for i, s := range h.Stages {
 		tools[i] = s.Tool
 	}
-	t.shape = strings.Join(tools, " | ")
+	t.pipeline = strings.Join(tools, " | ")
 	for _, name := range h.Heads {
 		t.link(name)
 	}
@@ -83,7 +83,7 @@ func (t *Tail) Mark(m *Mark) error {
 		CloseNotes(m.Notes)
 		return nil
 	}
-	m.Shape = t.shape
+	m.Pipeline = t.pipeline
 	if l.Mark(m) != nil || l.Flush() != nil {
 		_ = l.conn.Close()
 		t.heads[m.Head] = nil

@@ -63,7 +63,7 @@ func (p *pool) beg() {
 		})
 		for head, marks := range held {
 			if marks != told[head] {
-				beggar.Beg(head, marks)
+				beggar.Report(head, marks)
 			}
 		}
 		told = held

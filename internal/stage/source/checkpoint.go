@@ -167,20 +167,21 @@ func (s *run) resume() error {
 	k.idle = s.nothingNew()
 	var notes []stream.Note
 	notes, k.notes = chooseNotes(k.notes, k.idle)
-	m, err := k.head.Start(s.ctx, s.stage, out.to, notes, "--state needs the pipeline to end in ss-sink, a queue or a file of frames")
+	m, err := k.head.Start(s.ctx, out.to, notes, s.stage.Stop, s.stage.Warn,
+		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
 		return err
 	} else if m == nil {
 		return errStopped
 	}
 	defer stream.CloseNotes(m.Notes)
-	if k.last.Shape != "" && m.Shape != k.last.Shape {
-		return k.foreign(fmt.Sprintf("that was %q, and this is %q", k.last.Shape, m.Shape))
+	if k.last.Shape != "" && m.Pipeline != k.last.Shape {
+		return k.foreign(fmt.Sprintf("that was %q, and this is %q", k.last.Shape, m.Pipeline))
 	}
 	if i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Given }); i >= 0 {
 		return k.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
-	k.last.Shape, k.loose = m.Shape, len(m.Notes) == 0 && !m.Outbox
+	k.last.Shape, k.loose = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
 	k.final, k.streams = m.Only, m.Final
 	st, _ := s.snapshot()
 	if k.idle {
