@@ -48,8 +48,3 @@ type SuspectWindow struct {
 	// Head is the reader of that queue.
 	Head string `json:"head,omitempty"`
 }
-
-// Overlaps reports whether two places stand for some of the same records, on whatever branch.
-func (p Place) Overlaps(other Place) bool {
-	return p.Origin == other.Origin && p.From < other.To && other.From < p.To
-}

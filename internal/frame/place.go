@@ -109,3 +109,8 @@ func (s Ranges) Has(r Range) (all, some bool) {
 	}
 	return s[i].From <= r.From && r.To <= s[i].To, true
 }
+
+// Overlaps reports whether two places stand for some of the same records, on whatever branch.
+func (p Place) Overlaps(other Place) bool {
+	return p.Origin == other.Origin && p.From < other.To && other.From < p.To
+}

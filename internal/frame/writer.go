@@ -54,26 +54,6 @@ func (w *Writer) Batch(b *Batch) error {
 	})
 }
 
-// Parts calls emit with b, or with parts of it if it is too large for one frame.
-func (b *Batch) Parts(emit func(*Batch) error) error {
-	if len(b.Records.Data) <= PartSize && len(b.Records.Lens) <= PartSize {
-		return emit(b)
-	}
-	part := Batch{Meta: b.Meta}
-	for rest := b.Records; rest.Count > 0; part.Unsaved, part.Exact = 0, false {
-		part.Records, _ = rest.CutSize(PartSize)
-		if part.Records.Count > PartSize {
-			part.Records, _ = rest.Cut(PartSize)
-		}
-		_, rest = rest.cutAt(part.Records.Count, len(part.Records.Data))
-		part.More = b.More || rest.Count > 0
-		if err := emit(&part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Note writes the next bytes of a note.
 func (w *Writer) Note(n Note, data []byte) error {
 	meta, err := json.Marshal(n)

@@ -82,33 +82,3 @@ func (e *Encoder) Stopping() {
 		return e.w.Flush()
 	})
 }
-
-// WriteNotes writes notes as frames. It does not close them.
-func WriteNotes(w *frame.Writer, notes []Note) error {
-	for _, n := range notes {
-		buf := make([]byte, min(n.Data.Len(), frame.PartSize))
-		for at := int64(0); at < n.Data.Len(); at += int64(len(buf)) {
-			buf = buf[:min(int64(len(buf)), n.Data.Len()-at)]
-			if _, err := n.Data.ReadAt(buf, at); err != nil {
-				return err
-			}
-			if err := w.Note(n.Note, buf); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// AppendNote adds a note frame to notes: to the last of them, if it goes on from that.
-func AppendNote(notes []Note, f frame.Frame) ([]Note, error) {
-	n, data, err := frame.DecodeNote(f)
-	if err != nil {
-		return notes, err
-	}
-	if len(notes) == 0 || notes[len(notes)-1].Note != n {
-		notes = append(notes, NewNote(n))
-	}
-	_, err = notes[len(notes)-1].Data.Write(data)
-	return notes, err
-}

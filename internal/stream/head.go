@@ -332,9 +332,37 @@ func (g *gathering) cover(b frame.Branch) bool {
 	return true
 }
 
-// CheckpointGap is how long to wait after the checkpoint m, which took stored to
-// store, so that checkpoints take under a tenth of the time.
-func CheckpointGap(m *Mark, stored time.Duration) time.Duration {
-	// What is new in a note is also copied through the pipeline, which costs about as much as writing it.
-	return max(100*time.Millisecond, 10*(2*m.Cost+stored))
+// hearFailure takes what tell has sent.
+func (h *Head) hearFailure(f frame.Frame) error {
+	end, err := frame.Decode[frame.End](f)
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.failures = append(h.failures, *end)
+	return nil
 }
+
+// Failure returns the failed end that best explains why the pipeline has gone. It
+// waits a little for tails that have yet to see that end. It is zero if nobody has told.
+func (h *Head) Failure() frame.End {
+	for deadline := time.Now().Add(tellingPatience); ; time.Sleep(5 * time.Millisecond) {
+		h.mu.Lock()
+		failures, silent := h.failures, h.gone == len(h.conns)
+		h.mu.Unlock()
+		if i := slices.IndexFunc(failures, func(e frame.End) bool { return e.Blame != nil }); i >= 0 {
+			return failures[i]
+		}
+		if !silent && time.Now().Before(deadline) {
+			continue
+		}
+		if len(failures) == 0 {
+			return frame.End{}
+		}
+		return failures[0]
+	}
+}
+
+// tellingPatience is how long a stage that has failed waits for a head to hear why.
+const tellingPatience = 2 * time.Second

@@ -175,15 +175,6 @@ func (s *Stage) pump(src Source, in *inlet) error {
 	return err
 }
 
-// Failure returns the end that tells of err, which the tool is about to exit with.
-func (s *Stage) Failure(err error) frame.End {
-	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err), Blame: blameFor(err)}
-	if !errors.Is(err, ErrReaderGone) {
-		s.MarkShown(&end, end.Message)
-	}
-	return end
-}
-
 // Who is the tool's name in messages.
 func (s *Stage) Who() string {
 	if s.Self.Name != "" {

@@ -11,7 +11,6 @@ import (
 	"fmt"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/sys/spill"
 )
 
 // Sink takes a stream, one call at a time: a Header, then anything, then End.
@@ -36,32 +35,6 @@ type Source interface {
 	// Run pushes the stream into to, all but the end, which it returns. It makes
 	// no call on to after it has returned. Cancelling ctx makes it give up.
 	Run(ctx context.Context, to Sink) (frame.End, error)
-}
-
-// Mark is a mark with the notes that travel with it.
-type Mark struct {
-	frame.Mark
-	Notes []Note
-	// DeadWindows is set in a mark that has returned to its head. Whoever takes that closes them.
-	DeadWindows []Note
-}
-
-// Note is the state of one part of a stage. Whoever consumes it closes Data.
-type Note struct {
-	frame.Note
-	Data *spill.Buffer
-}
-
-var notePool = spill.NewPool(16 << 20)
-
-// NewNote returns a note with no data yet.
-func NewNote(n frame.Note) Note { return Note{Note: n, Data: notePool.New()} }
-
-// CloseNotes gives the notes' room back.
-func CloseNotes(notes []Note) {
-	for _, n := range notes {
-		n.Data.Close()
-	}
 }
 
 // Log takes messages for the user. It adds the tool's name, and makes control characters harmless.

@@ -149,3 +149,9 @@ func (t *Tail) End(e frame.End) error {
 	}
 	return nil
 }
+
+// tell passes a failed end to the head. One that cannot be told finds out that its pipeline has gone.
+func (l *headLink) tell(end frame.End) {
+	_ = l.do(func() error { return frame.WriteJSON(l.w, frame.KindFailure, end) })
+	_ = l.Flush()
+}

@@ -2,9 +2,11 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"io"
-	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/sys/posix"
@@ -14,9 +16,6 @@ import (
 // whether a failure was their fault. The stage that fails tells the head of its
 // pipeline at once. It says the same in its failed end, which the tail hands to
 // the head too, for a stage that runs on another host.
-
-// tellingPatience is how long a stage that has failed waits for a head to hear why.
-const tellingPatience = 2 * time.Second
 
 // blamedError is an error that some records have caused.
 type blamedError struct {
@@ -94,40 +93,27 @@ func (s *Stage) tellHeads(err error, dst Sink) {
 	}
 }
 
-// tell passes a failed end to the head. One that cannot be told finds out that its pipeline has gone.
-func (l *headLink) tell(end frame.End) {
-	_ = l.do(func() error { return frame.WriteJSON(l.w, frame.KindFailure, end) })
-	_ = l.Flush()
+// Failure returns the end that tells of err, which the tool is about to exit with.
+func (s *Stage) Failure(err error) frame.End {
+	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err), Blame: blameFor(err)}
+	if !errors.Is(err, ErrReaderGone) {
+		s.MarkShown(&end, end.Message)
+	}
+	return end
 }
 
-// hearFailure takes what tell has sent.
-func (h *Head) hearFailure(f frame.Frame) error {
-	end, err := frame.Decode[frame.End](f)
-	if err != nil {
-		return err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.failures = append(h.failures, *end)
-	return nil
+// MarkShown records in e that this tool prints trouble, which is e's Message or its Fault.
+func (s *Stage) MarkShown(e *frame.End, trouble string) { e.Shown = s.shownTag(trouble) }
+
+// WasShown reports whether an earlier tool has printed trouble to the same stderr as this one has.
+func (s *Stage) WasShown(e frame.End, trouble string) bool {
+	return e.Shown != "" && e.Shown == s.shownTag(trouble)
 }
 
-// Failure returns the failed end that best explains why the pipeline has gone. It
-// waits a little for tails that have yet to see that end. It is zero if nobody has told.
-func (h *Head) Failure() frame.End {
-	for deadline := time.Now().Add(tellingPatience); ; time.Sleep(5 * time.Millisecond) {
-		h.mu.Lock()
-		failures, silent := h.failures, h.gone == len(h.conns)
-		h.mu.Unlock()
-		if i := slices.IndexFunc(failures, func(e frame.End) bool { return e.Blame != nil }); i >= 0 {
-			return failures[i]
-		}
-		if !silent && time.Now().Before(deadline) {
-			continue
-		}
-		if len(failures) == 0 {
-			return frame.End{}
-		}
-		return failures[0]
+func (s *Stage) shownTag(trouble string) string {
+	if s.StderrID == "" {
+		return ""
 	}
+	// JSON replaces bytes that are not UTF-8, as this conversion does, and the tag must outlast that.
+	return fmt.Sprintf("%016x", xxhash.Sum64String(s.StderrID+"\n"+string([]rune(trouble))))
 }

@@ -1,6 +1,8 @@
 package stream
 
-import "time"
+import (
+	"time"
+)
 
 const (
 	// worthwhile is the bytes of records that justify the pages which a checkpoint writes.
@@ -32,4 +34,11 @@ func (t *Thrift) Next(now time.Time, gap time.Duration) time.Time {
 	}
 	t.paid = t.paid.Add(thriftyGap)
 	return now.Add(max(gap, t.paid.Sub(now)-thriftyBurst*thriftyGap))
+}
+
+// CheckpointGap is how long to wait after the checkpoint m, which took stored to
+// store, so that checkpoints take under a tenth of the time.
+func CheckpointGap(m *Mark, stored time.Duration) time.Duration {
+	// What is new in a note is also copied through the pipeline, which costs about as much as writing it.
+	return max(100*time.Millisecond, 10*(2*m.Cost+stored))
 }

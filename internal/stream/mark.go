@@ -1,0 +1,62 @@
+package stream
+
+import (
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/spill"
+)
+
+// Mark is a mark with the notes that travel with it.
+type Mark struct {
+	frame.Mark
+	Notes []Note
+	// DeadWindows is set in a mark that has returned to its head. Whoever takes that closes them.
+	DeadWindows []Note
+}
+
+// Note is the state of one part of a stage. Whoever consumes it closes Data.
+type Note struct {
+	frame.Note
+	Data *spill.Buffer
+}
+
+var notePool = spill.NewPool(16 << 20)
+
+// NewNote returns a note with no data yet.
+func NewNote(n frame.Note) Note { return Note{Note: n, Data: notePool.New()} }
+
+// CloseNotes gives the notes' room back.
+func CloseNotes(notes []Note) {
+	for _, n := range notes {
+		n.Data.Close()
+	}
+}
+
+// WriteNotes writes notes as frames. It does not close them.
+func WriteNotes(w *frame.Writer, notes []Note) error {
+	for _, n := range notes {
+		buf := make([]byte, min(n.Data.Len(), frame.PartSize))
+		for at := int64(0); at < n.Data.Len(); at += int64(len(buf)) {
+			buf = buf[:min(int64(len(buf)), n.Data.Len()-at)]
+			if _, err := n.Data.ReadAt(buf, at); err != nil {
+				return err
+			}
+			if err := w.Note(n.Note, buf); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// AppendNote adds a note frame to notes: to the last of them, if it goes on from that.
+func AppendNote(notes []Note, f frame.Frame) ([]Note, error) {
+	n, data, err := frame.DecodeNote(f)
+	if err != nil {
+		return notes, err
+	}
+	if len(notes) == 0 || notes[len(notes)-1].Note != n {
+		notes = append(notes, NewNote(n))
+	}
+	_, err = notes[len(notes)-1].Data.Write(data)
+	return notes, err
+}
