@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // A long link needs megabytes on their way, but yamux gives every stream the
@@ -62,7 +64,7 @@ func (s *Session) report(id, read uint32) {
 	} else {
 		s.reports[id] += read
 	}
-	notify(s.reported)
+	chans.Notify(s.reported)
 }
 
 func (s *Session) sendReports(w io.Writer) error {
@@ -98,7 +100,7 @@ func (s *Session) readReports(r io.Reader) error {
 		if st := s.streams[id]; st != nil {
 			st.unheard = st.unheard || read == readerGone
 			s.setUnread(st, int(max(int64(st.unread)-int64(read), 0)))
-			notify(st.credited)
+			chans.Notify(st.credited)
 		}
 		s.mu.Unlock()
 	}

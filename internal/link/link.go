@@ -19,6 +19,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shellstreaming/internal/sys/backoff"
 )
 
 // Compression says whether a link uses zstd. Where the two ends differ,
@@ -115,10 +117,7 @@ func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Sessio
 		}
 		if err != nil { // out of descriptors, as a rule: that passes
 			refused(ln.Addr(), fmt.Errorf("cannot accept a connection: %w", err))
-			select {
-			case <-ctx.Done():
-			case <-time.After(200 * time.Millisecond):
-			}
+			_ = backoff.Sleep(ctx, 200*time.Millisecond)
 			continue
 		}
 		mu.Lock()

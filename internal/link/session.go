@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // closeGrace is how long Close waits for the peer to take the last bytes.
@@ -267,12 +269,10 @@ func (s *Session) Done() <-chan struct{} { return s.done }
 
 // Err is nil while the session lives. After that it wraps ErrDown, and says why.
 func (s *Session) Err() error {
-	select {
-	case <-s.done:
+	if chans.Closed(s.done) {
 		return s.err
-	default:
-		return nil
 	}
+	return nil
 }
 
 // LocalAddr is this end of the connection.

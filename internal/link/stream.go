@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // A Stream is a net.Conn, and behaves as a TCP connection does. Both ends must close it.
@@ -119,7 +121,7 @@ func (st *Stream) CloseWrite() error {
 	st.mu.Lock()
 	st.writeClosed = true
 	st.mu.Unlock()
-	notify(st.credited)
+	chans.Notify(st.credited)
 	return st.ys.Close()
 }
 
@@ -183,7 +185,7 @@ func (st *Stream) SetWriteDeadline(t time.Time) error {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	st.writeDeadline = t
-	notify(st.credited)
+	chans.Notify(st.credited)
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // After the handshake, each direction is a series of blocks:
@@ -158,7 +160,7 @@ func (w *wire) Write(p []byte) (int, error) {
 	w.pending = append(w.pending, p...)
 	w.midFrame = !w.midFrame && len(p) == yamuxHeader && p[1] == 0 && binary.BigEndian.Uint32(p[8:]) > 0
 	if !w.midFrame {
-		notify(w.wake)
+		chans.Notify(w.wake)
 	}
 	return len(p), nil
 }
@@ -186,7 +188,7 @@ func (w *wire) leave() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.leaving = true
-	notify(w.wake)
+	chans.Notify(w.wake)
 }
 
 // run sends what is pending until done. Small flushes are spaced FlushAfter
@@ -284,11 +286,4 @@ func (w *wire) sendBlock(kind byte, block []byte) error {
 	w.sock.hold()
 	_, err := w.conn.Write(block)
 	return errors.Join(err, w.sock.release())
-}
-
-func notify(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

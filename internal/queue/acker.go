@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // acker sends a mark after each batch of a Source, and turns the marks that return into credit and acknowledgements.
@@ -98,7 +99,7 @@ func (a *acker) start() error {
 
 func (a *acker) credit() error {
 	a.prefetch.stuck = a.stuck()
-	if n := a.prefetch.grant(a.reader.RoundTrip()); n > 0 && !a.stopped() {
+	if n := a.prefetch.grant(a.reader.RoundTrip()); n > 0 && !chans.Closed(a.stage.Stop) {
 		return a.reader.Credit(n)
 	}
 	return nil
@@ -113,15 +114,6 @@ func (a *acker) stuck() (batches int) {
 		batches += len(m.tickets)
 	}
 	return batches
-}
-
-func (a *acker) stopped() bool {
-	select {
-	case <-a.stage.Stop:
-		return true
-	default:
-		return false
-	}
 }
 
 // creditOnReceipt reports whether a batch earns new credit when it arrives, and not when its mark returns. Under
@@ -287,11 +279,9 @@ func (a *acker) buryWindows(windows []stream.Note) error {
 func (a *acker) awaitMarks() error {
 	err := a.to.Flush()
 	for err == nil && len(a.marks) > 0 {
-		select {
-		case <-a.head.Ready():
+		_, err = chans.Receive(a.ctx, a.head.Ready())
+		if err == nil {
 			err = a.collect()
-		case <-a.ctx.Done():
-			err = context.Cause(a.ctx)
 		}
 	}
 	return err

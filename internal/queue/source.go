@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // ReadOptions says how a Source reads its queue.
@@ -288,9 +289,7 @@ func fetch(ctx context.Context, r Reader) *fetcher {
 			if err != nil {
 				return
 			}
-			select {
-			case <-f.taken:
-			case <-ctx.Done():
+			if _, err := chans.Receive(ctx, f.taken); err != nil {
 				return
 			}
 		}

@@ -6,11 +6,11 @@ import (
 	"net"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/backoff"
+	"shellstreaming/internal/sys/chans"
 )
 
 // joinPatience is how long a hub that starts waits for its home, before it is ready without.
@@ -87,7 +87,7 @@ func (p *peers) join(address string, joined func()) error {
 		return exchange(conn, box, func(m *wire.Msg) {
 			h.obey(m)
 			if m.Done != 0 {
-				notify(p.left)
+				chans.Notify(p.left)
 			}
 		}, func() {
 			p.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/spool"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // booksVersion covers the entries in the log of books. Version 1 has no pieces of heads or of notes.
@@ -45,13 +46,6 @@ func newKeeper(cfg home.Config, user stream.Log) *keeper {
 	return &keeper{home: home.New(cfg), user: user, hurry: make(chan struct{}, 1), dirty: make(chan struct{}, 1)}
 }
 
-func notify(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (k *keeper) do(call func(*home.Home)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -60,11 +54,11 @@ func (k *keeper) do(call func(*home.Home)) {
 		k.home.Stored(k.home.Take())
 	}
 	if k.home.HasPending() {
-		notify(k.dirty)
+		chans.Notify(k.dirty)
 	}
 	if next := k.home.NextTick(); next < k.planned {
 		k.planned = next
-		notify(k.hurry)
+		chans.Notify(k.hurry)
 	}
 }
 
@@ -134,10 +128,8 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 // journal stores the home's changes. All that gather during one sync share the next.
 func (k *keeper) journal(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if _, err := chans.Receive(ctx, k.dirty); err != nil {
 			return nil
-		case <-k.dirty:
 		}
 		var snapshot [][]byte
 		k.mu.Lock()

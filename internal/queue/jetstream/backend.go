@@ -12,7 +12,6 @@ package jetstream
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -112,32 +111,5 @@ func (b *Backend) warn(msg string) {
 	if time.Since(b.said[msg]) > 30*time.Second {
 		b.said[msg] = time.Now()
 		b.opt.Log.Warn(msg)
-	}
-}
-
-func notify(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// send is c <- v, unless ctx ends first.
-func send[T any](ctx context.Context, c chan<- T, v T) error {
-	select {
-	case c <- v:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// receive is <-c, unless ctx ends first.
-func receive[T any](ctx context.Context, c <-chan T) (v T, err error) {
-	select {
-	case v = <-c:
-		return v, nil
-	case <-ctx.Done():
-		return v, context.Cause(ctx)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 func checkSubject(subject string, wildcards bool) error {
@@ -46,7 +47,7 @@ func (r *plainReader) openSubject(ctx context.Context) (feed func() error, err e
 			}
 			switch {
 			case err == nil:
-				err = send(r.ctx, r.messages, plainMessage{data: msg.Data})
+				err = chans.Send(r.ctx, r.messages, plainMessage{data: msg.Data})
 			case errors.Is(err, nats.ErrSlowConsumer):
 				err = fmt.Errorf("messages on %s come faster than this pipeline takes them, and some are lost; keep them in a stream, and read that", subject)
 			case errors.Is(err, context.DeadlineExceeded):

@@ -17,6 +17,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // In place of a queue's name, these name the messages of other programs, one record each.
@@ -119,7 +120,7 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 		r.at.Numbering.Announce(e.Header)
 	case !r.last:
 		for r.credit.Load() <= 0 && err == nil {
-			_, err = receive(ctx, r.credited)
+			_, err = chans.Receive(ctx, r.credited)
 		}
 		if err == nil {
 			e.Batch, e.Ticket, err = r.gather(ctx)
@@ -127,7 +128,7 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 	case !r.draining:
 		r.draining, e.Drain = true, 1
 	default:
-		_, err = receive(ctx, r.drained)
+		_, err = chans.Receive(ctx, r.drained)
 		e.End = &frame.End{Status: frame.Complete}
 		if r.overtaken.Load() {
 			e.End.Fault = "the result lacks the messages that a NATS stream dropped before they were read"
@@ -182,7 +183,7 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 
 func (r *plainReader) Credit(n int) error {
 	r.credit.Add(int64(n))
-	notify(r.credited)
+	chans.Notify(r.credited)
 	return context.Cause(r.ctx)
 }
 
@@ -205,7 +206,7 @@ func (r *plainReader) Ack(c queue.Checkpoint) error {
 		}
 	}
 	if c.Drain > 0 {
-		notify(r.drained)
+		chans.Notify(r.drained)
 	}
 	return nil
 }

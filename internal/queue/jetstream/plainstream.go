@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/backoff"
+	"shellstreaming/internal/sys/chans"
 )
 
 const (
@@ -226,7 +226,7 @@ func (f *streamFeed) consume(consumer js.Consumer) (done bool, err error) {
 			return true, nil
 		}
 		f.sent.Sequence, f.sent.Stored = meta.Sequence.Stream, meta.Timestamp
-		err = send(f.ctx, f.messages, plainMessage{msg.Data(), f.sent.Sequence, f.sent.Stored})
+		err = chans.Send(f.ctx, f.messages, plainMessage{msg.Data(), f.sent.Sequence, f.sent.Stored})
 		if err != nil || !f.live && meta.NumPending == 0 {
 			return true, err
 		}

@@ -16,6 +16,7 @@ import (
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // idleNotice is how long a reader waits before it says what for.
@@ -184,7 +185,7 @@ func (r *reader) plan() error {
 		}); err != nil || failed != nil {
 			return errors.Join(err, failed)
 		}
-		if err := send(r.ctx, r.plans, p); err != nil || p.event.End != nil {
+		if err := chans.Send(r.ctx, r.plans, p); err != nil || p.event.End != nil {
 			return err
 		}
 		if p.item != nil {
@@ -208,7 +209,7 @@ func (r *reader) prefetch(b blob) error {
 			}
 			return err
 		})
-		if err := send(r.ctx, r.chunks, d); err != nil {
+		if err := chans.Send(r.ctx, r.chunks, d); err != nil {
 			return err
 		}
 	}
@@ -217,17 +218,17 @@ func (r *reader) prefetch(b blob) error {
 
 func (r *reader) deliver() error {
 	for {
-		p, err := receive(r.ctx, r.plans)
+		p, err := chans.Receive(r.ctx, r.plans)
 		if err != nil {
 			return err
 		}
 		emit := func(b *frame.Batch) error {
 			b.Alone = b.Alone || p.item.Alone
-			return send(r.ctx, r.events, queue.Event{Batch: b, Ticket: p.item.Ticket, Suspect: p.item.Suspect})
+			return chans.Send(r.ctx, r.events, queue.Event{Batch: b, Ticket: p.item.Ticket, Suspect: p.item.Suspect})
 		}
 		switch {
 		case p.item == nil:
-			err = send(r.ctx, r.events, p.event)
+			err = chans.Send(r.ctx, r.events, p.event)
 		case p.item.Dead:
 			err = r.bury(p, emit)
 		default:
@@ -278,12 +279,12 @@ func (r *reader) altered(what string, how error) error {
 }
 
 func (r *reader) nextBlock() ([]byte, error) {
-	d, err := receive(r.ctx, r.chunks)
+	d, err := chans.Receive(r.ctx, r.chunks)
 	if err != nil {
 		return nil, err
 	}
 	defer r.window.Release(d.cost)
-	return receive(r.ctx, d.data)
+	return chans.Receive(r.ctx, d.data)
 }
 
 func (r *reader) Next(ctx context.Context) (queue.Event, error) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // mostReceipts is how many messages may wait for their receipts.
@@ -100,7 +102,7 @@ func (r *receipts) await(ctx context.Context) error {
 		if done {
 			return err
 		}
-		if _, err := receive(ctx, r.changed); err != nil {
+		if _, err := chans.Receive(ctx, r.changed); err != nil {
 			return err
 		}
 	}
@@ -159,7 +161,7 @@ func (r *receipts) take(answer *nats.Msg) {
 		r.unanswered--
 	}
 	if r.unanswered == 0 {
-		notify(r.changed)
+		chans.Notify(r.changed)
 	}
 }
 

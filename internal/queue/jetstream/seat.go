@@ -16,6 +16,7 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/chans"
 )
 
 const (
@@ -105,7 +106,7 @@ func (s *seat) stop() {
 
 func (s *seat) follow() error {
 	for {
-		msg, err := receive(s.ctx, s.heard)
+		msg, err := chans.Receive(s.ctx, s.heard)
 		if err == nil {
 			err = s.hear(s.ctx, msg)
 		}
@@ -125,7 +126,7 @@ func (s *seat) submit(st step) uint64 {
 	defer s.mu.Unlock()
 	s.steps = append(s.steps, text)
 	s.submitted++
-	notify(s.wake)
+	chans.Notify(s.wake)
 	return s.submitted
 }
 
@@ -220,7 +221,7 @@ func (s *seat) compose(n uint64) (text []byte, count int) {
 	}
 	s.steps = slices.Delete(s.steps, 0, count)
 	if len(s.steps) > 0 {
-		notify(s.wake)
+		chans.Notify(s.wake)
 	}
 	return append(text, "]}"...), count
 }
@@ -243,7 +244,7 @@ func (s *seat) publish(n uint64, text []byte) error {
 		return err
 	}
 	// As a rule the server's copy comes first. This one makes up for any that were lost.
-	if err := send(s.ctx, s.heard, &nats.Msg{Subject: msg.Subject, Data: text, Header: nats.Header{js.SequenceHeader: {strconv.FormatUint(seq, 10)}}}); err != nil {
+	if err := chans.Send(s.ctx, s.heard, &nats.Msg{Subject: msg.Subject, Data: text, Header: nats.Header{js.SequenceHeader: {strconv.FormatUint(seq, 10)}}}); err != nil {
 		return err
 	}
 	for {
@@ -262,7 +263,7 @@ func (s *seat) publish(n uint64, text []byte) error {
 		case at >= seq:
 			return nil
 		}
-		if _, err := receive(s.ctx, changed); err != nil {
+		if _, err := chans.Receive(s.ctx, changed); err != nil {
 			return err
 		}
 	}

@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/backoff"
+	"shellstreaming/internal/sys/chans"
 )
 
 // MaxStreams is how many conversations one connection may carry.
@@ -168,12 +168,10 @@ func (c *Client) openSocket(ctx context.Context) (net.Conn, error) {
 
 // openStream uses the link to the hub, or a new one if that has gone.
 func (c *Client) openStream(ctx context.Context) (net.Conn, error) {
-	select {
-	case c.dialing <- struct{}{}:
-		defer func() { <-c.dialing }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	if err := chans.Send(ctx, c.dialing, struct{}{}); err != nil {
+		return nil, err
 	}
+	defer func() { <-c.dialing }()
 	if c.ctx.Err() != nil {
 		return nil, fatal{errClosed}
 	}

@@ -8,6 +8,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/chans"
 )
 
 // feed passes the queue's events to Next. What Next has not taken waits in the hub.
@@ -32,7 +33,7 @@ func (r *reader) feed(ctx context.Context) error {
 			r.mu.Lock()
 			r.drain = max(r.drain, m.Drain)
 			r.mu.Unlock()
-			err = r.emit(ctx, e)
+			err = chans.Send(ctx, r.events, e)
 		}
 		if errors.Is(err, frame.ErrDamaged) || errors.Is(err, frame.ErrTooLarge) {
 			err = fatal{fmt.Errorf("a batch of queue %s is %w", r.options.Queue, err)}
@@ -40,15 +41,6 @@ func (r *reader) feed(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-	}
-}
-
-func (r *reader) emit(ctx context.Context, e queue.Event) error {
-	select {
-	case r.events <- e:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -83,7 +75,7 @@ func (r *reader) takeBatch(ctx context.Context, frames *frame.Reader, d *wire.De
 		}
 		b = b.Keep()
 		b.Alone = b.Alone || d.Alone
-		if err := r.emit(ctx, queue.Event{Batch: b, Ticket: d.Ticket, Suspect: d.Suspect}); err != nil {
+		if err := chans.Send(ctx, r.events, queue.Event{Batch: b, Ticket: d.Ticket, Suspect: d.Suspect}); err != nil {
 			return err
 		}
 		r.mu.Lock()

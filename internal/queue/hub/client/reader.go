@@ -14,6 +14,7 @@ import (
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -133,12 +134,10 @@ func (r *reader) beat(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pause) != nil {
 			return nil
-		case <-time.After(pause):
-			r.update(func() { r.pingDue = true })
 		}
+		r.update(func() { r.pingDue = true })
 		r.mu.Lock()
 		unanswered++
 		if r.renewed != renewed {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"shellstreaming/internal/sys/chans"
 )
 
 // Giving space back takes a little space: to record releases, and to start a
@@ -101,7 +103,7 @@ func (l *Log) cleaner() {
 		case <-ticker.C:
 			now := l.Stats().DiskBytes
 			quiet, before = now >= before && now-before < quietBytes, now
-			notify(l.wakeSyncer) // for releases that found the disk full
+			chans.Notify(l.wakeSyncer) // for releases that found the disk full
 		}
 		l.clean(quiet)
 	}
@@ -187,10 +189,8 @@ func (l *Log) evict(s *segment) error {
 // move copies an entry to the end of the log, if it is still live in from. The
 // body keeps its old checksum, so damage to it still shows when it is read.
 func (l *Log) move(id ID, from *segment, urgent bool, buf []byte) ([]byte, error) {
-	select {
-	case <-l.closing:
+	if chans.Closed(l.closing) {
 		return buf, ErrClosed
-	default:
 	}
 	locate := func() (place, bool) {
 		l.mu.Lock()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 )
 
@@ -169,7 +170,7 @@ func (l *Log) Append(e Entry) (ID, error) {
 	defer l.mu.Unlock()
 	if err != nil {
 		l.pressed = true
-		notify(l.wakeCleaner)
+		chans.Notify(l.wakeCleaner)
 		return 0, err
 	}
 	l.lastID = h.id
@@ -193,7 +194,7 @@ func (l *Log) drop(id ID) bool {
 		at.seg.live -= at.size()
 		l.stats.LiveBytes -= at.size()
 		if at.seg.live == 0 {
-			notify(l.wakeCleaner)
+			chans.Notify(l.wakeCleaner)
 		}
 	}
 	return ok
@@ -208,7 +209,7 @@ func (l *Log) Release(ids ...ID) {
 			l.released = append(l.released, id)
 		}
 	}
-	notify(l.wakeSyncer)
+	chans.Notify(l.wakeSyncer)
 }
 
 // Wait returns once the entry id, and all before it, are durable. Waiters share fsyncs.
@@ -223,10 +224,8 @@ func (l *Log) Wait(ctx context.Context, id ID) error {
 		if err != nil {
 			return err
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if _, err := chans.Receive(ctx, changed); err != nil {
+			return err
 		}
 	}
 }
@@ -237,10 +236,8 @@ func (l *Log) Read(id ID, buf []byte) ([]byte, error) {
 		l.mu.Lock()
 		at, ok := l.index[id]
 		l.mu.Unlock()
-		select {
-		case <-l.closing:
+		if chans.Closed(l.closing) {
 			return buf, ErrClosed
-		default:
 		}
 		if !ok {
 			return buf, ErrReleased
@@ -318,13 +315,6 @@ func (l *Log) fail(err error) error {
 		broadcast(&l.synced)
 	}
 	return l.err
-}
-
-func notify(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 func broadcast(c *chan struct{}) {

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/disk/disktest"
 )
@@ -122,7 +123,7 @@ func workload(t *testing.T, sim *disktest.Sim) (states [][]ID, confirmed int, er
 				l.mu.Lock()
 				l.pressed = true
 				l.mu.Unlock()
-				notify(l.wakeCleaner)
+				chans.Notify(l.wakeCleaner)
 				if time.Until(limit) < time.Minute-5*time.Millisecond {
 					sim.SetCapacity(1 << 30)
 				}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 )
 
@@ -75,7 +76,7 @@ func (l *Log) writeHere(h head, body []byte) (place, error) {
 	l.stats.DiskBytes += at.size()
 	if h.typ != typeReceipt {
 		l.written++
-		notify(l.wakeSyncer)
+		chans.Notify(l.wakeSyncer)
 	}
 	return at, nil
 }
@@ -115,7 +116,7 @@ func (l *Log) rotate() error {
 	if err != nil {
 		return err
 	}
-	notify(l.wakeCleaner)
+	chans.Notify(l.wakeCleaner)
 	return l.addSegment(old.number + 1)
 }
 
