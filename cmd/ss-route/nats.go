@@ -12,6 +12,8 @@ import (
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/jetstream"
+	"shellstreaming/internal/queue/jetstream/natsconn"
+	"shellstreaming/internal/queue/jetstream/plain"
 	"shellstreaming/internal/record"
 )
 
@@ -34,7 +36,7 @@ func natsFlags(t *cli.Tool) *natsOptions {
 	f.Var(&n.maxDeliveries, "nats-max-deliveries", "tries after which a batch moves to QUEUE.dead")
 	f.StringVar(&n.domain, "nats-domain", "", "use the JetStream of domain `NAME`, as from a leaf node")
 	f.BoolVar(&n.tlsFirst, "nats-tls-first", false, "start with TLS, for a server with handshake_first")
-	f.StringVar(&n.confirm, "nats-confirm", string(jetstream.ConfirmAuto), "must a stream confirm what goes to a subject: `auto|always|never`")
+	f.StringVar(&n.confirm, "nats-confirm", string(plain.ConfirmAuto), "must a stream confirm what goes to a subject: `auto|always|never`")
 	f.StringVar(&n.format, "nats-format", "lines", "read subject: and stream: as `NAME`: lines, jsonl, clf, syslog, logfmt")
 	f.BoolVar(&n.follow, "nats-follow", false, "wait for more at the end of a stream:")
 	f.StringVar(&n.list, "nats-list", "", "list the queues of $SS_JOB at `URL`, and exit")
@@ -45,7 +47,7 @@ func natsFlags(t *cli.Tool) *natsOptions {
 // apply makes nats:// endpoints work. done says that the options have done all that was asked.
 func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error) {
 	t.Endpoints.NATS = func(url string) (queue.Backend, error) { return n.backend(t, url) }
-	subjects, streams := countPlain(inputs, jetstream.SubjectPrefix), countPlain(inputs, jetstream.StreamPrefix)
+	subjects, streams := countPlain(inputs, plain.SubjectPrefix), countPlain(inputs, plain.StreamPrefix)
 	switch {
 	case subjects > 0 && subjects < len(inputs):
 		return false, cli.Usagef("a subject: cannot be read again, so it merges only with others; give it an ss-route of its own, with -i 'exec:ss-route -i ...'")
@@ -78,7 +80,7 @@ func countPlain(endpoints []string, prefix string) (n int) {
 	return n
 }
 
-func (n *natsOptions) backend(t *cli.Tool, url string) (*jetstream.Backend, error) {
+func (n *natsOptions) backend(t *cli.Tool, url string) (*plain.Backend, error) {
 	// A job sets these once for all its stages, as it would on a hub.
 	for _, flag := range []string{"nats-replicas", "nats-size", "nats-lease", "nats-max-deliveries", "nats-domain", "nats-tls-first", "nats-confirm"} {
 		variable := "SS_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -88,9 +90,9 @@ func (n *natsOptions) backend(t *cli.Tool, url string) (*jetstream.Backend, erro
 			}
 		}
 	}
-	confirm := jetstream.Confirm(n.confirm)
+	confirm := plain.Confirm(n.confirm)
 	switch {
-	case confirm != jetstream.ConfirmAuto && confirm != jetstream.ConfirmAlways && confirm != jetstream.ConfirmNever:
+	case confirm != plain.ConfirmAuto && confirm != plain.ConfirmAlways && confirm != plain.ConfirmNever:
 		return nil, cli.Usagef("--nats-confirm is auto, always or never, not %q", confirm)
 	case strings.ContainsAny(n.domain, ".*>") || strings.ContainsFunc(n.domain, unicode.IsSpace):
 		return nil, cli.Usagef("--nats-domain is one word with no dot, * or >, not %q", n.domain)
@@ -107,15 +109,14 @@ func (n *natsOptions) backend(t *cli.Tool, url string) (*jetstream.Backend, erro
 	if err != nil {
 		return nil, err
 	}
-	b, err := jetstream.New(url, jetstream.Options{
-		Log: t.Log, Replicas: int(n.replicas), Size: int64(n.size), Lease: time.Duration(n.lease), MaxDeliveries: int(n.maxDeliveries),
-		Domain: n.domain, TLSFirst: n.tlsFirst,
-		Format: format, Job: os.Getenv("SS_JOB"), Follow: n.follow, Confirm: confirm,
-	})
+	conn, err := natsconn.New(url, natsconn.Options{Log: t.Log, Domain: n.domain, TLSFirst: n.tlsFirst})
 	if err != nil {
 		return nil, cli.Usagef("%w", err)
 	}
-	return b, nil
+	queues := jetstream.New(conn, jetstream.Options{
+		Replicas: int(n.replicas), Size: int64(n.size), Lease: time.Duration(n.lease), MaxDeliveries: int(n.maxDeliveries),
+	})
+	return plain.New(queues, plain.Options{Format: format, Job: os.Getenv("SS_JOB"), Follow: n.follow, Confirm: confirm}), nil
 }
 
 // splitNATS parts a nats:// URL into its servers and what follows them.

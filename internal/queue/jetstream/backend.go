@@ -11,20 +11,16 @@
 package jetstream
 
 import (
-	"cmp"
+	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	js "github.com/nats-io/nats.go/jetstream"
-
 	"shellstreaming/internal/queue"
-	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 )
 
-// Defaults for the zero values of Options.
+// The usual values of Options.
 const (
 	DefaultSize          = 1 << 30
 	DefaultLease         = 10 * time.Second
@@ -33,55 +29,25 @@ const (
 
 // Options apply to all queues of a Backend.
 type Options struct {
-	Log stream.Log
 	// Replicas is for new queues. With 0 it is three, or as many as the cluster has.
 	Replicas int
 	// Size is how many bytes may wait in a queue before a writer does.
 	Size          int64
 	Lease         time.Duration
 	MaxDeliveries int
-	// Domain is the JetStream domain, if it is not the server's own.
-	Domain string
-	// TLSFirst starts TLS without waiting for the server's greeting.
-	TLSFirst bool
-
-	// The rest is for other programs' messages. Job tells bookmarks apart.
-	// Follow makes the reader of a stream wait for more at its end.
-	Format  *record.Format
-	Job     string
-	Follow  bool
-	Confirm Confirm
 }
 
 // Backend is the queues of one NATS cluster. It connects when first used.
 type Backend struct {
-	opt     Options
-	servers servers
+	*natsconn.Conn
+	opt Options
 
-	connecting sync.Mutex
-	// Chunks have a connection of their own, so that a lease never waits behind them.
-	control, bulk js.JetStream
-	up, down      *pace
-	// answered says that JetStream has been there, so that its absence is an outage and no mistake.
-	answered atomic.Bool
-
-	mu        sync.Mutex
-	seats     []*seat
-	said      map[string]time.Time
-	forbidden error // the server's last word on permissions
+	mu    sync.Mutex
+	seats []*seat
 }
 
-var _ queue.Backend = (*Backend)(nil)
-
-// New returns the Backend for url: nats://[USER:PASSWORD@|TOKEN@]HOST[:PORT][,HOST[:PORT]]…
-func New(url string, opt Options) (*Backend, error) {
-	s, err := parseServers(url)
-	opt.Format = cmp.Or(opt.Format, record.Lines())
-	opt.Size = cmp.Or(opt.Size, DefaultSize)
-	opt.Lease = cmp.Or(opt.Lease, DefaultLease)
-	opt.MaxDeliveries = cmp.Or(opt.MaxDeliveries, DefaultMaxDeliveries)
-	return &Backend{opt: opt, servers: s, up: newPace(), down: newPace(), said: map[string]time.Time{}}, err
-}
+// New returns the queues that conn reaches. Closing them closes conn.
+func New(conn *natsconn.Conn, opt Options) *Backend { return &Backend{Conn: conn, opt: opt} }
 
 // Close drops the connections. Readers that are still open, as in a tool that
 // has failed, first give their batches back, so that nobody waits out their leases.
@@ -94,22 +60,21 @@ func (b *Backend) Close() error {
 		leaving.Go(func() { _ = s.leave(leave{}) })
 	}
 	leaving.Wait()
-	b.connecting.Lock()
-	defer b.connecting.Unlock()
-	for _, api := range []js.JetStream{b.control, b.bulk} {
-		if api != nil {
-			api.Conn().Close()
-		}
-	}
+	b.Disconnect()
 	return nil
 }
 
-// warn says each thing at most twice a minute, however many goroutines meet it.
-func (b *Backend) warn(msg string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if time.Since(b.said[msg]) > 30*time.Second {
-		b.said[msg] = time.Now()
-		b.opt.Log.Warn(msg)
+// BookmarkPrefix is in the name of a queue that has no batches, and only keeps the notes of a reader of another
+// program's stream. It is also how the user names such a stream.
+const BookmarkPrefix = "stream:"
+
+// OpenBookmark opens such a queue as its only reader, and returns when the queue was made. It calls failed when
+// the reader has failed or is closed.
+func (b *Backend) OpenBookmark(ctx context.Context, name string, failed func(error)) (queue.Reader, time.Time, error) {
+	r, err := b.openReader(ctx, queue.ReaderOptions{Queue: name, Exclusive: true})
+	if err != nil {
+		return nil, time.Time{}, err
 	}
+	context.AfterFunc(r.ctx, func() { failed(context.Cause(r.ctx)) })
+	return r, r.q.log.CachedInfo().Created, nil
 }

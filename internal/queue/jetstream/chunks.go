@@ -10,20 +10,20 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue/jetstream/natsconn"
+	"shellstreaming/internal/sys/backoff"
 )
 
 const (
-	maxChunk = 512 << 10
+	maxChunk = natsconn.MaxBurst
 	// A member has at most this much on its way to or from the server.
-	bytesInFlight  = 8 << 20
+	bytesInFlight  = natsconn.MaxInFlight
 	chunksInFlight = 256
 
 	sweepEvery = 200 * time.Millisecond
@@ -32,17 +32,13 @@ const (
 
 func (b *Backend) chunkSize() int {
 	const slack = 512 // for headers, and for the few bytes that S2 adds to what it cannot shrink
-	return int(min(max(b.bulk.Conn().MaxPayload(), 2*slack)-slack, maxChunk))
+	return int(min(max(b.Bulk.Conn().MaxPayload(), 2*slack)-slack, maxChunk))
 }
 
 // weight is the share of bytesInFlight that a chunk of this size takes.
 func weight(size int64) int64 { return min(max(size, bytesInFlight/chunksInFlight), maxChunk) }
 
 func (q *streams) chunkSubject(member frame.ID) string { return q.subject("chunk." + member.String()) }
-
-// errUndecided stands for a confirmation with no number. With it, a cluster of version 2.10
-// says only that it has seen the id: it may be storing that message still, or have refused it for good.
-var errUndecided = errors.New("the stream has yet to store a message with this id")
 
 // buffers hold frames and chunks on their way to the server.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -56,15 +52,15 @@ func (s *seat) upload(chunk []byte) (seq uint64, err error) {
 	// With an id, the server stores no second copy when only its answer was lost.
 	number := s.chunkCount.Add(1)
 	b := s.q.b
-	err = s.q.retry(s.ctx, b.carrying(b.up, int64(len(*buf))), func(ctx context.Context) error {
+	err = s.q.retry(s.ctx, b.Upload(int64(len(*buf))), func(ctx context.Context) error {
 		id := js.WithMsgID(fmt.Sprintf("%s-%x", s.id, number))
-		stored, err := b.bulk.PublishMsg(ctx, &nats.Msg{Subject: s.q.chunkSubject(s.id), Data: *buf}, id, js.WithRetryAttempts(0))
+		stored, err := b.Bulk.PublishMsg(ctx, &nats.Msg{Subject: s.q.chunkSubject(s.id), Data: *buf}, id, js.WithRetryAttempts(0))
 		switch {
 		case err == nil && stored.Sequence == 0:
-			return errUndecided
+			return natsconn.ErrUndecided
 		case err == nil:
 			seq = stored.Sequence
-		case isFull(err):
+		case natsconn.IsFull(err):
 			number = s.chunkCount.Add(1)
 		}
 		return err
@@ -88,7 +84,7 @@ func appendChunk(dst, block []byte) ([]byte, error) {
 // lag, or be a host that has gone silent, so after a failure only the leader is asked.
 func (s *seat) download(seq uint64, size int64) (data []byte, err error) {
 	b := s.q.b
-	how := b.carrying(b.down, size)
+	how := b.Download(size)
 	if time.Now().Unix() >= s.leaderOnlyUntil.Load() {
 		err := how(s.ctx, 0, func(ctx context.Context) error {
 			msg, err := s.q.chunks.GetMsg(ctx, seq)
@@ -107,8 +103,8 @@ func (s *seat) download(seq uint64, size int64) (data []byte, err error) {
 	name, start := s.q.chunks.CachedInfo().Config.Name, time.Now()
 	err = s.q.retry(s.ctx, how, func(ctx context.Context) (err error) {
 		data, err = b.askLeader(ctx, name, seq)
-		if code(err) == js.JSErrCodeMessageNotFound && time.Since(start) > lostAfter {
-			return final{fmt.Errorf("queue %s is damaged: JetStream has lost message %d of stream %s", s.q.name, seq, name)}
+		if natsconn.Code(err) == js.JSErrCodeMessageNotFound && time.Since(start) > lostAfter {
+			return natsconn.Final{Err: fmt.Errorf("queue %s is damaged: JetStream has lost message %d of stream %s", s.q.name, seq, name)}
 		}
 		return err
 	})
@@ -117,7 +113,7 @@ func (s *seat) download(seq uint64, size int64) (data []byte, err error) {
 
 // askLeader is GetMsg as the client does it for a stream that allows no direct reads.
 func (b *Backend) askLeader(ctx context.Context, stream string, seq uint64) ([]byte, error) {
-	reply, err := b.bulk.Conn().RequestWithContext(ctx, b.apiPrefix()+"STREAM.MSG.GET."+stream, fmt.Appendf(nil, `{"seq":%d}`, seq))
+	reply, err := b.Bulk.Conn().RequestWithContext(ctx, b.APIPrefix()+"STREAM.MSG.GET."+stream, fmt.Appendf(nil, `{"seq":%d}`, seq))
 	if err != nil {
 		return nil, err
 	}
@@ -187,8 +183,8 @@ func (s *seat) sweep() error {
 
 // dropStart deletes the trash at the start of the stream of chunks, and returns the first that is left.
 func (s *seat) dropStart(trash frame.Ranges) (first uint64, err error) {
-	err = s.q.retry(s.ctx, brief, func(ctx context.Context) error {
-		chunks, err := s.q.b.control.Stream(ctx, s.q.chunks.CachedInfo().Config.Name)
+	err = s.q.retry(s.ctx, natsconn.Brief, func(ctx context.Context) error {
+		chunks, err := s.q.b.Control.Stream(ctx, s.q.chunks.CachedInfo().Config.Name)
 		if err != nil {
 			return err
 		}
@@ -209,7 +205,7 @@ func (s *seat) deleteEach(seqs []uint64) error {
 	group.SetLimit(32)
 	for _, seq := range seqs {
 		group.Go(func() error {
-			return s.q.retry(ctx, s.q.b.inLine, func(ctx context.Context) error {
+			return s.q.retry(ctx, s.q.b.InLine, func(ctx context.Context) error {
 				err := s.q.chunks.DeleteMsg(ctx, seq)
 				// The client gives the server's reason as text only.
 				if errors.Is(err, js.ErrMsgDeleteUnsuccessful) && !strings.Contains(err.Error(), "code=503") {

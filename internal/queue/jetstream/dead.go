@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // deadFeeds is the one source of a dead queue: the queue that it belongs to.
@@ -40,7 +39,7 @@ func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	if err = errors.Join(err, w.close(step{})); err != nil {
 		return err
 	}
-	r.q.b.warn(fmt.Sprintf("queue %s: a batch kept making its readers fail; it is now in %s", r.q.name, name))
+	r.q.b.Warn(fmt.Sprintf("queue %s: a batch kept making its readers fail; it is now in %s", r.q.name, name))
 	return emit(&gap)
 }
 

@@ -13,12 +13,13 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/queue/books"
-	"shellstreaming/internal/sys/backoff"
-
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"shellstreaming/internal/queue/books"
+	"shellstreaming/internal/queue/jetstream/natsconn"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // The kinds of message in a log: the last word of the subject.
@@ -164,7 +165,7 @@ func (r *replica) fetch(ctx context.Context, seqs []uint64) ([]*js.RawStreamMsg,
 
 // get returns a message of the log, or nil. Number 0 stands for the last snapshot.
 func (r *replica) get(ctx context.Context, seq uint64) (msg *js.RawStreamMsg, err error) {
-	err = r.q.retry(ctx, brief, func(ctx context.Context) (err error) {
+	err = r.q.retry(ctx, natsconn.Brief, func(ctx context.Context) (err error) {
 		if seq == 0 {
 			msg, err = r.q.log.GetLastMsgForSubject(ctx, r.q.subject("log."+kindSnapshot))
 		} else {
@@ -238,7 +239,7 @@ func (r *replica) compactIfDue(ctx context.Context) {
 	r.view(func(s *state) { due = s.snapshotDue() })
 	if due {
 		if err := r.compact(ctx); err != nil {
-			r.q.b.opt.Log.Debug(fmt.Sprintf("queue %s: no snapshot this time: %v", r.q.name, err))
+			r.q.b.Log.Debug(fmt.Sprintf("queue %s: no snapshot this time: %v", r.q.name, err))
 		}
 	}
 }
@@ -258,7 +259,7 @@ func (r *replica) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	api := r.q.b.bulk
+	api := r.q.b.Bulk
 	for part := range slices.Chunk(pack(text), r.q.b.chunkSize()) {
 		stored, err := api.Publish(ctx, r.q.subject("log."+kindPart), part)
 		if err != nil {

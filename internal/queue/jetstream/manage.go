@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"shellstreaming/internal/queue/jetstream/natsconn"
 )
 
 // Status describes a queue.
@@ -39,7 +41,7 @@ func (s *state) status() Status {
 	switch {
 	case s.Books.Failure != "":
 		st.State = "failed: " + s.Books.Failure
-	case strings.Contains(st.Name, StreamPrefix):
+	case strings.Contains(st.Name, BookmarkPrefix):
 		st.State = "a bookmark"
 	case s.Ended:
 		st.State = "ended"
@@ -55,25 +57,25 @@ func (s *state) status() Status {
 
 // names returns our streams, by the name of their queue.
 func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err error) {
-	if err := b.connect(ctx); err != nil {
+	if err := b.Connect(ctx); err != nil {
 		return nil, err
 	}
-	err = b.retry(ctx, lengthy, func(ctx context.Context) error {
+	err = b.Retry(ctx, natsconn.Lengthy, func(ctx context.Context) error {
 		byQueue = map[string][]string{}
-		list := b.control.ListStreams(ctx)
+		list := b.Control.ListStreams(ctx)
 		for info := range list.Info() {
 			if name := queueOf(info.Config); name != "" {
 				byQueue[name] = append(byQueue[name], info.Config.Name)
 			}
 		}
-		return b.apiError(list.Err())
+		return b.APIError(list.Err())
 	})
 	return byQueue, err
 }
 
 // List describes the queues that match, in order of name.
 func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]Status, error) {
-	if err := b.connectForQueues(ctx); err != nil {
+	if err := b.ConnectForQueues(ctx); err != nil {
 		return nil, err
 	}
 	byQueue, err := b.names(ctx)
@@ -111,8 +113,8 @@ func (b *Backend) Remove(ctx context.Context, match func(queue string) bool) (n 
 		}
 		slices.Sort(streams) // the log first: without it, chunks are only litter
 		for _, stream := range streams {
-			if err := b.retry(ctx, lengthy, func(ctx context.Context) error {
-				return b.apiError(b.control.DeleteStream(ctx, stream))
+			if err := b.Retry(ctx, natsconn.Lengthy, func(ctx context.Context) error {
+				return b.APIError(b.Control.DeleteStream(ctx, stream))
 			}); err != nil && !errors.Is(err, js.ErrStreamNotFound) {
 				return n, err
 			}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue/books"
+	"shellstreaming/internal/queue/jetstream/natsconn"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // awaitTakers holds up a writer's end. A worker that reads with --no-wait acknowledges a batch
@@ -45,8 +45,8 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 		if len(unheard) == 0 || time.Since(start) > b.opt.Lease {
 			return len(unheard) > 0, nil
 		}
-		if time.Since(start) > quietTrouble {
-			b.warn(fmt.Sprintf("waiting: a worker that reads with --no-wait has yet to reach queue %s", w.q.name))
+		if time.Since(start) > natsconn.QuietTrouble {
+			b.Warn(fmt.Sprintf("waiting: a worker that reads with --no-wait has yet to reach queue %s", w.q.name))
 		}
 		if err := backoff.Sleep(w.ctx, 500*time.Millisecond); err != nil {
 			return false, err

@@ -15,6 +15,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/books"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/chans"
 )
@@ -51,9 +52,6 @@ type download struct {
 
 // OpenReader implements queue.Backend.
 func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
-	if isPlain(o.Queue) {
-		return b.openPlainReader(ctx, o.Queue)
-	}
 	r, err := b.openReader(ctx, o)
 	if err != nil {
 		return nil, err
@@ -68,7 +66,7 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 	}
 	if err = s.rollCall(ctx); err == nil {
 		s.submit(step{Read: &readerTerms{o.Exclusive, b.opt.MaxDeliveries, o.Share}})
-		notice := time.AfterFunc(b.opt.Lease+quietTrouble, func() { b.warn(fmt.Sprintf("standing by: queue %s has another reader", o.Queue)) })
+		notice := time.AfterFunc(b.opt.Lease+natsconn.QuietTrouble, func() { b.Warn(fmt.Sprintf("standing by: queue %s has another reader", o.Queue)) })
 		var failed error
 		err = s.await(ctx, func(st *state, me *member) bool {
 			failed = st.Books.Err()
@@ -104,8 +102,8 @@ func (s *seat) rollCall(ctx context.Context) error {
 			}
 		}
 	})
-	notice := time.AfterFunc(quietTrouble, func() {
-		s.q.b.warn(fmt.Sprintf("waiting: a reader of queue %s has gone silent; this one takes over when its lease has passed", s.q.name))
+	notice := time.AfterFunc(natsconn.QuietTrouble, func() {
+		s.q.b.Warn(fmt.Sprintf("waiting: a reader of queue %s has gone silent; this one takes over when its lease has passed", s.q.name))
 	})
 	defer notice.Stop()
 	return s.await(ctx, func(st *state, _ *member) bool {

@@ -16,6 +16,7 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/sys/chans"
 )
 
@@ -69,7 +70,7 @@ func (b *Backend) join(ctx context.Context, name string, j join) (*seat, error) 
 		heard: make(chan *nats.Msg, 1024), wake: make(chan struct{}, 1), finishing: make(chan struct{}),
 	}
 	// What overflows heard is dropped, and fetched later.
-	sub, err := b.control.Conn().ChanSubscribe(q.subject("seen.>"), s.heard)
+	sub, err := b.Control.Conn().ChanSubscribe(q.subject("seen.>"), s.heard)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +196,7 @@ func (s *seat) speak() error {
 
 		// Others' silence counts only while this member is itself heard promptly.
 		// So neither an election nor a stop of this process ends anybody's lease.
-		if took > attemptTime/2 {
+		if took > natsconn.AttemptTime/2 {
 			clear(watch)
 		} else if beating {
 			var silent []expire
@@ -230,12 +231,12 @@ func (s *seat) compose(n uint64) (text []byte, count int) {
 func (s *seat) publish(n uint64, text []byte) error {
 	msg := &nats.Msg{Subject: s.q.subject("log." + kindSteps), Data: text}
 	var seq uint64
-	how := brief
+	how := natsconn.Brief
 	if len(text) > 16<<10 {
-		how = lengthy
+		how = natsconn.Lengthy
 	}
 	if err := s.q.retry(s.ctx, how, func(ctx context.Context) error {
-		stored, err := s.q.b.control.PublishMsg(ctx, msg, js.WithRetryAttempts(0))
+		stored, err := s.q.b.Control.PublishMsg(ctx, msg, js.WithRetryAttempts(0))
 		if err == nil {
 			seq = stored.Sequence
 		}
@@ -300,7 +301,7 @@ func (s *seat) part(how leave) error {
 
 // hurry fails the seat after partingTime.
 func (s *seat) hurry() *time.Timer {
-	return time.AfterFunc(partingTime, func() { s.fail(fmt.Errorf("JetStream at %s does not answer", s.q.b.servers)) })
+	return time.AfterFunc(partingTime, func() { s.fail(fmt.Errorf("JetStream at %s does not answer", s.q.b.Conn)) })
 }
 
 // watch times the silence of the members.

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 )
 
 // A queue's streams and subjects. LIFE is random, so that a queue which is
@@ -41,6 +41,14 @@ const (
 	// A stream's description is one of these, and its queue's name.
 	aboutLog    = "shellstreaming: the books of queue "
 	aboutChunks = "shellstreaming: the records of queue "
+)
+
+// The server's error codes that the client library has no name for.
+const (
+	codeNoPeers          js.ErrorCode = 10005
+	codeNotClustered     js.ErrorCode = 10074
+	codeMaxBytesRequired js.ErrorCode = 10113
+	codeMaxStreamBytes   js.ErrorCode = 10122
 )
 
 var errNoQueue = errors.New("no such queue")
@@ -77,10 +85,10 @@ func (q *streams) subject(rest string) string { return "ss." + q.life + "." + re
 
 // find opens a queue's log, and fails with errNoQueue if there is none.
 func (b *Backend) find(ctx context.Context, name string) (*streams, error) {
-	if err := b.connectForQueues(ctx); err != nil {
+	if err := b.ConnectForQueues(ctx); err != nil {
 		return nil, err
 	}
-	log, err := b.stream(ctx, b.control, logName(name))
+	log, err := b.Stream(ctx, b.Control, logName(name))
 	if errors.Is(err, js.ErrStreamNotFound) {
 		err = fmt.Errorf("%w: %s", errNoQueue, name)
 	}
@@ -94,7 +102,7 @@ func (b *Backend) streamsOf(log js.Stream) (*streams, error) {
 	meta := log.CachedInfo().Config.Metadata
 	if meta[metaVersion] == "" {
 		return nil, fmt.Errorf("queue %s was made by a nats-server older than %d.%d, which cannot keep queues; upgrade that, and remove the queue with --nats-rm",
-			queueOf(log.CachedInfo().Config), leastMajor, leastMinor)
+			queueOf(log.CachedInfo().Config), natsconn.LeastMajor, natsconn.LeastMinor)
 	}
 	if meta[metaVersion] != formatVersion && meta[metaVersion] != wholeNotesVersion {
 		return nil, fmt.Errorf("queue %s has format version %q, and this ss-route knows version %s; use the ss-route that made it, or remove it",
@@ -103,45 +111,20 @@ func (b *Backend) streamsOf(log js.Stream) (*streams, error) {
 	return &streams{b: b, name: meta[metaQueue], life: meta[metaLife], scope: meta[metaScope], version: meta[metaVersion], log: log}, nil
 }
 
-func (b *Backend) stream(ctx context.Context, api js.JetStream, name string) (s js.Stream, err error) {
-	err = b.retry(ctx, brief, func(ctx context.Context) (err error) {
-		s, err = api.Stream(ctx, name)
-		return b.apiError(err)
-	})
-	return s, err
-}
-
-// apiError marks "no such stream" as final, and tells a server with no JetStream from a busy one.
-func (b *Backend) apiError(err error) error {
-	conn := b.control.Conn()
-	enabled, _ := conn.ConnectedServerJetStream()
-	local := enabled && (b.opt.Domain == "" || b.opt.Domain == conn.ConnectedDomain())
-	switch {
-	case err == nil:
-		b.answered.Store(true)
-	case errors.Is(err, js.ErrStreamNotFound):
-		b.answered.Store(true)
-		return final{err}
-	case errors.Is(err, nats.ErrNoResponders) && !local && !b.answered.Load() && conn.IsConnected():
-		return js.ErrJetStreamNotEnabled
-	}
-	return err
-}
-
 // open opens a queue, and makes it if need be.
 func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 	q, err := b.find(ctx, name)
 	if errors.Is(err, errNoQueue) {
 		life := frame.NewID().String()
 		var log js.Stream
-		log, err = b.create(ctx, b.control, js.StreamConfig{
+		log, err = b.create(ctx, b.Control, js.StreamConfig{
 			Name: logName(name), Description: aboutLog + name,
 			Subjects:  []string{"ss." + life + ".log.>"},
 			RePublish: &js.RePublish{Source: "ss." + life + ".log.>", Destination: "ss." + life + ".seen.>"},
 			Replicas:  b.opt.Replicas,
 			Metadata: map[string]string{
 				metaVersion: formatVersion, metaQueue: name, metaLife: life,
-				metaScope: "nats:" + b.control.Conn().ConnectedClusterName(),
+				metaScope: "nats:" + b.Control.Conn().ConnectedClusterName(),
 			},
 		})
 		if err == nil {
@@ -152,9 +135,9 @@ func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 		return nil, err
 	}
 	chunks := logName(name) + "_" + q.life
-	q.chunks, err = b.stream(ctx, b.bulk, chunks)
+	q.chunks, err = b.Stream(ctx, b.Bulk, chunks)
 	if errors.Is(err, js.ErrStreamNotFound) {
-		q.chunks, err = b.create(ctx, b.bulk, js.StreamConfig{
+		q.chunks, err = b.create(ctx, b.Bulk, js.StreamConfig{
 			Name: chunks, Description: aboutChunks + name,
 			Subjects: []string{q.subject("chunk.*")}, AllowDirect: true,
 			Replicas: q.log.CachedInfo().Config.Replicas,
@@ -170,30 +153,30 @@ func (b *Backend) create(ctx context.Context, api js.JetStream, cfg js.StreamCon
 	auto := cfg.Replicas == 0
 	cfg.Replicas = cmp.Or(cfg.Replicas, 3)
 	start := time.Now()
-	err = b.retry(ctx, brief, func(ctx context.Context) (err error) {
+	err = b.Retry(ctx, natsconn.Brief, func(ctx context.Context) (err error) {
 		s, err = api.CreateStream(ctx, cfg)
-		switch c := code(err); {
+		switch c := natsconn.Code(err); {
 		case err == nil:
 		case c == codeNotClustered && auto && cfg.Replicas > 1:
 			cfg.Replicas = 1
-			return errors.New(describe(err))
+			return errors.New(natsconn.Describe(err))
 		case c == codeMaxBytesRequired && cfg.MaxBytes == 0:
 			cfg.MaxBytes = b.maxBytes(cfg)
-			return errors.New(describe(err))
-		case cfg.MaxBytes > 0 && (isFull(err) || c == codeMaxStreamBytes):
-			return final{fmt.Errorf("the account at %s has max_bytes_required, and cannot set aside %d MiB for queue %s (%s); lower --nats-size, or raise the account's limits",
-				b.servers, cfg.MaxBytes>>20, queueOf(cfg), describe(err))}
+			return errors.New(natsconn.Describe(err))
+		case cfg.MaxBytes > 0 && (natsconn.IsFull(err) || c == codeMaxStreamBytes):
+			return natsconn.Final{Err: fmt.Errorf("the account at %s has max_bytes_required, and cannot set aside %d MiB for queue %s (%s); lower --nats-size, or raise the account's limits",
+				b.Conn, cfg.MaxBytes>>20, queueOf(cfg), natsconn.Describe(err))}
 		case c == js.JSErrCodeStreamNameInUse:
 			s, err = api.Stream(ctx, cfg.Name)
-		case isFull(err):
-		case c == codeNoPeers && time.Since(start) < quietTrouble: // a cluster that has just started may not know them all
-			return errors.New(describe(err))
+		case natsconn.IsFull(err):
+		case c == codeNoPeers && time.Since(start) < natsconn.QuietTrouble: // a cluster that has just started may not know them all
+			return errors.New(natsconn.Describe(err))
 		case c == codeNoPeers && auto && cfg.Replicas > 1:
 			cfg.Replicas--
-			b.warn(fmt.Sprintf("%s has too few servers up for three replicas of queue %s; trying %d", b.servers, cfg.Metadata[metaQueue], cfg.Replicas))
-			return errors.New(describe(err))
+			b.Warn(fmt.Sprintf("%s has too few servers up for three replicas of queue %s; trying %d", b.Conn, cfg.Metadata[metaQueue], cfg.Replicas))
+			return errors.New(natsconn.Describe(err))
 		case c == codeNoPeers || c == codeNotClustered:
-			return final{fmt.Errorf("%s cannot keep %d replicas (%s); lower --nats-replicas", b.servers, cfg.Replicas, describe(err))}
+			return natsconn.Final{Err: fmt.Errorf("%s cannot keep %d replicas (%s); lower --nats-replicas", b.Conn, cfg.Replicas, natsconn.Describe(err))}
 		}
 		return err
 	})
@@ -206,7 +189,7 @@ func (b *Backend) maxBytes(cfg js.StreamConfig) int64 {
 	const least, withoutBatches = 4 << 20, 64 << 20
 	size := max(2*b.opt.Size, least)
 	// A log holds no batches, and nor does a bookmark.
-	if cfg.RePublish != nil || strings.Contains(queueOf(cfg), StreamPrefix) {
+	if cfg.RePublish != nil || strings.Contains(queueOf(cfg), BookmarkPrefix) {
 		return min(size, withoutBatches)
 	}
 	return size
@@ -214,20 +197,20 @@ func (b *Backend) maxBytes(cfg js.StreamConfig) int64 {
 
 // retry is Backend.retry, but fails if the queue has been removed. An election
 // looks much the same, so that has to be the answer for a while.
-func (q *streams) retry(ctx context.Context, how timing, try func(context.Context) error) error {
-	return q.b.retry(ctx, how, func(attempt context.Context) error {
+func (q *streams) retry(ctx context.Context, how natsconn.Timing, try func(context.Context) error) error {
+	return q.b.Retry(ctx, how, func(attempt context.Context) error {
 		err := try(attempt)
-		if err == nil || errors.As(err, new(final)) || errors.Is(err, js.ErrMsgNotFound) || isFull(err) {
+		if err == nil || errors.As(err, new(natsconn.Final)) || errors.Is(err, js.ErrMsgNotFound) || natsconn.IsFull(err) {
 			return err
 		}
-		probe, cancel := context.WithTimeout(ctx, attemptTime/4)
+		probe, cancel := context.WithTimeout(ctx, natsconn.AttemptTime/4)
 		defer cancel()
-		log, lookErr := q.b.control.Stream(probe, logName(q.name))
+		log, lookErr := q.b.Control.Stream(probe, logName(q.name))
 		now := time.Now().UnixMilli()
 		if !errors.Is(lookErr, js.ErrStreamNotFound) && (lookErr != nil || log.CachedInfo().Config.Metadata[metaLife] == q.life) {
 			q.missing.Store(0)
 		} else if !q.missing.CompareAndSwap(0, now) && now-q.missing.Load() > 1000 {
-			return final{fmt.Errorf("queue %s has been removed, or %s has lost its store", q.name, q.b.servers)}
+			return natsconn.Final{Err: fmt.Errorf("queue %s has been removed, or %s has lost its store", q.name, q.b.Conn)}
 		}
 		return err
 	})

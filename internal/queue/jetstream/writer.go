@@ -45,9 +45,6 @@ type upload struct {
 
 // OpenWriter implements queue.Backend.
 func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
-	if isPlain(o.Queue) {
-		return b.openPlainWriter(ctx, o)
-	}
 	w, err := b.openWriter(ctx, o)
 	if err != nil {
 		return nil, err
@@ -171,7 +168,7 @@ func (w *writer) awaitRoom() error {
 			return err
 		}
 		if unread {
-			w.q.b.warn(fmt.Sprintf("waiting: queue %s is full, and has no reader; start one, or raise --nats-size", w.q.name))
+			w.q.b.Warn(fmt.Sprintf("waiting: queue %s is full, and has no reader; start one, or raise --nats-size", w.q.name))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package jetstream
+package plain
 
 import (
 	"context"
@@ -7,12 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	js "github.com/nats-io/nats.go/jetstream"
 
-	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 const bookmarkKey = "nats:bookmark"
@@ -55,13 +54,13 @@ func (m bookmark) checkMessage(ctx context.Context, b *Backend, source js.Stream
 	if m.Stored.IsZero() || m.Created.Equal(info.Created) {
 		return nil
 	}
-	return b.retry(ctx, b.inLine, func(ctx context.Context) error {
+	return b.Retry(ctx, b.InLine, func(ctx context.Context) error {
 		msg, err := source.GetMsg(ctx, m.Sequence)
 		switch {
 		case errors.Is(err, js.ErrMsgNotFound):
 			return nil
 		case err == nil && !msg.Time.Equal(m.Stored):
-			return final{madeAnew(info.Config.Name)}
+			return natsconn.Final{Err: madeAnew(info.Config.Name)}
 		}
 		return err
 	})
@@ -78,13 +77,11 @@ func (m bookmark) bound(info *js.StreamInfo, made time.Time) time.Time {
 
 // resume takes the bookmark's queue, and goes on from its bookmark if it has one. It returns when that queue was made.
 func (r *plainReader) resume(ctx context.Context) (made time.Time, err error) {
-	keeper, err := r.b.openReader(ctx, queue.ReaderOptions{Queue: r.name, Exclusive: true})
+	r.keeper, made, err = r.b.OpenBookmark(ctx, r.name, r.fail)
 	if err != nil {
 		return made, err
 	}
-	r.keeper = keeper
-	context.AfterFunc(keeper.ctx, func() { r.fail(context.Cause(keeper.ctx)) })
-	r.notes, err = keeper.Notes()
+	r.notes, err = r.keeper.Notes()
 	if err != nil {
 		return made, err
 	}
@@ -100,5 +97,5 @@ func (r *plainReader) resume(ctx context.Context) (made time.Time, err error) {
 		r.notes = slices.Delete(r.notes, i, i+1)
 		r.at.Numbering.Resume()
 	}
-	return keeper.q.log.CachedInfo().Created, nil
+	return made, nil
 }

@@ -1,4 +1,4 @@
-package jetstream
+package plain
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
 )
@@ -67,7 +68,7 @@ func (b *Backend) openPlainWriter(ctx context.Context, o queue.WriterOptions) (q
 	if err := checkSubject(subject, false); err != nil {
 		return nil, err
 	}
-	if err := b.connect(ctx); err != nil {
+	if err := b.Connect(ctx); err != nil {
 		return nil, err
 	}
 	w := &plainWriter{b: b, ctx: ctx, subject: subject, format: record.Lines()}
@@ -85,7 +86,7 @@ func (b *Backend) openPlainWriter(ctx context.Context, o queue.WriterOptions) (q
 		return w, w.doWithout(fmt.Sprintf("stream %s has no_ack", cfg.Name))
 	}
 	w.confirming, w.foreign = cfg != nil, cfg == nil
-	w.receipts, err = newReceipts(b.bulk.Conn())
+	w.receipts, err = newReceipts(b.Bulk.Conn())
 	return w, err
 }
 
@@ -96,12 +97,12 @@ var errNoInbox = errors.New("this user may not subscribe to _INBOX.>")
 func (b *Backend) streamFor(ctx context.Context, subject string) (cfg *js.StreamConfig, err error) {
 	ctx, forbid := context.WithCancelCause(ctx)
 	defer forbid(nil)
-	api, err := b.dial(ctx, time.Second, forbid)
+	api, err := b.Dial(ctx, time.Second, forbid)
 	if err != nil {
 		return nil, err
 	}
 	defer api.Conn().Close()
-	err = b.retry(ctx, brief, func(ctx context.Context) error {
+	err = b.Retry(ctx, natsconn.Brief, func(ctx context.Context) error {
 		name, err := api.StreamNameBySubject(ctx, subject)
 		if err == nil {
 			cfg = &js.StreamConfig{Name: name} // all that a user knows who may not ask for more
@@ -111,8 +112,8 @@ func (b *Backend) streamFor(ctx context.Context, subject string) (cfg *js.Stream
 				cfg = &s.CachedInfo().Config
 			}
 		}
-		err = b.apiError(err)
-		if errors.Is(err, js.ErrStreamNotFound) || isWithoutJetStream(err) && b.opt.Domain == "" {
+		err = b.APIError(err)
+		if errors.Is(err, js.ErrStreamNotFound) || natsconn.IsWithoutJetStream(err) && b.Domain == "" {
 			cfg = nil
 			return nil
 		}
@@ -133,7 +134,7 @@ func (w *plainWriter) doWithout(why string) error {
 	if w.b.opt.Confirm == ConfirmAlways {
 		return errors.New(text)
 	}
-	w.b.warn(text + "; --nats-confirm always makes that an error, and never accepts it")
+	w.b.Warn(text + "; --nats-confirm always makes that an error, and never accepts it")
 	return nil
 }
 
@@ -163,7 +164,7 @@ func (w *plainWriter) atOnce() int {
 	}
 	if !w.confirming && w.receipts.fromAnyStream() {
 		w.confirming = true
-		w.b.warn(fmt.Sprintf("a stream has begun to answer on %s, and may lack the %d records so far", w.subject, w.unconfirmed))
+		w.b.Warn(fmt.Sprintf("a stream has begun to answer on %s, and may lack the %d records so far", w.subject, w.unconfirmed))
 	}
 	if !w.confirming && time.Since(w.probed) > probeEvery {
 		return 1
@@ -173,7 +174,7 @@ func (w *plainWriter) atOnce() int {
 
 func (w *plainWriter) publish(place frame.Place, records frame.Records) error {
 	probing := w.receipts != nil && !w.confirming && records.Count == 1 && time.Since(w.probed) > probeEvery
-	limit := w.b.bulk.Conn().MaxPayload()
+	limit := w.b.Bulk.Conn().MaxPayload()
 	msgs := make([]*nats.Msg, 0, records.Count)
 	for _, rec := range records.All() {
 		msg := &nats.Msg{Subject: w.subject, Data: w.format.Trim(rec)}
@@ -208,7 +209,7 @@ func (w *plainWriter) publish(place frame.Place, records frame.Records) error {
 
 // fitting returns how many of the first messages make up a chunk's worth, so that pings never wait long behind them.
 func fitting(msgs []*nats.Msg) (n int) {
-	for size := 0; n < len(msgs) && size < maxChunk; n++ {
+	for size := 0; n < len(msgs) && size < natsconn.MaxBurst; n++ {
 		size += msgs[n].Size()
 	}
 	return n
@@ -228,8 +229,8 @@ func (w *plainWriter) probe(one []*nats.Msg) error {
 	if !first {
 		return w.broadcast(one)
 	}
-	conn := w.b.bulk.Conn()
-	if err := w.b.retry(w.ctx, w.b.inLine, func(ctx context.Context) error {
+	conn := w.b.Bulk.Conn()
+	if err := w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) error {
 		reconnects := conn.Stats().Reconnects
 		if err := w.send(ctx, w.receipts.owed(1)); err != nil {
 			return err
@@ -252,12 +253,12 @@ func (w *plainWriter) probe(one []*nats.Msg) error {
 
 func (w *plainWriter) broadcast(msgs []*nats.Msg) error {
 	w.unconfirmed += len(msgs)
-	return w.b.retry(w.ctx, w.b.inLine, func(ctx context.Context) error { return w.send(ctx, msgs) })
+	return w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) error { return w.send(ctx, msgs) })
 }
 
 // send returns once the server has taken the messages.
 func (w *plainWriter) send(ctx context.Context, msgs []*nats.Msg) error {
-	conn := w.b.bulk.Conn()
+	conn := w.b.Bulk.Conn()
 	for _, msg := range msgs {
 		if err := conn.PublishMsg(msg); err != nil {
 			return err
@@ -268,7 +269,7 @@ func (w *plainWriter) send(ctx context.Context, msgs []*nats.Msg) error {
 		return nats.ErrDisconnected
 	}
 	if err == nil && errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
-		return final{fmt.Errorf("%s: %w", w.b.servers, conn.LastError())}
+		return natsconn.Final{Err: fmt.Errorf("%s: %w", w.b.Conn, conn.LastError())}
 	}
 	return err
 }
@@ -282,7 +283,7 @@ func (w *plainWriter) store(msgs []*nats.Msg) error {
 // one goes ahead alone, so that a stream which is full or away is not flooded with copies.
 func (w *plainWriter) insist(tried bool) error {
 	progress := time.Now()
-	return w.b.retry(w.ctx, w.b.inLine, func(ctx context.Context) (err error) {
+	return w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) (err error) {
 		if tried {
 			err = w.exchange(ctx, 1)
 		}
@@ -292,8 +293,8 @@ func (w *plainWriter) insist(tried bool) error {
 			progress = time.Now()
 		}
 		err = w.explain(err)
-		if errors.As(err, new(setback)) && w.foreign && time.Since(progress) > foreignPatience {
-			return final{err}
+		if errors.As(err, new(natsconn.Setback)) && w.foreign && time.Since(progress) > foreignPatience {
+			return natsconn.Final{Err: err}
 		}
 		return err
 	})
@@ -317,12 +318,12 @@ func (w *plainWriter) explain(err error) error {
 	switch {
 	case !errors.As(err, &r):
 		return err
-	case isFull(r.reason):
-		return setback{fmt.Errorf("stream %s, which takes %s, is out of space (%s); raise its limits, or let its consumers catch up", r.stream, w.subject, r.reason.Description)}
+	case natsconn.IsFull(r.reason):
+		return natsconn.Setback{Err: fmt.Errorf("stream %s, which takes %s, is out of space (%s); raise its limits, or let its consumers catch up", r.stream, w.subject, r.reason.Description)}
 	case r.reason.Code == 400:
-		return final{fmt.Errorf("stream %s refuses a record on %s: %s%s", r.stream, w.subject, r.reason.Description, refusalCures[r.reason.ErrorCode])}
+		return natsconn.Final{Err: fmt.Errorf("stream %s refuses a record on %s: %s%s", r.stream, w.subject, r.reason.Description, natsconn.RefusalCures[r.reason.ErrorCode])}
 	}
-	return setback{fmt.Errorf("stream %s does not take a record on %s: %s", r.stream, w.subject, r.reason.Description)}
+	return natsconn.Setback{Err: fmt.Errorf("stream %s does not take a record on %s: %s", r.stream, w.subject, r.reason.Description)}
 }
 
 func (w *plainWriter) Confirm(done func(error)) { done(w.err) }

@@ -1,4 +1,4 @@
-package jetstream
+package plain
 
 import (
 	"context"
@@ -11,11 +11,15 @@ import (
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/sys/chans"
 )
 
 // mostReceipts is how many messages may wait for their receipts.
 const mostReceipts = 2000
+
+// codeIDInProcess is the server's error for a message whose id belongs to one that it is still storing.
+const codeIDInProcess js.ErrorCode = 10158
 
 // receipts collects what streams answer to published messages. The client library would take the first
 // answer for the only one, though it may be a listener's, or come from one of two streams in different domains.
@@ -169,7 +173,7 @@ func (l *letter) enter(got receipt) {
 	undecided := got.Error == nil && *got.Sequence == 0 || got.Error != nil && got.Error.ErrorCode == codeIDInProcess
 	switch {
 	case undecided:
-		l.failure = errUndecided
+		l.failure = natsconn.ErrUndecided
 		if l.refused { // the stream will go on taking it for a repeat
 			l.refused = false
 			l.renamed++

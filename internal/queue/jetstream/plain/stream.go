@@ -1,4 +1,4 @@
-package jetstream
+package plain
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/chans"
@@ -49,7 +50,7 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 	if err := checkSubject(filter, true); err != nil {
 		return nil, err
 	}
-	if err := r.b.connectForQueues(ctx); err != nil {
+	if err := r.b.ConnectForQueues(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := r.b.readable(ctx, name); err != nil {
@@ -75,7 +76,7 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 	r.at.Created = info.Created
 	if at, first := r.at.Sequence, info.State.FirstSeq; at > 0 && first > at+1 {
 		r.overtaken.Store(filter == ">")
-		r.b.warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, first-1))
+		r.b.Warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, first-1))
 	}
 	f := &streamFeed{plainReader: r, source: source, filter: filter, sent: from}
 	return f.run, nil
@@ -83,9 +84,9 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 
 // readable opens a stream, unless reading would change it.
 func (b *Backend) readable(ctx context.Context, name string) (js.Stream, error) {
-	source, err := b.stream(ctx, b.bulk, name)
+	source, err := b.Stream(ctx, b.Bulk, name)
 	if errors.Is(err, js.ErrStreamNotFound) {
-		err = fmt.Errorf("%s has no stream %s; make it first, name its domain with --nats-domain, or read live messages with subject:SUBJECT", b.servers, name)
+		err = fmt.Errorf("%s has no stream %s; make it first, name its domain with --nats-domain, or read live messages with subject:SUBJECT", b.Conn, name)
 	}
 	if err != nil {
 		return nil, err
@@ -112,7 +113,7 @@ func (f *streamFeed) run() error {
 		done, err := f.withConsumer(first)
 		// One who names no job may not know that there is a bookmark.
 		if done && from > 0 && f.sent.Sequence == from && f.b.opt.Job == "" {
-			f.b.warn(f.name + " has nothing new since it was last read; to read it from its start, set SS_JOB to a new name")
+			f.b.Warn(f.name + " has nothing new since it was last read; to read it from its start, set SS_JOB to a new name")
 		}
 		if done || err != nil {
 			return err
@@ -135,15 +136,15 @@ func (f *streamFeed) withConsumer(first bool) (done bool, err error) {
 		InactiveThreshold: min(consumerLife, cmp.Or(info.Config.ConsumerLimits.InactiveThreshold, consumerLife)),
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.Background(), attemptTime)
+		ctx, cancel := context.WithTimeout(context.Background(), natsconn.AttemptTime)
 		defer cancel()
 		_ = f.source.DeleteConsumer(ctx, cfg.Name) // else it expires
 	}()
 	var consumer js.Consumer
-	if err := f.b.retry(f.ctx, f.b.inLine, func(ctx context.Context) (err error) {
+	if err := f.b.Retry(f.ctx, f.b.InLine, func(ctx context.Context) (err error) {
 		// Only the leader answers for a consumer, so its count is never stale.
 		consumer, err = f.source.CreateConsumer(ctx, cfg)
-		return f.b.apiError(err)
+		return f.b.APIError(err)
 	}); err != nil {
 		return false, err
 	}
@@ -162,7 +163,7 @@ func (f *streamFeed) withConsumer(first bool) (done bool, err error) {
 	before := f.sent.Sequence
 	done, err = f.consume(consumer)
 	if !done && err == nil && f.sent.Sequence == before && consumer.CachedInfo().NumPending > 0 && cfg.InactiveThreshold < consumerLife {
-		f.b.warn(fmt.Sprintf("waiting: stream %s has dropped this reader's consumer before its first message; if that goes on, raise inactive_threshold (%v) in its consumer_limits",
+		f.b.Warn(fmt.Sprintf("waiting: stream %s has dropped this reader's consumer before its first message; if that goes on, raise inactive_threshold (%v) in its consumer_limits",
 			info.Config.Name, cfg.InactiveThreshold))
 	}
 	return done, err
@@ -170,9 +171,9 @@ func (f *streamFeed) withConsumer(first bool) (done bool, err error) {
 
 // inspect fails if the stream may no longer be read.
 func (f *streamFeed) inspect() (info *js.StreamInfo, err error) {
-	if err := f.b.retry(f.ctx, f.b.inLine, func(ctx context.Context) (err error) {
+	if err := f.b.Retry(f.ctx, f.b.InLine, func(ctx context.Context) (err error) {
 		info, err = f.source.Info(ctx)
-		return f.b.apiError(err)
+		return f.b.APIError(err)
 	}); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
@@ -185,14 +186,14 @@ func (f *streamFeed) noteDrops(info *js.StreamInfo) {
 	at := f.sent.Sequence
 	if f.filter == ">" && at > 0 && info.State.FirstSeq > at+1 && (f.live || at < f.end) {
 		f.overtaken.Store(true)
-		f.b.warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
+		f.b.Warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
 	}
 }
 
 // consume returns false and no error if the consumer has broken, or has lost a message.
 func (f *streamFeed) consume(consumer js.Consumer) (done bool, err error) {
 	count := min(pullMessages, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, pullMessages))
-	size := int(f.b.bulk.Conn().MaxPayload()) + pullSlack
+	size := int(f.b.Bulk.Conn().MaxPayload()) + pullSlack
 	messages, err := consumer.Messages(js.PullMaxMessagesWithBytesLimit(count, size), js.PullHeartbeat(pullHeartbeat))
 	if err != nil {
 		return false, backoff.Sleep(f.ctx, quietEvery)
@@ -241,7 +242,7 @@ func (f *streamFeed) next(messages js.MessagesContext) (js.Msg, error) {
 	}
 	msg, err := messages.Next(wait...)
 	if errors.Is(err, js.ErrNoHeartbeat) || errors.Is(err, nats.ErrTimeout) {
-		awaitLink(f.ctx, f.b.bulk.Conn())
+		natsconn.AwaitLink(f.ctx, f.b.Bulk.Conn())
 		return messages.Next(js.NextMaxWait(pullHeartbeat / 10))
 	}
 	return msg, err

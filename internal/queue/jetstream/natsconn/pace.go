@@ -1,4 +1,4 @@
-package jetstream
+package natsconn
 
 import (
 	"context"
@@ -7,14 +7,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
+
+	"shellstreaming/internal/sys/backoff"
 )
 
-// tolerableLag is how long data may stand in line for the link.
-const tolerableLag = 500 * time.Millisecond
+const (
+	// MaxBurst is the most bytes that one request on the bulk connection should carry.
+	MaxBurst = 512 << 10
+	// MaxInFlight is the most bytes that are on their way in one direction, however fast the link.
+	MaxInFlight = 8 << 20
+	// tolerableLag is how long data may stand in line for the link.
+	tolerableLag = 500 * time.Millisecond
+)
 
 // pace keeps no more bytes on their way, in one direction, than the link carries in about
 // tolerableLag. With more, pings and leases would wait behind them, and each side would take the other for dead.
@@ -28,17 +34,17 @@ type pace struct {
 	fastest  time.Duration
 }
 
-const mostWithheld = bytesInFlight - maxChunk
+const mostWithheld = MaxInFlight - MaxBurst
 
 func newPace() *pace {
-	p := &pace{room: semaphore.NewWeighted(bytesInFlight), withheld: mostWithheld, fastest: attemptTime}
+	p := &pace{room: semaphore.NewWeighted(MaxInFlight), withheld: mostWithheld, fastest: AttemptTime}
 	p.room.TryAcquire(p.withheld)
 	return p
 }
 
 // admit waits until size more bytes may go. The caller calls done when they have arrived, or have failed to.
 func (p *pace) admit(ctx context.Context, size int64) (done func(), err error) {
-	size = min(size, maxChunk)
+	size = min(size, MaxBurst)
 	p.waiting.Add(1)
 	defer p.waiting.Add(-1)
 	if err := p.room.Acquire(ctx, size); err != nil {
@@ -64,21 +70,27 @@ func (p *pace) release(size int64, took time.Duration) {
 	p.room.Release(size + gain)
 }
 
+// Upload is the Timing of a request that sends size bytes.
+func (c *Conn) Upload(size int64) Timing { return c.carrying(c.up, size) }
+
+// Download is the Timing of a request whose answer has size bytes.
+func (c *Conn) Download(size int64) Timing { return c.carrying(c.down, size) }
+
 // carrying is the timing of a request that takes size bytes over the bulk connection, at the pace p.
-func (b *Backend) carrying(p *pace, size int64) timing {
+func (c *Conn) carrying(p *pace, size int64) Timing {
 	return func(ctx context.Context, timeouts int, try func(context.Context) error) error {
 		done, err := p.admit(ctx, size)
 		if err != nil {
 			return err
 		}
 		defer done()
-		return b.inLine(ctx, timeouts, try)
+		return c.InLine(ctx, timeouts, try)
 	}
 }
 
-// inLine is the timing of a request on the bulk connection. The time that it or its answer
+// InLine is the timing of a request on the bulk connection. The time that it or its answer
 // spends on the link does not count, since a second copy would only stand behind the first.
-func (b *Backend) inLine(ctx context.Context, timeouts int, try func(context.Context) error) error {
+func (c *Conn) InLine(ctx context.Context, timeouts int, try func(context.Context) error) error {
 	// With no deadline at all, the client library would set a short one.
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
@@ -88,7 +100,7 @@ func (b *Backend) inLine(ctx context.Context, timeouts int, try func(context.Con
 		// After the first round the server has the request. After the second, any answer is here.
 		for range 2 {
 			if backoff.Sleep(ctx, timeLimit(timeouts)/2) == nil {
-				awaitLink(ctx, b.bulk.Conn())
+				AwaitLink(ctx, c.Bulk.Conn())
 			}
 		}
 	})
@@ -101,8 +113,8 @@ func (b *Backend) inLine(ctx context.Context, timeouts int, try func(context.Con
 	return err
 }
 
-// awaitLink waits until all that is on its way in either direction has arrived, or the connection has broken.
-func awaitLink(ctx context.Context, conn *nats.Conn) {
+// AwaitLink waits until all that is on its way in either direction has arrived, or the connection has broken.
+func AwaitLink(ctx context.Context, conn *nats.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if conn.IsConnected() {

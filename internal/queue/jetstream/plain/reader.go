@@ -1,9 +1,10 @@
-package jetstream
+package plain
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,23 +14,13 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/nats-io/nats.go"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/chans"
 )
-
-// In place of a queue's name, these name the messages of other programs, one record each.
-const (
-	SubjectPrefix = "subject:"
-	StreamPrefix  = "stream:"
-)
-
-// isPlain reports whether name has one of those prefixes.
-func isPlain(name string) bool {
-	return strings.HasPrefix(name, SubjectPrefix) || strings.HasPrefix(name, StreamPrefix)
-}
 
 const (
 	linger     = 5 * time.Millisecond
@@ -169,7 +160,7 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 		if r.live {
 			b.Waited = waited
 		}
-	} else if r.live && r.b.bulk.Conn().IsConnected() {
+	} else if r.live && r.b.Bulk.Conn().IsConnected() {
 		b.InputDone, b.Quiet, b.Waited = true, time.Since(r.heard), time.Since(began)
 	}
 	b.Place = r.at.Numbering.Place(b.Records.Count)
@@ -216,7 +207,7 @@ func (r *plainReader) Passed(queue.Ticket) error { return nil }
 func (r *plainReader) RoundTrip() time.Duration  { return time.Millisecond }
 
 func (r *plainReader) Close(failure *queue.Failure) error {
-	r.fail(errLeft)
+	r.fail(errors.New("the queue is closed"))
 	r.workers.Wait()
 	if r.keeper == nil {
 		return nil
@@ -226,4 +217,52 @@ func (r *plainReader) Close(failure *queue.Failure) error {
 		failure = &queue.Failure{Message: failure.Message}
 	}
 	return r.keeper.Close(failure)
+}
+
+func checkSubject(subject string, wildcards bool) error {
+	for token := range strings.SplitSeq(subject, ".") {
+		if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' }) || !wildcards && (token == "*" || token == ">") {
+			return stream.Usage(fmt.Errorf("bad subject %q: write words joined by dots, with no blanks; only an input may have * or >", subject))
+		}
+	}
+	return nil
+}
+
+func (r *plainReader) openSubject(ctx context.Context) (feed func() error, err error) {
+	subject := strings.TrimPrefix(r.name, SubjectPrefix)
+	if err := checkSubject(subject, true); err != nil {
+		return nil, err
+	}
+	if err := r.b.Connect(ctx); err != nil {
+		return nil, err
+	}
+	conn := r.b.Bulk.Conn()
+	sub, err := conn.SubscribeSync(subject)
+	if err != nil {
+		return nil, err
+	}
+	r.live = true
+	return func() error {
+		defer func() { _ = sub.Unsubscribe() }()
+		for reconnects := conn.Stats().Reconnects; ; {
+			ctx, cancel := context.WithTimeout(r.ctx, quietEvery)
+			msg, err := sub.NextMsgWithContext(ctx)
+			cancel()
+			if now := conn.Stats().Reconnects; now != reconnects || !conn.IsConnected() {
+				reconnects = now
+				r.b.Warn(fmt.Sprintf("the connection to %s broke; what is published on %s while it is down is lost; read a stream to lose nothing", r.b.Conn, subject))
+			}
+			switch {
+			case err == nil:
+				err = chans.Send(r.ctx, r.messages, plainMessage{data: msg.Data})
+			case errors.Is(err, nats.ErrSlowConsumer):
+				err = fmt.Errorf("messages on %s come faster than this pipeline takes them, and some are lost; keep them in a stream, and read that", subject)
+			case errors.Is(err, context.DeadlineExceeded):
+				err = r.b.Fatal(err)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}, nil
 }

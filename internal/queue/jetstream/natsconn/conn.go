@@ -1,0 +1,181 @@
+// Package natsconn is the connection to a NATS cluster. It repeats requests through elections and outages, tells
+// the user what it waits for, and keeps bulk data from starving the pings on a slow link.
+package natsconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/backoff"
+)
+
+// connectPatience is how long a client that starts before its server waits for it.
+const connectPatience = 5 * time.Second
+
+// A server older than 2.10 drops the metadata of streams, by which queues are known.
+const LeastMajor, LeastMinor = 2, 10
+
+// Options say how to reach JetStream.
+type Options struct {
+	Log stream.Log
+	// Domain is the JetStream domain, if it is not the server's own.
+	Domain string
+	// TLSFirst starts TLS without waiting for the server's greeting.
+	TLSFirst bool
+}
+
+// Conn is a pair of connections to one cluster.
+type Conn struct {
+	Options
+	// Connect sets these. Records go over Bulk, so that a lease on Control never waits behind them.
+	Control, Bulk js.JetStream
+
+	servers    servers
+	connecting sync.Mutex
+	up, down   *pace
+	// answered says that JetStream has answered before, so that its absence is an outage and not a mistake.
+	answered atomic.Bool
+
+	mu        sync.Mutex
+	said      map[string]time.Time
+	forbidden error // the last permission that the server has denied
+}
+
+// New returns a Conn, not yet connected, for url: nats://[USER:PASSWORD@|TOKEN@]HOST[:PORT][,HOST[:PORT]]…
+func New(url string, opt Options) (*Conn, error) {
+	s, err := parseServers(url)
+	return &Conn{Options: opt, servers: s, up: newPace(), down: newPace(), said: map[string]time.Time{}}, err
+}
+
+// String lists the servers for a message, without credentials.
+func (c *Conn) String() string { return c.servers.String() }
+
+// Disconnect closes the connections.
+func (c *Conn) Disconnect() {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	for _, api := range []js.JetStream{c.Control, c.Bulk} {
+		if api != nil {
+			api.Conn().Close()
+		}
+	}
+}
+
+// Warn says each thing at most twice a minute, however many goroutines meet it.
+func (c *Conn) Warn(msg string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.said[msg]) > 30*time.Second {
+		c.said[msg] = time.Now()
+		c.Log.Warn(msg)
+	}
+}
+
+// Connect connects, unless that has been done.
+func (c *Conn) Connect(ctx context.Context) (err error) {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	forbid := func(err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.forbidden = err
+	}
+	if c.Control == nil {
+		c.Control, err = c.Dial(ctx, time.Second, forbid)
+	}
+	if c.Bulk == nil && err == nil {
+		c.Bulk, err = c.Dial(ctx, 5*time.Second, forbid)
+	}
+	return err
+}
+
+// ConnectForQueues is connect, but fails if the server is too old to keep queues and bookmarks.
+func (c *Conn) ConnectForQueues(ctx context.Context) error {
+	if err := c.Connect(ctx); err != nil {
+		return err
+	}
+	var major, minor int
+	version := c.Control.Conn().ConnectedServerVersion()
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err == nil && (major < LeastMajor || major == LeastMajor && minor < LeastMinor) {
+		return fmt.Errorf("%s is nats-server %s; queues and stream: need %d.%d or later", c.servers, version, LeastMajor, LeastMinor)
+	}
+	return nil
+}
+
+// Dial makes a connection that leaves a server after three unanswered pings.
+// It calls forbid whenever the server says that the user lacks a permission.
+func (c *Conn) Dial(ctx context.Context, ping time.Duration, forbid func(error)) (js.JetStream, error) {
+	opts := append(c.servers.options(),
+		nats.Name("ss-route"), nats.Timeout(5*time.Second), nats.PingInterval(ping), nats.MaxPingsOutstanding(3),
+		nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
+		nats.ReconnectBufSize(-1), // retry sends again, so nothing need wait in the client
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				forbid(err)
+			}
+		}))
+	if c.TLSFirst {
+		opts = append(opts, nats.TLSHandshakeFirst())
+	}
+	for start := time.Now(); ; {
+		conn, err := nats.Connect(c.servers.String(), opts...)
+		if err == nil {
+			return js.NewWithAPIPrefix(conn, c.APIPrefix())
+		}
+		if !isUnreachable(err) {
+			return nil, fmt.Errorf("%s: %w%s", c.servers, err, connectCure(err))
+		}
+		if time.Since(start) > connectPatience {
+			return nil, fmt.Errorf("no NATS server answers at %s (%w); %s", c.servers, err, c.silenceCure(err))
+		}
+		if err := backoff.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// APIPrefix starts the subjects of requests to JetStream.
+func (c *Conn) APIPrefix() string {
+	if c.Domain == "" {
+		return js.DefaultAPIPrefix
+	}
+	return "$JS." + c.Domain + ".API."
+}
+
+func (c *Conn) silenceCure(err error) string {
+	var op *net.OpError
+	if errors.As(err, &op) && op.Op == "read" && !c.TLSFirst {
+		return "it takes the connection but sends no greeting; if its tls block has handshake_first, give --nats-tls-first"
+	}
+	return "check the address, or start one with nats-server -js"
+}
+
+func connectCure(err error) string {
+	switch text := strings.ToLower(err.Error()); {
+	case strings.Contains(text, "authoriz"), strings.Contains(text, "authentic"):
+		return "; give the right credentials in the URL, or in NATS_CREDS, NATS_NKEY, NATS_TOKEN or NATS_USER and NATS_PASSWORD"
+	case strings.Contains(text, "x509"):
+		return "; name the server's authority in NATS_CA"
+	case strings.Contains(text, "certificate required"):
+		return "; name this client's certificate in NATS_CERT and NATS_KEY"
+	case strings.Contains(text, "does not look like a tls handshake"):
+		return "; --nats-tls-first is only for a server whose tls block has handshake_first"
+	case strings.HasSuffix(text, "eof"), strings.Contains(text, "connection reset"):
+		return "; the server hangs up; if its tls block has handshake_first, give --nats-tls-first"
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, os.ErrPermission):
+		return "; check the files that the NATS_ variables name"
+	}
+	return ""
+}
