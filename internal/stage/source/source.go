@@ -228,31 +228,37 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// allowance waits until a record may go, and returns how many may.
-func (s *run) allowance() (int, error) {
-	if err := s.emptyOutboxes(); err != nil {
-		return 0, err
+// generate passes on the generator's records.
+func (s *run) generate() error {
+	const longest = 128 // bytes of a record
+	s.out.header.OneInput = true
+	if s.Max != Unlimited && s.Rate == 0 {
+		s.out.header.Size = s.Max // each record has a byte at least
 	}
-	credit, err := s.awaitCredit()
-	if err != nil {
-		return 0, err
+	if err := s.start(); err != nil {
+		return err
 	}
-	n := min(s.Max-s.out.records, uint64(credit))
-	if s.Batch > 0 {
-		n = min(n, uint64(s.Batch-s.out.held.Records.Count))
-	}
-	if s.Rate > 0 {
-		if next := s.pace.next(); time.Now().Before(next) {
-			if next.After(s.lingerEnd()) { // nothing will join it in time
-				if err := s.out.ship(); err != nil {
-					return 0, err
-				}
-			}
-			if _, err := s.wait(next, nil); err != nil {
-				return 0, err
-			}
+	in := &input{name: "gen"}
+	for {
+		before := s.slept
+		limit, err := s.allowance()
+		if err != nil {
+			return err
 		}
-		n = min(n, s.pace.allowed(time.Now()))
+		if s.Generator.Spec == "time" { // the clock is a live input
+			s.out.live = true
+			s.out.waited += s.slept - before
+		}
+		recs, first := frame.Records{Data: s.buf[:0]}, s.out.records
+		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {
+			recs.Data = append(s.Generator.Append(recs.Data, first+uint64(recs.Count)), '\n')
+		}
+		s.pace.sent += recs.Count
+		if err := s.out.add(in, span{Records: recs, line: first + 1, exact: true, follows: true}); err != nil {
+			return err
+		}
+		if err := s.tick(); err != nil {
+			return err
+		}
 	}
-	return int(n), nil
 }

@@ -17,11 +17,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
-	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/pack"
 )
 
@@ -366,37 +364,6 @@ func (f *File) watch() error {
 	f.tag.Base, f.tag.Mixed, f.dirty, f.recent = f.size, true, true, nil
 	return f.announce(nil)
 }
-
-// Note implements stream.Keeper. It syncs the file.
-func (f *File) Note(w io.Writer) (holds bool, err error) {
-	if !f.noting {
-		return false, nil
-	}
-	if err := f.settle(); err != nil {
-		return false, err
-	}
-	if f.dirty {
-		if err := f.file.Sync(); err != nil {
-			return false, err
-		}
-		if f.seq == f.tag.Seq {
-			syncFolder(filepath.Dir(f.path))
-		}
-		f.dirty = false
-	}
-	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
-}
-
-// settle brings f.noted up to date.
-func (f *File) settle() (err error) {
-	if err = f.watch(); err == nil && f.dirty {
-		f.noted, err = f.describe()
-	}
-	return err
-}
-
-// syncFolder makes new names last. Not every file system can, or needs to.
-func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }
 
 // Replaces implements stream.Replacer.
 func (f *File) Replaces() string {

@@ -125,18 +125,6 @@ func (l *lineage) warn(format string, args ...any) {
 	}
 }
 
-// claim makes what the file holds now the least that it can be cut back to.
-func (f *File) claim() error {
-	if t, ok := f.readTag(); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
-		// The note just used stays the stored one until the next checkpoint has returned.
-		f.tag = t
-	} else {
-		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
-	}
-	f.tag.Run, f.tag.Unnoted, f.dirty, f.backAt = f.run, true, true, f.size
-	return f.announce(nil)
-}
-
 // tryLock reports whether it got the file in that time. Where there are no locks, the tag still guards what others write.
 func (f *File) tryLock(patience time.Duration) bool {
 	return !errors.Is(disk.LockFile(f.file, patience), disk.ErrLocked)
@@ -179,3 +167,34 @@ func (f *File) lockOthersOut() error {
 	}
 	return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
 }
+
+// Note implements stream.Keeper. It syncs the file.
+func (f *File) Note(w io.Writer) (holds bool, err error) {
+	if !f.noting {
+		return false, nil
+	}
+	if err := f.settle(); err != nil {
+		return false, err
+	}
+	if f.dirty {
+		if err := f.file.Sync(); err != nil {
+			return false, err
+		}
+		if f.seq == f.tag.Seq {
+			syncFolder(filepath.Dir(f.path))
+		}
+		f.dirty = false
+	}
+	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
+}
+
+// settle brings f.noted up to date.
+func (f *File) settle() (err error) {
+	if err = f.watch(); err == nil && f.dirty {
+		f.noted, err = f.describe()
+	}
+	return err
+}
+
+// syncFolder makes new names last. Not every file system can, or needs to.
+func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }

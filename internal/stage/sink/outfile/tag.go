@@ -115,3 +115,15 @@ func (f *File) remove() {
 	_ = os.Remove(f.path)
 	_ = os.Remove(f.sidecarPath())
 }
+
+// claim makes what the file holds now the least that it can be cut back to.
+func (f *File) claim() error {
+	if t, ok := f.readTag(); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
+		// The note just used stays the stored one until the next checkpoint has returned.
+		f.tag = t
+	} else {
+		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
+	}
+	f.tag.Run, f.tag.Unnoted, f.dirty, f.backAt = f.run, true, true, f.size
+	return f.announce(nil)
+}

@@ -1,64 +1,17 @@
 package follow
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"shellstreaming/internal/sys/pack"
 )
-
-// Identity tells one file from another on a disk.
-type Identity struct {
-	Inode uint64 `json:"inode"`
-	// Born tells apart the files that have had one inode, where the file system keeps it.
-	Born int64 `json:"born,omitempty"`
-}
-
-// Stamp is what a look at a file from outside shows. Times are Unix nanoseconds.
-type Stamp struct {
-	Identity
-	Size     int64 `json:"size"`
-	Modified int64 `json:"modified"`
-}
-
-// status is a Stamp with what holds only until the next boot.
-type status struct {
-	Stamp
-	device            uint64
-	regular, unlinked bool
-}
-
-type fileKey struct {
-	device uint64
-	Identity
-}
-
-func (s status) key() fileKey { return fileKey{s.device, s.Identity} }
-
-// Print identifies the start of a text.
-type Print struct {
-	// Offset is its length. Head and Tail are the xxhash64 of its first and last 1024 bytes.
-	Offset int64  `json:"offset"`
-	Head   uint64 `json:"head,string"`
-	Tail   uint64 `json:"tail,string"`
-}
-
-func (e *edges) fingerprint() Print {
-	if e.size == 0 {
-		return Print{}
-	}
-	return Print{Offset: e.size, Head: xxhash.Sum64(e.head), Tail: xxhash.Sum64(e.tail)}
-}
 
 // Position is how far a text has been dealt with. It is stored in state files, so its keys never change.
 type Position struct {
@@ -273,33 +226,6 @@ func (f *File) SkipToEnd(delimiter []byte) error {
 	return err
 }
 
-// lastDelimiter returns where in a new text its last delimiter ends, or 0.
-func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
-	buf := make([]byte, 64<<10+len(delimiter))
-	for reach := int64(len(buf)); ; reach = min(reach, math.MaxInt64/16) * 16 {
-		var from int64
-		if t.base >= 0 {
-			from = max(0, t.raw.limit-t.base-reach)
-			t.raw.at, t.raw.last = t.base+from, nil
-		}
-		for at, kept := from, 0; err == nil; {
-			var n int
-			n, err = t.Read(buf[kept:])
-			if i := bytes.LastIndex(buf[:kept+n], delimiter); i >= 0 {
-				end = at - int64(kept) + int64(i+len(delimiter))
-			}
-			at += int64(n)
-			kept = copy(buf, buf[max(0, kept+n-len(delimiter)+1):kept+n])
-		}
-		if !isEnd(err) {
-			return 0, err
-		}
-		if err = nil; end > 0 || from == 0 {
-			return end, nil
-		}
-	}
-}
-
 // look brings f up to date with st. It returns ErrChanged if the file no longer holds what was read.
 func (f *File) look(st status, now time.Time) error {
 	f.touched, f.unlinked = false, st.unlinked
@@ -347,4 +273,20 @@ func (f *File) check() error {
 	}
 	f.text.raw.limit = f.Size
 	return f.text.raw.check()
+}
+
+// Peek returns the text from the position on, and leaves f as it is. If that is the file's own bytes, it is also an io.ReaderAt.
+func (f *File) Peek() (io.Reader, error) {
+	if err := f.open(); err != nil {
+		return nil, err
+	}
+	if base := f.text.base; base >= 0 {
+		return io.NewSectionReader(f.file, base+f.Offset, max(0, f.Size-base-f.Offset)), nil
+	}
+	t, err := f.set.openText(f.file, f.Size)
+	if err != nil {
+		return nil, err
+	}
+	_, err = t.measure(f.Offset)
+	return t, err
 }

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
@@ -216,4 +218,46 @@ func (d *growingDecoder) Read(p []byte) (int, error) {
 		_, _ = d.in.Discard(len(encoded)) // These bytes are in the buffer.
 	}
 	return d.out.Read(p)
+}
+
+// lastDelimiter returns where in a new text its last delimiter ends, or 0.
+func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
+	buf := make([]byte, 64<<10+len(delimiter))
+	for reach := int64(len(buf)); ; reach = min(reach, math.MaxInt64/16) * 16 {
+		var from int64
+		if t.base >= 0 {
+			from = max(0, t.raw.limit-t.base-reach)
+			t.raw.at, t.raw.last = t.base+from, nil
+		}
+		for at, kept := from, 0; err == nil; {
+			var n int
+			n, err = t.Read(buf[kept:])
+			if i := bytes.LastIndex(buf[:kept+n], delimiter); i >= 0 {
+				end = at - int64(kept) + int64(i+len(delimiter))
+			}
+			at += int64(n)
+			kept = copy(buf, buf[max(0, kept+n-len(delimiter)+1):kept+n])
+		}
+		if !isEnd(err) {
+			return 0, err
+		}
+		if err = nil; end > 0 || from == 0 {
+			return end, nil
+		}
+	}
+}
+
+// Print identifies the start of a text.
+type Print struct {
+	// Offset is its length. Head and Tail are the xxhash64 of its first and last 1024 bytes.
+	Offset int64  `json:"offset"`
+	Head   uint64 `json:"head,string"`
+	Tail   uint64 `json:"tail,string"`
+}
+
+func (e *edges) fingerprint() Print {
+	if e.size == 0 {
+		return Print{}
+	}
+	return Print{Offset: e.size, Head: xxhash.Sum64(e.head), Tail: xxhash.Sum64(e.tail)}
 }
