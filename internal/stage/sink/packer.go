@@ -40,9 +40,6 @@ func (p *packer) add(t *target, text []byte) {
 	}()
 }
 
-// full reports whether the cores have enough to do.
-func (p *packer) full() bool { return len(p.parcels) > runtime.GOMAXPROCS(0) || p.size > heldSize }
-
 // next waits for the oldest parcel, and takes it out.
 func (p *packer) next() *parcel {
 	first := p.parcels[0]
@@ -59,7 +56,7 @@ func (s *sink) pack(t *target) error {
 	s.packer.add(t, t.buf)
 	s.held -= len(t.buf)
 	t.buf = nil
-	for s.packer.full() {
+	for len(s.packer.parcels) > runtime.GOMAXPROCS(0) || s.packer.size > heldSize {
 		if err := s.writeParcel(); err != nil {
 			return err
 		}
@@ -95,14 +92,6 @@ func (s *sink) gather(t *target, text []byte) error {
 		return s.packAll(s.held / len(s.waiting))
 	}
 	return nil
-}
-
-func (s *sink) flushPacked() error {
-	err := s.packAll(0)
-	for err == nil && len(s.packer.parcels) > 0 {
-		err = s.writeParcel()
-	}
-	return err
 }
 
 // writeParcel writes the oldest. If that fails the rest are dropped, since they must not follow a gap.

@@ -56,22 +56,30 @@ func (c *Config) Check() error {
 	return c.Path.packing().Check(c.Path.String())
 }
 
+// Stage is what a sink needs of its [stream.Stage].
+type Stage interface {
+	stream.RowStage
+	stream.Log
+	Keep(name string, k stream.Keeper)
+	Fail(err error)
+}
+
 // New returns the operator that writes records as c says. It passes on a checkpoint
 // once all before it is written.
-func New(stage *stream.Stage, c Config) stream.Operator {
+func New(stage Stage, c Config) stream.Operator {
 	return func(out stream.Sink) (stream.Sink, error) {
 		s := &sink{Config: c, stage: stage, out: out, targets: map[string]*target{}}
 		// First, so that a note of another pipeline is refused before a file is cut.
 		stage.Keep("layout", &s.layout)
 		s.layout.To, s.layout.Fields = c.To, c.Fields
-		options := outfile.Options{Append: c.Append, AnyPacking: s.asIs(), Log: stage.Log}
+		options := outfile.Options{Append: c.Append, AnyPacking: s.asIs(), Log: stage}
 		switch {
 		case c.Path == nil:
 			s.only = &target{}
 		case c.Path.IsFixed():
 			// A pipeline that fails before its first batch then costs nobody the last result.
 			options.Late = true
-			s.only, s.file = &target{}, outfile.New(c.Path.Fixed(), options)
+			s.only, s.file = &target{}, outfile.New(c.Path.suffix, options)
 			stage.Keep("file", s.file)
 		default:
 			s.files = outfile.NewSet(c.Path.family(), options)
@@ -94,7 +102,7 @@ func New(stage *stream.Stage, c Config) stream.Operator {
 
 type sink struct {
 	Config
-	stage *stream.Stage
+	stage Stage
 	out   stream.Sink
 
 	format    *record.Format // nil until it is known
@@ -245,11 +253,10 @@ func (s *sink) warnOfEncoding() {
 
 func (s *sink) Mark(m *stream.Mark) error {
 	// Any other mark only asks for more records, which is no reason to end a member.
-	if s.packer != nil && !m.Checkpoint {
-		return s.out.Mark(m)
-	}
-	if err := s.flush(); err != nil {
-		return err
+	if s.packer == nil || m.Checkpoint {
+		if err := s.flush(); err != nil {
+			return err
+		}
 	}
 	return s.out.Mark(m)
 }

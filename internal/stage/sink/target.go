@@ -97,7 +97,11 @@ func (s *sink) hold(t *target, text []byte) {
 
 func (s *sink) flush() error {
 	if s.packer != nil {
-		return s.flushPacked()
+		err := s.packAll(0)
+		for err == nil && len(s.packer.parcels) > 0 {
+			err = s.writeParcel()
+		}
+		return err
 	}
 	waiting := s.waiting
 	s.waiting, s.held = s.waiting[:0], 0

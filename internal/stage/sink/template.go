@@ -80,9 +80,6 @@ func (t *Template) String() string { return t.text }
 // IsFixed reports whether t has no fields, and so names one file.
 func (t *Template) IsFixed() bool { return len(t.slots) == 0 }
 
-// Fixed returns the name of that file.
-func (t *Template) Fixed() string { return t.suffix }
-
 // packing returns the compression that the name promises, or nil. No record has a say in that. t may be nil.
 func (t *Template) packing() *pack.Packing {
 	if t == nil {

@@ -197,10 +197,10 @@ func (t *tracker) turn(f *follow.File) error {
 	case err != nil:
 	case f.Finished():
 		err = t.finish(f, r)
-	case f.Quiet() >= pauseAfter && r.cutter.Waiting():
+	case f.Quiet >= pauseAfter && r.cutter.Waiting():
 		err = t.cut(r, record.Pause)
 	}
-	if err == nil && (f.Quiet() >= quietAfter || !r.active) {
+	if err == nil && (f.Quiet >= quietAfter || !r.active) {
 		err = t.out.done(&r.input)
 	}
 	if err != nil {

@@ -30,10 +30,10 @@ var errOtherBytes = errors.New("other bytes follow")
 var skippable = magic{bytes: "\x50\x2a\x4d\x18", mask: "\xf0"}
 
 var decoders = []decoder{
-	{"gzip", gzipMagic, openGzip},
-	{"zstd", magic{bytes: "\x28\xb5\x2f\xfd"}, openZstd},
+	{"gzip", magic{bytes: gzipMagic}, openGzip},
+	{"zstd", magic{bytes: zstdMagic}, openZstd},
 	{"zstd", skippable, openZstd},
-	{"xz", magic{bytes: "\xfd7zXZ\x00"}, openXz},
+	{"xz", magic{bytes: xzMagic}, openXz},
 	// A text could start with these letters, but behind the checksum of a block comes a control character.
 	{"bzip2", magic{bytes: "BZh01AY&SY\x00\x00\x00\x00\x00", mask: "\xff\xff\xff\xf0\xff\xff\xff\xff\xff\xff\x00\x00\x00\x00\x78"}, openBzip2},
 	// This is a stream with no blocks.
@@ -47,8 +47,7 @@ func openZstd(in *bufio.Reader) (io.Reader, error) {
 	if head, _ := in.Peek(4); lz4.is(head) {
 		return nil, &NotText{kind: &lz4}
 	}
-	// With a concurrency of one it starts no goroutine, and so needs no Close.
-	d, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	d, err := unpackZstd(in)
 	return &streams{Reader: d, in: in, noMagic: zstd.ErrMagicMismatch}, err
 }
 

@@ -11,8 +11,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-var gzipMagic = magic{bytes: "\x1f\x8b\x08"}
-
 // These flags of a member's header say which parts it has, as in RFC 1952.
 const (
 	hasHeaderSum = 1 << (iota + 1)
@@ -38,7 +36,7 @@ func openGzip(in *bufio.Reader) (io.Reader, error) {
 
 func (z *gzipReader) Read(p []byte) (int, error) {
 	if !z.inMember {
-		if head, _ := z.in.Peek(len(gzipMagic.bytes)); !gzipMagic.starts(head) {
+		if head, _ := z.in.Peek(len(gzipMagic)); string(head) != gzipMagic {
 			return 0, errOtherBytes
 		}
 		if err := z.startMember(); err != nil {

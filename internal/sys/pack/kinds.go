@@ -25,7 +25,7 @@ type kind struct {
 	filter, command, advice string
 }
 
-var lz4 = kind{name: "lz4", is: startsWith("\x04\x22\x4d\x18", "\x02\x21\x4c\x18"), filter: "lz4 -dc"}
+var lz4 = kind{name: "lz4", is: startsWith(lz4Magic, "\x02\x21\x4c\x18"), filter: "lz4 -dc"}
 
 // kinds has the documents that are zip archives before zip itself.
 var kinds = []kind{
@@ -34,12 +34,12 @@ var kinds = []kind{
 	{name: "an Office document, such as xlsx", is: zipOf("[Content_Types].xml", "_rels/", "docProps/", "xl/"), filter: "in2csv -f xlsx"},
 	{name: "an old Office document, such as xls", is: startsWith("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"), filter: "in2csv -f xls"},
 	{name: "an OpenDocument file, such as ods", is: zipOf("mimetypeapplication/vnd.oasis"), advice: "save it as CSV"},
-	{name: "a zip archive", is: startsWith(zipEntry, "PK\x05\x06", "PK\x07\x08"), command: "unzip -p FILE"},
-	{name: "a 7z archive", is: startsWith("7z\xbc\xaf\x27\x1c"), command: "7z x -so FILE"},
+	{name: "a zip archive", is: startsWith(zipMagic, "PK\x05\x06", "PK\x07\x08"), command: "unzip -p FILE"},
+	{name: "a 7z archive", is: startsWith(sevenZipMagic), command: "7z x -so FILE"},
 	{name: "a rar archive", is: startsWith("Rar!\x1a\x07"), command: "bsdtar -xOf FILE"},
 	lz4,
 	{name: "compress (.Z)", is: magic{bytes: "\x1f\x9d\x00", mask: "\xff\xff\x60"}.starts, filter: "gzip -dc"},
-	{name: "lzip", is: startsWith("LZIP\x01"), filter: "lzip -dc"},
+	{name: "lzip", is: startsWith(lzipMagic), filter: "lzip -dc"},
 	{name: "lzma", is: isLzma, filter: "xz -dc --format=lzma"},
 	{name: "lzop", is: startsWith("\x89LZO\x00"), filter: "lzop -dc"},
 	{name: "snappy", is: startsWith("\xff\x06\x00\x00sNaPpY"), filter: "snzip -dc"},
@@ -55,13 +55,11 @@ func startsWith(magics ...string) func([]byte) bool {
 	}
 }
 
-const zipEntry = "PK\x03\x04"
-
 // zipOf is for the zip archives whose first entry has a name that starts in one of these ways.
 func zipOf(names ...string) func([]byte) bool {
 	const nameAt = 30
 	return func(head []byte) bool {
-		return len(head) > nameAt && startsWith(zipEntry)(head) && startsWith(names...)(head[nameAt:])
+		return len(head) > nameAt && startsWith(zipMagic)(head) && startsWith(names...)(head[nameAt:])
 	}
 }
 

@@ -27,23 +27,23 @@ type Packing struct {
 	// magic starts each member, and command is a program that makes one.
 	magic, Command string
 	// pack and unpack are nil for the kinds that are not written here.
-	Member func(dst, text []byte) []byte
+	member func(dst, text []byte) []byte
 	Unpack func(io.Reader) (io.Reader, error)
 }
 
 var (
-	gzipPacking = &Packing{magic: "\x1f\x8b\x08", Command: "gzip", Member: packGzip, Unpack: unpackGzip}
-	zstdPacking = &Packing{magic: "\x28\xb5\x2f\xfd", Command: "zstd", Member: packZstd, Unpack: unpackZstd}
+	gzipPacking = &Packing{magic: gzipMagic, Command: "gzip", member: packGzip, Unpack: unpackGzip}
+	zstdPacking = &Packing{magic: zstdMagic, Command: "zstd", member: packZstd, Unpack: unpackZstd}
 
 	packings = map[string]*Packing{
 		".gz": gzipPacking, ".gzip": gzipPacking, ".zst": zstdPacking, ".zstd": zstdPacking,
-		".xz":   {magic: "\xfd7zXZ\x00", Command: "xz"},
+		".xz":   {magic: xzMagic, Command: "xz"},
 		".lzma": {magic: "\x5d\x00\x00", Command: "lzma"},
-		".lz":   {magic: "LZIP\x01", Command: "lzip"},
+		".lz":   {magic: lzipMagic, Command: "lzip"},
 		".bz2":  {magic: "BZh", Command: "bzip2"},
-		".lz4":  {magic: "\x04\x22\x4d\x18", Command: "lz4"},
-		".zip":  {magic: "PK\x03\x04", Command: "zip"},
-		".7z":   {magic: "7z\xbc\xaf\x27\x1c", Command: "7z"},
+		".lz4":  {magic: lz4Magic, Command: "lz4"},
+		".zip":  {magic: zipMagic, Command: "zip"},
+		".7z":   {magic: sevenZipMagic, Command: "7z"},
 	}
 )
 
@@ -57,9 +57,12 @@ func ByName(name string) (p *Packing, stem string) {
 	return p, strings.TrimSuffix(name, ending)
 }
 
+// Writable reports whether Pack and Unpack work for p, which may be nil.
+func (p *Packing) Writable() bool { return p != nil && p.member != nil }
+
 // Check fails if p is of a kind that is not written here. name is the one that promises it.
 func (p *Packing) Check(name string) error {
-	if p == nil || p.Member != nil {
+	if p == nil || p.Writable() {
 		return nil
 	}
 	return fmt.Errorf("%s: only gzip and zstd can be written; end the name in .gz or .zst, or write plain text and give that to %s", name, p.Command)
@@ -76,9 +79,9 @@ func (p *Packing) MayStart(data []byte) bool {
 // Pack appends text to dst as one member or more. It is safe for concurrent use.
 func (p *Packing) Pack(dst, text []byte) []byte {
 	for len(text) > MaxMember {
-		dst, text = p.Member(dst, text[:MaxMember]), text[MaxMember:]
+		dst, text = p.member(dst, text[:MaxMember]), text[MaxMember:]
 	}
-	return p.Member(dst, text)
+	return p.member(dst, text)
 }
 
 var gzipWriters = sync.Pool{New: func() any {
@@ -116,8 +119,8 @@ func unpackGzip(r io.Reader) (io.Reader, error) {
 }
 
 func unpackZstd(r io.Reader) (io.Reader, error) {
-	// With a concurrency of one it starts no goroutine, and so needs no Close. The window is the most that zstd itself allows unasked.
-	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+	// With a concurrency of one the decoder starts no goroutine, and so needs no Close.
+	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	return struct{ io.Reader }{d}, err
 }
 

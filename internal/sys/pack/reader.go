@@ -14,6 +14,17 @@ import (
 // MaxMagic is the most bytes that Sniff needs.
 const MaxMagic = 15
 
+// These are the first bytes of the formats that are known both by their content and by a file's name.
+const (
+	gzipMagic     = "\x1f\x8b\x08"
+	zstdMagic     = "\x28\xb5\x2f\xfd"
+	xzMagic       = "\xfd7zXZ\x00"
+	lz4Magic      = "\x04\x22\x4d\x18"
+	lzipMagic     = "LZIP\x01"
+	zipMagic      = "PK\x03\x04"
+	sevenZipMagic = "7z\xbc\xaf\x27\x1c"
+)
+
 // magic is how a kind of file starts. Where mask has a byte, only its bits count.
 type magic struct{ bytes, mask string }
 

@@ -20,6 +20,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/pack"
 )
 
@@ -51,8 +52,8 @@ type File struct {
 
 	*lineage
 	path     string
-	name     string // in notes
-	openName opener
+	name     string                           // in notes
+	openName func(flag int) (*os.File, error) // opens whichever file has the name now
 	file     *os.File
 	info     fs.FileInfo // of the file when it was begun
 	special  bool        // a FIFO or a device
@@ -77,7 +78,6 @@ type File struct {
 // New returns a file that is not yet open.
 func New(path string, o Options) *File {
 	f := (&lineage{Options: o}).newFile(path, "")
-	f.openName = func(flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
 	if o.Mend == nil {
 		f.packing, _ = pack.ByName(path)
 	}
@@ -85,7 +85,8 @@ func New(path string, o Options) *File {
 }
 
 func (l *lineage) newFile(path, name string) *File {
-	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name}
+	open := func(flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o666) }
+	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name, openName: open}
 }
 
 // Restore implements stream.Keeper. The file is replaced, unless Append or h.Replay is set.
@@ -100,7 +101,7 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	if err := f.open(); err != nil {
 		return err
 	}
-	t, tagged := f.readTag()
+	t, tagged := tagOf(f.path)
 	if n != nil && n.Path != f.subject {
 		// A file that was moved to the new name has brought its tag along.
 		n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum(""))
@@ -111,10 +112,10 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	if n == nil && f.replay != "" && !f.Append && f.size > 0 && (from == nil || !tagged) {
 		f.warn("adding to the %d bytes that %s has, since under --state or behind a queue a file is never replaced", f.size, f.path)
 	}
-	if f.Mend != nil && f.keeping && !f.special {
-		if err := f.lockOthersOut(); err != nil {
-			return err
-		}
+	// An earlier run gets a while to let go of a file of frames. To wait for good would hang if the other writer
+	// read the same queue, which does not end without this reader.
+	if f.Mend != nil && f.keeping && !f.special && !f.tryLock(disk.LockPatience) {
+		return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
 	}
 	f.noting = f.noting && !f.special
 	if !f.noting {
@@ -155,9 +156,6 @@ func (f *File) mend() error {
 	f.warn("%s was left unfinished; going on after its last whole batch, so some records may repeat", f.path)
 	return f.cut(keep)
 }
-
-// opener opens whichever file has the name of a File now.
-type opener func(flag int) (*os.File, error)
 
 // open opens the file for the first time.
 func (f *File) open() (err error) {
@@ -313,8 +311,20 @@ func (f *File) write(text, members []byte) (int, error) {
 	if !f.packs() {
 		return f.writeBytes(text)
 	}
-	if err := f.writePacked(text, members); err != nil {
+	if members == nil {
+		members = f.packing.Pack(nil, text)
+	}
+	before := f.size
+	if n, err := f.writeBytes(members); err != nil {
+		// Half a member would make the file invalid.
+		if !f.special && f.measure() == nil && f.size == before+int64(n) {
+			err = errors.Join(err, f.cut(before))
+		}
 		return 0, err
+	}
+	// Any other length means that something else has changed the file, and the next turn checks that.
+	if f.size == before+int64(len(members)) {
+		f.packed.passed(f.size, text, f.End)
 	}
 	return len(text), nil
 }
@@ -372,9 +382,6 @@ func (f *File) Replaces() string {
 	}
 	return f.lineage.Replaces()
 }
-
-// Holding implements stream.Keeper.
-func (f *File) Holding() bool { return false }
 
 // Discard removes a file that this run has made and not written to.
 func (f *File) Discard() {

@@ -95,21 +95,21 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	}
 	switch {
 	case n.Path == l.subject:
-		l.goOn(&n)
+		l.id, l.seq = n.Lineage, n.Seq
 	case l.replay == frame.ReplayQueue:
 		return nil, nil
 	}
 	return &n, nil
 }
 
-// goOn makes this run one of the lineage that wrote n.
-func (l *lineage) goOn(n *note) { l.id, l.seq = n.Lineage, n.Seq }
-
 func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	l.seq++
 	l.listings = nil
 	return checkpoint.WriteJSON(w, noteVersion, &note{Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
 }
+
+// Holding implements stream.Keeper.
+func (l *lineage) Holding() bool { return false }
 
 // Replaces implements stream.Replacer.
 func (l *lineage) Replaces() string {
@@ -140,7 +140,7 @@ func (f *File) lock() error {
 		patience = disk.LockPatience
 	}
 	for waited := pause; !f.tryLock(pause); waited += pause {
-		t, ok := f.readTag()
+		t, ok := tagOf(f.path)
 		subject := unescape(f.subject)
 		switch sibling := ok && f.run != 0 && t.Run == f.run; {
 		case f.replay == frame.ReplayQueue && (sibling || waited >= patience):
@@ -157,15 +157,6 @@ func (f *File) lock() error {
 		}
 	}
 	return nil
-}
-
-// lockOthersOut gives a predecessor a while to let go of the file. It cannot wait
-// for a colleague, since their queue would not end without this reader.
-func (f *File) lockOthersOut() error {
-	if f.tryLock(disk.LockPatience) {
-		return nil
-	}
-	return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
 }
 
 // Note implements stream.Keeper. It syncs the file.
@@ -189,10 +180,16 @@ func (f *File) Note(w io.Writer) (holds bool, err error) {
 }
 
 // settle brings f.noted up to date.
-func (f *File) settle() (err error) {
-	if err = f.watch(); err == nil && f.dirty {
-		f.noted, err = f.describe()
+func (f *File) settle() error {
+	if err := f.watch(); err != nil || !f.dirty {
+		return err
 	}
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	sum, err := sumBefore(f.file, f.size)
+	f.noted = extent{Length: f.size, Sum: sum, Begun: f.tag.Seq, Modified: info.ModTime().UnixNano()}
 	return err
 }
 

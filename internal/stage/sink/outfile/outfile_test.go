@@ -224,7 +224,7 @@ func TestVersion1(t *testing.T) {
 	must(t, err)
 	f := New(filepath.Join(t.TempDir(), "out"), Options{})
 	intrude(t, f.path, "one\ntwo\n")
-	intrude(t, f.sidecarPath(), string(stored))
+	intrude(t, sidecarOf(f.path), string(stored))
 	note = bytes.Replace(note, []byte("/data/out"), []byte(escape(f.path)), 1)
 	if err := restore(f, underState, bytes.Replace(note, []byte(`"version":1`), []byte(`"version":2`), 1)); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer note gave %v", err)

@@ -2,7 +2,6 @@ package outfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,9 +23,7 @@ type packedState struct {
 }
 
 // packs reports whether what is written to the file is compressed first.
-func (f *File) packs() bool {
-	return f.packing != nil && f.packing.Member != nil && !f.Verbatim && !f.packed.plain
-}
+func (f *File) packs() bool { return f.packing.Writable() && !f.Verbatim && !f.packed.plain }
 
 // Text returns a reader of the text that the file holds, unpacked, or nil if it holds none.
 func (f *File) Text() (io.Reader, error) {
@@ -57,12 +54,11 @@ func (f *File) takeTurn() (done func(), err error) {
 		return done, nil
 	}
 	if f.turns == nil {
-		f.turns, err = openTurns()
-		if err != nil {
+		if err := f.openTurns(); err != nil {
 			return nil, err
 		}
 	}
-	turn := syscall.Flock_t{Type: syscall.F_WRLCK, Start: int64(nodeOf(f.info) % (1 << 62)), Len: 1}
+	turn := syscall.Flock_t{Type: syscall.F_WRLCK, Start: int64(inodeOf(f.info) % (1 << 62)), Len: 1}
 	if err := syscall.FcntlFlock(f.turns.Fd(), syscall.F_SETLKW, &turn); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", f.turns.Name(), err)
 	}
@@ -79,12 +75,12 @@ func (f *File) takeTurn() (done func(), err error) {
 
 // openTurns opens the file whose bytes are locked in place of compressed files, each by its inode's number.
 // A lock on such a file itself would, on some systems, meet the one that its keeper holds for a whole run.
-func openTurns() (*os.File, error) {
+func (l *lineage) openTurns() error {
 	dir, err := stream.RuntimeDir()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		l.turns, err = os.OpenFile(filepath.Join(dir, "turns.lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	}
-	return os.OpenFile(filepath.Join(dir, "turns.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	return err
 }
 
 func (l *lineage) closeTurns() error {
@@ -163,26 +159,6 @@ func (f *File) seal() error {
 }
 
 func (f *File) wantsSeal() bool { return f.size == 0 && !f.stale && f.packs() }
-
-// writePacked adds text to a compressed file. members is that text packed, or nil.
-func (f *File) writePacked(text, members []byte) error {
-	if members == nil {
-		members = f.packing.Pack(nil, text)
-	}
-	before := f.size
-	if n, err := f.writeBytes(members); err != nil {
-		// Half a member would make the file invalid.
-		if !f.special && f.measure() == nil && f.size == before+int64(n) {
-			err = errors.Join(err, f.cut(before))
-		}
-		return err
-	}
-	// If the length is another, something else has had a hand in the file, and the next turn checks that.
-	if f.size == before+int64(len(members)) {
-		f.packed.passed(f.size, text, f.End)
-	}
-	return nil
-}
 
 // passed notes that a file is fit to add to at this length, where its text has that tail.
 func (s *packedState) passed(length int64, tail, end []byte) {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
@@ -36,6 +38,20 @@ func unpacksTo(t tester, path, want string) {
 	if got, err := unpackAll(p, data); got != want || err != nil || len(data) == 0 {
 		t.Fatalf("the %d bytes of %s unpack to %.200q (%v), want %.200q", len(data), path, got, err, want)
 	}
+}
+
+// oneMember compresses text as other programs do: in one member, however long it is.
+func oneMember(t tester, name string, text []byte) []byte {
+	if filepath.Ext(name) == ".zst" {
+		w, err := zstd.NewWriter(nil, zstd.WithWindowSize(pack.MaxMember))
+		must(t, err)
+		return w.EncodeAll(text, nil)
+	}
+	var member bytes.Buffer
+	w := gzip.NewWriter(&member)
+	put(t, w, string(text))
+	must(t, w.Close())
+	return member.Bytes()
 }
 
 func appender(t tester, path string) *File {
@@ -68,7 +84,7 @@ func TestWhatIsNotJustTornIsLeftAlone(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, name := range packedNames {
 		p, _ := pack.ByName(name)
-		member, large := string(p.Pack(nil, []byte("one\n"))), string(p.Member(nil, noise))
+		member, large := string(p.Pack(nil, []byte("one\n"))), string(oneMember(t, name, noise))
 		for what, was := range map[string]string{
 			"a scrap of text":     member + "x\n",
 			"a line of text":      member + "a line of some length\n",

@@ -27,25 +27,15 @@ func sumBefore(file io.ReaderAt, length int64) (frame.ID, error) {
 	return frame.ID(xxhash.Sum64(tail)), err
 }
 
-// describe returns the extent of all that the file holds.
-func (f *File) describe() (extent, error) {
-	info, err := f.file.Stat()
-	if err != nil {
-		return extent{}, err
-	}
-	sum, err := sumBefore(f.file, f.size)
-	return extent{Length: f.size, Sum: sum, Begun: f.tag.Seq, Modified: info.ModTime().UnixNano()}, err
-}
-
 // resume cuts the file back to was, if all beyond that is the lineage's own.
 // It may have taken the place of the file in the note.
 func (f *File) resume(n *note, was extent) error {
-	t, tagged := f.readTag()
+	t, tagged := tagOf(f.path)
 	ours := tagged && t.Lineage == f.id
 	switch {
 	case ours && t.Seq >= n.Seq && f.size > 0:
 		// It was begun after the checkpoint.
-		if t.Mixed || !f.ownsAll(t) {
+		if t.Mixed || !t.ownsAll(f.file, f.size) {
 			return f.misfit("has been written to by something else")
 		}
 		if err := f.cut(t.Base); err != nil {
@@ -63,7 +53,7 @@ func (f *File) resume(n *note, was extent) error {
 		return f.misfit("has been replaced or edited")
 	}
 	if f.size > was.Length {
-		if !ours || t.Base > was.Length || !f.ownsAll(t) {
+		if !ours || t.Base > was.Length || !t.ownsAll(f.file, f.size) {
 			return f.misfit(fmt.Sprintf("has been written to by something else beyond byte %d", was.Length))
 		}
 		if err := f.cut(was.Length); err != nil {
@@ -123,7 +113,7 @@ type formerFile struct {
 // moved along, it returns the note. Otherwise they stay, and a new lineage begins.
 func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 	if moved {
-		l.goOn(n)
+		l.id, l.seq = n.Lineage, n.Seq
 		return n, nil
 	}
 	folder, _ := splitTemplate(n.Path)
@@ -155,12 +145,6 @@ func splitTemplate(escaped string) (folder, template string) {
 	fixed, _, _ := strings.Cut(path, "{")
 	folder, _ = filepath.Split(fixed)
 	return filepath.Clean(folder), path[len(folder):]
-}
-
-func (l *lineage) sameTemplate(n *note) bool {
-	_, was := splitTemplate(n.Path)
-	_, is := splitTemplate(l.subject)
-	return was == is
 }
 
 // cutRotated calls cutStray for the other files in its folder that old may have become.
@@ -221,7 +205,7 @@ func (l *lineage) cutStray(n *note, old formerFile, path string) error {
 		return err
 	}
 	// No bytes at all are not a valid archive.
-	if p, _ := pack.ByName(unescape(n.Path)); p != nil && p.Member != nil {
+	if p, _ := pack.ByName(unescape(n.Path)); p.Writable() {
 		_, err = file.WriteAt(p.Pack(nil, nil), 0)
 	}
 	return err

@@ -2,6 +2,7 @@ package outfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -206,7 +207,7 @@ func (f *File) missingFromCopy(length int64) (lost []byte) {
 		if info, err := entry.Info(); err != nil || !isRotated(info, f.path, f.info.ModTime()) {
 			continue
 		}
-		held, err := f.readFrom(filepath.Join(dir, entry.Name()), length-int64(len(f.recent)), len(f.recent))
+		held, err := f.readFrom(filepath.Join(dir, entry.Name()), length-int64(len(f.recent)), int64(len(f.recent)))
 		if rest, fits := bytes.CutPrefix(f.recent, held); err == nil && fits && (!copied || len(rest) < len(lost)) {
 			lost, copied = rest, true
 		}
@@ -215,7 +216,7 @@ func (f *File) missingFromCopy(length int64) (lost []byte) {
 }
 
 // readFrom returns up to limit of the file's bytes that the copy at path holds, from an offset on.
-func (f *File) readFrom(path string, offset int64, limit int) ([]byte, error) {
+func (f *File) readFrom(path string, offset, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -224,28 +225,18 @@ func (f *File) readFrom(path string, offset int64, limit int) ([]byte, error) {
 	// The copy of x.gz is x.gz.1, and logrotate may compress that once more, to x.gz.1.gz.
 	_, added, _ := strings.Cut(filepath.Base(path), filepath.Base(f.path))
 	again, _ := pack.ByName(added)
-	text, err := textFrom(file, offset, f.packs() && again == nil)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(text, int64(limit)))
-}
-
-// textFrom returns what a file holds from an offset on, unpacked unless asIs is set. It fails if there is not so much.
-func textFrom(file *os.File, offset int64, asIs bool) (io.Reader, error) {
 	magic := make([]byte, pack.MaxMagic)
 	n, _ := file.ReadAt(magic, 0) // the next read meets the same error
-	if packed, _ := pack.Sniff(magic[:n]); packed && !asIs {
+	if packed, _ := pack.Sniff(magic[:n]); packed && (again != nil || !f.packs()) {
 		text := pack.NewReader(file)
-		_, err := io.CopyN(io.Discard, text, offset)
-		return text, err
+		if _, err := io.CopyN(io.Discard, text, offset); err != nil {
+			return nil, err
+		}
+		return io.ReadAll(io.LimitReader(text, limit))
 	}
 	info, err := file.Stat()
-	if err != nil {
-		return nil, err
+	if err != nil || info.Size() < offset {
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
-	if info.Size() < offset {
-		return nil, io.ErrUnexpectedEOF
-	}
-	return io.NewSectionReader(file, offset, info.Size()-offset), nil
+	return io.ReadAll(io.NewSectionReader(file, offset, min(limit, info.Size()-offset)))
 }

@@ -35,7 +35,7 @@ type Set struct {
 	guard   *File       // stands in for all the files in the lock
 	files   map[string]*File
 	aliases map[string]*File // further names of those files
-	nodes   map[node]*File
+	byInode map[uint64]*File
 	opened  []*File
 	maxOpen int
 }
@@ -53,7 +53,7 @@ func NewSet(family Family, o Options) *Set {
 	packing, _ := pack.ByName(family.Template)
 	return &Set{
 		lineage: lineage{Options: o, glob: escape(family.Glob), packing: packing}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
-		files: map[string]*File{}, aliases: map[string]*File{}, nodes: map[node]*File{},
+		files: map[string]*File{}, aliases: map[string]*File{}, byInode: map[uint64]*File{},
 	}
 }
 
@@ -111,7 +111,8 @@ func (s *Set) openRoot() error {
 
 // wasMoved reports whether the files of n, which were in another folder, are now in this one.
 func (s *Set) wasMoved(n *note) bool {
-	if !s.sameTemplate(n) {
+	_, was := splitTemplate(n.Path)
+	if _, now := splitTemplate(s.subject); now != was {
 		return false
 	}
 	for escaped := range n.Files {
@@ -143,7 +144,6 @@ func (s *Set) lock() error {
 		return err
 	}
 	s.guard = s.newFile(filepath.Join(dir, fmt.Sprintf("files-%016x.lock", xxhash.Sum64String(s.subject))), "")
-	s.guard.openName = func(flag int) (*os.File, error) { return os.OpenFile(s.guard.path, flag, 0o666) }
 	if err := s.guard.open(); err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (s *Set) undoNewFiles() error {
 			continue
 		}
 		f := s.member(name)
-		if t, ok := f.readTag(); ok && t.Lineage == s.id && t.Seq >= s.seq && t.Name == nameSum(name) {
+		if t, ok := tagOf(f.path); ok && t.Lineage == s.id && t.Seq >= s.seq && t.Name == nameSum(name) {
 			if err := errors.Join(s.undo(f, t), f.shut()); err != nil {
 				return err
 			}
@@ -177,7 +177,7 @@ func (s *Set) undo(f *File, t tag) error {
 	if err := f.open(); err != nil {
 		return err
 	}
-	if t.Mixed || !f.ownsAll(t) {
+	if t.Mixed || !t.ownsAll(f.file, f.size) {
 		return f.misfit("has been written to by something else")
 	}
 	if t.Created {
@@ -229,7 +229,7 @@ func (s *Set) sameAs(name string) *File {
 	if err != nil {
 		return nil
 	}
-	f := s.nodes[nodeOf(info)]
+	f := s.byInode[inodeOf(info)]
 	if f == nil {
 		return nil
 	}
@@ -240,12 +240,9 @@ func (s *Set) sameAs(name string) *File {
 	return f
 }
 
-// node is a file's number within its file system.
-type node uint64
-
-func nodeOf(info fs.FileInfo) node {
+func inodeOf(info fs.FileInfo) uint64 {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		return node(stat.Ino)
+		return stat.Ino
 	}
 	return 0
 }
@@ -259,7 +256,7 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 		return nil, s.explain(err)
 	}
 	if !f.special {
-		s.opened, s.nodes[nodeOf(f.info)] = append(s.opened, f), f
+		s.opened, s.byInode[inodeOf(f.info)] = append(s.opened, f), f
 	}
 	s.files[name] = f
 	if !s.noting || f.special {
@@ -346,9 +343,6 @@ func (s *Set) sync(files []*File) error {
 	}
 	return nil
 }
-
-// Holding implements stream.Keeper.
-func (s *Set) Holding() bool { return false }
 
 // Close closes all the files.
 func (s *Set) Close() error {

@@ -43,8 +43,6 @@ type tag struct {
 
 func nameSum(name string) uint32 { return uint32(xxhash.Sum64String(name)) }
 
-func (f *File) sidecarPath() string { return sidecarOf(f.path) }
-
 func sidecarOf(path string) string {
 	dir, name := filepath.Split(path)
 	return dir + "." + name + sidecarSuffix
@@ -65,7 +63,7 @@ func (f *File) announce(p []byte) error {
 		f.sidecar = true
 		_ = unix.Fremovexattr(int(f.file.Fd()), attribute)
 	}
-	side, err := os.OpenFile(f.sidecarPath(), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
+	side, err := os.OpenFile(sidecarOf(f.path), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o666)
 	if err == nil {
 		defer side.Close()
 		_, err = side.Write(data)
@@ -75,8 +73,6 @@ func (f *File) announce(p []byte) error {
 	}
 	return nil
 }
-
-func (f *File) readTag() (tag, bool) { return tagOf(f.path) }
 
 func tagOf(path string) (t tag, ok bool) {
 	data := make([]byte, 256)
@@ -93,9 +89,7 @@ func tagOf(path string) (t tag, ok bool) {
 	return t, err == nil && t.Version == tagVersion
 }
 
-// ownsAll reports whether t accounts for the file's bytes from t.Base to its end.
-func (f *File) ownsAll(t tag) bool { return t.ownsAll(f.file, f.size) }
-
+// ownsAll reports whether the lineage wrote all the bytes of the file from t.Base up to size, its end.
 func (t tag) ownsAll(file *os.File, size int64) bool {
 	done := size - t.From
 	if done <= 0 {
@@ -113,12 +107,12 @@ func (t tag) ownsAll(file *os.File, size int64) bool {
 
 func (f *File) remove() {
 	_ = os.Remove(f.path)
-	_ = os.Remove(f.sidecarPath())
+	_ = os.Remove(sidecarOf(f.path))
 }
 
 // claim makes what the file holds now the least that it can be cut back to.
 func (f *File) claim() error {
-	if t, ok := f.readTag(); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
+	if t, ok := tagOf(f.path); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
 		// The note just used stays the stored one until the next checkpoint has returned.
 		f.tag = t
 	} else {

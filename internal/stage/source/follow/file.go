@@ -41,6 +41,8 @@ type File struct {
 	Position
 	// Superseded says of a file that has ended that another File reads again all that was not passed to Use.
 	Superseded bool
+	// Quiet is how long the file had gone unchanged at the last Poll.
+	Quiet time.Duration
 
 	set    *Set
 	order  int // of its pattern
@@ -58,7 +60,6 @@ type File struct {
 
 	// changed is when it was last written or renamed, and quiet how long ago that was at the last look.
 	opened, changed time.Time
-	quiet           time.Duration
 	// touched asks for a look; news says that Poll has yet to return it.
 	touched, news      bool
 	departed, unlinked bool
@@ -106,7 +107,7 @@ func (f *File) slight() bool { return f.Line <= 2 && f.Offset+f.ahead < edgeSize
 // folderChanged reports whether a copy can have been made since the last look.
 func (f *File) folderChanged() bool {
 	folder, err := statPath(filepath.Dir(f.Name))
-	return err != nil || folder.Modified >= f.changed.Add(f.quiet-timeSlack).UnixNano()
+	return err != nil || folder.Modified >= f.changed.Add(f.Quiet-timeSlack).UnixNano()
 }
 
 // open makes f.text go on behind what has been read.
@@ -193,13 +194,10 @@ func (f *File) Left() int64 {
 	return max(0, f.Size-f.Offset)
 }
 
-// Quiet is how long the file had been left alone at the last Poll.
-func (f *File) Quiet() time.Duration { return f.quiet }
-
 // Finished reports whether all has been read and no more is to be expected, so that half a line will stay so.
 func (f *File) Finished() bool {
 	rotated := f.departed || f.Path != f.Name
-	return f.atEnd && f.cutShort == nil && (f.packed || rotated && f.quiet >= grace)
+	return f.atEnd && f.cutShort == nil && (f.packed || rotated && f.Quiet >= grace)
 }
 
 // Rewind makes Read go on from the position.
@@ -249,10 +247,10 @@ func (f *File) look(st status, now time.Time) error {
 		}
 		f.changed, f.atEnd, f.news = now, false, true
 	}
-	if f.quiet < grace { // its reader has things to do as it goes quiet
+	if f.Quiet < grace { // its reader has things to do as it goes quiet
 		f.news = true
 	}
-	f.quiet = now.Sub(f.changed)
+	f.Quiet = now.Sub(f.changed)
 	return nil
 }
 

@@ -165,7 +165,7 @@ func (sc *scan) list() {
 func (sc *scan) update(f *File, c *candidate) {
 	if c == nil {
 		if !f.departed {
-			f.departed, f.changed, f.quiet = true, sc.now, 0
+			f.departed, f.changed, f.Quiet = true, sc.now, 0
 			sc.hunt(f)
 		}
 		sc.err = sc.lookAtOpen(f, sc.now)
@@ -173,7 +173,7 @@ func (sc *scan) update(f *File, c *candidate) {
 	}
 	f.departed = false
 	if c.path != f.Path {
-		f.Path, f.changed, f.quiet = c.path, sc.now, 0
+		f.Path, f.changed, f.Quiet = c.path, sc.now, 0
 	}
 	sc.err = sc.look(f, c.status, sc.now)
 	if f.file == nil {
@@ -254,13 +254,16 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	f.atEnd = p.Drained && p.Stamp == st.Stamp
 	f.Path, f.Stamp, f.Gone = c.path, st.Stamp, false
 	if !c.stray {
-		f.Target = linkTarget(c.path)
+		f.Target, _ = filepath.EvalSymlinks(c.path) // it gives "" with an error
+		if f.Target == c.path {
+			f.Target = ""
+		}
 	}
 	f.changed = time.Unix(0, st.Modified)
 	if f.changed.After(sc.now) {
 		f.changed = sc.now
 	}
-	f.quiet = sc.now.Sub(f.changed)
+	f.Quiet = sc.now.Sub(f.changed)
 	if f.untouched() {
 		f.noteEnding()
 	}
@@ -274,15 +277,6 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	sc.held[st.key()], sc.fresh = f, append(sc.fresh, f)
 	delete(sc.ignored, st.key())
 	return f
-}
-
-// linkTarget returns where the symbolic links in path lead, or "" if it has none.
-func linkTarget(path string) string {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || target == path {
-		return ""
-	}
-	return target
 }
 
 // finish puts the files in order, and gives up on the positions that found no heir.

@@ -137,7 +137,7 @@ func (s *Set) Due() time.Time {
 		if f.touched {
 			return s.tended
 		}
-		if f.quiet < grace && tend.Before(due) {
+		if f.Quiet < grace && tend.Before(due) {
 			due = tend
 		}
 	}
@@ -170,7 +170,7 @@ func (s *Set) Poll() (ended, news []*File, err error) {
 			s.tended = now
 		}
 		for _, f := range s.files {
-			if f.touched || tend && f.quiet < grace {
+			if f.touched || tend && f.Quiet < grace {
 				if err := s.lookAtOpen(f, now); err != nil {
 					return nil, nil, err
 				}
@@ -209,10 +209,10 @@ func (s *Set) look(f *File, st status, now time.Time) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("%s: %w", f.Path, err)
-	case f.cutShort != nil && f.atEnd && f.quiet >= grace:
+	case f.cutShort != nil && f.atEnd && f.Quiet >= grace:
 		s.warnOnce(f.Path, fmt.Sprintf("%v; waiting for the rest", f.cutShort))
 	}
-	if idle := min(f.quiet, now.Sub(f.opened)); f.departed && f.atEnd && (f.unlinked && idle >= grace || idle >= patience) {
+	if idle := min(f.Quiet, now.Sub(f.opened)); f.departed && f.atEnd && (f.unlinked && idle >= grace || idle >= patience) {
 		f.Gone = true
 		s.lose(f)
 	}
