@@ -11,7 +11,7 @@ import (
 // progress is a line on a terminal that says how far a long read has come.
 type progress struct {
 	terminal *os.File
-	// began and first are the time and the figure of the first call: a resumed read does not start at 0.
+	// began and first are the time and the count of bytes at the first Show: a resumed read does not start at 0.
 	began, due time.Time
 	first      int64
 	shown      bool
@@ -41,7 +41,7 @@ func (p *progress) Clear() {
 	p.shown = false
 }
 
-// width returns the terminal's columns, or 0 while another job or a pager has it.
+// width returns the terminal's columns, or 0 while another job or a pager is using the terminal.
 func (p *progress) width() int {
 	fd := int(p.terminal.Fd())
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {

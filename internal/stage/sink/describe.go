@@ -10,7 +10,7 @@ import (
 // describer writes a line of JSON for each frame.
 type describer struct{ *sink }
 
-// description has the kind of a frame, and the members of one of the rest.
+// description describes a header or a batch: only one of its two pointers is set.
 type description struct {
 	Frame string `json:"frame"`
 	*frame.Header
@@ -67,7 +67,7 @@ func describe[T description | noteDescription | markDescription | endDescription
 
 func (d describer) Header(h *frame.Header) error {
 	shown := h.Clone()
-	shown.Stages = shown.Stages[:len(shown.Stages)-1] // the last is this one
+	shown.Stages = shown.Stages[:len(shown.Stages)-1] // the last stage is this sink
 	if err := describe(d, description{Frame: "header", Header: shown}); err != nil {
 		return err
 	}

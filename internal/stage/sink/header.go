@@ -16,13 +16,13 @@ import (
 
 const layoutVersion = 1
 
-// layout is the stream.Keeper of what a restart cannot tell from the files themselves.
+// layout is the keeper of what a restart cannot tell from the files themselves.
 type layout struct {
 	To     Form     `json:"to"`
 	Fields []string `json:"fields,omitempty"`
 	// Columns are those that a new table gets.
 	Columns []string `json:"columns,omitempty"`
-	// Rows holds, for a file of text with several header rows, the last of them.
+	// Rows holds the last header row of each text file that has several, by the file's name.
 	Rows map[string][]byte `json:"rows,omitempty"`
 }
 
@@ -57,8 +57,8 @@ func (l *layout) options() string {
 	return "--to " + string(l.To)
 }
 
-// settle takes the columns of new tables from the first records.
-func (s *sink) settle(recs frame.Records, ctx *record.Context) {
+// chooseColumns takes the columns of new tables from the first records, if that is still to do.
+func (s *sink) chooseColumns(recs frame.Records, ctx *record.Context) {
 	if r := s.renderers[0]; s.To.isTable() && s.layout.Columns == nil {
 		r.encoder.SetColumns(nil)
 		r.encoder.Settle(recs, ctx)
@@ -100,11 +100,11 @@ func (s *sink) prepareTable(t *target, old io.Reader) error {
 	r.use(t.columns)
 	row := r.encoder.AppendHeader(nil)
 	if old == nil {
-		return s.setHead(t, row)
+		return s.setHeaderRow(t, row)
 	}
 	text := bufio.NewReaderSize(io.LimitReader(old, frame.DefaultMaxRecord), max(len(row), 4096))
 	if start, _ := text.Peek(len(row)); len(row) > 0 && bytes.Equal(start, row) {
-		return s.setHead(t, row)
+		return s.setHeaderRow(t, row)
 	}
 	var err error
 	t.columns, err = readColumns(text, s.To)
@@ -115,11 +115,11 @@ func (s *sink) prepareTable(t *target, old io.Reader) error {
 		return fmt.Errorf("cannot append to %s, as its first row names none of the columns %s; write to another file", s.Path.path(t.name), bytes.TrimSpace(row))
 	}
 	r.use(t.columns)
-	return s.setHead(t, r.encoder.AppendHeader(nil))
+	return s.setHeaderRow(t, r.encoder.AppendHeader(nil))
 }
 
-// setHead gives t its header row, unless it holds text already. A file that is rotated gets it again.
-func (s *sink) setHead(t *target, row []byte) error {
+// setHeaderRow writes the header row of t, unless t holds text already. After a rotation the new file gets it too.
+func (s *sink) setHeaderRow(t *target, row []byte) error {
 	f, err := s.open(t)
 	switch {
 	case err != nil || len(row) == 0:
@@ -127,7 +127,7 @@ func (s *sink) setHead(t *target, row []byte) error {
 	case f == nil:
 		return s.put(t, row)
 	}
-	return f.SetHead(row)
+	return f.SetHeaderRow(row)
 }
 
 // readColumns reads the header row of a table that is appended to.
@@ -147,7 +147,8 @@ func readColumns(text io.Reader, to Form) ([]string, error) {
 	return r.Format().HeaderCells(), nil
 }
 
-// prepareText writes the header row that the records came with, unless they stand under it already.
+// prepareText writes the header row that the records came with, unless it is already the last header row of t. old is the
+// text that the file of t held before this run, or nil.
 func (s *sink) prepareText(t *target, old io.Reader) error {
 	whole := s.format.HeaderRow()
 	if whole == nil {
@@ -169,7 +170,7 @@ func (s *sink) prepareText(t *target, old io.Reader) error {
 	t.row = row
 	switch {
 	case was == nil:
-		delete(s.layout.Rows, t.name) // that was about a file which is no longer there
+		delete(s.layout.Rows, t.name) // any entry is about a file that is no longer there
 	case !bytes.Equal(was, row):
 		if err := s.changeRow(t, whole); err != nil {
 			return err
@@ -180,7 +181,7 @@ func (s *sink) prepareText(t *target, old io.Reader) error {
 	case old == nil:
 		return nil
 	}
-	return s.setHead(t, whole)
+	return s.setHeaderRow(t, whole)
 }
 
 // changeRow writes another header row behind the records of t.
@@ -199,7 +200,7 @@ func (s *sink) changeRow(t *target, whole []byte) error {
 	return s.flush()
 }
 
-// finishEmptyTable gives a table with no rows its header row, where the format says what that is.
+// finishEmptyTable writes the header row of a table that has had no records, if the format names its columns.
 func (s *sink) finishEmptyTable() error {
 	if s.only == nil || s.only.format != nil || s.format == nil {
 		return nil
@@ -213,6 +214,6 @@ func (s *sink) finishEmptyTable() error {
 	if s.windowed {
 		ctx.WindowStart, ctx.WindowEnd = record.IntValue(0), record.IntValue(0)
 	}
-	s.settle(frame.Records{}, &ctx)
+	s.chooseColumns(frame.Records{}, &ctx)
 	return s.prepare(s.only)
 }

@@ -8,10 +8,9 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// paced puts off a flush that follows a slow one. To write a line to each of
-// thousands of files takes long; done at every pause, it would be most of the work.
-// And text shrinks well only if it is compressed in large pieces.
-type paced struct {
+// flushLimiter is a stream.Sink that delays a flush which follows a slow one. To write a line to each of thousands of
+// files takes long; done at every pause, it would be most of the work. And text shrinks well only in large pieces.
+type flushLimiter struct {
 	fail func(error)
 	gap  time.Duration // the least time between two flushes
 
@@ -19,16 +18,16 @@ type paced struct {
 	to    stream.Sink
 	due   time.Time   // no flush starts before this
 	timer *time.Timer // set while a flush is owed
-	err   error       // of a late flush; nothing may follow the text that it has lost
+	err   error       // the error of a delayed flush; nothing may follow the text that it lost
 }
 
-func (p *paced) Header(h *frame.Header) error {
+func (p *flushLimiter) Header(h *frame.Header) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.to.Header(h)
 }
 
-func (p *paced) Batch(b *frame.Batch) error {
+func (p *flushLimiter) Batch(b *frame.Batch) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
@@ -37,7 +36,7 @@ func (p *paced) Batch(b *frame.Batch) error {
 	return p.to.Batch(b)
 }
 
-func (p *paced) Mark(m *stream.Mark) error {
+func (p *flushLimiter) Mark(m *stream.Mark) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
@@ -46,7 +45,7 @@ func (p *paced) Mark(m *stream.Mark) error {
 	return p.to.Mark(m)
 }
 
-func (p *paced) Flush() error {
+func (p *flushLimiter) Flush() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch wait := time.Until(p.due); {
@@ -59,7 +58,7 @@ func (p *paced) Flush() error {
 	return nil
 }
 
-func (p *paced) flushLate() {
+func (p *flushLimiter) flushLate() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.timer == nil {
@@ -72,14 +71,14 @@ func (p *paced) flushLate() {
 	}
 }
 
-func (p *paced) flush() error {
+func (p *flushLimiter) flush() error {
 	start := time.Now()
 	err := p.to.Flush()
 	p.due = time.Now().Add(max(p.gap, min(4*time.Since(start), 5*time.Second)))
 	return err
 }
 
-func (p *paced) End(e frame.End) error {
+func (p *flushLimiter) End(e frame.End) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.timer = nil

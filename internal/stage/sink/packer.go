@@ -19,36 +19,36 @@ const (
 // packer compresses texts on several cores, while the next are read and rendered.
 type packer struct {
 	packing *pack.Packing
-	parcels []*parcel // in the order in which they must be written
-	size    int       // of their texts
+	chunks  []*chunk // in the order in which they must be written
+	size    int      // the bytes of their texts
 }
 
-// parcel is text for a target, which is being compressed until done is closed.
-type parcel struct {
+// chunk is some text for a target. Its members are ready when done is closed.
+type chunk struct {
 	to            *target
 	text, members []byte
 	done          chan struct{}
 }
 
-// add starts on a text, which is the packer's from now on.
+// add starts to compress text, which the caller must not touch again.
 func (p *packer) add(t *target, text []byte) {
-	next := &parcel{to: t, text: text, done: make(chan struct{})}
-	p.parcels, p.size = append(p.parcels, next), p.size+len(text)
+	next := &chunk{to: t, text: text, done: make(chan struct{})}
+	p.chunks, p.size = append(p.chunks, next), p.size+len(text)
 	go func() {
 		defer close(next.done)
 		next.members = p.packing.Pack(make([]byte, 0, len(text)/4), text)
 	}()
 }
 
-// next waits for the oldest parcel, and takes it out.
-func (p *packer) next() *parcel {
-	first := p.parcels[0]
-	p.parcels[0], p.parcels, p.size = nil, p.parcels[1:], p.size-len(first.text)
+// next waits until the oldest chunk is compressed, and removes it.
+func (p *packer) next() *chunk {
+	first := p.chunks[0]
+	p.chunks[0], p.chunks, p.size = nil, p.chunks[1:], p.size-len(first.text)
 	<-first.done
 	return first
 }
 
-// pack hands over the text that t holds, and writes what is in the way of more.
+// pack gives the packer the text that t holds. It writes the oldest chunks while the cores have enough to do.
 func (s *sink) pack(t *target) error {
 	if len(t.buf) == 0 {
 		return nil
@@ -56,15 +56,15 @@ func (s *sink) pack(t *target) error {
 	s.packer.add(t, t.buf)
 	s.held -= len(t.buf)
 	t.buf = nil
-	for len(s.packer.parcels) > runtime.GOMAXPROCS(0) || s.packer.size > heldSize {
-		if err := s.writeParcel(); err != nil {
+	for len(s.packer.chunks) > runtime.GOMAXPROCS(0) || s.packer.size > heldSize {
+		if err := s.writeChunk(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// packAll hands over the text of each target that holds at least so much.
+// packAll calls pack for each target that holds at least this many bytes.
 func (s *sink) packAll(least int) error {
 	waiting := s.waiting
 	s.waiting = nil
@@ -88,27 +88,27 @@ func (s *sink) gather(t *target, text []byte) error {
 	case len(t.buf) >= memberSize:
 		return s.pack(t)
 	case s.held >= heldSize:
-		// Short texts shrink badly, so those below the average wait on.
+		// Short texts shrink badly, so those of less than the average length wait for more.
 		return s.packAll(s.held / len(s.waiting))
 	}
 	return nil
 }
 
-// writeParcel writes the oldest. If that fails the rest are dropped, since they must not follow a gap.
-func (s *sink) writeParcel() error {
+// writeChunk writes the oldest chunk. If that fails the rest are dropped, since they must not follow a gap.
+func (s *sink) writeChunk() error {
 	p := s.packer.next()
 	f, err := s.open(p.to)
 	if err == nil {
 		err = f.WritePacked(p.text, p.members)
 	}
-	for err != nil && len(s.packer.parcels) > 0 {
+	for err != nil && len(s.packer.chunks) > 0 {
 		s.packer.next()
 	}
 	return stream.WriteError(err)
 }
 
-// choosePacking looks at the first records. If a command has compressed them already, as the
-// name promises, they are written as they are. Otherwise the name must be one that can be written.
+// choosePacking looks at the first records. If a command has compressed them already, as the name promises, they are
+// written as they are. Otherwise the name must promise a compression that can be written.
 func (s *sink) choosePacking(recs frame.Records) error {
 	if s.packer == nil || s.packingChosen || recs.Count == 0 {
 		return nil

@@ -9,8 +9,8 @@ import (
 // renderer writes records in one form, on one goroutine.
 type renderer struct {
 	encoder *record.Encoder
-	columns []string // are those that the encoder has been given
-	// single is the column of the only field that is written, if that is written as plain text, and else -1.
+	columns []string // the columns that the encoder was last given
+	// single is the column to write if only one field is written, as plain text. Otherwise it is -1.
 	single int
 }
 
@@ -34,7 +34,7 @@ func (s *sink) newRenderer() (r *renderer, err error) {
 	return r, err
 }
 
-// newDeriver lets one more core render rows for the only target.
+// newDeriver returns a function with which one more core can render rows for the only target.
 func (s *sink) newDeriver() (rows.Deriver, error) {
 	r, err := s.newRenderer()
 	return func(dst []byte, row rows.Row) ([]byte, error) {
@@ -43,7 +43,7 @@ func (s *sink) newDeriver() (rows.Deriver, error) {
 	}, err
 }
 
-// use sets the columns of a table. Most targets share one slice of them.
+// use gives the encoder a table's columns, if they have changed. Most targets share one slice, so addresses are compared.
 func (r *renderer) use(columns []string) {
 	if len(columns) != len(r.columns) || len(columns) > 0 && &columns[0] != &r.columns[0] {
 		r.columns = columns
@@ -60,16 +60,16 @@ func (r *renderer) append(dst []byte, row rows.Row) ([]byte, error) {
 
 // render writes a batch to the only target.
 func (s *sink) render(b *frame.Batch) error {
-	s.settle(b.Records, new(rows.ContextOf(&b.Meta)))
+	s.chooseColumns(b.Records, new(rows.ContextOf(&b.Meta)))
 	if err := s.prepare(s.only); err != nil {
 		return err
 	}
 	return s.rows.Runs(b, s.reject, func(run rows.Run) error { return s.put(s.only, run.Text()) })
 }
 
-// deal writes each record of a batch to the file that its fields name.
-func (s *sink) deal(b *frame.Batch) error {
-	s.settle(b.Records, new(rows.ContextOf(&b.Meta)))
+// distribute writes each record of a batch to the file that its fields name.
+func (s *sink) distribute(b *frame.Batch) error {
+	s.chooseColumns(b.Records, new(rows.ContextOf(&b.Meta)))
 	r := s.renderers[0]
 	return s.rows.Each(b, s.reject, func(row rows.Row) error {
 		t, fault, err := s.targetOf(row)

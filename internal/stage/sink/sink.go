@@ -47,8 +47,8 @@ type Config struct {
 // asIs reports whether records are written as they were read.
 func (c *Config) asIs() bool { return c.To == Text && c.Fields == nil }
 
-// Check refuses a name that promises a compression which is not written here.
-// Records that go as they are may have it already, which only the first of them can show.
+// Check refuses a name that promises a compression which cannot be written. Records that are written as they are may have
+// been compressed already, so for them choosePacking decides when the first has come.
 func (c *Config) Check() error {
 	if c.Path == nil || c.asIs() {
 		return nil
@@ -64,12 +64,11 @@ type Stage interface {
 	Fail(err error)
 }
 
-// New returns the operator that writes records as c says. It passes on a checkpoint
-// once all before it is written.
+// New returns the operator that writes records as c says. It passes a checkpoint on once all before it is written.
 func New(stage Stage, c Config) stream.Operator {
 	return func(out stream.Sink) (stream.Sink, error) {
 		s := &sink{Config: c, stage: stage, out: out, targets: map[string]*target{}}
-		// First, so that a note of another pipeline is refused before a file is cut.
+		// The layout is kept first, so that a note of another pipeline is refused before any file is cut.
 		stage.Keep("layout", &s.layout)
 		s.layout.To, s.layout.Fields = c.To, c.Fields
 		options := outfile.Options{Append: c.Append, AnyPacking: s.asIs(), Log: stage}
@@ -77,12 +76,12 @@ func New(stage Stage, c Config) stream.Operator {
 		case c.Path == nil:
 			s.only = &target{}
 		case c.Path.IsFixed():
-			// A pipeline that fails before its first batch then costs nobody the last result.
+			// With Late, a pipeline that fails before its first batch does not destroy the result of the last run.
 			options.Late = true
 			s.only, s.file = &target{}, outfile.New(c.Path.suffix, options)
 			stage.Keep("file", s.file)
 		default:
-			s.files = outfile.NewSet(c.Path.family(), options)
+			s.files = outfile.NewSet(c.Path.pattern(), options)
 			stage.Keep("file", s.files)
 		}
 		var in stream.Sink = s
@@ -92,9 +91,9 @@ func New(stage Stage, c Config) stream.Operator {
 		switch packing := c.Path.packing(); {
 		case packing != nil:
 			s.packer = &packer{packing: packing}
-			return &paced{to: in, fail: stage.Fail, gap: gatherTime, due: time.Now().Add(gatherTime)}, nil
+			return &flushLimiter{to: in, fail: stage.Fail, gap: gatherTime, due: time.Now().Add(gatherTime)}, nil
 		case s.files != nil:
-			return &paced{to: in, fail: stage.Fail}, nil
+			return &flushLimiter{to: in, fail: stage.Fail}, nil
 		}
 		return in, nil
 	}
@@ -110,24 +109,24 @@ type sink struct {
 	windowed  bool
 	rows      *rows.Reader
 	renderers []*renderer // The first belongs to the sink's own goroutine, and each other to a core.
-	text      []byte      // is the last record that the first has rendered
+	text      []byte      // the last record that renderers[0] has rendered
 	layout    layout
 
-	// Records go to only, or else to the target that namer names.
+	// All records go to only if it is set. Otherwise namer names a target for each.
 	only    *target
 	file    *outfile.File
 	files   *outfile.Set
 	namer   *namer
 	targets map[string]*target
-	waiting []*target // those with text in their buffers
-	held    int       // how much
+	waiting []*target // the targets that have text in their buffers
+	held    int       // the bytes in those buffers
 
-	// packer is set if the text is compressed here, and verbatim if it comes so.
+	// packer is set if the sink compresses the text. verbatim is set if the records come compressed already.
 	packer                  *packer
 	verbatim, packingChosen bool
 
 	input            string // the file of the last batch
-	rejected         int    // in this batch
+	rejected         int    // how many records of the current batch were rejected
 	warnedOfEncoding bool
 	warnedOfColumns  bool
 }
@@ -168,7 +167,7 @@ func (s *sink) setFormat(f *record.Format) error {
 	return stream.Usage(err)
 }
 
-// begin replaces the file, if that is still to do. input is where records now come from.
+// begin empties the only file, if that is still to do, after a check that input, the records' source, is another file.
 func (s *sink) begin(input string) error {
 	if s.file == nil {
 		return nil
@@ -196,7 +195,7 @@ func (s *sink) Batch(b *frame.Batch) error {
 	var err error
 	switch {
 	case s.only == nil:
-		err = s.deal(b)
+		err = s.distribute(b)
 	case s.asIs():
 		err = s.copy(b.Records)
 	default:
@@ -210,7 +209,7 @@ func (s *sink) Batch(b *frame.Batch) error {
 	return s.out.Batch(b)
 }
 
-// copy writes records as they are, and adds an end only between two.
+// copy writes records as they are. A record that lacks its end gets one only when another record follows.
 func (s *sink) copy(recs frame.Records) error {
 	t := s.only
 	if err := s.prepare(t); err != nil {
@@ -252,7 +251,7 @@ func (s *sink) warnOfEncoding() {
 }
 
 func (s *sink) Mark(m *stream.Mark) error {
-	// Any other mark only asks for more records, which is no reason to end a member.
+	// A flush ends a compressed member. Only a checkpoint is worth that: other marks just ask for more records.
 	if s.packer == nil || m.Checkpoint {
 		if err := s.flush(); err != nil {
 			return err

@@ -15,9 +15,9 @@ import (
 type timeLayout []func(dst []byte, t time.Time) []byte
 
 var (
-	// anyDirective matches all that date(1) might take for one.
+	// anyDirective matches all that date(1) might take for a directive.
 	anyDirective = regexp.MustCompile(`(?s)%[-_0^#+]*[0-9]*[EO]?:*.?`)
-	// timefmtDirective matches those on which timefmt and date(1) agree. They do not on a width that is less than the usual one.
+	// timefmtDirective matches those on which timefmt and date(1) agree. They differ on widths below the usual one.
 	timefmtDirective = regexp.MustCompile(`^%(` + strings.Join([]string{
 		`[cDFnrRtTxX%]`,
 		`:{0,3}z`,
@@ -39,7 +39,7 @@ var directiveCures = map[byte]string{
 
 func parseTimeLayout(text string) (timeLayout, error) {
 	var layout timeLayout
-	// Neighbours are given to timefmt together, since each call works out the date anew.
+	// Neighbouring directives go to timefmt together, since each call works out the date anew.
 	common, from := "", 0
 	for _, at := range anyDirective.FindAllStringIndex(text, -1) {
 		directive := text[at[0]:at[1]]

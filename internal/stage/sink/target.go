@@ -17,20 +17,20 @@ const (
 	maxFiles = 200_000
 	// directSize is the least text that is written without a copy into a buffer.
 	directSize = 32 << 10
-	// heldSize is the most that waits in all the buffers together.
+	// heldSize is the most bytes that wait in all the buffers together.
 	heldSize = 16 << 20
 )
 
 // target is one place that text goes to.
 type target struct {
-	name    string // in the set of files
+	name    string // its name within the outfile.Set
 	buf     []byte
-	waits   bool   // it is in the sink's list of those with text
+	waits   bool   // it is in sink.waiting
 	missing []byte // the end that its last record lacks
 
-	format  *record.Format // that it was last prepared for
-	columns []string       // of its table
-	row     []byte         // the header row that stands over its records, without its end
+	format  *record.Format // the format that it was last prepared for
+	columns []string       // the columns of its table
+	row     []byte         // the last header row that it has, without the end
 }
 
 // targetOf returns the prepared target of a row, or the fault that makes it a reject.
@@ -98,8 +98,8 @@ func (s *sink) hold(t *target, text []byte) {
 func (s *sink) flush() error {
 	if s.packer != nil {
 		err := s.packAll(0)
-		for err == nil && len(s.packer.parcels) > 0 {
-			err = s.writeParcel()
+		for err == nil && len(s.packer.chunks) > 0 {
+			err = s.writeChunk()
 		}
 		return err
 	}
@@ -108,7 +108,7 @@ func (s *sink) flush() error {
 	for _, t := range waiting {
 		text := t.buf
 		t.waits = false
-		// Each target may keep its share of the memory.
+		// A target keeps its buffer unless that is larger than its share of the memory.
 		t.buf = t.buf[:0]
 		if cap(t.buf)*len(s.targets) > 2*heldSize {
 			t.buf = nil

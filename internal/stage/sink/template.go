@@ -80,7 +80,7 @@ func (t *Template) String() string { return t.text }
 // IsFixed reports whether t has no fields, and so names one file.
 func (t *Template) IsFixed() bool { return len(t.slots) == 0 }
 
-// packing returns the compression that the name promises, or nil. No record has a say in that. t may be nil.
+// packing returns the compression that the fixed end of the name promises, or nil. t may be nil.
 func (t *Template) packing() *pack.Packing {
 	if t == nil {
 		return nil
@@ -106,7 +106,8 @@ func (t *Template) path(name string) string {
 	return filepath.Join(t.folder, name)
 }
 
-// fill returns a name within the folder, with value for each field, and for each folder that a layout makes.
+// fill returns a name within the folder. It puts value in place of each field, and of each folder that a time's layout
+// makes. It passes the text between the fields through fixed.
 func (t *Template) fill(fixed func(string) string, value string) string {
 	var name strings.Builder
 	for _, s := range t.slots {
@@ -121,19 +122,19 @@ func (t *Template) fill(fixed func(string) string, value string) string {
 	return name.String() + fixed(t.suffix)
 }
 
-func (t *Template) family() outfile.Family {
+func (t *Template) pattern() outfile.Pattern {
 	quote := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 	var rest strings.Builder
 	for _, s := range t.slots {
 		fmt.Fprintf(&rest, "%s{%s}", s.before, strings.TrimSuffix(s.field+":"+s.layout, ":"))
 	}
-	return outfile.Family{Folder: t.folder, Template: rest.String() + t.suffix, Glob: t.fill(quote.Replace, "*")}
+	return outfile.Pattern{Folder: t.folder, Template: rest.String() + t.suffix, Glob: t.fill(quote.Replace, "*")}
 }
 
 // namer names the files of records of one format.
 type namer struct {
 	*Template
-	columns    []int // for each slot
+	columns    []int // the column of each slot's field
 	times      *record.TimeParser
 	buf, value []byte
 }
@@ -174,7 +175,7 @@ func (n *namer) name(row rows.Row) ([]byte, error) {
 			continue
 		}
 		first := len(name) == 0 || name[len(name)-1] == '/'
-		if leaves(n.value, first) {
+		if leavesFolder(n.value, first) {
 			return nil, fmt.Errorf("%s: %.80q would leave the folder %s", s.field, n.value, n.folder)
 		}
 		name = appendEscaped(name, n.value, first)
@@ -183,8 +184,8 @@ func (n *namer) name(row rows.Row) ([]byte, error) {
 	return n.buf, nil
 }
 
-// leaves reports whether value, taken as a path, leads up or starts at the root. first says that it starts a name.
-func leaves(value []byte, first bool) bool {
+// leavesFolder reports whether value, as a path, leads up or starts at the root. first says that it starts a name.
+func leavesFolder(value []byte, first bool) bool {
 	if first && value[0] == '/' {
 		return true
 	}
@@ -196,8 +197,8 @@ func leaves(value []byte, first bool) bool {
 	return false
 }
 
-// appendEscaped writes %XX for whatever would make a folder, hide the file or
-// upset a terminal, and for a % that could be taken for that: no two values share a name.
+// appendEscaped writes %XX for each byte that would make a folder, hide the file or upset a terminal. It also escapes a %
+// that looks like such an escape, so that no two values share a name.
 func appendEscaped(dst, value []byte, first bool) []byte {
 	isHex := func(i int) bool { return i < len(value) && unicode.Is(unicode.ASCII_Hex_Digit, rune(value[i])) }
 	for i := 0; i < len(value); {

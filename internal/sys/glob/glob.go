@@ -45,7 +45,7 @@ func Check(name string) error {
 	return nil
 }
 
-// Files returns the regular files that match pattern, in the order of their paths. Each is there once, whatever links to it.
+// Files returns the regular files that match pattern, sorted by path. A file that has several paths comes once.
 func Files(pattern string) (paths []string) {
 	seen := map[[2]uint64]bool{}
 	for _, path := range Expand(pattern, func(_, _ string) {}) {
@@ -62,9 +62,9 @@ func Files(pattern string) (paths []string) {
 	return paths
 }
 
-// Expand is filepath.Glob with the habits of bash under globstar: [!a] negates,
-// a wildcard matches no dot at the start, and ** is any depth. Braces are plain characters.
-// Only ** is left to doublestar, which would have to follow symbolic links for all wildcards or for none.
+// Expand is filepath.Glob with the rules of bash under globstar: [!a] negates, a wildcard matches no dot at the start, and
+// ** is any depth. Braces are plain characters. A last part with no wildcard is returned even if no file has it. Only **
+// is left to doublestar, which would have to follow symbolic links for all wildcards or for none.
 func Expand(pattern string, watch Watch) []string {
 	if filepath.Base(pattern) == AnyDepth {
 		pattern += "/*"
@@ -95,8 +95,8 @@ func globParts(pattern string, watch Watch) (paths []string) {
 	return paths
 }
 
-// foldersFrom returns the roots and the folders below them. A symbolic link may be one of
-// those, but the walk goes no deeper there, and so cannot loop. Links come last, so that a file keeps its own path.
+// foldersFrom returns the roots and all folders below them. It includes symbolic links but does not descend into them, and
+// so cannot loop. Links come last, so that a file is first found under its own path.
 func foldersFrom(roots []string, watch Watch) []string {
 	var folders, links []string
 	seen := map[string]bool{}
@@ -147,14 +147,14 @@ func MatchName(pattern, name string) bool {
 // plainBraces escapes the braces that are not escaped yet, which doublestar would take for alternatives.
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
 
-// MatchPath reports whether a whole glob may have given path.
+// MatchPath reports whether pattern has a wildcard and matches path. It does not look at the disk.
 func MatchPath(pattern, path string) bool {
 	return HasWildcard(pattern) && doublestar.MatchUnvalidated(plainBraces.Replace(pattern), path)
 }
 
-// List returns the names in a folder; as for the shell, one that cannot be read has none.
+// List returns the names in a folder. As in the shell, a folder that cannot be read counts as empty.
 func List(dir string) []string {
-	f, err := os.Open(dir + "/.") // never a FIFO
+	f, err := os.Open(dir + "/.") // the dot keeps it from opening a FIFO, which would block
 	if err != nil {
 		return nil
 	}

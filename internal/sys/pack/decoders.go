@@ -12,10 +12,10 @@ import (
 	"github.com/therootcompany/xz"
 )
 
-// maxWindow is the most memory that zstd itself gives a file unasked, and twice what xz -9 needs.
+// maxWindow limits a decoder's memory. It is the default limit of zstd(1), and twice what xz -9 needs.
 const maxWindow = 128 << 20
 
-// decoder is a compression that is read. It has the name of its program.
+// decoder reads one kind of compression. Its name is that of the program which makes it.
 type decoder struct {
 	name  string
 	magic magic
@@ -23,10 +23,10 @@ type decoder struct {
 	open func(*bufio.Reader) (io.Reader, error)
 }
 
-// errOtherBytes says that packed data has come to a good end, but its input has not.
+// errOtherBytes says that packed data has ended properly, but more input follows.
 var errOtherBytes = errors.New("other bytes follow")
 
-// skippable starts a frame with no data, of which zstd and lz4 have the same 16 kinds.
+// skippable starts a frame that holds no text. zstd and lz4 have the same 16 kinds of those.
 var skippable = magic{bytes: "\x50\x2a\x4d\x18", mask: "\xf0"}
 
 var decoders = []decoder{
@@ -51,7 +51,7 @@ func openZstd(in *bufio.Reader) (io.Reader, error) {
 	return &streams{Reader: d, in: in, noMagic: zstd.ErrMagicMismatch}, err
 }
 
-// skipFrames passes skippable frames, since only what comes behind them tells zstd from lz4.
+// skipFrames skips skippable frames, since only what comes behind them tells zstd from lz4.
 func skipFrames(in *bufio.Reader) error {
 	const headerSize = 8
 	for {
@@ -75,7 +75,7 @@ func openBzip2(in *bufio.Reader) (io.Reader, error) {
 	return &streams{Reader: bzip2.NewReader(in), in: in, noMagic: bzip2.StructuralError("bad magic value in continuation file")}, nil
 }
 
-// streams is a decompressor that fails with noMagic where it has read a few bytes that start no further stream.
+// streams wraps a decompressor that fails with noMagic when the bytes after a stream do not start another.
 type streams struct {
 	io.Reader
 	in      *bufio.Reader
@@ -87,7 +87,7 @@ func (s *streams) Read(p []byte) (int, error) {
 	if !errors.Is(err, s.noMagic) {
 		return n, err
 	}
-	// The last of those bytes tells padding from anything else.
+	// The decompressor has consumed a few of those bytes. The last of them tells padding from anything else.
 	_ = s.in.UnreadByte()
 	if last, _ := s.in.Peek(1); string(last) != "\x00" {
 		return n, errStrayBytes
@@ -116,7 +116,7 @@ func (p *decoder) explain(err error) error {
 	return fmt.Errorf("the %s data is damaged: %w", p.name, err)
 }
 
-// unexpected is for the errors of reads that the format demands.
+// unexpected turns io.EOF into io.ErrUnexpectedEOF, for reads of bytes that the format requires.
 func unexpected(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF

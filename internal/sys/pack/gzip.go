@@ -51,7 +51,7 @@ func (z *gzipReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// startMember passes a header. Nothing in it bears on the text, which has a checksum of its own.
+// startMember skips a member's header. Nothing in it affects the text, which has a checksum of its own.
 func (z *gzipReader) startMember() error {
 	var fixed [10]byte
 	if _, err := io.ReadFull(z.in, fixed[:]); err != nil {
@@ -86,7 +86,7 @@ func (z *gzipReader) startMember() error {
 	return z.inflate.(flate.Resetter).Reset(z.in, nil)
 }
 
-// skipString passes the bytes up to and with a NUL, however many they are.
+// skipString skips all bytes up to and including the next NUL.
 func skipString(in *bufio.Reader) error {
 	for {
 		if _, err := in.ReadSlice(0); !errors.Is(err, bufio.ErrBufferFull) {

@@ -18,16 +18,16 @@ const HeadSize = 512
 // kind is a kind of file that is not text, and is not unpacked here.
 type kind struct {
 	name string
-	// is must ask for a byte that no text has in that place.
+	// is recognises the first bytes. It must require a byte that no text has in that place.
 	is func(head []byte) bool
-	// One of these is set. A filter is a command that turns its stdin into text.
-	// A command does the same for FILE, in which it has to seek. Advice is for the rest.
+	// One of these is set. filter is a command that turns its stdin into text. command does the same for FILE, where it
+	// needs to seek. advice is for the kinds that have neither.
 	filter, command, advice string
 }
 
 var lz4 = kind{name: "lz4", is: startsWith(lz4Magic, "\x02\x21\x4c\x18"), filter: "lz4 -dc"}
 
-// kinds has the documents that are zip archives before zip itself.
+// kinds is tried in order, so the documents that are zip archives come before zip itself.
 var kinds = []kind{
 	{name: "frames", is: startsWith("\x89SSF\r\n"), advice: "give it straight to the next tool, with -i"},
 	{name: "a tar archive", is: isTar, filter: "tar -xOf -"},
@@ -55,7 +55,7 @@ func startsWith(magics ...string) func([]byte) bool {
 	}
 }
 
-// zipOf is for the zip archives whose first entry has a name that starts in one of these ways.
+// zipOf recognises the zip archives whose first entry has a name that starts with one of these.
 func zipOf(names ...string) func([]byte) bool {
 	const nameAt = 30
 	return func(head []byte) bool {

@@ -24,9 +24,9 @@ const MaxMember = 2 << 20
 // members. So the file is valid at each length that it can be cut back to, it can be
 // added to, members can be made on several cores, and no file needs memory of its own.
 type Packing struct {
-	// magic starts each member, and command is a program that makes one.
+	// magic starts each member, and Command is the program that makes such files.
 	magic, Command string
-	// pack and unpack are nil for the kinds that are not written here.
+	// member compresses text into one member, and Unpack reads members. They are nil unless the packing is Writable.
 	member func(dst, text []byte) []byte
 	Unpack func(io.Reader) (io.Reader, error)
 }
@@ -60,7 +60,7 @@ func ByName(name string) (p *Packing, stem string) {
 // Writable reports whether Pack and Unpack work for p, which may be nil.
 func (p *Packing) Writable() bool { return p != nil && p.member != nil }
 
-// Check fails if p is of a kind that is not written here. name is the one that promises it.
+// Check fails unless p is nil or Writable. name is the name of the file, for the message.
 func (p *Packing) Check(name string) error {
 	if p == nil || p.Writable() {
 		return nil
@@ -112,7 +112,7 @@ func packZstd(dst, text []byte) []byte {
 	return w.EncodeAll(text, dst)
 }
 
-// Unlike the readers of input, these two forgive nothing behind the last member, since it would hide what is added.
+// Unlike NewReader, these two allow no padding behind the last member, since it would hide any members added later.
 
 func unpackGzip(r io.Reader) (io.Reader, error) {
 	return gzip.NewReader(bufio.NewReaderSize(r, 32<<10))
@@ -148,8 +148,8 @@ func (p *Packing) starts(data []byte) iter.Seq[int] {
 	}
 }
 
-// TailOf returns at least the last n bytes of the text in a file, if it has so many, or else an error if the file does not end
-// with a whole member. To read all of a large file would take long, so it first looks for such a member near the end, behind from.
+// TailOf returns the last n bytes of the text in a file, or an error if the file does not end with a whole member. To read
+// all of a large file would take long, so it first looks for a member near the end, after the offset from.
 func (p *Packing) TailOf(file io.ReaderAt, from, size int64, n int) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
@@ -191,8 +191,8 @@ func (w *tailWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// TornMember finds where the last member of a file starts, and what can be read of it, if a crash
-// has cut it short. cause is the error of TailOf. A member that is larger than ours is left alone.
+// TornMember finds where the last member of a file starts, and what can be read of it, if a crash has cut it short. cause
+// is the error of TailOf. A member that is larger than those of Pack is never reported as torn.
 func (p *Packing) TornMember(file io.ReaderAt, size int64, cause error) (start int64, text []byte, torn bool) {
 	data, err := lastBytes(file, 0, size)
 	if err != nil || !errors.Is(cause, io.ErrUnexpectedEOF) {
@@ -200,7 +200,7 @@ func (p *Packing) TornMember(file io.ReaderAt, size int64, cause error) (start i
 	}
 	for at := range p.starts(data) {
 		text, err := p.readTail(bytes.NewReader(data[at:]), MaxMember+1)
-		if !errors.Is(err, io.ErrUnexpectedEOF) || len(text) > MaxMember || p.endsInScrap(data[at:]) {
+		if !errors.Is(err, io.ErrUnexpectedEOF) || len(text) > MaxMember || p.endsInStrayBytes(data[at:]) {
 			continue
 		}
 		start = size - int64(len(data)-at)
@@ -211,8 +211,8 @@ func (p *Packing) TornMember(file io.ReaderAt, size int64, cause error) (start i
 	return 0, nil, false
 }
 
-// endsInScrap reports whether data is whole members and then a few other bytes, which a reader takes for half of a header.
-func (p *Packing) endsInScrap(data []byte) bool {
+// endsInStrayBytes reports whether data is whole members and a few other bytes, which would pass for a torn header.
+func (p *Packing) endsInStrayBytes(data []byte) bool {
 	const headerSize = 10
 	for n := len(data) - 1; n > max(0, len(data)-headerSize); n-- {
 		if _, err := p.readTail(bytes.NewReader(data[:n]), 1); err == nil {

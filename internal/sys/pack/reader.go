@@ -1,5 +1,5 @@
-// Package pack knows compressed data by its first bytes, and unpacks it. It
-// also knows the archives and other files that are not text, and says what reads them.
+// Package pack reads and writes compressed data. It recognises what it reads by the first bytes, and chooses what it
+// writes by a file's name. It also recognises archives and other files that are not text, and says what reads them.
 package pack
 
 import (
@@ -25,7 +25,7 @@ const (
 	sevenZipMagic = "7z\xbc\xaf\x27\x1c"
 )
 
-// magic is how a kind of file starts. Where mask has a byte, only its bits count.
+// magic is the first bytes of a format. Where mask has a byte, only the bits that are set in it are compared.
 type magic struct{ bytes, mask string }
 
 // match reports whether head starts with m, and whether it is too short to tell.
@@ -127,7 +127,7 @@ func (u *unpacker) start() error {
 	return nil
 }
 
-// peekDecoder returns the packing of the next bytes, if they have one.
+// peekDecoder returns the decoder for the next bytes, or nil if they are not compressed.
 func (u *unpacker) peekDecoder() (*decoder, error) {
 	for size := 1; ; size++ {
 		head, err := u.in.Peek(size)
@@ -143,12 +143,12 @@ func (u *unpacker) peekDecoder() (*decoder, error) {
 	}
 }
 
-// isBrokenMagic judges input that ends before its magic does. A few letters, or a whole line, are text.
+// isBrokenMagic reports whether input that ends within a magic was cut short. A few letters, or a line, are text.
 func isBrokenMagic(head []byte) bool {
 	return len(head) > 1 && !utf8.Valid(head) || len(head) >= len("BZh91AY&SY") && !bytes.HasSuffix(head, []byte("\n"))
 }
 
-// skipPadding passes the NUL bytes with which tapes and dd fill a block. It returns io.EOF if that is all.
+// skipPadding skips the NUL bytes with which tapes and dd fill a block. It returns io.EOF if nothing follows.
 func skipPadding(in *bufio.Reader) error {
 	for {
 		b, err := in.ReadByte()
@@ -175,7 +175,7 @@ func (u *unpacker) explain(err error) error {
 	return u.decoder.explain(err)
 }
 
-// source repeats the error that ended a reader, since a terminal tells of its end only once.
+// source repeats the error that ended a reader, since a terminal reports its end only once.
 type source struct {
 	in  io.Reader
 	err error

@@ -9,8 +9,8 @@ import (
 // maxLayers bounds the memory that unpacking takes, and stops a file that unpacks to itself.
 const maxLayers = 3
 
-// NewText is NewReader for what must be text. It also unpacks what was packed twice,
-// and fails with a *NotText on an archive or the like, packed or not.
+// NewText is NewReader for input that must be text. It also unpacks what was packed twice, and fails with a *NotText on an
+// archive or the like, packed or not.
 func NewText(r io.Reader) io.Reader { return &text{in: r} }
 
 type text struct {
@@ -41,7 +41,7 @@ func (t *text) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// start puts an unpacker on the input, and another on that, until one finds nothing to unpack.
+// start stacks unpackers on the input, until the last one finds nothing to unpack.
 func (t *text) start() error {
 	for {
 		u := newUnpacker(t.in)

@@ -19,9 +19,8 @@ func UnpackedName(name string) string {
 	return name
 }
 
-// Ancestors returns the names that a file may have had before rotation gave it
-// this one: app.log for app.log.1, app.log-20250102.gz, app.log.old or app.1.log.
-// The first sure of them are those that hardly any other habit would explain.
+// Ancestors returns the names that a file may have had before rotation gave it this one: app.log for app.log.1,
+// app.log-20250102.gz, app.log.old or app.1.log. Only rotation explains names[:sure]; the rest may be coincidence.
 func Ancestors(name string) (names []string, sure int) {
 	plain := UnpackedName(name)
 	names = stems(plain)
@@ -40,7 +39,7 @@ func Ancestors(name string) (names []string, sure int) {
 	return names, sure
 }
 
-// Descends reports whether rotation may have given a file called was this name.
+// Descends reports whether rotation may have given name to a file that used to be called was.
 func Descends(name, was string) bool {
 	names, _ := Ancestors(name)
 	return slices.Contains(names, was)
@@ -74,7 +73,7 @@ func CompareGenerations(name, a, b string) int {
 	}
 	x, y := label(a), label(b)
 	order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
-	if len(x) <= len(".999") { // numbers count back in time, and dates forward
+	if len(x) <= len(".999") { // a higher number is older, but a higher date is newer
 		return -order
 	}
 	return order
@@ -82,8 +81,8 @@ func CompareGenerations(name, a, b string) int {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// Habit returns what the paths have in common that one way of rotating gives.
-func Habit(path string) string {
+// Scheme returns path with its numbers blanked, so that paths which were rotated in the same way compare equal.
+func Scheme(path string) string {
 	dir, name := filepath.Split(path)
 	return dir + digits.ReplaceAllString(UnpackedName(name), "0")
 }

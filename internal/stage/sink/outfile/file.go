@@ -1,13 +1,12 @@
 // Package outfile is a file that a stage writes, and that a restart can cut
 // back to its length at the last checkpoint.
 //
-// A note holds that length. A tag on the file, set before each write, shows
-// whether all beyond it is this pipeline's own. Nothing else is ever cut.
+// The note for a checkpoint holds that length. A tag on the file, set before each write, shows whether all the bytes
+// beyond it are this pipeline's own. Nothing else is ever cut.
 //
-// What is written goes to the name, not to the file: one that is rotated or
-// removed is left as it is, and another is begun.
+// Writes go to the name, not to the file: a file that is rotated or removed is left as it is, and a new one is begun.
 //
-// A file whose name ends in .gz or .zst is compressed; see Packing.
+// A file whose name ends in .gz or .zst is compressed; see [pack.Packing].
 package outfile
 
 import (
@@ -31,48 +30,48 @@ type Options struct {
 	Append bool
 	// Late puts off replacing a File until it is written to, or Begin is called.
 	Late bool
-	// AnyPacking allows a name that promises a Packing which is not written here. Such a File must be made Verbatim.
+	// AnyPacking allows a name that promises a compression which cannot be written. The File must then be Verbatim.
 	AnyPacking bool
-	// Mend is for a File that cannot simply be added to. It reads what an earlier
-	// run has left, and returns how much of that to keep. Such a file is never shared.
+	// Mend is set for a file of frames, which cannot simply be added to. It reads what an earlier run has left, and
+	// returns how many bytes of that to keep. Such a file is never shared with another writer.
 	Mend func(contents io.Reader) (keep int64, err error)
 	Log  stream.Log
 }
 
-// writeBackSize is how much is written before the disk is told to start on it, so that a sync finds little to do.
+// writeBackSize is how many bytes are written before the disk is told to start on them, so that a sync is quick.
 const writeBackSize = 2 << 20
 
 // File is a stream.Keeper that Restore opens. Writes are not buffered. It is not safe for concurrent use.
 type File struct {
-	// End is what ends a record, a newline unless changed. If the file lacks one
-	// when it is first written to, it gets one. A file of frames never does.
+	// End is what ends a record; New makes it a newline. If the file's last record lacks its end when the file is first
+	// written to, the end is added. That is never done to a file of frames.
 	End []byte
 	// Verbatim says that what is written has been compressed already.
 	Verbatim bool
 
 	*lineage
-	path     string
-	name     string                           // in notes
-	openName func(flag int) (*os.File, error) // opens whichever file has the name now
-	file     *os.File
-	info     fs.FileInfo // of the file when it was begun
-	special  bool        // a FIFO or a device
-	size     int64
-	resumed  bool // a note has cut it back, or confirmed its length
-	stale    bool // it still holds what is to be replaced
+	path      string
+	name      string                           // its name within its Set, or "" for a single file
+	openName  func(flag int) (*os.File, error) // opens whichever file has the name now
+	file      *os.File
+	info      fs.FileInfo // of the file when it was begun
+	special   bool        // a FIFO or a device
+	size      int64
+	resumed   bool // a note has cut it back, or confirmed its length
+	mustEmpty bool // Late has put off emptying it
 
-	head    []byte  // what each new file under the name starts with
-	written bool    // the file has had a record in this run
-	unended bool    // the last record that Write was given lacked its end
-	recent  []byte  // the last bytes that were written
-	writes  []int64 // where in a compressed file each write of those began
-	packed  packedState
+	headerRow []byte  // what each new file under the name starts with
+	written   bool    // the file has had a record in this run
+	unended   bool    // the last record that Write was given lacked its end
+	recent    []byte  // the last bytes that were written; see remember
+	writes    []int64 // for a compressed file, the offset at which each write in recent began
+	packed    packedState
 
-	tag     tag
-	sidecar bool
-	noted   extent // as of the last sync
-	dirty   bool
-	backAt  int64 // where write-back has been started up to
+	tag         tag
+	sidecar     bool   // the tag is in a file of its own
+	noted       extent // what the last note says of the file
+	dirty       bool   // it has changed since the last note
+	writtenBack int64  // the offset up to which write-back has been started
 }
 
 // New returns a file that is not yet open.
@@ -102,7 +101,7 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 		return err
 	}
 	t, tagged := tagOf(f.path)
-	if n != nil && n.Path != f.subject {
+	if n != nil && n.Path != f.notePath {
 		// A file that was moved to the new name has brought its tag along.
 		n, err = f.changeName(n, tagged && t.Lineage == n.Lineage && t.Name == nameSum(""))
 		if err != nil {
@@ -114,14 +113,14 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	}
 	// An earlier run gets a while to let go of a file of frames. To wait for good would hang if the other writer
 	// read the same queue, which does not end without this reader.
-	if f.Mend != nil && f.keeping && !f.special && !f.tryLock(disk.LockPatience) {
+	if f.Mend != nil && f.preserving && !f.special && !f.tryLock(disk.LockPatience) {
 		return fmt.Errorf("another process is writing %s; give each writer a file of its own", f.path)
 	}
-	f.noting = f.noting && !f.special
-	if !f.noting {
+	f.takesNotes = f.takesNotes && !f.special
+	if !f.takesNotes {
 		return f.mend()
 	}
-	if err := f.lock(); err != nil || !f.noting {
+	if err := f.lock(); err != nil || !f.takesNotes {
 		return err
 	}
 	if err := f.measure(); err != nil {
@@ -138,7 +137,7 @@ func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	return f.claim()
 }
 
-// mend cuts off what cannot be added to, unless a note has seen to that.
+// mend cuts off the unfinished end of a file of frames, unless resume has cut the file back already.
 func (f *File) mend() error {
 	if f.Mend == nil || f.resumed || f.special {
 		return nil
@@ -160,8 +159,8 @@ func (f *File) mend() error {
 // open opens the file for the first time.
 func (f *File) open() (err error) {
 	flag := os.O_CREATE | os.O_APPEND
-	late := f.Late && !f.keeping && !f.noting
-	if !f.keeping && !late {
+	late := f.Late && !f.preserving && !f.takesNotes
+	if !f.preserving && !late {
 		flag |= os.O_TRUNC
 	}
 	info, err := os.Stat(f.path)
@@ -173,31 +172,31 @@ func (f *File) open() (err error) {
 	if !f.special {
 		f.file, err = f.openName(flag | os.O_RDWR)
 	}
-	if f.special || errors.Is(err, fs.ErrPermission) && !f.noting {
+	if f.special || errors.Is(err, fs.ErrPermission) && !f.takesNotes {
 		f.file, err = f.openName(flag | os.O_WRONLY)
 	}
 	if err == nil {
 		err = f.identify()
 	}
 	if late && f.size > 0 {
-		f.stale, f.size = true, 0
+		f.mustEmpty, f.size = true, 0
 	}
 	return err
 }
 
 // Begin empties a file that is to be replaced, if Late has put that off.
 func (f *File) Begin() error {
-	if !f.stale {
+	if !f.mustEmpty {
 		return nil
 	}
-	f.stale = false
-	if err := f.keepUp(); err != nil {
+	f.mustEmpty = false
+	if err := f.followName(); err != nil {
 		return err
 	}
 	return f.cut(0)
 }
 
-// identify notes which file is open, and its size.
+// identify records which file is open, and its size.
 func (f *File) identify() (err error) {
 	f.info, err = f.file.Stat()
 	if err == nil && !f.special {
@@ -220,10 +219,9 @@ func (f *File) Size() int64 { return f.size }
 // Contents returns a reader of what the file holds.
 func (f *File) Contents() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
 
-// SetHead gives the header row that the records stand under. An empty file gets
-// it now, and so does each that takes the place of this one.
-func (f *File) SetHead(row []byte) error {
-	f.head = bytes.Clone(row)
+// SetHeaderRow sets the header row of the records. An empty file gets it now, and so does each later file of this name.
+func (f *File) SetHeaderRow(row []byte) error {
+	f.headerRow = bytes.Clone(row)
 	if err := f.Begin(); err != nil {
 		return err
 	}
@@ -232,21 +230,21 @@ func (f *File) SetHead(row []byte) error {
 		return err
 	}
 	defer done()
-	return f.writeHead()
+	return f.writeHeaderRow()
 }
 
-func (f *File) writeHead() error {
-	if !f.blank() || len(f.head) == 0 {
+func (f *File) writeHeaderRow() error {
+	if !f.blank() || len(f.headerRow) == 0 {
 		return nil
 	}
-	_, err := f.write(f.head, nil)
+	_, err := f.write(f.headerRow, nil)
 	return err
 }
 
 // Write implements io.Writer. p must be whole records, unless the file is one of frames.
 func (f *File) Write(p []byte) (int, error) { return f.add(p, nil) }
 
-// WritePacked is Write for a caller that has had the file's Packing make members of the text already.
+// WritePacked is Write for a caller that has already compressed text into members, with the file's Packing.
 func (f *File) WritePacked(text, members []byte) error {
 	_, err := f.add(text, members)
 	return err
@@ -262,7 +260,7 @@ func (f *File) add(p, members []byte) (int, error) {
 	if err := f.Begin(); err != nil {
 		return 0, err
 	}
-	if err := f.keepUp(); err != nil {
+	if err := f.followName(); err != nil {
 		return 0, err
 	}
 	done, err := f.takeTurn()
@@ -270,18 +268,18 @@ func (f *File) add(p, members []byte) (int, error) {
 		return 0, err
 	}
 	defer done()
-	if err := f.writeHead(); err != nil {
+	if err := f.writeHeaderRow(); err != nil {
 		return 0, err
 	}
 	rest := p
 	if f.unended && !f.written {
-		rest, members = bytes.TrimPrefix(rest, f.End), nil // it belongs to a record in another file
+		rest, members = bytes.TrimPrefix(rest, f.End), nil // this end belongs to a record in the rotated file
 	}
 	f.unended = f.Mend == nil && !bytes.HasSuffix(p, f.End)
 	if len(rest) == 0 {
 		return len(p), nil
 	}
-	if !f.written && f.torn() {
+	if !f.written && f.lacksEnd() {
 		if _, err := f.write(f.End, nil); err != nil {
 			return 0, err
 		}
@@ -291,8 +289,8 @@ func (f *File) add(p, members []byte) (int, error) {
 	return len(p) - len(rest) + n, err
 }
 
-// torn reports whether the file's last record would swallow the next.
-func (f *File) torn() bool {
+// lacksEnd reports whether the file's last record has no end, and so would run into the next one.
+func (f *File) lacksEnd() bool {
 	if f.blank() || len(f.End) == 0 {
 		return false
 	}
@@ -306,7 +304,7 @@ func (f *File) torn() bool {
 	return errors.Is(frame.NewReader(io.LimitReader(f.Contents(), 8)).Start(), frame.ErrNotFrames)
 }
 
-// write adds text in the form that the file has. members is that text packed, or nil.
+// write adds text, compressed if the file is. members is nil, or is the text compressed already.
 func (f *File) write(text, members []byte) (int, error) {
 	if !f.packs() {
 		return f.writeBytes(text)
@@ -324,27 +322,27 @@ func (f *File) write(text, members []byte) (int, error) {
 	}
 	// Any other length means that something else has changed the file, and the next turn checks that.
 	if f.size == before+int64(len(members)) {
-		f.packed.passed(f.size, text, f.End)
+		f.packed.checkedUpTo(f.size, text, f.End)
 	}
 	return len(text), nil
 }
 
 func (f *File) writeBytes(p []byte) (int, error) {
-	if !f.noting || f.special {
+	if !f.takesNotes || f.special {
 		n, err := f.file.Write(p)
 		f.size += int64(n)
 		f.remember(p[:n])
 		return n, stream.WriteError(err)
 	}
 	f.tag.Unnoted = true
-	if err := f.announce(p); err != nil {
+	if err := f.writeTag(p); err != nil {
 		return 0, err
 	}
 	n, writeErr := f.file.Write(p)
 	before := f.size
 	f.size, f.dirty = before+int64(n), true
 	f.remember(p[:n])
-	if err := f.watch(); err != nil {
+	if err := f.noticeOthers(); err != nil {
 		return n, err
 	}
 	if writeErr != nil {
@@ -352,18 +350,18 @@ func (f *File) writeBytes(p []byte) (int, error) {
 		if f.tag.From == before {
 			_ = f.cut(before)
 		}
-		_ = f.announce(nil) // only to be more exact than the tag that is there
+		_ = f.writeTag(nil) // if this fails, the tag that is there is still safe
 		return n, writeErr
 	}
-	if f.size-f.backAt >= writeBackSize {
-		startWriteBack(f.file, f.backAt, f.size-f.backAt)
-		f.backAt = f.size
+	if f.size-f.writtenBack >= writeBackSize {
+		startWriteBack(f.file, f.writtenBack, f.size-f.writtenBack)
+		f.writtenBack = f.size
 	}
 	return n, nil
 }
 
-// watch notices that something else has written to the file, and keeps those bytes from being cut.
-func (f *File) watch() error {
+// noticeOthers checks whether something else has written to the file or truncated it. Bytes of others are never cut.
+func (f *File) noticeOthers() error {
 	expected := f.size
 	if err := f.measure(); err != nil || f.size == expected {
 		return err
@@ -372,7 +370,7 @@ func (f *File) watch() error {
 		return f.truncated(expected)
 	}
 	f.tag.Base, f.tag.Mixed, f.dirty, f.recent = f.size, true, true, nil
-	return f.announce(nil)
+	return f.writeTag(nil)
 }
 
 // Replaces implements stream.Replacer.
@@ -395,11 +393,11 @@ func (f *File) Close() error {
 	if f.file == nil {
 		return nil
 	}
-	return errors.Join(f.seal(), f.shut(), f.closeTurns())
+	return errors.Join(f.addEmptyMember(), f.closeFile(), f.closeTurns())
 }
 
-// shut closes the file, if it is open. A Set may open it again.
-func (f *File) shut() error {
+// closeFile closes the descriptor, if it is open. A Set may open the file again.
+func (f *File) closeFile() error {
 	if f.file == nil {
 		return nil
 	}
@@ -409,7 +407,7 @@ func (f *File) shut() error {
 	}
 	if f.tag.Unnoted && !f.dirty {
 		f.tag.Unnoted = false
-		err = errors.Join(err, f.announce(nil))
+		err = errors.Join(err, f.writeTag(nil))
 	}
 	file := f.file
 	f.file = nil

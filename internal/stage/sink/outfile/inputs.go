@@ -41,7 +41,7 @@ func (f *File) refuseInput(info fs.FileInfo) error {
 	return nil
 }
 
-// CheckInput fails if a stage has begun to read the file since Restore. name is a file that records now come from.
+// CheckInput fails if an earlier stage has begun to read f since Restore. name is the file that records now come from.
 func (f *File) CheckInput(name string) error {
 	if f.file == nil || filepath.Base(name) != filepath.Base(f.path) {
 		return nil

@@ -24,7 +24,7 @@ const noteVersion = 1
 // note is the state of a File or a Set at a checkpoint.
 type note struct {
 	Lineage frame.ID `json:"lineage"`
-	// Seq counts the lineage's notes.
+	// Seq is the number of this note within its lineage.
 	Seq uint32 `json:"seq"`
 	// Path is absolute. It and the names in Files are escaped, as JSON cannot hold every name.
 	Path  string            `json:"path"`
@@ -33,11 +33,11 @@ type note struct {
 	Glob string `json:"glob,omitempty"`
 }
 
-// extent is the start of a file: its length, and a hash of the bytes before that.
+// extent is what a note says of one file: its length, and a hash of the last bytes within that length.
 type extent struct {
 	Length int64    `json:"length"`
 	Sum    frame.ID `json:"sum"`
-	// The Seq of its tag, and its time in Unix nanoseconds, serve to find the file when it has been rotated.
+	// Begun is the Seq of its tag, and Modified its time in Unix nanoseconds. They help to find it after a rotation.
 	Begun    uint32 `json:"begun,omitempty"`
 	Modified int64  `json:"modified,omitempty"`
 }
@@ -49,28 +49,29 @@ func unescape(escaped string) string {
 	return path
 }
 
-// lineage is the runs of one stage that go on from each other's notes.
+// lineage is a series of runs of one stage, each of which goes on from a note of the one before. The files of a Set share
+// one.
 type lineage struct {
 	Options
-	id      frame.ID
-	seq     uint32
-	run     uint32 // the same in all stages of one run of a pipeline
-	subject string // the Path of its notes
-	replay  frame.Replay
-	keeping bool // files are not replaced
-	noting  bool
-	glob    string // the Glob of its notes
+	id         frame.ID
+	seq        uint32
+	run        uint32 // the same in all stages of one run of a pipeline
+	notePath   string // the Path of its notes
+	replay     frame.Replay
+	preserving bool   // files are not replaced
+	takesNotes bool   // checkpoints ask for notes, and no other writer shares the files
+	glob       string // the Glob of its notes
 
-	// packing is what the names of its files promise, or nil.
+	// packing is the compression that the names of its files promise, or nil.
 	packing       *pack.Packing
 	turns         *os.File // see takeTurn
 	warnedOfPlain bool
 
-	// listings are the folders that Restore has read.
+	// listings caches the folders that Restore has read.
 	listings map[string][]fs.DirEntry
 
 	stages []frame.Stage
-	inputs []fs.FileInfo // that those are reading
+	inputs []fs.FileInfo // the files that those stages are reading
 }
 
 // begin starts a run. It returns the last run's note, which under --state may be about another path.
@@ -79,8 +80,8 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	if err != nil {
 		return nil, err
 	}
-	l.id, l.subject, l.replay = frame.NewID(), escape(abs), h.Replay
-	l.keeping, l.noting = l.Append || h.Replay != "", h.Notes
+	l.id, l.notePath, l.replay = frame.NewID(), escape(abs), h.Replay
+	l.preserving, l.takesNotes = l.Append || h.Replay != "", h.Notes
 	l.listings = map[string][]fs.DirEntry{}
 	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
 	if len(h.Heads) > 0 {
@@ -94,7 +95,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	switch {
-	case n.Path == l.subject:
+	case n.Path == l.notePath:
 		l.id, l.seq = n.Lineage, n.Seq
 	case l.replay == frame.ReplayQueue:
 		return nil, nil
@@ -105,7 +106,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	l.seq++
 	l.listings = nil
-	return checkpoint.WriteJSON(w, noteVersion, &note{Lineage: l.id, Seq: l.seq, Path: l.subject, Files: files, Glob: l.glob})
+	return checkpoint.WriteJSON(w, noteVersion, &note{Lineage: l.id, Seq: l.seq, Path: l.notePath, Files: files, Glob: l.glob})
 }
 
 // Holding implements stream.Keeper.
@@ -113,10 +114,10 @@ func (l *lineage) Holding() bool { return false }
 
 // Replaces implements stream.Replacer.
 func (l *lineage) Replaces() string {
-	if l.keeping {
+	if l.preserving {
 		return ""
 	}
-	return unescape(l.subject)
+	return unescape(l.notePath)
 }
 
 func (l *lineage) warn(format string, args ...any) {
@@ -125,35 +126,35 @@ func (l *lineage) warn(format string, args ...any) {
 	}
 }
 
-// tryLock reports whether it got the file in that time. Where there are no locks, the tag still guards what others write.
+// tryLock reports whether it locked the file within patience. Where there are no locks, only the tag guards the file.
 func (f *File) tryLock(patience time.Duration) bool {
 	return !errors.Is(disk.LockFile(f.file, patience), disk.ErrLocked)
 }
 
-// lock waits for a predecessor to let go of the file. If a live colleague has
-// it, both only append, and this one takes no notes.
+// lock waits for the process of an earlier run to let go of the file. If the holder is instead another live writer that
+// may share the file, both only append, and this one writes no notes.
 func (f *File) lock() error {
 	const pause = 200 * time.Millisecond
-	// A stage with a note knows that it had a predecessor. One without is more likely to have a colleague.
+	// A stage that has a note knows that there was an earlier run. For any other, the holder is probably a live writer.
 	patience := pause
 	if f.seq > 0 {
 		patience = disk.LockPatience
 	}
 	for waited := pause; !f.tryLock(pause); waited += pause {
 		t, ok := tagOf(f.path)
-		subject := unescape(f.subject)
+		notePath := unescape(f.notePath)
 		switch sibling := ok && f.run != 0 && t.Run == f.run; {
 		case f.replay == frame.ReplayQueue && (sibling || waited >= patience):
-			f.noting = false
+			f.takesNotes = false
 			return nil
 		case sibling && f.Append:
-			f.warn("two stages write %s, so a restart may repeat records in it; give each a file of its own", subject)
-			f.noting = false
+			f.warn("two stages write %s, so a restart may repeat records in it; give each a file of its own", notePath)
+			f.takesNotes = false
 			return nil
 		case sibling:
-			return fmt.Errorf("two stages of this pipeline write %s; give each a file of its own", subject)
+			return fmt.Errorf("two stages of this pipeline write %s; give each a file of its own", notePath)
 		case waited == 5*pause:
-			f.warn("waiting for the process that is writing %s to exit", subject)
+			f.warn("waiting for the process that is writing %s to exit", notePath)
 		}
 	}
 	return nil
@@ -161,10 +162,10 @@ func (f *File) lock() error {
 
 // Note implements stream.Keeper. It syncs the file.
 func (f *File) Note(w io.Writer) (holds bool, err error) {
-	if !f.noting {
+	if !f.takesNotes {
 		return false, nil
 	}
-	if err := f.settle(); err != nil {
+	if err := f.updateExtent(); err != nil {
 		return false, err
 	}
 	if f.dirty {
@@ -179,9 +180,9 @@ func (f *File) Note(w io.Writer) (holds bool, err error) {
 	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
 }
 
-// settle brings f.noted up to date.
-func (f *File) settle() error {
-	if err := f.watch(); err != nil || !f.dirty {
+// updateExtent brings f.noted up to date.
+func (f *File) updateExtent() error {
+	if err := f.noticeOthers(); err != nil || !f.dirty {
 		return err
 	}
 	info, err := f.file.Stat()
@@ -193,5 +194,5 @@ func (f *File) settle() error {
 	return err
 }
 
-// syncFolder makes new names last. Not every file system can, or needs to.
+// syncFolder makes new names survive a power cut. It ignores errors: not every file system can, or needs to.
 func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }

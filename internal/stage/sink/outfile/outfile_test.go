@@ -115,7 +115,7 @@ func TestCutsBackItsOwn(t *testing.T) {
 	long := strings.Repeat("x", 8192)
 	for name, meanwhile := range map[string]func(f *File){
 		"after a write":  func(*File) {},
-		"before a write": func(f *File) { must(t, f.announce([]byte("three\n"))) },
+		"before a write": func(f *File) { must(t, f.writeTag([]byte("three\n"))) },
 		"inside a write": func(f *File) { put(t, f, long); must(t, f.file.Truncate(4096)) },
 		"a power cut":    func(f *File) { put(t, f, long); must(t, f.file.Truncate(6)) },
 		"a later note":   func(f *File) { takeNote(t, f); put(t, f, "three\n") },
@@ -123,7 +123,7 @@ func TestCutsBackItsOwn(t *testing.T) {
 			must(t, os.Remove(f.path))
 			intrude(t, f.path, "one\ntwo\n")
 			f.sidecar = true
-			must(t, f.announce(nil))
+			must(t, f.writeTag(nil))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -147,7 +147,7 @@ func TestNeverCutsWhatOthersWrote(t *testing.T) {
 		"appended":           func(f *File) { intrude(t, f.path, "theirs\n") },
 		"between two writes": func(f *File) { intrude(t, f.path, "theirs\n"); put(t, f, "three\n") },
 		"in place of a write": func(f *File) {
-			must(t, f.announce([]byte("three!\n")))
+			must(t, f.writeTag([]byte("three!\n")))
 			intrude(t, f.path, "theirs\n")
 		},
 		"overwritten": func(f *File) { must(t, os.WriteFile(f.path, []byte("ONE\nTWO\n"), 0o666)) },
@@ -234,7 +234,7 @@ func TestVersion1(t *testing.T) {
 }
 
 func newTestSet(dir string) *Set {
-	s := NewSet(Family{Folder: dir, Template: "{k}", Glob: "*"}, Options{})
+	s := NewSet(Pattern{Folder: dir, Template: "{k}", Glob: "*"}, Options{})
 	s.maxOpen = 2
 	return s
 }

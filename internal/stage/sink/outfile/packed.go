@@ -14,9 +14,9 @@ import (
 
 // packedState is what is known of a file whose name promises a Packing.
 type packedState struct {
-	// checked is the length up to which the file is known to be fit to add to.
+	// checked is the length up to which the file is known to end in a whole member.
 	checked int64
-	// plain says that it held plain text when it was found, and so gets more of that.
+	// plain says that the file held plain text when it was found, so that what is added is plain too.
 	plain bool
 	// hasText says that some member is not empty, and unended that the text stops within a record.
 	hasText, unended bool
@@ -44,13 +44,13 @@ func (f *File) Text() (io.Reader, error) {
 // blank reports whether the file holds no text.
 func (f *File) blank() bool { return f.size == 0 || f.packs() && !f.packed.hasText }
 
-// takeTurn makes a compressed file fit to add to, and keeps it so until done is called.
+// takeTurn locks a compressed file until done is called, and makes sure that it ends in a whole member.
 //
-// Several processes may add to one file. If one of them dies within a write, nothing
-// behind its torn member could be read. So they take turns, and each checks what the others have left.
+// Several processes may add to one file. If one of them dies within a write, nothing behind its torn member could be read.
+// So they take turns, and each checks what the others have left.
 func (f *File) takeTurn() (done func(), err error) {
 	done = func() {}
-	if !f.packs() || f.special || !f.keeping && f.size == f.packed.checked {
+	if !f.packs() || f.special || !f.preserving && f.size == f.packed.checked {
 		return done, nil
 	}
 	if f.turns == nil {
@@ -73,8 +73,8 @@ func (f *File) takeTurn() (done func(), err error) {
 	return done, nil
 }
 
-// openTurns opens the file whose bytes are locked in place of compressed files, each by its inode's number.
-// A lock on such a file itself would, on some systems, meet the one that its keeper holds for a whole run.
+// openTurns opens the lock file for turns. Each compressed file has one byte in it, chosen by its inode. On some systems a
+// lock on the compressed file itself would conflict with the one that File.lock holds for the whole run.
 func (l *lineage) openTurns() error {
 	dir, err := stream.RuntimeDir()
 	if err == nil {
@@ -95,8 +95,8 @@ func (l *lineage) closeTurns() error {
 // checkPacked looks at what others have written to the file, in this run or before it.
 func (f *File) checkPacked() error {
 	notice := f.checkLength
-	if f.noting {
-		notice = f.watch
+	if f.takesNotes {
+		notice = f.noticeOthers
 	}
 	if err := notice(); err != nil || f.size == f.packed.checked {
 		return err
@@ -117,11 +117,11 @@ func (f *File) checkPacked() error {
 	if err != nil {
 		return f.mendPacked(err)
 	}
-	f.packed.passed(f.size, tail, f.End)
+	f.packed.checkedUpTo(f.size, tail, f.End)
 	return nil
 }
 
-// mendPacked writes a torn last member anew, with all that can be read of it. cause says why the file is not fit to add to.
+// mendPacked writes a torn last member anew, with all that can be read of it. cause is the error of TailOf.
 func (f *File) mendPacked(cause error) error {
 	start, text, torn := f.packing.TornMember(f.file, f.size, cause)
 	if !torn {
@@ -142,9 +142,9 @@ func (f *File) mendPacked(cause error) error {
 	return f.checkPacked()
 }
 
-// seal gives a compressed file that has had nothing an empty member, since no bytes at all are not a valid archive.
-func (f *File) seal() error {
-	if !f.wantsSeal() {
+// addEmptyMember gives a compressed file that is still empty one member, since an empty file is not valid.
+func (f *File) addEmptyMember() error {
+	if !f.needsEmptyMember() {
 		return nil
 	}
 	done, err := f.takeTurn()
@@ -152,15 +152,15 @@ func (f *File) seal() error {
 		return err
 	}
 	defer done()
-	if f.wantsSeal() { // unless a colleague has written to it meanwhile
+	if f.needsEmptyMember() { // another process may have written to it meanwhile
 		_, err = f.writeBytes(f.packing.Pack(nil, nil))
 	}
 	return err
 }
 
-func (f *File) wantsSeal() bool { return f.size == 0 && !f.stale && f.packs() }
+func (f *File) needsEmptyMember() bool { return f.size == 0 && !f.mustEmpty && f.packs() }
 
-// passed notes that a file is fit to add to at this length, where its text has that tail.
-func (s *packedState) passed(length int64, tail, end []byte) {
+// checkedUpTo records that the file ends in a whole member at this length, and that its text ends in tail.
+func (s *packedState) checkedUpTo(length int64, tail, end []byte) {
 	s.checked, s.hasText, s.unended = length, len(tail) > 0, !bytes.HasSuffix(tail, end)
 }

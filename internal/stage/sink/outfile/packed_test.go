@@ -176,7 +176,7 @@ func TestMembersThatACopyLacksAreWrittenAgainWhole(t *testing.T) {
 		for ending, ofNext := range map[string]int64{".1": 0, ".2": 7, ".1.gz": 0} {
 			f := New(filepath.Join(t.TempDir(), name), Options{})
 			must(t, f.Restore(underState, nil))
-			must(t, f.SetHead([]byte("n\n")))
+			must(t, f.SetHeaderRow([]byte("n\n")))
 			put(t, f, "1\n")
 			copied := f.size + ofNext
 			put(t, f, "2\n")

@@ -20,41 +20,41 @@ import (
 // sumSize is how many bytes an extent has the hash of. Notes depend on it.
 const sumSize = 4096
 
-// sumBefore returns the hash that an extent of this length has.
+// sumBefore returns the Sum of an extent of this length.
 func sumBefore(file io.ReaderAt, length int64) (frame.ID, error) {
 	tail := make([]byte, min(length, sumSize))
 	_, err := file.ReadAt(tail, length-int64(len(tail)))
 	return frame.ID(xxhash.Sum64(tail)), err
 }
 
-// resume cuts the file back to was, if all beyond that is the lineage's own.
-// It may have taken the place of the file in the note.
+// resume cuts the file back to the extent was, if all the bytes beyond that are the lineage's own. The file may be a new
+// one that has taken the place of the file in the note.
 func (f *File) resume(n *note, was extent) error {
 	t, tagged := tagOf(f.path)
 	ours := tagged && t.Lineage == f.id
 	switch {
 	case ours && t.Seq >= n.Seq && f.size > 0:
-		// It was begun after the checkpoint.
+		// The file was begun after the checkpoint, so the one in the note has been rotated.
 		if t.Mixed || !t.ownsAll(f.file, f.size) {
-			return f.misfit("has been written to by something else")
+			return f.changedByOthers("has been written to by something else")
 		}
 		if err := f.cut(t.Base); err != nil {
 			return err
 		}
-		return f.succeed(n, was, false)
+		return f.afterRotation(n, was, false)
 	case f.size == 0 && (was.Length > 0 || !ours || t.Seq >= n.Seq):
-		return f.succeed(n, was, !ours || t.Seq < n.Seq)
+		return f.afterRotation(n, was, !ours || t.Seq < n.Seq)
 	case f.size < was.Length:
-		return f.misfit(fmt.Sprintf("has been shortened from %d bytes to %d", was.Length, f.size))
+		return f.changedByOthers(fmt.Sprintf("has been shortened from %d bytes to %d", was.Length, f.size))
 	}
 	if sum, err := sumBefore(f.file, was.Length); err != nil {
 		return err
 	} else if sum != was.Sum {
-		return f.misfit("has been replaced or edited")
+		return f.changedByOthers("has been replaced or edited")
 	}
 	if f.size > was.Length {
 		if !ours || t.Base > was.Length || !t.ownsAll(f.file, f.size) {
-			return f.misfit(fmt.Sprintf("has been written to by something else beyond byte %d", was.Length))
+			return f.changedByOthers(fmt.Sprintf("has been written to by something else beyond byte %d", was.Length))
 		}
 		if err := f.cut(was.Length); err != nil {
 			return err
@@ -64,9 +64,9 @@ func (f *File) resume(n *note, was extent) error {
 	return nil
 }
 
-// succeed makes f go on from a file that has been rotated or removed. news says that no run has seen that yet.
-func (f *File) succeed(n *note, was extent, news bool) error {
-	// Whoever removed it may hope to have it written again.
+// afterRotation lets f take over from a file that was rotated or removed. news says that no run has seen that yet.
+func (f *File) afterRotation(n *note, was extent, news bool) error {
+	// The user who removed the file may expect to have it written again.
 	if news && was.Length > 0 && f.name == "" && f.replay == frame.ReplayState && !f.wasRotated(n, was) {
 		f.warn("%s has been removed or emptied, and gets only what is new; to have all of it again, remove the state file too", f.path)
 	}
@@ -87,8 +87,8 @@ func (f *File) cut(length int64) error {
 	return f.file.Truncate(length)
 }
 
-// misfit deals with a file that is not as the last run left it.
-func (f *File) misfit(how string) error {
+// changedByOthers handles a file that is not as the last run left it. It fails unless the file may be appended to.
+func (f *File) changedByOthers(how string) error {
 	switch {
 	case f.replay == frame.ReplayQueue:
 	case f.Append:
@@ -99,18 +99,18 @@ func (f *File) misfit(how string) error {
 	return nil
 }
 
-// formerFile is a file of the last run that this run will not write: it has been rotated, or the output has another name now.
+// formerFile is a file of the last run that this run will not write, because of a rotation or a new output name.
 //
-// What a crash has left in it beyond the checkpoint is cut, since this run writes that again. What a run
-// that ended well has left there, such as a short window, has been delivered, and stays.
+// What a crash has left in it beyond the checkpoint is cut, since this run writes that again. What a run that ended well
+// has left there, such as a short window, has been delivered, and stays.
 type formerFile struct {
 	// path is where it was, and name is its name in the note.
 	path, name string
 	noted      extent
 }
 
-// changeName goes on from a note that is about another path. If the files have
-// moved along, it returns the note. Otherwise they stay, and a new lineage begins.
+// changeName handles a note that is about another path. If the files have moved to the new path, it returns the note.
+// Otherwise it cuts them back where they are and returns nil, so that a new lineage begins.
 func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 	if moved {
 		l.id, l.seq = n.Lineage, n.Seq
@@ -129,7 +129,7 @@ func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 		if old.name != "" {
 			old.path = filepath.Join(folder, old.name)
 		}
-		if err := l.cutStray(n, old, old.path); err != nil {
+		if err := l.cutFormer(n, old, old.path); err != nil {
 			return nil, err
 		}
 		if err := l.cutRotated(n, old); err != nil {
@@ -139,7 +139,7 @@ func (l *lineage) changeName(n *note, moved bool) (*note, error) {
 	return nil, nil
 }
 
-// splitTemplate parts the Path of a Set's note into the folder and what names the files in it.
+// splitTemplate splits the Path of a Set's note into the folder and the template of the names in it.
 func splitTemplate(escaped string) (folder, template string) {
 	path := unescape(escaped)
 	fixed, _, _ := strings.Cut(path, "{")
@@ -147,10 +147,10 @@ func splitTemplate(escaped string) (folder, template string) {
 	return filepath.Clean(folder), path[len(folder):]
 }
 
-// cutRotated calls cutStray for the other files in its folder that old may have become.
+// cutRotated calls cutFormer for each file in the folder of old that old may have been renamed to.
 func (l *lineage) cutRotated(n *note, old formerFile) error {
 	for _, path := range l.neighbours(old) {
-		if err := l.cutStray(n, old, path); err != nil {
+		if err := l.cutFormer(n, old, path); err != nil {
 			return err
 		}
 	}
@@ -173,9 +173,9 @@ func (l *lineage) neighbours(old formerFile) (paths []string) {
 	return paths
 }
 
-// cutStray cuts the file at path back to the checkpoint, if its tag shows that it is
-// old or was begun after it, and that a crash has left it with nothing but our own bytes there.
-func (l *lineage) cutStray(n *note, old formerFile, path string) error {
+// cutFormer cuts the file at path back to the checkpoint. It does so only if the tag shows that the file is old, or was
+// begun after the checkpoint, and that all the bytes to cut were left by a crash of this lineage.
+func (l *lineage) cutFormer(n *note, old formerFile, path string) error {
 	t, tagged := tagOf(path)
 	if l.replay != frame.ReplayState || !tagged || !t.Unnoted || t.Lineage != n.Lineage || t.Name != nameSum(old.name) {
 		return nil
@@ -204,7 +204,7 @@ func (l *lineage) cutStray(n *note, old formerFile, path string) error {
 	if err := file.Truncate(length); err != nil || length > 0 {
 		return err
 	}
-	// No bytes at all are not a valid archive.
+	// An empty file is not valid compressed data, so it gets an empty member.
 	if p, _ := pack.ByName(unescape(n.Path)); p.Writable() {
 		_, err = file.WriteAt(p.Pack(nil, nil), 0)
 	}

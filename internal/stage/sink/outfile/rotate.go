@@ -20,11 +20,11 @@ import (
 
 const reopenFlags = os.O_RDWR | os.O_APPEND | os.O_CREATE
 
-// createWait is the time that logrotate gets to make the next file itself. It moves aside one that it finds there.
+// createWait is how long logrotate gets to create the next file itself. If it found ours there, it would move it aside.
 const createWait = 100 * time.Millisecond
 
-// keepUp goes on in the file that has the name now, if the open one has been renamed, removed or truncated.
-func (f *File) keepUp() error {
+// followName switches to the file that has the name now, if the open one has been renamed, removed or truncated.
+func (f *File) followName() error {
 	if f.special {
 		return nil
 	}
@@ -47,9 +47,9 @@ func (f *File) keepUp() error {
 	return f.reopen()
 }
 
-// reopen leaves the open file for the one that has its name.
+// reopen closes the open file, and opens the one that now has its name.
 func (f *File) reopen() error {
-	// The next note stands for what is in both.
+	// The next checkpoint also covers the records in the old file, so they must be on disk.
 	if f.dirty {
 		if err := f.file.Sync(); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (f *File) reopen() error {
 	}
 	_ = f.file.Close()
 	f.file = file
-	if f.noting && f.name == "" {
+	if f.takesNotes && f.name == "" {
 		if err := f.lock(); err != nil {
 			return err
 		}
@@ -69,11 +69,11 @@ func (f *File) reopen() error {
 	return f.renew()
 }
 
-// renew takes the open file for a new one, whose present bytes are not to be cut.
+// renew treats the open file as a new one, whose present bytes are never to be cut.
 func (f *File) renew() error {
 	f.written, f.resumed, f.recent, f.tag.Created = false, false, nil, false
 	f.packed = packedState{}
-	if err := f.identify(); err != nil || !f.noting {
+	if err := f.identify(); err != nil || !f.takesNotes {
 		return err
 	}
 	return f.claim()
@@ -88,7 +88,7 @@ func (f *File) checkLength() error {
 	return f.truncated(expected)
 }
 
-// truncated goes on in a file that had this length.
+// truncated recovers after something else has truncated the file, which had this length before.
 func (f *File) truncated(length int64) error {
 	if f.Mend != nil {
 		return fmt.Errorf("%s has been truncated; %s", f.path, mendCure)
@@ -99,7 +99,7 @@ func (f *File) truncated(length int64) error {
 	return f.renew()
 }
 
-// mendCure is for a file of frames, since another cannot be begun in the middle of a stream.
+// mendCure is the advice for a file of frames, since a new file cannot begin in the middle of a stream.
 const mendCure = "a file of frames can be rotated only between two runs"
 
 // checkLinked fails if the open file no longer has any name.
@@ -114,7 +114,7 @@ func (f *File) checkLinked() error {
 	return nil
 }
 
-// isRotated reports whether rotation may have made the file in info of the one at path, after that was written at since.
+// isRotated reports whether info may be a rotated generation of the file at path, last written at since or later.
 func isRotated(info fs.FileInfo, path string, since time.Time) bool {
 	if info.ModTime().Nanosecond() == 0 { // bzip2 keeps only the seconds
 		since = since.Truncate(time.Second)
@@ -126,13 +126,13 @@ func isRotated(info fs.FileInfo, path string, since time.Time) bool {
 // truncates the file. What is written meanwhile is in neither. So a File keeps
 // its last bytes, and writes again those that the copy lacks.
 const (
-	// recentSize is the least that is kept.
+	// recentSize is how many bytes are kept at least.
 	recentSize = 2 << 20
-	// floodSize is a write so large that no buffer would keep up, and that a copy would slow down.
+	// floodSize is the size from which a write is not kept: no buffer would be enough, and the copy would cost time.
 	floodSize = 256 << 10
 )
 
-// remember keeps what has just been written. The files of a Set are too many for that.
+// remember adds what has just been written to f.recent. The files of a Set are too many to do that for.
 func (f *File) remember(p []byte) {
 	if len(p) >= floodSize || f.name != "" || f.special || f.Mend != nil {
 		f.recent = f.recent[:0]
@@ -152,7 +152,7 @@ func (f *File) remember(p []byte) {
 	}
 }
 
-// wholeWrites widens the end that a compressed file of this length has lost, since the rest of a member is of no use alone.
+// wholeWrites extends lost, the end of a compressed file of this length, back to the start of a member.
 func (f *File) wholeWrites(lost []byte, length int64) []byte {
 	i, exact := slices.BinarySearch(f.writes, length-int64(len(lost)))
 	if !exact && i > 0 {
@@ -166,7 +166,7 @@ func (f *File) wholeWrites(lost []byte, length int64) []byte {
 
 // rescue writes again what the file lost when it was truncated from this length, if it has a copy.
 func (f *File) rescue(length int64) error {
-	// A write may have slipped in behind the truncation. Anything else is another's.
+	// A write of ours may have landed just after the truncation. If the file holds anything else, it is left alone.
 	if f.size >= int64(len(f.recent)) {
 		return nil
 	}
@@ -181,7 +181,7 @@ func (f *File) rescue(length int64) error {
 	if len(lost) == 0 {
 		return nil
 	}
-	head := f.head
+	head := f.headerRow
 	if f.packs() {
 		lost, head = f.wholeWrites(lost, length), f.packing.Pack(nil, head)
 	}
@@ -191,10 +191,10 @@ func (f *File) rescue(length int64) error {
 	if err := f.cut(0); err != nil {
 		return err
 	}
-	if _, err := f.file.Write(lost); err != nil || !f.noting {
+	if _, err := f.file.Write(lost); err != nil || !f.takesNotes {
 		return err
 	}
-	return f.file.Sync() // a stored checkpoint may stand for it already
+	return f.file.Sync() // a stored checkpoint may cover these records already
 }
 
 // missingFromCopy returns the end of f.recent that the fullest copy of the file lacks.
@@ -202,7 +202,7 @@ func (f *File) missingFromCopy(length int64) (lost []byte) {
 	dir := filepath.Dir(f.path)
 	entries, _ := os.ReadDir(dir)
 	copied := false
-	// A copy may be compressed at any moment. It sorts before what is made of it, which is whole once it has gone.
+	// A copy may be compressed at any moment. Its name sorts before the result's, which is whole once the copy is gone.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err != nil || !isRotated(info, f.path, f.info.ModTime()) {
 			continue
@@ -215,7 +215,8 @@ func (f *File) missingFromCopy(length int64) (lost []byte) {
 	return lost
 }
 
-// readFrom returns up to limit of the file's bytes that the copy at path holds, from an offset on.
+// readFrom reads up to limit bytes from offset on in the copy at path. It undoes a compression that rotation has added,
+// and fails if the copy ends before offset.
 func (f *File) readFrom(path string, offset, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -86,7 +86,7 @@ func TestWhatIsWrittenBetweenACopyAndTheTruncationIsKept(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				f := New(filepath.Join(t.TempDir(), "out"), Options{})
 				must(t, f.Restore(h, nil))
-				must(t, f.SetHead([]byte("n\n")))
+				must(t, f.SetHeaderRow([]byte("n\n")))
 				put(t, f, "1\n")
 				intrude(t, f.path+".1", "n\n1\n")
 				put(t, f, "2\n")

@@ -18,8 +18,8 @@ import (
 	"shellstreaming/internal/sys/pack"
 )
 
-// Family says which files a Set may hold.
-type Family struct {
+// Pattern says which files a Set may hold.
+type Pattern struct {
 	// Folder holds them all.
 	Folder string
 	// Template tells them from the files of other sets, and Glob matches their names within Folder.
@@ -29,12 +29,12 @@ type Family struct {
 // Set is any number of files under one folder, of which only some are open at a time. It is a stream.Keeper.
 type Set struct {
 	lineage
-	family  Family
+	pattern Pattern
 	root    *os.Root
-	folder  fs.FileInfo // that root stands for
-	guard   *File       // stands in for all the files in the lock
+	folder  fs.FileInfo // identifies the folder that root has open
+	guard   *File       // is locked in place of all the files
 	files   map[string]*File
-	aliases map[string]*File // further names of those files
+	aliases map[string]*File // other names that lead to those files
 	byInode map[uint64]*File
 	opened  []*File
 	maxOpen int
@@ -46,40 +46,40 @@ type NameError struct{ error }
 func (e NameError) Unwrap() error { return e.error }
 
 // NewSet returns a set with no files.
-func NewSet(family Family, o Options) *Set {
+func NewSet(pattern Pattern, o Options) *Set {
 	const spare, most = 32, 4096
 	limit := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	packing, _ := pack.ByName(family.Template)
+	packing, _ := pack.ByName(pattern.Template)
 	return &Set{
-		lineage: lineage{Options: o, glob: escape(family.Glob), packing: packing}, family: family, maxOpen: max(1, int(min(limit.Cur, most))-spare),
+		lineage: lineage{Options: o, glob: escape(pattern.Glob), packing: packing}, pattern: pattern, maxOpen: max(1, int(min(limit.Cur, most))-spare),
 		files: map[string]*File{}, aliases: map[string]*File{}, byInode: map[uint64]*File{},
 	}
 }
 
 // Restore implements stream.Keeper. It makes the folder.
 func (s *Set) Restore(h *frame.Header, from io.Reader) error {
-	n, err := s.begin(h, filepath.Join(s.family.Folder, s.family.Template), from)
+	n, err := s.begin(h, filepath.Join(s.pattern.Folder, s.pattern.Template), from)
 	if err != nil {
 		return err
 	}
-	if err := s.openRoot(); err != nil || !s.noting {
+	if err := s.openRoot(); err != nil || !s.takesNotes {
 		return err
 	}
-	if n != nil && n.Path != s.subject {
+	if n != nil && n.Path != s.notePath {
 		n, err = s.changeName(n, s.wasMoved(n))
 		if err != nil {
 			return err
 		}
 	}
-	if err := s.lock(); err != nil || !s.noting || n == nil {
+	if err := s.lock(); err != nil || !s.takesNotes || n == nil {
 		return err
 	}
 	for escaped, was := range n.Files {
 		name := unescape(escaped)
 		// Old files get archived while a pipeline runs on.
 		if _, err := s.root.Stat(name); errors.Is(err, fs.ErrNotExist) {
-			if err := s.cutRotated(n, formerFile{path: filepath.Join(s.family.Folder, name), name: name, noted: was}); err != nil {
+			if err := s.cutRotated(n, formerFile{path: filepath.Join(s.pattern.Folder, name), name: name, noted: was}); err != nil {
 				return err
 			}
 		} else if _, err := s.add(name, func(f *File) error { return f.resume(n, was) }); err != nil {
@@ -91,13 +91,13 @@ func (s *Set) Restore(h *frame.Header, from io.Reader) error {
 
 // openRoot makes s.root the folder that has the name now, and makes that if there is none.
 func (s *Set) openRoot() error {
-	if now, err := os.Stat(s.family.Folder); err == nil && os.SameFile(now, s.folder) {
+	if now, err := os.Stat(s.pattern.Folder); err == nil && os.SameFile(now, s.folder) {
 		return nil
 	}
-	if err := os.MkdirAll(s.family.Folder, 0o777); err != nil {
+	if err := os.MkdirAll(s.pattern.Folder, 0o777); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(s.family.Folder)
+	root, err := os.OpenRoot(s.pattern.Folder)
 	if err != nil {
 		return err
 	}
@@ -112,20 +112,20 @@ func (s *Set) openRoot() error {
 // wasMoved reports whether the files of n, which were in another folder, are now in this one.
 func (s *Set) wasMoved(n *note) bool {
 	_, was := splitTemplate(n.Path)
-	if _, now := splitTemplate(s.subject); now != was {
+	if _, now := splitTemplate(s.notePath); now != was {
 		return false
 	}
 	for escaped := range n.Files {
-		if t, ok := tagOf(filepath.Join(s.family.Folder, unescape(escaped))); ok {
+		if t, ok := tagOf(filepath.Join(s.pattern.Folder, unescape(escaped))); ok {
 			return t.Lineage == n.Lineage
 		}
 	}
 	return false
 }
 
-// member returns a file of the set that is not yet open.
-func (s *Set) member(name string) *File {
-	f := s.newFile(filepath.Join(s.family.Folder, name), name)
+// newFileIn returns a file of the set that is not yet open.
+func (s *Set) newFileIn(name string) *File {
+	f := s.newFile(filepath.Join(s.pattern.Folder, name), name)
 	f.openName = func(flag int) (*os.File, error) {
 		if err := s.openRoot(); err != nil {
 			return nil, err
@@ -143,11 +143,11 @@ func (s *Set) lock() error {
 	if err != nil {
 		return err
 	}
-	s.guard = s.newFile(filepath.Join(dir, fmt.Sprintf("files-%016x.lock", xxhash.Sum64String(s.subject))), "")
+	s.guard = s.newFile(filepath.Join(dir, fmt.Sprintf("files-%016x.lock", xxhash.Sum64String(s.notePath))), "")
 	if err := s.guard.open(); err != nil {
 		return err
 	}
-	if err := s.guard.lock(); err != nil || !s.noting {
+	if err := s.guard.lock(); err != nil || !s.takesNotes {
 		return err
 	}
 	return s.guard.claim()
@@ -155,7 +155,7 @@ func (s *Set) lock() error {
 
 // undoNewFiles takes back what went into files that were first opened after the checkpoint.
 func (s *Set) undoNewFiles() error {
-	names, err := fs.Glob(s.root.FS(), s.family.Glob)
+	names, err := fs.Glob(s.root.FS(), s.pattern.Glob)
 	if err != nil {
 		return err
 	}
@@ -163,9 +163,9 @@ func (s *Set) undoNewFiles() error {
 		if s.files[name] != nil {
 			continue
 		}
-		f := s.member(name)
+		f := s.newFileIn(name)
 		if t, ok := tagOf(f.path); ok && t.Lineage == s.id && t.Seq >= s.seq && t.Name == nameSum(name) {
-			if err := errors.Join(s.undo(f, t), f.shut()); err != nil {
+			if err := errors.Join(s.undo(f, t), f.closeFile()); err != nil {
 				return err
 			}
 		}
@@ -178,7 +178,7 @@ func (s *Set) undo(f *File, t tag) error {
 		return err
 	}
 	if t.Mixed || !t.ownsAll(f.file, f.size) {
-		return f.misfit("has been written to by something else")
+		return f.changedByOthers("has been written to by something else")
 	}
 	if t.Created {
 		f.remove()
@@ -187,16 +187,16 @@ func (s *Set) undo(f *File, t tag) error {
 	if err := f.cut(t.Base); err != nil {
 		return err
 	}
-	if err := f.seal(); err != nil {
+	if err := f.addEmptyMember(); err != nil {
 		return err
 	}
 	// With no lineage, it is again a file that others may change.
 	f.tag = tag{Version: tagVersion}
-	return f.announce(nil)
+	return f.writeTag(nil)
 }
 
-// Open returns the named file, which is good until the next call. The first time,
-// it is replaced unless Append or Replay is set. The error may be a NameError.
+// Open returns the named file, which stays open until the next call. The first call for a name empties the file, unless
+// Append or the header's Replay is set. The error may be a NameError.
 func (s *Set) Open(name string) (*File, error) {
 	f := cmp.Or(s.files[name], s.aliases[name])
 	if f == nil {
@@ -220,10 +220,10 @@ func (s *Set) Open(name string) (*File, error) {
 		return nil, s.explain(err)
 	}
 	s.opened = append(s.opened, f)
-	return f, f.keepUp()
+	return f, f.followName()
 }
 
-// sameAs returns the file that name also leads to: by a link, or where the case of letters does not count.
+// sameAs returns the known file that name also leads to, by a link or because the file system ignores case, or nil.
 func (s *Set) sameAs(name string) *File {
 	info, err := s.root.Stat(name)
 	if err != nil {
@@ -233,7 +233,7 @@ func (s *Set) sameAs(name string) *File {
 	if f == nil {
 		return nil
 	}
-	// The number of a file that was removed is used again.
+	// The inode of a file that was removed may have been used again.
 	if known, err := s.root.Stat(f.name); err != nil || !os.SameFile(info, known) {
 		return nil
 	}
@@ -251,7 +251,7 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 	if err := s.makeRoom(); err != nil {
 		return nil, err
 	}
-	f := s.member(name)
+	f := s.newFileIn(name)
 	if err := f.open(); err != nil {
 		return nil, s.explain(err)
 	}
@@ -259,7 +259,7 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 		s.opened, s.byInode[inodeOf(f.info)] = append(s.opened, f), f
 	}
 	s.files[name] = f
-	if !s.noting || f.special {
+	if !s.takesNotes || f.special {
 		return f, nil
 	}
 	if err := resume(f); err != nil {
@@ -268,9 +268,9 @@ func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 	return f, f.claim()
 }
 
-// explain tells a fault of one name from a fault of the disk.
+// explain adds the folder to err, and makes it a NameError if the fault is in one name and not in the disk.
 func (s *Set) explain(err error) error {
-	err = fmt.Errorf("in %s: %w", s.family.Folder, err)
+	err = fmt.Errorf("in %s: %w", s.pattern.Folder, err)
 	// A link that leads out of the folder gives an error with no number.
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
@@ -280,7 +280,7 @@ func (s *Set) explain(err error) error {
 	return err
 }
 
-// makeRoom closes a file if too many are open. A random one does well even where values come in turn.
+// makeRoom closes a file if too many are open. It picks at random: the oldest is the worst choice if names come in turn.
 func (s *Set) makeRoom() error {
 	if len(s.opened) < s.maxOpen {
 		return nil
@@ -288,12 +288,12 @@ func (s *Set) makeRoom() error {
 	i, last := rand.IntN(len(s.opened)), len(s.opened)-1
 	f := s.opened[i]
 	s.opened[i], s.opened = s.opened[last], s.opened[:last]
-	return f.shut()
+	return f.closeFile()
 }
 
 // Note implements stream.Keeper. It syncs the files.
 func (s *Set) Note(w io.Writer) (holds bool, err error) {
-	if !s.noting {
+	if !s.takesNotes {
 		return false, nil
 	}
 	var dirty []*File
@@ -303,7 +303,7 @@ func (s *Set) Note(w io.Writer) (holds bool, err error) {
 			if _, err := s.Open(name); err != nil {
 				return false, err
 			}
-			if err := f.settle(); err != nil {
+			if err := f.updateExtent(); err != nil {
 				return false, err
 			}
 			dirty, f.dirty = append(dirty, f), false
@@ -339,7 +339,7 @@ func (s *Set) sync(files []*File) error {
 		}
 	}
 	for dir := range folders {
-		syncFolder(filepath.Join(s.family.Folder, dir))
+		syncFolder(filepath.Join(s.pattern.Folder, dir))
 	}
 	return nil
 }
@@ -348,22 +348,22 @@ func (s *Set) sync(files []*File) error {
 func (s *Set) Close() error {
 	var errs []error
 	for name, f := range s.files {
-		if !f.wantsSeal() {
+		if !f.needsEmptyMember() {
 			continue
 		}
 		_, err := s.Open(name)
 		if err == nil {
-			err = f.seal()
+			err = f.addEmptyMember()
 		}
 		errs = append(errs, err)
 	}
 	for _, f := range s.files {
-		errs = append(errs, f.shut())
+		errs = append(errs, f.closeFile())
 	}
 	errs = append(errs, s.closeTurns())
 	s.opened = nil
 	if s.guard != nil {
-		errs = append(errs, s.guard.shut())
+		errs = append(errs, s.guard.closeFile())
 	}
 	if s.root != nil {
 		errs = append(errs, s.root.Close())

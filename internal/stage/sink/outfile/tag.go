@@ -24,9 +24,9 @@ const (
 // enough to lie in an inode.
 type tag struct {
 	Version uint8
-	// Created says that the lineage made the file; Mixed, that Base has moved past bytes of another's.
+	// Created says that the lineage made the file. Mixed says that Base has been moved past another writer's bytes.
 	Created, Mixed bool
-	// Unnoted says that the file was not closed behind a note of all that it holds.
+	// Unnoted says that the file may hold more than its last note says: it is still open, or its run crashed.
 	Unnoted bool
 	// Name is a hash of the file's name in its Set: a renamed file is not the lineage's to cut.
 	Name    uint32
@@ -35,7 +35,7 @@ type tag struct {
 	Seq uint32
 	// Run is the run that holds the lock.
 	Run uint32
-	// The lineage wrote from Base to From, and then set out to write Pending bytes that start with Head.
+	// The lineage wrote the bytes from Base to From, and then began a write of Pending bytes that start with Head.
 	Base, From int64
 	Pending    uint32
 	Head       [8]byte
@@ -48,8 +48,8 @@ func sidecarOf(path string) string {
 	return dir + "." + name + sidecarSuffix
 }
 
-// announce tags the file with the write that comes next.
-func (f *File) announce(p []byte) error {
+// writeTag stores the tag, with p as the write that comes next. p is nil if none does.
+func (f *File) writeTag(p []byte) error {
 	f.tag.From, f.tag.Pending, f.tag.Head = f.size, uint32(len(p)), [8]byte{}
 	copy(f.tag.Head[:], p)
 	data, err := binary.Append(nil, binary.LittleEndian, &f.tag)
@@ -110,14 +110,14 @@ func (f *File) remove() {
 	_ = os.Remove(sidecarOf(f.path))
 }
 
-// claim makes what the file holds now the least that it can be cut back to.
+// claim tags the file as the lineage's. Unless the file was resumed, what it holds now will never be cut.
 func (f *File) claim() error {
 	if t, ok := tagOf(f.path); ok && f.resumed && t.Lineage == f.id && t.Base <= f.size {
-		// The note just used stays the stored one until the next checkpoint has returned.
+		// The old tag must stay: until the next checkpoint is stored, a restart would use the same note again.
 		f.tag = t
 	} else {
 		f.tag = tag{Version: tagVersion, Created: f.tag.Created, Lineage: f.id, Base: f.size, Seq: f.seq, Name: nameSum(f.name)}
 	}
-	f.tag.Run, f.tag.Unnoted, f.dirty, f.backAt = f.run, true, true, f.size
-	return f.announce(nil)
+	f.tag.Run, f.tag.Unnoted, f.dirty, f.writtenBack = f.run, true, true, f.size
+	return f.writeTag(nil)
 }

@@ -13,24 +13,24 @@ import (
 	"shellstreaming/internal/sys/pack"
 )
 
-// Position is how far a text has been dealt with. It is stored in state files, so its keys never change.
+// Position is how far a text has been read and used. It is stored in state files, so its keys never change.
 type Position struct {
-	// Input and Name stay the same when the text moves to another file. Path is where it is.
+	// Input and Name stay the same when the text moves to another file. Path is where the text is now.
 	Input uint64 `json:"input"`
 	Name  string `json:"name"`
 	Path  string `json:"path"`
 	// Target is where symbolic links led when the file was last found by a name. They may lead elsewhere next time.
 	Target string `json:"target,omitempty"`
 	Stamp
-	Print
+	Fingerprint
 	// Drained says that the file, as its Stamp shows it, has no more text.
 	Drained bool `json:"drained,omitempty"`
 	// Gone says that the file was not to be found. The position is kept so that a late copy is not read again.
 	Gone bool `json:"gone,omitempty"`
 
-	// The rest is set by the reader. Line is the number of the next line, or 0 if that is not known.
+	// The caller sets the remaining fields. Line is the number of the next line, or 0 if that is not known.
 	Line int64 `json:"line"`
-	// Format is what it has learnt from the start of the text, such as a table's columns.
+	// Format is what the caller has learnt from the start of the text, such as a table's columns.
 	Format json.RawMessage `json:"format,omitempty"`
 	// Open says that the last record was taken without its end.
 	Open bool `json:"open,omitempty"`
@@ -39,31 +39,32 @@ type Position struct {
 // File is a text that is being read.
 type File struct {
 	Position
-	// Superseded says of a file that has ended that another File reads again all that was not passed to Use.
+	// Superseded says that this File has ended, and that another will give again all that was not passed to Use.
 	Superseded bool
 	// Quiet is how long the file had gone unchanged at the last Poll.
 	Quiet time.Duration
 
 	set    *Set
-	order  int // of its pattern
+	order  int // the index of its name or glob in Config.Names
 	device uint64
 	file   *os.File
 	text   *text
-	used   edges // of the text up to the position, once some has been read
+	used   edges // describes the text up to the position, once some has been read
 	ahead  int64 // bytes that were read but not used
-	// ending is the last bytes of a file of which nothing has been read: its turn may be long in coming.
-	ending   []byte
-	atEnd    bool
-	packed   bool
-	spoilt   bool  // a read has found other content
-	cutShort error // why a packed file is not whole
+	// lastBytes ends a file that is still unread. It shows whether the file is truncated while it waits its turn.
+	lastBytes   []byte
+	atEnd       bool
+	packed      bool
+	overwritten bool  // a read has found other content
+	cutShort    error // why a packed file is not whole
 
-	// changed is when it was last written or renamed, and quiet how long ago that was at the last look.
+	// changed is when the file was last written or renamed.
 	opened, changed time.Time
-	// touched asks for a look; news says that Poll has yet to return it.
-	touched, news      bool
-	departed, unlinked bool
-	watch              int
+	// written says that the watcher has seen a write. news says that Poll must return the file.
+	written, news bool
+	// unmatched says that no name or glob matches the file any more, and unlinked that it has been deleted.
+	unmatched, unlinked bool
+	watch               int // its inotify watch
 }
 
 // Read reads on, as far as the file went at the last Poll; then it returns io.EOF.
@@ -78,7 +79,7 @@ func (f *File) Read(p []byte) (int, error) {
 	}
 	switch {
 	case errors.Is(err, ErrChanged) && f.set.Follow:
-		f.spoilt, f.set.rescan = true, true
+		f.overwritten, f.set.rescan = true, true
 		return n, io.EOF
 	case errors.Is(err, io.ErrUnexpectedEOF) && f.set.Follow:
 		f.cutShort, err = err, io.EOF
@@ -87,7 +88,7 @@ func (f *File) Read(p []byte) (int, error) {
 	default:
 		return n, err
 	}
-	// What a file is, packed or plain, is open until it has given some text.
+	// A packed text cannot go on after its end, and a file that has given no text may yet turn out to be packed.
 	f.atEnd = true
 	if f.packed || f.untouched() || !f.set.Follow {
 		f.text = nil
@@ -100,17 +101,17 @@ func (f *File) Read(p []byte) (int, error) {
 
 func (f *File) untouched() bool { return f.Offset+f.ahead == 0 }
 
-// slight reports whether one line at most has been read. That is too little to
-// show that the file was not copied, truncated and begun again in the same way.
-func (f *File) slight() bool { return f.Line <= 2 && f.Offset+f.ahead < edgeSize }
+// barelyRead reports whether one line at most has been read. That is too little to show that the file has not since been
+// copied, truncated and begun again with the same line.
+func (f *File) barelyRead() bool { return f.Line <= 2 && f.Offset+f.ahead < edgeSize }
 
-// folderChanged reports whether a copy can have been made since the last look.
+// folderChanged reports whether the folder has changed since the last look, so that it may hold a new copy of f.
 func (f *File) folderChanged() bool {
 	folder, err := statPath(filepath.Dir(f.Name))
 	return err != nil || folder.Modified >= f.changed.Add(f.Quiet-timeSlack).UnixNano()
 }
 
-// open makes f.text go on behind what has been read.
+// open sets f.text, if it is nil, to a reader of the text that follows what has been read.
 func (f *File) open() (err error) {
 	if f.text != nil {
 		return nil
@@ -122,13 +123,13 @@ func (f *File) open() (err error) {
 		}
 	}
 	if f.untouched() {
-		if err := (&raw{file: f.file, at: f.Size, last: f.ending}).check(); err != nil {
+		if err := (&raw{file: f.file, at: f.Size, last: f.lastBytes}).check(); err != nil {
 			return err
 		}
 	}
 	t, err := f.set.openText(f.file, f.Size)
 	if _, refused := errors.AsType[*pack.NotText](err); refused && f.set.Follow {
-		// It was too short to tell when it was found. A scan judges it anew, and its first bytes are no record.
+		// The file was too short to recognise when it was found. A scan judges it anew; its first bytes are no record.
 		f.Superseded = f.Offset == 0
 		return ErrChanged
 	} else if err != nil {
@@ -140,16 +141,16 @@ func (f *File) open() (err error) {
 	}
 	if n, err := io.CopyN(io.Discard, t, f.ahead); err != nil && !isEnd(err) {
 		return err
-	} else if used.fingerprint() != f.Print || n < f.ahead {
+	} else if used.fingerprint() != f.Fingerprint || n < f.ahead {
 		return ErrChanged
 	}
 	f.text, f.used, f.packed = t, used, t.packed
 	return nil
 }
 
-// openFile opens path if it still names that file.
+// openFile opens path. It returns ErrChanged if path no longer names the file that key identifies.
 func openFile(path string, key fileKey) (*os.File, status, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a FIFO
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // never wait for a FIFO
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, status{}, ErrChanged
 	} else if err != nil {
@@ -178,7 +179,7 @@ func (f *File) close() {
 func (f *File) Use(text []byte) {
 	f.used.add(text)
 	f.ahead -= int64(len(text))
-	f.Print = f.used.fingerprint()
+	f.Fingerprint = f.used.fingerprint()
 }
 
 // Left is how many bytes of the file, as it is on disk, are yet to be read.
@@ -194,9 +195,9 @@ func (f *File) Left() int64 {
 	return max(0, f.Size-f.Offset)
 }
 
-// Finished reports whether all has been read and no more is to be expected, so that half a line will stay so.
+// Finished reports whether f has been read to its end and will not grow, so that half a line will never be completed.
 func (f *File) Finished() bool {
-	rotated := f.departed || f.Path != f.Name
+	rotated := f.unmatched || f.Path != f.Name
 	return f.atEnd && f.cutShort == nil && (f.packed || rotated && f.Quiet >= grace)
 }
 
@@ -219,25 +220,25 @@ func (f *File) SkipToEnd(delimiter []byte) error {
 	}
 	f.used, err = t.measure(end)
 	if err == nil {
-		f.Print, f.text, f.packed, f.ahead, f.atEnd = f.used.fingerprint(), t, t.packed, 0, false
+		f.Fingerprint, f.text, f.packed, f.ahead, f.atEnd = f.used.fingerprint(), t, t.packed, 0, false
 	}
 	return err
 }
 
 // look brings f up to date with st. It returns ErrChanged if the file no longer holds what was read.
 func (f *File) look(st status, now time.Time) error {
-	f.touched, f.unlinked = false, st.unlinked
-	if f.spoilt {
+	f.written, f.unlinked = false, st.unlinked
+	if f.overwritten {
 		return ErrChanged
 	}
 	// A packed file is unpacked from its start each time that it has grown.
 	if st.Stamp != f.Stamp && (!f.packed || now.Sub(f.changed) >= time.Second) {
-		if f.slight() && f.folderChanged() {
-			f.set.hunt(f)
+		if f.barelyRead() && f.folderChanged() {
+			f.set.startSearch(f)
 		}
 		before := f.Stamp
 		f.Stamp = st.Stamp
-		// What a short file is may show only now.
+		// Only now may a short file have enough bytes to show that it is packed, or is no text.
 		if f.packed || before.Size < pack.HeadSize {
 			f.text = nil
 		}
@@ -247,23 +248,23 @@ func (f *File) look(st status, now time.Time) error {
 		}
 		f.changed, f.atEnd, f.news = now, false, true
 	}
-	if f.Quiet < grace { // its reader has things to do as it goes quiet
+	if f.Quiet < grace { // the caller acts when a file goes quiet
 		f.news = true
 	}
 	f.Quiet = now.Sub(f.changed)
 	return nil
 }
 
-func (f *File) noteEnding() {
-	f.ending = make([]byte, min(f.Size, edgeSize))
-	_, _ = f.file.ReadAt(f.ending, f.Size-int64(len(f.ending))) // after an error it matches nothing
+func (f *File) rememberLastBytes() {
+	f.lastBytes = make([]byte, min(f.Size, edgeSize))
+	_, _ = f.file.ReadAt(f.lastBytes, f.Size-int64(len(f.lastBytes))) // after an error it matches nothing
 }
 
 // check returns ErrChanged if the file no longer holds what was read.
 func (f *File) check() error {
 	if f.untouched() {
 		f.text = nil
-		f.noteEnding()
+		f.rememberLastBytes()
 		return nil
 	}
 	if err := f.open(); err != nil {
@@ -273,7 +274,7 @@ func (f *File) check() error {
 	return f.text.raw.check()
 }
 
-// Peek returns the text from the position on, and leaves f as it is. If that is the file's own bytes, it is also an io.ReaderAt.
+// Peek returns the text from the position on, and leaves f as it is. For a plain file the result is an io.ReaderAt.
 func (f *File) Peek() (io.Reader, error) {
 	if err := f.open(); err != nil {
 		return nil, err

@@ -21,37 +21,37 @@ func (sc *scan) match() {
 	sc.each(sc.sameFile)
 	for _, o := range sc.orphans {
 		if sc.first && !o.Gone {
-			sc.hunt(o)
+			sc.startSearch(o)
 		}
 	}
-	sc.addRelatives(hunt.folders)
+	sc.addRelatives(search.folders)
 	sc.findHeirs()
 	sc.each(sc.replacement)
-	known := len(sc.cands)
-	sc.addStowed()
-	if len(sc.cands) > known {
+	known := len(sc.candidates)
+	sc.searchSubfolders()
+	if len(sc.candidates) > known {
 		sc.findHeirs()
 	}
-	// An original must be known before its copy can be.
-	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
+	// An original must be known before its copy can be recognised, and it has the shorter path.
+	slices.SortStableFunc(sc.candidates, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.path, b.path))
 	})
 	sc.each(sc.newText)
 }
 
 func (sc *scan) findHeirs() {
-	sc.passOverCopies()
-	// Of two that hold the same text, the plain one is complete, and the older is the first copy.
-	slices.SortStableFunc(sc.cands, func(a, b *candidate) int {
+	sc.skipKnownCopies()
+	// Of two files with the same text, the plain one is surely complete, and the older one is the first copy.
+	slices.SortStableFunc(sc.candidates, func(a, b *candidate) int {
 		return cmp.Or(compareBool(a.packed(), b.packed()), cmp.Compare(a.Modified, b.Modified))
 	})
 	sc.each(sc.sameFile)
-	sc.each(sc.relative)
+	sc.each(sc.rotatedFile)
 }
 
 func (sc *scan) each(try func(*candidate) error) {
-	for _, c := range sc.cands {
-		if c.settled || sc.err != nil {
+	for _, c := range sc.candidates {
+		if c.decided || sc.err != nil {
 			continue
 		}
 		if err := try(c); err != nil {
@@ -62,7 +62,7 @@ func (sc *scan) each(try func(*candidate) error) {
 
 func (c *candidate) packed() bool { return rotation.UnpackedName(c.path) != c.path }
 
-// descendsFrom reports whether rotation may have given the file at path the name of c.
+// descendsFrom reports whether c has a name that rotation may have given to the file at path.
 func (c *candidate) descendsFrom(path string) bool {
 	if len(c.ancestors) == 0 || path == "" {
 		return false
@@ -72,19 +72,19 @@ func (c *candidate) descendsFrom(path string) bool {
 	return slices.Contains(c.ancestors, name) || c.packed() && rotation.Family(name) == c.ancestors[0]
 }
 
-// sameFile takes c if it is the very file of a position.
+// sameFile makes c the heir to an orphan that has the same inode, if c still holds the orphan's text.
 func (sc *scan) sameFile(c *candidate) error {
 	for _, o := range sc.orphans {
 		if o.Identity != c.Identity || o.Offset == 0 && o.ahead > 0 {
 			continue
 		}
-		if c.Stamp != o.Stamp || !c.packed() { // unpacking is spared where nothing has changed
+		if c.Stamp != o.Stamp || !c.packed() { // an unchanged file need not be unpacked
 			if holds, err := sc.holds(c, o); !holds {
 				return err
 			}
 		}
-		if c.Stamp != o.Stamp && o.slight() && !o.Gone {
-			sc.hunt(o)
+		if c.Stamp != o.Stamp && o.barelyRead() && !o.Gone {
+			sc.startSearch(o)
 		}
 		sc.inherit(c, o, o.Position)
 		break
@@ -92,21 +92,21 @@ func (sc *scan) sameFile(c *candidate) error {
 	return nil
 }
 
-// relative takes c if rotation made it of a file that we know.
-func (sc *scan) relative(c *candidate) error {
-	if err := sc.passOverCopy(c); c.settled || err != nil || len(c.ancestors) == 0 {
+// rotatedFile handles a c that rotation has made of a known file: it skips a copy, and admits an orphan's heir.
+func (sc *scan) rotatedFile(c *candidate) error {
+	if err := sc.skipCopy(c); c.decided || err != nil || len(c.ancestors) == 0 {
 		return err
 	}
-	var kin []*File
+	var relatives []*File
 	for _, o := range sc.orphans {
 		related := c.descendsFrom(o.Name) || c.descendsFrom(o.Path) || c.descendsFrom(o.Target)
 		if related && (o.Offset > 0 || o.Size > 0 && compareTimes(c.Modified, o.Modified) >= 0) {
-			kin = append(kin, o)
+			relatives = append(relatives, o)
 		}
 	}
-	// The longest first: a position just behind a header row fits every generation.
-	slices.SortStableFunc(kin, func(a, b *File) int { return cmp.Compare(b.Offset, a.Offset) })
-	for _, o := range kin {
+	// The furthest position goes first, since one just behind a header row fits every generation.
+	slices.SortStableFunc(relatives, func(a, b *File) int { return cmp.Compare(b.Offset, a.Offset) })
+	for _, o := range relatives {
 		if holds, err := sc.holds(c, o); err != nil {
 			return err
 		} else if holds {
@@ -114,8 +114,8 @@ func (sc *scan) relative(c *candidate) error {
 			return nil
 		}
 	}
-	// What is written between a copy and the truncation is in no file, but may have been read.
-	for _, o := range kin {
+	// A copy may be shorter than the position: lines written between the copy and the truncation may have been read.
+	for _, o := range relatives {
 		if !c.startsLike(o) {
 			continue
 		}
@@ -129,7 +129,7 @@ func (sc *scan) relative(c *candidate) error {
 		}
 		if !o.Gone && all.size > 0 && all.size < o.Offset {
 			p := o.Position
-			p.Print, p.Drained = all.fingerprint(), false
+			p.Fingerprint, p.Drained = all.fingerprint(), false
 			sc.inherit(c, o, p)
 			break
 		}
@@ -137,9 +137,9 @@ func (sc *scan) relative(c *candidate) error {
 	return nil
 }
 
-// passOverCopy settles c if it holds nothing but the start of a file that is being read.
-func (sc *scan) passOverCopy(c *candidate) error {
-	if len(c.ancestors) == 0 || sc.virgin {
+// skipCopy ignores c if it holds nothing but the start of a file that is being read.
+func (sc *scan) skipCopy(c *candidate) error {
+	if len(c.ancestors) == 0 || sc.firstEver {
 		return nil
 	}
 	for _, f := range sc.held {
@@ -151,9 +151,9 @@ func (sc *scan) passOverCopy(c *candidate) error {
 			sc.ignore(c)
 			return nil
 		}
-		// It may have been truncated since it was looked at, and then c may be its heir.
+		// f may have been truncated since the last look at it, and then c may be its heir.
 		if f.text != nil && errors.Is(f.text.raw.check(), ErrChanged) {
-			f.spoilt, err = true, ErrChanged
+			f.overwritten, err = true, ErrChanged
 		}
 		if err != nil {
 			return err
@@ -162,18 +162,18 @@ func (sc *scan) passOverCopy(c *candidate) error {
 	return nil
 }
 
-// ignore passes over c until it changes, or a file is lost.
+// ignore skips c until it changes, or until a position loses its file.
 func (sc *scan) ignore(c *candidate) {
-	sc.ignored[c.key()], c.settled = ignoredFile{c.Stamp, true}, true
+	sc.ignored[c.key()], c.decided = ignoredFile{c.Stamp, true}, true
 }
 
 func (sc *scan) isCopy(c *candidate, f *File) (bool, error) {
-	// The heads are compared first, since that takes no unpacking to speak of.
+	// The first bytes are compared first, since that takes hardly any unpacking.
 	head, err := sc.headOf(c)
 	if err != nil {
 		return false, err
 	}
-	// A short text that is older than its supposed original is rather an earlier generation with the same lines.
+	// A short text that is older than its supposed original is more likely an earlier generation with the same lines.
 	if f.untouched() && head.size > 0 && head.size < edgeSize && c.Modified < f.Modified {
 		return false, nil
 	}
@@ -187,16 +187,16 @@ func (sc *scan) isCopy(c *candidate, f *File) (bool, error) {
 	return sc.fileHolds(f, all.fingerprint())
 }
 
-// replacement takes c if it has the name and the text of an earlier file, as
-// when an editor or rsync has written that anew. One line is no proof of that.
+// replacement makes c the heir to an earlier file if it has the same path and the same text, as when an editor or rsync
+// has written the file anew. One line in common is no proof of that.
 func (sc *scan) replacement(c *candidate) error {
 	for _, f := range sc.files {
-		// A program that has just started again may well write the same few lines.
+		// More proof is needed here, since a program that has just started again may write the same few lines.
 		if f.unlinked && f.file != nil && f.Path == c.path && f.Offset >= edgeSize && f.Line != 2 {
 			if holds, err := sc.holds(c, f); err != nil {
 				return err
 			} else if holds {
-				sc.lose(f)
+				sc.orphan(f)
 			}
 		}
 	}
@@ -212,19 +212,19 @@ func (sc *scan) replacement(c *candidate) error {
 	return nil
 }
 
-// newText takes c to be read from its start, if it is wanted.
+// newText admits c to be read from its start, if it is wanted or is a generation that came and went unseen.
 func (sc *scan) newText(c *candidate) error {
 	p := Position{Input: sc.nextInput, Name: c.name, Line: 1}
 	if !c.wanted {
-		i := slices.IndexFunc(c.hunts, func(h hunt) bool { return sc.cameLater(c, h) && sc.isGeneration(c, h) })
+		i := slices.IndexFunc(c.searches, func(h search) bool { return sc.cameLater(c, h) && sc.isGeneration(c, h) })
 		if i < 0 {
 			return nil
 		}
-		if h := c.hunts[i]; h.at != h.name {
+		if h := c.searches[i]; h.at != h.name {
 			p.Target = h.at
 		}
 	}
-	if err := sc.passOverCopy(c); c.settled || err != nil {
+	if err := sc.skipCopy(c); c.decided || err != nil {
 		return err
 	}
 	head, err := sc.headOf(c)
@@ -239,7 +239,7 @@ func (sc *scan) newText(c *candidate) error {
 	return nil
 }
 
-// inherit makes c go on at p, for the orphan o.
+// inherit makes c the heir to the orphan o, to be read from position p.
 func (sc *scan) inherit(c *candidate, o *File, p Position) {
 	if sc.admit(c, p) == nil {
 		return
@@ -260,10 +260,10 @@ func (sc *scan) holds(c *candidate, f *File) (bool, error) {
 		return false, nil
 	}
 	e, err := sc.measure(c, f.Offset)
-	return err == nil && e.fingerprint() == f.Print, err
+	return err == nil && e.fingerprint() == f.Fingerprint, err
 }
 
-// startsLike reports whether the heads of c, which has been read, and of f agree as far as both go.
+// startsLike reports whether the first bytes of c and of f agree as far as both go. Call headOf(c) first.
 func (c *candidate) startsLike(f *File) bool {
 	head := c.head.head
 	if n := min(f.Offset, edgeSize); int64(len(head)) >= n {
@@ -293,7 +293,7 @@ func (sc *scan) measure(c *candidate, limit int64) (edges, error) {
 }
 
 // fileHolds reports whether the file of f, as it is now, starts with the text that p stands for.
-func (sc *scan) fileHolds(f *File, p Print) (bool, error) {
+func (sc *scan) fileHolds(f *File, p Fingerprint) (bool, error) {
 	var e edges
 	var err error
 	if f.file != nil {

@@ -9,13 +9,13 @@ import (
 	"shellstreaming/internal/sys/rotation"
 )
 
-// sortFresh puts the files that the scan has added in the order of their names.
-// The generations of one log go together, oldest first, however a shell's glob has listed them.
-func (sc *scan) sortFresh() {
-	logs := knownLogs(slices.Concat(sc.fresh, sc.files, sc.orphans))
-	logOf := make(map[*File]string, len(sc.fresh))
+// sortAdded puts the files that the scan has added in the order of their names. The generations of one log go together,
+// oldest first, however a shell's glob has listed them.
+func (sc *scan) sortAdded() {
+	logs := knownLogs(slices.Concat(sc.added, sc.files, sc.orphans))
+	logOf := make(map[*File]string, len(sc.added))
 	first := map[string]int{}
-	for _, f := range sc.fresh {
+	for _, f := range sc.added {
 		log := logs.find(f)
 		logOf[f] = log
 		if order, found := first[log]; !found || f.order < order {
@@ -29,7 +29,7 @@ func (sc *scan) sortFresh() {
 		// Numbered files with no log, such as part.1 and part.2, stay as they were named.
 		return f.order
 	}
-	slices.SortStableFunc(sc.fresh, func(a, b *File) int {
+	slices.SortStableFunc(sc.added, func(a, b *File) int {
 		if c := cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(logOf[a], logOf[b])); c != 0 {
 			return c
 		}
@@ -37,11 +37,11 @@ func (sc *scan) sortFresh() {
 	})
 }
 
-// logs are the paths under which text has been seen, and of which other files may so be generations.
+// logs holds the paths under which text has been seen. Other files may be generations of those.
 type logs struct {
-	// moved says of each whether its text has been seen to go on under another name.
+	// moved has each path, and says whether its text has been seen to go on under another name.
 	moved map[string]bool
-	// byBase holds them by their last part; "" stands for several.
+	// byBase maps a base name to its path, or to "" if several paths have that base name.
 	byBase map[string]string
 }
 
@@ -70,7 +70,7 @@ func knownLogs(files []*File) logs {
 // find returns the path that f has in common with the other generations of its log.
 func (l logs) find(f *File) string {
 	path := f.Path
-	if f.departed {
+	if f.unmatched {
 		path = f.Name
 	}
 	dir, base := filepath.Split(path)
@@ -95,7 +95,7 @@ func (l logs) find(f *File) string {
 
 // compareAge orders two generations of the log at path, oldest first.
 func compareAge(path string, a, b *File) int {
-	current := func(f *File) bool { return !f.departed && f.Path == path }
+	current := func(f *File) bool { return !f.unmatched && f.Path == path }
 	return cmp.Or(
 		compareBool(current(a), current(b)),
 		compareBool(a.Offset == 0, b.Offset == 0), // what has been begun is finished first

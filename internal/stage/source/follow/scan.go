@@ -15,27 +15,27 @@ import (
 	"shellstreaming/internal/sys/rotation"
 )
 
-// candidate is a file that the Set does not hold.
+// candidate is a file that a scan has found and the Set does not hold yet.
 type candidate struct {
 	status
-	// name is what it is to be called if it is a new text.
+	// name becomes its Position.Name if it turns out to be a new text.
 	path, name string
 	order      int
-	// wanted says that it is to be read even if it is the heir to no position.
+	// wanted says that a name or glob matches it, so that it is read even if it is the heir to no position.
 	wanted bool
-	// stray says that no pattern matches it.
-	stray     bool
+	// unmatched says that only a search has found it.
+	unmatched bool
 	ancestors []string
-	// hunts are those that have found it.
-	hunts   []hunt
-	settled bool
-	head    *edges
+	// searches are those that have found it. decided says that the scan is done with it.
+	searches []search
+	decided  bool
+	head     *edges
 }
 
 // ignoredFile is a file that is not to be read as it is, such as a copy.
 type ignoredFile struct {
 	Stamp
-	// judged is false while it is still changing.
+	// judged is false while the file is still changing. Once it stops, a scan looks at its content again.
 	judged bool
 }
 
@@ -43,34 +43,34 @@ type ignoredFile struct {
 type scan struct {
 	*Set
 	now time.Time
-	// first is the first of this run, and virgin the first of any: no file can be a copy then.
-	first, virgin bool
-	held          map[fileKey]*File
-	// fresh are the files that it has added.
-	fresh []*File
-	cands []*candidate
-	seen  map[fileKey]*candidate
+	// first is set for the first scan of this run, and firstEver if no run came before: no file is a copy then.
+	first, firstEver bool
+	held             map[fileKey]*File
+	// added are the files that this scan has admitted.
+	added      []*File
+	candidates []*candidate
+	seen       map[fileKey]*candidate
 	// missing are the names that stand for no file.
 	missing []string
-	// again says that a file changed under it, so that its list may be out of date.
+	// again says that a file changed during the scan, so that the list of candidates may be out of date.
 	again bool
-	// stirred says the same of a folder, in which anything may have changed.
-	stirred bool
-	err     error
+	// folderChanged says that a folder changed while a search listed it.
+	folderChanged bool
+	err           error
 }
 
 func (s *Set) scan(now time.Time) error {
 	sc := &scan{Set: s, now: now, first: s.scanned.IsZero()}
-	sc.virgin = sc.first && s.nextInput == 0
-	// A rotation is many steps, and soon over.
+	sc.firstEver = sc.first && s.nextInput == 0
+	// A rotation takes several steps, but is soon over, so a scan that runs into one tries again.
 	const tries = 8
-	for try := 0; sc.err == nil && try < tries && (try == 0 || sc.again || sc.stirred); try++ {
+	for try := 0; sc.err == nil && try < tries && (try == 0 || sc.again || sc.folderChanged); try++ {
 		if try > 0 {
 			time.Sleep(time.Duration(try*try) * time.Millisecond)
 			clear(s.ignored) // the original of a copy may be what has gone
-			s.doubtTrees()
+			s.markTreesStale()
 		}
-		sc.again, sc.stirred, sc.cands, sc.missing = false, false, nil, nil
+		sc.again, sc.folderChanged, sc.candidates, sc.missing = false, false, nil, nil
 		sc.seen = map[fileKey]*candidate{}
 		sc.list()
 		sc.match()
@@ -82,18 +82,18 @@ func (s *Set) scan(now time.Time) error {
 	if sc.err == nil && sc.first {
 		sc.err = sc.reportMissing()
 	}
-	s.scanned, s.tended, s.rescan, s.hunts = time.Now(), now, sc.again, nil
+	s.scanned, s.looked, s.rescan, s.searches = time.Now(), now, sc.again, nil
 	s.costs = [2]time.Duration{s.costs[1], s.scanned.Sub(now)}
 	return sc.err
 }
 
-// reportMissing deals with the names that have no file. A log that was rotated has none until it is next written.
+// reportMissing warns of, or fails on, the names that have no file. It allows for a log that has just been rotated.
 func (sc *scan) reportMissing() error {
 	for _, name := range sc.missing {
 		switch {
 		case sc.Follow:
 			sc.warnOnce(name, "no such file yet; waiting for it")
-		case sc.virgin || !sc.hasGenerations(name):
+		case sc.firstEver || !sc.hasGenerations(name):
 			return fmt.Errorf("%s: %w", name, syscall.ENOENT)
 		}
 	}
@@ -109,7 +109,7 @@ func (sc *scan) hasGenerations(path string) bool {
 // list brings the files that the Set holds up to date, and makes candidates of the others.
 func (sc *scan) list() {
 	sc.held = make(map[fileKey]*File, len(sc.files))
-	for _, f := range slices.Concat(sc.files, sc.fresh) {
+	for _, f := range slices.Concat(sc.files, sc.added) {
 		if f.file != nil || !sc.Follow {
 			sc.held[fileKey{f.device, f.Identity}] = f
 		}
@@ -133,7 +133,7 @@ func (sc *scan) list() {
 			sc.missing = append(sc.missing, name)
 		}
 		if since, awaited := sc.awaited[name]; awaited {
-			sc.hunts = append(sc.hunts, hunt{name: name, at: name, order: order, since: since})
+			sc.searches = append(sc.searches, search{name: name, at: name, order: order, since: since})
 		} else if !some && !glob.HasWildcard(name) {
 			sc.awaited[name] = sc.now.UnixNano()
 		}
@@ -146,10 +146,10 @@ func (sc *scan) list() {
 			sc.update(f, found[f])
 		}
 	}
-	// Until the successor of a rotated file has been seen, it too may be rotated unseen.
+	// While no new file has the name of a rotated one, the search goes on: a new file may come and be rotated unseen.
 	vacant := map[string]*File{}
 	for _, f := range sc.files {
-		if last := vacant[f.Name]; f.departed && (last == nil || f.Modified > last.Modified) {
+		if last := vacant[f.Name]; f.unmatched && (last == nil || f.Modified > last.Modified) {
 			vacant[f.Name] = f
 		}
 	}
@@ -157,21 +157,21 @@ func (sc *scan) list() {
 		delete(vacant, f.Path)
 	}
 	for _, f := range vacant {
-		sc.hunts = append(sc.hunts, f.hunts()...)
+		sc.searches = append(sc.searches, f.searches()...)
 	}
 }
 
-// update brings f up to date with c, which is nil if no pattern matches it any more.
+// update brings f up to date with c, its file as the scan found it. c is nil if no name or glob matches f any more.
 func (sc *scan) update(f *File, c *candidate) {
 	if c == nil {
-		if !f.departed {
-			f.departed, f.changed, f.Quiet = true, sc.now, 0
-			sc.hunt(f)
+		if !f.unmatched {
+			f.unmatched, f.changed, f.Quiet = true, sc.now, 0
+			sc.startSearch(f)
 		}
 		sc.err = sc.lookAtOpen(f, sc.now)
 		return
 	}
-	f.departed = false
+	f.unmatched = false
 	if c.path != f.Path {
 		f.Path, f.changed, f.Quiet = c.path, sc.now, 0
 	}
@@ -194,28 +194,28 @@ func (sc *scan) stat(path string) *candidate {
 	return &candidate{status: st, path: path, name: path}
 }
 
-// add makes c a candidate, unless its file is one already. It returns the one that counts.
+// add makes c a candidate, unless its file is one already under another path. It returns that file's candidate.
 func (sc *scan) add(c *candidate) *candidate {
 	if first := sc.seen[c.key()]; first != nil {
 		return first
 	}
 	sc.seen[c.key()] = c
 	c.ancestors, _ = rotation.Ancestors(filepath.Base(c.path))
-	sc.cands = append(sc.cands, c)
+	sc.candidates = append(sc.candidates, c)
 	return c
 }
 
-// passOverCopies settles the candidates that were found to be copies. One that has changed
-// is judged again when it has stopped growing; all are when a file has been lost.
-func (sc *scan) passOverCopies() {
-	for _, c := range sc.cands {
+// skipKnownCopies skips the candidates that an earlier scan found to be copies. A copy that has changed is judged again
+// when it has stopped growing. All are judged again when a position has lost its file.
+func (sc *scan) skipKnownCopies() {
+	for _, c := range sc.candidates {
 		if was, ignored := sc.ignored[c.key()]; ignored && (was.judged || was.Stamp != c.Stamp) {
-			sc.ignored[c.key()], c.settled = ignoredFile{c.Stamp, was.judged && was.Stamp == c.Stamp}, true
+			sc.ignored[c.key()], c.decided = ignoredFile{c.Stamp, was.judged && was.Stamp == c.Stamp}, true
 		}
 	}
 }
 
-// fail deals with an error in reading c.
+// fail handles an error in reading c: the scan tries again, fails, or skips c with a warning.
 func (sc *scan) fail(c *candidate, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -224,13 +224,13 @@ func (sc *scan) fail(c *candidate, err error) {
 	if refused {
 		refusal.Path = c.path
 	}
-	c.settled = true
+	c.decided = true
 	switch {
 	case errors.Is(err, ErrChanged):
 		sc.again = true
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 		sc.err = fmt.Errorf("%s: %w; each followed file is kept open, so raise ulimit -n", c.path, err)
-	case !c.stray && (!sc.Follow || refused && c.path == sc.Names[c.order]):
+	case !c.unmatched && (!sc.Follow || refused && c.path == sc.Names[c.order]):
 		sc.err = cmp.Or(sc.err, fmt.Errorf("%s: %w", c.path, err))
 	case refused: // An archive that a glob comes upon must not stop the logs beside it.
 		sc.warnOnce(c.path, fmt.Sprintf("passed over, since %v", err))
@@ -240,20 +240,20 @@ func (sc *scan) fail(c *candidate, err error) {
 	}
 }
 
-// admit starts to read c at p. It returns nil if it cannot.
+// admit adds c to the Set, to be read from position p. It returns nil if c cannot be opened.
 func (sc *scan) admit(c *candidate, p Position) *File {
 	file, st, err := openFile(c.path, c.key())
 	if err != nil {
 		sc.fail(c, err)
 		return nil
 	}
-	f := &File{Position: p, set: sc.Set, order: c.order, device: st.device, file: file, opened: sc.now, departed: c.stray, news: true}
+	f := &File{Position: p, set: sc.Set, order: c.order, device: st.device, file: file, opened: sc.now, unmatched: c.unmatched, news: true}
 	var magic [pack.MaxMagic]byte
 	n, _ := file.ReadAt(magic[:], 0)
 	f.packed, _ = pack.Sniff(magic[:n])
 	f.atEnd = p.Drained && p.Stamp == st.Stamp
 	f.Path, f.Stamp, f.Gone = c.path, st.Stamp, false
-	if !c.stray {
+	if !c.unmatched {
 		f.Target, _ = filepath.EvalSymlinks(c.path) // it gives "" with an error
 		if f.Target == c.path {
 			f.Target = ""
@@ -265,16 +265,16 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	}
 	f.Quiet = sc.now.Sub(f.changed)
 	if f.untouched() {
-		f.noteEnding()
+		f.rememberLastBytes()
 	}
-	c.settled = true
+	c.decided = true
 	if sc.Follow {
 		sc.watcher.watchFile(f)
-		f.touched = true // it may have grown before the watch began
+		f.written = true // it may have grown before the watch began
 	} else {
 		f.close()
 	}
-	sc.held[st.key()], sc.fresh = f, append(sc.fresh, f)
+	sc.held[st.key()], sc.added = f, append(sc.added, f)
 	delete(sc.ignored, st.key())
 	return f
 }
@@ -284,18 +284,18 @@ func (sc *scan) finish() {
 	if sc.Follow {
 		sc.files = slices.DeleteFunc(sc.files, func(f *File) bool { return f.file == nil })
 	}
-	if len(sc.fresh) > 0 {
-		// A file that has given next to nothing may be younger than those that were just found.
+	if len(sc.added) > 0 {
+		// A file that has barely been read may be younger than those that were just found, so it is sorted with them.
 		var started []*File
 		for _, f := range sc.files {
-			if f.slight() {
-				sc.fresh = append(sc.fresh, f)
+			if f.barelyRead() {
+				sc.added = append(sc.added, f)
 			} else {
 				started = append(started, f)
 			}
 		}
-		sc.sortFresh()
-		sc.files = append(started, sc.fresh...)
+		sc.sortAdded()
+		sc.files = append(started, sc.added...)
 	}
 	for _, o := range sc.orphans {
 		if !o.Gone && sc.err == nil {
@@ -312,13 +312,13 @@ func (sc *scan) finish() {
 }
 
 func (sc *scan) giveUp(o *File) {
-	// The inode of a file that is only out of sight may still bring it back.
+	// The identity is kept, in case the file is only out of sight, unless a new file has taken it over.
 	o.Gone = true
-	if slices.ContainsFunc(sc.fresh, func(f *File) bool { return f.Identity == o.Identity }) {
+	if slices.ContainsFunc(sc.added, func(f *File) bool { return f.Identity == o.Identity }) {
 		o.Identity = Identity{}
 	}
-	// That an old generation is deleted in the end is no news.
-	replaced := slices.ContainsFunc(sc.fresh, func(f *File) bool { return f.Path == o.Path })
+	// Only the loss of the live log deserves a warning. Old generations are all deleted in the end.
+	replaced := slices.ContainsFunc(sc.added, func(f *File) bool { return f.Path == o.Path })
 	if replaced && !o.untouched() && o.Path == o.Name && rotation.UnpackedName(o.Path) == o.Path {
 		sc.Log.Warn(fmt.Sprintf("%s was truncated or replaced after byte %d, and no copy of it is to be found; reading the new one from its start",
 			o.Path, o.Offset+o.ahead))

@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	// grace is how long a rotated or deleted file must be quiet before half a line is taken to be all.
+	// grace is how long a rotated or deleted file must be quiet before half a line at its end counts as a record.
 	grace = 5 * time.Second
-	// patience is how long a quiet file is kept open after it has moved out of the patterns' sight.
-	patience = 10 * time.Minute
-	// tending is how often a file is looked at until it has been quiet for the grace.
-	tending = 250 * time.Millisecond
+	// keepOpen is how long a quiet file stays open after it has been renamed so that no name or glob matches it.
+	keepOpen = 10 * time.Minute
+	// lookInterval is how often a file is looked at, until it has been quiet for the time of grace.
+	lookInterval = 250 * time.Millisecond
 	// timeSlack allows for the compressors and file systems that keep only the whole seconds of a time.
 	timeSlack = 2 * time.Second
 
-	// The time between two scans is restFactor times what one takes, within bounds.
-	restFactor                     = 300
-	minRest, maxRest, maxRestBlind = 50 * time.Millisecond, 2 * time.Second, 500 * time.Millisecond
+	// The gap between two scans is gapFactor times what a scan takes. Its upper bound is lower without a watcher.
+	gapFactor                       = 300
+	minGap, maxGap, maxGapUnwatched = 50 * time.Millisecond, 2 * time.Second, 500 * time.Millisecond
 )
 
 // Config says which files a Set holds, and how to read them.
@@ -48,21 +48,21 @@ type Set struct {
 	Config
 	// files are in the order to read them in: a rotated file is before its successor.
 	files []*File
-	// orphans have lost their files, oldest first. ended are those that Poll has yet to tell of.
+	// orphans have lost their files, oldest first. ended are the new orphans, which Poll has yet to return.
 	orphans, ended []*File
 	nextInput      uint64
 
 	// awaited holds the names that have no file, and since when.
-	awaited map[string]int64
-	hunts   []hunt
-	ignored map[fileKey]ignoredFile
-	warned  map[string]bool
-	watcher *watcher
-	trees   map[string]*tree // by their globs
+	awaited  map[string]int64
+	searches []search // for the next scan
+	ignored  map[fileKey]ignoredFile
+	warned   map[string]bool
+	watcher  *watcher
+	trees    map[string]*tree // the results of globs with **, by glob
 
-	rescan          bool
-	scanned, tended time.Time
-	costs           [2]time.Duration // of the last scans
+	rescan          bool             // a name has changed, so the next scan comes early
+	scanned, looked time.Time        // when the last scan ended, and the last round of looks at open files began
+	costs           [2]time.Duration // how long the last two scans took
 }
 
 // Snapshot is all that a Set needs to go on in a later run.
@@ -126,33 +126,33 @@ func (s *Set) Snapshot() Snapshot {
 	return snap
 }
 
-// Wake gets a value when there is cause to Poll before it is Due. It may be nil.
+// Wake returns a channel that gets a value when a change makes it worthwhile to Poll before Due. It may be nil.
 func (s *Set) Wake() <-chan struct{} { return s.watcher.wake() }
 
 // Due returns when to Poll again.
 func (s *Set) Due() time.Time {
 	due := s.scanDue()
-	tend := s.tended.Add(tending)
+	lookAgain := s.looked.Add(lookInterval)
 	for _, f := range s.files {
-		if f.touched {
-			return s.tended
+		if f.written {
+			return s.looked
 		}
-		if f.Quiet < grace && tend.Before(due) {
-			due = tend
+		if f.Quiet < grace && lookAgain.Before(due) {
+			due = lookAgain
 		}
 	}
 	return due
 }
 
 func (s *Set) scanDue() time.Time {
-	cost := min(s.costs[0], s.costs[1]) // one may have been held up
+	cost := min(s.costs[0], s.costs[1]) // either scan may have been held up by chance
 	switch {
 	case s.rescan:
-		return s.scanned.Add(min(2*cost, minRest))
-	case s.watcher.blind():
-		return s.scanned.Add(min(max(restFactor*cost, minRest), maxRestBlind))
+		return s.scanned.Add(min(2*cost, minGap))
+	case s.watcher.missesChanges():
+		return s.scanned.Add(min(max(gapFactor*cost, minGap), maxGapUnwatched))
 	}
-	return s.scanned.Add(min(max(restFactor*cost, minRest), maxRest))
+	return s.scanned.Add(min(max(gapFactor*cost, minGap), maxGap))
 }
 
 // Poll looks for changes. It returns the files that have ended, and then, in
@@ -161,23 +161,23 @@ func (s *Set) Poll() (ended, news []*File, err error) {
 	now := time.Now()
 	if s.watcher.collect() {
 		s.rescan = true
-		s.doubtTrees()
+		s.markTreesStale()
 	}
 	scan := !now.Before(s.scanDue())
 	if !scan {
-		tend := now.Sub(s.tended) >= tending
-		if tend {
-			s.tended = now
+		lookAgain := now.Sub(s.looked) >= lookInterval
+		if lookAgain {
+			s.looked = now
 		}
 		for _, f := range s.files {
-			if f.touched || tend && f.Quiet < grace {
+			if f.written || lookAgain && f.Quiet < grace {
 				if err := s.lookAtOpen(f, now); err != nil {
 					return nil, nil, err
 				}
 			}
 		}
-		// A scan cannot wait while a position has no file, or one may have been missed.
-		scan = len(s.hunts) > 0
+		// A search cannot wait for the next scan, or a rotated file might be gone by then.
+		scan = len(s.searches) > 0
 	}
 	if scan {
 		if err := s.scan(now); err != nil {
@@ -201,29 +201,29 @@ func (s *Set) lookAtOpen(f *File, now time.Time) error {
 	return s.look(f, st, now)
 }
 
-// look brings f up to date, and ends it if its time has come.
+// look brings f up to date. It makes an orphan of f if f was truncated, or is out of sight and long idle.
 func (s *Set) look(f *File, st status, now time.Time) error {
 	switch err := f.look(st, now); {
 	case errors.Is(err, ErrChanged):
-		s.lose(f)
+		s.orphan(f)
 		return nil
 	case err != nil:
 		return fmt.Errorf("%s: %w", f.Path, err)
 	case f.cutShort != nil && f.atEnd && f.Quiet >= grace:
 		s.warnOnce(f.Path, fmt.Sprintf("%v; waiting for the rest", f.cutShort))
 	}
-	if idle := min(f.Quiet, now.Sub(f.opened)); f.departed && f.atEnd && (f.unlinked && idle >= grace || idle >= patience) {
+	if idle := min(f.Quiet, now.Sub(f.opened)); f.unmatched && f.atEnd && (f.unlinked && idle >= grace || idle >= keepOpen) {
 		f.Gone = true
-		s.lose(f)
+		s.orphan(f)
 	}
 	return nil
 }
 
-// lose parts a position from its file. The next scan looks for its heir, and drops f from s.files.
-func (s *Set) lose(f *File) {
+// orphan closes the file of f. The next scan looks for an heir to its position, and drops f from s.files.
+func (s *Set) orphan(f *File) {
 	f.close()
 	s.orphans, s.ended, s.rescan = append(s.orphans, f), append(s.ended, f), true
-	s.hunt(f)
+	s.startSearch(f)
 }
 
 func (s *Set) warnOnce(path, msg string) {

@@ -206,8 +206,8 @@ func TestEachLineOnceAndInOrderThroughAnyRotation(t *testing.T) {
 				write(half)
 				half = ""
 				for g := generations; g > 0; g-- {
-					ending := map[bool]string{true: ".gz"}[packs > 0 && g >= packs]
-					w.rename(fmt.Sprint("app.log.", g, ending), fmt.Sprint("app.log.", g+1, ending))
+					lastBytes := map[bool]string{true: ".gz"}[packs > 0 && g >= packs]
+					w.rename(fmt.Sprint("app.log.", g, lastBytes), fmt.Sprint("app.log.", g+1, lastBytes))
 					between()
 				}
 				generations++

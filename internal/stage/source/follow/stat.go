@@ -8,18 +8,18 @@ import (
 // Identity tells one file from another on a disk.
 type Identity struct {
 	Inode uint64 `json:"inode"`
-	// Born tells apart the files that have had one inode, where the file system keeps it.
+	// Born is the time of creation, if the file system keeps it. It tells apart files that have had the same inode.
 	Born int64 `json:"born,omitempty"`
 }
 
-// Stamp is what a look at a file from outside shows. Times are Unix nanoseconds.
+// Stamp is what stat(2) shows of a file. Times are Unix nanoseconds.
 type Stamp struct {
 	Identity
 	Size     int64 `json:"size"`
 	Modified int64 `json:"modified"`
 }
 
-// status is a Stamp with what holds only until the next boot.
+// status is a Stamp with the facts that are not stored, since they hold only until the next boot.
 type status struct {
 	Stamp
 	device            uint64
@@ -33,7 +33,7 @@ type fileKey struct {
 
 func (s status) key() fileKey { return fileKey{s.device, s.Identity} }
 
-// statusOf is what every system tells of a file.
+// statusOf converts the results of a portable stat, which has no time of creation.
 func statusOf(info fs.FileInfo, err error) (status, error) {
 	if err != nil {
 		return status{}, err

@@ -29,7 +29,7 @@ var ErrChanged = errors.New("it was truncated or replaced while it was read")
 type edges struct {
 	size       int64
 	head, tail []byte
-	// cutShort says that it ends where the packed data breaks off.
+	// cutShort says that the text ends where its packed data breaks off.
 	cutShort bool
 }
 
@@ -44,7 +44,7 @@ func keepLast(last, p []byte) []byte {
 	return append(slices.Delete(last, 0, max(0, len(last)+len(p)-edgeSize)), p...)
 }
 
-// raw reads a file up to a limit, and fails rather than go on in other content.
+// raw reads a file up to a limit. It returns ErrChanged if the bytes that it has just read are no longer there.
 type raw struct {
 	file      *os.File
 	at, limit int64
@@ -56,7 +56,7 @@ func (r *raw) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.file.ReadAt(p[:min(int64(len(p)), r.limit-r.at)], r.at)
-	// Checked afterwards, so that no truncation can slip in between.
+	// The check comes after the read, so that no truncation can slip in between the two.
 	if err == nil || errors.Is(err, io.EOF) {
 		err = cmp.Or(r.check(), err)
 	}
@@ -89,7 +89,7 @@ type text struct {
 	base int64
 }
 
-// openText starts on the first size bytes of file.
+// openText returns the text in the first size bytes of file.
 func (c *Config) openText(file *os.File, size int64) (*text, error) {
 	unmarked, err := charset.Lookup(c.Encoding)
 	if err != nil {
@@ -149,7 +149,8 @@ func (c *Config) openBytes(file *os.File, size int64) (*text, error) {
 	return t, nil
 }
 
-// skipHole passes the NUL bytes that a writer leaves when it goes on at its old offset in a truncated file.
+// skipHole skips the NUL bytes that a writer leaves when it goes on at its old offset in a truncated file. Fewer than
+// least are left alone, unless begun says that a part of the hole has been skipped by a seek.
 func skipHole(in *bufio.Reader, least int, begun bool) error {
 	if head, err := in.Peek(least); !begun && (len(head) < least || len(bytes.TrimLeft(head, "\x00")) > 0) {
 		return err
@@ -169,7 +170,7 @@ func skipHole(in *bufio.Reader, least int, begun bool) error {
 // isEnd reports whether err only says that there is no more yet.
 func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
 
-// measure reads a new text up to limit or to its end, and returns the edges of that.
+// measure reads a text from its start to limit or to its end, and returns the edges. It seeks where it can.
 func (t *text) measure(limit int64) (edges, error) {
 	var e edges
 	buf := make([]byte, edgeSize)
@@ -220,7 +221,7 @@ func (d *growingDecoder) Read(p []byte) (int, error) {
 	return d.out.Read(p)
 }
 
-// lastDelimiter returns where in a new text its last delimiter ends, or 0.
+// lastDelimiter returns the offset just after the last delimiter in a text that has just been opened, or 0.
 func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
 	buf := make([]byte, 64<<10+len(delimiter))
 	for reach := int64(len(buf)); ; reach = min(reach, math.MaxInt64/16) * 16 {
@@ -247,17 +248,17 @@ func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
 	}
 }
 
-// Print identifies the start of a text.
-type Print struct {
-	// Offset is its length. Head and Tail are the xxhash64 of its first and last 1024 bytes.
+// Fingerprint identifies the first part of a text, up to some offset.
+type Fingerprint struct {
+	// Offset is the part's length. Head and Tail are the xxhash64 of its first and last 1024 bytes.
 	Offset int64  `json:"offset"`
 	Head   uint64 `json:"head,string"`
 	Tail   uint64 `json:"tail,string"`
 }
 
-func (e *edges) fingerprint() Print {
+func (e *edges) fingerprint() Fingerprint {
 	if e.size == 0 {
-		return Print{}
+		return Fingerprint{}
 	}
-	return Print{Offset: e.size, Head: xxhash.Sum64(e.head), Tail: xxhash.Sum64(e.tail)}
+	return Fingerprint{Offset: e.size, Head: xxhash.Sum64(e.head), Tail: xxhash.Sum64(e.tail)}
 }

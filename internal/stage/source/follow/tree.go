@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	// A tree is walked again after idleWalkFactor times what a walk takes, in case a change went untold.
+	// A tree is walked again after idleWalkFactor times what a walk takes, in case the watcher has missed a change.
 	idleWalkFactor = 100
-	// Changes bring a walk forward, but over any walkSpan they may fill only one part in busyWalkFactor.
+	// Changes bring a walk forward, but walks may take only 1/busyWalkFactor of any walkSpan.
 	busyWalkFactor = 20
 	walkSpan       = time.Minute
 )
 
-// tree is what a glob with ** was last found to match. It may take seconds to walk, so most scans do without.
+// tree caches the matches of a glob with **. A walk may take seconds, so most scans use the last one's result.
 type tree struct {
 	paths []string
 	// stale says that names may have changed since the last walk.
 	stale bool
-	// A walk is due at idleUntil; and if the tree is stale, at spentUntil.
+	// The next walk is due at idleUntil or, if the tree is stale, already at spentUntil.
 	idleUntil, spentUntil time.Time
 }
 
@@ -40,8 +40,7 @@ func (t *tree) walked(paths []string, began, ended time.Time) {
 	t.idleUntil, t.spentUntil = ended.Add(idleWalkFactor*cost), t.spentUntil.Add(busyWalkFactor*cost)
 }
 
-// doubtTrees notes that names may have changed.
-func (s *Set) doubtTrees() {
+func (s *Set) markTreesStale() {
 	for _, t := range s.trees {
 		t.stale = true
 	}

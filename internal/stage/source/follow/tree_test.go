@@ -11,7 +11,7 @@ func TestALargeTreeIsSeldomWalked(t *testing.T) {
 		var tr tree
 		var spent time.Duration
 		start := time.Unix(1e9, 0)
-		for now := start; now.Sub(start) < span; now = now.Add(minRest) {
+		for now := start; now.Sub(start) < span; now = now.Add(minGap) {
 			tr.stale = busy
 			if tr.due(now) {
 				tr.walked(nil, now, now.Add(cost))

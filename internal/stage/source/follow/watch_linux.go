@@ -14,19 +14,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// watcher tells which files are worth a look, so that a thousand need not be
-// polled twenty times a second. It may miss anything. A nil watcher tells of nothing.
+// watcher uses inotify to tell which files are worth a look, so that a thousand need not be polled twenty times a second.
+// It may miss any change. A nil watcher reports nothing.
 type watcher struct {
 	fd     int
 	events *os.File
 	ready  chan struct{}
 	done   sync.WaitGroup
-	// lacking says that a watch was refused.
-	lacking bool
-	files   map[int]*File
+	// incomplete says that the system has refused a watch.
+	incomplete bool
+	files      map[int]*File
 
 	mu      sync.Mutex
-	dirs    map[int][]string // the names or globs that matter in each
+	dirs    map[int][]string // for each folder's watch, the names or globs that matter in it
 	touched map[int]bool
 	renamed bool
 }
@@ -58,18 +58,18 @@ func (w *watcher) wake() <-chan struct{} {
 	return w.ready
 }
 
-func (w *watcher) blind() bool { return w == nil || w.lacking }
+func (w *watcher) missesChanges() bool { return w == nil || w.incomplete }
 
 func (w *watcher) add(path string, mask uint32) (int, bool) {
 	if w == nil {
 		return 0, false
 	}
 	watch, err := unix.InotifyAddWatch(w.fd, path, mask)
-	w.lacking = w.lacking || errors.Is(err, unix.ENOSPC)
+	w.incomplete = w.incomplete || errors.Is(err, unix.ENOSPC)
 	return watch, err == nil
 }
 
-// watchDir tells of new names in dir that match pattern. One that ends in a slash matches only folders.
+// watchDir watches dir for new names that match pattern. It is a glob.Watch.
 func (w *watcher) watchDir(dir, pattern string) {
 	if watch, ok := w.add(dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR); ok {
 		w.mu.Lock()
@@ -84,7 +84,7 @@ func (w *watcher) watchFile(f *File) {
 	if watch, ok := w.add("/proc/self/fd/"+strconv.Itoa(int(f.file.Fd())), unix.IN_MODIFY|unix.IN_MOVE_SELF); ok {
 		f.watch, w.files[watch] = watch, f
 	} else if w != nil {
-		w.lacking = true
+		w.incomplete = true
 	}
 }
 
@@ -95,7 +95,7 @@ func (w *watcher) forget(f *File) {
 	}
 }
 
-// collect marks the files that were written to, and reports whether any name has changed.
+// collect sets written in the files that were written to, and reports whether any name has changed.
 func (w *watcher) collect() (renamed bool) {
 	if w == nil {
 		return false
@@ -104,7 +104,7 @@ func (w *watcher) collect() (renamed bool) {
 	defer w.mu.Unlock()
 	for watch := range w.touched {
 		if f := w.files[watch]; f != nil {
-			f.touched = true
+			f.written = true
 		}
 	}
 	clear(w.touched)
@@ -119,7 +119,7 @@ func (w *watcher) listen() {
 		if err != nil {
 			return
 		}
-		if w.note(buf[:n]) {
+		if w.handle(buf[:n]) {
 			select {
 			case w.ready <- struct{}{}:
 			default:
@@ -128,8 +128,8 @@ func (w *watcher) listen() {
 	}
 }
 
-// note takes a run of events, and reports whether any matters.
-func (w *watcher) note(events []byte) bool {
+// handle records some inotify events, and reports whether anything now waits for collect.
+func (w *watcher) handle(events []byte) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for order := binary.NativeEndian; len(events) >= unix.SizeofInotifyEvent; {
