@@ -7,9 +7,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/spf13/pflag"
+	"shellstreaming/internal/sys/posix"
 
-	"shellstreaming/internal/stream"
+	"github.com/spf13/pflag"
 )
 
 func (t *Tool) help(c Command) string {
@@ -52,7 +52,7 @@ func (t *Tool) optionList() string {
 
 func show(text string) error {
 	if _, err := os.Stdout.WriteString(text); err != nil {
-		return stream.WriteError(err)
+		return posix.WriteError(err)
 	}
 	return errShown
 }

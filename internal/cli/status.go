@@ -60,7 +60,7 @@ func (t *Tool) finish(err error) int {
 }
 
 func (t *Tool) judge(err error) int {
-	if errors.Is(err, stream.ErrReaderGone) {
+	if errors.Is(err, posix.ErrReaderGone) {
 		return statusReaderGone
 	}
 	if errors.Is(err, stream.ErrInterrupted) {

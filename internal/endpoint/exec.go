@@ -66,7 +66,7 @@ func (c *child) wait(s *stream.Stage, alive *os.File) error {
 	status := posix.Status(exit.Sys().(syscall.WaitStatus))
 	switch syscall.Signal(status - posix.Signalled) {
 	case syscall.SIGPIPE:
-		return stream.ErrReaderGone
+		return posix.ErrReaderGone
 	case syscall.SIGINT, syscall.SIGTERM:
 		// A signal to the whole group kills the shell, while the tools under it finish their work.
 		select {
@@ -115,7 +115,7 @@ func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error)
 	}
 	// The pipeline's status adds nothing where its stream has told of the same trouble.
 	told := end.Status == frame.Failed || end.Interrupted() || err == nil && (e.opener.Stage.Unsaved.Load() > 0 || end.Flawed())
-	if c.err != nil && !told && !errors.Is(c.err, stream.ErrReaderGone) && (err == nil || errors.Is(err, frame.ErrEmpty)) {
+	if c.err != nil && !told && !errors.Is(c.err, posix.ErrReaderGone) && (err == nil || errors.Is(err, frame.ErrEmpty)) {
 		return end, c.err
 	}
 	return end, err
@@ -149,7 +149,7 @@ func (o *Opener) startOutput(script string) (stream.Sink, error) {
 	go func() {
 		<-c.done
 		if c.err != nil {
-			o.Stage.Fail(stream.ErrReaderGone)
+			o.Stage.Fail(posix.ErrReaderGone)
 		}
 	}()
 	return &execSink{o.pipeTo(w), c, o.Stage}, nil

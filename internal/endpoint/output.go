@@ -70,7 +70,7 @@ func watchReader(s *stream.Stage, fd int32) {
 			continue
 		}
 		if fds[0].Revents&unix.POLLERR != 0 {
-			s.Fail(stream.ErrReaderGone)
+			s.Fail(posix.ErrReaderGone)
 		}
 		return
 	}
@@ -141,7 +141,7 @@ func (o mainOutput) End(e frame.End) error {
 		switch err := <-o.results; {
 		case errors.Is(err, stream.ErrInterrupted):
 			e = o.stage.Interrupt(e)
-		case err != nil && !errors.Is(err, stream.ErrReaderGone):
+		case err != nil && !errors.Is(err, posix.ErrReaderGone):
 			fault := o.stage.Failure(err).Message
 			e.AddFault(fault)
 			o.stage.MarkShown(&e, fault)

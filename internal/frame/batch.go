@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -169,4 +170,16 @@ func (b *Batch) Parts(emit func(*Batch) error) error {
 		}
 	}
 	return nil
+}
+
+// Traffic counts a stream.
+type Traffic struct{ Records, Bytes, Batches atomic.Uint64 }
+
+// Add counts one part of a batch.
+func (t *Traffic) Add(b *Batch) {
+	t.Records.Add(uint64(b.Records.Count))
+	t.Bytes.Add(uint64(len(b.Records.Data)))
+	if !b.More {
+		t.Batches.Add(1)
+	}
 }

@@ -152,3 +152,25 @@ func cut(err error) error {
 	}
 	return err
 }
+
+// ReadBatches passes on the parts of a batch that was put aside.
+func ReadBatches(parts io.Reader, emit func(*Batch) error) error {
+	frames := NewReader(parts)
+	frames.Limit = MaxRecord + Slack
+	defer frames.Release()
+	for {
+		f, err := frames.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		b, err := frames.Batch(f)
+		if err == nil {
+			err = emit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

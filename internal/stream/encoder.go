@@ -1,10 +1,10 @@
 package stream
 
 import (
-	"errors"
 	"io"
 	"sync"
-	"syscall"
+
+	"shellstreaming/internal/sys/posix"
 
 	"shellstreaming/internal/frame"
 )
@@ -32,15 +32,7 @@ func (e *Encoder) do(write func() error) error {
 	if e.ended {
 		return nil
 	}
-	return WriteError(write())
-}
-
-// WriteError turns a broken pipe into ErrReaderGone.
-func WriteError(err error) error {
-	if errors.Is(err, syscall.EPIPE) {
-		return ErrReaderGone
-	}
-	return err
+	return posix.WriteError(write())
 }
 
 // Header implements Sink.

@@ -60,7 +60,7 @@ func blameFor(err error) *frame.Blame {
 	if blamed, ok := errors.AsType[blamedError](err); ok {
 		return &blamed.blame
 	}
-	if errors.Is(err, ErrReaderGone) || errors.As(err, new(InputError)) {
+	if errors.Is(err, posix.ErrReaderGone) || errors.As(err, new(InputError)) {
 		return nil
 	}
 	return new(frame.Blame)
@@ -70,7 +70,7 @@ func blameFor(err error) *frame.Blame {
 // stage has failed. They would otherwise see it go before they had heard.
 func (s *Stage) tellHeads(err error, dst Sink) {
 	end := s.Failure(err)
-	if _, last := dst.(*Tail); last && errors.Is(err, ErrReaderGone) {
+	if _, last := dst.(*Tail); last && errors.Is(err, posix.ErrReaderGone) {
 		// What read this tool's output was no stage, and will tell nobody anything.
 		end.Blame = new(frame.Blame)
 	}
@@ -96,7 +96,7 @@ func (s *Stage) tellHeads(err error, dst Sink) {
 // Failure returns the end that tells of err, which the tool is about to exit with.
 func (s *Stage) Failure(err error) frame.End {
 	end := frame.End{Status: frame.Failed, Message: fmt.Sprintf("%s: %v", s.Who(), err), Blame: blameFor(err)}
-	if !errors.Is(err, ErrReaderGone) {
+	if !errors.Is(err, posix.ErrReaderGone) {
 		s.MarkShown(&end, end.Message)
 	}
 	return end

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/sys/posix"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -183,7 +185,7 @@ func gravity(err error) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, ErrReaderGone):
+	case errors.Is(err, posix.ErrReaderGone):
 		return 1
 	case errors.Is(err, ErrInterrupted):
 		return 2

@@ -14,6 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/rundir"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -55,7 +58,7 @@ type gathering struct {
 
 // Listen returns a new Head. Close it.
 func Listen() (*Head, error) {
-	dir, err := RuntimeDir()
+	dir, err := rundir.RuntimeDir()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +126,7 @@ func (h *Head) Ready() <-chan struct{} { return h.ready }
 
 // Take returns, in order, the marks that every tail has returned since it was
 // last called. Each holds all the stages' notes; those still Given found no
-// taker. Its error is ErrReaderGone if a tail went away before the end.
+// taker. Its error is posix.ErrReaderGone if a tail went away before the end.
 func (h *Head) Take() ([]*Mark, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -245,7 +248,7 @@ func (h *Head) serve(conn net.Conn) error {
 	h.mu.Unlock()
 	var notes []Note
 	// A stage that only begs is no tail, and may go at any time.
-	gone := ErrReaderGone
+	gone := posix.ErrReaderGone
 	for {
 		f, err := r.Next()
 		if err != nil {

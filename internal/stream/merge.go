@@ -180,7 +180,7 @@ func (in *mergeInput) Batch(b *frame.Batch) error {
 		return err
 	}
 	defer in.parts.Close()
-	return replay(in.parts, in.send)
+	return frame.ReadBatches(in.parts.Reader(), in.send)
 }
 
 func (in *mergeInput) send(b *frame.Batch) error {

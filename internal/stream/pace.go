@@ -2,6 +2,8 @@ package stream
 
 import (
 	"time"
+
+	"shellstreaming/internal/frame"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 // writes a page of every file that it syncs, which is far more than the records themselves.
 type Thrift struct {
 	// Out counts what the head sends, and sent is its bytes at the last checkpoint.
-	Out  *Traffic
+	Out  *frame.Traffic
 	sent uint64
 	// paid is when the checkpoints so far would have ended, had each kept the gap.
 	paid time.Time

@@ -3,6 +3,8 @@ package stream
 import (
 	"testing"
 	"time"
+
+	"shellstreaming/internal/frame"
 )
 
 func TestThriftSlowsOnlyASteadyTrickle(t *testing.T) {
@@ -17,7 +19,7 @@ func TestThriftSlowsOnlyASteadyTrickle(t *testing.T) {
 		{"a trickle", 5, time.Minute, 160},
 		{"a flood", 1 << 20, time.Minute, 600},
 	} {
-		thrift := Thrift{Out: new(Traffic)}
+		thrift := Thrift{Out: new(frame.Traffic)}
 		var next time.Time
 		start, count := time.Unix(1000, 0), 0
 		for now := start; now.Sub(start) < c.span; now = now.Add(step) {

@@ -55,7 +55,7 @@ func (in *inlet) Batch(b *frame.Batch) error {
 	if err := in.restore(&Mark{}); err != nil {
 		return in.note(err)
 	}
-	in.stage.In.add(b)
+	in.stage.In.Add(b)
 	in.stage.addUnsaved(b.Unsaved)
 	b.Unsaved = 0
 	if b.Records.Count > 0 && in.stage.firstRecords.Load() == nil {
@@ -130,7 +130,7 @@ func (o *outlet) Batch(b *frame.Batch) error {
 				return err
 			}
 		}
-		o.stage.Out.add(b)
+		o.stage.Out.Add(b)
 		b.Unsaved = o.stage.toReport.Swap(0)
 		return o.to.Batch(b)
 	})

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shellstreaming/internal/sys/posix"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 )
@@ -33,7 +35,7 @@ type Stage struct {
 	FlushRejects func() error
 
 	// In and Out count what Run takes and passes on.
-	In, Out Traffic
+	In, Out frame.Traffic
 	// Rejects counts this tool's rejects; Unsaved those that were not saved, here or further up.
 	Rejects, Unsaved atomic.Uint64
 	// Retrying says that the tool tries records again that failed in an earlier run. They may well all fail again.
@@ -56,17 +58,6 @@ type Stage struct {
 	mu       sync.Mutex
 	counters []Counter
 	toReport atomic.Uint64 // unsaved rejects that the output has not been told of
-}
-
-// Traffic counts a stream.
-type Traffic struct{ Records, Bytes, Batches atomic.Uint64 }
-
-func (t *Traffic) add(b *frame.Batch) {
-	t.Records.Add(uint64(b.Records.Count))
-	t.Bytes.Add(uint64(len(b.Records.Data)))
-	if !b.More {
-		t.Batches.Add(1)
-	}
 }
 
 // Counter is a figure of the tool's own, for --stats and SIGUSR1.
@@ -142,7 +133,7 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 		s.tellHeads(err, dst)
 		s.fail(err)
 		// What reads the output may know better why it went away.
-		if endErr := out.End(s.Failure(err)); errors.Is(err, ErrReaderGone) && endErr != nil {
+		if endErr := out.End(s.Failure(err)); errors.Is(err, posix.ErrReaderGone) && endErr != nil {
 			err = endErr
 		}
 	}

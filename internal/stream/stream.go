@@ -7,7 +7,6 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"shellstreaming/internal/frame"
@@ -55,9 +54,6 @@ func Counted[N int | uint64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
-
-// ErrReaderGone says that what read the output has exited.
-var ErrReaderGone = errors.New("the reader of its output has gone")
 
 // UsageError is a fault in the command line, which may only show when the stream's format is known.
 type UsageError struct{ error }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"shellstreaming/internal/sys/rundir"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -43,7 +45,7 @@ func (t *Tail) link(name string) *headLink {
 	if !strings.HasPrefix(name, "head-") || strings.Contains(name, "/") {
 		return nil
 	}
-	dir, err := RuntimeDir()
+	dir, err := rundir.RuntimeDir()
 	if err != nil {
 		return nil
 	}

@@ -2,6 +2,7 @@
 package posix
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"syscall"
@@ -54,4 +55,15 @@ func (f *LazyFile) Read(p []byte) (n int, err error) {
 		f.gauged = Gauged(f.File, f.PipeSize)
 	}
 	return f.gauged.Read(p)
+}
+
+// ErrReaderGone says that what read the output has exited.
+var ErrReaderGone = errors.New("the reader of its output has gone")
+
+// WriteError turns a broken pipe into ErrReaderGone.
+func WriteError(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return ErrReaderGone
+	}
+	return err
 }

@@ -1,4 +1,5 @@
-package stream
+// Package order puts batches, or values that stand for them, back in the order of their places.
+package order
 
 import (
 	"cmp"

@@ -1,9 +1,12 @@
-package stream
+package order_test
 
 import (
 	"encoding/json"
 	"slices"
 	"testing"
+
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/order"
 
 	"pgregory.net/rapid"
 
@@ -12,7 +15,7 @@ import (
 
 func TestOrderAcrossEpochsAndNotes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		n := NewNumbering()
+		n := stream.NewNumbering()
 		var places []frame.Place
 		var want []int
 		for i := range rapid.IntRange(1, 20).Draw(t, "batches") {
@@ -22,12 +25,12 @@ func TestOrderAcrossEpochsAndNotes(t *testing.T) {
 			places, want = append(places, n.Place(rapid.IntRange(0, 3).Draw(t, "records"))), append(want, i)
 		}
 		var got []int
-		order := new(Order[int])
+		o := new(order.Order[int])
 		for _, i := range rapid.Permutation(want).Draw(t, "arrival") {
-			_ = order.Add(places[i], i, func(_ frame.Place, v int) error { got = append(got, v); return nil })
-			note, _ := json.Marshal(order)
-			order = new(Order[int])
-			if err := json.Unmarshal(note, order); err != nil {
+			_ = o.Add(places[i], i, func(_ frame.Place, v int) error { got = append(got, v); return nil })
+			note, _ := json.Marshal(o)
+			o = new(order.Order[int])
+			if err := json.Unmarshal(note, o); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -44,15 +47,15 @@ func TestOrderSkipsAndNeverDrops(t *testing.T) {
 	}
 	var got []string
 	emit := func(_ frame.Place, v string) error { got = append(got, v); return nil }
-	var order Order[string]
-	_ = order.Add(place(fresh, 5, 6), "first", emit)
-	_ = order.Add(place(fresh, 8, 9), "beyond a gap", emit)
+	var o order.Order[string]
+	_ = o.Add(place(fresh, 5, 6), "first", emit)
+	_ = o.Add(place(fresh, 8, 9), "beyond a gap", emit)
 	if len(got) > 0 {
 		t.Fatalf("too early: %v", got)
 	}
-	_ = order.Skip(place(fresh, 0, 5), emit)
-	_ = order.Add(place(old, 7, 9), "straggler", emit)
-	_ = order.Drain(emit)
+	_ = o.Skip(place(fresh, 0, 5), emit)
+	_ = o.Add(place(old, 7, 9), "straggler", emit)
+	_ = o.Drain(emit)
 	if want := []string{"first", "straggler", "beyond a gap"}; !slices.Equal(got, want) {
 		t.Fatalf("got %v", got)
 	}
@@ -60,19 +63,19 @@ func TestOrderSkipsAndNeverDrops(t *testing.T) {
 
 func TestRestartDoesNotSkipWhatIsOnItsWay(t *testing.T) {
 	var (
-		order Order[int]
-		got   []int
+		o   order.Order[int]
+		got []int
 	)
 	emit := func(_ frame.Place, v int) error { got = append(got, v); return nil }
-	n := NewNumbering()
+	n := stream.NewNumbering()
 	first, second := n.Place(1), n.Place(1)
 	n.Resume()
 	var h frame.Header
 	n.Announce(&h)
-	_ = order.Add(first, 1, emit)
-	_ = order.Skip(h.Skip[0], emit)
-	_ = order.Add(n.Place(1), 3, emit)
-	_ = order.Add(second, 2, emit)
+	_ = o.Add(first, 1, emit)
+	_ = o.Skip(h.Skip[0], emit)
+	_ = o.Add(n.Place(1), 3, emit)
+	_ = o.Add(second, 2, emit)
 	if !slices.Equal(got, []int{1, 2, 3}) {
 		t.Errorf("got %v", got)
 	}

@@ -1,9 +1,6 @@
-package stream
+package order
 
 import (
-	"errors"
-	"io"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/sys/spill"
 )
@@ -74,27 +71,5 @@ func (r *Reorder[T]) release(_ frame.Place, e early[T]) error {
 	}
 	defer e.frames.Close()
 	r.held--
-	return replay(e.frames, func(b *frame.Batch) error { return r.emit(b, e.tag) })
-}
-
-// replay passes on the parts of a batch that was put aside.
-func replay(parts *spill.Buffer, emit func(*frame.Batch) error) error {
-	frames := frame.NewReader(parts.Reader())
-	frames.Limit = frame.MaxRecord + frame.Slack
-	defer frames.Release()
-	for {
-		f, err := frames.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		b, err := frames.Batch(f)
-		if err == nil {
-			err = emit(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return frame.ReadBatches(e.frames.Reader(), func(b *frame.Batch) error { return r.emit(b, e.tag) })
 }

@@ -1,4 +1,5 @@
-package stream
+// Package rundir finds the private folder that holds a user's sockets.
+package rundir
 
 import (
 	"fmt"
