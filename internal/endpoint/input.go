@@ -35,8 +35,12 @@ func (o *Opener) openFile(path string) (stream.Source, error) {
 	return o.decoder(path, &posix.LazyFile{Path: path}, info)
 }
 
+func (o *Opener) newDecoder(name string, r io.Reader) *stream.Decoder {
+	return &stream.Decoder{Name: name, Input: r, MaxRecord: o.Stage.MaxRecord, Signals: &o.Stage.Signals, Log: o.Stage.Log, Grace: grace}
+}
+
 func (o *Opener) decoder(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
-	d := &stream.Decoder{Name: name, Input: r, Stage: o.Stage, Grace: grace}
+	d := o.newDecoder(name, r)
 	if info.Mode().IsRegular() {
 		// No tool comes before this one, so it is the one to stop.
 		d.Grace = 0

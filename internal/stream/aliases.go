@@ -19,3 +19,8 @@ var ErrReaderGone = posix.ErrReaderGone
 var WriteError = posix.WriteError
 var RuntimeDir = rundir.RuntimeDir
 var LastingDir = rundir.LastingDir
+
+type Thrift = Pacer
+type Beggar = IdleReporter
+
+var CheckpointGap = Gap

@@ -7,14 +7,14 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-// A window's records may have come in many batches, long since acknowledged, so
-// only the stage that makes it can hand it to the queue that has given up on it.
-// That stage sends an empty batch in its place, and the window as a note with the
-// next mark. The note is frames: a header, and the window's parts.
+// A dead window is one that a queue has given up on, because it keeps making the queue's readers fail. Its records
+// may have come in many batches that are long acknowledged, so only the stage that makes the window can hand it to
+// the queue. That stage sends an empty batch in its place, and attaches the window to the next mark. The window
+// travels in note frames, whose data is a header frame and the frames of the window's parts.
 
 const (
 	deadWindowKey = "dead window %d"
-	// waryMarks is how far into a run the failure of the last one may come again.
+	// waryMarks is the number of marks at the start of a run within which the failure of the last run may recur.
 	waryMarks = 1000
 )
 
@@ -35,21 +35,21 @@ func (m *Mark) withoutDeadWindows(notes []Note) []Note {
 	})
 }
 
-// deadWindows takes the windows that queues have given up on out of a stage's output.
-type deadWindows struct {
+// DeadWindowFilter takes dead windows out of a stage's output.
+type DeadWindowFilter struct {
 	// taken holds the windows that have been taken out whole.
 	taken []frame.SuspectWindow
-	// notes holds those that wait for a mark of their head.
+	// notes holds the windows that wait for a mark of their head.
 	notes map[frame.SuspectWindow]Note
 	marks int
 }
 
-// takeOut returns what to pass on for one part of a batch: b itself, an empty batch, or nil.
-func (d *deadWindows) takeOut(h *frame.Header, b *frame.Batch) (*frame.Batch, error) {
+// TakeOut returns what to pass on for one part of a batch: b itself, an empty batch, or nil.
+func (d *DeadWindowFilter) TakeOut(h *frame.Header, b *frame.Batch) (*frame.Batch, error) {
 	if b.Window == nil || len(h.Suspects) == 0 {
 		return b, nil
 	}
-	// A daemon that dies with several windows in hand cannot tell which it was.
+	// A daemon that dies with several windows in hand cannot tell which one killed it.
 	b.Alone = d.marks < waryMarks
 	id, dead := b.WindowID(h), false
 	// After a merge, several queues may have given up on one window.
@@ -71,7 +71,7 @@ func (d *deadWindows) takeOut(h *frame.Header, b *frame.Batch) (*frame.Batch, er
 	return &frame.Batch{Meta: frame.Meta{Place: b.Place}}, nil
 }
 
-func (d *deadWindows) add(suspect frame.SuspectWindow, h *frame.Header, b *frame.Batch) error {
+func (d *DeadWindowFilter) add(suspect frame.SuspectWindow, h *frame.Header, b *frame.Batch) error {
 	note, begun := d.notes[suspect]
 	if !begun {
 		note = NewNote(frame.Note{Key: fmt.Sprintf(deadWindowKey, suspect.Dead)})
@@ -95,8 +95,8 @@ func (d *deadWindows) add(suspect frame.SuspectWindow, h *frame.Header, b *frame
 	return w.Flush()
 }
 
-// attach gives m the windows that are for its head.
-func (d *deadWindows) attach(m *Mark) {
+// Attach adds to m the dead windows that are for its head.
+func (d *DeadWindowFilter) Attach(m *Mark) {
 	d.marks++
 	for _, suspect := range d.taken {
 		if note, waits := d.notes[suspect]; waits && suspect.Head == m.Head {

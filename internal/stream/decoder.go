@@ -17,15 +17,18 @@ type Decoder struct {
 	// Name is what messages call the input.
 	Name  string
 	Input io.Reader
-	Stage *Stage
+	// MaxRecord raises the limit on a record above the default. A header may raise it further.
+	MaxRecord int
+	Signals   *Signals
+	Log       Log
 	// Grace is how long to wait for the stream's end after a signal. It is 0 for a file.
 	Grace time.Duration
 
 	stopping atomic.Bool                  // the writer has promised an end
 	header   atomic.Pointer[frame.Header] // the latest
-	// later says that an earlier stream has ended; noted, that its notes may come back in another run.
+	// later says that an earlier stream has ended. noted says that another run may be given that stream's notes.
 	later, noted bool
-	// drained says that ss-source --state has had the stages emit all that they held, as its input had ended.
+	// drained says that ss-source --state has reached the end of its input, and made the stages emit all they held.
 	drained bool
 }
 
@@ -43,7 +46,7 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 		entry.leave()
 		done <- result{end, err}
 	}()
-	stop := d.Stage.Stop
+	stop := d.Signals.Stop
 	var deadline <-chan time.Time
 	for {
 		select {
@@ -63,12 +66,12 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 				return r.end, r.err
 			}
 			if d.Grace > 0 {
-				d.Stage.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
+				d.Log.Warn(fmt.Sprintf("%s did not end within %v of the signal, so any records that it still has are left unread; signal the pipeline's first tool to lose nothing", d.Name, d.Grace))
 			}
 			h := d.header.Load()
-			end := d.Stage.Stopped(h, h != nil && h.Notes)
+			end := d.Signals.Stopped(h, h != nil && h.Notes)
 			if d.Grace > 0 && h != nil && h.Replay == "" {
-				end = d.Stage.Interrupt(end) // nothing will send them again
+				end = d.Signals.Interrupt(end) // nothing will send the unread records again
 			}
 			return end, nil
 		}
@@ -77,7 +80,7 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 
 func (d *Decoder) read(to *entry) (frame.End, error) {
 	r := frame.NewReader(d.Input)
-	r.Limit = max(r.Limit, d.Stage.MaxRecord+frame.Slack)
+	r.Limit = max(r.Limit, d.MaxRecord+frame.Slack)
 	r.Idle = to.Flush
 	var all frame.End
 	for ; ; d.later = true {
@@ -122,7 +125,7 @@ func (d *Decoder) explain(err error, offset int64) error {
 	return fmt.Errorf("%s: %w", d.Name, err)
 }
 
-// readStream passes one stream on, and holds it to the order that a Sink may count on.
+// readStream passes one stream on, and refuses frames that break the order which [Sink] promises.
 func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 	var (
 		header *frame.Header
@@ -154,7 +157,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 			}
 			if err == nil {
 				r.Limit = max(r.Limit, min(header.MaxRecord, frame.MaxRecord)+frame.Slack)
-				// A file has an end, whatever its writer read.
+				// A file has an end, even if its writer followed an endless input.
 				header.Endless = header.Endless && d.Grace > 0
 				d.header.Store(header)
 				err = to.Header(header)
@@ -186,8 +189,8 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 	}
 }
 
-// follow adapts the header of a later stream. As after a merge, its head takes no
-// notes; so it is refused where a restart could cut its records out of a file for good.
+// follow adapts the header of a later stream. As after a merge, the later head takes no notes, so the
+// stream is refused where a restart could cut its records out of a file and never bring them back.
 func (d *Decoder) follow(h *frame.Header) error {
 	if h.Replay == frame.ReplayState || h.Replay != "" && d.noted {
 		return errors.New("a stream from --state or a queue cannot be resumed behind this other one; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")

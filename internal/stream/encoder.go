@@ -23,7 +23,7 @@ func NewEncoder(dst io.Writer) *Encoder {
 	return e
 }
 
-// ResumeEncoder goes on with a stream that dst has the start of.
+// ResumeEncoder continues a stream whose start has already been written to dst.
 func ResumeEncoder(dst io.Writer) *Encoder { return &Encoder{w: frame.NewWriter(dst)} }
 
 func (e *Encoder) do(write func() error) error {
@@ -46,12 +46,7 @@ func (e *Encoder) Batch(b *frame.Batch) error { return e.do(func() error { retur
 // Mark implements Sink.
 func (e *Encoder) Mark(m *Mark) error {
 	defer CloseNotes(m.Notes)
-	return e.do(func() error {
-		if err := WriteNotes(e.w, m.Notes); err != nil {
-			return err
-		}
-		return frame.WriteJSON(e.w, frame.KindMark, m.Mark)
-	})
+	return e.do(func() error { return WriteMark(e.w, m) })
 }
 
 // Flush implements Sink.
@@ -66,7 +61,7 @@ func (e *Encoder) End(end frame.End) error {
 	})
 }
 
-// Stopping tells the reader that an end is on its way, however long what is in hand takes.
+// Stopping tells the reader that an end is on its way, however long the work in hand takes.
 // It may be called at any time, from any goroutine.
 func (e *Encoder) Stopping() {
 	_ = e.do(func() error {

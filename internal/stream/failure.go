@@ -3,8 +3,6 @@ package stream
 import (
 	"errors"
 	"fmt"
-	"io"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -12,10 +10,9 @@ import (
 	"shellstreaming/internal/sys/posix"
 )
 
-// A queue gives up on records that keep making its readers fail, so it must learn
-// whether a failure was their fault. The stage that fails tells the head of its
-// pipeline at once. It says the same in its failed end, which the tail hands to
-// the head too, for a stage that runs on another host.
+// A queue gives up on records that keep making its readers fail, so it must learn whether the records caused a
+// failure. The stage that fails tells the head of its pipeline at once. A stage on another host cannot do that, so
+// the failed end says the same, and the tail hands that end to the head.
 
 // blamedError is an error that some records have caused.
 type blamedError struct {
@@ -25,8 +22,8 @@ type blamedError struct {
 
 func (e blamedError) Unwrap() error { return e.error }
 
-// Blame lays err to the records that m describes, if it is of a kind that records
-// can cause. Call it in the order of the input. Every other error is the stage's own.
+// Blame marks err as caused by the records that m describes, if records can cause such an error. Call it in the
+// order of the input. An error that is not marked counts as the stage's own.
 func (s *Stage) Blame(m *frame.Meta, err error) error {
 	first := s.firstRecords.Load()
 	if err == nil || m == nil || first == nil || errors.As(err, new(blamedError)) {
@@ -39,20 +36,11 @@ func (s *Stage) Blame(m *frame.Meta, err error) error {
 	case command.Status == posix.CannotRun || command.Status == posix.NotFound:
 		return err
 	case command.Unread && (m.Window == nil || !m.Window.Keyed):
-		// Only a window's key reaches a command that has read nothing, in its environment.
+		// A command that has read nothing knows nothing of the records, except for a window's key in its environment.
 		return err
 	}
 	window := m.WindowID(s.header.Load())
 	return blamedError{err, frame.Blame{Place: m.Place, Window: window, Worked: !first.Overlaps(m.Place), Unread: command.Unread}}
-}
-
-// blameReject is for an error that came while b was passed to the operator. Only a
-// reject of input is surely about b: a command may be failing on an earlier batch.
-func (s *Stage) blameReject(b frame.Meta, err error) error {
-	if r, ok := errors.AsType[Reject](err); ok && !r.Output {
-		return s.Blame(&b, err)
-	}
-	return err
 }
 
 // blameFor returns nil for an error that only shows that another tool has died.
@@ -66,30 +54,16 @@ func blameFor(err error) *frame.Blame {
 	return new(frame.Blame)
 }
 
-// tellHeads returns once the readers of queues that head the pipeline know why the
-// stage has failed. They would otherwise see it go before they had heard.
-func (s *Stage) tellHeads(err error, dst Sink) {
+// reportToHeads returns once the queue readers at the head of the pipeline know why the stage has failed.
+// They would otherwise see the stage go away before they had heard the reason.
+func (s *Stage) reportToHeads(err error, dst Sink) {
 	end := s.Failure(err)
 	if _, last := dst.(*Tail); last && errors.Is(err, posix.ErrReaderGone) {
-		// What read this tool's output was no stage, and will tell nobody anything.
+		// The program that read this tool's text is no stage, so it will not report its own failure.
 		end.Blame = new(frame.Blame)
 	}
-	h := s.header.Load()
-	if h == nil || h.Replay != frame.ReplayQueue || end.Blame == nil {
-		return
-	}
-	var messenger Tail
-	for _, name := range h.Heads {
-		l := messenger.link(name)
-		if l == nil {
-			continue
-		}
-		_ = l.conn.SetDeadline(time.Now().Add(tellingPatience))
-		l.tell(end)
-		// With an end of its own, this connection is not taken for a tail that has died.
-		_ = l.End(frame.End{Status: frame.Stopped})
-		_, _ = io.Copy(io.Discard, l.conn)
-		_ = l.conn.Close()
+	if h := s.header.Load(); h != nil && h.Replay == frame.ReplayQueue && end.Blame != nil {
+		ReportFailure(h.Heads, end)
 	}
 }
 
@@ -102,10 +76,10 @@ func (s *Stage) Failure(err error) frame.End {
 	return end
 }
 
-// MarkShown records in e that this tool prints trouble, which is e's Message or its Fault.
+// MarkShown records in e that this tool prints the text trouble, which is the Message or the Fault of e.
 func (s *Stage) MarkShown(e *frame.End, trouble string) { e.Shown = s.shownTag(trouble) }
 
-// WasShown reports whether an earlier tool has printed trouble to the same stderr as this one has.
+// WasShown reports whether an earlier tool has printed trouble to this tool's stderr already.
 func (s *Stage) WasShown(e frame.End, trouble string) bool {
 	return e.Shown != "" && e.Shown == s.shownTag(trouble)
 }
@@ -114,6 +88,6 @@ func (s *Stage) shownTag(trouble string) string {
 	if s.StderrID == "" {
 		return ""
 	}
-	// JSON replaces bytes that are not UTF-8, as this conversion does, and the tag must outlast that.
+	// JSON will replace bytes that are not UTF-8. The conversion to runes does the same, so the tag still matches then.
 	return fmt.Sprintf("%016x", xxhash.Sum64String(s.StderrID+"\n"+string([]rune(trouble))))
 }

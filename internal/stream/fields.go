@@ -20,10 +20,10 @@ func (s *Stage) Format(h *frame.Header) (*record.Format, error) {
 	return s.Watch(f), nil
 }
 
-// Watch does the same for a format that the tool's own options describe, where --type names fields.
+// Watch arranges the same warnings for a format that the tool's own options describe, where --type names fields.
 func (s *Stage) Watch(f *record.Format) *record.Format { return s.sightings.Watch(f) }
 
-// fieldPatience is how long, at least, a field may be missing before the end of a stream, in silence.
+// fieldPatience is the least time for which a field must be missing before a running stream warns of it.
 const fieldPatience = 2 * time.Second
 
 // watchFields warns once of each field that stays missing, since the end of a live stream may never come.

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -20,68 +21,78 @@ type Router interface {
 	Route(b *frame.Batch, parts []frame.Records) error
 }
 
-// Fork is the Sink that writes to several others. Each gets every mark, and a
-// batch for every batch, so that it can tell a gap from a range with no records.
-// With one output it is a filter, and adds nothing to the branch.
+// ForkStage is what a Fork needs of its [Stage].
+type ForkStage interface {
+	Debug(msg string)
+	Context() context.Context
+	TakeUnsaved() uint64
+}
+
+// Fork is the Sink that writes to several outputs. Each output gets every mark, and a batch for every batch, even an
+// empty one, so that later stages can tell a gap from a range with no records. With one output a Fork is a filter,
+// and adds nothing to the branch.
 type Fork struct {
-	stage   *Stage
+	stage   ForkStage
 	router  Router
 	outs    []Sink
 	branch  frame.Branch
 	parts   []frame.Records
-	spare   [][]byte
+	spare   [][]byte // memory for the parts, kept from batch to batch
 	greeted bool
 }
 
-// NewFork returns a Fork that parts records as router says. With no router it
-// must be given no batches: the caller deals them out whole, their places unchanged.
-func NewFork(s *Stage, router Router, outs []Sink) *Fork {
+// NewFork returns a Fork that parts records as router says. A Fork with no router must be given
+// no batches: its caller deals them to the outputs whole, with their places unchanged.
+func NewFork(s ForkStage, router Router, outs []Sink) *Fork {
 	return &Fork{stage: s, router: router, outs: outs, parts: make([]frame.Records, len(outs)), spare: make([][]byte, len(outs))}
 }
 
 // greetingPatience is how long a fork waits for an output that may not end in a tool on this host.
 const greetingPatience = 3 * time.Second
 
-// Header implements Sink. The first one returns when every queue behind the
-// outputs has heard of its branch, so that none can end, or close a window, without it.
+// Header implements Sink. The first call returns only when every queue behind the outputs has heard of its branch.
+// Otherwise a queue could end, or close a window, before it knew that another branch was coming.
 func (f *Fork) Header(h *frame.Header) error {
 	if f.router != nil {
 		if err := f.router.Header(h); err != nil {
 			return err
 		}
 	}
-	f.branch = h.Branch
-	var head *Head
-	if !f.greeted && len(f.outs) > 1 {
-		var err error
-		head, err = Listen()
-		if err != nil {
-			return err
-		}
-		defer head.Close()
-		h = h.Clone()
-		h.Heads = append(h.Heads, head.Name)
+	if len(f.outs) == 1 {
+		return f.outs[0].Header(h)
 	}
-	f.greeted = true
+	f.branch = h.Branch
+	if !f.greeted {
+		f.greeted = true
+		return f.greet(h.Clone())
+	}
+	return f.sendHeader(h)
+}
+
+func (f *Fork) sendHeader(h *frame.Header) error {
 	for i, out := range f.outs {
-		oh := h
-		if len(f.outs) > 1 {
-			oh = h.Fork(i, len(f.outs))
-		}
-		if f.router == nil && oh != h {
+		oh := h.Fork(i, len(f.outs))
+		if f.router == nil {
 			oh.Lanes, oh.Skip = h.Lanes, h.Skip
 		}
 		if err := out.Header(oh); err != nil {
 			return err
 		}
 	}
-	if head == nil {
-		return nil
-	}
-	return f.greet(head)
+	return nil
 }
 
-func (f *Fork) greet(head *Head) error {
+// greet sends the first header and a mark down every output, and waits for the mark to return.
+func (f *Fork) greet(h *frame.Header) error {
+	head, err := Listen()
+	if err != nil {
+		return err
+	}
+	defer head.Close()
+	h.Heads = append(h.Heads, head.Name)
+	if err := f.sendHeader(h); err != nil {
+		return err
+	}
 	if _, err := head.Send(f, &Mark{Mark: frame.Mark{Loose: true}}); err != nil {
 		return err
 	}
@@ -93,14 +104,14 @@ func (f *Fork) greet(head *Head) error {
 	for {
 		select {
 		case <-head.Ready():
-			// A tail that has gone shows at the next write.
+			// If Ready means that a tail has gone, the next write will fail.
 			return nil
 		case <-patience.C:
-			if !head.awaitsTail() {
+			if !head.AwaitsTail() {
 				f.stage.Debug("an output does not end in a tool on this host; going on without its answer")
 				return nil
 			}
-		case <-f.stage.ctx.Done():
+		case <-f.stage.Context().Done():
 			return errShut
 		}
 	}
@@ -117,7 +128,7 @@ func (f *Fork) Batch(b *frame.Batch) error {
 		}
 	}
 	meta := b.Meta
-	meta.Unsaved += f.stage.toReport.Swap(0)
+	meta.Unsaved += f.stage.TakeUnsaved()
 	for i, out := range f.outs {
 		part := frame.Batch{Meta: meta, Records: f.parts[i], More: b.More}
 		if data := part.Records.Data; len(data) > 0 && &data[0] != &b.Records.Data[0] {
@@ -134,7 +145,7 @@ func (f *Fork) Batch(b *frame.Batch) error {
 	return nil
 }
 
-// Mark implements Sink. A note on its way to a stage takes that stage's branch; the others take the first.
+// Mark implements Sink. A note of the last run goes down the branch of its stage, and any other down the first.
 func (f *Fork) Mark(m *Mark) error {
 	if len(f.outs) == 1 {
 		return f.outs[0].Mark(m)
@@ -177,11 +188,11 @@ func (f *Fork) End(e frame.End) error {
 		wg.Go(func() { errs[i] = out.End(e) })
 	}
 	wg.Wait()
-	return slices.MaxFunc(errs, func(a, b error) int { return gravity(a) - gravity(b) })
+	return slices.MaxFunc(errs, func(a, b error) int { return severity(a) - severity(b) })
 }
 
-// gravity ranks the ways in which an output can end, since a fork can tell of only one.
-func gravity(err error) int {
+// severity ranks the ways in which an output can end, since a fork can return only one error.
+func severity(err error) int {
 	switch {
 	case err == nil:
 		return 0

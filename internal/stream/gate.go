@@ -13,7 +13,7 @@ var errShut = errors.New("the stream has ended")
 type gate struct {
 	mu     sync.Mutex
 	closed bool
-	torn   bool // a goroutine left inside a batch
+	torn   bool // a call has failed, or a goroutine has left inside a batch
 }
 
 // shut waits for the batch under way, and lets nothing more through.
@@ -27,7 +27,7 @@ func (g *gate) shut() error {
 	return nil
 }
 
-// entry is one goroutine's way through a gate.
+// entry is the Sink through which one goroutine passes a gate. It holds the gate's lock between the parts of a batch.
 type entry struct {
 	gate    *gate
 	to      Sink
@@ -36,6 +36,7 @@ type entry struct {
 	err error
 }
 
+// pass makes a call behind the gate. more says that the batch is not over, so that the gate stays locked.
 func (e *entry) pass(more bool, call func() error) error {
 	if e.err != nil {
 		return e.err
@@ -58,7 +59,7 @@ func (e *entry) pass(more bool, call func() error) error {
 	return e.err
 }
 
-// leave lets go of the gate. Nothing can follow half a batch, so that shuts it.
+// leave lets go of the gate. Nothing can follow half a batch, so leaving inside a batch shuts the gate.
 func (e *entry) leave() {
 	if e.inBatch {
 		e.inBatch, e.gate.closed, e.gate.torn = false, true, true

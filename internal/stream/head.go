@@ -20,11 +20,10 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-// Head sends marks down a stream, and gathers them again from all its tails.
-// Put its Name in the header's Heads.
+// Head sends marks down a stream, and gathers them again from all its tails. Put its Name in the header's Heads.
 type Head struct {
 	Name string
-	// Whole, if set before the first mark, asks for no notes in pieces.
+	// Whole, if set before the first mark, asks for whole notes and never for pieces.
 	Whole bool
 
 	listener net.Listener
@@ -33,27 +32,31 @@ type Head struct {
 
 	mu       sync.Mutex
 	conns    []net.Conn
+	gone     int // connections that have ended
+	tails    int // tails that have connected
+	replies  int // marks that they have returned
 	seq      uint64
 	open     map[uint64]*gathering
 	returned []*Mark
-	failures []frame.End
-	gone     int // connections that have ended
 	unstored unstored
-	tails    int // tails that have connected
-	replies  int // marks that they have returned
-	// outboxes are the tails that wait to hear which checkpoint is stored.
-	outboxes []*Encoder
-	asked    bool
-	// begged holds what stages with idle jobs have lately said.
-	begged map[HeldMarks]bool
-	err    error
+	outboxes []*link            // tails that wait to hear which checkpoint is stored
+	asked    bool               // a tail has asked for a checkpoint
+	idle     map[HeldMarks]bool // the latest reports of stages with idle jobs
+	failures []frame.End
+	err      error
 }
 
-// gathering is a mark that some tails have returned.
+// gathering is a mark that has yet to return from some of the tails.
 type gathering struct {
 	mark      Mark
 	branches  map[frame.Branch]bool
 	pipelines []string
+}
+
+// Target is the part of a stream's sink that a Head sends marks to.
+type Target interface {
+	Mark(m *Mark) error
+	Flush() error
 }
 
 // Listen returns a new Head. Close it.
@@ -63,13 +66,8 @@ func Listen() (*Head, error) {
 		return nil, err
 	}
 	sweep(dir)
-	h := &Head{
-		Name:  fmt.Sprintf("head-%d-%.8s", os.Getpid(), frame.NewID()),
-		ready: make(chan struct{}, 1),
-		open:  map[uint64]*gathering{},
-
-		begged: map[HeldMarks]bool{},
-	}
+	h := &Head{ready: make(chan struct{}, 1), open: map[uint64]*gathering{}, idle: map[HeldMarks]bool{}}
+	h.Name = fmt.Sprintf("head-%d-%.8s", os.Getpid(), frame.NewID())
 	h.listener, err = net.Listen("unix", filepath.Join(dir, h.Name))
 	if err != nil {
 		return nil, err
@@ -100,7 +98,7 @@ func sweep(dir string) {
 func (h *Head) Close() {
 	_ = h.listener.Close()
 	h.mu.Lock()
-	h.err = errShut
+	h.err = net.ErrClosed
 	for _, c := range h.conns {
 		_ = c.Close()
 	}
@@ -109,8 +107,8 @@ func (h *Head) Close() {
 	CloseNotes(h.unstored.notes)
 }
 
-// Send numbers m and passes it to to. It does not flush.
-func (h *Head) Send(to Sink, m *Mark) (seq uint64, err error) {
+// Send gives m the next number and passes it on. It does not flush.
+func (h *Head) Send(to Target, m *Mark) (seq uint64, err error) {
 	h.mu.Lock()
 	h.seq++
 	seq, m.Head, m.Seq = h.seq, h.Name, h.seq
@@ -124,9 +122,9 @@ func (h *Head) Send(to Sink, m *Mark) (seq uint64, err error) {
 // Ready gets a value when Take may have something new.
 func (h *Head) Ready() <-chan struct{} { return h.ready }
 
-// Take returns, in order, the marks that every tail has returned since it was
-// last called. Each holds all the stages' notes; those still Given found no
-// taker. Its error is posix.ErrReaderGone if a tail went away before the end.
+// Take returns, in order, the marks that every tail has returned since the last call. Each holds the notes of all
+// stages; a note that is still Given found no stage to take it. The error is [posix.ErrReaderGone] if a tail went
+// away before the end.
 func (h *Head) Take() ([]*Mark, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -141,7 +139,7 @@ func (h *Head) Take() ([]*Mark, error) {
 	return nil, h.err
 }
 
-// Asked reports whether a tail has asked for a checkpoint since it was last called.
+// Asked reports whether a tail has asked for a checkpoint since the last call.
 func (h *Head) Asked() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -156,18 +154,15 @@ func (h *Head) Stored(seq uint64) {
 	h.mu.Lock()
 	outboxes := h.outboxes
 	h.mu.Unlock()
-	for _, to := range outboxes {
-		// A tail that has gone shows where its connection is read.
-		_ = to.Mark(&Mark{Mark: frame.Mark{Stored: seq}})
-		_ = to.Flush()
+	for _, tail := range outboxes {
+		sendJSON(tail, frame.KindMark, frame.Mark{Stored: seq})
 	}
 }
 
-// Start sends the start mark with the notes of the last run, flushes, and waits
-// for the mark to return: store its notes before any record is sent. Its Only then
-// lists the branches whose output cannot be taken back. If no tail is heard from,
-// it says so, with cure. It returns nil if the stage is stopped meanwhile.
-func (h *Head) Start(ctx context.Context, to Sink, notes []Note, stop <-chan struct{}, warn func(string), cure string) (*Mark, error) {
+// Start sends the start mark with the notes of the last run, and waits for it to return. The caller must store the
+// notes of the returned mark before it sends any record. The mark's Only lists the branches whose output cannot be
+// taken back. If no tail connects, Start warns of that, and adds cure. It returns nil if stop is closed first.
+func (h *Head) Start(ctx context.Context, to Target, notes []Note, stop <-chan struct{}, warn func(string), cure string) (*Mark, error) {
 	for i := range notes {
 		notes[i].Given = true
 	}
@@ -181,13 +176,15 @@ func (h *Head) Start(ctx context.Context, to Sink, notes []Note, stop <-chan str
 	for {
 		select {
 		case <-h.ready:
-			if marks, err := h.Take(); err != nil {
+			marks, err := h.Take()
+			if err != nil {
 				return nil, err
-			} else if len(marks) > 0 {
+			}
+			if len(marks) > 0 {
 				return marks[0], nil
 			}
 		case <-patience:
-			if !h.awaitsTail() {
+			if !h.AwaitsTail() {
 				warn("waiting: no tool on this host has answered from the end of this pipeline; " + cure)
 			}
 		case <-stop:
@@ -198,8 +195,8 @@ func (h *Head) Start(ctx context.Context, to Sink, notes []Note, stop <-chan str
 	}
 }
 
-// awaitsTail reports whether a tail has connected, and has yet to return the first mark.
-func (h *Head) awaitsTail() bool {
+// AwaitsTail reports whether a tail has connected, and has yet to return the first mark.
+func (h *Head) AwaitsTail() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.tails > h.replies
@@ -241,13 +238,13 @@ func (h *Head) accept() {
 func (h *Head) serve(conn net.Conn) error {
 	r := frame.NewReader(conn)
 	if r.Start() != nil {
-		return nil //nolint:nilerr // not a tail, but a sweep
+		return nil //nolint:nilerr // the sweep of another head connects, and sends nothing
 	}
 	h.mu.Lock()
 	h.tails++
 	h.mu.Unlock()
 	var notes []Note
-	// A stage that only begs is no tail, and may go at any time.
+	// A stage that reports idle jobs is no tail, and may go at any time.
 	gone := posix.ErrReaderGone
 	for {
 		f, err := r.Next()
@@ -256,7 +253,7 @@ func (h *Head) serve(conn net.Conn) error {
 		}
 		switch f.Kind {
 		case frame.KindIdle:
-			gone, err = nil, h.hearBeggar(f)
+			gone, err = nil, hear(h, f, h.addIdle)
 		case frame.KindEnd:
 			return nil
 		case frame.KindAsk:
@@ -265,16 +262,12 @@ func (h *Head) serve(conn net.Conn) error {
 			h.mu.Unlock()
 			h.wake()
 		case frame.KindFailure:
-			err = h.hearFailure(f)
+			err = hear(h, f, func(e frame.End) { h.failures = append(h.failures, e) })
 		case frame.KindNote:
 			notes, err = AppendNote(notes, f)
 		case frame.KindMark:
-			var m *frame.Mark
-			m, err = frame.Decode[frame.Mark](f)
-			if err == nil {
-				h.gather(conn, m, notes)
-				notes = nil
-			}
+			err = hear(h, f, func(m frame.Mark) { h.gather(conn, m, notes) })
+			notes = nil
 		}
 		if err != nil {
 			return err
@@ -282,10 +275,19 @@ func (h *Head) serve(conn net.Conn) error {
 	}
 }
 
+// hear decodes a frame that a stage has sent, and passes it to take under the head's lock.
+func hear[T any](h *Head, f frame.Frame, take func(T)) error {
+	v, err := frame.Decode[T](f)
+	if err == nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		take(*v)
+	}
+	return err
+}
+
 // gather takes a mark from one tail. Each tail returns marks in order, so they complete in order.
-func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
 	h.replies++
 	g := h.open[m.Seq]
 	if g == nil {
@@ -294,7 +296,7 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	}
 	g.mark.Notes = append(g.mark.Notes, g.mark.withoutDeadWindows(notes)...)
 	g.mark.Declined = g.mark.Declined || m.Declined
-	// An older tool on the way drops the field, and would drop that of a piece too.
+	// An older tool on the way has dropped Pieces from the mark, and would also drop At from a note.
 	h.Whole = h.Whole || g.mark.Pieces && !m.Pieces
 	g.mark.Width = max(g.mark.Width, m.Width)
 	g.mark.Cost = max(g.mark.Cost, m.Cost)
@@ -303,7 +305,7 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 		g.mark.Only = append(g.mark.Only, m.Branch)
 	}
 	if m.Start && m.Outbox {
-		h.outboxes = append(h.outboxes, NewEncoder(tail))
+		h.outboxes = append(h.outboxes, newLink(tail))
 	}
 	g.pipelines = append(g.pipelines, strings.TrimSpace(string(m.Branch)+" "+m.Pipeline))
 	if !g.cover(m.Branch) {
@@ -317,7 +319,7 @@ func (h *Head) gather(tail net.Conn, m *frame.Mark, notes []Note) {
 	h.wake()
 }
 
-// cover notes that a branch has returned the mark, and reports whether all now have.
+// cover records that a branch has returned the mark, and reports whether all now have.
 func (g *gathering) cover(b frame.Branch) bool {
 	for b != "" {
 		g.branches[b] = true
@@ -335,22 +337,10 @@ func (g *gathering) cover(b frame.Branch) bool {
 	return true
 }
 
-// hearFailure takes what tell has sent.
-func (h *Head) hearFailure(f frame.Frame) error {
-	end, err := frame.Decode[frame.End](f)
-	if err != nil {
-		return err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.failures = append(h.failures, *end)
-	return nil
-}
-
-// Failure returns the failed end that best explains why the pipeline has gone. It
-// waits a little for tails that have yet to see that end. It is zero if nobody has told.
+// Failure returns the failed end that best explains why the pipeline has gone, or a zero End if no stage has
+// reported one. It waits a little for tails that the end has yet to reach.
 func (h *Head) Failure() frame.End {
-	for deadline := time.Now().Add(tellingPatience); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(reportPatience); ; time.Sleep(5 * time.Millisecond) {
 		h.mu.Lock()
 		failures, silent := h.failures, h.gone == len(h.conns)
 		h.mu.Unlock()
@@ -366,6 +356,3 @@ func (h *Head) Failure() frame.End {
 		return failures[0]
 	}
 }
-
-// tellingPatience is how long a stage that has failed waits for a head to hear why.
-const tellingPatience = 2 * time.Second

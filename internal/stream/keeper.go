@@ -11,64 +11,65 @@ import (
 	"shellstreaming/internal/sys/delta"
 )
 
-// Keeper is a part of a tool that has state to carry over a restart.
+// Keeper is a part of a stage whose state must outlast a restart.
 //
-// Note and Holding are called from inside the operator's call of out.Mark, so
-// they see the state at that mark, and must not take a lock that it holds.
+// Note and Holding are called from inside the operator's call of out.Mark. They therefore see the state as it is
+// at that mark, and must not take a lock that the operator holds during the call.
 type Keeper interface {
-	// Restore is called once, after the first header and before any batch or
-	// checkpoint. note is what Note last wrote, or nil if there is none. h.Notes
-	// says whether Note will be called in this run. Calls of out wait for it, so it
-	// must not take a lock that is held for one.
+	// Restore is called once, after the first header and before any batch or checkpoint. note is what Note last
+	// wrote, or nil if there is none. h.Notes says whether Note will be called in this run. The operator's calls of
+	// its output wait for Restore, so Restore must not take a lock that is held during such a call.
 	Restore(h *frame.Header, note io.Reader) error
-	// Note writes all of the state, in a form that has a version. holds says that
-	// records are in it. What has not changed must come out the same, and in the same
-	// order, since only the difference is stored. A keeper that ever has a note must have one from the start.
-	// ErrDecline means that it holds records which it cannot write.
+	// Note writes all of the state, with a version (see [WriteJSON] and [CheckVersion]), and reports whether the
+	// state holds records. What has not changed must come out the same, and in the same order, since only the
+	// difference is stored. A keeper that ever has a note must have one from the start. A keeper that holds
+	// records which it cannot write returns ErrDecline.
 	Note(w io.Writer) (holds bool, err error)
-	// Holding reports whether it has taken records that it has not passed on. It
-	// is asked in place of Note where no notes are taken, and true declines the checkpoint.
+	// Holding reports whether the keeper has taken records that it has not passed on. Where no notes are taken it
+	// is called in place of Note, and true declines the checkpoint.
 	Holding() bool
 }
 
 // Replacer is a Keeper of files that each run may write anew.
 type Replacer interface {
-	// Replaces names them, if it does. It is called after Restore.
+	// Replaces names the files that this run replaces, or returns "". It is called after Restore.
 	Replaces() string
-}
-
-// warnOfReplaced is for a stream that turns out, too late for its files, to have an input that is read only once.
-func (s *Stage) warnOfReplaced() {
-	for _, k := range s.keepers {
-		if r, ok := k.Keeper.(Replacer); ok && r.Replaces() != "" {
-			s.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", r.Replaces()))
-		}
-	}
 }
 
 // ErrDecline is how a Keeper refuses a checkpoint.
 var ErrDecline = errors.New("checkpoint declined")
 
-type keeper struct {
-	name string
+// Keepers is all the keepers of one stage.
+type Keepers []namedKeeper
+
+type namedKeeper struct {
 	Keeper
+	name   string
 	pieces *delta.Encoder
 }
 
-// Keep makes k part of every checkpoint. name tells the tool's keepers apart,
-// and must be the same in every run. Call it before Run, or from the Operator.
-func (s *Stage) Keep(name string, k Keeper) {
-	s.keepers = append(s.keepers, keeper{name, k, new(delta.Encoder)})
+// Add makes k part of every checkpoint. name must be the same in every run.
+func (ks *Keepers) Add(name string, k Keeper) {
+	*ks = append(*ks, namedKeeper{k, name, new(delta.Encoder)})
 }
 
-func (s *Stage) noteKey(h *frame.Header, name string) string {
-	return fmt.Sprintf("%d:%s:%s", len(h.Stages), s.Self.Tool, name)
+// key names the keeper's note. The position of its stage tells it from the same tool elsewhere in the pipeline.
+func (k namedKeeper) key(h *frame.Header) string { return fmt.Sprintf("%d:%s", len(h.Stages), k.name) }
+
+// Replaced names the files that the keepers replace in each run.
+func (ks Keepers) Replaced() (files []string) {
+	for _, k := range ks {
+		if r, ok := k.Keeper.(Replacer); ok && r.Replaces() != "" {
+			files = append(files, r.Replaces())
+		}
+	}
+	return files
 }
 
-// restore takes this stage's notes out of m, and hands each to its keeper.
-func (s *Stage) restore(h *frame.Header, m *Mark) error {
-	for _, k := range s.keepers {
-		key := s.noteKey(h, k.name)
+// Restore takes this stage's notes out of the start mark m, and hands each to its keeper.
+func (ks Keepers) Restore(h *frame.Header, m *Mark) error {
+	for _, k := range ks {
+		key := k.key(h)
 		var note io.Reader
 		if i := slices.IndexFunc(m.Notes, func(n Note) bool { return n.Given && n.Key == key && n.Branch == h.Branch }); i >= 0 {
 			defer m.Notes[i].Data.Close()
@@ -86,24 +87,24 @@ func (s *Stage) restore(h *frame.Header, m *Mark) error {
 	return nil
 }
 
-// checkpoint adds this stage's answer to m.
-func (s *Stage) checkpoint(h *frame.Header, m *Mark) error {
-	if len(s.keepers) == 0 {
+// Answer adds the keepers' notes to the checkpoint m, or declines it.
+func (ks Keepers) Answer(h *frame.Header, m *Mark) error {
+	if len(ks) == 0 {
 		return nil
 	}
 	if m.Loose {
-		m.Declined = m.Declined || slices.ContainsFunc(s.keepers, keeper.Holding)
+		m.Declined = m.Declined || slices.ContainsFunc(ks, namedKeeper.Holding)
 		return nil
 	}
 	defer func(start time.Time) { m.Cost += time.Since(start) }(time.Now())
-	for _, k := range s.keepers {
+	for _, k := range ks {
 		if m.Declined {
 			break
 		}
 		if !m.Pieces {
 			k.pieces.Forget()
 		}
-		about := frame.Note{Key: s.noteKey(h, k.name), Branch: h.Branch}
+		about := frame.Note{Key: k.key(h), Branch: h.Branch}
 		n, err := NextPiece(k.pieces, &about, func(w io.Writer) (err error) {
 			about.Holds, err = k.Note(w)
 			return err

@@ -9,11 +9,11 @@ import (
 type Mark struct {
 	frame.Mark
 	Notes []Note
-	// DeadWindows is set in a mark that has returned to its head. Whoever takes that closes them.
+	// DeadWindows is set only in a mark that has returned to its head. Whoever takes the mark closes them.
 	DeadWindows []Note
 }
 
-// Note is the state of one part of a stage. Whoever consumes it closes Data.
+// Note is the state that one keeper has written for a checkpoint. Whoever consumes it closes Data.
 type Note struct {
 	frame.Note
 	Data *spill.Buffer
@@ -24,11 +24,19 @@ var notePool = spill.NewPool(16 << 20)
 // NewNote returns a note with no data yet.
 func NewNote(n frame.Note) Note { return Note{Note: n, Data: notePool.New()} }
 
-// CloseNotes gives the notes' room back.
+// CloseNotes frees the memory and the disk space of the notes.
 func CloseNotes(notes []Note) {
 	for _, n := range notes {
 		n.Data.Close()
 	}
+}
+
+// WriteMark writes m as frames, its notes first. It does not close the notes.
+func WriteMark(w *frame.Writer, m *Mark) error {
+	if err := WriteNotes(w, m.Notes); err != nil {
+		return err
+	}
+	return frame.WriteJSON(w, frame.KindMark, m.Mark)
 }
 
 // WriteNotes writes notes as frames. It does not close them.
@@ -48,7 +56,7 @@ func WriteNotes(w *frame.Writer, notes []Note) error {
 	return nil
 }
 
-// AppendNote adds a note frame to notes: to the last of them, if it goes on from that.
+// AppendNote adds a note frame to notes. A long note takes several frames in a row, which are joined here.
 func AppendNote(notes []Note, f frame.Frame) ([]Note, error) {
 	n, data, err := frame.DecodeNote(f)
 	if err != nil {

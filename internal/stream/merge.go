@@ -16,9 +16,8 @@ import (
 // headerPatience is how long the first input of a merge waits for the others to be heard from.
 const headerPatience = time.Second
 
-// Merge returns the Source that reads several at once. Marks pass through on
-// their way to their own heads, but take no notes beyond it: one checkpoint
-// cannot speak for what came from another head.
+// Merge returns the Source that reads several sources at once. Marks still return to their own heads, but take no
+// notes after the merge, since one head's checkpoint cannot account for records that came from another head.
 func Merge(sources []Source) Source {
 	if len(sources) == 1 {
 		return sources[0]
@@ -33,16 +32,16 @@ type merge struct {
 	sources []Source
 	root    string
 	pool    *spill.Pool
-	// patience starts the wait for headers.
-	patience sync.Once
+	// firstHeader starts the timer of headerPatience.
+	firstHeader sync.Once
 
-	// shape is the input's header whose format went out last. The gate guards it.
+	// shape is the header of the input whose shape went out last. The gate guards it.
 	shape *frame.Header
 
 	mu      sync.Mutex
 	changed *sync.Cond
 	inputs  []*mergeInput
-	patient bool
+	patient bool // headerPatience has not run out yet
 	failed  bool
 }
 
@@ -50,7 +49,7 @@ type mergeInput struct {
 	*entry
 	merge   *merge
 	header  *frame.Header
-	drained bool
+	drained bool // the input has sent a drain mark, and no records since
 	end     *frame.End
 	// parts holds a batch of several parts until it is whole.
 	parts   *spill.Buffer
@@ -107,7 +106,7 @@ func (m *merge) update(change func()) {
 	m.changed.Broadcast()
 }
 
-// await waits until no input is behind, or until there is no point.
+// await waits until behind is false for every input that has not ended, or until the merge has failed.
 func (m *merge) await(behind func(*mergeInput) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -141,7 +140,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 		all.Heads, all.Feeds = union(all.Heads, h.Heads), union(all.Feeds, h.Feeds)
 		all.Lanes, all.Skip = union(all.Lanes, h.Lanes), append(all.Skip, h.Skip...)
 	}
-	if waits {
+	if waits { // some input has no known size
 		all.Size = 0
 	}
 	return all
@@ -159,7 +158,7 @@ func union[T comparable](set, more []T) []T {
 func (in *mergeInput) Header(h *frame.Header) error {
 	m := in.merge
 	m.update(func() { in.header = h })
-	m.patience.Do(func() { time.AfterFunc(headerPatience, func() { m.update(func() { m.patient = false }) }) })
+	m.firstHeader.Do(func() { time.AfterFunc(headerPatience, func() { m.update(func() { m.patient = false }) }) })
 	m.await(func(other *mergeInput) bool { return m.patient && other.header == nil })
 	return in.pass(false, func() error {
 		if m.shape == nil || len(m.shape.Format) == 0 {
@@ -169,8 +168,8 @@ func (in *mergeInput) Header(h *frame.Header) error {
 	})
 }
 
-// Batch lets no input hold the others up with half a batch: the rest may come
-// from a fork that is waiting to write to one of them.
+// Batch gathers the parts of a batch before it passes any on. Half a batch would hold up the other inputs, and its
+// rest may come from a fork that is waiting to write to one of those.
 func (in *mergeInput) Batch(b *frame.Batch) error {
 	if !b.More && in.parts.Len() == 0 {
 		return in.send(b)
@@ -204,6 +203,7 @@ func SameShape(a, b *frame.Header) bool {
 	return a.Windowed == b.Windowed && bytes.Equal(a.Format, b.Format)
 }
 
+// Mark holds a drain back until every input has sent one.
 func (in *mergeInput) Mark(mark *Mark) error {
 	m := in.merge
 	mark.Loose = true

@@ -24,7 +24,7 @@ func NewNumbering() *Numbering {
 	return &Numbering{Origin: frame.Origin{Source: id, ID: id}}
 }
 
-// Resume starts a new epoch where a stored numbering left off. A checkpoint must store it before it is used.
+// Resume starts a new epoch where a stored numbering left off. A checkpoint must store the epoch before any use.
 func (n *Numbering) Resume() {
 	n.Origin.Epoch++
 	n.Origin.Base = n.Next
@@ -45,17 +45,16 @@ func (n *Numbering) Announce(h *frame.Header) {
 	}
 }
 
-// adopt names the origin after where its stage stands, so that a pool's workers share a lane.
-func (n *Numbering) adopt(h *frame.Header) {
+// nameSource derives the origin's Source from its place in the pipeline, so that the workers of a pool share a lane.
+func (n *Numbering) nameSource(h *frame.Header) {
 	if n.Origin.Source == 0 {
 		n.Origin.Source = frame.ID(xxhash.Sum64String(fmt.Sprint(h.Root, "\n", h.Branch, "\n", len(h.Stages))))
 	}
 }
 
-// Originate makes the stage's output an origin of its own, as that of a window
-// is, and returns its numbering. The stage announces it in each header, and
-// keeps it in checkpoints. The operator gives each batch a Place from it, and
-// ends a complete stream with a batch that is Last. Call it from the Operator.
+// Originate makes the stage's output a new origin, as ss-window needs, and returns its numbering. The stage
+// announces the origin in each header, and saves it in checkpoints. The operator takes each batch's Place from the
+// numbering, and ends a complete stream with a batch that is Last. Call Originate from the Operator.
 func (s *Stage) Originate() *Numbering {
 	s.numbering = &Numbering{Origin: frame.Origin{ID: frame.NewID()}}
 	s.Keep("origin", numberingKeeper{s.numbering})

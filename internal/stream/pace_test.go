@@ -7,7 +7,7 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-func TestThriftSlowsOnlyASteadyTrickle(t *testing.T) {
+func TestPacerSlowsOnlyASteadyTrickle(t *testing.T) {
 	const step = 100 * time.Millisecond
 	for _, c := range []struct {
 		name         string
@@ -19,13 +19,13 @@ func TestThriftSlowsOnlyASteadyTrickle(t *testing.T) {
 		{"a trickle", 5, time.Minute, 160},
 		{"a flood", 1 << 20, time.Minute, 600},
 	} {
-		thrift := Thrift{Out: new(frame.Traffic)}
+		pacer := Pacer{Out: new(frame.Traffic)}
 		var next time.Time
 		start, count := time.Unix(1000, 0), 0
 		for now := start; now.Sub(start) < c.span; now = now.Add(step) {
-			thrift.Out.Bytes.Add(c.bytesPerStep)
+			pacer.Out.Bytes.Add(c.bytesPerStep)
 			if !now.Before(next) {
-				next = thrift.Next(now, step)
+				next = pacer.Next(now, step)
 				count++
 			}
 		}

@@ -12,23 +12,24 @@ import (
 
 // balky is a Keeper that can decline.
 type balky struct {
-	memory
+	Keeper
+	state    string
 	declines bool
 }
 
 func (b *balky) Note(w io.Writer) (bool, error) {
-	holds, err := b.memory.Note(w)
+	_, err := io.WriteString(w, b.state)
 	if b.declines {
 		err = ErrDecline
 	}
-	return holds, err
+	return true, err
 }
 
 func TestStoredPiecesAddUpWhateverIsDeclined(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		stage, keepers := newStage("tool"), []*balky{{}, {}, {}}
+		stage, keepers := Keepers{}, []*balky{{}, {}, {}}
 		for i, k := range keepers {
-			stage.Keep(fmt.Sprint(i), k)
+			stage.Add(fmt.Sprint(i), k)
 		}
 		var head unstored
 		var stored []Note
@@ -44,7 +45,7 @@ func TestStoredPiecesAddUpWhateverIsDeclined(t *testing.T) {
 				k.declines = rapid.IntRange(0, 4).Draw(t, "declines") == 4
 			}
 			m := &Mark{Mark: frame.Mark{Checkpoint: true, Pieces: rapid.IntRange(0, 9).Draw(t, "whole") < 9}}
-			if err := stage.checkpoint(new(frame.Header), m); err != nil {
+			if err := stage.Answer(new(frame.Header), m); err != nil {
 				t.Fatal(err)
 			}
 			if err := head.pass(m); err != nil {

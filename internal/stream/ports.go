@@ -1,13 +1,16 @@
 package stream
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 )
 
-// inlet is what a stream passes on its way into a tool's operator.
+// inlet is the Sink in front of a tool's operator. It counts the input, and restores the keepers before any batch.
 type inlet struct {
 	stage    *Stage
 	to       Sink
@@ -18,16 +21,18 @@ type inlet struct {
 	err error
 }
 
-func (in *inlet) note(err error) error {
-	if in.err == nil {
-		in.err = err
-	}
+// check returns err, and remembers it if it is the first.
+func (in *inlet) check(err error) error {
+	in.err = cmp.Or(in.err, err)
 	return err
 }
 
 func (in *inlet) Header(h *frame.Header) error {
 	if in.restored && in.header.Replay == "" && h.Replay != "" {
-		in.stage.warnOfReplaced()
+		// The keepers have already decided to replace their files, and this input will be read only once.
+		for _, files := range in.stage.keepers.Replaced() {
+			in.stage.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", files))
+		}
 	}
 	in.stage.header.Store(h)
 	in.header = h.Clone()
@@ -39,7 +44,7 @@ func (in *inlet) Header(h *frame.Header) error {
 	if err == nil && !h.Notes {
 		err = in.restore(&Mark{})
 	}
-	return in.note(err)
+	return in.check(err)
 }
 
 func (in *inlet) restore(m *Mark) error {
@@ -48,12 +53,12 @@ func (in *inlet) restore(m *Mark) error {
 	}
 	in.restored = true
 	// The output may be a keeper too, and the operator may call it from a goroutine of its own.
-	return in.out.do(func() error { return in.stage.restore(in.header, m) })
+	return in.out.do(func() error { return in.stage.keepers.Restore(in.header, m) })
 }
 
 func (in *inlet) Batch(b *frame.Batch) error {
 	if err := in.restore(&Mark{}); err != nil {
-		return in.note(err)
+		return in.check(err)
 	}
 	in.stage.In.Add(b)
 	in.stage.addUnsaved(b.Unsaved)
@@ -62,44 +67,45 @@ func (in *inlet) Batch(b *frame.Batch) error {
 		in.stage.firstRecords.Store(new(b.Place))
 	}
 	meta := b.Meta
-	if err := in.to.Batch(b); err != nil {
-		return in.note(in.stage.blameReject(meta, err))
+	err := in.to.Batch(b)
+	// Only a reject of input is surely about this batch. A command may be failing on an earlier one.
+	if r, ok := errors.AsType[Reject](err); ok && !r.Output {
+		err = in.stage.Blame(new(meta), err)
 	}
-	return nil
+	return in.check(err)
 }
 
 func (in *inlet) Mark(m *Mark) error {
 	if m.Start && !m.Loose {
 		if err := in.restore(m); err != nil {
-			return in.note(err)
+			return in.check(err)
 		}
 	}
-	return in.note(in.to.Mark(m))
+	return in.check(in.to.Mark(m))
 }
 
-func (in *inlet) Flush() error { return in.note(in.to.Flush()) }
+func (in *inlet) Flush() error { return in.check(in.to.Flush()) }
 
 func (in *inlet) End(e frame.End) error {
 	in.stage.Unsaved.Add(e.Unsaved)
 	return in.to.End(e)
 }
 
-// outlet is what it passes on its way out.
+// outlet is the Sink behind a tool's operator. It counts the output, adds the keepers' notes to checkpoints, and
+// lets nothing follow the end.
 type outlet struct {
 	stage  *Stage
 	mu     sync.Mutex
 	to     Sink
 	header *frame.Header
-	dead   deadWindows
+	dead   DeadWindowFilter
 	end    atomic.Pointer[frame.End]
 }
-
-func (o *outlet) sent() *frame.End { return o.end.Load() }
 
 func (o *outlet) do(call func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.sent() != nil {
+	if o.end.Load() != nil {
 		return errShut
 	}
 	return call()
@@ -116,7 +122,7 @@ func (o *outlet) sendHeader() error {
 	h := o.header
 	if n := o.stage.numbering; n != nil {
 		h = h.Clone()
-		n.adopt(h)
+		n.nameSource(h)
 		n.Announce(h)
 	}
 	return o.to.Header(h)
@@ -125,13 +131,13 @@ func (o *outlet) sendHeader() error {
 func (o *outlet) Batch(b *frame.Batch) error {
 	return o.do(func() (err error) {
 		if o.stage.numbering != nil {
-			b, err = o.dead.takeOut(o.header, b)
+			b, err = o.dead.TakeOut(o.header, b)
 			if b == nil {
 				return err
 			}
 		}
 		o.stage.Out.Add(b)
-		b.Unsaved = o.stage.toReport.Swap(0)
+		b.Unsaved = o.stage.TakeUnsaved()
 		return o.to.Batch(b)
 	})
 }
@@ -139,7 +145,7 @@ func (o *outlet) Batch(b *frame.Batch) error {
 func (o *outlet) Mark(m *Mark) error {
 	return o.do(func() error {
 		if m.Start && !m.Loose && o.stage.numbering != nil {
-			// Only now is it known where the origin's numbers go on from.
+			// The origin has only now been restored, so the header is sent again with the numbers that it skips.
 			if err := o.sendHeader(); err != nil {
 				return err
 			}
@@ -148,11 +154,11 @@ func (o *outlet) Mark(m *Mark) error {
 			if err := o.stage.FlushRejects(); err != nil {
 				return err
 			}
-			if err := o.stage.checkpoint(o.header, m); err != nil {
+			if err := o.stage.keepers.Answer(o.header, m); err != nil {
 				return err
 			}
 		}
-		o.dead.attach(m)
+		o.dead.Attach(m)
 		return o.to.Mark(m)
 	})
 }
@@ -169,7 +175,7 @@ func (o *outlet) Flush() error {
 func (o *outlet) End(e frame.End) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.sent() != nil {
+	if o.end.Load() != nil {
 		return nil
 	}
 	if e.Status != frame.Failed {
@@ -177,11 +183,11 @@ func (o *outlet) End(e frame.End) error {
 			return err
 		}
 	}
-	// A worker behind a queue sees only a share of the records, and cannot speak for all.
+	// A run that rejects every record fails even if it saves them, unless it sees only a share of a queue's records.
 	if s := o.stage; s.SaveReject != nil && s.AllRejected() && (o.header == nil || o.header.Replay != frame.ReplayQueue) {
 		s.addUnsaved(s.Rejects.Load())
 	}
-	e.Unsaved += o.stage.toReport.Swap(0)
+	e.Unsaved += o.stage.TakeUnsaved()
 	o.end.Store(&e)
 	return o.to.End(e)
 }

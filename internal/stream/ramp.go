@@ -5,19 +5,19 @@ import (
 	"shellstreaming/internal/record"
 )
 
-// FloodBatch is the bytes of a source's batch in a flood. Smaller ones cost more
-// wake-ups and more runs of a command; of larger ones, a pipe holds only one.
+// FloodBatch is the size in bytes of a source's batch while input arrives at full speed. Smaller batches cost more
+// wake-ups and more runs of a command, and a pipe could hold only one larger batch.
 const FloodBatch = frame.PartSize / 2
 
-// A piece is at most this share of the stream so far. Where the input may end, the
-// share is smaller and the pieces shrink, so that the workers finish together.
+// A cut batch has at most 1/floodShare of the records so far. Where the input may be about to end, the limit is
+// 1/taperShare and shrinks with each cut, so that the workers finish together.
 const (
 	floodShare = 16
 	taperShare = 32
 )
 
-// Ramp cuts a stream's first batches small, ahead of workers that share whole
-// batches: else a short input of slow records would all go to one of them.
+// Ramp cuts the first batches of a stream into small ones, ahead of workers that are dealt whole batches.
+// Otherwise a short input of slow records would all go to one worker.
 type Ramp struct {
 	// format is nil unless batches may be cut.
 	format  *record.Format
@@ -25,8 +25,8 @@ type Ramp struct {
 	passed  int
 }
 
-// Header says what follows. Batches that have been through a queue stay as they are:
-// another worker may be given the same one, and must come to the same places.
+// Header decides whether the batches after h may be cut. A batch from a queue may not, since another worker may be
+// given the same batch, and must give its results the same places.
 func (r *Ramp) Header(h *frame.Header) {
 	r.format = nil
 	if !h.Sized && h.Replay != frame.ReplayQueue {
@@ -52,7 +52,7 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 		piece.Records, b.Records = b.Records.Cut(n)
 		// Only the last piece says that something has ended.
 		piece.Last, piece.InputDone, piece.Quiet, b.Unsaved = false, false, 0, 0
-		// The wait came before the first piece, and the stamp is that of the last.
+		// Waited belongs to the first piece, and Stamp to the last.
 		b.Waited, piece.Stamp = 0, frame.Stamp{}
 		piece.Place.To = b.Place.From + uint64(n)
 		b.Place.From = piece.Place.To

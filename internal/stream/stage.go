@@ -13,62 +13,63 @@ import (
 	"shellstreaming/internal/record"
 )
 
-// Stage is one tool's place in a stream.
+// Stage is one tool's place in a stream. An operator should take only the few methods and fields that it needs.
 type Stage struct {
 	Self frame.Stage
-	Log
 	// StderrID is the same in tools whose messages go to the same place, and empty if that is unknown.
 	StderrID string
 	// MaxRecord is the size of the largest record, in bytes.
 	MaxRecord int
-	// Stop is closed by the first SIGINT or SIGTERM. Only a Source needs to
-	// watch it: the rest of a tool sees a stopped end.
-	Stop <-chan struct{}
-	// AwaitSignals returns once Stop shows every signal that has been sent so far.
-	AwaitSignals func()
-	// Strict makes the first reject an error.
-	Strict bool
-	// SaveReject, if set, stores a reject; else it is shown with ShowReject, and counts as unsaved.
-	SaveReject func(Reject) error
-	ShowReject func(Reject)
-	// FlushRejects writes what SaveReject still holds. It is called at each pause, at each checkpoint and before a good end.
-	FlushRejects func() error
 
-	// In and Out count what Run takes and passes on.
-	In, Out frame.Traffic
-	// Rejects counts this tool's rejects; Unsaved those that were not saved, here or further up.
-	Rejects, Unsaved atomic.Uint64
-	// Retrying says that the tool tries records again that failed in an earlier run. They may well all fail again.
-	Retrying atomic.Bool
-	// OutputRejects counts those of Rejects that were in a command's output.
-	OutputRejects atomic.Uint64
+	Log
+	Signals
+	Rejecter
+	Stats
 
-	stop      chan struct{}
-	signal    atomic.Int32
-	header    atomic.Pointer[frame.Header] // the input's latest
 	ctx       context.Context
 	fail      context.CancelCauseFunc
-	keepers   []keeper
-	numbering *Numbering
+	keepers   Keepers
+	numbering *Numbering // nil unless Originate has been called
 	sightings record.Sightings
-
-	// firstRecords is the place of the first batch that had any.
+	// header is the input's latest header, and firstRecords the place of its first batch that had any records.
+	header       atomic.Pointer[frame.Header]
 	firstRecords atomic.Pointer[frame.Place]
+}
+
+// Stats holds the figures that --stats and SIGUSR1 show.
+type Stats struct {
+	// In and Out count what Run takes and passes on.
+	In, Out frame.Traffic
 
 	mu       sync.Mutex
 	counters []Counter
-	toReport atomic.Uint64 // unsaved rejects that the output has not been told of
 }
 
-// Counter is a figure of the tool's own, for --stats and SIGUSR1.
+// Counter is a figure of the tool's own.
 type Counter struct {
 	Name  string
 	Value *atomic.Int64
 }
 
+// Counter adds a figure to the tool's counters.
+func (s *Stats) Counter(name string) *atomic.Int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counters = append(s.counters, Counter{name, new(atomic.Int64)})
+	return s.counters[len(s.counters)-1].Value
+}
+
+// Counters returns what Counter has added.
+func (s *Stats) Counters() []Counter {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counters
+}
+
 // NewStage returns a stage with the default limits, which lives as long as ctx.
 func NewStage(ctx context.Context, self frame.Stage, log Log) *Stage {
-	s := &Stage{Self: self, Log: log, MaxRecord: frame.DefaultMaxRecord, stop: make(chan struct{})}
+	s := &Stage{Self: self, Log: log, MaxRecord: frame.DefaultMaxRecord}
+	s.stop = make(chan struct{})
 	s.Stop, s.AwaitSignals = s.stop, func() {}
 	s.ShowReject = func(r Reject) { log.Warn(r.Error()) }
 	s.FlushRejects = func() error { return nil }
@@ -82,29 +83,23 @@ func (s *Stage) Context() context.Context { return s.ctx }
 // Fail makes Run return err at once. It is for goroutines that have no caller to return it to.
 func (s *Stage) Fail(err error) { s.fail(err) }
 
-// Counter adds a figure to the tool's counters.
-func (s *Stage) Counter(name string) *atomic.Int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.counters = append(s.counters, Counter{name, new(atomic.Int64)})
-	return s.counters[len(s.counters)-1].Value
+// Keep makes k part of every checkpoint. name tells the tool's keepers apart, and must be the same in every run.
+// Call it before Run, or from the Operator.
+func (s *Stage) Keep(name string, k Keeper) { s.keepers.Add(s.Self.Tool+":"+name, k) }
+
+// Finite reports whether the stage's input is known to have an end of its own.
+func (s *Stage) Finite() bool {
+	h := s.header.Load()
+	return h != nil && !h.Endless
 }
 
-// Counters returns what Counter has added.
-func (s *Stage) Counters() []Counter {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.counters
-}
-
-// Operator makes a tool's own work: a Sink that writes to out. It may call out
-// from any goroutine, but must keep the order that a Sink counts on.
+// Operator builds the Sink that does a tool's own work and writes the results to out. That Sink may call out from
+// any goroutine, but must keep the order of calls that [Sink] describes.
 type Operator func(out Sink) (Sink, error)
 
-// Run passes the stream from src through op, if there is one, to dst, and
-// returns the end that it gave dst. If src fails, op gets a failed End. If op or
-// dst fails, op gets no End, and a call on it may still be under way: it learns
-// of that from Context.
+// Run passes the stream from src through op, if there is one, to dst, and returns the end that it gave dst.
+// If src fails, op gets a failed End. If op or dst fails, op gets no End, and a call on op may still be under way
+// when Run returns; op learns of the failure from Context.
 func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error) {
 	defer s.fail(errShut)
 	out := &outlet{stage: s, to: dst}
@@ -122,27 +117,28 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 		case err = <-done:
 		case <-s.ctx.Done():
 		}
-		if cause := context.Cause(s.ctx); cause != nil && out.sent() == nil {
+		if cause := context.Cause(s.ctx); cause != nil && out.end.Load() == nil {
 			err = cause
 		} else if cause != nil && err == nil {
-			// The output has its end, so whatever went wrong since is for it to report.
+			// The output has its end, so the result of that call decides, and not what has gone wrong since.
 			err = <-done
 		}
 	}
 	if err != nil {
-		s.tellHeads(err, dst)
+		s.reportToHeads(err, dst)
 		s.fail(err)
-		// What reads the output may know better why it went away.
+		// The output may know why its reader went away, as an exec: pipeline does from its status.
 		if endErr := out.End(s.Failure(err)); errors.Is(err, posix.ErrReaderGone) && endErr != nil {
 			err = endErr
 		}
 	}
-	if e := out.sent(); e != nil {
+	if e := out.end.Load(); e != nil {
 		end = *e
 	}
 	return end, err
 }
 
+// pump runs the source, and passes its end, or its failure, to the operator.
 func (s *Stage) pump(src Source, in *inlet) error {
 	stopWatching := s.watchFields()
 	defer stopWatching()

@@ -71,7 +71,7 @@ func runFork(t *testing.T, given []Note, keepers ...*memory) (start *Mark) {
 		go func() {
 			s := newStage("tail")
 			s.Keep("memory", k)
-			_, err := s.Run(&Decoder{Name: "pipe", Input: r, Stage: s}, nil, new(Tail))
+			_, err := s.Run(&Decoder{Name: "pipe", Input: r, Signals: &s.Signals, Log: s}, nil, new(Tail))
 			done <- err
 		}()
 		defer func() {
@@ -179,7 +179,7 @@ func FuzzDecoder(f *testing.F) {
 		s := newStage("fuzz")
 		s.Originate()
 		var got recorder
-		end, err := s.Run(&Decoder{Name: "input", Input: &stream, Stage: s}, nil, &got)
+		end, err := s.Run(&Decoder{Name: "input", Input: &stream, Signals: &s.Signals, Log: s}, nil, &got)
 		if err != nil && end.Status != frame.Failed || got.log[len(got.log)-1] != string(end.Status) {
 			t.Fatalf("%v, but the output has %q", err, got.log)
 		}

@@ -1,8 +1,8 @@
 // Package stream is the one loop that every tool runs: header, batches, marks, end.
 //
-// A Source pushes a stream into a Sink. A tool's own work is a Sink that writes
-// to another one; Stage.Run puts it between its input and its output, and does
-// all that tools share: counters, rejects, notes and the end.
+// A Source pushes a stream into a Sink. A tool's own work, its operator, is a Sink that writes to another Sink.
+// Stage.Run puts the operator between the input and the output, and does all that tools share: counters, rejects,
+// checkpoints and the end. Decoder and Encoder read and write frames; Merge and Fork join and part streams.
 package stream
 
 import (
@@ -17,8 +17,8 @@ import (
 // may even come with no Header before it.
 type Sink interface {
 	Header(h *frame.Header) error
-	// Batch takes one part of a batch. The callee may change b, but not the
-	// bytes of its records, and must use b.Keep to hold on to it.
+	// Batch takes one part of a batch. It may change b, but not the bytes of the records, and must call b.Keep to
+	// use them after it has returned.
 	Batch(b *frame.Batch) error
 	// Mark hands m over. Every mark must be passed on, in order: behind work
 	// that will finish unaided, and past what waits for more input.
@@ -31,8 +31,8 @@ type Sink interface {
 
 // Source is where a stream comes from.
 type Source interface {
-	// Run pushes the stream into to, all but the end, which it returns. It makes
-	// no call on to after it has returned. Cancelling ctx makes it give up.
+	// Run pushes the whole stream into the Sink, except for the end, which it returns. It makes no call on the Sink
+	// after it has returned. Cancelling ctx makes it give up.
 	Run(ctx context.Context, to Sink) (frame.End, error)
 }
 
