@@ -9,6 +9,8 @@ import (
 	"os"
 	"time"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"github.com/spf13/pflag"
 
 	"shellstreaming/internal/endpoint"
@@ -82,7 +84,7 @@ func (t *Tool) RunSink(op stream.Operator) error {
 	if err != nil {
 		return err
 	}
-	return t.RunBetween(src, op, new(stream.Tail))
+	return t.RunBetween(src, op, new(checkpoint.Tail))
 }
 
 // RunFork parts the stream from -i among the outputs, as router says.

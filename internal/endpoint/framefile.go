@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
@@ -96,7 +98,7 @@ func (f *frameFile) Note(w io.Writer) (holds bool, err error) {
 type fileSink struct {
 	encoder *stream.Encoder // nil until the file is open
 	pending *frame.Header
-	tail    stream.Tail
+	tail    checkpoint.Tail
 	close   func() error
 	sync    func() error // nil if the file's note sees to that
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/stream/order"
 	"shellstreaming/internal/sys/posix"
 	"shellstreaming/internal/sys/rundir"
@@ -20,7 +21,31 @@ var WriteError = posix.WriteError
 var RuntimeDir = rundir.RuntimeDir
 var LastingDir = rundir.LastingDir
 
-type Thrift = Pacer
-type Beggar = IdleReporter
+type Thrift = checkpoint.Pacer
+type Beggar = checkpoint.IdleReporter
 
-var CheckpointGap = Gap
+var CheckpointGap = checkpoint.Gap
+
+type Note = checkpoint.Note
+
+var NewNote = checkpoint.NewNote
+var CloseNotes = checkpoint.CloseNotes
+var WriteNotes = checkpoint.WriteNotes
+var AppendNote = checkpoint.AppendNote
+
+type Keeper = checkpoint.Keeper
+type Replacer = checkpoint.Replacer
+
+var ErrDecline = checkpoint.ErrDecline
+var NextPiece = checkpoint.NextPiece
+var JoinNotes = checkpoint.JoinNotes
+
+type Head = checkpoint.Head
+
+var Listen = checkpoint.Listen
+
+type Tail = checkpoint.Tail
+
+const OutboxKey = checkpoint.OutboxKey
+
+type HeldMarks = checkpoint.HeldMarks

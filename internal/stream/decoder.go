@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -129,7 +131,7 @@ func (d *Decoder) explain(err error, offset int64) error {
 func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 	var (
 		header *frame.Header
-		notes  []Note
+		notes  []checkpoint.Note
 	)
 	for {
 		f, err := r.Next()
@@ -171,7 +173,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
 				err = to.Batch(b)
 			}
 		case f.Kind == frame.KindNote:
-			notes, err = AppendNote(notes, f)
+			notes, err = checkpoint.AppendNote(notes, f)
 		case f.Kind == frame.KindMark:
 			var m *frame.Mark
 			m, err = frame.Decode[frame.Mark](f)

@@ -4,6 +4,8 @@ import (
 	"io"
 	"sync"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/sys/posix"
 
 	"shellstreaming/internal/frame"
@@ -45,8 +47,8 @@ func (e *Encoder) Batch(b *frame.Batch) error { return e.do(func() error { retur
 
 // Mark implements Sink.
 func (e *Encoder) Mark(m *Mark) error {
-	defer CloseNotes(m.Notes)
-	return e.do(func() error { return WriteMark(e.w, m) })
+	defer checkpoint.CloseNotes(m.Notes)
+	return e.do(func() error { return checkpoint.WriteMark(e.w, m) })
 }
 
 // Flush implements Sink.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
@@ -58,12 +60,12 @@ func blameFor(err error) *frame.Blame {
 // They would otherwise see the stage go away before they had heard the reason.
 func (s *Stage) reportToHeads(err error, dst Sink) {
 	end := s.Failure(err)
-	if _, last := dst.(*Tail); last && errors.Is(err, posix.ErrReaderGone) {
+	if _, last := dst.(*checkpoint.Tail); last && errors.Is(err, posix.ErrReaderGone) {
 		// The program that read this tool's text is no stage, so it will not report its own failure.
 		end.Blame = new(frame.Blame)
 	}
 	if h := s.header.Load(); h != nil && h.Replay == frame.ReplayQueue && end.Blame != nil {
-		ReportFailure(h.Heads, end)
+		checkpoint.ReportFailure(h.Heads, end)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/sys/posix"
 
 	"shellstreaming/internal/frame"
@@ -84,7 +86,7 @@ func (f *Fork) sendHeader(h *frame.Header) error {
 
 // greet sends the first header and a mark down every output, and waits for the mark to return.
 func (f *Fork) greet(h *frame.Header) error {
-	head, err := Listen()
+	head, err := checkpoint.Listen()
 	if err != nil {
 		return err
 	}
@@ -156,7 +158,7 @@ func (f *Fork) Mark(m *Mark) error {
 		if m.Only != nil && !part.Branch.LeadsTo(m.Only) {
 			part.Drain = false
 		}
-		m.Notes = slices.DeleteFunc(m.Notes, func(n Note) bool {
+		m.Notes = slices.DeleteFunc(m.Notes, func(n checkpoint.Note) bool {
 			mine := i == 0 || n.Given && n.Branch.Within(f.branch.Fork(i, len(f.outs)))
 			if mine {
 				part.Notes = append(part.Notes, n)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -98,7 +100,7 @@ type outlet struct {
 	mu     sync.Mutex
 	to     Sink
 	header *frame.Header
-	dead   DeadWindowFilter
+	dead   checkpoint.DeadWindowFilter
 	end    atomic.Pointer[frame.End]
 }
 

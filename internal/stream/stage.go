@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/sys/posix"
 
 	"shellstreaming/internal/frame"
@@ -28,7 +30,7 @@ type Stage struct {
 
 	ctx       context.Context
 	fail      context.CancelCauseFunc
-	keepers   Keepers
+	keepers   checkpoint.Keepers
 	numbering *Numbering // nil unless Originate has been called
 	sightings record.Sightings
 	// header is the input's latest header, and firstRecords the place of its first batch that had any records.
@@ -85,7 +87,7 @@ func (s *Stage) Fail(err error) { s.fail(err) }
 
 // Keep makes k part of every checkpoint. name tells the tool's keepers apart, and must be the same in every run.
 // Call it before Run, or from the Operator.
-func (s *Stage) Keep(name string, k Keeper) { s.keepers.Add(s.Self.Tool+":"+name, k) }
+func (s *Stage) Keep(name string, k checkpoint.Keeper) { s.keepers.Add(s.Self.Tool+":"+name, k) }
 
 // Finite reports whether the stage's input is known to have an end of its own.
 func (s *Stage) Finite() bool {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"go.uber.org/goleak"
 
 	"shellstreaming/internal/frame"
@@ -61,7 +63,7 @@ func (toAll) Route(b *frame.Batch, parts []frame.Records) error {
 }
 
 // runFork starts a head, a fork and a tail for each keeper, and returns the start mark.
-func runFork(t *testing.T, given []Note, keepers ...*memory) (start *Mark) {
+func runFork(t *testing.T, given []checkpoint.Note, keepers ...*memory) (start *Mark) {
 	t.Helper()
 	var outs []Sink
 	done := make(chan error)
@@ -71,7 +73,7 @@ func runFork(t *testing.T, given []Note, keepers ...*memory) (start *Mark) {
 		go func() {
 			s := newStage("tail")
 			s.Keep("memory", k)
-			_, err := s.Run(&Decoder{Name: "pipe", Input: r, Signals: &s.Signals, Log: s}, nil, new(Tail))
+			_, err := s.Run(&Decoder{Name: "pipe", Input: r, Signals: &s.Signals, Log: s}, nil, new(checkpoint.Tail))
 			done <- err
 		}()
 		defer func() {
@@ -82,7 +84,7 @@ func runFork(t *testing.T, given []Note, keepers ...*memory) (start *Mark) {
 	}
 	s := newStage("head")
 	_, err := s.Run(sourceFunc(func(ctx context.Context, to Sink) (frame.End, error) {
-		head, err := Listen()
+		head, err := checkpoint.Listen()
 		if err != nil {
 			return frame.End{}, err
 		}
@@ -105,15 +107,15 @@ func TestNotesFindTheirStagesAgain(t *testing.T) {
 	if want := "0/2 head | tail; 1/2 head | tail"; first.Pipeline != want {
 		t.Errorf("pipeline %q", first.Pipeline)
 	}
-	stray := NewNote(frame.Note{Key: "nobody's"})
+	stray := checkpoint.NewNote(frame.Note{Key: "nobody's"})
 	_, _ = stray.Data.Write([]byte("x"))
 	left, right := &memory{state: "a"}, &memory{state: "b"}
 	second := runFork(t, append(first.Notes, stray), left, right)
-	defer CloseNotes(second.Notes)
+	defer checkpoint.CloseNotes(second.Notes)
 	if left.restored != "left" || right.restored != large {
 		t.Errorf("restored %.20q and %.20q", left.restored, right.restored)
 	}
-	if unclaimed := slices.DeleteFunc(slices.Clone(second.Notes), func(n Note) bool { return !n.Given }); len(unclaimed) != 1 || unclaimed[0].Key != "nobody's" {
+	if unclaimed := slices.DeleteFunc(slices.Clone(second.Notes), func(n checkpoint.Note) bool { return !n.Given }); len(unclaimed) != 1 || unclaimed[0].Key != "nobody's" {
 		t.Errorf("unclaimed: %v", unclaimed)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"context"
 	"fmt"
 
+	"shellstreaming/internal/stream/checkpoint"
+
 	"shellstreaming/internal/frame"
 )
 
@@ -35,6 +37,9 @@ type Source interface {
 	// after it has returned. Cancelling ctx makes it give up.
 	Run(ctx context.Context, to Sink) (frame.End, error)
 }
+
+// Mark is a mark with the notes that travel with it.
+type Mark = checkpoint.Mark
 
 // Log takes messages for the user. It adds the tool's name, and makes control characters harmless.
 type Log interface {

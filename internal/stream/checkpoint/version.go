@@ -1,4 +1,3 @@
-// Package checkpoint carries the state of a pipeline over a restart.
 package checkpoint
 
 import (

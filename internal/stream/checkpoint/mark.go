@@ -1,4 +1,11 @@
-package stream
+// Package checkpoint tells the start of a pipeline how much of its work is safe, and carries the state of its
+// stages over a restart.
+//
+// A pipe has no way back. So a [Head] listens on a private Unix socket, and sends numbered marks down the stream,
+// and the [Tail] at each end of the pipeline returns them through that socket. Some marks are checkpoints, to which
+// each [Keeper] on the way adds a [Note] with its state. When a checkpoint returns, the owner of the head stores the
+// notes and its own position in one step. After a restart, the first mark takes each note back to its keeper.
+package checkpoint
 
 import (
 	"shellstreaming/internal/frame"
