@@ -75,9 +75,7 @@ func TestManualExamples(t *testing.T) {
 				box.Write("example.sh", example)
 				box.Expect(0, `bash -n example.sh`)
 				checkExampleFlags(t, tools, example)
-				// Half a job, such as a worker with no hub, would wait for the other half.
-				half := regexp.MustCompile(`\bss:|ss-hub`).MatchString(example) && !strings.Contains(example, "ss-hub stop")
-				if half || notRunnable.MatchString(example) {
+				if !canRunExample(example) {
 					t.Logf("not run:\n%s", example)
 					return
 				}
@@ -90,6 +88,12 @@ func TestManualExamples(t *testing.T) {
 			})
 		}
 	}
+}
+
+func canRunExample(example string) bool {
+	// Half a job, such as a worker with no hub, would wait for the other half.
+	half := regexp.MustCompile(`\bss:|ss-hub`).MatchString(example) && !strings.Contains(example, "ss-hub stop")
+	return !half && !notRunnable.MatchString(example)
 }
 
 func checkExampleFlags(t *testing.T, tools []usage.Tool, example string) {
