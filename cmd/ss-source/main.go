@@ -61,6 +61,7 @@ func run(t *cli.Tool) error {
 	if !t.Quiet() && o.Rate == 0 && cli.IsTerminal(os.Stderr) {
 		o.Progress = &progress{terminal: os.Stderr}
 	}
+	o.Host = t.Self.Host
 	return t.RunSource(source.New(t.Stage, o.Config))
 }
 
@@ -103,7 +104,7 @@ func (o *options) setInput(t *cli.Tool) (err error) {
 		if t.Flags.Changed("seed") {
 			o.Generator.Seed, o.Generator.Seeded = uint64(o.seed), true
 		}
-		o.Format = o.Generator.Format()
+		o.Format = o.Generator.Format
 		return nil
 	}
 	if o.script != "" {

@@ -12,6 +12,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 )
 
@@ -37,8 +38,6 @@ type keeper struct {
 	outbox *outboxBudget
 	// saved is the number of the last checkpoint that is stored.
 	saved uint64
-	// idle says that nothing has come since a complete run.
-	idle bool
 	// closing is the last checkpoint, once it is stored.
 	closing *flight
 	// held says that a stage has declined it.
@@ -164,9 +163,9 @@ func (s *run) resume() error {
 	if err := out.open(); err != nil {
 		return err
 	}
-	k.idle = s.nothingNew()
+	idle := s.nothingNew()
 	var notes []stream.Note
-	notes, k.notes = chooseNotes(k.notes, k.idle)
+	notes, k.notes = chooseNotes(k.notes, idle)
 	m, err := k.head.Start(s.ctx, out.to, notes, s.stage.Stop, s.stage.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
@@ -184,7 +183,7 @@ func (s *run) resume() error {
 	k.last.Shape, k.loose = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
 	k.final, k.streams = m.Only, m.Final
 	st, _ := s.snapshot()
-	if k.idle {
+	if idle {
 		st.Ending = k.last.Ending
 		if err := k.file.Save(st, slices.Concat(m.Notes, k.notes)); err != nil {
 			return err
@@ -252,9 +251,9 @@ func (k *keeper) store(ctx context.Context) {
 			k.stored <- &flight{err: err}
 		}
 		if k.head.Starved() {
-			signal(k.credited)
+			chans.Notify(k.credited)
 		}
-		signal(k.ready)
+		chans.Notify(k.ready)
 		if err != nil {
 			return
 		}
@@ -274,13 +273,6 @@ func (k *keeper) save(f *flight, m *stream.Mark) error {
 		}
 	}
 	return nil
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // news gets a value when checkpoint has something to do.
@@ -317,7 +309,7 @@ func (k *keeper) landed(f *flight) error {
 		k.credit.width = min(f.width, maxWidth)
 		k.credit.returned(f.records, f.behind, f.took)
 	}
-	signal(k.credited)
+	chans.Notify(k.credited)
 	return f.err
 }
 
@@ -395,7 +387,7 @@ func (b *outboxBudget) spent(sent int64) bool { return sent-b.from >= max(6<<20,
 // emptyOutboxes sends a checkpoint ahead of its time if the outboxes have enough, once the one before is stored.
 func (s *run) emptyOutboxes() error {
 	k := s.keeper
-	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.bytes) && s.out.held.Records.Count == 0 {
+	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.bytes) && s.out.Held() == 0 {
 		if k.checkpoints == 0 {
 			return s.sendMark(true)
 		}

@@ -28,10 +28,6 @@ import (
 // well. Those from before it get the prefix below.
 const rewindPrefix = "rewind:"
 
-func endingOf(rest []byte) *statefile.Ending {
-	return &statefile.Ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
-}
-
 // chooseNotes parts the stored notes into those for the stages, and those that an idle run stores again.
 func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
 	for _, n := range stored {
@@ -205,7 +201,7 @@ func (s *run) storeEnding() error {
 		}
 	}
 	st := *closed.state
-	st.Ending = endingOf(s.rest)
+	st.Ending = &statefile.Ending{Length: int64(len(s.rest)), Sum: frame.ID(xxhash.Sum64(s.rest))}
 	return k.file.Save(&st, notes)
 }
 

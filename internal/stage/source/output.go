@@ -17,6 +17,18 @@ const (
 	quietAfter = time.Second
 )
 
+// Options says how to make batches.
+type Options struct {
+	// Host is the host's name, which each batch carries.
+	Host string
+	// Batch is the number of records in a batch, or 0 to go by their size.
+	Batch int
+	// Linger is how long a batch that is not full waits for more.
+	Linger time.Duration
+	// Prompt counts Linger from the batch before, so that a record after a lull does not wait at all.
+	Prompt bool
+}
+
 // input is what the stream knows of one file, pipe or generator.
 type input struct {
 	number uint64
@@ -27,11 +39,10 @@ type input struct {
 
 // output gathers records into batches, and gives each its place.
 type output struct {
+	Options
 	to        stream.Sink
 	header    frame.Header
 	numbering *stream.Numbering
-	host      string
-	size      int // records in a batch, if the user chose
 
 	// records counts all that were added, those of earlier runs included.
 	records uint64
@@ -56,14 +67,14 @@ type output struct {
 	stamper *stamper
 }
 
-func newOutput(to stream.Sink, host string, size int) *output {
-	return &output{to: to, numbering: stream.NewNumbering(), host: host, size: size, heard: time.Now()}
+func newOutput(to stream.Sink, o Options) *output {
+	return &output{to: to, numbering: stream.NewNumbering(), Options: o, heard: time.Now()}
 }
 
 // open sends the first header.
 func (o *output) open() error {
 	id := o.numbering.Origin.Source.String()
-	o.header.Root, o.header.Feeds, o.header.Sized = id, []frame.Feed{{ID: id, Sources: 1, Endless: o.header.Endless}}, o.size > 0
+	o.header.Root, o.header.Feeds, o.header.Sized = id, []frame.Feed{{ID: id, Sources: 1, Endless: o.header.Endless}}, o.Batch > 0
 	o.numbering.Announce(&o.header)
 	if err := o.to.Header(o.header.Clone()); err != nil {
 		return err
@@ -99,10 +110,10 @@ func (o *output) add(in *input, s span) error {
 	}
 	held := &o.held
 	limit := batchBytes
-	if o.size > 0 {
+	if o.Batch > 0 {
 		limit = maxSizedBytes
 	}
-	if held.Input != in.number || held.File != in.name || len(held.Records.Data)+len(s.Data) > limit || !s.follows && o.size == 0 {
+	if held.Input != in.number || held.File != in.name || len(held.Records.Data)+len(s.Data) > limit || !s.follows && o.Batch == 0 {
 		if err := o.ship(); err != nil {
 			return err
 		}
@@ -126,10 +137,21 @@ func (o *output) add(in *input, s span) error {
 }
 
 func (o *output) full(r frame.Records) bool {
-	if o.size > 0 {
-		return r.Count >= o.size || len(r.Data) >= maxSizedBytes
+	if o.Batch > 0 {
+		return r.Count >= o.Batch || len(r.Data) >= maxSizedBytes
 	}
 	return len(r.Data) >= batchBytes/2
+}
+
+// Held returns how many records wait in a batch that is not full.
+func (o *output) Held() int { return o.held.Records.Count }
+
+// LingerEnd returns when the held records must be sent.
+func (o *output) LingerEnd() time.Time {
+	if o.Prompt {
+		return o.sentRecords.Add(o.Linger)
+	}
+	return o.heldSince.Add(o.Linger)
 }
 
 // ship sends the part batch, if there is one.
@@ -143,7 +165,7 @@ func (o *output) ship() error {
 }
 
 func (o *output) send(b *frame.Batch) error {
-	b.Place, b.Host, b.Pending = o.numbering.Place(b.Records.Count), o.host, o.pending
+	b.Place, b.Host, b.Pending = o.numbering.Place(b.Records.Count), o.Host, o.pending
 	o.saidPending, o.unflushed = o.pending, true
 	o.bytes += int64(len(b.Records.Data))
 	if b.Records.Count > 0 {
@@ -197,6 +219,9 @@ func (o *output) done(in *input) error {
 
 // hear notes that an input has given text.
 func (o *output) hear() { o.heard, o.quiets = time.Now(), 0 }
+
+// Waited records that the source has waited this long for input, which shows that the input is live.
+func (o *output) Waited(d time.Duration) { o.live, o.waited = true, o.waited+d }
 
 // quietDue is when quiet next has something to say.
 func (o *output) quietDue() time.Time {

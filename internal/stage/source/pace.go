@@ -13,11 +13,11 @@ func (s *run) allowance() (int, error) {
 	}
 	n := min(s.Max-s.out.records, uint64(credit))
 	if s.Batch > 0 {
-		n = min(n, uint64(s.Batch-s.out.held.Records.Count))
+		n = min(n, uint64(s.Batch-s.out.Held()))
 	}
 	if s.Rate > 0 {
 		if next := s.pace.next(); time.Now().Before(next) {
-			if next.After(s.lingerEnd()) { // nothing will join it in time
+			if next.After(s.out.LingerEnd()) { // nothing will join it in time
 				if err := s.out.ship(); err != nil {
 					return 0, err
 				}
@@ -125,7 +125,7 @@ func (s *run) awaitCredit() (int, error) {
 		return maxPortion, nil
 	}
 	// A batch whose size the user chose is not cut.
-	if s.unmarked() >= k.credit.size() && (s.Batch == 0 || s.out.held.Records.Count == 0) {
+	if s.unmarked() >= k.credit.size() && (s.Batch == 0 || s.out.Held() == 0) {
 		// Marks that are sent together may yet return far apart, and slow work leaves time to store them.
 		worthwhile := 4*k.credit.step >= k.gap || !time.Now().Before(k.due)
 		// Behind a slow record, many would return together.

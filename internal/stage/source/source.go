@@ -36,13 +36,9 @@ type Config struct {
 
 	// Max is the number of records to stop at, or Unlimited.
 	Max uint64
-	// Rate is the most records in a second, and Batch in a batch; 0 is any number.
-	Rate  float64
-	Batch int
-	// Linger is how long a part batch waits for more.
-	Linger time.Duration
-	// Prompt counts Linger from the batch before, so that a record after a lull does not wait at all.
-	Prompt bool
+	// Rate is the most records in a second; 0 is any number.
+	Rate float64
+	Options
 
 	// State is the path of the state file, if there is one.
 	State string
@@ -90,7 +86,7 @@ type run struct {
 }
 
 func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
-	s.ctx, s.out, s.pace = ctx, newOutput(to, s.stage.Self.Host, s.Batch), pace{rate: s.Rate}
+	s.ctx, s.out, s.pace = ctx, newOutput(to, s.Options), pace{rate: s.Rate}
 	s.out.header.Endless = s.Follow || s.Generator != nil
 	s.out.live = s.Follow
 	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
@@ -168,8 +164,8 @@ func (s *run) tick() error {
 func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 	for {
 		wake := until
-		if s.out.held.Records.Count > 0 {
-			if due := s.lingerEnd(); time.Now().Before(due) {
+		if s.out.Held() > 0 {
+			if due := s.out.LingerEnd(); time.Now().Before(due) {
 				wake = earlier(wake, due)
 			} else if err := s.out.ship(); err != nil {
 				return false, err
@@ -207,17 +203,8 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 func (s *run) waitForInput(until time.Time, ready <-chan struct{}) (bool, error) {
 	before := s.slept
 	got, err := s.wait(until, ready)
-	s.out.live = true
-	s.out.waited += s.slept - before
+	s.out.Waited(s.slept - before)
 	return got, err
-}
-
-// lingerEnd is when the part batch must go.
-func (s *run) lingerEnd() time.Time {
-	if s.Prompt {
-		return s.out.sentRecords.Add(s.Linger)
-	}
-	return s.out.heldSince.Add(s.Linger)
 }
 
 // earlier returns the earlier of a and b. A zero b is never.
@@ -246,8 +233,7 @@ func (s *run) generate() error {
 			return err
 		}
 		if s.Generator.Spec == "time" { // the clock is a live input
-			s.out.live = true
-			s.out.waited += s.slept - before
+			s.out.Waited(s.slept - before)
 		}
 		recs, first := frame.Records{Data: s.buf[:0]}, s.out.records
 		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {

@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/rotation"
 )
 
@@ -70,13 +71,11 @@ type stoppable struct {
 }
 
 func (s *stoppable) ReadAt(p []byte, offset int64) (int, error) {
-	select {
-	case <-s.stop:
+	if chans.Closed(s.stop) {
 		s.err = errStopped
 		return 0, s.err
-	default:
-		return s.text.ReadAt(p, offset)
 	}
+	return s.text.ReadAt(p, offset)
 }
 
 // succeed lets the times of r go on from those of the last input, if that is an earlier file of the same log.

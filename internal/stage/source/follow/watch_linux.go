@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/glob"
 
 	"golang.org/x/sys/unix"
@@ -120,10 +121,7 @@ func (w *watcher) listen() {
 			return
 		}
 		if w.handle(buf[:n]) {
-			select {
-			case w.ready <- struct{}{}:
-			default:
-			}
+			chans.Notify(w.ready)
 		}
 	}
 }

@@ -16,25 +16,27 @@ type Generator struct {
 	// Seed is drawn by chance unless Seeded.
 	Seed   uint64
 	Seeded bool
-
+	// Spec is the value of --gen, and Format the format of the records.
 	Spec   string
-	format *record.Format
+	Format *record.Format
+	// Append appends the record of this number to dst, without a line end.
 	Append func(dst []byte, number uint64) []byte
-	pcg    rand.PCG
-	rand   *rand.Rand
+
+	pcg  rand.PCG
+	rand *rand.Rand
 }
 
 // Parse returns the generator that the value of --gen names.
 func Parse(spec string) (*Generator, error) {
-	g := &Generator{Seed: rand.Uint64(), Spec: spec, format: record.Column("n", record.Type{Kind: record.Int})}
+	g := &Generator{Seed: rand.Uint64(), Spec: spec, Format: record.Column("n", record.Type{Kind: record.Int})}
 	g.rand = rand.New(&g.pcg)
 	switch kind, bounds, _ := strings.Cut(spec, ":"); {
 	case spec == "seq":
 		g.Append = func(dst []byte, number uint64) []byte { return strconv.AppendUint(dst, number, 10) }
 	case spec == "sentence":
-		g.format, g.Append = record.Lines(), g.sentence
+		g.Format, g.Append = record.Lines(), g.sentence
 	case spec == "time":
-		g.format = record.Column("time", record.Type{Kind: record.Time})
+		g.Format = record.Column("time", record.Type{Kind: record.Time})
 		g.Append = func(dst []byte, _ uint64) []byte {
 			return time.Now().UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000000Z")
 		}
@@ -53,9 +55,6 @@ func Parse(spec string) (*Generator, error) {
 	}
 	return g, nil
 }
-
-// Format returns the format of its records.
-func (g *Generator) Format() *record.Format { return g.format }
 
 // chance returns the random numbers of one record.
 func (g *Generator) chance(number uint64) *rand.Rand {
