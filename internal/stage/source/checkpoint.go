@@ -147,10 +147,10 @@ func (k *keeper) close() {
 func (s *run) resume() error {
 	k, out := s.keeper, s.out
 	if k.resumed {
-		*out.numbering, out.records = k.last.Numbering, k.last.Records
-		out.numbering.Resume()
-		if out.header.Format == nil {
-			out.header.Format = k.last.Format
+		*out.Numbering, out.Records = k.last.Numbering, k.last.Records
+		out.Numbering.Resume()
+		if out.Header.Format == nil {
+			out.Header.Format = k.last.Format
 		}
 	} else {
 		// A queue counts the source from its first header on, so a restart must have the same ID.
@@ -159,14 +159,14 @@ func (s *run) resume() error {
 			return err
 		}
 	}
-	out.header.Heads, out.header.Replay, out.header.Notes = []string{k.head.Name}, frame.ReplayState, true
-	if err := out.open(); err != nil {
+	out.Header.Heads, out.Header.Replay, out.Header.Notes = []string{k.head.Name}, frame.ReplayState, true
+	if err := out.Open(); err != nil {
 		return err
 	}
 	idle := s.nothingNew()
 	var notes []stream.Note
 	notes, k.notes = chooseNotes(k.notes, idle)
-	m, err := k.head.Start(s.ctx, out.to, notes, s.stage.Stop, s.stage.Warn,
+	m, err := k.head.Start(s.ctx, out.To, notes, s.stage.Stop, s.stage.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (s *run) resume() error {
 	if err := k.file.Save(st, m.Notes); err != nil {
 		return err
 	}
-	k.running, k.records, k.marked = true, out.records, out.records
+	k.running, k.records, k.marked = true, out.Records, out.Records
 	k.gap, k.credit = stream.CheckpointGap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
 	k.due = time.Now().Add(k.gap)
 	var ctx context.Context
@@ -202,7 +202,7 @@ func (s *run) resume() error {
 	k.wg.Go(func() { k.store(ctx) })
 	switch {
 	case !m.Outbox:
-	case k.streams && out.header.Endless && s.Max == Unlimited:
+	case k.streams && out.Header.Endless && s.Max == Unlimited:
 		// No checkpoint will be stored while the job runs, so the outboxes must not wait for one.
 		k.saved = math.MaxUint64
 		return s.sendMark(false)
@@ -215,7 +215,7 @@ func (s *run) resume() error {
 // snapshot returns the state behind all that has been shipped, unless no run could go on from there.
 func (s *run) snapshot() (st *statefile.State, ok bool) {
 	k := s.keeper
-	st = &statefile.State{Job: k.last.Job, Shape: k.last.Shape, Numbering: *s.out.numbering, Records: s.out.records, Format: s.out.header.Format}
+	st = &statefile.State{Job: k.last.Job, Shape: k.last.Shape, Numbering: *s.out.Numbering, Records: s.out.Records, Format: s.out.Header.Format}
 	if k.files == nil {
 		return st, true
 	}
@@ -325,12 +325,12 @@ func (s *run) checkpoint() (time.Time, error) {
 		}
 	}
 	// Quiet closes windows, so it calls for checkpoints too; ever fewer, to let a disk rest.
-	quiets := bits.Len(uint(s.out.quiets))
-	k.dirty = k.dirty || k.records != s.out.records || quiets > k.quiets
+	quiets := bits.Len(uint(s.out.Quiets))
+	k.dirty = k.dirty || k.records != s.out.Records || quiets > k.quiets
 	if k.head.Asked() {
 		k.dirty = true
 	}
-	k.records, k.quiets = s.out.records, quiets
+	k.records, k.quiets = s.out.Records, quiets
 	switch {
 	case k.checkpoints > 0 || !k.dirty || k.declined:
 		return time.Time{}, nil
@@ -348,14 +348,14 @@ func (s *run) sendMark(checkpoint bool) error {
 
 func (s *run) send(m frame.Mark) (*flight, error) {
 	k := s.keeper
-	if err := s.out.ship(); err != nil {
+	if err := s.out.Ship(); err != nil {
 		return nil, err
 	}
 	f := &flight{records: s.unmarked(), behind: k.credit.out, closing: m.Closing}
 	if m.Checkpoint {
-		k.dirty, k.records, k.due = false, s.out.records, time.Now().Add(k.gap)
+		k.dirty, k.records, k.due = false, s.out.Records, time.Now().Add(k.gap)
 		if k.outbox != nil {
-			k.outbox.from = s.out.bytes
+			k.outbox.from = s.out.Bytes
 		}
 		if st, ok := s.snapshot(); ok {
 			f.state = st
@@ -366,13 +366,13 @@ func (s *run) send(m frame.Mark) (*flight, error) {
 	if f.records > 0 {
 		k.credit.out++
 	}
-	k.marked, f.sent = s.out.records, time.Now()
+	k.marked, f.sent = s.out.Records, time.Now()
 	m.Checkpoint, m.Loose, m.Stored = f.state != nil, k.loose, k.saved
 	k.sent <- f
-	if _, err := k.head.Send(s.out.to, &stream.Mark{Mark: m}); err != nil {
+	if _, err := k.head.Send(s.out.To, &stream.Mark{Mark: m}); err != nil {
 		return nil, err
 	}
-	return f, s.out.to.Flush()
+	return f, s.out.To.Flush()
 }
 
 // outboxBudget keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints.
@@ -387,7 +387,7 @@ func (b *outboxBudget) spent(sent int64) bool { return sent-b.from >= max(6<<20,
 // emptyOutboxes sends a checkpoint ahead of its time if the outboxes have enough, once the one before is stored.
 func (s *run) emptyOutboxes() error {
 	k := s.keeper
-	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.bytes) && s.out.Held() == 0 {
+	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.Bytes) && s.out.Held() == 0 {
 		if k.checkpoints == 0 {
 			return s.sendMark(true)
 		}

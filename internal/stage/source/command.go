@@ -34,7 +34,7 @@ const (
 
 // execute reads the command's output; under Follow, again and again.
 func (s *run) execute() error {
-	s.out.header.OneInput = true
+	s.out.Header.OneInput = true
 	if err := s.start(); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s *run) execute() error {
 	})
 	pauses := backoff.Pauses{First: firstBackoff}
 	for {
-		r, began, before := s.newReading(0, commandName), time.Now(), s.out.records
+		r, began, before := s.newReading(0, commandName), time.Now(), s.out.Records
 		err := s.runCommand(r, &group)
 		failure, failed := errors.AsType[stream.CommandError](err)
 		if !s.Follow || err != nil && (!failed || failure.Status == posix.CannotRun || failure.Status == posix.NotFound) {
@@ -56,7 +56,7 @@ func (s *run) execute() error {
 		switch {
 		case time.Since(began) >= steadyRun:
 			pauses.Longest = firstBackoff
-		case s.out.records > before:
+		case s.out.Records > before:
 			pauses.Longest = usefulBackoff
 		default:
 			pauses.Longest = maxBackoff

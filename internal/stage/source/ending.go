@@ -126,7 +126,7 @@ func (s *run) endRun() error {
 	if err := s.storeEnding(); err != nil {
 		return err
 	}
-	if err := s.out.last(); err != nil || s.keeper == nil || !s.keeper.held {
+	if err := s.out.Last(); err != nil || s.keeper == nil || !s.keeper.held {
 		return err
 	}
 	// What holds the records has no notes, as a window behind a merge. So this run is final, or the next would repeat it.
@@ -182,7 +182,7 @@ func (s *run) storeEnding() error {
 		return nil
 	}
 	closed := k.closing
-	if s.out.records == closed.state.Records && len(s.rest) == 0 && !holds(closed.mark.Notes) {
+	if s.out.Records == closed.state.Records && len(s.rest) == 0 && !holds(closed.mark.Notes) {
 		return nil
 	}
 	f, err := s.awaitClosing(frame.Mark{Drain: true})

@@ -48,9 +48,9 @@ func (s *run) readFiles() error {
 		}
 		infos[i], total = info, total+info.Size()
 	}
-	s.out.header.OneInput = len(paths) == 1 && !glob.Is(s.Files[0])
+	s.out.Header.OneInput = len(paths) == 1 && !glob.Is(s.Files[0])
 	if pipe == "" && !s.Follow && s.Rate == 0 {
-		s.out.header.Size = uint64(max(total, 1))
+		s.out.Header.Size = uint64(max(total, 1))
 	}
 	switch {
 	case pipe != "" && s.keeper != nil:
@@ -70,7 +70,7 @@ func (s *run) readFiles() error {
 	}
 	meter := &meter{total: total}
 	for i, name := range paths {
-		s.out.pending = i < len(paths)-1
+		s.out.Pending = i < len(paths)-1
 		if err := s.readFile(s.newReading(uint64(i), displayName(name)), name, infos[i], meter); err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 	if err := s.cut(r, record.EOF); err != nil {
 		return err
 	}
-	return s.out.done(&r.input)
+	return s.out.Done(&r.Input)
 }
 
 // decode returns the text that raw holds, as UTF-8.
@@ -203,12 +203,12 @@ func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int
 			if err := s.cut(r, record.More); err != nil {
 				return err
 			}
-			s.out.hear()
+			s.out.Hear()
 		}
 		if errors.Is(readErr, io.EOF) {
 			return nil
 		} else if readErr != nil {
-			return named(r.name, readErr)
+			return named(r.Name, readErr)
 		}
 		if s.Progress != nil {
 			s.Progress.Show(progress())

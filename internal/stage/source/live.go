@@ -40,7 +40,7 @@ func (s *run) listen(r *reading, text io.Reader) error {
 		if err == nil {
 			r.grew(l.n)
 			if err = s.cut(r, record.More); l.n > 0 {
-				s.out.hear()
+				s.out.Hear()
 			}
 		}
 		switch {
@@ -56,7 +56,7 @@ func (s *run) listen(r *reading, text io.Reader) error {
 			}
 			return nil
 		case l.err != nil:
-			return named(r.name, l.err)
+			return named(r.Name, l.err)
 		}
 	}
 }
@@ -64,10 +64,10 @@ func (s *run) listen(r *reading, text io.Reader) error {
 // await waits for ready, and meanwhile deals with the silence of r, the only input that is being read.
 func (s *run) await(r *reading, ready <-chan struct{}) error {
 	for paused := false; ; paused = true {
-		until := s.out.quietDue()
+		until := s.out.QuietDue()
 		if !paused {
 			until = time.Now().Add(pauseAfter)
-		} else if s.out.pending || s.holdsBack(r) {
+		} else if s.out.Pending || s.holdsBack(r) {
 			until = time.Now().Add(time.Hour)
 		}
 		if got, err := s.waitForInput(until, ready); got || err != nil {
@@ -79,8 +79,8 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 		var err error
 		if !paused {
 			err = s.cut(r, record.Pause)
-		} else if err = s.out.done(&r.input); err == nil {
-			err = s.out.quiet()
+		} else if err = s.out.Done(&r.Input); err == nil {
+			err = s.out.Quiet()
 		}
 		if err != nil {
 			return err
@@ -106,8 +106,8 @@ func (s *run) abandon(r *reading, l *listener) error {
 			return err
 		}
 	}
-	if rest := r.rest(); len(rest) > 0 && s.out.records < s.Max {
-		s.stage.Warn(fmt.Sprintf("%s: stopped with %d bytes read but not passed on: %.60q", r.name, len(rest), rest))
+	if rest := r.rest(); len(rest) > 0 && s.out.Records < s.Max {
+		s.stage.Warn(fmt.Sprintf("%s: stopped with %d bytes read but not passed on: %.60q", r.Name, len(rest), rest))
 	}
 	return errStopped
 }

@@ -11,14 +11,14 @@ func (s *run) allowance() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	n := min(s.Max-s.out.records, uint64(credit))
+	n := min(s.Max-s.out.Records, uint64(credit))
 	if s.Batch > 0 {
 		n = min(n, uint64(s.Batch-s.out.Held()))
 	}
 	if s.Rate > 0 {
 		if next := s.pace.next(); time.Now().Before(next) {
 			if next.After(s.out.LingerEnd()) { // nothing will join it in time
-				if err := s.out.ship(); err != nil {
+				if err := s.out.Ship(); err != nil {
 					return 0, err
 				}
 			}
@@ -145,4 +145,4 @@ func (s *run) awaitCredit() (int, error) {
 }
 
 // unmarked counts the records since the last mark.
-func (s *run) unmarked() int { return int(s.out.records - s.keeper.marked) }
+func (s *run) unmarked() int { return int(s.out.Records - s.keeper.marked) }

@@ -7,6 +7,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stream"
 )
 
@@ -16,7 +17,7 @@ const pauseAfter = 500 * time.Millisecond
 
 // reading is the text of one input on its way to being records.
 type reading struct {
-	input
+	batcher.Input
 	cutter *record.Cutter
 	// buf[start:] has been read, but is not yet records.
 	buf   []byte
@@ -32,7 +33,7 @@ type reading struct {
 }
 
 func (s *run) newReading(number uint64, name string) *reading {
-	return &reading{input: input{number: number, name: name}, cutter: s.Format.NewCutter(s.stage.MaxRecord), buf: s.buf[:0]}
+	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: s.Format.NewCutter(s.stage.MaxRecord), buf: s.buf[:0]}
 }
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }
@@ -67,7 +68,7 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 			return err
 		}
 		if cutErr != nil {
-			return fmt.Errorf("%s: %w", r.name, cutErr)
+			return fmt.Errorf("%s: %w", r.Name, cutErr)
 		}
 		if err := s.tick(); err != nil || piece.Records.Count < limit && !piece.Again {
 			return err
@@ -80,11 +81,11 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 func (s *run) pass(r *reading, piece record.Piece) error {
 	text, format := r.rest()[:piece.Used], piece.Format
 	for _, note := range piece.Notes {
-		s.stage.Warn(r.name + ": " + note)
+		s.stage.Warn(r.Name + ": " + note)
 	}
 	// A table with no rows still has its columns.
 	if format.Known() {
-		if err := s.out.setFormat(s.columns.among(format)); err != nil {
+		if err := s.out.SetFormat(s.columns.among(format)); err != nil {
 			return err
 		}
 	}
@@ -110,7 +111,7 @@ func (s *run) pass(r *reading, piece record.Piece) error {
 }
 
 func (s *run) reject(r *reading, reject record.Reject) error {
-	where := r.name
+	where := r.Name
 	if !r.unnumbered {
 		where += ":" + strconv.FormatInt(reject.Line, 10)
 	}
@@ -120,12 +121,12 @@ func (s *run) reject(r *reading, reject record.Reject) error {
 // emit adds recs to the output. Each run starts a new batch, so that later tools can still name each record's line.
 func (s *run) emit(r *reading, recs frame.Records, runs []record.Run) error {
 	for _, run := range runs {
-		sp := span{line: uint64(run.Line), exact: run.Exact, follows: run.Follows}
+		sp := batcher.Span{Line: uint64(run.Line), Exact: run.Exact, Follows: run.Follows}
 		sp.Records, recs = recs.Cut(min(run.Count, recs.Count))
 		if r.unnumbered {
-			sp.line, sp.exact = 0, false
+			sp.Line, sp.Exact = 0, false
 		}
-		if err := s.out.add(&r.input, sp); err != nil {
+		if err := s.out.Add(&r.Input, sp); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/stream"
 )
@@ -38,13 +39,16 @@ type Config struct {
 	Max uint64
 	// Rate is the most records in a second; 0 is any number.
 	Rate float64
-	Options
+	batcher.Options
 
 	// State is the path of the state file, if there is one.
 	State string
 	// Progress, if set, is told how far the reading of files has come.
 	Progress Progress
 }
+
+// batchBytes is how much text is read at once.
+const batchBytes = stream.FloodBatch
 
 // Unlimited is the Max of a source that reads all there is.
 const Unlimited = ^uint64(0)
@@ -68,7 +72,7 @@ type run struct {
 	Config
 	stage *stream.Stage
 	ctx   context.Context
-	out   *output
+	out   *batcher.Batcher
 	pace  pace
 	timer *time.Timer
 	// slept is how long wait has done nothing, in all.
@@ -86,9 +90,9 @@ type run struct {
 }
 
 func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
-	s.ctx, s.out, s.pace = ctx, newOutput(to, s.Options), pace{rate: s.Rate}
-	s.out.header.Endless = s.Follow || s.Generator != nil
-	s.out.live = s.Follow
+	s.ctx, s.out, s.pace = ctx, batcher.New(to, s.Options), pace{rate: s.Rate}
+	s.out.Header.Endless = s.Follow || s.Generator != nil
+	s.out.Live = s.Follow
 	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
 	defer s.timer.Stop()
 	if s.Progress != nil {
@@ -105,14 +109,14 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	err := s.read()
 	stopped := errors.Is(err, errStopped)
 	if err != nil && !stopped && !errors.Is(err, errEnough) {
-		_ = s.out.ship() // the records before the fault are good
+		_ = s.out.Ship() // the records before the fault are good
 		return frame.End{}, err
 	}
 	if err := s.closeRun(!stopped); err != nil {
 		return frame.End{}, err
 	}
 	if stopped {
-		return s.stage.Stopped(&s.out.header, s.keeper != nil), s.out.ship()
+		return s.stage.Stopped(&s.out.Header, s.keeper != nil), s.out.Ship()
 	}
 	return frame.End{Status: frame.Complete}, s.endRun()
 }
@@ -130,15 +134,15 @@ func (s *run) read() error {
 // start opens the stream. Whatever can be refused has been by now, so that no sink replaces its file in vain.
 func (s *run) start() error {
 	if s.Format.Known() {
-		s.out.header.Format = s.Format.OfRecords().JSON()
+		s.out.Header.Format = s.Format.OfRecords().JSON()
 	}
 	var err error
 	if s.keeper != nil {
 		err = s.resume()
 	} else {
-		err = s.out.open()
+		err = s.out.Open()
 	}
-	if err == nil && s.out.records >= s.Max {
+	if err == nil && s.out.Records >= s.Max {
 		return errEnough
 	}
 	return err
@@ -146,7 +150,7 @@ func (s *run) start() error {
 
 // tick is called between two pieces of work.
 func (s *run) tick() error {
-	if s.out.records >= s.Max {
+	if s.out.Records >= s.Max {
 		return errEnough
 	}
 	select {
@@ -167,7 +171,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 		if s.out.Held() > 0 {
 			if due := s.out.LingerEnd(); time.Now().Before(due) {
 				wake = earlier(wake, due)
-			} else if err := s.out.ship(); err != nil {
+			} else if err := s.out.Ship(); err != nil {
 				return false, err
 			}
 		}
@@ -175,7 +179,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if err := s.out.flush(); err != nil {
+		if err := s.out.Flush(); err != nil {
 			return false, err
 		}
 		s.timer.Reset(time.Until(earlier(wake, due)))
@@ -218,14 +222,14 @@ func earlier(a, b time.Time) time.Time {
 // generate passes on the generator's records.
 func (s *run) generate() error {
 	const longest = 128 // bytes of a record
-	s.out.header.OneInput = true
+	s.out.Header.OneInput = true
 	if s.Max != Unlimited && s.Rate == 0 {
-		s.out.header.Size = s.Max // each record has a byte at least
+		s.out.Header.Size = s.Max // each record has a byte at least
 	}
 	if err := s.start(); err != nil {
 		return err
 	}
-	in := &input{name: "gen"}
+	in := &batcher.Input{Name: "gen"}
 	for {
 		before := s.slept
 		limit, err := s.allowance()
@@ -235,12 +239,12 @@ func (s *run) generate() error {
 		if s.Generator.Spec == "time" { // the clock is a live input
 			s.out.Waited(s.slept - before)
 		}
-		recs, first := frame.Records{Data: s.buf[:0]}, s.out.records
+		recs, first := frame.Records{Data: s.buf[:0]}, s.out.Records
 		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {
 			recs.Data = append(s.Generator.Append(recs.Data, first+uint64(recs.Count)), '\n')
 		}
 		s.pace.sent += recs.Count
-		if err := s.out.add(in, span{Records: recs, line: first + 1, exact: true, follows: true}); err != nil {
+		if err := s.out.Add(in, batcher.Span{Records: recs, Line: first + 1, Exact: true, Follows: true}); err != nil {
 			return err
 		}
 		if err := s.tick(); err != nil {

@@ -80,10 +80,10 @@ func (s *stoppable) ReadAt(p []byte, offset int64) (int, error) {
 
 // succeed lets the times of r go on from those of the last input, if that is an earlier file of the same log.
 func (s *run) succeed(r *reading) {
-	if s.lastCutter != nil && rotation.Family(s.lastName) == rotation.Family(r.name) {
+	if s.lastCutter != nil && rotation.Family(s.lastName) == rotation.Family(r.Name) {
 		r.cutter.Succeed(s.lastCutter)
 	}
-	s.lastCutter, s.lastName = r.cutter, r.name
+	s.lastCutter, s.lastName = r.cutter, r.Name
 }
 
 // rolling lets a survey sample text that can only be read in order, such as a packed file.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/glob"
@@ -103,7 +104,7 @@ func (t *tracker) readOnce() error {
 	}
 	later := total
 	for i, f := range files {
-		t.out.pending, later = i < len(files)-1, later-f.Left()
+		t.out.Pending, later = i < len(files)-1, later-f.Left()
 		r, err := t.read(f, func() (int64, int64) { return total - later - f.Left(), total })
 		if err != nil {
 			return err
@@ -115,7 +116,7 @@ func (t *tracker) readOnce() error {
 			}
 		}
 		// What is left of the last file may yet grow, so the next run must come to it again.
-		if !t.out.pending && t.keeper.takesBack() {
+		if !t.out.Pending && t.keeper.takesBack() {
 			if err := t.closeRun(true); err != nil {
 				return err
 			}
@@ -139,7 +140,7 @@ func (t *tracker) finish(f *follow.File, r *reading) error {
 			return err
 		}
 	}
-	return t.out.done(&r.input)
+	return t.out.Done(&r.Input)
 }
 
 // follow reads the files as they change, until it is stopped.
@@ -157,7 +158,7 @@ func (t *tracker) follow() error {
 				lastNew = i
 			}
 		}
-		t.out.pending = lastNew >= 0
+		t.out.Pending = lastNew >= 0
 		for _, f := range ended {
 			if r := t.readings[f]; r != nil && !f.Superseded {
 				if err := t.finish(f, r); err != nil {
@@ -169,22 +170,22 @@ func (t *tracker) follow() error {
 		for i, f := range news {
 			if i == lastNew {
 				// What is held of the files before it must still say that one is to come.
-				if err := t.out.ship(); err != nil {
+				if err := t.out.Ship(); err != nil {
 					return err
 				}
 			}
-			t.out.pending = i < lastNew
+			t.out.Pending = i < lastNew
 			if err := t.turn(f); err != nil {
 				return err
 			}
 		}
-		t.out.pending = false
-		if t.out.heard.Before(polled) {
-			if err := t.out.quiet(); err != nil {
+		t.out.Pending = false
+		if t.out.Heard.Before(polled) {
+			if err := t.out.Quiet(); err != nil {
 				return err
 			}
 		}
-		if _, err := t.waitForInput(earlier(t.set.Due(), t.out.quietDue()), t.set.Wake()); err != nil {
+		if _, err := t.waitForInput(earlier(t.set.Due(), t.out.QuietDue()), t.set.Wake()); err != nil {
 			return err
 		}
 	}
@@ -200,8 +201,8 @@ func (t *tracker) turn(f *follow.File) error {
 	case f.Quiet >= pauseAfter && r.cutter.Waiting():
 		err = t.cut(r, record.Pause)
 	}
-	if err == nil && (f.Quiet >= quietAfter || !r.active) {
-		err = t.out.done(&r.input)
+	if err == nil && (f.Quiet >= batcher.QuietAfter || !r.Active) {
+		err = t.out.Done(&r.Input)
 	}
 	if err != nil {
 		return err
