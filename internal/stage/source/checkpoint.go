@@ -16,49 +16,48 @@ import (
 	"shellstreaming/internal/sys/disk"
 )
 
-// keeper takes checkpoints, and keeps the last in the state file. A nil keeper does nothing.
-type keeper struct {
+// checkpointer takes the checkpoints of --state, and stores each in the state file. This source is the pipeline's head.
+type checkpointer struct {
 	file *statefile.File
 	head *stream.Head
-	// last is the state that the run started from, and notes go with it. resumed says that a file held them.
+	// last and notes are the checkpoint that the run started from. resumed says that they came from the state file.
 	last    statefile.State
 	notes   []stream.Note
 	resumed bool
 	// files is nil for a generator.
 	files *tracker
 
-	// loose says that no stage gives notes.
-	loose bool
+	// noNotes says that no stage gives notes.
+	noNotes bool
 	// final lists the branches whose output no later run can take back.
 	final []frame.Branch
-	// streams says that a stage declines every checkpoint from its first record to the end of the run.
-	// declined says that it has begun to.
-	streams, declined bool
+	// streaming says that some stage, such as ss-shell --stream, declines every checkpoint from its first record to the
+	// end of the run. declined says that it has declined the first.
+	streaming, declined bool
 	// outbox is nil unless a tail holds batches until their checkpoint is stored.
 	outbox *outboxBudget
 	// saved is the number of the last checkpoint that is stored.
 	saved uint64
-	// closing is the last checkpoint, once it is stored.
-	closing *flight
-	// held says that a stage has declined it.
-	held bool
+	// closing is the run's closing checkpoint, once it is stored. closingDeclined says that it could not be.
+	closing         *flight
+	closingDeclined bool
 
 	// running is set from the start mark to the last checkpoint.
 	running bool
-	// marks are under way, and checkpoints of them. marked is the number of records before the last.
+	// marks counts the marks that are under way, and checkpoints those of them that are checkpoints.
 	marks, checkpoints int
-	marked             uint64
+	marked             uint64 // the number of records before the last mark
 	credit             credit
-	credited           chan struct{}
-	gap                time.Duration
+	credited           chan struct{} // gets a value when there may be new credit
+	gap                time.Duration // the least time between two checkpoints
 	thrift             stream.Thrift
-	// dirty says that something has happened since the last was sent.
+	// dirty says that something has changed since the last checkpoint was sent.
 	dirty   bool
-	records uint64
+	records uint64 // these two are compared with the batcher's counts, to set dirty
 	quiets  int
-	due     time.Time
+	due     time.Time // no checkpoint is sent before this
 
-	// The goroutine in store takes a flight from sent for each mark that returns, and passes it to stored.
+	// For each mark that returns, the goroutine in store takes its flight from sent, and passes it to stored.
 	sent   chan *flight
 	stored chan *flight
 	ready  chan struct{}
@@ -66,29 +65,30 @@ type keeper struct {
 	wg     sync.WaitGroup
 }
 
-// flight is one mark, and what became of it.
+// flight follows one mark from when it is sent until it has returned and is stored.
 type flight struct {
-	// state is nil unless it is a checkpoint.
+	// state is nil unless the mark is a checkpoint.
 	state *statefile.State
-	// closing says that the run waits for this mark, and stores it itself. mark is then set on its return.
+	// closing says that the run waits for this mark, and stores it itself. Only then is mark set, on its return.
 	closing bool
 	mark    *stream.Mark
-	// records were sent since the mark before it, and behind portions were still out.
+	// records counts the records since the mark before, and behind the portions that were under way at sending.
 	records, behind int
 	sent            time.Time
 
+	// The remaining fields are set on the return.
 	took     time.Duration
 	width    int
 	gap      time.Duration
 	declined bool
-	// saved is its number if it was stored, and kept the bytes of the notes that the next one will repeat.
+	// saved is the mark's number if it was stored. kept is the size of its notes, not counting outboxes.
 	saved uint64
 	kept  int64
 	err   error
 }
 
-// openKeeper locks and reads the state file, and refuses that of another job.
-func (s *run) openKeeper() (*keeper, error) {
+// newCheckpointer locks and reads the state file, and refuses one that belongs to another job.
+func (s *run) newCheckpointer() (*checkpointer, error) {
 	now := statefile.Job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
 	if g := s.Generator; g != nil {
 		now.Generator, now.Seed = g.Spec, g.Seed
@@ -98,75 +98,75 @@ func (s *run) openKeeper() (*keeper, error) {
 		return nil, err
 	}
 	const room = 2 * maxWidth // for all the marks that can be under way
-	k := &keeper{
+	c := &checkpointer{
 		file: file, thrift: stream.Thrift{Out: &s.stage.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
 	last, notes, err := file.Load()
-	k.notes, k.resumed = notes, last != nil
-	if k.resumed {
+	c.notes, c.resumed = notes, last != nil
+	if c.resumed {
 		if g := s.Generator; g != nil && !g.Seeded {
 			g.Seed, now.Seed = last.Job.Seed, last.Job.Seed
 		}
 		switch how := last.Job.Differs(now); {
 		case how == "":
-			k.last = *last
-		case last.Shape == "": // that run never came to its first record
-			k.resumed = false
+			c.last = *last
+		case last.Pipeline == "": // that run never came to its first record
+			c.resumed = false
 		default:
-			err = k.foreign(how)
+			err = c.foreign(how)
 		}
 	}
-	k.last.Job = now
+	c.last.Job = now
 	if err == nil {
-		k.head, err = stream.Listen()
+		c.head, err = stream.Listen()
 	}
 	if err != nil {
-		k.close()
+		c.close()
 		return nil, err
 	}
-	return k, nil
+	return c, nil
 }
 
-func (k *keeper) close() {
-	if k.cancel != nil {
-		k.cancel()
-		k.wg.Wait()
+func (c *checkpointer) close() {
+	if c.cancel != nil {
+		c.cancel()
+		c.wg.Wait()
 	}
-	if k.head != nil {
-		k.head.Close()
+	if c.head != nil {
+		c.head.Close()
 	}
-	if k.closing != nil {
-		stream.CloseNotes(k.closing.mark.Notes)
+	if c.closing != nil {
+		stream.CloseNotes(c.closing.mark.Notes)
 	}
-	stream.CloseNotes(k.notes)
-	k.file.Close()
+	stream.CloseNotes(c.notes)
+	c.file.Close()
 }
 
 // resume opens the stream, hands the stages their notes, and stores what they answer before any record is sent.
 func (s *run) resume() error {
-	k, out := s.keeper, s.out
-	if k.resumed {
-		*out.Numbering, out.Records = k.last.Numbering, k.last.Records
+	c, out := s.checkpointer, s.out
+	if c.resumed {
+		*out.Numbering, out.Records = c.last.Numbering, c.last.Records
 		out.Numbering.Resume()
 		if out.Header.Format == nil {
-			out.Header.Format = k.last.Format
+			out.Header.Format = c.last.Format
 		}
 	} else {
 		// A queue counts the source from its first header on, so a restart must have the same ID.
 		st, _ := s.snapshot()
-		if err := k.file.Save(st, nil); err != nil {
+		if err := c.file.Save(st, nil); err != nil {
 			return err
 		}
 	}
-	out.Header.Heads, out.Header.Replay, out.Header.Notes = []string{k.head.Name}, frame.ReplayState, true
+	out.Header.Heads, out.Header.Replay, out.Header.Notes = []string{c.head.Name}, frame.ReplayState, true
 	if err := out.Open(); err != nil {
 		return err
 	}
 	idle := s.nothingNew()
 	var notes []stream.Note
-	notes, k.notes = chooseNotes(k.notes, idle)
-	m, err := k.head.Start(s.ctx, out.To, notes, s.stage.Stop, s.stage.Warn,
+	notes, c.notes = chooseNotes(c.notes, idle)
+	m, err := c.head.Start(s.ctx, out.To, notes, s.stage.Stop, s.stage.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
 		return err
@@ -174,69 +174,69 @@ func (s *run) resume() error {
 		return errStopped
 	}
 	defer stream.CloseNotes(m.Notes)
-	if k.last.Shape != "" && m.Pipeline != k.last.Shape {
-		return k.foreign(fmt.Sprintf("that was %q, and this is %q", k.last.Shape, m.Pipeline))
+	if c.last.Pipeline != "" && m.Pipeline != c.last.Pipeline {
+		return c.foreign(fmt.Sprintf("that was %q, and this is %q", c.last.Pipeline, m.Pipeline))
 	}
 	if i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Given }); i >= 0 {
-		return k.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
+		return c.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
-	k.last.Shape, k.loose = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
-	k.final, k.streams = m.Only, m.Final
+	c.last.Pipeline, c.noNotes = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
+	c.final, c.streaming = m.Only, m.Final
 	st, _ := s.snapshot()
 	if idle {
-		st.Ending = k.last.Ending
-		if err := k.file.Save(st, slices.Concat(m.Notes, k.notes)); err != nil {
+		st.Ending = c.last.Ending
+		if err := c.file.Save(st, slices.Concat(m.Notes, c.notes)); err != nil {
 			return err
 		}
 		return errEnough
 	}
 	began := time.Now()
-	if err := k.file.Save(st, m.Notes); err != nil {
+	if err := c.file.Save(st, m.Notes); err != nil {
 		return err
 	}
-	k.running, k.records, k.marked = true, out.Records, out.Records
-	k.gap, k.credit = stream.CheckpointGap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
-	k.due = time.Now().Add(k.gap)
+	c.running, c.records, c.marked = true, out.Records, out.Records
+	c.gap, c.credit = stream.CheckpointGap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
+	c.due = time.Now().Add(c.gap)
 	var ctx context.Context
-	ctx, k.cancel = context.WithCancel(s.ctx)
-	k.wg.Go(func() { k.store(ctx) })
+	ctx, c.cancel = context.WithCancel(s.ctx)
+	c.wg.Go(func() { c.store(ctx) })
 	switch {
 	case !m.Outbox:
-	case k.streams && out.Header.Endless && s.Max == Unlimited:
+	case c.streaming && out.Header.Endless && s.Max == Unlimited:
 		// No checkpoint will be stored while the job runs, so the outboxes must not wait for one.
-		k.saved = math.MaxUint64
+		c.saved = math.MaxUint64
 		return s.sendMark(false)
 	default:
-		k.outbox = new(outboxBudget)
+		c.outbox = new(outboxBudget)
 	}
 	return nil
 }
 
-// snapshot returns the state behind all that has been shipped, unless no run could go on from there.
+// snapshot returns the state as of all that has been sent. ok is false if no run could go on from this point.
 func (s *run) snapshot() (st *statefile.State, ok bool) {
-	k := s.keeper
-	st = &statefile.State{Job: k.last.Job, Shape: k.last.Shape, Numbering: *s.out.Numbering, Records: s.out.Records, Format: s.out.Header.Format}
-	if k.files == nil {
+	c := s.checkpointer
+	st = &statefile.State{Job: c.last.Job, Pipeline: c.last.Pipeline, Numbering: *s.out.Numbering, Records: s.out.Records, Format: s.out.Header.Format}
+	if c.files == nil {
 		return st, true
 	}
-	st.Snapshot, ok = k.files.snapshot()
+	st.Snapshot, ok = c.files.snapshot()
 	return st, ok
 }
 
-// store writes each checkpoint that returns, while records flow on.
-func (k *keeper) store(ctx context.Context) {
+// store runs in a goroutine of its own, and saves each checkpoint that returns while records flow on.
+func (c *checkpointer) store(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-k.head.Ready():
+		case <-c.head.Ready():
 		}
-		marks, err := k.head.Take()
+		marks, err := c.head.Take()
 		now := time.Now()
 		for _, m := range marks {
-			f, began := <-k.sent, time.Now()
+			f, began := <-c.sent, time.Now()
 			if f.state != nil && !f.closing && !m.Declined && err == nil {
-				err = k.save(f, m)
+				err = c.save(f, m)
 			}
 			f.took, f.width, f.gap, f.err = now.Sub(f.sent), m.Width, stream.CheckpointGap(m, time.Since(began)), err
 			f.declined = m.Declined
@@ -245,15 +245,15 @@ func (k *keeper) store(ctx context.Context) {
 			} else {
 				stream.CloseNotes(m.Notes)
 			}
-			k.stored <- f
+			c.stored <- f
 		}
 		if err != nil {
-			k.stored <- &flight{err: err}
+			c.stored <- &flight{err: err}
 		}
-		if k.head.Starved() {
-			chans.Notify(k.credited)
+		if c.head.Starved() {
+			chans.Notify(c.credited)
 		}
-		chans.Notify(k.ready)
+		chans.Notify(c.ready)
 		if err != nil {
 			return
 		}
@@ -261,11 +261,11 @@ func (k *keeper) store(ctx context.Context) {
 }
 
 // save stores the checkpoint that f has brought back, and tells the outboxes.
-func (k *keeper) save(f *flight, m *stream.Mark) error {
-	if err := k.file.Save(f.state, m.Notes); err != nil {
+func (c *checkpointer) save(f *flight, m *stream.Mark) error {
+	if err := c.file.Save(f.state, m.Notes); err != nil {
 		return err
 	}
-	k.head.Stored(m.Seq)
+	c.head.Stored(m.Seq)
 	f.saved = m.Seq
 	for _, n := range m.Notes {
 		if n.Key != stream.OutboxKey {
@@ -275,101 +275,103 @@ func (k *keeper) save(f *flight, m *stream.Mark) error {
 	return nil
 }
 
-// news gets a value when checkpoint has something to do.
-func (k *keeper) news() <-chan struct{} {
-	if k == nil {
+// news returns a channel that gets a value when run.checkpoint has something to do. A nil checkpointer has none.
+func (c *checkpointer) news() <-chan struct{} {
+	if c == nil {
 		return nil
 	}
-	return k.ready
+	return c.ready
 }
 
-// moved notes that a position has changed.
-func (k *keeper) moved() {
-	if k != nil {
-		k.dirty = true
+// moved records that the position in some file has changed. It does nothing for a nil checkpointer.
+func (c *checkpointer) moved() {
+	if c != nil {
+		c.dirty = true
 	}
 }
 
-func (k *keeper) landed(f *flight) error {
-	k.marks--
+// landed takes in a mark that has returned and, if it is a checkpoint, has been stored.
+func (c *checkpointer) landed(f *flight) error {
+	c.marks--
 	if f.state != nil {
-		k.checkpoints--
-		// The gap counts from its return, unless others are under way: slow work is worth saving often.
-		k.gap = f.gap
-		if k.checkpoints == 0 {
-			k.due = k.thrift.Next(f.sent.Add(f.took), f.gap)
+		c.checkpoints--
+		// The gap counts from the return, unless other checkpoints are under way: slow work is worth saving often.
+		c.gap = f.gap
+		if c.checkpoints == 0 {
+			c.due = c.thrift.Next(f.sent.Add(f.took), f.gap)
 		}
 	}
-	k.declined = k.declined || k.streams && f.declined
-	k.saved = max(k.saved, f.saved)
-	if f.saved > 0 && k.outbox != nil {
-		k.outbox.notes = f.kept
+	c.declined = c.declined || c.streaming && f.declined
+	c.saved = max(c.saved, f.saved)
+	if f.saved > 0 && c.outbox != nil {
+		c.outbox.notes = f.kept
 	}
 	if f.records > 0 {
-		k.credit.width = min(f.width, maxWidth)
-		k.credit.returned(f.records, f.behind, f.took)
+		c.credit.width = min(f.width, maxWidth)
+		c.credit.returned(f.records, f.behind, f.took)
 	}
-	chans.Notify(k.credited)
+	chans.Notify(c.credited)
 	return f.err
 }
 
-// checkpoint sends one if it is due. It returns when to call it again, or zero if that depends on news.
+// checkpoint takes in the marks that have returned, and sends a checkpoint if one is due. It returns when to call it
+// again, or zero if that depends on news.
 func (s *run) checkpoint() (time.Time, error) {
-	k := s.keeper
-	if k == nil || !k.running {
+	c := s.checkpointer
+	if c == nil || !c.running {
 		return time.Time{}, nil
 	}
-	for len(k.stored) > 0 {
-		if err := k.landed(<-k.stored); err != nil {
+	for len(c.stored) > 0 {
+		if err := c.landed(<-c.stored); err != nil {
 			return time.Time{}, err
 		}
 	}
-	// Quiet closes windows, so it calls for checkpoints too; ever fewer, to let a disk rest.
+	// A quiet input closes windows, which calls for checkpoints too. They get ever rarer, to let the disk rest.
 	quiets := bits.Len(uint(s.out.Quiets))
-	k.dirty = k.dirty || k.records != s.out.Records || quiets > k.quiets
-	if k.head.Asked() {
-		k.dirty = true
+	c.dirty = c.dirty || c.records != s.out.Records || quiets > c.quiets
+	if c.head.Asked() {
+		c.dirty = true
 	}
-	k.records, k.quiets = s.out.Records, quiets
+	c.records, c.quiets = s.out.Records, quiets
 	switch {
-	case k.checkpoints > 0 || !k.dirty || k.declined:
+	case c.checkpoints > 0 || !c.dirty || c.declined:
 		return time.Time{}, nil
-	case time.Now().Before(k.due):
-		return k.due, nil
+	case time.Now().Before(c.due):
+		return c.due, nil
 	}
 	return time.Time{}, s.sendMark(true)
 }
 
-// sendMark sends a mark behind all records: a checkpoint, if one is asked for and a run could go on from here.
+// sendMark sends a mark behind all records. It is a checkpoint if one is asked for and a run could go on from here.
 func (s *run) sendMark(checkpoint bool) error {
-	_, err := s.send(frame.Mark{Checkpoint: checkpoint && !s.keeper.declined})
+	_, err := s.send(frame.Mark{Checkpoint: checkpoint && !s.checkpointer.declined})
 	return err
 }
 
 func (s *run) send(m frame.Mark) (*flight, error) {
-	k := s.keeper
+	c := s.checkpointer
 	if err := s.out.Ship(); err != nil {
 		return nil, err
 	}
-	f := &flight{records: s.unmarked(), behind: k.credit.out, closing: m.Closing}
+	f := &flight{records: s.unmarked(), behind: c.credit.out, closing: m.Closing}
 	if m.Checkpoint {
-		k.dirty, k.records, k.due = false, s.out.Records, time.Now().Add(k.gap)
-		if k.outbox != nil {
-			k.outbox.from = s.out.Bytes
+		c.dirty, c.records, c.due = false, s.out.Records, time.Now().Add(c.gap)
+		if c.outbox != nil {
+			c.outbox.from = s.out.Bytes
 		}
 		if st, ok := s.snapshot(); ok {
 			f.state = st
-			k.checkpoints++
+			c.checkpoints++
 		}
 	}
-	k.marks++
+	c.marks++
 	if f.records > 0 {
-		k.credit.out++
+		c.credit.out++
 	}
-	k.marked, f.sent = s.out.Records, time.Now()
-	m.Checkpoint, m.Loose, m.Stored = f.state != nil, k.loose, k.saved
-	k.sent <- f
-	if _, err := k.head.Send(s.out.To, &stream.Mark{Mark: m}); err != nil {
+	c.marked, f.sent = s.out.Records, time.Now()
+	m.Checkpoint, m.Loose, m.Stored = f.state != nil, c.noNotes, c.saved
+	c.sent <- f
+	if _, err := c.head.Send(s.out.To, &stream.Mark{Mark: m}); err != nil {
 		return nil, err
 	}
 	return f, s.out.To.Flush()
@@ -377,27 +379,27 @@ func (s *run) send(m frame.Mark) (*flight, error) {
 
 // outboxBudget keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints.
 type outboxBudget struct {
-	// from is how many bytes the source had sent at the last checkpoint, and notes the size of that one's other notes.
+	// from is how many bytes the source had sent at the last checkpoint. notes is the size of the other notes in it.
 	from, notes int64
 }
 
-// spent allows so much that the other notes stay a small part of a checkpoint.
+// spent reports whether the outboxes hold enough. The limit keeps the other notes a small part of a checkpoint.
 func (b *outboxBudget) spent(sent int64) bool { return sent-b.from >= max(6<<20, 4*b.notes) }
 
-// emptyOutboxes sends a checkpoint ahead of its time if the outboxes have enough, once the one before is stored.
+// emptyOutboxes sends a checkpoint early if the outboxes hold enough. It first waits for the one before to be stored.
 func (s *run) emptyOutboxes() error {
-	k := s.keeper
-	for k != nil && k.running && k.outbox != nil && !k.declined && k.outbox.spent(s.out.Bytes) && s.out.Held() == 0 {
-		if k.checkpoints == 0 {
+	c := s.checkpointer
+	for c != nil && c.running && c.outbox != nil && !c.declined && c.outbox.spent(s.out.Bytes) && s.out.Held() == 0 {
+		if c.checkpoints == 0 {
 			return s.sendMark(true)
 		}
-		if _, err := s.wait(time.Now().Add(time.Hour), k.credited); err != nil {
+		if _, err := s.wait(time.Now().Add(time.Hour), c.credited); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (k *keeper) foreign(how string) error {
-	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", k.file.Paths()[0], how, statefile.StartOver)
+func (c *checkpointer) foreign(how string) error {
+	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", c.file.Paths()[0], how, statefile.StartOver)
 }

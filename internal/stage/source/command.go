@@ -22,17 +22,17 @@ const (
 	commandName = "exec"
 
 	firstBackoff = 100 * time.Millisecond
-	// A command that gives records is worth starting sooner than one that gives none.
+	// The pause grows up to usefulBackoff for a command that gives records, and up to maxBackoff for any other.
 	usefulBackoff, maxBackoff = time.Second, 30 * time.Second
-	// steadyRun is how long a command must last for its end to count as the first.
+	// steadyRun is how long a command must last for the pause after it to be the shortest again.
 	steadyRun = 10 * time.Second
 	// termGrace is the time from SIGTERM to SIGKILL.
 	termGrace = 2 * time.Second
-	// memberGrace is the same for what outlasts the shell. It is short, since the dead count until init reaps them.
+	// memberGrace is the same for processes that outlast the shell. It is short, since zombies count as alive.
 	memberGrace = 250 * time.Millisecond
 )
 
-// execute reads the command's output; under Follow, again and again.
+// execute runs the command and reads its output. Under Follow it starts the command again whenever it ends.
 func (s *run) execute() error {
 	s.out.Header.OneInput = true
 	if err := s.start(); err != nil {
@@ -76,7 +76,7 @@ func (s *run) execute() error {
 	}
 }
 
-// runCommand runs the command once, and keeps its process group in group meanwhile. Nothing of it is left afterwards.
+// runCommand runs the command once, and stores its process group in group meanwhile. No process of it is left after.
 func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	out, in, err := os.Pipe()
 	if err != nil {
@@ -85,7 +85,7 @@ func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	defer out.Close()
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = in, s.Stderr, posix.OwnSession()
-	if !isatty.IsTerminal(s.Stdin.Fd()) { // it would take what is typed for the shell
+	if !isatty.IsTerminal(s.Stdin.Fd()) { // the command would take what is typed for the shell
 		cmd.Stdin = s.Stdin
 	}
 	err = cmd.Start()
@@ -102,7 +102,7 @@ func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	}()
 	defer terminate(cmd.Process.Pid, exited)
 
-	if err := s.listen(r, s.decode(posix.Gauged(out, batchBytes))); err != nil {
+	if err := s.readLive(r, s.decode(posix.Gauged(out, batchBytes))); err != nil {
 		return err
 	}
 	if err := s.await(r, exited); err != nil {

@@ -18,17 +18,16 @@ import (
 
 // A complete run under --state ends in one of two ways, branch by branch.
 //
-// Where nothing can be taken back, as from a queue or a command under --stream,
-// the closing checkpoint is also a drain: all comes out before it, for good.
+// Where output cannot be taken back, as from a queue or a command under --stream, the closing checkpoint is also a drain:
+// the stages emit all that they hold before it, for good.
 //
-// Elsewhere it comes first, and what follows it is provisional: half a last line,
-// and the windows that the end forces out. A run that has more to read goes back
-// to the closing checkpoint, and does that part again, whole. A run that has not
-// must not repeat it, so the state then holds the notes from behind that part as
-// well. Those from before it get the prefix below.
+// Elsewhere the closing checkpoint comes first, and what follows it is provisional: half a last line, and the windows that
+// the end forces out. A run that finds more to read goes back to the closing checkpoint, and does that part again, whole.
+// A run that finds nothing must not repeat it, so the state file also holds the notes from after the provisional part. The
+// notes of the closing checkpoint get this prefix to their keys.
 const rewindPrefix = "rewind:"
 
-// chooseNotes parts the stored notes into those for the stages, and those that an idle run stores again.
+// chooseNotes splits the stored notes into those to give the stages, and those that an idle run only stores again.
 func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
 	for _, n := range stored {
 		if strings.HasPrefix(n.Key, rewindPrefix) {
@@ -53,14 +52,14 @@ func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
 
 // nothingNew reports whether this run would only send again what the last one sent after its closing checkpoint.
 func (s *run) nothingNew() bool {
-	k := s.keeper
+	c := s.checkpointer
 	switch {
-	case !k.resumed || k.last.Ending == nil || s.Follow:
+	case !c.resumed || c.last.Ending == nil || s.Follow:
 		return false
-	case k.last.Records >= s.Max:
+	case c.last.Records >= s.Max:
 		return true
 	}
-	return k.files != nil && k.files.hasOnly(*k.last.Ending)
+	return c.files != nil && c.files.hasOnly(*c.last.Ending)
 }
 
 // hasOnly reports whether the files have nothing left to read but the text that e describes.
@@ -92,32 +91,32 @@ func (t *tracker) beingWritten(f *follow.File, r *reading) bool {
 	if len(r.rest()) == 0 || bytes.HasSuffix(r.rest(), end) || !r.cutter.Resumable() || f.Path != f.Name {
 		return false
 	}
-	return slices.ContainsFunc(t.keeper.last.Files, func(p follow.Position) bool {
+	return slices.ContainsFunc(t.checkpointer.last.Files, func(p follow.Position) bool {
 		return p.Input == f.Input && p.Offset > 0 && p.Size < f.Size
 	})
 }
 
 // takesBack reports whether a later run can take back all that this one sends after its closing checkpoint.
-func (k *keeper) takesBack() bool { return k != nil && len(k.final) == 0 }
+func (c *checkpointer) takesBack() bool { return c != nil && len(c.final) == 0 }
 
 // closeRun takes the closing checkpoint, unless that has been done. complete says that the input has ended.
 func (s *run) closeRun(complete bool) error {
-	k := s.keeper
-	if k == nil || !k.running {
+	c := s.checkpointer
+	if c == nil || !c.running {
 		return nil
 	}
-	k.running = false
+	c.running = false
 	m := frame.Mark{}
-	if complete && len(k.final) > 0 {
-		m.Drain, m.Only = true, k.final
+	if complete && len(c.final) > 0 {
+		m.Drain, m.Only = true, c.final
 	}
 	f, err := s.storeClosing(m)
-	if f != nil && k.outbox != nil {
-		// That one has the outboxes' last batches in it. Once they are delivered, no later run needs them.
+	if f != nil && c.outbox != nil {
+		// That checkpoint holds the outboxes' last batches. Once those are delivered, another is stored without them.
 		stream.CloseNotes(f.mark.Notes)
 		f, err = s.storeClosing(frame.Mark{})
 	}
-	k.closing, k.held = f, f == nil && !m.Drain
+	c.closing, c.closingDeclined = f, f == nil && !m.Drain
 	return err
 }
 
@@ -126,10 +125,11 @@ func (s *run) endRun() error {
 	if err := s.storeEnding(); err != nil {
 		return err
 	}
-	if err := s.out.Last(); err != nil || s.keeper == nil || !s.keeper.held {
+	if err := s.out.Last(); err != nil || s.checkpointer == nil || !s.checkpointer.closingDeclined {
 		return err
 	}
-	// What holds the records has no notes, as a window behind a merge. So this run is final, or the next would repeat it.
+	// A stage that writes no notes holds records, such as a window behind a merge. So this run must be final, or the next
+	// would repeat its output.
 	f, err := s.storeClosing(frame.Mark{Drain: true})
 	if f != nil {
 		stream.CloseNotes(f.mark.Notes)
@@ -137,30 +137,30 @@ func (s *run) endRun() error {
 	return err
 }
 
-// storeClosing is awaitClosing, and stores what that returns.
+// storeClosing calls awaitClosing, and stores the checkpoint that it returns.
 func (s *run) storeClosing(m frame.Mark) (*flight, error) {
 	f, err := s.awaitClosing(m)
 	if f == nil {
 		return nil, err
 	}
-	if err := s.keeper.save(f, f.mark); err != nil {
+	if err := s.checkpointer.save(f, f.mark); err != nil {
 		stream.CloseNotes(f.mark.Notes)
 		return nil, err
 	}
-	s.keeper.saved = max(s.keeper.saved, f.saved)
+	s.checkpointer.saved = max(s.checkpointer.saved, f.saved)
 	return f, nil
 }
 
-// awaitClosing sends m as a closing checkpoint, and waits for every mark to
-// return. It gives no flight if no run could go on from that checkpoint.
+// awaitClosing sends m as a closing checkpoint, and waits for every mark to return. It returns nil if no run could go on
+// from that checkpoint.
 func (s *run) awaitClosing(m frame.Mark) (*flight, error) {
-	k := s.keeper
+	c := s.checkpointer
 	m.Checkpoint, m.Closing = true, true
 	f, err := s.send(m)
-	for err == nil && k.marks > 0 {
+	for err == nil && c.marks > 0 {
 		select {
-		case back := <-k.stored:
-			err = k.landed(back)
+		case back := <-c.stored:
+			err = c.landed(back)
 		case <-s.ctx.Done():
 			err = context.Cause(s.ctx)
 		}
@@ -175,13 +175,13 @@ func (s *run) awaitClosing(m frame.Mark) (*flight, error) {
 	return f, nil
 }
 
-// storeEnding follows the provisional part of a complete run, if it has one, and stores that it is done.
+// storeEnding takes a checkpoint after the provisional part of a run, if any, and stores it with the closing one.
 func (s *run) storeEnding() error {
-	k := s.keeper
-	if k == nil || k.closing == nil {
+	c := s.checkpointer
+	if c == nil || c.closing == nil {
 		return nil
 	}
-	closed := k.closing
+	closed := c.closing
 	if s.out.Records == closed.state.Records && len(s.rest) == 0 && !holds(closed.mark.Notes) {
 		return nil
 	}
@@ -195,14 +195,14 @@ func (s *run) storeEnding() error {
 	}
 	notes := slices.Clone(f.mark.Notes)
 	for _, n := range closed.mark.Notes {
-		if !n.Branch.LeadsTo(k.final) {
+		if !n.Branch.LeadsTo(c.final) {
 			n.Key = rewindPrefix + n.Key
 			notes = append(notes, n)
 		}
 	}
 	st := *closed.state
 	st.Ending = &statefile.Ending{Length: int64(len(s.rest)), Sum: frame.ID(xxhash.Sum64(s.rest))}
-	return k.file.Save(&st, notes)
+	return c.file.Save(&st, notes)
 }
 
 func holds(notes []stream.Note) bool {

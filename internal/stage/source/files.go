@@ -35,13 +35,13 @@ func (s *run) readFiles() error {
 		switch {
 		case err != nil && s.Follow:
 			continue
-		case errors.Is(err, fs.ErrNotExist) && s.keeper != nil && s.keeper.resumed:
+		case errors.Is(err, fs.ErrNotExist) && s.checkpointer != nil && s.checkpointer.resumed:
 			continue // the tracker knows whether it has only been rotated
 		case err != nil:
 			return err
 		case info.IsDir():
 			return fmt.Errorf("%s is a folder; name the files in it, as in %s/*", name, strings.TrimSuffix(name, "/"))
-		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.keeper != nil):
+		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.checkpointer != nil):
 			pipe = displayName(name)
 		case info.ModTime().After(newest):
 			newest = info.ModTime()
@@ -53,13 +53,13 @@ func (s *run) readFiles() error {
 		s.out.Header.Size = uint64(max(total, 1))
 	}
 	switch {
-	case pipe != "" && s.keeper != nil:
+	case pipe != "" && s.checkpointer != nil:
 		return stream.Usage(fmt.Errorf("--state cannot read %s again; %s", pipe, QueueCure))
 	case pipe != "" && s.Follow && len(s.Files) > 1:
 		return stream.Usage(fmt.Errorf("-f cannot follow %s beside other files; give it an ss-source of its own, and merge the two with ss-route", pipe))
 	case pipe != "":
 		s.Progress = nil
-	case s.Follow || s.keeper != nil:
+	case s.Follow || s.checkpointer != nil:
 		return s.track()
 	default:
 		s.Format = s.Format.AsOf(newest)
@@ -78,8 +78,8 @@ func (s *run) readFiles() error {
 	return nil
 }
 
-// expandGlobs returns the names, with each glob's files in its place. One
-// that matches nothing stays, and so do all under Follow, which matches them as it goes.
+// expandGlobs returns the names, with each glob replaced by its files. A glob that matches nothing stays as it is, and so
+// do all under Follow, where package follow matches them again and again.
 func (s *run) expandGlobs() (paths []string) {
 	for _, name := range s.Files {
 		var found []string
@@ -94,7 +94,7 @@ func (s *run) expandGlobs() (paths []string) {
 	return paths
 }
 
-// QueueCure is what to do about input that cannot be read again.
+// QueueCure is the advice for input that cannot be read again.
 const QueueCure = "to lose nothing of it, write it to a queue (ss-source -o ss:QUEUE) and read that"
 
 func displayName(name string) string {
@@ -115,7 +115,7 @@ func (s *run) stat(name string) (fs.FileInfo, error) {
 	return info, named(name, err)
 }
 
-// named puts an input's name before an error, in place of the system call's.
+// named puts an input's name before an error, in place of the system call and its path.
 func named(name string, err error) error {
 	if err == nil {
 		return nil
@@ -152,15 +152,15 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 	if path == "-" {
 		file.File = s.Stdin
 	}
-	s.succeed(r)
+	s.continueTimes(r)
 	if info.Mode().IsRegular() {
 		if err := s.dateFile(r, path, info); err != nil {
 			return err
 		}
 		m.Reader = file
-		err = s.drain(r, s.decode(m), func() (int64, int64) { return m.done, m.total })
+		err = s.readToEnd(r, s.decode(m), func() (int64, int64) { return m.done, m.total })
 	} else {
-		err = s.listen(r, s.decode(file))
+		err = s.readLive(r, s.decode(file))
 	}
 	if err != nil {
 		return err // a read may still be under way
@@ -187,8 +187,8 @@ func (s *run) decode(raw io.Reader) io.Reader {
 	return raw // the name has been checked with the options
 }
 
-// drain passes on the whole records of a reader that never waits, up to its io.EOF.
-func (s *run) drain(r *reading, text io.Reader, progress func() (done, total int64)) error {
+// readToEnd passes on the whole records of a reader that never blocks, up to its io.EOF.
+func (s *run) readToEnd(r *reading, text io.Reader, progress func() (done, total int64)) error {
 	for {
 		var n int
 		var readErr error

@@ -9,7 +9,7 @@ import (
 	"shellstreaming/internal/record"
 )
 
-// listener reads in a goroutine of its own, and only when asked, so that it holds nothing back.
+// listener reads in a goroutine of its own. It reads only when asked, so that it never holds text that a stop would lose.
 type listener struct {
 	ask   chan []byte
 	ready chan struct{}
@@ -30,8 +30,8 @@ func newListener(text io.Reader) *listener {
 	return l
 }
 
-// listen passes on the whole records of a reader that may wait, up to its io.EOF.
-func (s *run) listen(r *reading, text io.Reader) error {
+// readLive passes on the whole records of a reader that may block, up to its io.EOF.
+func (s *run) readLive(r *reading, text io.Reader) error {
 	l := newListener(text)
 	defer close(l.ask)
 	for {
@@ -61,7 +61,7 @@ func (s *run) listen(r *reading, text io.Reader) error {
 	}
 }
 
-// await waits for ready, and meanwhile deals with the silence of r, the only input that is being read.
+// await waits for ready. Meanwhile it handles the silence of r, the only input: first as a pause, and then as quiet.
 func (s *run) await(r *reading, ready <-chan struct{}) error {
 	for paused := false; ; paused = true {
 		until := s.out.QuietDue()
@@ -88,13 +88,13 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 	}
 }
 
-// holdsBack reports whether r has a record that only the next one can end.
-// The input is not quiet then: time would run on, and make that record late.
+// holdsBack reports whether r has a record that only the start of the next one can end. The input must not count as quiet
+// then: event time would run on, and make that record late.
 func (s *run) holdsBack(r *reading) bool {
 	return !s.Follow && s.Format.Spec().RecordStart != "" && len(r.rest()) > 0
 }
 
-// abandon sends what is in hand of an input that cannot be read again, and says what it could not.
+// abandon handles a stop of an input that cannot be read again. It sends what has been read, and warns of any rest.
 func (s *run) abandon(r *reading, l *listener) error {
 	select {
 	case <-l.ready:

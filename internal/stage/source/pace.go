@@ -17,7 +17,7 @@ func (s *run) allowance() (int, error) {
 	}
 	if s.Rate > 0 {
 		if next := s.pace.next(); time.Now().Before(next) {
-			if next.After(s.out.LingerEnd()) { // nothing will join it in time
+			if next.After(s.out.LingerEnd()) { // the next record comes too late for this batch
 				if err := s.out.Ship(); err != nil {
 					return 0, err
 				}
@@ -31,14 +31,14 @@ func (s *run) allowance() (int, error) {
 	return int(n), nil
 }
 
-// paceSlack is how much lost time is made up for: a late timer, but not a stalled reader.
+// paceSlack is how much lost time is made up for: enough for a late timer, but not for a stalled reader.
 const paceSlack = 20 * time.Millisecond
 
-// pace spreads records evenly over time.
+// pace spreads records evenly over time, for --rate.
 type pace struct {
 	rate  float64
 	start time.Time
-	sent  int // since start
+	sent  int // records since start
 }
 
 // next returns when the next record is due.
@@ -50,7 +50,7 @@ func (p *pace) next() time.Time {
 	return p.start.Add(time.Duration(min(float64(p.sent)/p.rate*float64(time.Second), float64(century))))
 }
 
-// allowed returns how many records are due at now, which is not before next.
+// allowed returns how many records are due at now, which must not be before next().
 func (p *pace) allowed(now time.Time) uint64 {
 	if p.start.IsZero() {
 		p.start = now
@@ -74,9 +74,9 @@ const (
 // in one batch would be saved whole or not at all. Records therefore go in
 // portions, each with a mark behind it, and only enough at once to keep all jobs busy.
 type credit struct {
-	// width is how many portions can be worked on at once; 0 if no stage runs commands.
+	// width is how many portions can be worked on at once, or 0 if no stage runs commands.
 	width int
-	// portion is the records between two marks, and out the portions that are under way.
+	// portion is the number of records between two marks. out is the number of portions that are under way.
 	portion, out int
 	// quickest is the least time that a portion has taken: about what a command needs to start.
 	quickest time.Duration
@@ -86,14 +86,14 @@ type credit struct {
 
 func (c *credit) spent() bool { return c.width > 0 && c.out > c.width }
 
-// size is the records in the next portion. Those that idle jobs beg for, beyond the
-// credit, grow with their number: each needs a mark, and none returns to tell of their pace.
+// size returns the number of records in the next portion. Portions beyond the credit, which idle jobs have asked for, grow
+// with their number: each needs a mark, and no mark has returned to show how fast the jobs are.
 func (c *credit) size() int { return max(c.portion, (c.out-c.width)/4) }
 
-// returned takes a portion of n records back, which was sent behind so many others.
+// returned adjusts the size of portions when one of n records returns, which was sent behind that many others.
 func (c *credit) returned(n, behind int, took time.Duration) {
 	c.out--
-	if behind > c.width { // it was begged for, and has waited for a slow record
+	if behind > c.width { // it was sent beyond the credit, and has waited for a slow record
 		return
 	}
 	if behind >= c.width { // some of the time went on waiting for a job
@@ -109,7 +109,7 @@ func (c *credit) returned(n, behind int, took time.Duration) {
 		grow(16)
 	case took < portionTime/4:
 		grow(int(portionTime / max(took, portionTime/8)))
-	case n == 1 && took < 2*c.quickest: // to learn whether it is
+	case n == 1 && took < 2*c.quickest: // to learn whether the time is all start-up
 		grow(4)
 	case took < max(portionTime, 3*c.quickest):
 		grow(2)
@@ -120,29 +120,29 @@ func (c *credit) returned(n, behind int, took time.Duration) {
 
 // awaitCredit waits until records may go, and returns how many at most.
 func (s *run) awaitCredit() (int, error) {
-	k := s.keeper
-	if k == nil || !k.running || k.credit.width == 0 {
+	c := s.checkpointer
+	if c == nil || !c.running || c.credit.width == 0 {
 		return maxPortion, nil
 	}
 	// A batch whose size the user chose is not cut.
-	if s.unmarked() >= k.credit.size() && (s.Batch == 0 || s.out.Held() == 0) {
-		// Marks that are sent together may yet return far apart, and slow work leaves time to store them.
-		worthwhile := 4*k.credit.step >= k.gap || !time.Now().Before(k.due)
-		// Behind a slow record, many would return together.
-		if err := s.sendMark(worthwhile && k.checkpoints <= 2*k.credit.width); err != nil {
+	if s.unmarked() >= c.credit.size() && (s.Batch == 0 || s.out.Held() == 0) {
+		// A mark becomes a checkpoint even before one is due if the work is slow enough to leave time for storing it.
+		worthwhile := 4*c.credit.step >= c.gap || !time.Now().Before(c.due)
+		// Their number is limited, since behind a slow record many would return together.
+		if err := s.sendMark(worthwhile && c.checkpoints <= 2*c.credit.width); err != nil {
 			return 0, err
 		}
 	}
-	for k.credit.spent() && (k.marks >= maxMarks || !k.head.Starved()) {
-		if _, err := s.wait(time.Now().Add(time.Hour), k.credited); err != nil {
+	for c.credit.spent() && (c.marks >= maxMarks || !c.head.Starved()) {
+		if _, err := s.wait(time.Now().Add(time.Hour), c.credited); err != nil {
 			return 0, err
 		}
 	}
 	if s.Batch > 0 {
 		return maxPortion, nil
 	}
-	return max(1, k.credit.size()-s.unmarked()), nil
+	return max(1, c.credit.size()-s.unmarked()), nil
 }
 
 // unmarked counts the records since the last mark.
-func (s *run) unmarked() int { return int(s.out.Records - s.keeper.marked) }
+func (s *run) unmarked() int { return int(s.out.Records - s.checkpointer.marked) }

@@ -11,24 +11,24 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// pauseAfter is the silence after which a table's columns are settled, and,
-// under Follow, a record that only waits for the next one to start comes out.
+// pauseAfter is the silence after which a table's columns are settled. Under Follow, a record that would end only with the
+// start of the next is then passed on too.
 const pauseAfter = 500 * time.Millisecond
 
-// reading is the text of one input on its way to being records.
+// reading is the state of one input: the text that has been read from it, and the cutter that makes records of that.
 type reading struct {
 	batcher.Input
 	cutter *record.Cutter
-	// buf[start:] has been read, but is not yet records.
+	// buf[start:] has been read, but not yet cut into records.
 	buf   []byte
 	start int
 	// stopped says that a signal has ended the input, so that no later line can join the last record.
 	stopped bool
 	// unnumbered says that the reading began at a line whose number is not known.
 	unnumbered bool
-	// used, if set, is told of all text that is dealt with.
+	// used, if set, is called with each piece of text once its records have been passed on.
 	used func(text []byte)
-	// worked is how much text the cutter has had, to which its scratch memory is proportional.
+	// worked is how much text the cutter has had since it last shrank. Its scratch memory grows with that.
 	worked int
 }
 
@@ -38,7 +38,7 @@ func (s *run) newReading(number uint64, name string) *reading {
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }
 
-// space returns room to read into. Pass grew the number of bytes that came.
+// space returns room to read into. Call grew with the number of bytes that were read.
 func (r *reading) space() []byte {
 	if rest := r.rest(); cap(r.buf)-len(rest) < batchBytes/4 {
 		r.buf = append(make([]byte, 0, max(batchBytes, 2*len(rest))), rest...)
@@ -51,7 +51,7 @@ func (r *reading) space() []byte {
 
 func (r *reading) grew(n int) { r.buf = r.buf[:len(r.buf)+n] }
 
-// cut passes on all the records that r holds, as fast as they may go.
+// cut passes on all the whole records that r holds, as fast as allowance lets it.
 func (s *run) cut(r *reading, edge record.Edge) error {
 	for len(r.rest()) > 0 || edge == record.EOF {
 		limit := 1 // for an empty file, under --whole
@@ -77,20 +77,20 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 	return nil
 }
 
-// pass deals with all that a cut gave.
+// pass sends on the result of one cut: its warnings, its format, its rejects and its records.
 func (s *run) pass(r *reading, piece record.Piece) error {
 	text, format := r.rest()[:piece.Used], piece.Format
-	for _, note := range piece.Notes {
-		s.stage.Warn(r.Name + ": " + note)
+	for _, warning := range piece.Notes {
+		s.stage.Warn(r.Name + ": " + warning)
 	}
 	// A table with no rows still has its columns.
 	if format.Known() {
-		if err := s.out.SetFormat(s.columns.among(format)); err != nil {
+		if err := s.out.SetFormat(s.columns.widen(format)); err != nil {
 			return err
 		}
 	}
 	for _, reject := range piece.Rejects {
-		if s.stage.Strict { // it stops here, but what came before is good
+		if s.stage.Strict { // the reject stops the source, but the records before it are good
 			if err := s.emit(r, piece.Records.Slice(0, reject.Index), piece.Runs); err != nil {
 				return err
 			}
@@ -118,7 +118,7 @@ func (s *run) reject(r *reading, reject record.Reject) error {
 	return s.stage.Reject(stream.Reject{Reason: reject.Err.Error(), Where: where, Record: reject.Text})
 }
 
-// emit adds recs to the output. Each run starts a new batch, so that later tools can still name each record's line.
+// emit gives recs to the batcher. Each run starts a new batch, so that later tools can still name each record's line.
 func (s *run) emit(r *reading, recs frame.Records, runs []record.Run) error {
 	for _, run := range runs {
 		sp := batcher.Span{Line: uint64(run.Line), Exact: run.Exact, Follows: run.Follows}

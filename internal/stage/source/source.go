@@ -1,8 +1,7 @@
 // Package source starts a stream: it turns files, pipes, commands and generators into batches.
 //
-// One goroutine does all of it. An input hands text to a reading, which cuts it
-// into records; the output gathers those into batches. Every wait goes through
-// run.wait, which sends what lingers, takes checkpoints and notices a stop.
+// One goroutine does all of it. An input hands text to a reading, which cuts it into records; the batcher gathers those
+// into batches. Every wait goes through run.wait, which sends held records, takes checkpoints and notices a stop.
 package source
 
 import (
@@ -29,7 +28,7 @@ type Config struct {
 	Stderr    io.Writer
 	Generator *generate.Generator
 
-	// Follow goes on as Files, which are then globs, grow and rotate; or starts Command again.
+	// Follow reads on as Files grow and rotate, or starts Command again. FromEnd skips what Files hold at the start.
 	Follow, FromEnd bool
 
 	Format   *record.Format
@@ -62,12 +61,13 @@ type Progress interface {
 // New returns the source that cfg describes, for stage to run once.
 func New(stage *stream.Stage, cfg Config) stream.Source { return &run{Config: cfg, stage: stage} }
 
-// These end an input early, and are no failures.
+// These errors end the reading early, but are not failures.
 var (
 	errStopped = errors.New("stopped")
 	errEnough  = errors.New("enough records")
 )
 
+// run is the stream.Source.
 type run struct {
 	Config
 	stage *stream.Stage
@@ -75,17 +75,17 @@ type run struct {
 	out   *batcher.Batcher
 	pace  pace
 	timer *time.Timer
-	// slept is how long wait has done nothing, in all.
+	// slept is the total time that wait has spent blocked.
 	slept time.Duration
 	// buf is lent to one reading at a time.
 	buf     []byte
 	columns columns
-	// lastCutter and lastName are of the file that was last begun.
+	// lastCutter and lastName belong to the file that was begun last.
 	lastCutter *record.Cutter
 	lastName   string
-	// keeper is nil without a state file.
-	keeper *keeper
-	// rest is the text that the last file had left at the closing checkpoint.
+	// checkpointer is nil without a state file.
+	checkpointer *checkpointer
+	// rest is the unfinished record at the end of the last file, as of the closing checkpoint.
 	rest []byte
 }
 
@@ -100,11 +100,11 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	}
 	if s.State != "" {
 		var err error
-		s.keeper, err = s.openKeeper()
+		s.checkpointer, err = s.newCheckpointer()
 		if err != nil {
 			return frame.End{}, err
 		}
-		defer s.keeper.close()
+		defer s.checkpointer.close()
 	}
 	err := s.read()
 	stopped := errors.Is(err, errStopped)
@@ -116,7 +116,7 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		return frame.End{}, err
 	}
 	if stopped {
-		return s.stage.Stopped(&s.out.Header, s.keeper != nil), s.out.Ship()
+		return s.stage.Stopped(&s.out.Header, s.checkpointer != nil), s.out.Ship()
 	}
 	return frame.End{Status: frame.Complete}, s.endRun()
 }
@@ -131,13 +131,13 @@ func (s *run) read() error {
 	return s.readFiles()
 }
 
-// start opens the stream. Whatever can be refused has been by now, so that no sink replaces its file in vain.
+// start opens the stream. All checks must be over by now, or a sink would replace its file for a run that then fails.
 func (s *run) start() error {
 	if s.Format.Known() {
 		s.out.Header.Format = s.Format.OfRecords().JSON()
 	}
 	var err error
-	if s.keeper != nil {
+	if s.checkpointer != nil {
 		err = s.resume()
 	} else {
 		err = s.out.Open()
@@ -148,7 +148,7 @@ func (s *run) start() error {
 	return err
 }
 
-// tick is called between two pieces of work.
+// tick is called between two pieces of work. It notices a stop or Max, and sends a checkpoint if one is due.
 func (s *run) tick() error {
 	if s.out.Records >= s.Max {
 		return errEnough
@@ -164,7 +164,7 @@ func (s *run) tick() error {
 	}
 }
 
-// wait returns at the time until, or with true when it has taken a value from ready, which may be nil.
+// wait blocks until the given time, or until ready, which may be nil, gives a value. It reports whether ready did.
 func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 	for {
 		wake := until
@@ -191,7 +191,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 			return false, errStopped
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)
-		case <-s.keeper.news():
+		case <-s.checkpointer.news():
 		case <-s.timer.C:
 			over = !time.Now().Before(until)
 		}
@@ -202,8 +202,8 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 	}
 }
 
-// waitForInput is wait, for a source that has read all that its inputs have so far.
-// The time that it is held up by its output does not count as waiting.
+// waitForInput is wait for a source that has read all that its inputs have so far. It tells the batcher for how long it
+// has waited, not counting the time for which the output held it up.
 func (s *run) waitForInput(until time.Time, ready <-chan struct{}) (bool, error) {
 	before := s.slept
 	got, err := s.wait(until, ready)
@@ -211,7 +211,7 @@ func (s *run) waitForInput(until time.Time, ready <-chan struct{}) (bool, error)
 	return got, err
 }
 
-// earlier returns the earlier of a and b. A zero b is never.
+// earlier returns the earlier of a and b. A zero b means never.
 func earlier(a, b time.Time) time.Time {
 	if !b.IsZero() && b.Before(a) {
 		return b

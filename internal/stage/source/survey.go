@@ -14,7 +14,7 @@ import (
 	"shellstreaming/internal/sys/rotation"
 )
 
-// dateFile tells r's cutter the date of a regular file that is about to be read.
+// dateFile tells the cutter of r when a regular file was written, for times that leave out their year.
 func (s *run) dateFile(r *reading, path string, info fs.FileInfo) error {
 	if !r.cutter.NeedsDate(info.ModTime()) {
 		return nil
@@ -30,7 +30,7 @@ func (s *run) dateFile(r *reading, path string, info fs.FileInfo) error {
 	}
 	start, _ := file.Seek(0, io.SeekCurrent)
 	raw := func() *io.SectionReader { return io.NewSectionReader(file, start, math.MaxInt64-start) }
-	// Only a file that is its own text can be sampled. Any fault in it comes up when it is read.
+	// Only a plain file can be sampled by seeking. Errors are ignored here, since reading the file meets them again.
 	head, text := make([]byte, 512), make([]byte, 512)
 	_, _ = io.ReadFull(raw(), head)
 	_, _ = io.ReadFull(s.decode(raw()), text)
@@ -46,7 +46,7 @@ func (s *run) dateTracked(r *reading, f *follow.File) error {
 	if f.Left() == 0 || !r.cutter.NeedsDate(written) {
 		return nil
 	}
-	// A file that cannot be peeked at cannot be read either, and that reading knows what to do.
+	// If Peek fails, reading f will fail too, and that handles the error.
 	if text, err := f.Peek(); err == nil {
 		return s.date(r, written, text)
 	}
@@ -56,7 +56,7 @@ func (s *run) dateTracked(r *reading, f *follow.File) error {
 func (s *run) date(r *reading, written time.Time, text io.Reader) error {
 	sampled, ok := text.(io.ReaderAt)
 	if !ok {
-		sampled = &rolling{in: text}
+		sampled = &forwardReader{in: text}
 	}
 	survey := &stoppable{text: sampled, stop: s.stage.Stop}
 	r.cutter.Date(written, survey)
@@ -78,16 +78,17 @@ func (s *stoppable) ReadAt(p []byte, offset int64) (int, error) {
 	return s.text.ReadAt(p, offset)
 }
 
-// succeed lets the times of r go on from those of the last input, if that is an earlier file of the same log.
-func (s *run) succeed(r *reading) {
+// continueTimes lets the times of r go on from those of the last input, if that is an earlier file of the same log.
+func (s *run) continueTimes(r *reading) {
 	if s.lastCutter != nil && rotation.Family(s.lastName) == rotation.Family(r.Name) {
 		r.cutter.Succeed(s.lastCutter)
 	}
 	s.lastCutter, s.lastName = r.cutter, r.Name
 }
 
-// rolling lets a survey sample text that can only be read in order, such as a packed file.
-type rolling struct {
+// forwardReader is an io.ReaderAt for text that can only be read in order, such as a packed file. It can go back by
+// record.SurveyStride at most.
+type forwardReader struct {
 	in io.Reader
 	// held is the text from start on.
 	held  bytes.Buffer
@@ -95,7 +96,7 @@ type rolling struct {
 	err   error
 }
 
-func (r *rolling) ReadAt(p []byte, offset int64) (int, error) {
+func (r *forwardReader) ReadAt(p []byte, offset int64) (int, error) {
 	r.start += int64(len(r.held.Next(int(max(0, offset-record.SurveyStride-r.start)))))
 	if lacking := offset + int64(len(p)-r.held.Len()) - r.start; lacking > 0 && r.err == nil {
 		_, r.err = io.CopyN(&r.held, r.in, lacking)
@@ -103,13 +104,13 @@ func (r *rolling) ReadAt(p []byte, offset int64) (int, error) {
 	return bytes.NewReader(r.held.Bytes()).ReadAt(p, offset-r.start)
 }
 
-// columns is all the columns of the tables so far. Where their header rows
-// differ, later tools then take a column that one lacks for null, not for a slip of the pen.
+// columns gathers the columns of all the tables so far. Where header rows differ, later tools then take a column that one
+// table lacks for null, and not for a misspelt name.
 type columns struct {
 	names  []string
 	known  map[string]bool
 	differ bool
-	// from and to are the last call of among, and its result.
+	// from and to cache the argument and the result of the last call of widen.
 	from, to *record.Format
 }
 
@@ -126,8 +127,8 @@ func (c *columns) add(f *record.Format) {
 	c.differ = c.differ || before > 0 && (len(c.names) > before || len(f.Names()) < before)
 }
 
-// among returns f with the columns of its fellow tables.
-func (c *columns) among(f *record.Format) *record.Format {
+// widen returns f, with the columns that only the other tables have.
+func (c *columns) widen(f *record.Format) *record.Format {
 	if !f.IsTable() {
 		return f
 	}
@@ -141,10 +142,10 @@ func (c *columns) among(f *record.Format) *record.Format {
 	return c.to
 }
 
-// surveyTables reads the header rows of several files ahead of their turn, which is when any fault is reported.
+// surveyTables reads the header rows of several files ahead. It ignores errors, which come up when a file is read.
 func (s *run) surveyTables(paths []string) {
 	spec := s.Format.Spec()
-	spec.Types = nil // they may be for the columns of another file
+	spec.Types = nil // the types may be for the columns of another file
 	untyped, err := record.New(spec)
 	if err != nil || !s.Format.IsTable() || spec.Columns != nil || len(paths) < 2 {
 		return

@@ -34,8 +34,8 @@ func (s *run) track() (err error) {
 		}
 	}
 	var last follow.Snapshot
-	if s.keeper != nil {
-		last, cfg.Except = s.keeper.last.Snapshot, s.keeper.file.Paths()
+	if s.checkpointer != nil {
+		last, cfg.Except = s.checkpointer.last.Snapshot, s.checkpointer.file.Paths()
 	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
 	t.set, err = follow.NewSet(cfg, last)
@@ -48,15 +48,15 @@ func (s *run) track() (err error) {
 		paths = append(paths, f.Path)
 	}
 	s.surveyTables(paths)
-	if s.FromEnd && (s.keeper == nil || !s.keeper.resumed) {
+	if s.FromEnd && (s.checkpointer == nil || !s.checkpointer.resumed) {
 		for _, f := range t.set.Files() {
 			if err := t.skip(f); err != nil && !errors.Is(err, follow.ErrChanged) {
 				return named(f.Path, err)
 			}
 		}
 	}
-	if s.keeper != nil {
-		s.keeper.files = t
+	if s.checkpointer != nil {
+		s.checkpointer.files = t
 	}
 	if err := s.start(); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (s *run) track() (err error) {
 	return t.readOnce()
 }
 
-// skip passes over what f holds, but for the header row of a table, and the lines to skip.
+// skip moves to the end of f, for FromEnd. It first reads what the format needs from the start, such as a header row.
 func (t *tracker) skip(f *follow.File) error {
 	format := t.Format
 	if format.HasHead() {
@@ -109,14 +109,14 @@ func (t *tracker) readOnce() error {
 		if err != nil {
 			return err
 		}
-		// A short table has yet to be settled, and all of it would count as the rest.
+		// The columns of a short table are not settled yet, and all of its text would count as an unfinished record.
 		if !r.cutter.Format().Known() {
 			if err := t.cut(r, record.Pause); err != nil {
 				return err
 			}
 		}
-		// What is left of the last file may yet grow, so the next run must come to it again.
-		if !t.out.Pending && t.keeper.takesBack() {
+		// An unfinished record in the last file may yet grow, so the closing checkpoint comes before it.
+		if !t.out.Pending && t.checkpointer.takesBack() {
 			if err := t.closeRun(true); err != nil {
 				return err
 			}
@@ -169,13 +169,13 @@ func (t *tracker) follow() error {
 		}
 		for i, f := range news {
 			if i == lastNew {
-				// What is held of the files before it must still say that one is to come.
+				// The held records of the earlier files must still say that another file is to come.
 				if err := t.out.Ship(); err != nil {
 					return err
 				}
 			}
 			t.out.Pending = i < lastNew
-			if err := t.turn(f); err != nil {
+			if err := t.catchUp(f); err != nil {
 				return err
 			}
 		}
@@ -191,8 +191,8 @@ func (t *tracker) follow() error {
 	}
 }
 
-// turn reads what f has gained, and deals with its silence.
-func (t *tracker) turn(f *follow.File) error {
+// catchUp reads what f has gained. If f has been quiet for long enough, it passes on what waited for more text.
+func (t *tracker) catchUp(f *follow.File) error {
 	r, err := t.read(f, nil)
 	switch {
 	case err != nil:
@@ -207,7 +207,7 @@ func (t *tracker) turn(f *follow.File) error {
 	if err != nil {
 		return err
 	}
-	// A thousand files cannot each keep a buffer. Only a long record does, or it would be copied again and again.
+	// A thousand files cannot each keep a buffer. Only one with a long record does, or that would be copied each time.
 	if rest := r.rest(); len(rest) < batchBytes/2 || cap(r.buf) == cap(t.buf) {
 		r.buf, r.start = bytes.Clone(rest), 0
 	}
@@ -231,11 +231,11 @@ func (t *tracker) read(f *follow.File, progress func() (done, total int64)) (*re
 		r.buf, r.start = append(t.buf[:0], r.rest()...), 0
 	}
 	if f.Open && len(r.rest()) == 0 {
-		if err := t.reopen(f, r); err != nil {
+		if err := t.afterOpenRecord(f, r); err != nil {
 			return nil, err
 		}
 	}
-	return r, t.drain(r, f, progress)
+	return r, t.readToEnd(r, f, progress)
 }
 
 func (t *tracker) reading(f *follow.File) (*reading, error) {
@@ -250,10 +250,10 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		}
 		r.cutter = format.NewCutter(t.stage.MaxRecord)
 	}
-	t.succeed(r)
+	t.continueTimes(r)
 	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0
 	if r.unnumbered {
-		r.cutter.Line = 2 // any but the first
+		r.cutter.Line = 2 // any line but the first
 	}
 	r.used = func(text []byte) {
 		f.Use(text)
@@ -266,14 +266,14 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 			f.Format = format.JSON()
 		}
 		f.Open = r.cutter.Unended()
-		t.keeper.moved()
+		t.checkpointer.moved()
 	}
 	t.readings[f] = r
 	return r, nil
 }
 
-// reopen deals with what comes after a record that was passed on without its end.
-func (t *tracker) reopen(f *follow.File, r *reading) error {
+// afterOpenRecord reads the text that follows a record which was passed on without its end, and skips that end.
+func (t *tracker) afterOpenRecord(f *follow.File, r *reading) error {
 	n, err := f.Read(r.space())
 	r.grew(n)
 	if n == 0 {

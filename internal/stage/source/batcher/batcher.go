@@ -13,7 +13,7 @@ import (
 const (
 	// maxSizedBytes bounds a batch whose number of records the user chose.
 	maxSizedBytes = 16 << 20
-	// QuietAfter is the silence that makes a live input quiet, and how often that is said again.
+	// QuietAfter is the silence after which a live input counts as quiet, and how often that is reported again.
 	QuietAfter = time.Second
 )
 
@@ -29,11 +29,11 @@ type Options struct {
 	Prompt bool
 }
 
-// Input is what the stream knows of one file, pipe or generator.
+// Input is one file, pipe or generator, as the stream knows it.
 type Input struct {
 	Number uint64
 	Name   string
-	// Active says that it has sent records since it was last said to be done.
+	// Active says that the input has given records since Done was last called for it.
 	Active bool
 }
 
@@ -44,217 +44,218 @@ type Batcher struct {
 	Header    frame.Header
 	Numbering *stream.Numbering
 
-	// Records counts all that were added, those of earlier runs included.
+	// Records counts all the records that were added, those of earlier runs included.
 	Records uint64
 	// Bytes counts the text that this run has sent.
 	Bytes int64
-	// Pending says that some input has yet to start; saidPending what the last batch said of that.
-	Pending, saidPending bool
+	// Pending says that some input has yet to start, so that event time must wait for it.
+	Pending bool
+	// Live says that the input may make the source wait.
+	Live bool
+	// Heard is when an input last gave any text, and Quiets how many batches have reported quiet since.
+	Heard  time.Time
+	Quiets int
 
-	held      frame.Batch
-	heldSince time.Time
-	// sentRecords is when the last batch with records went.
-	sentRecords time.Time
+	held        frame.Batch // the batch that is not full yet
+	heldSince   time.Time
+	sentRecords time.Time     // when the last batch with records was sent
+	saidQuiet   time.Time     // when the last batch reported quiet
+	saidPending bool          // the Pending of the last batch
+	waited      time.Duration // how long the source has waited for input since a batch last reported that
 	unflushed   bool
-
-	// Heard is when an input last gave any text, and quiets how many batches have said Quiet since.
-	Heard, saidQuiet time.Time
-	Quiets           int
-
-	// Live says that the input may make the source wait, and waited for how long it has since a batch last said so.
-	Live    bool
-	waited  time.Duration
-	stamper *stamper
+	stamper     *stamper
 }
 
+// New returns a Batcher that writes to the given sink. Fill in its Header, and then call Open.
 func New(to stream.Sink, o Options) *Batcher {
 	return &Batcher{To: to, Numbering: stream.NewNumbering(), Options: o, Heard: time.Now()}
 }
 
 // Open sends the first header.
-func (o *Batcher) Open() error {
-	id := o.Numbering.Origin.Source.String()
-	o.Header.Root, o.Header.Feeds, o.Header.Sized = id, []frame.Feed{{ID: id, Sources: 1, Endless: o.Header.Endless}}, o.Batch > 0
-	o.Numbering.Announce(&o.Header)
-	if err := o.To.Header(o.Header.Clone()); err != nil {
+func (bt *Batcher) Open() error {
+	id := bt.Numbering.Origin.Source.String()
+	bt.Header.Root, bt.Header.Feeds, bt.Header.Sized = id, []frame.Feed{{ID: id, Sources: 1, Endless: bt.Header.Endless}}, bt.Batch > 0
+	bt.Numbering.Announce(&bt.Header)
+	if err := bt.To.Header(bt.Header.Clone()); err != nil {
 		return err
 	}
-	return o.To.Flush()
+	return bt.To.Flush()
 }
 
 // SetFormat makes f the format of the records that are added next.
-func (o *Batcher) SetFormat(f *record.Format) error {
-	if bytes.Equal(f.JSON(), o.Header.Format) {
+func (bt *Batcher) SetFormat(f *record.Format) error {
+	if bytes.Equal(f.JSON(), bt.Header.Format) {
 		return nil
 	}
-	if err := o.Ship(); err != nil {
+	if err := bt.Ship(); err != nil {
 		return err
 	}
-	o.Header.Format, o.unflushed, o.stamper = f.JSON(), true, nil
-	return o.To.Header(o.Header.Clone())
+	bt.Header.Format, bt.unflushed, bt.stamper = f.JSON(), true, nil
+	return bt.To.Header(bt.Header.Clone())
 }
 
-// Span is records of one input that go into one batch.
+// Span is consecutive records of one input, which go into one batch.
 type Span struct {
 	frame.Records
-	// line is where the first starts, or 0 if that is not known.
+	// Line is the line on which the first record starts, or 0 if that is not known.
 	Line uint64
-	// exact says that nothing was left out between them, and follows that nothing was before them.
+	// Exact says that no line was left out between the records, and Follows that none was just before them.
 	Exact, Follows bool
 }
 
-// Add sends records, or copies them to wait for more.
-func (o *Batcher) Add(in *Input, s Span) error {
+// Add sends the records if they fill a batch, and otherwise copies them to wait for more.
+func (bt *Batcher) Add(in *Input, s Span) error {
 	if s.Count == 0 {
 		return nil
 	}
-	held := &o.held
+	held := &bt.held
 	limit := stream.FloodBatch
-	if o.Batch > 0 {
+	if bt.Batch > 0 {
 		limit = maxSizedBytes
 	}
-	if held.Input != in.Number || held.File != in.Name || len(held.Records.Data)+len(s.Data) > limit || !s.Follows && o.Batch == 0 {
-		if err := o.Ship(); err != nil {
+	if held.Input != in.Number || held.File != in.Name || len(held.Records.Data)+len(s.Data) > limit || !s.Follows && bt.Batch == 0 {
+		if err := bt.Ship(); err != nil {
 			return err
 		}
 	}
 	in.Active = true
-	o.Records += uint64(s.Count)
+	bt.Records += uint64(s.Count)
 	if held.Records.Count == 0 {
 		held.Meta = frame.Meta{Input: in.Number, File: in.Name, Line: s.Line, Exact: s.Exact}
-		if o.full(s.Records) {
-			return o.send(&frame.Batch{Meta: held.Meta, Records: s.Records})
+		if bt.full(s.Records) {
+			return bt.send(&frame.Batch{Meta: held.Meta, Records: s.Records})
 		}
-		o.heldSince = time.Now()
+		bt.heldSince = time.Now()
 	} else {
 		held.Exact = held.Exact && s.Exact && s.Follows
 	}
 	held.Records.AppendAll(s.Records)
-	if o.full(held.Records) {
-		return o.Ship()
+	if bt.full(held.Records) {
+		return bt.Ship()
 	}
 	return nil
 }
 
-func (o *Batcher) full(r frame.Records) bool {
-	if o.Batch > 0 {
-		return r.Count >= o.Batch || len(r.Data) >= maxSizedBytes
+func (bt *Batcher) full(r frame.Records) bool {
+	if bt.Batch > 0 {
+		return r.Count >= bt.Batch || len(r.Data) >= maxSizedBytes
 	}
 	return len(r.Data) >= stream.FloodBatch/2
 }
 
 // Held returns how many records wait in a batch that is not full.
-func (o *Batcher) Held() int { return o.held.Records.Count }
+func (bt *Batcher) Held() int { return bt.held.Records.Count }
 
 // LingerEnd returns when the held records must be sent.
-func (o *Batcher) LingerEnd() time.Time {
-	if o.Prompt {
-		return o.sentRecords.Add(o.Linger)
+func (bt *Batcher) LingerEnd() time.Time {
+	if bt.Prompt {
+		return bt.sentRecords.Add(bt.Linger)
 	}
-	return o.heldSince.Add(o.Linger)
+	return bt.heldSince.Add(bt.Linger)
 }
 
-// Ship sends the part batch, if there is one.
-func (o *Batcher) Ship() error {
-	if o.held.Records.Count == 0 {
+// Ship sends the held records, if there are any.
+func (bt *Batcher) Ship() error {
+	if bt.held.Records.Count == 0 {
 		return nil
 	}
-	b := o.held
-	defer o.held.Records.Reset()
-	return o.send(&b)
+	b := bt.held
+	defer bt.held.Records.Reset()
+	return bt.send(&b)
 }
 
-func (o *Batcher) send(b *frame.Batch) error {
-	b.Place, b.Host, b.Pending = o.Numbering.Place(b.Records.Count), o.Host, o.Pending
-	o.saidPending, o.unflushed = o.Pending, true
-	o.Bytes += int64(len(b.Records.Data))
+func (bt *Batcher) send(b *frame.Batch) error {
+	b.Place, b.Host, b.Pending = bt.Numbering.Place(b.Records.Count), bt.Host, bt.Pending
+	bt.saidPending, bt.unflushed = bt.Pending, true
+	bt.Bytes += int64(len(b.Records.Data))
 	if b.Records.Count > 0 {
-		o.sentRecords = time.Now()
+		bt.sentRecords = time.Now()
 	}
-	if err := o.tellTime(b); err != nil {
+	if err := bt.addTime(b); err != nil {
 		return err
 	}
-	return b.Parts(o.To.Batch)
+	return b.Parts(bt.To.Batch)
 }
 
-// tellTime adds what a window needs to go on if a filter drops all the records of a live input's batch.
-func (o *Batcher) tellTime(b *frame.Batch) error {
+// addTime gives b what a window needs to keep event time going, even if a filter drops all the records of a live input.
+func (bt *Batcher) addTime(b *frame.Batch) error {
 	if b.Records.Count > 0 || b.Quiet > 0 {
-		b.Waited, o.waited = o.waited, 0
+		b.Waited, bt.waited = bt.waited, 0
 	}
-	if b.Records.Count == 0 || !o.Live {
+	if b.Records.Count == 0 || !bt.Live {
 		return nil
 	}
-	if o.stamper == nil {
-		format, err := record.Parse(o.Header.Format)
+	if bt.stamper == nil {
+		format, err := record.Parse(bt.Header.Format)
 		if err != nil {
 			return err
 		}
-		o.stamper = newStamper(format)
+		bt.stamper = newStamper(format)
 	}
-	b.Stamp = o.stamper.stamp(b.Records)
+	b.Stamp = bt.stamper.stamp(b.Records)
 	return nil
 }
 
-// say sends an empty batch, behind all records.
-func (o *Batcher) say(m frame.Meta) error {
-	if err := o.Ship(); err != nil {
+// sendEmpty sends the held records, and then an empty batch that carries m.
+func (bt *Batcher) sendEmpty(m frame.Meta) error {
+	if err := bt.Ship(); err != nil {
 		return err
 	}
-	return o.send(&frame.Batch{Meta: m})
+	return bt.send(&frame.Batch{Meta: m})
 }
 
-// Done says that an input has ended or is quiet.
-func (o *Batcher) Done(in *Input) error {
-	if !in.Active && o.Pending == o.saidPending {
+// Done tells the stream that an input has ended or is quiet, so that it holds no window up.
+func (bt *Batcher) Done(in *Input) error {
+	if !in.Active && bt.Pending == bt.saidPending {
 		return nil
 	}
 	in.Active = false
-	if o.held.Records.Count > 0 && o.held.Input == in.Number {
-		o.held.InputDone = true
-		return o.Ship()
+	if bt.held.Records.Count > 0 && bt.held.Input == in.Number {
+		bt.held.InputDone = true
+		return bt.Ship()
 	}
-	return o.say(frame.Meta{Input: in.Number, File: in.Name, InputDone: true})
+	return bt.sendEmpty(frame.Meta{Input: in.Number, File: in.Name, InputDone: true})
 }
 
-// Hear notes that an input has given text.
-func (o *Batcher) Hear() { o.Heard, o.Quiets = time.Now(), 0 }
+// Hear records that an input has given text.
+func (bt *Batcher) Hear() { bt.Heard, bt.Quiets = time.Now(), 0 }
 
 // Waited records that the source has waited this long for input, which shows that the input is live.
-func (o *Batcher) Waited(d time.Duration) { o.Live, o.waited = true, o.waited+d }
+func (bt *Batcher) Waited(d time.Duration) { bt.Live, bt.waited = true, bt.waited+d }
 
-// QuietDue is when quiet next has something to say.
-func (o *Batcher) QuietDue() time.Time {
-	if o.Quiets > 0 {
-		return o.saidQuiet.Add(QuietAfter)
+// QuietDue returns when Quiet will next send a batch.
+func (bt *Batcher) QuietDue() time.Time {
+	if bt.Quiets > 0 {
+		return bt.saidQuiet.Add(QuietAfter)
 	}
-	return o.Heard.Add(QuietAfter)
+	return bt.Heard.Add(QuietAfter)
 }
 
-// Quiet is called when no input has any text waiting. It says so when that has lasted.
-func (o *Batcher) Quiet() error {
+// Quiet tells the stream, every QuietAfter, for how long all inputs have been silent. Call it when none has text waiting.
+func (bt *Batcher) Quiet() error {
 	now := time.Now()
-	if now.Before(o.QuietDue()) || o.Pending {
+	if now.Before(bt.QuietDue()) || bt.Pending {
 		return nil
 	}
-	o.saidQuiet = now
-	o.Quiets++
-	return o.say(frame.Meta{Quiet: now.Sub(o.Heard), InputDone: true})
+	bt.saidQuiet = now
+	bt.Quiets++
+	return bt.sendEmpty(frame.Meta{Quiet: now.Sub(bt.Heard), InputDone: true})
 }
 
-// Last ends the origin.
-func (o *Batcher) Last() error {
-	if err := o.Ship(); err != nil {
+// Last sends the batch that ends the origin.
+func (bt *Batcher) Last() error {
+	if err := bt.Ship(); err != nil {
 		return err
 	}
-	o.Pending = false
-	return o.say(frame.Meta{Last: true, InputDone: true})
+	bt.Pending = false
+	return bt.sendEmpty(frame.Meta{Last: true, InputDone: true})
 }
 
-func (o *Batcher) Flush() error {
-	if !o.unflushed {
+// Flush flushes the sink, if anything has been sent since the last time.
+func (bt *Batcher) Flush() error {
+	if !bt.unflushed {
 		return nil
 	}
-	o.unflushed = false
-	return o.To.Flush()
+	bt.unflushed = false
+	return bt.To.Flush()
 }

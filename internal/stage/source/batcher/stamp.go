@@ -9,8 +9,8 @@ import (
 	"shellstreaming/internal/record/rows"
 )
 
-// usualTimeFields are tried after the fields that have the type of a time. A wrong
-// one does no harm: a stamp names its field, and only a window that goes by that heeds it.
+// usualTimeFields are tried after the fields whose type is a time. A wrong guess does no harm: a stamp names its field,
+// and a window uses the stamp only if it takes its time from that field.
 var usualTimeFields = []string{"time", "timestamp", "@timestamp", "ts", "t"}
 
 // stamper finds the time of a batch's last record, so that windows learn it even if a filter drops that record.

@@ -11,9 +11,9 @@ import (
 	"shellstreaming/internal/record"
 )
 
-// Generator makes records. Each depends only on the seed and its number, so a run can go on from any.
+// Generator makes records. Each depends only on the seed and its number, so a restart can go on from any record.
 type Generator struct {
-	// Seed is drawn by chance unless Seeded.
+	// Seed is random unless Seeded says that the user chose it.
 	Seed   uint64
 	Seeded bool
 	// Spec is the value of --gen, and Format the format of the records.
@@ -56,8 +56,8 @@ func Parse(spec string) (*Generator, error) {
 	return g, nil
 }
 
-// chance returns the random numbers of one record.
-func (g *Generator) chance(number uint64) *rand.Rand {
+// random returns the source of random numbers for one record.
+func (g *Generator) random(number uint64) *rand.Rand {
 	g.pcg.Seed(g.Seed, number)
 	g.pcg.Seed(g.pcg.Uint64(), g.pcg.Uint64()) // neighbouring seeds give related numbers
 	return g.rand
@@ -65,9 +65,9 @@ func (g *Generator) chance(number uint64) *rand.Rand {
 
 func (g *Generator) between(number uint64, least, most int64) int64 {
 	if count := uint64(most-least) + 1; count > 0 {
-		return least + int64(g.chance(number).Uint64N(count))
+		return least + int64(g.random(number).Uint64N(count))
 	}
-	return int64(g.chance(number).Uint64())
+	return int64(g.random(number).Uint64())
 }
 
 var words = strings.Fields(`the a of and to in over under river stone cloud field window batch stream pipe
@@ -75,9 +75,9 @@ var words = strings.Fields(`the a of and to in over under river stone cloud fiel
 	quick slow green quiet small old bright cold cat dog bird horse fox miller child sailor`)
 
 func (g *Generator) sentence(dst []byte, number uint64) []byte {
-	chance := g.chance(number)
-	for range 4 + chance.IntN(7) {
-		dst = append(append(dst, words[chance.IntN(len(words))]...), ' ')
+	random := g.random(number)
+	for range 4 + random.IntN(7) {
+		dst = append(append(dst, words[random.IntN(len(words))]...), ' ')
 	}
 	return dst[:len(dst)-1]
 }

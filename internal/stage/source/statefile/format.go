@@ -40,7 +40,7 @@ const (
 	receiptSize  = frame.HeadSize + 8
 )
 
-// StartOver is the cure for a state file that is of no use.
+// StartOver is the advice for a state file that cannot be used.
 const StartOver = "to start from the beginning, remove it and the pipeline's output"
 
 func writeLog(to io.Writer, notes []stream.Note) error {
@@ -59,7 +59,7 @@ func writeCheckpoint(w *frame.Writer, notes []stream.Note) error {
 	return w.Flush()
 }
 
-// readState returns errors that go on from the file's name.
+// readState returns the last checkpoint. The text of an error is made to follow the file's name: "is damaged".
 func readState(in *io.SectionReader) (*State, []stream.Note, error) {
 	notes, err := readLog(in)
 	if err != nil {
@@ -111,7 +111,7 @@ func readLog(in *io.SectionReader) ([]stream.Note, error) {
 	return nil, damaged(err)
 }
 
-// readStart returns where the stream of frames starts, and how much of the file no crash can have torn.
+// readStart returns where the stream of frames starts, and how much of the file is known to have been synced.
 func readStart(in *io.SectionReader) (start, synced int64, err error) {
 	head := make([]byte, receiptAt+receiptSize)
 	n, _ := in.ReadAt(head, 0)
@@ -133,7 +133,7 @@ func readStart(in *io.SectionReader) (start, synced int64, err error) {
 	return receiptAt + receiptSize, synced, nil
 }
 
-// readCheckpoint returns frame.ErrCut if there is no other.
+// readCheckpoint reads the notes of the next checkpoint. It returns frame.ErrCut at the end of the file.
 func readCheckpoint(r *frame.Reader) (notes []stream.Note, err error) {
 	for err == nil {
 		var f frame.Frame

@@ -18,13 +18,13 @@ import (
 	"shellstreaming/internal/sys/rotation"
 )
 
-// State is a checkpoint, less its notes. Its keys never change.
+// State is the source's own part of a checkpoint: all but the stages' notes. Its JSON keys never change.
 type State struct {
 	Job Job `json:"job"`
-	// Shape is the tools on the way to each tail. It is empty until they have been heard from.
-	Shape     string           `json:"shape"`
+	// Pipeline lists the tools on the way to each tail. It is empty until the first mark has returned.
+	Pipeline  string           `json:"shape"`
 	Numbering stream.Numbering `json:"numbering"`
-	// Records is how many have been sent, and Format the format of the last.
+	// Records is how many records have been sent, and Format is the format of the last one.
 	Records uint64          `json:"records"`
 	Format  json.RawMessage `json:"format,omitempty"`
 	// Ending is set if the notes include those from the end of a complete run.
@@ -43,13 +43,13 @@ type Job struct {
 
 // Ending says that the last run was complete, and what it sent after its closing checkpoint.
 type Ending struct {
-	// Length and Sum describe the text of that last record. It may be empty.
+	// Length and Sum describe the text that was sent after it: a last record that lacked its end, or nothing.
 	Length int64    `json:"length"`
 	Sum    frame.ID `json:"sum"`
 }
 
-// Differs says how the job that was differs from now, if in any way that matters.
-// Names may be added, and those of deleted files dropped, as the shell's globs do.
+// Differs says how the stored job differs from now, or returns "" if now may go on from it. Names may be added, and those
+// of deleted files dropped, since the shell's globs do that.
 func (was Job) Differs(now Job) string {
 	named := make(map[string]bool, len(now.Names))
 	// Between a rotation and the next write, a glob matches none but the rotated names.
@@ -81,15 +81,15 @@ func (was Job) Differs(now Job) string {
 	return ""
 }
 
-// sameEncoding goes by what the names stand for. A stored name that is unknown cannot be given again, so any may take its place.
+// sameEncoding compares what the names stand for. A stored name that is no longer known matches any.
 func sameEncoding(stored, given string) bool {
 	was, err := charset.Lookup(stored)
 	now, _ := charset.Lookup(given)
 	return err != nil || was == now
 }
 
-// sameFormat reports whether a job that read one format may go on in another.
-// A local zone that has no name cannot be told from an earlier edition of itself.
+// sameFormat reports whether a job that read one format may go on in the other. A local zone that has no name matches any
+// zone, since it cannot be told from an earlier edition of itself.
 func sameFormat(was, now []byte) bool {
 	var before, after record.Spec
 	if json.Unmarshal(was, &before) != nil || json.Unmarshal(now, &after) != nil || !record.IsNamelessZone(after.Zone) {

@@ -18,7 +18,7 @@ func sampleState(records uint64) *State {
 	format := json.RawMessage(`{"syntax":"lines","zone":"UTC"}`)
 	return &State{
 		Job:       Job{Names: []string{"app.log"}, Format: format},
-		Shape:     "ss-source | ss-sink",
+		Pipeline:  "ss-source | ss-sink",
 		Numbering: stream.Numbering{Origin: frame.Origin{Source: 7, ID: 7, Epoch: 1, Base: 1}, Next: records + 1},
 		Records:   records, Format: format,
 		Snapshot: follow.Snapshot{NextInput: 1, Files: []follow.Position{{

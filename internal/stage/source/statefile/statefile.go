@@ -19,7 +19,7 @@ import (
 
 const (
 	lockSuffix = ".lock"
-	// stateSlack is how far a state file may outgrow twice what it has to hold, before it is written anew.
+	// stateSlack is how far a state file may grow beyond twice the size of one checkpoint, before it is written anew.
 	stateSlack = 64 << 10
 )
 
@@ -32,12 +32,13 @@ type File struct {
 	// log is the file as this process last left it, and size its length. It is nil before the first save.
 	log  disk.File
 	size int64
-	// lengths are those of the notes in it, by name.
+	// lengths has the length of each note in the log, by the note's name.
 	lengths map[string]int64
-	// pieces makes the state a note like any other.
+	// pieces encodes each State as its difference from the last, as the stages do with their notes.
 	pieces delta.Encoder
 }
 
+// Lock locks the state file at path, which need not exist yet. Close the result.
 func Lock(fsys disk.FS, path string) (*File, error) {
 	lock, err := fsys.Lock(path + lockSuffix)
 	if errors.Is(err, disk.ErrLocked) {
@@ -48,11 +49,12 @@ func Lock(fsys disk.FS, path string) (*File, error) {
 	return &File{fsys: fsys, path: filepath.Clean(path), lock: lock}, nil
 }
 
+// Paths returns the path of the state file, and then those of the files that go with it.
 func (f *File) Paths() []string {
 	return []string{f.path, f.path + lockSuffix, f.path + disk.TempSuffix}
 }
 
-// Load returns nil if there is no file yet.
+// Load returns the last checkpoint, or nil if there is no file yet. The caller must close the notes.
 func (f *File) Load() (*State, []stream.Note, error) {
 	file, err := f.fsys.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -73,8 +75,8 @@ func (f *File) Load() (*State, []stream.Note, error) {
 	return st, notes, nil
 }
 
-// Save stores a checkpoint, durably. After an error or a crash, the file holds that one or the one before.
-// Those of the notes that are pieces must go on from the last call's.
+// Save stores a checkpoint, durably. After an error or a crash, the file holds this checkpoint or the one before. A note
+// that is a piece must continue the note of the same name in the last call.
 func (f *File) Save(st *State, notes []stream.Note) error {
 	own, err := stream.NextPiece(&f.pieces, &frame.Note{Key: stateKey}, func(w io.Writer) error { return json.NewEncoder(w).Encode(st) })
 	if err == nil {
@@ -109,7 +111,7 @@ func (f *File) store(notes []stream.Note) error {
 	return nil
 }
 
-// inPlace reports whether the path still leads to the log. If someone has removed that, it is made again.
+// inPlace reports whether the path still leads to the log. If someone has removed the log, store writes a new one.
 func (f *File) inPlace() bool {
 	file, err := f.fsys.Open(f.path)
 	if err != nil {
@@ -152,7 +154,8 @@ func (f *File) replace(notes []stream.Note) error {
 	var all []stream.Note
 	for _, n := range notes {
 		if i := slices.IndexFunc(old, func(o stream.Note) bool { return o.Name() == n.Name() }); i >= 0 && n.At > 0 {
-			// Frames in a row that are described alike are one note.
+			// The old bytes go in front of the piece. A reader joins consecutive frames with equal descriptions into one
+			// note.
 			n.At = 0
 			all = append(all, stream.Note{Note: n.Note, Data: old[i].Data})
 		}
@@ -173,6 +176,7 @@ func (f *File) replace(notes []stream.Note) error {
 	return err
 }
 
+// Close closes the file, and releases the lock.
 func (f *File) Close() {
 	if f.log != nil {
 		_ = f.log.Close()
