@@ -30,7 +30,7 @@ func output(text string) error {
 
 var errInterrupted = errors.New("interrupted")
 
-// ask puts one question to this user's hub.
+// ask sends this user's hub one request, and returns its answer.
 func ask(t *cli.Tool, hello wire.Hello) (*wire.Msg, error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -146,7 +146,7 @@ func stop(t *cli.Tool) error {
 	return err
 }
 
-func keygen() error { return output(strings.TrimSpace(link.NewSecret()) + "\n") }
+func keygen() error { return output(link.NewSecret() + "\n") }
 
 // attach serves a link on stdin and stdout, for a client at the far end of ssh,
 // and joins each of its streams to the hub's socket. It outlasts a hub that restarts.
@@ -173,7 +173,7 @@ func attach(t *cli.Tool) error {
 	for {
 		st, err := s.Accept()
 		if err != nil {
-			return nil // the client knows more of why
+			return nil // the client can explain the failure better
 		}
 		go splice(st, path)
 	}
@@ -198,7 +198,7 @@ func splice(st *link.Stream, path string) {
 	wire.Widen(conn)
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		// After a failed write, the hub's last word is still to be read.
+		// Close only this direction: after a failed write, the hub's last message must still be read.
 		_ = wire.Copy(conn, st)
 		_ = conn.(*net.UnixConn).CloseWrite()
 	})

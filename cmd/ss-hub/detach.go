@@ -13,7 +13,7 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// detachedVariable marks the hub that --detach has started. Its descriptor 3 takes news until it is ready.
+// detachedVariable marks the hub that --detach has started. That hub writes news to descriptor 3 until it is ready.
 const detachedVariable = "SS_HUB_DETACHED"
 
 type news struct {
@@ -61,7 +61,7 @@ func detach(t *cli.Tool, socket string) error {
 	}
 }
 
-// parent is the command that waits for a detached hub, as a Log that also shows it the warnings.
+// parent is the Log of a detached hub. It also sends the warnings to the command that waits for the hub to start.
 type parent struct {
 	stream.Log
 	mu   sync.Mutex
@@ -93,7 +93,7 @@ func (p *parent) Warn(msg string) {
 	p.tell(news{Warning: msg})
 }
 
-// report lets the parent go, if there is one.
+// report tells the parent, if there is one, that the hub is ready or has failed to start.
 func (p *parent) report(err error) {
 	if p != nil && err != nil {
 		p.tell(news{Error: err.Error()})

@@ -44,7 +44,7 @@ func configure(t *cli.Tool, o options, log stream.Log) (cfg hub.Config, err erro
 	default:
 		return cfg, cli.Usagef("--compress takes zstd or none, not %q", o.compress)
 	}
-	// To the link, zero means its default.
+	// The link would take 0 to mean its default.
 	cfg.Link.FlushBytes, cfg.Link.FlushAfter = max(cfg.Link.FlushBytes, 1), max(cfg.Link.FlushAfter, 1)
 	switch {
 	case cfg.Lease < 100*time.Millisecond:
@@ -83,7 +83,7 @@ func serve(t *cli.Tool, o options) error {
 	if parent != nil {
 		log = parent
 	} else if o.detach {
-		log = silent{} // the hub that is started says it all
+		log = silent{} // the detached hub will give the same warnings
 	}
 	cfg, err := configure(t, o, log)
 	if err == nil && parent == nil && o.detach {

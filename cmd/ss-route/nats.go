@@ -44,7 +44,7 @@ func natsFlags(t *cli.Tool) *natsOptions {
 	return n
 }
 
-// apply makes nats:// endpoints work. done says that the options have done all that was asked.
+// apply makes nats:// endpoints work. done says that --nats-list or --nats-rm has run, so the tool has nothing more to do.
 func (n *natsOptions) apply(t *cli.Tool, inputs []string) (done bool, err error) {
 	t.Endpoints.NATS = func(url string) (queue.Backend, error) { return n.backend(t, url) }
 	subjects, streams := countPlain(inputs, plain.SubjectPrefix), countPlain(inputs, plain.StreamPrefix)
@@ -119,7 +119,7 @@ func (n *natsOptions) backend(t *cli.Tool, url string) (*plain.Backend, error) {
 	return plain.New(queues, plain.Options{Format: format, Job: os.Getenv("SS_JOB"), Follow: n.follow, Confirm: confirm}), nil
 }
 
-// splitNATS parts a nats:// URL into its servers and what follows them.
+// splitNATS splits a nats:// URL into its servers and the name that follows them.
 func splitNATS(text string) (url, name string) {
 	start := min(max(strings.LastIndexByte(text, '@'), len("nats://")), len(text))
 	hosts, name, _ := strings.Cut(text[start:], "/")

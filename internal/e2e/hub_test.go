@@ -250,7 +250,7 @@ func TestHubShowsARunningJob(t *testing.T) {
 	watch.Signal(syscall.SIGINT)
 	watch.Expect(0)
 
-	hubAwait(box, hubAsk, "done", "its reader's tools", func(q wire.QueueStatus) bool { return q.Reading[0].Shape != "" })
+	hubAwait(box, hubAsk, "done", "its reader's tools", func(q wire.QueueStatus) bool { return q.Reading[0].Tools != "" })
 	graph := box.Expect(0, `ss-hub status --dot | dot -Tplain`)
 	hubSays(t, graph, `ss-shell\nslow`, `edge "queue work"`, `ss-sink`, `BOTTLENECK`)
 

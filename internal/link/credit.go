@@ -8,16 +8,14 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// A long link needs megabytes on their way, but yamux gives every stream the
-// same window, and a hundred stalled streams would fill a hundred of those. So
-// yamux's window is only a backstop, and the sender counts what its peer has not
-// yet read. Each stream may always have ownCredit unread, so none can hold up
-// another. Beyond that it borrows from sharedCredit, but never more than it
-// leaves to the rest.
+// A long link needs megabytes in flight, far more than yamux's default window of 256 KiB. But yamux gives every stream
+// the same window, and a hundred stalled streams would fill a hundred large ones. So yamux's window is only a backstop,
+// and the sender counts what its peer has not yet read. Each stream may always have ownCredit unread, so none can hold
+// up another. Beyond that a stream borrows from sharedCredit, but never more than it leaves to the others.
 const (
 	ownCredit    = 64 << 10
 	sharedCredit = 12 << 20
-	yamuxWindow  = 16 << 20 // renewed by halves, so over twice what a stream can borrow
+	yamuxWindow  = 16 << 20 // yamux renews it by halves, so it is over twice what a stream can borrow
 
 	// maxChunk is the most that a stream sends before others get a turn.
 	maxChunk = 256 << 10
@@ -34,12 +32,11 @@ const (
 
 func borrowed(unread int) int { return max(unread-ownCredit, 0) }
 
-// take grants st up to want bytes of credit. If it grants none, st has enough
-// unread for a report to be due.
+// take grants st up to want bytes of credit. If it grants none, st has so much unread that a report is sure to come.
 func (s *Session) take(st *Stream, want int) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if st.unheard {
+	if st.peerClosed {
 		return 0, ErrStreamClosed
 	}
 	limit := ownCredit + (sharedCredit-s.lent+borrowed(st.unread))/2
@@ -55,7 +52,7 @@ func (s *Session) setUnread(st *Stream, unread int) {
 	st.unread = unread
 }
 
-// report queues word of what the reader of a stream has done.
+// report queues a report that this end has read some bytes of a stream, or has closed it.
 func (s *Session) report(id, read uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -98,7 +95,7 @@ func (s *Session) readReports(r io.Reader) error {
 		id, read := binary.BigEndian.Uint32(buf[:]), binary.BigEndian.Uint32(buf[4:])
 		s.mu.Lock()
 		if st := s.streams[id]; st != nil {
-			st.unheard = st.unheard || read == readerGone
+			st.peerClosed = st.peerClosed || read == readerGone
 			s.setUnread(st, int(max(int64(st.unread)-int64(read), 0)))
 			chans.Notify(st.credited)
 		}

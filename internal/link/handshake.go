@@ -26,7 +26,7 @@ const (
 	version = 1
 
 	termsSize = 5
-	// maxBanner is how much a login script may print before the greeting.
+	// maxBanner is how much an ssh login script may print before the greeting. yamux itself would choke on such text.
 	maxBanner = 64 << 10
 )
 
@@ -85,7 +85,7 @@ func negotiate(sock *socket, cfg Config, client bool) (net.Conn, terms, error) {
 		}
 	}
 	t, err := agree(conn, cfg, isNear(sock.RemoteAddr()))
-	// crypto/tls reports the alert of a peer that dislikes our key in this way only.
+	// This is the only way in which crypto/tls reports that the peer has rejected our key.
 	if op := (*net.OpError)(nil); errors.Is(err, errWrongSecret) || errors.As(err, &op) && op.Op == "remote error" {
 		err = refusal(errWrongSecret)
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	// ErrNoSecret means that TCP was asked for with neither a secret nor leave to do without.
+	// ErrNoSecret means that TCP was asked for with no secret, and without permission to be insecure.
 	ErrNoSecret = errors.New("TCP needs a secret: put what ss-hub keygen prints in a file, and name it in SS_SECRET_FILE on both ends" +
 		" (or, on a network that you trust, use ss-hub --insecure and SS_INSECURE=1)")
 	errWrongSecret = errors.New("the two ends have different secrets; copy one SS_SECRET_FILE to both")

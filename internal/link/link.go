@@ -7,7 +7,7 @@
 //	yamux         streams
 //	credit.go     how much each stream may have on its way
 //
-// A command's stdio is guarded by ssh, so only TCP uses the keys.
+// Only TCP uses the keys. A link over a command's stdio relies on ssh for its security.
 package link
 
 import (
@@ -94,14 +94,12 @@ func Server(ctx context.Context, conn net.Conn, cfg Config) (*Session, error) {
 	return start(ctx, conn, cfg, false)
 }
 
-// maxGreeting bounds the handshakes in progress on one listener. The oldest
-// gives way, so callers that say nothing cannot lock others out.
+// maxGreeting bounds the handshakes in progress on one listener. The oldest is closed to make room, so that callers
+// which say nothing cannot lock others out.
 const maxGreeting = 256
 
-// Serve accepts sessions on ln until ctx ends, and runs handle for each in a
-// goroutine of its own. A session is closed when handle returns or ctx ends.
-// refused hears of failed handshakes. Serve closes ln, and returns
-// once every handle has.
+// Serve accepts sessions on ln until ctx ends, and runs handle for each in its own goroutine. A session is closed when
+// handle returns or ctx ends. refused is called for each failed handshake. Serve closes ln, and waits for every handle.
 func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Session), refused func(net.Addr, error)) {
 	var (
 		wg       sync.WaitGroup
@@ -115,7 +113,7 @@ func Serve(ctx context.Context, ln net.Listener, cfg Config, handle func(*Sessio
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // out of descriptors, as a rule: that passes
+		if err != nil { // usually a lack of file descriptors, which is temporary
 			refused(ln.Addr(), fmt.Errorf("cannot accept a connection: %w", err))
 			_ = backoff.Sleep(ctx, 200*time.Millisecond)
 			continue

@@ -64,7 +64,8 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 	if client {
 		newMux = yamux.Client
 	}
-	// Each of yamux's time-outs would end a link that is only slow. watch does their job.
+	// Each of yamux's time-outs (keep-alive, write, opening or closing a stream) would end a session or a stream that
+	// is only slow, so all are off, and watch finds a dead peer. By default yamux would also log to stderr.
 	s.mux, err = newMux(s.wire, &yamux.Config{
 		AcceptBacklog:          cfg.MaxStreams + 1,
 		KeepAliveInterval:      math.MaxInt64,
@@ -149,7 +150,7 @@ func (s *Session) watch() error {
 	}
 }
 
-// admit takes the peer's streams from yamux, and closes those past the limit.
+// admit takes the peer's streams from yamux, which has no limit on them, and closes those past MaxStreams.
 func (s *Session) admit() error {
 	for {
 		ys, err := s.mux.AcceptStream()
@@ -171,8 +172,8 @@ func (s *Session) admit() error {
 	}
 }
 
-// shrink frees empty receive buffers, which yamux would keep at their largest.
-// It is apart from watch because yamux locks a buffer while it waits for the rest of a frame.
+// shrink frees empty receive buffers, which yamux would keep at their largest size. It has its own goroutine, because
+// it can block: yamux locks a buffer while it waits for the rest of a frame.
 func (s *Session) shrink() error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
@@ -274,9 +275,6 @@ func (s *Session) Err() error {
 	}
 	return nil
 }
-
-// LocalAddr is this end of the connection.
-func (s *Session) LocalAddr() net.Addr { return s.sock.LocalAddr() }
 
 // RemoteAddr is the far end of the connection.
 func (s *Session) RemoteAddr() net.Addr { return s.sock.RemoteAddr() }

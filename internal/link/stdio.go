@@ -34,9 +34,9 @@ type stdioConn struct {
 func (c stdioConn) LocalAddr() net.Addr  { return c.name }
 func (c stdioConn) RemoteAddr() net.Addr { return c.name }
 
-// Stdio makes a connection of a reader and a writer, such as os.Stdin and
-// os.Stdout, and closes them when it ends. Deadlines and Close work even if a
-// read of r cannot be interrupted: that read is left to end with the process.
+// Stdio makes a connection of a reader and a writer, such as os.Stdin and os.Stdout, and closes them when it ends. A
+// read of stdin cannot be interrupted, which would hang yamux's Close. So a goroutine copies through a net.Pipe, where
+// deadlines and Close work, and its last read is left to end with the process.
 func Stdio(r io.ReadCloser, w io.WriteCloser) net.Conn { return newStdioConn(r, w, "stdio") }
 
 func newStdioConn(r io.ReadCloser, w io.WriteCloser, name string) stdioConn {
@@ -49,7 +49,7 @@ func newStdioConn(r io.ReadCloser, w io.WriteCloser, name string) stdioConn {
 	go func() {
 		pump(w, far)
 		_ = w.Close()
-		// If w broke, r may still hold the reason. Its end ends the connection.
+		// If w has broken, r may still bring the reason, so leave it to the end of r to end the connection.
 		_, _ = io.Copy(io.Discard, far)
 	}()
 	return stdioConn{near, stdioAddr(name)}
@@ -91,8 +91,8 @@ func startCommand(argv []string) (*commandConn, error) {
 	if _, err := exec.LookPath(argv[0]); err != nil {
 		return nil, refusal(err)
 	}
-	// Ctrl-C reaches the whole foreground group, and a tool needs its link to
-	// finish what it has in hand. A group of its own would keep ssh from asking for a password.
+	// The command ignores Ctrl-C, which reaches the whole foreground group, because a tool needs its link to finish its
+	// work. A separate process group would do that too, but would keep ssh from asking for a password.
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `trap '' INT TERM; exec "$@"`, "sh"}, argv...)...)
 	c := &commandConn{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stderr = &c.stderr

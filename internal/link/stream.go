@@ -25,8 +25,8 @@ type Stream struct {
 	credited chan struct{} // wakes a Write, to look again at all that it waits for
 
 	// Guarded by s.mu.
-	unread  int  // sent, and not known to be read
-	unheard bool // the far end has closed
+	unread     int  // sent, and not known to be read
+	peerClosed bool // the far end has closed
 
 	mu            sync.Mutex
 	closed        bool
@@ -190,7 +190,7 @@ func (st *Stream) SetWriteDeadline(t time.Time) error {
 }
 
 // LocalAddr is the session's.
-func (st *Stream) LocalAddr() net.Addr { return st.s.LocalAddr() }
+func (st *Stream) LocalAddr() net.Addr { return st.s.sock.LocalAddr() }
 
 // RemoteAddr is the session's.
 func (st *Stream) RemoteAddr() net.Addr { return st.s.RemoteAddr() }

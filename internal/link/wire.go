@@ -53,9 +53,9 @@ var (
 	})
 )
 
-// blockReader unpacks blocks. It gives out nothing of one until all is there: yamux
-// locks a stream while it reads a frame, and what the stream has already would wait
-// for the network too, and with it the credit for more.
+// blockReader unpacks blocks, and returns no byte of a block until all of it has arrived. yamux locks a stream while it
+// reads a frame. With half a frame, the stream's earlier bytes would wait for the network too, and so would their
+// credit.
 type blockReader struct {
 	r               *bufio.Reader
 	unread          []byte
@@ -109,8 +109,8 @@ func (b *blockReader) next() error {
 	return nil
 }
 
-// wire is the connection that yamux sees. Its Write never blocks, so neither
-// does yamux, whose time-outs would end the session: streams wait in room instead.
+// wire is the connection that yamux sees. Its Write never blocks, so that no write of yamux can time out and end the
+// session. Streams wait for the socket in room instead.
 type wire struct {
 	in    blockReader
 	conn  net.Conn // sock, or TLS over it
@@ -150,7 +150,7 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write relies on yamux writing each header, and then each body, in one call.
+// Write relies on yamux writing a header and its body in two calls. It never lets a header go out without its body.
 func (w *wire) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -192,8 +192,8 @@ func (w *wire) leave() {
 	chans.Notify(w.wake)
 }
 
-// run sends what is pending until done. Small flushes are spaced FlushAfter
-// apart, but a quiet link saves up a few, so a lone request does not wait.
+// run sends the pending bytes until done is closed. Small flushes are spaced FlushAfter apart, but a link that has been
+// quiet may make quietBurst of them at once, so that a lone request does not wait.
 func (w *wire) run(done <-chan struct{}) error {
 	heartbeat := time.NewTicker(w.terms.heartbeat)
 	defer heartbeat.Stop()

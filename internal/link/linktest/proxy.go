@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Network describes each direction of each connection. The zero value is a plain relay.
+// Network describes how the proxy treats each direction of each connection. The zero value is a plain relay.
 type Network struct {
 	Delay time.Duration // one way, so half the round trip
 	Rate  int           // bytes a second; 0 for no limit

@@ -3,6 +3,7 @@
 package books
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -78,10 +79,10 @@ type Strand struct {
 	Done frame.Ranges `json:"done,omitempty"`
 }
 
-// lineage names the strands of an origin along one branch, through all its epochs.
-type lineage struct {
-	origin frame.ID
-	branch frame.Branch
+// Lineage names the strands of an origin along one branch, through all its epochs.
+type Lineage struct {
+	Origin frame.ID
+	Branch frame.Branch
 }
 
 // Shape is the part of a writer's header that stays with its batches.
@@ -89,6 +90,17 @@ type Shape struct {
 	Format    json.RawMessage `json:"format,omitempty"`
 	Windowed  bool            `json:"windowed,omitempty"`
 	MaxRecord int             `json:"max_record,omitempty"`
+}
+
+// Intern returns the index of s in the list, and appends s if it is not there.
+func Intern(list *[]Shape, s Shape) int {
+	for i, other := range *list {
+		if bytes.Equal(s.Format, other.Format) && s.Windowed == other.Windowed && s.MaxRecord == other.MaxRecord {
+			return i
+		}
+	}
+	*list = append(*list, s)
+	return len(*list) - 1
 }
 
 // ShapeOf returns the shape of the batches that follow h.
@@ -161,12 +173,12 @@ func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 // skip enters places that a writer says will never come. It heeds them only for origins that are new to this queue: for
 // a known origin, they are places that the queue has already had.
 func (b *Books) skip(places []frame.Place) {
-	known := map[lineage]bool{}
+	known := map[Lineage]bool{}
 	for _, s := range b.Strands {
-		known[lineage{s.Origin.ID, s.Branch}] = true
+		known[Lineage{s.Origin.ID, s.Branch}] = true
 	}
 	for _, p := range places {
-		if !known[lineage{p.Origin.ID, p.Branch}] {
+		if !known[Lineage{p.Origin.ID, p.Branch}] {
 			b.Acknowledge(p)
 		}
 	}

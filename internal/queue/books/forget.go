@@ -76,9 +76,9 @@ func (b *Books) forgetSources() {
 }
 
 func (b *Books) forgetEpochs() {
-	runs, old := map[lineage][]*Strand{}, map[*Strand]bool{}
+	runs, old := map[Lineage][]*Strand{}, map[*Strand]bool{}
 	for _, s := range b.Strands {
-		key := lineage{s.Origin.ID, s.Branch}
+		key := Lineage{s.Origin.ID, s.Branch}
 		runs[key] = append(runs[key], s)
 	}
 	for _, run := range runs {

@@ -8,16 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/store"
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// serveWriter keeps a writer's batches here, and sends the home their names once they are safe.
+// serveWriter stores a writer's batches on this hub, and tells the home of each batch once it is safe.
 func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, name string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// Once the writer has gone, what it sent is still committed, but nothing waits for room.
+	// Once the writer has gone, the batches that it has sent are still committed, but no upload waits for room.
 	present, gone := context.WithCancel(ctx)
 	defer gone()
 	var sending sync.Mutex
@@ -85,8 +86,8 @@ func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, nam
 	}
 }
 
-// commit passes a writer's requests to the home in order. A blob that the home
-// may have heard of is the home's to drop: now, or when this hub joins again.
+// commit passes a writer's requests to the home in order, each batch after its fsync. Once the home may have heard of a
+// blob, only the home may order it dropped, which it does at the latest when this hub joins again.
 func (h *Hub) commit(ctx context.Context, stored *mailbox[*wire.Msg], up upstream) {
 	var err error
 	for {
@@ -111,17 +112,17 @@ func (h *Hub) commit(ctx context.Context, stored *mailbox[*wire.Msg], up upstrea
 	}
 }
 
-// roomWarning returns what tells a client, once, why it waits for room.
+// roomWarning returns a function for Upload.Waits that tells the client, once, why it waits for room.
 func (h *Hub) roomWarning(what string, tell func(*wire.Msg)) func(error, time.Duration) {
 	said := false
 	var probed time.Time
 	return func(why error, waited time.Duration) {
-		// Nothing is read while it waits, so only a write shows that the client has gone.
+		// The hub reads nothing while an upload waits, so only a write can show that the client has gone.
 		if time.Since(probed) >= time.Second {
 			probed = time.Now()
 			tell(new(wire.Msg))
 		}
-		// A full memory is how a fast writer is paced, and no news unless nothing moves.
+		// Full memory is the normal way to slow a fast writer, so it is worth a warning only if it lasts.
 		patience, cure := time.Second, ""
 		if errors.Is(why, store.ErrMemoryFull) {
 			patience, cure = 10*time.Second, "; ss-hub status shows who reads"
@@ -136,16 +137,16 @@ func (h *Hub) roomWarning(what string, tell func(*wire.Msg)) func(error, time.Du
 // delivery is an event on its way to a reader.
 type delivery struct {
 	msg *wire.Msg
-	// from is where the batches of msg have been asked for, if they are not here.
+	// from is the connection on which the batches of msg will arrive, if another hub holds them.
 	from  *wire.Conn
 	asked time.Time
 }
 
-// serveFeed turns what the home deals into batches. Those that other hubs hold
-// are asked for at once, and are on their way while earlier ones go out.
-func (h *Hub) serveFeed(conn *wire.Conn, up upstream) error {
+// serveEvents sends a reader its events, and adds the bytes to each batch that the home deals. It asks other hubs for
+// their batches at once, so that those are on their way while earlier ones go out.
+func (h *Hub) serveEvents(conn *wire.Conn, up upstream) error {
 	deliveries := newMailbox[delivery]()
-	sources := fetchers{h: h}
+	sources := fetchers{h: h, conns: map[frame.ID]*wire.Conn{}}
 	hangUp := func() {
 		conn.Close()
 		up.Close()
@@ -185,8 +186,8 @@ func (h *Hub) serveFeed(conn *wire.Conn, up upstream) error {
 			}
 		}
 	}
-	return both(hangUp, func() error { return both(hangUp, ask, deliver) }, func() error {
-		_, err := conn.Receive() // the client has nothing to say here, but goodbye
+	return bothWays(hangUp, func() error { return bothWays(hangUp, ask, deliver) }, func() error {
+		_, err := conn.Receive() // the client sends nothing here, so this only waits for it to hang up
 		return err
 	})
 }

@@ -50,8 +50,8 @@ type job struct {
 	socket    string
 	log       listener
 	confirmed atomic.Uint64
-	// noted is the last note that was stored.
-	noted uint64
+	// lastNote is the last note that was stored.
+	lastNote uint64
 }
 
 func newJob(t *testing.T) *job {
@@ -80,7 +80,7 @@ func (j *job) run(fs *disktest.Sim) error {
 	})
 	// The last run's reader will not come back.
 	for range 2 {
-		h.keeper.do(func(m *home.Home) { m.Tick(patience) })
+		h.home.do(func(m *home.Home) { m.Tick(patience) })
 	}
 	written := make(chan error, 1)
 	wg.Go(func() { written <- j.write(c) })
@@ -126,11 +126,11 @@ func (j *job) read(c *client.Client) error {
 		_, _ = fmt.Fscan(n.Data.Reader(), &next)
 	}
 	// A queue that has ended keeps no notes.
-	if len(notes) == 0 && j.noted == batches {
+	if len(notes) == 0 && j.lastNote == batches {
 		next = batches
 	}
-	if next < j.noted {
-		return wrong{fmt.Errorf("note %d was stored, and %d came back", j.noted, next)}
+	if next < j.lastNote {
+		return wrong{fmt.Errorf("note %d was stored, and %d came back", j.lastNote, next)}
 	}
 	var data []byte
 	for err = r.Credit(batches); err == nil; {
@@ -158,7 +158,7 @@ func (j *job) read(c *client.Client) error {
 		note := stream.NewNote(frame.Note{Key: "count"})
 		_, _ = fmt.Fprint(note.Data, next)
 		if err = r.Ack(queue.Checkpoint{Tickets: tickets, Drain: e.Drain, Notes: []stream.Note{note}}); err == nil {
-			j.noted = next
+			j.lastNote = next
 		}
 		note.Data.Close()
 	}

@@ -11,8 +11,8 @@ import (
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// fetchers are one reader's conversations with the hubs that hold its batches.
-// Each reader has its own, so one that stalls holds up no other.
+// fetchers are one reader's conversations with the hubs that hold its batches. Each reader has its own, so that a
+// stalled reader holds up no other.
 type fetchers struct {
 	h      *Hub
 	mu     sync.Mutex
@@ -44,9 +44,6 @@ func (f *fetchers) open(holder frame.ID) (*wire.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.conns == nil {
-			f.conns = map[frame.ID]*wire.Conn{}
-		}
 		f.conns[holder] = conn
 	}
 	return f.conns[holder], nil
@@ -65,7 +62,7 @@ func (f *fetchers) close() {
 // fetches on, between hubs that have no link of their own.
 func (h *Hub) serveFetch(conn *wire.Conn, hello *wire.Hello) error {
 	if hello.Hub.ID != h.self.ID {
-		if h.keeper == nil {
+		if h.home == nil {
 			return conn.Send(&wire.Msg{Error: "it was asked of the wrong hub"})
 		}
 		holder, err := h.peers.callHolder(hello.Hub.ID)
@@ -90,7 +87,7 @@ func (h *Hub) serveFetch(conn *wire.Conn, hello *wire.Hello) error {
 	}
 }
 
-// sendBlob sends m with a blob as its body. The home hears of one that cannot be read, and knows whether it matters.
+// sendBlob sends m with a blob as its body. It reports an unreadable blob to the home, which knows if that matters.
 func (h *Hub) sendBlob(conn *wire.Conn, id wire.BlobID, m wire.Msg) error {
 	err := h.store.Send(id, conn, func(size int64) error {
 		m.Body = size
@@ -99,12 +96,12 @@ func (h *Hub) sendBlob(conn *wire.Conn, id wire.BlobID, m wire.Msg) error {
 	return h.reportLoss(id, err)
 }
 
-// reportLoss tells the home if err, from sending a blob, is that blob's fault. It returns err.
+// reportLoss tells the home if err says that the blob is missing or unreadable. It returns err.
 func (h *Hub) reportLoss(id wire.BlobID, err error) error {
-	if h.ctx.Err() == nil && lost(err) {
+	if h.ctx.Err() == nil && blobLost(err) {
 		report := &wire.Msg{Lost: &wire.Lost{Blob: id, Why: err.Error()}}
-		if h.keeper != nil {
-			h.keeper.do(func(*home.Home) { h.ownLink.Handle(report) })
+		if h.home != nil {
+			h.home.do(func(*home.Home) { h.ownLink.Handle(report) })
 		} else {
 			h.peers.tellHome(report)
 		}
@@ -112,7 +109,7 @@ func (h *Hub) reportLoss(id wire.BlobID, err error) error {
 	return err
 }
 
-// lost reports whether err is the fault of a blob, and not of the connection that it was sent on.
-func lost(err error) bool {
+// blobLost reports whether err is the fault of a blob, and not of the connection that it was sent on.
+func blobLost(err error) bool {
 	return errors.Is(err, store.ErrMissing) || errors.As(err, new(store.UnreadableError))
 }

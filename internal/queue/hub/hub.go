@@ -1,10 +1,10 @@
 // Package hub is the server that holds a host's queues.
 //
-// Every hub stores the batches that are written to it (store), and stands
-// between its clients and the home (edge.go). The hub that joined no other is
-// also the home: it runs the state machine that deals all batches and keeps all
-// books (home, keeper.go). The home deals names; a reader's hub fetches the
-// bytes from whichever hub holds them (fetch.go, peers.go).
+// Every hub stores the batches that are written to it (package store), and keeps them until they are acknowledged. The
+// hub that joined no other is also the home: it alone keeps the books of all queues, and decides which reader gets
+// which batch (package home, run by runner.go). The home handles only the names of batches; a reader's hub fetches the
+// bytes from the hub that holds them (batches.go, fetch.go). So records need not pass through the home, but all queues
+// wait while it cannot be reached. Hubs do not replicate, and run no command for anyone.
 package hub
 
 import (
@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,23 +56,23 @@ type Hub struct {
 	store *store.Store
 	// socket belongs to keepSocket while the hub runs.
 	socket *socket
-	// keeper and ownLink are set if this hub is the home.
-	keeper  *keeper
+	// home and ownLink are set only if this hub is the home.
+	home    *runner
 	ownLink *home.Link
 	peers   *peers
 
-	// ctx ends when the hub does; stopping, before that, when it is asked to.
+	// stopping ends when the hub is asked to stop, and ctx ends later, when it does stop.
 	ctx, stopping context.Context
 	cancel        context.CancelFunc
 	stop          context.CancelCauseFunc
 	workers       sync.WaitGroup
-	// release is what Wait undoes, last first.
+	clients       atomic.Int64
+	// release closes what start has opened. Wait calls these functions in reverse order.
 	release []func() error
 
 	mu sync.Mutex
 	// stoppers are clients that have asked the hub to stop, and wait until it has.
 	stoppers []*wire.Conn
-	clients  int
 	refusals int
 	refused  time.Time
 }
@@ -112,22 +113,22 @@ func (h *Hub) start() error {
 	}
 	h.self.ID = h.store.ID()
 	h.peers = newPeers(h)
-	if h.keeper != nil {
+	if h.home != nil {
 		own := h.self
 		own.Seat = "home"
-		h.keeper.do(func(m *home.Home) { h.ownLink = m.Join(own, h.store.Inventory(), ownPort{h}) })
-		h.workers.Go(func() { h.keeper.tick(h.ctx) })
-		h.workers.Go(func() { h.fail(h.keeper.journal(h.ctx)) })
+		h.home.do(func(m *home.Home) { h.ownLink = m.Join(own, h.store.Inventory(), ownPort{h}) })
+		h.workers.Go(func() { h.home.tick(h.ctx) })
+		h.workers.Go(func() { h.fail(h.home.journal(h.ctx)) })
 	}
 	local := h.socket.listener
 	h.workers.Go(func() { h.serveLocal(local) })
 	h.workers.Go(h.keepSocket)
 	if tcp != nil {
 		h.workers.Go(func() {
-			link.Serve(h.ctx, tcp, h.cfg.Link, func(s *link.Session) { h.serveSession(&session{Session: s}) }, h.refuse)
+			link.Serve(h.ctx, tcp, h.cfg.Link, func(s *link.Session) { h.serveSession(&session{Session: s}) }, h.reportRefusal)
 		})
 	}
-	if h.keeper == nil {
+	if h.home == nil {
 		return h.peers.joinHome()
 	}
 	return nil
@@ -146,8 +147,8 @@ func Listen(address string) (net.Listener, error) {
 	return ln, err
 }
 
-// refuse tells of a stranger, but not of each in a flood.
-func (h *Hub) refuse(from net.Addr, why error) {
+// reportRefusal warns of a connection that was refused. In a flood of them it warns once in ten seconds.
+func (h *Hub) reportRefusal(from net.Addr, why error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.refusals++
@@ -168,7 +169,7 @@ func (h *Hub) Address() string { return h.self.Address }
 // Stop makes Wait return.
 func (h *Hub) Stop() { h.stop(errStopped) }
 
-// fail stops the hub if err is one that it cannot go on after.
+// fail stops the hub if err says that its folder cannot be written. It ignores all other errors.
 func (h *Hub) fail(err error) {
 	if errors.As(err, new(store.UnwritableError)) || errors.Is(err, errBooks) {
 		h.stop(fmt.Errorf("cannot write to %s: %w; what was confirmed is safe, and the hub can be started again", h.cfg.Dir, err))
@@ -182,13 +183,13 @@ func (h *Hub) Wait() error {
 	if errors.Is(err, errStopped) {
 		err = nil
 	}
-	if loss := h.loss(); loss != "" {
+	if loss := h.lossWarning(); loss != "" {
 		h.cfg.Log.Warn(loss)
 	}
-	// Without a folder there is nothing to come back for, and nobody should wait.
+	// A hub with no folder loses its queues when it stops, so tell the clients not to wait for its return.
 	if !h.store.Durable() {
-		if h.keeper != nil {
-			h.keeper.do((*home.Home).Shutdown)
+		if h.home != nil {
+			h.home.do((*home.Home).Shutdown)
 		} else {
 			h.peers.leaveHome()
 		}
@@ -200,8 +201,8 @@ func (h *Hub) Wait() error {
 	return err
 }
 
-// loss says which batches would go with the hub, if any.
-func (h *Hub) loss() string {
+// lossWarning names the queues that would lose batches if the hub stopped now. It is empty if there are none.
+func (h *Hub) lossWarning() string {
 	held := h.store.Inventory()
 	delete(held, "") // notes
 	if len(held) == 0 || h.store.Durable() {
@@ -217,10 +218,7 @@ func (h *Hub) loss() string {
 // awaitClients gives clients a moment to read their last message.
 func (h *Hub) awaitClients() {
 	for range 400 {
-		h.mu.Lock()
-		n := h.clients
-		h.mu.Unlock()
-		if n == 0 {
+		if h.clients.Load() == 0 {
 			return
 		}
 		time.Sleep(5 * time.Millisecond)
@@ -252,8 +250,8 @@ func (h *Hub) spawn(job func()) bool {
 	return true
 }
 
-// obey carries out what the home tells this hub.
-func (h *Hub) obey(m *wire.Msg) {
+// handleFromHome carries out a message from the home.
+func (h *Hub) handleFromHome(m *wire.Msg) {
 	h.store.Drop(m.Drop...)
 	h.store.Taken(m.Taken...)
 	if m.Roster != nil {
@@ -261,19 +259,18 @@ func (h *Hub) obey(m *wire.Msg) {
 	}
 }
 
-// ownPort is the home's way to the hub that it runs in.
+// ownPort delivers the home's messages to the hub that the home runs in.
 type ownPort struct{ h *Hub }
 
-func (p ownPort) Send(m *wire.Msg) { p.h.obey(m) }
+func (p ownPort) Send(m *wire.Msg) { p.h.handleFromHome(m) }
 func (ownPort) Close()             {}
 
-// openStorage makes the store and, on the home, the books. A folder has a log
-// for each, so that batches can never take the room that is needed to
-// acknowledge them.
+// openStorage makes the store and, on the home, the books. With --dir each of them has its own log, so that batches can
+// never use up the room that is needed to acknowledge them.
 func (h *Hub) openStorage() (err error) {
 	cfg := &h.cfg
 	if cfg.Join == "" {
-		h.keeper = newKeeper(home.Config{Lease: cfg.Lease, MaxDeliveries: cfg.MaxDeliveries, Journal: cfg.Dir != ""}, cfg.Log)
+		h.home = newRunner(home.Config{Lease: cfg.Lease, MaxDeliveries: cfg.MaxDeliveries, Journal: cfg.Dir != ""}, cfg.Log)
 	}
 	if cfg.Dir == "" {
 		h.store = store.New(cfg.MaxMemory)
@@ -296,13 +293,13 @@ func (h *Hub) openStorage() (err error) {
 		return err
 	}
 	h.release = append(h.release, h.store.Close)
-	if h.keeper == nil {
+	if h.home == nil {
 		return nil
 	}
-	if err := h.keeper.open(filepath.Join(cfg.Dir, "books"), spool.Options{FS: cfg.FS, SegmentBytes: segment}); err != nil {
+	if err := h.home.open(filepath.Join(cfg.Dir, "books"), spool.Options{FS: cfg.FS, SegmentBytes: segment}); err != nil {
 		return err
 	}
-	h.release = append(h.release, h.keeper.log.Close)
+	h.release = append(h.release, h.home.log.Close)
 	return nil
 }
 

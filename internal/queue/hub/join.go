@@ -13,12 +13,13 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// joinPatience is how long a hub that starts waits for its home, before it is ready without.
+// joinPatience is how long a starting hub waits for its home, before it reports that it is ready anyway.
 const joinPatience = 3 * time.Second
 
 var errRedirected = errors.New("it names another hub as the home")
 
-// joinHome keeps this hub joined. It returns when it first is, or is refused, or has waited long enough.
+// joinHome starts a worker that keeps this hub joined to the home. It returns when the hub has joined for the first
+// time, has been refused, or has waited for joinPatience.
 func (p *peers) joinHome() error {
 	h := p.h
 	first := make(chan error, 1)
@@ -78,14 +79,14 @@ func (p *peers) join(address string, joined func()) error {
 			return fmt.Errorf("%w: a welcome with no roster", wire.ErrGarbled)
 		}
 		defer p.attach(m.Roster[0].ID, s)()
-		h.obey(m)
+		h.handleFromHome(m)
 		box := newMailbox[*wire.Msg]()
 		p.mu.Lock()
 		p.home, p.toHome = m.Roster[0].ID, box
 		p.mu.Unlock()
 		joined()
 		return exchange(conn, box, func(m *wire.Msg) {
-			h.obey(m)
+			h.handleFromHome(m)
 			if m.Done != 0 {
 				chans.Notify(p.left)
 			}
@@ -97,8 +98,8 @@ func (p *peers) join(address string, joined func()) error {
 	})
 }
 
-// exchange is either end of a membership: it sends what comes to box, and handles
-// what arrives. When either direction ends, it calls part and hangs up.
+// exchange runs either end of a membership: it sends the messages in box, and handles those that arrive. When one
+// direction ends, it calls part and hangs up.
 func exchange(conn *wire.Conn, box *mailbox[*wire.Msg], handle func(*wire.Msg), part func()) error {
 	send := func() error {
 		for {
@@ -123,7 +124,7 @@ func exchange(conn *wire.Conn, box *mailbox[*wire.Msg], handle func(*wire.Msg), 
 			handle(m)
 		}
 	}
-	return both(func() { part(); box.Close(); conn.Close() }, send, receive)
+	return bothWays(func() { part(); box.Close(); conn.Close() }, send, receive)
 }
 
 func (p *peers) tellHome(m *wire.Msg) (joined bool) {
@@ -145,7 +146,7 @@ func (p *peers) leaveHome() {
 	}
 }
 
-// callHome passes a client's Hello on.
+// callHome opens a conversation with the home on behalf of a client.
 func (p *peers) callHome(hello *wire.Hello) (*wire.Conn, error) {
 	var s *session
 	p.mu.Lock()
@@ -174,7 +175,7 @@ func (p *peers) serveJoin(s *session, conn *wire.Conn, hello *wire.Hello) error 
 		return conn.Send(&wire.Msg{Error: "that is this hub itself; the first hub needs no --join"})
 	case s == nil || who.ID == 0 || s.joined.Load() != nil:
 		return conn.Send(&wire.Msg{Error: "a hub joins once, by TCP"})
-	case h.keeper == nil:
+	case h.home == nil:
 		return conn.Send(&wire.Msg{Redirect: p.address()})
 	}
 	seenFrom, _, _ := net.SplitHostPort(s.RemoteAddr().String())
@@ -185,14 +186,14 @@ func (p *peers) serveJoin(s *session, conn *wire.Conn, hello *wire.Hello) error 
 	defer p.attach(who.ID, s)()
 	box := newMailbox[*wire.Msg]()
 	var member *home.Link
-	h.keeper.do(func(m *home.Home) {
+	h.home.do(func(m *home.Home) {
 		member = m.Join(who, hello.Blobs, box)
 		s.joined.Store(member)
 	})
 	h.cfg.Log.Debug("the hub on " + who.Name() + " has joined")
 	err := exchange(conn, box,
-		func(m *wire.Msg) { h.keeper.do(func(*home.Home) { member.Handle(m) }) },
-		func() { h.keeper.do(func(*home.Home) { member.Part() }) })
+		func(m *wire.Msg) { h.home.do(func(*home.Home) { member.Handle(m) }) },
+		func() { h.home.do(func(*home.Home) { member.Part() }) })
 	if errors.Is(err, link.ErrDown) && h.stopping.Err() == nil {
 		h.cfg.Log.Warn(fmt.Sprintf("lost the hub on %s: %v", who.Name(), err))
 	}

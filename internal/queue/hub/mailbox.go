@@ -8,7 +8,7 @@ import (
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// mailbox is a queue that never makes its sender wait. What bounds it is credit, or AwaitShort.
+// mailbox is a channel that never blocks its sender. Its length is bounded by readers' credit, or by AwaitShort.
 type mailbox[T any] struct {
 	mu      sync.Mutex
 	changed sync.Cond
@@ -64,7 +64,7 @@ func (b *mailbox[T]) Empty() bool {
 
 const shortMailbox = 4096
 
-// AwaitShort holds up a client that asks and does not read the answers.
+// AwaitShort waits while the mailbox is long. That holds up a client which sends requests and reads no answers.
 func (b *mailbox[T]) AwaitShort() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -73,8 +73,7 @@ func (b *mailbox[T]) AwaitShort() {
 	}
 }
 
-// upstream is a client's conversation with the home, as its hub holds it: a
-// wire.Conn, or on the home itself a localTalk.
+// upstream is the conversation that a hub has with the home for one client: a wire.Conn, or on the home a localTalk.
 type upstream interface {
 	Add(*wire.Msg) error
 	Flush() error
@@ -85,21 +84,21 @@ type upstream interface {
 // localTalk is a conversation with the home in this process.
 type localTalk struct {
 	*mailbox[*wire.Msg]
-	keeper *keeper
-	talk   *home.Talk
+	home *runner
+	talk *home.Talk
 }
 
-func (k *keeper) openTalk(via *home.Link, hello *wire.Hello) *localTalk {
-	t := &localTalk{mailbox: newMailbox[*wire.Msg](), keeper: k}
-	k.do(func(*home.Home) { t.talk = via.Open(hello, t.mailbox) })
+func (r *runner) openTalk(via *home.Link, hello *wire.Hello) *localTalk {
+	t := &localTalk{mailbox: newMailbox[*wire.Msg](), home: r}
+	r.do(func(*home.Home) { t.talk = via.Open(hello, t.mailbox) })
 	return t
 }
 
 func (t *localTalk) Add(m *wire.Msg) error {
 	t.AwaitShort()
-	t.keeper.do(func(*home.Home) { t.talk.Handle(m) })
+	t.home.do(func(*home.Home) { t.talk.Handle(m) })
 	return nil
 }
 
 func (t *localTalk) Flush() error { return nil }
-func (t *localTalk) Close()       { t.keeper.do(func(*home.Home) { t.talk.Hangup() }) }
+func (t *localTalk) Close()       { t.home.do(func(*home.Home) { t.talk.Hangup() }) }

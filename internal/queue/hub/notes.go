@@ -27,7 +27,7 @@ func (h *Hub) sendNotes(conn *wire.Conn, m wire.Msg) error {
 	return nil
 }
 
-// storeNotes makes a blob of each note in the body of an Ack, and enters it there.
+// storeNotes stores each note in the body of an Ack as a blob, and enters the blobs in the Ack.
 func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *localTalk) (err error) {
 	if m.Body == 0 {
 		m.Ack.Notes = nil
@@ -36,7 +36,7 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 	if len(m.Ack.Notes) == 0 {
 		m.Ack.Notes = []wire.Note{{Size: m.Body}}
 	}
-	// The reader's pings wait behind its notes.
+	// The reader's pings are stuck behind its notes, so renew its lease for as long as bytes keep coming.
 	done := make(chan struct{})
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -49,7 +49,7 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 				return
 			case <-time.After(h.cfg.Lease / 4):
 				if !stalled.Load() {
-					h.keeper.do(func(*home.Home) { t.talk.Alive() })
+					h.home.do(func(*home.Home) { t.talk.Alive() })
 				}
 			}
 		}
@@ -63,7 +63,7 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 	for i, n := range m.Ack.Notes {
 		upload := h.store.Begin("")
 		upload.Waits = h.roomWarning("this reader's notes", t.Send)
-		blob, err := upload.Append(ctx, watched{body, &stalled}, n.Size, true)
+		blob, err := upload.Append(ctx, stallWatcher{body, &stalled}, n.Size, true)
 		if err != nil {
 			upload.Abort()
 			return err
@@ -73,14 +73,14 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 	return h.store.Sync(ctx, ids[len(ids)-1])
 }
 
-// watched is a reader that shows when it is waiting for its sender.
-type watched struct {
+// stallWatcher is a Reader that sets stalled while its sender is silent.
+type stallWatcher struct {
 	io.Reader
 	stalled *atomic.Bool
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	// On a slow link it is nearly always inside a Read, so only a long one counts.
+func (w stallWatcher) Read(p []byte) (int, error) {
+	// On a slow link nearly all time is spent inside Read, so only a long Read counts as a stall.
 	defer w.stalled.Store(false)
 	defer time.AfterFunc(time.Second, func() { w.stalled.Store(true) }).Stop()
 	return w.Reader.Read(p)

@@ -9,33 +9,32 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // peer is another hub.
 type peer struct {
 	wire.Member
-	// listed says that it is in the roster.
+	// listed says that the peer is in the roster, the home's list of hubs.
 	listed  bool
 	session *session
-	// past counts the sessions that have ended.
+	// past counts the bytes of the sessions that have ended.
 	past link.Stats
-	// hangUp is set while this hub keeps calling it.
+	// hangUp stops this hub from calling the peer. It is nil unless keepCalling runs.
 	hangUp context.CancelFunc
 }
 
-// peers are a hub's links to the others: one session for each.
+// peers are a hub's links to the other hubs. Two hubs share one session, whatever the number of queues.
 type peers struct {
 	h  *Hub
 	mu sync.Mutex
-	// all has the hubs of the roster, and those that have called ahead of it.
+	// all has the hubs of the roster, and hubs that have called before the roster that names them has come.
 	all map[frame.ID]*peer
 
-	// These are for a hub that has joined.
+	// Only a hub that is not the home uses these.
 	home        frame.ID
 	homeAddress string
 	toHome      *mailbox[*wire.Msg] // nil while the home is out of reach
@@ -68,8 +67,9 @@ func (p *peers) setRoster(roster []wire.Member) {
 			other.stopCalling()
 		}
 		other.Member, other.listed = m, true
-		// Of two hubs that both listen, the one with the lesser ID calls. A session outlives the home's absence.
-		calls := p.h.keeper == nil && i > 0 && m.Address != "" && (self.Address == "" || self.ID < m.ID)
+		// Of two hubs that both listen, the one with the lesser ID calls. Their session lasts even while the home is
+		// away.
+		calls := p.h.home == nil && i > 0 && m.Address != "" && (self.Address == "" || self.ID < m.ID)
 		if calls && m.Up && other.hangUp == nil {
 			ctx, cancel := context.WithCancel(p.h.ctx)
 			other.hangUp = cancel
@@ -144,7 +144,7 @@ func (p *peers) callHolder(id frame.ID) (*wire.Conn, error) {
 	return nil, errors.New("the hub that holds it cannot be reached")
 }
 
-// dial opens a session to another hub, and runs talk on its first conversation, with the answer to hello.
+// dial opens a session to another hub and sends hello. It then runs talk with that conversation and the answer.
 func (p *peers) dial(ctx context.Context, address string, hello func() wire.Hello, talk func(*session, *wire.Conn, *wire.Msg) error) error {
 	opened, err := link.Dial(ctx, address, p.h.cfg.Link)
 	if err != nil {
@@ -192,7 +192,7 @@ func (p *peers) keepCalling(ctx context.Context, m wire.Member) {
 }
 
 func (p *peers) servePeer(s *session, conn *wire.Conn, hello *wire.Hello) error {
-	if hello.ID != p.h.self.ID || p.h.keeper != nil || s == nil {
+	if hello.ID != p.h.self.ID || p.h.home != nil || s == nil {
 		return conn.Send(&wire.Msg{Error: "another hub is at that address"})
 	}
 	defer p.attach(hello.Hub.ID, s)()
@@ -207,7 +207,7 @@ func (p *peers) status() []wire.PeerStatus {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	list := []wire.PeerStatus{}
-	if p.h.keeper == nil && p.all[p.home] == nil {
+	if p.h.home == nil && p.all[p.home] == nil {
 		list = append(list, wire.PeerStatus{Address: p.homeAddress, Home: true})
 	}
 	for id, other := range p.all {

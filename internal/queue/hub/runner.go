@@ -14,7 +14,7 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// booksVersion covers the entries in the log of books. Version 1 has no pieces of heads or of notes.
+// booksVersion is the format of the log of books. Version 1 stored a queue's meta and a reader's notes only whole.
 const booksVersion = 2
 
 // The kinds of entry in the log of books. Their bodies are lines of JSON, and their meta starts with booksVersion.
@@ -26,65 +26,66 @@ const (
 
 var errBooks = errors.New("the books cannot be stored")
 
-// keeper runs the home: it gives it one call at a time, a clock, and a disk.
-type keeper struct {
+// runner runs the home's state machine. It serialises the calls, drives the clock, and stores the changes.
+type runner struct {
 	mu      sync.Mutex
 	home    *home.Home
-	planned time.Duration // the pause that tick is in
+	planned time.Duration // how long tick means to sleep; hurry wakes it sooner
 	hurry   chan struct{}
 
-	log   *spool.Log
-	dir   string
-	user  stream.Log
-	dirty chan struct{}
-	live  []spool.ID
-	// grown counts the changes since the last snapshot; at limit it is time for another.
+	log      *spool.Log
+	dir      string
+	warnings stream.Log
+	dirty    chan struct{}
+	live     []spool.ID
+	// grown counts the bytes of changes since the last snapshot. When it passes limit, another snapshot is due.
 	grown, limit, leastLimit int64
 }
 
-func newKeeper(cfg home.Config, user stream.Log) *keeper {
-	return &keeper{home: home.New(cfg), user: user, hurry: make(chan struct{}, 1), dirty: make(chan struct{}, 1)}
+func newRunner(cfg home.Config, warnings stream.Log) *runner {
+	return &runner{home: home.New(cfg), warnings: warnings, hurry: make(chan struct{}, 1), dirty: make(chan struct{}, 1)}
 }
 
-func (k *keeper) do(call func(*home.Home)) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	call(k.home)
-	for k.log == nil && k.home.HasPending() {
-		k.home.Stored(k.home.Take())
+// do calls the state machine under its lock, and wakes the goroutines that have work as a result.
+func (r *runner) do(call func(*home.Home)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	call(r.home)
+	for r.log == nil && r.home.HasPending() {
+		r.home.Stored(r.home.Take())
 	}
-	if k.home.HasPending() {
-		chans.Notify(k.dirty)
+	if r.home.HasPending() {
+		chans.Notify(r.dirty)
 	}
-	if next := k.home.NextTick(); next < k.planned {
-		k.planned = next
-		chans.Notify(k.hurry)
+	if next := r.home.NextTick(); next < r.planned {
+		r.planned = next
+		chans.Notify(r.hurry)
 	}
 }
 
-func (k *keeper) tick(ctx context.Context) {
+func (r *runner) tick(ctx context.Context) {
 	var pause time.Duration
 	for last := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-k.hurry:
+		case <-r.hurry:
 		case <-time.After(pause):
 		}
 		// A home that was itself frozen must not blame its readers for the silence.
 		now := time.Now()
 		elapsed := min(now.Sub(last), 2*pause)
 		last = now
-		k.do(func(h *home.Home) {
+		r.do(func(h *home.Home) {
 			h.Tick(elapsed)
-			k.planned = h.NextTick()
-			pause = k.planned
+			r.planned = h.NextTick()
+			pause = r.planned
 		})
 	}
 }
 
 // open reads the books back: the last whole snapshot, and the changes after it.
-func (k *keeper) open(dir string, opt spool.Options) (err error) {
+func (r *runner) open(dir string, opt spool.Options) (err error) {
 	log, entries, err := spool.Open(dir, opt)
 	if err != nil {
 		return err
@@ -102,7 +103,7 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 		if parts, _ := binary.Uvarint(e.Meta[1:]); e.Kind == kindWhole && parts <= uint64(i+1) {
 			from, snapshotEnd = i+1-int(parts), i+1
 		}
-		k.live = append(k.live, e.ID)
+		r.live = append(r.live, e.ID)
 	}
 	var body []byte
 	for i := from; i < len(entries); i++ {
@@ -113,36 +114,36 @@ func (k *keeper) open(dir string, opt spool.Options) (err error) {
 		if err != nil {
 			return err
 		}
-		if err := k.home.Replay(body); err != nil {
+		if err := r.home.Replay(body); err != nil {
 			return fmt.Errorf("the books in %s make no sense: %w", dir, err)
 		}
-		k.grown += int64(len(body))
+		r.grown += int64(len(body))
 	}
-	if err := k.home.Resume(); err != nil {
+	if err := r.home.Resume(); err != nil {
 		return fmt.Errorf("the books in %s make no sense: %w", dir, err)
 	}
-	k.log, k.dir, k.limit, k.leastLimit = log, dir, opt.SegmentBytes, opt.SegmentBytes
+	r.log, r.dir, r.limit, r.leastLimit = log, dir, opt.SegmentBytes, opt.SegmentBytes
 	return nil
 }
 
-// journal stores the home's changes. All that gather during one sync share the next.
-func (k *keeper) journal(ctx context.Context) error {
+// journal stores the home's changes until ctx ends. The changes that gather during one fsync share the next.
+func (r *runner) journal(ctx context.Context) error {
 	for {
-		if _, err := chans.Receive(ctx, k.dirty); err != nil {
+		if _, err := chans.Receive(ctx, r.dirty); err != nil {
 			return nil
 		}
 		var snapshot [][]byte
-		k.mu.Lock()
-		pending := k.home.Take()
-		k.grown += int64(len(pending.Changes))
-		if k.grown > k.limit {
-			snapshot = k.home.Snapshot()
+		r.mu.Lock()
+		pending := r.home.Take()
+		r.grown += int64(len(pending.Changes))
+		if r.grown > r.limit {
+			snapshot = r.home.Snapshot()
 		}
-		k.mu.Unlock()
-		err := k.append(ctx, pending.Changes)
+		r.mu.Unlock()
+		err := r.append(ctx, pending.Changes)
 		if err == nil {
-			k.do(func(h *home.Home) { h.Stored(pending) })
-			err = k.replace(snapshot)
+			r.do(func(h *home.Home) { h.Stored(pending) })
+			err = r.replace(snapshot)
 		}
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%w: %w", errBooks, err)
@@ -152,51 +153,51 @@ func (k *keeper) journal(ctx context.Context) error {
 	}
 }
 
-func (k *keeper) append(ctx context.Context, changes []byte) error {
+func (r *runner) append(ctx context.Context, changes []byte) error {
 	if len(changes) == 0 {
 		return nil
 	}
 	for said := false; ; said = true {
-		id, err := k.log.Append(spool.Entry{Kind: kindChanges, Meta: []byte{booksVersion}, Body: changes, Urgent: true})
+		id, err := r.log.Append(spool.Entry{Kind: kindChanges, Meta: []byte{booksVersion}, Body: changes, Urgent: true})
 		if err == nil {
-			k.live = append(k.live, id)
-			return k.log.Wait(ctx, id)
+			r.live = append(r.live, id)
+			return r.log.Wait(ctx, id)
 		}
 		if !errors.Is(err, spool.ErrFull) {
 			return err
 		}
 		if !said {
-			k.user.Warn(fmt.Sprintf("all queues wait until there is room on the disk for %s", k.dir))
+			r.warnings.Warn(fmt.Sprintf("all queues wait until there is room on the disk for %s", r.dir))
 		}
-		if err := k.log.WaitRoom(ctx); err != nil {
+		if err := r.log.WaitRoom(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// replace puts a snapshot in the place of all entries, if there is room for it.
-func (k *keeper) replace(snapshot [][]byte) error {
+// replace appends a snapshot and releases all earlier entries. It does nothing if the snapshot does not fit.
+func (r *runner) replace(snapshot [][]byte) error {
 	if snapshot == nil {
 		return nil
 	}
 	var ids []spool.ID
 	var size int64
-	k.grown = 0
+	r.grown = 0
 	for i, part := range snapshot {
 		e := spool.Entry{Kind: kindPart, Meta: []byte{booksVersion}, Body: part}
 		if i == len(snapshot)-1 {
 			e.Kind, e.Meta = kindWhole, binary.AppendUvarint(e.Meta, uint64(len(snapshot)))
 		}
-		id, err := k.log.Append(e)
+		id, err := r.log.Append(e)
 		if errors.Is(err, spool.ErrFull) {
-			k.log.Release(ids...)
+			r.log.Release(ids...)
 			return nil
 		} else if err != nil {
 			return err
 		}
 		ids, size = append(ids, id), size+int64(len(part))
 	}
-	k.log.Release(k.live...)
-	k.live, k.limit = ids, max(k.leastLimit, 2*size)
+	r.log.Release(r.live...)
+	r.live, r.limit = ids, max(r.leastLimit, 2*size)
 	return nil
 }

@@ -12,20 +12,19 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // helloPatience is how long a stream may stay silent before it has said what it is for.
 const helloPatience = 15 * time.Second
 
-// session is a link: from a client, or to or from another hub. A conversation on the Unix socket has none.
+// session is a link to a remote client or to another hub. It is nil for a conversation on the Unix socket.
 type session struct {
 	*link.Session
-	// joined is set on the home, once the far end has joined by it.
+	// joined is set on the home once the hub at the far end has joined through this session.
 	joined atomic.Pointer[home.Link]
 }
 
@@ -44,8 +43,8 @@ func (h *Hub) serveLocal(ln net.Listener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // out of descriptors, as a rule: that passes
-			h.refuse(ln.Addr(), err)
+		if err != nil { // usually a lack of file descriptors, which is temporary
+			h.reportRefusal(ln.Addr(), err)
 			_ = pauses.Wait(h.ctx) // if the hub is ending, the next Accept says so
 			continue
 		}
@@ -80,13 +79,13 @@ func (h *Hub) serveStream(ctx context.Context, s *session, st net.Conn) {
 	_ = st.SetReadDeadline(time.Time{})
 	switch {
 	case errors.Is(err, wire.ErrGarbled):
-		h.refuse(st.RemoteAddr(), err)
+		h.reportRefusal(st.RemoteAddr(), err)
 	case err != nil:
 	case m.Hello == nil || m.Hello.Version != wire.Version:
 		err = conn.Send(&wire.Msg{Error: fmt.Sprintf("the hub on %s speaks version %d of its protocol, and this tool another; upgrade shellstreaming on both hosts", h.self.Host, wire.Version)})
 	case m.Hello.Role == wire.RoleStop && s == nil:
 		keepOpen()
-		if loss := h.loss(); loss != "" {
+		if loss := h.lossWarning(); loss != "" {
 			_ = conn.Add(&wire.Msg{Warn: loss})
 		}
 		_ = conn.Send(&wire.Msg{Done: 1})
@@ -114,10 +113,10 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 	case wire.RoleFetch:
 		return h.serveFetch(conn, hello)
 	}
-	h.countClient(1)
-	defer h.countClient(-1)
+	h.clients.Add(1)
+	defer h.clients.Add(-1)
 	if via := s.member(); via != nil {
-		// Another hub has done its part, and passes the rest on.
+		// The client belongs to a joined hub, which handles its batches and passes the rest on to the home.
 		return h.serveHome(ctx, conn, via, hello, false)
 	}
 	if hello.Role == wire.RoleStatus {
@@ -126,10 +125,10 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 	if h.stopping.Err() != nil && !h.store.Durable() {
 		return conn.Send(&wire.Msg{Error: "the hub was stopped; with --dir a hub keeps its queues"})
 	}
-	// The kernel closes a dead process's socket, whereas a link can break under one that lives.
-	mortal := s == nil && hello.Local && hello.Role == wire.RoleRead
-	if h.keeper != nil && hello.Role != wire.RoleWrite && hello.Role != wire.RoleFeed {
-		return h.serveHome(ctx, conn, h.ownLink, hello, mortal)
+	// The end of a Unix socket proves that a reader has died. The end of a link does not: it can break by itself.
+	eofIsDeath := s == nil && hello.Local && hello.Role == wire.RoleRead
+	if h.home != nil && hello.Role != wire.RoleWrite && hello.Role != wire.RoleEvents {
+		return h.serveHome(ctx, conn, h.ownLink, hello, eofIsDeath)
 	}
 	up, err := h.openUpstream(hello)
 	if err != nil && hello.Role == wire.RoleRemove {
@@ -141,33 +140,27 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 	switch hello.Role {
 	case wire.RoleWrite:
 		return h.serveWriter(ctx, conn, up, hello.Queue)
-	case wire.RoleFeed:
-		return h.serveFeed(conn, up)
+	case wire.RoleEvents:
+		return h.serveEvents(conn, up)
 	}
-	return relay(conn, up.(*wire.Conn), mortal)
-}
-
-func (h *Hub) countClient(n int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.clients += n
+	return relay(conn, up.(*wire.Conn), eofIsDeath)
 }
 
 func (h *Hub) openUpstream(hello *wire.Hello) (upstream, error) {
-	if h.keeper != nil {
-		return h.keeper.openTalk(h.ownLink, hello), nil
+	if h.home != nil {
+		return h.home.openTalk(h.ownLink, hello), nil
 	}
 	return h.peers.callHome(hello)
 }
 
-// died reports whether a client's end of a Unix socket has closed.
-func died(err error) bool {
+// peerClosed reports whether err says that the client's end of a Unix socket has closed.
+func peerClosed(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
-// both runs the two directions of a conversation. When either returns, hangUp
-// must make the other return too. The error is that of the first.
-func both(hangUp func(), one, other func() error) error {
+// bothWays runs the two directions of a conversation, and returns the error of the one that ends first. hangUp must
+// then make the other one return too.
+func bothWays(hangUp func(), one, other func() error) error {
 	var first error
 	var once sync.Once
 	var wg sync.WaitGroup
@@ -184,8 +177,8 @@ func both(hangUp func(), one, other func() error) error {
 	return first
 }
 
-// relay passes a conversation on as it is. With mortal, it reports the client's death.
-func relay(client, up *wire.Conn, mortal bool) error {
+// relay passes a conversation on unchanged. With eofIsDeath, it tells the far end when the client has died.
+func relay(client, up *wire.Conn, eofIsDeath bool) error {
 	pass := func(from, to *wire.Conn) (err error) {
 		for sending := true; err == nil; {
 			var m *wire.Msg
@@ -193,36 +186,37 @@ func relay(client, up *wire.Conn, mortal bool) error {
 			if err != nil || !sending {
 				continue
 			}
-			// An end that no longer listens may still have something to say, which the other direction reads.
+			// After a failed write, go on reading: that end may have sent a last message, which the other direction
+			// must get.
 			sending = to.Add(m) == nil
 			if sending && m.Body > 0 {
 				if err = wire.Copy(to, from); err != nil {
-					return fmt.Errorf("inside a body: %v", err) //nolint:errorlint // nothing can follow, not even word of a death
+					return fmt.Errorf("inside a body: %v", err) //nolint:errorlint // no message can follow half a body, so this must not look like a death
 				}
 			}
 			sending = sending && to.Flush() == nil
 		}
 		return err
 	}
-	return both(func() { client.Close(); up.Close() }, func() error {
+	return bothWays(func() { client.Close(); up.Close() }, func() error {
 		err := pass(client, up)
-		if mortal && died(err) {
+		if eofIsDeath && peerClosed(err) {
 			_ = up.Send(&wire.Msg{Leave: wire.LeaveDead})
 		}
 		return err
 	}, func() error { return pass(up, client) })
 }
 
-// serveHome joins a conversation to the home, which is here. It stores a reader's notes, and sends them back.
-func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, hello *wire.Hello, mortal bool) error {
-	t := h.keeper.openTalk(via, hello)
+// serveHome connects a conversation to the home in this process. It also stores and sends a reader's notes.
+func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, hello *wire.Hello, eofIsDeath bool) error {
+	t := h.home.openTalk(via, hello)
 	listen := func() error {
 		for {
 			m, err := conn.Receive()
 			if err == nil && m.Ack != nil {
 				err = h.storeNotes(ctx, conn, m, t)
 			}
-			if mortal && died(err) {
+			if eofIsDeath && peerClosed(err) {
 				_ = t.Add(&wire.Msg{Leave: wire.LeaveDead})
 			}
 			if err != nil {
@@ -248,11 +242,11 @@ func (h *Hub) serveHome(ctx context.Context, conn *wire.Conn, via *home.Link, he
 			if err == nil && t.Empty() {
 				err = conn.Flush()
 			}
-			// After a failed write, listen has yet to read what the client said last, or to see its death.
-			if lost(err) {
+			// After a failed write, go on: listen must still read the client's last message, or see that it has died.
+			if blobLost(err) {
 				return err
 			}
 		}
 	}
-	return both(func() { conn.Close(); t.Close() }, listen, answer)
+	return bothWays(func() { conn.Close(); t.Close() }, listen, answer)
 }

@@ -13,12 +13,13 @@ import (
 	"shellstreaming/internal/sys/disk"
 )
 
-// socket is where a hub serves its own host. One hub has a path at a time, and only its user can reach it.
+// socket is the Unix socket on which a hub serves its own host. Only one hub holds a path, and only its user can
+// connect.
 type socket struct {
 	path     string
 	lock     io.Closer
 	listener *net.UnixListener
-	// file is what was at path once the listener was made.
+	// file identifies the socket's file, in case another takes its path.
 	file os.FileInfo
 }
 
@@ -63,7 +64,7 @@ func (s *socket) listen() (err error) {
 	return os.Chmod(s.path, 0o600)
 }
 
-// inPlace reports whether the path still leads to this socket, and when that was last touched.
+// inPlace reports whether the path still leads to this socket, and when the socket's file was last touched.
 func (s *socket) inPlace() (touched time.Time, ok bool) {
 	info, err := os.Lstat(s.path)
 	if err != nil || !os.SameFile(info, s.file) {
@@ -72,7 +73,7 @@ func (s *socket) inPlace() (touched time.Time, ok bool) {
 	return info.ModTime(), true
 }
 
-// touch keeps the hub's files from the cleaners of /tmp, which go by age.
+// touch protects the hub's files from the programs that clean /tmp, which remove files by age.
 func (s *socket) touch() {
 	now := unix.NsecToTimeval(time.Now().UnixNano())
 	for _, suffix := range []string{"", ".lock", ".log"} {
@@ -95,7 +96,7 @@ func (s *socket) close() error {
 	return lock.Close()
 }
 
-// keepSocket makes the socket again whenever it has been removed, for else nobody could reach the hub or stop it.
+// keepSocket makes the socket again whenever it has been removed. Without it nobody could reach the hub, or stop it.
 func (h *Hub) keepSocket() {
 	ticker := time.NewTicker(time.Second / 2)
 	defer ticker.Stop()

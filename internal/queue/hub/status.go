@@ -18,7 +18,7 @@ const statusPatience = 3 * time.Second
 // Status describes the hub, its links and all queues. Without the home it shows the queues that have batches here.
 func (h *Hub) Status(ctx context.Context) *wire.Status {
 	s := &wire.Status{Hub: wire.HubStatus{
-		Host: h.self.Host, PID: os.Getpid(), Address: h.self.Address, Home: h.keeper != nil,
+		Host: h.self.Host, PID: os.Getpid(), Address: h.self.Address, Home: h.home != nil,
 		MaxMemory: h.cfg.MaxMemory, MaxDisk: h.cfg.MaxDisk, Dir: h.cfg.Dir,
 	}}
 	s.Hub.Memory, s.Hub.Disk = h.store.Usage()
@@ -37,8 +37,8 @@ func (h *Hub) Status(ctx context.Context) *wire.Status {
 }
 
 func (h *Hub) queues(ctx context.Context) (list []wire.QueueStatus) {
-	if h.keeper != nil {
-		h.keeper.do(func(m *home.Home) { list = m.Status() })
+	if h.home != nil {
+		h.home.do(func(m *home.Home) { list = m.Status() })
 		return list
 	}
 	up, err := h.peers.callHome(&wire.Hello{Role: wire.RoleStatus})

@@ -1,13 +1,14 @@
 // Package jetstream keeps queues in NATS JetStream.
 //
-// A queue is two streams. One holds chunks: the frames of batches, and notes.
-// The other is a log of small steps (commit this batch, give me credit, I have
-// finished these), which JetStream puts in one order and replicates. Every
-// writer and reader follows that log through the same state machine (state.go),
-// so all agree on who holds which batch, with no process in charge. That gives
-// what JetStream's consumers cannot: batches of any size dealt whole, an end
-// that overtakes nothing, one reader for a partition, repeats known for as long
-// as the queue lives, and acknowledgements stored in one step with their notes.
+// A queue is two streams. One holds chunks, which are the bytes of batches and notes. The other is a log of small
+// steps, such as "commit this batch" or "give me credit", which JetStream orders and replicates. Every writer and
+// reader is a member of the queue (membership.go), and runs the log through the same state machine (state.go,
+// steps.go). So all agree on who holds which batch, with no process in charge.
+//
+// JetStream's own consumers cannot keep a queue's promises. A message has at most 1 MiB by default, so a batch could
+// not be dealt whole. An end message would overtake unacknowledged batches, and an empty fetch proves no end. Pinning
+// does not make a consumer exclusive. Repeated ids are recognised for only two minutes. A message stays in the stream
+// after MaxDeliver, though none counts as pending. And an acknowledgement cannot be stored in one step with its notes.
 package jetstream
 
 import (
@@ -42,21 +43,21 @@ type Backend struct {
 	*natsconn.Conn
 	opt Options
 
-	mu    sync.Mutex
-	seats []*seat
+	mu          sync.Mutex
+	memberships []*membership
 }
 
 // New returns the queues that conn reaches. Closing them closes conn.
 func New(conn *natsconn.Conn, opt Options) *Backend { return &Backend{Conn: conn, opt: opt} }
 
-// Close drops the connections. Readers that are still open, as in a tool that
-// has failed, first give their batches back, so that nobody waits out their leases.
+// Close closes the connections. Readers that are still open, as in a tool that has failed, first give their batches
+// back, so that nobody has to wait until their leases pass.
 func (b *Backend) Close() error {
 	b.mu.Lock()
-	seats := slices.Clone(b.seats)
+	memberships := slices.Clone(b.memberships)
 	b.mu.Unlock()
 	var leaving sync.WaitGroup
-	for _, s := range seats {
+	for _, s := range memberships {
 		leaving.Go(func() { _ = s.leave(leave{}) })
 	}
 	leaving.Wait()

@@ -35,7 +35,7 @@ func (b *Backend) chunkSize() int {
 	return int(min(max(b.Bulk.Conn().MaxPayload(), 2*slack)-slack, maxChunk))
 }
 
-// weight is the share of bytesInFlight that a chunk of this size takes.
+// weight is how much of bytesInFlight a chunk takes. Small chunks count for more, which bounds their number.
 func weight(size int64) int64 { return min(max(size, bytesInFlight/chunksInFlight), maxChunk) }
 
 func (q *streams) chunkSubject(member frame.ID) string { return q.subject("chunk." + member.String()) }
@@ -43,13 +43,13 @@ func (q *streams) chunkSubject(member frame.ID) string { return q.subject("chunk
 // buffers hold frames and chunks on their way to the server.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// upload stores a chunk as an S2 block, and returns its number. To compress text costs
-// less than the client and the server would spend on copying it, even on loopback.
-func (s *seat) upload(chunk []byte) (seq uint64, err error) {
+// upload stores a chunk as an S2 block, and returns its number. Compressing text costs less than the client and the
+// server would spend on copying it, even on loopback.
+func (s *membership) upload(chunk []byte) (seq uint64, err error) {
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
 	*buf = s2.Encode((*buf)[:cap(*buf)], chunk)
-	// With an id, the server stores no second copy when only its answer was lost.
+	// The id keeps the server from storing a second copy when only its answer was lost.
 	number := s.chunkCount.Add(1)
 	b := s.q.b
 	err = s.q.retry(s.ctx, b.Upload(int64(len(*buf))), func(ctx context.Context) error {
@@ -80,9 +80,9 @@ func appendChunk(dst, block []byte) ([]byte, error) {
 	return dst, err
 }
 
-// download asks any replica for a chunk's block, which is the fast way. But that one may
-// lag, or be a host that has gone silent, so after a failure only the leader is asked.
-func (s *seat) download(seq uint64, size int64) (data []byte, err error) {
+// download returns a chunk's block. It first asks any replica, which is fast. But that replica may lag, or be on a host
+// that has gone silent, so after a failure it asks the leader.
+func (s *membership) download(seq uint64, size int64) (data []byte, err error) {
 	b := s.q.b
 	how := b.Download(size)
 	if time.Now().Unix() >= s.leaderOnlyUntil.Load() {
@@ -127,11 +127,11 @@ func (b *Backend) askLeader(ctx context.Context, stream string, seq uint64) ([]b
 	return nil, answer.Error
 }
 
-// sweep deletes the chunks that this member's steps have made needless. The
-// server drops the start of a stream cheaply, but rewrites its files around other
-// holes. So a chunk waits a while for those before it to become trash too.
-func (s *seat) sweep() error {
-	overdue, since := 0, time.Now() // how much of the trash was there at that time
+// sweep deletes this member's trash, the chunks that its steps have made needless. The server drops the start of a
+// stream cheaply, but rewrites its files to delete anything else. So a chunk waits a while, in case all chunks before
+// it become trash too.
+func (s *membership) sweep() error {
+	overdue, since := 0, time.Now() // overdue chunks were already trash at the time since
 	for {
 		if err := s.await(s.ctx, func(_ *state, me *member) bool { return len(me.Trash) > 0 }); err != nil {
 			return err
@@ -182,8 +182,8 @@ func (s *seat) sweep() error {
 }
 
 // dropStart deletes the trash at the start of the stream of chunks, and returns the first that is left.
-func (s *seat) dropStart(trash frame.Ranges) (first uint64, err error) {
-	err = s.q.retry(s.ctx, natsconn.Brief, func(ctx context.Context) error {
+func (s *membership) dropStart(trash frame.Ranges) (first uint64, err error) {
+	err = s.q.retry(s.ctx, natsconn.FixedTimeout, func(ctx context.Context) error {
 		chunks, err := s.q.b.Control.Stream(ctx, s.q.chunks.CachedInfo().Config.Name)
 		if err != nil {
 			return err
@@ -200,12 +200,12 @@ func (s *seat) dropStart(trash frame.Ranges) (first uint64, err error) {
 	return first, err
 }
 
-func (s *seat) deleteEach(seqs []uint64) error {
+func (s *membership) deleteEach(seqs []uint64) error {
 	group, ctx := errgroup.WithContext(s.ctx)
 	group.SetLimit(32)
 	for _, seq := range seqs {
 		group.Go(func() error {
-			return s.q.retry(ctx, s.q.b.InLine, func(ctx context.Context) error {
+			return s.q.retry(ctx, s.q.b.BulkTimeout, func(ctx context.Context) error {
 				err := s.q.chunks.DeleteMsg(ctx, seq)
 				// The client gives the server's reason as text only.
 				if errors.Is(err, js.ErrMsgDeleteUnsuccessful) && !strings.Contains(err.Error(), "code=503") {
@@ -218,8 +218,8 @@ func (s *seat) deleteEach(seqs []uint64) error {
 	return group.Wait()
 }
 
-// tidy keeps the log short, and deletes the litter of members that are gone. What fails is tried again later.
-func (s *seat) tidy() error {
+// tidy keeps the log short, and deletes the stray chunks of members that have died. What fails is tried again later.
+func (s *membership) tidy() error {
 	for {
 		var littered []frame.ID
 		if err := s.await(s.ctx, func(st *state, _ *member) bool {
@@ -239,7 +239,7 @@ func (s *seat) tidy() error {
 				s.submit(step{Purged: &id})
 			}
 		}
-		// A random pause, so that as a rule one member does it and the rest see that.
+		// The pause is random, so that usually one member writes the snapshot, and the others see that it is done.
 		if backoff.Sleep(ctx, time.Duration(frame.NewID()%400+100)*time.Millisecond) == nil {
 			s.compactIfDue(ctx)
 		}

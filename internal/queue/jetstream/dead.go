@@ -11,20 +11,20 @@ import (
 	"shellstreaming/internal/sys/backoff"
 )
 
-// deadFeeds is the one source of a dead queue: the queue that it belongs to.
+// deadFeeds returns the only feed of a dead queue, which is the queue that it belongs to.
 func deadFeeds(scope, name string) []frame.Feed {
 	return []frame.Feed{{ID: scope + "/" + name, Sources: 1}}
 }
 
-// bury copies a batch to the dead queue, and then emits an empty one in its place.
-// If this reader dies meanwhile the next does it again, and the repeat is dropped.
+// bury copies a batch to the dead queue, and then emits an empty batch in its place. If this reader dies meanwhile, the
+// next reader buries the batch again, and the dead queue drops the repeat.
 func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	name := r.q.name + queue.DeadSuffix
 	w, err := r.q.b.openWriter(r.ctx, queue.WriterOptions{Queue: name, Burial: true})
 	if err != nil {
 		return err
 	}
-	r.lent = nil // the pipeline may still have it, and these parts do not wait for it
+	r.lent = nil // the pipeline may still be using this buffer, so decode must not reuse it
 	var gap frame.Batch
 	err = w.Announce(&frame.Header{
 		Format: p.shape.Format, Windowed: p.shape.Windowed, MaxRecord: p.shape.MaxRecord,
@@ -43,12 +43,12 @@ func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	return emit(&gap)
 }
 
-// endDeadQueue, in the reader of a dead queue, ends that queue once its own has ended or is gone.
+// endDeadQueue does nothing unless this is a dead queue. It ends QUEUE.dead once QUEUE has ended, failed or gone.
 func (r *reader) endDeadQueue() error {
 	name, dead := strings.CutSuffix(r.q.name, queue.DeadSuffix)
 	for seen := false; dead; {
 		r.view(func(s *state) { seen = seen || len(s.Books.Feeds) > 0 })
-		owner, err := r.q.b.look(r.ctx, name)
+		owner, err := r.q.b.peek(r.ctx, name)
 		gone := errors.Is(err, errNoQueue)
 		if err != nil && !gone {
 			return err

@@ -30,7 +30,7 @@ const (
 )
 
 const (
-	// A snapshot is due when the steps since the last one outweigh this and the state itself.
+	// A snapshot is due when the steps since the last one take this many bytes more than the state itself.
 	snapshotAfter = 32 << 10
 	// lostAfter is how long a message must be missing before it counts as lost. A new leader may lag.
 	lostAfter = 30 * time.Second
@@ -55,8 +55,8 @@ func newReplica(q *streams) *replica {
 	return &replica{q: q, state: &state{Books: books.Books{Queue: q.name, Scope: q.scope}}, changed: make(chan struct{})}
 }
 
-// look returns the present state of a queue, without joining it.
-func (b *Backend) look(ctx context.Context, name string) (*replica, error) {
+// peek returns the present state of a queue, without joining it.
+func (b *Backend) peek(ctx context.Context, name string) (*replica, error) {
 	q, err := b.find(ctx, name)
 	if err != nil {
 		return nil, err
@@ -97,8 +97,9 @@ func (s *state) enter(subject string, data []byte) error {
 	return nil
 }
 
-// hear takes a message that the server has published again. Those that were missed are fetched.
-func (r *replica) hear(ctx context.Context, msg *nats.Msg) error {
+// enterPublished enters a message that the server has published after storing it. It first fetches any that were
+// missed.
+func (r *replica) enterPublished(ctx context.Context, msg *nats.Msg) error {
 	seq, err := strconv.ParseUint(msg.Header.Get(js.SequenceHeader), 10, 64)
 	if err != nil || seq == 0 {
 		return nil //nolint:nilerr // not the server's, so not in the log
@@ -165,7 +166,7 @@ func (r *replica) fetch(ctx context.Context, seqs []uint64) ([]*js.RawStreamMsg,
 
 // get returns a message of the log, or nil. Number 0 stands for the last snapshot.
 func (r *replica) get(ctx context.Context, seq uint64) (msg *js.RawStreamMsg, err error) {
-	err = r.q.retry(ctx, natsconn.Brief, func(ctx context.Context) (err error) {
+	err = r.q.retry(ctx, natsconn.FixedTimeout, func(ctx context.Context) (err error) {
 		if seq == 0 {
 			msg, err = r.q.log.GetLastMsgForSubject(ctx, r.q.subject("log."+kindSnapshot))
 		} else {
@@ -179,7 +180,8 @@ func (r *replica) get(ctx context.Context, seq uint64) (msg *js.RawStreamMsg, er
 	return msg, err
 }
 
-// restore jumps to the last snapshot, if that is ahead and has not just been replaced.
+// restore jumps to the last snapshot. It does nothing if the state is already past it, or if its parts were just
+// purged.
 func (r *replica) restore(ctx context.Context) error {
 	msg, err := r.get(ctx, 0)
 	if msg == nil {
@@ -271,7 +273,7 @@ func (r *replica) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// If an older state could be stored last, the log that follows it might be gone.
+	// Store the snapshot only if no other has come since. Else an old state could end up last, with its log purged.
 	if _, err := api.Publish(ctx, r.q.subject("log."+kindSnapshot), text, js.WithExpectLastSequencePerSubject(previous)); err != nil {
 		return err
 	}

@@ -27,11 +27,11 @@ func (s *state) status() Status {
 	for b := range s.blobs {
 		st.Bytes += b.Size
 	}
-	for _, e := range s.Estates {
+	for _, e := range s.Handovers {
 		st.Unfinished += len(e.Items)
 	}
 	for _, m := range s.Members {
-		st.Unfinished += len(m.Held) + len(m.Legacy)
+		st.Unfinished += len(m.Held) + len(m.Inherited)
 		if m.Writer {
 			st.Writers++
 		} else {
@@ -60,7 +60,7 @@ func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err e
 	if err := b.Connect(ctx); err != nil {
 		return nil, err
 	}
-	err = b.Retry(ctx, natsconn.Lengthy, func(ctx context.Context) error {
+	err = b.Retry(ctx, natsconn.GrowingTimeout, func(ctx context.Context) error {
 		byQueue = map[string][]string{}
 		list := b.Control.ListStreams(ctx)
 		for info := range list.Info() {
@@ -75,7 +75,7 @@ func (b *Backend) names(ctx context.Context) (byQueue map[string][]string, err e
 
 // List describes the queues that match, in order of name.
 func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]Status, error) {
-	if err := b.ConnectForQueues(ctx); err != nil {
+	if err := b.ConnectRecent(ctx); err != nil {
 		return nil, err
 	}
 	byQueue, err := b.names(ctx)
@@ -87,7 +87,7 @@ func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]St
 		if !match(name) {
 			continue
 		}
-		l, err := b.look(ctx, name)
+		l, err := b.peek(ctx, name)
 		if errors.Is(err, errNoQueue) {
 			continue
 		} else if err != nil {
@@ -111,9 +111,9 @@ func (b *Backend) Remove(ctx context.Context, match func(queue string) bool) (n 
 		if !match(name) {
 			continue
 		}
-		slices.Sort(streams) // the log first: without it, chunks are only litter
+		slices.Sort(streams) // the log sorts first, and deleting it is what removes the queue
 		for _, stream := range streams {
-			if err := b.Retry(ctx, natsconn.Lengthy, func(ctx context.Context) error {
+			if err := b.Retry(ctx, natsconn.GrowingTimeout, func(ctx context.Context) error {
 				return b.APIError(b.Control.DeleteStream(ctx, stream))
 			}); err != nil && !errors.Is(err, js.ErrStreamNotFound) {
 				return n, err

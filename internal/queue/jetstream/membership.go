@@ -21,29 +21,29 @@ import (
 )
 
 const (
-	// writerLease is long, since a writer that is gone holds up nobody. Its end
-	// only lets others delete the chunks that it never committed.
+	// writerLease is long, because a dead writer holds up nobody. When it passes, others only delete the chunks that
+	// the writer never committed.
 	writerLease = 10 * time.Minute
-	// beats is how often a member speaks within a reader's lease.
+	// beats is how many messages an idle member sends within a reader's lease.
 	beats = 8
-	// partingTime is how long a pipeline that has failed tries to say so.
+	// partingTime is how long a failed pipeline keeps trying to tell the queue.
 	partingTime = 3 * time.Second
 )
 
 var errLeft = errors.New("the queue is closed")
 
-// seat is this process's place among a queue's members: it follows the log, sends steps, and keeps the lease.
-type seat struct {
+// membership is this process as a writer or reader of a queue. It follows the log, sends steps, and keeps the lease.
+type membership struct {
 	*replica
 	id frame.ID
 
-	// ctx ends when the seat fails or is left, and its cause says why.
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	workers sync.WaitGroup
-	heard   chan *nats.Msg
-	wake    chan struct{}
-	// finishing is closed when the last of the trash should go.
+	// ctx ends when the member fails or leaves, and its cause says why.
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	workers   sync.WaitGroup
+	published chan *nats.Msg
+	wake      chan struct{}
+	// finishing is closed when the member is about to leave, and should delete all of its trash.
 	finishing chan struct{}
 
 	left     sync.Once
@@ -59,18 +59,18 @@ type seat struct {
 	joined, leaving   bool
 }
 
-// join takes a seat. ctx bounds only that.
-func (b *Backend) join(ctx context.Context, name string, j join) (*seat, error) {
+// join makes this process a member of a queue. ctx bounds only the joining.
+func (b *Backend) join(ctx context.Context, name string, j join) (*membership, error) {
 	q, err := b.open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	s := &seat{
+	s := &membership{
 		replica: newReplica(q), id: frame.NewID(),
-		heard: make(chan *nats.Msg, 1024), wake: make(chan struct{}, 1), finishing: make(chan struct{}),
+		published: make(chan *nats.Msg, 1024), wake: make(chan struct{}, 1), finishing: make(chan struct{}),
 	}
-	// What overflows heard is dropped, and fetched later.
-	sub, err := b.Control.Conn().ChanSubscribe(q.subject("seen.>"), s.heard)
+	// If the channel is full, the client library drops messages. catchUp fetches them later.
+	sub, err := b.Control.Conn().ChanSubscribe(q.subject("seen.>"), s.published)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (b *Backend) join(ctx context.Context, name string, j join) (*seat, error) 
 	context.AfterFunc(s.ctx, func() { _ = sub.Unsubscribe() })
 	first := s.submit(step{Join: &j})
 	s.spawn(s.follow)
-	s.spawn(s.speak)
+	s.spawn(s.sendSteps)
 	if err := s.awaitStored(ctx, first); err != nil {
 		s.stop()
 		return nil, err
@@ -87,12 +87,12 @@ func (b *Backend) join(ctx context.Context, name string, j join) (*seat, error) 
 	s.spawn(s.tidy)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.seats = append(slices.DeleteFunc(b.seats, func(o *seat) bool { return o.ctx.Err() != nil }), s)
+	b.memberships = append(slices.DeleteFunc(b.memberships, func(o *membership) bool { return o.ctx.Err() != nil }), s)
 	return s, nil
 }
 
-// spawn runs a job whose failure is the seat's.
-func (s *seat) spawn(job func() error) {
+// spawn runs a job whose failure ends the membership.
+func (s *membership) spawn(job func() error) {
 	s.workers.Go(func() {
 		if err := job(); err != nil {
 			s.fail(err)
@@ -100,16 +100,16 @@ func (s *seat) spawn(job func() error) {
 	})
 }
 
-func (s *seat) stop() {
+func (s *membership) stop() {
 	s.fail(errLeft)
 	s.workers.Wait()
 }
 
-func (s *seat) follow() error {
+func (s *membership) follow() error {
 	for {
-		msg, err := chans.Receive(s.ctx, s.heard)
+		msg, err := chans.Receive(s.ctx, s.published)
 		if err == nil {
-			err = s.hear(s.ctx, msg)
+			err = s.enterPublished(s.ctx, msg)
 		}
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (s *seat) follow() error {
 }
 
 // submit queues a step, and returns its number for awaitStored.
-func (s *seat) submit(st step) uint64 {
+func (s *membership) submit(st step) uint64 {
 	text, err := json.Marshal(st)
 	if err != nil {
 		s.fail(err)
@@ -131,13 +131,12 @@ func (s *seat) submit(st step) uint64 {
 	return s.submitted
 }
 
-// await waits until ok, which is called with the state locked, and with this
-// seat's member in it. It fails if the seat has.
-func (s *seat) await(ctx context.Context, ok func(*state, *member) bool) error {
+// await waits until ok returns true, or the membership ends. ok gets the locked state, and this process's member in it.
+func (s *membership) await(ctx context.Context, ok func(*state, *member) bool) error {
 	for {
 		s.mu.Lock()
 		me, changed := s.state.member(s.id), s.changed
-		err := s.verdict(me)
+		err := s.failure(me)
 		done := err == nil && me != nil && ok(s.state, me)
 		s.mu.Unlock()
 		if done || err != nil {
@@ -152,7 +151,7 @@ func (s *seat) await(ctx context.Context, ok func(*state, *member) bool) error {
 	}
 }
 
-func (s *seat) verdict(me *member) error {
+func (s *membership) failure(me *member) error {
 	switch {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
@@ -162,16 +161,17 @@ func (s *seat) verdict(me *member) error {
 	return nil
 }
 
-func (s *seat) awaitStored(ctx context.Context, step uint64) error {
+func (s *membership) awaitStored(ctx context.Context, step uint64) error {
 	return s.await(ctx, func(*state, *member) bool { return s.stored >= step })
 }
 
-// speak sends the steps, one message at a time: those that come meanwhile share the next.
-func (s *seat) speak() error {
+// sendSteps sends the submitted steps, one message at a time. Steps that are submitted meanwhile share the next
+// message.
+func (s *membership) sendSteps() error {
 	interval := s.q.b.opt.Lease / beats
 	beat := time.NewTicker(interval)
 	defer beat.Stop()
-	watch := watch{}
+	silences := leaseWatch{}
 	for n := uint64(1); ; {
 		beating := false
 		select {
@@ -194,13 +194,13 @@ func (s *seat) speak() error {
 		s.update(func() { s.stored, s.joined = s.stored+uint64(count), true })
 		n++
 
-		// Others' silence counts only while this member is itself heard promptly.
-		// So neither an election nor a stop of this process ends anybody's lease.
+		// The silence of other members counts only while this member's own messages are stored promptly. So neither an
+		// election nor a pause of this process ends anybody's lease.
 		if took > natsconn.AttemptTime/2 {
-			clear(watch)
+			clear(silences)
 		} else if beating {
 			var silent []expire
-			s.view(func(st *state) { silent = watch.tick(st.Members, interval) })
+			s.view(func(st *state) { silent = silences.tick(st.Members, interval) })
 			for _, e := range silent {
 				s.submit(step{Expire: &e})
 			}
@@ -209,7 +209,7 @@ func (s *seat) speak() error {
 }
 
 // compose takes as many steps as fit in a message.
-func (s *seat) compose(n uint64) (text []byte, count int) {
+func (s *membership) compose(n uint64) (text []byte, count int) {
 	limit := s.q.b.chunkSize()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -228,12 +228,12 @@ func (s *seat) compose(n uint64) (text []byte, count int) {
 }
 
 // publish returns once the message n is in the state.
-func (s *seat) publish(n uint64, text []byte) error {
+func (s *membership) publish(n uint64, text []byte) error {
 	msg := &nats.Msg{Subject: s.q.subject("log." + kindSteps), Data: text}
 	var seq uint64
-	how := natsconn.Brief
+	how := natsconn.FixedTimeout
 	if len(text) > 16<<10 {
-		how = natsconn.Lengthy
+		how = natsconn.GrowingTimeout
 	}
 	if err := s.q.retry(s.ctx, how, func(ctx context.Context) error {
 		stored, err := s.q.b.Control.PublishMsg(ctx, msg, js.WithRetryAttempts(0))
@@ -244,15 +244,15 @@ func (s *seat) publish(n uint64, text []byte) error {
 	}); err != nil {
 		return err
 	}
-	// As a rule the server's copy comes first. This one makes up for any that were lost.
-	if err := chans.Send(s.ctx, s.heard, &nats.Msg{Subject: msg.Subject, Data: text, Header: nats.Header{js.SequenceHeader: {strconv.FormatUint(seq, 10)}}}); err != nil {
+	// The server's copy of the message usually comes first. Pass on our own too, in case the server's copies were lost.
+	if err := chans.Send(s.ctx, s.published, &nats.Msg{Subject: msg.Subject, Data: text, Header: nats.Header{js.SequenceHeader: {strconv.FormatUint(seq, 10)}}}); err != nil {
 		return err
 	}
 	for {
 		s.mu.Lock()
 		at, me, changed, leaving := s.state.At, s.state.member(s.id), s.changed, s.leaving
 		s.joined = s.joined || at >= seq
-		err := s.verdict(me)
+		err := s.failure(me)
 		s.mu.Unlock()
 		switch {
 		case me == nil && leaving && at >= seq:
@@ -270,16 +270,16 @@ func (s *seat) publish(n uint64, text []byte) error {
 	}
 }
 
-// leave gives up the seat, once all steps are stored. Unless clean, it does not wait long for that.
-func (s *seat) leave(how leave) error {
+// leave ends the membership, once all steps are stored. After a failure it waits at most partingTime for that.
+func (s *membership) leave(how leave) error {
 	if !how.Clean {
-		defer s.hurry().Stop()
+		defer s.failSoon().Stop()
 	}
-	s.left.Do(func() { s.leaveErr = s.part(how) })
+	s.left.Do(func() { s.leaveErr = s.finishAndLeave(how) })
 	return s.leaveErr
 }
 
-func (s *seat) part(how leave) error {
+func (s *membership) finishAndLeave(how leave) error {
 	defer s.stop()
 	var last uint64
 	s.view(func(*state) { last = s.submitted })
@@ -287,7 +287,7 @@ func (s *seat) part(how leave) error {
 		return err
 	}
 	// All that matters is safe now. What follows only saves others time and space.
-	defer s.hurry().Stop()
+	defer s.failSoon().Stop()
 	close(s.finishing)
 	ctx, cancel := context.WithTimeout(s.ctx, partingTime/2)
 	defer cancel()
@@ -299,22 +299,22 @@ func (s *seat) part(how leave) error {
 	return nil
 }
 
-// hurry fails the seat after partingTime.
-func (s *seat) hurry() *time.Timer {
+// failSoon ends the membership after partingTime, unless the timer is stopped.
+func (s *membership) failSoon() *time.Timer {
 	return time.AfterFunc(partingTime, func() { s.fail(fmt.Errorf("JetStream at %s does not answer", s.q.b.Conn)) })
 }
 
-// watch times the silence of the members.
-type watch map[frame.ID]silence
+// leaseWatch measures how long each member has been silent.
+type leaseWatch map[frame.ID]silence
 
 type silence struct {
 	n      uint64
 	length time.Duration
 }
 
-// tick adds interval to the silence of those that have not spoken, and returns whose lease has passed.
-func (w watch) tick(members []*member, interval time.Duration) (silent []expire) {
-	next := make(watch, len(members))
+// tick adds interval to the silence of each member that has sent nothing, and returns those whose lease has passed.
+func (w leaseWatch) tick(members []*member, interval time.Duration) (silent []expire) {
+	next := make(leaseWatch, len(members))
 	for _, m := range members {
 		now := silence{n: m.N}
 		if before := w[m.ID]; before.n == m.N {

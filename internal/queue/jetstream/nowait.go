@@ -13,22 +13,22 @@ import (
 	"shellstreaming/internal/sys/backoff"
 )
 
-// awaitTakers holds up a writer's end. A worker that reads with --no-wait acknowledges a batch
-// before its result is in the next queue, so this end proves nothing of that worker's share.
-// Once a queue has heard of a share, its books wait for the rest. missed says that one came to none within a lease.
+// awaitTakers delays a writer's end. A worker that reads with --no-wait acknowledges a batch before its result is in
+// the next queue, so this writer's end does not prove that the other workers' shares have arrived. It is enough to wait
+// until each share is announced to some queue, whose books then wait for its end. missed says that one was not.
 func (w *writer) awaitTakers() (missed bool, err error) {
 	unheard, err := w.takers()
 	if err != nil {
 		return false, err
 	}
-	strike := func(s *state) {
+	dropHeard := func(s *state) {
 		unheard = slices.DeleteFunc(unheard, func(share frame.ID) bool {
 			return slices.ContainsFunc(s.Books.Feeds, func(e *books.FeedEntry) bool { return e.Reader == share })
 		})
 	}
 	b := w.q.b
 	for start := time.Now(); ; {
-		w.view(strike)
+		w.view(dropHeard)
 		if len(unheard) == 0 {
 			return false, nil
 		}
@@ -38,8 +38,8 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 			return false, err
 		}
 		for name := range names {
-			if other, err := b.look(w.ctx, name); err == nil { // else it is gone, or of another version
-				other.view(strike)
+			if other, err := b.peek(w.ctx, name); err == nil { // else it is gone, or of another version
+				other.view(dropHeard)
 			}
 		}
 		if len(unheard) == 0 || time.Since(start) > b.opt.Lease {
@@ -54,7 +54,7 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 	}
 }
 
-// takers returns the shares that were taken from the queues of this cluster that feed the writer.
+// takers returns the shares of the --no-wait workers on those of the writer's feeds that are queues of this cluster.
 func (w *writer) takers() (shares []frame.ID, err error) {
 	for _, f := range w.feeds {
 		name, ours := strings.CutPrefix(f.ID, w.q.scope+"/")
@@ -64,7 +64,7 @@ func (w *writer) takers() (shares []frame.ID, err error) {
 		if f.Parts > 0 {
 			name = fmt.Sprint(name, "/", f.Part)
 		}
-		switch from, err := w.q.b.look(w.ctx, name); {
+		switch from, err := w.q.b.peek(w.ctx, name); {
 		case err == nil:
 			shares = append(shares, from.state.Takers...)
 		case !errors.Is(err, errNoQueue):

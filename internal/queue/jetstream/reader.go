@@ -23,16 +23,16 @@ import (
 // idleNotice is how long a reader waits before it says what for.
 const idleNotice = 10 * time.Second
 
-// reader turns its part of the state into events. plan watches the state and
-// starts the downloads; deliver decodes them, in the same order.
+// reader turns its member's part of the state into events. One goroutine, plan, watches the state and starts the
+// downloads. Another, deliver, decodes them in the same order.
 type reader struct {
-	*seat
+	*membership
 	window *semaphore.Weighted
 	plans  chan plan
 	chunks chan download
 	events chan queue.Event
 
-	// decode puts a frame together in filling, while the pipeline has the one before it.
+	// decode puts a frame together in filling, while the pipeline uses the previous frame in lent.
 	filling, lent []byte
 	waiting       string // what Next last said that the queue waits for
 	acking        sync.Mutex
@@ -76,12 +76,12 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 		err = errors.Join(err, failed)
 	}
 	if err != nil {
-		s.hurry()
+		s.failSoon()
 		_ = s.leave(leave{Clean: true})
 		return nil, err
 	}
 	r := &reader{
-		seat: s, window: semaphore.NewWeighted(bytesInFlight),
+		membership: s, window: semaphore.NewWeighted(bytesInFlight),
 		plans: make(chan plan, chunksInFlight), chunks: make(chan download, chunksInFlight), events: make(chan queue.Event),
 	}
 	s.spawn(r.plan)
@@ -90,10 +90,9 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 	return r, nil
 }
 
-// rollCall waits until each reader that has notes has spoken, or has lost its
-// lease. A server does not say when a client dies, and a pipeline that is
-// started again at once must still find the notes of its last run.
-func (s *seat) rollCall(ctx context.Context) error {
+// rollCall waits until each reader that has notes has sent a new message, or has lost its lease. A server does not say
+// when a client dies, and a pipeline that is restarted at once must still inherit the notes of its last run.
+func (s *membership) rollCall(ctx context.Context) error {
 	absent := map[frame.ID]uint64{}
 	s.view(func(st *state) {
 		for _, m := range st.Members {
@@ -107,7 +106,7 @@ func (s *seat) rollCall(ctx context.Context) error {
 	})
 	defer notice.Stop()
 	return s.await(ctx, func(st *state, _ *member) bool {
-		// A dead reader's last message may still have been on its way.
+		// Wait for two messages, since a dead reader's last one may still have been on its way.
 		return !slices.ContainsFunc(st.Members, func(m *member) bool { return absent[m.ID] > 0 && m.N < absent[m.ID]+2 })
 	})
 }
@@ -141,7 +140,7 @@ func (r *reader) Notes() (notes []stream.Note, err error) {
 	return notes, nil
 }
 
-func (r *reader) Pieces() bool { return r.q.version != wholeNotesVersion }
+func (r *reader) Pieces() bool { return r.q.version != version1 }
 
 func (r *reader) plan() error {
 	var (
@@ -173,7 +172,7 @@ func (r *reader) plan() error {
 			case i < len(me.Held):
 				p.item, ticket = new(*me.Held[i]), me.Held[i].Ticket
 			case s.Ended:
-				p.event.End, p.event.Late = new(s.Books.End()), me.Second
+				p.event.End, p.event.Late = new(s.Books.End()), me.EndWasTaken
 			case me.Drain > drain:
 				p.event.Drain, drain = me.Drain, me.Drain
 			default:
@@ -238,8 +237,8 @@ func (r *reader) deliver() error {
 	}
 }
 
-// decode calls emit with each part of a batch. A part's frame starts a chunk, and
-// ends one. The part stays valid until emit has returned for the next.
+// decode calls emit with each part of a batch. A part's frame fills a whole number of chunks. The part stays valid
+// until emit has returned for the next part.
 func (r *reader) decode(it *item, emit func(*frame.Batch) error) error {
 	for left := len(it.Chunks); left > 0; left-- {
 		block, err := r.nextBlock()
@@ -317,7 +316,7 @@ func (r *reader) Credit(n int) error {
 func (r *reader) Try(t queue.Ticket) error { return r.awaitStored(r.ctx, r.submit(step{Try: t})) }
 
 func (r *reader) Passed(t queue.Ticket) error {
-	r.submit(step{Passed: t, Absolves: r.q.version != wholeNotesVersion})
+	r.submit(step{Passed: t, ResetsTries: r.q.version != version1})
 	return context.Cause(r.ctx)
 }
 
@@ -361,9 +360,9 @@ func (r *reader) uploadNote(n stream.Note) (blob, error) {
 	return b, group.Wait()
 }
 
-// RoundTrip is that of the credit and that of the download.
+// RoundTrip counts two trips: one for the credit, and one for the download.
 func (r *reader) RoundTrip() time.Duration { return 2 * time.Duration(r.roundTrip.Load()) }
 
 func (r *reader) Close(failure *queue.Failure) error {
-	return r.leave(leave{Clean: failure == nil, Failure: failure, Plain: r.q.version == wholeNotesVersion})
+	return r.leave(leave{Clean: failure == nil, Failure: failure, Version1: r.q.version == version1})
 }

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -26,16 +27,16 @@ type state struct {
 	WaitingBytes int64   `json:"waiting_bytes,omitempty"`
 
 	Members []*member `json:"members,omitempty"`
-	// Turn is the member to deal to next. Count numbers the tickets and the drains.
+	// Turn is the index of the member to deal to next. Count is the last number given to a ticket or a drain.
 	Turn  int    `json:"turn,omitempty"`
 	Count uint64 `json:"count,omitempty"`
 
 	// Takers are the shares of the --no-wait readers that have had a batch; see nowait.go.
 	Takers []frame.ID `json:"takers,omitempty"`
 
-	Estates []estate `json:"estates,omitempty"`
-	// Trash is the chunks that members left undeleted. Littered are the members
-	// that may have left chunks which they never told of.
+	Handovers []handover `json:"estates,omitempty"`
+	// Trash lists needless chunks that departed members have not deleted. Littered lists the members that died, and so
+	// may have uploaded chunks that are in no step.
 	Trash    []uint64   `json:"trash,omitempty"`
 	Littered []frame.ID `json:"littered,omitempty"`
 }
@@ -59,7 +60,7 @@ type item struct {
 	Suspect bool         `json:"suspect,omitempty"`
 	Trying  bool         `json:"trying,omitempty"`
 	Tries   int          `json:"tries,omitempty"`
-	// Dead tells its next reader to move it to the dead queue, and to pass on an empty batch.
+	// Dead tells the batch's next reader to move it to the dead queue, and to pass on an empty batch.
 	Dead bool `json:"dead,omitempty"`
 }
 
@@ -68,8 +69,8 @@ type note struct {
 	Data blob `json:"data"`
 }
 
-// estate is what a reader leaves to the next one that arrives. It has batches only if its notes hold records, or a window failed.
-type estate struct {
+// handover is what a reader leaves to the next one. It has batches only if the notes hold records, or a window failed.
+type handover struct {
 	Notes []note  `json:"notes"`
 	Items []*item `json:"items,omitempty"`
 }
@@ -86,15 +87,15 @@ type member struct {
 	Refused string       `json:"refused,omitempty"`
 	Lanes   []frame.Lane `json:"lanes,omitempty"` // of its last announcement
 
-	Reader *readerTerms `json:"reader,omitempty"`
-	Active bool         `json:"active,omitempty"` // else it stands by
-	Late   bool         `json:"late,omitempty"`
-	Second bool         `json:"second,omitempty"` // it came after another reader had taken the end
-	Credit int          `json:"credit,omitempty"`
-	Legacy []*item      `json:"legacy,omitempty"` // inherited, and not yet dealt
-	Held   []*item      `json:"held,omitempty"`   // by ticket
-	Notes  []note       `json:"notes,omitempty"`
-	// Drain is the drain that it was given after its last batch, if any.
+	Reader      *readerTerms `json:"reader,omitempty"`
+	Active      bool         `json:"active,omitempty"` // else it stands by
+	Late        bool         `json:"late,omitempty"`
+	EndWasTaken bool         `json:"second,omitempty"` // it came after another reader had taken the end
+	Credit      int          `json:"credit,omitempty"`
+	Inherited   []*item      `json:"legacy,omitempty"` // inherited, and not yet dealt
+	Held        []*item      `json:"held,omitempty"`   // by ticket
+	Notes       []note       `json:"notes,omitempty"`
+	// Drain is the drain that the reader was given after its last batch, if any.
 	Drain   uint64 `json:"drain,omitempty"`
 	Drained bool   `json:"drained,omitempty"`
 }
@@ -109,7 +110,7 @@ func holds(notes []note) bool {
 	return slices.ContainsFunc(notes, func(n note) bool { return n.Holds })
 }
 
-func (e estate) holds() bool { return holds(e.Notes) || len(e.Items) > 0 }
+func (e handover) holds() bool { return holds(e.Notes) || len(e.Items) > 0 }
 
 func (s *state) member(id frame.ID) *member {
 	for _, m := range s.Members {
@@ -122,13 +123,7 @@ func (s *state) member(id frame.ID) *member {
 
 // after returns the index in Held of the first ticket above t.
 func (m *member) after(t queue.Ticket) int {
-	i, _ := slices.BinarySearchFunc(m.Held, t, func(it *item, t queue.Ticket) int {
-		if it.Ticket <= t {
-			return -1
-		}
-		return 1
-	})
-	return i
+	return sort.Search(len(m.Held), func(i int) bool { return m.Held[i].Ticket > t })
 }
 
 func (m *member) held(t queue.Ticket) *item {
@@ -138,19 +133,19 @@ func (m *member) held(t queue.Ticket) *item {
 	return nil
 }
 
-// settle does all that follows from the steps just taken.
+// settle moves the queue on after some steps: it admits readers, deals batches, and gives out drains and the end.
 func (s *state) settle() {
 	s.admit()
 	s.deal()
 	if !s.Books.Finished() || len(s.Waiting) > 0 {
 		return
 	}
-	readers, done := 0, !slices.ContainsFunc(s.Estates, estate.holds)
+	readers, done := 0, !slices.ContainsFunc(s.Handovers, handover.holds)
 	for _, m := range s.Members {
 		if !m.Active {
 			continue
 		}
-		if m.Drain == 0 && len(m.Legacy) == 0 && !s.Ended {
+		if m.Drain == 0 && len(m.Inherited) == 0 && !s.Ended {
 			s.Count++
 			m.Drain = s.Count
 		}
@@ -163,7 +158,7 @@ func (s *state) settle() {
 	}
 }
 
-// admit starts the readers that need not stand by, in the order of their arrival, and gives each an estate.
+// admit starts the readers that need not stand by, in the order of their arrival, and gives each a handover.
 func (s *state) admit() {
 	for _, m := range s.Members {
 		if m.Reader == nil || m.Active {
@@ -173,14 +168,15 @@ func (s *state) admit() {
 			continue
 		}
 		m.Active = true
-		// One that stood by to the end takes nothing: the notes' files are still their writer's.
-		if len(s.Estates) > 0 && s.Ended == m.Late {
-			i := slices.IndexFunc(s.Estates, estate.holds)
+		// A reader that stood by until the end inherits nothing: the files that the notes describe are still the last
+		// reader's.
+		if len(s.Handovers) > 0 && s.Ended == m.Late {
+			i := slices.IndexFunc(s.Handovers, handover.holds)
 			if i < 0 {
-				i = len(s.Estates) - 1
+				i = len(s.Handovers) - 1
 			}
-			m.Notes, m.Legacy = s.Estates[i].Notes, s.Estates[i].Items
-			s.Estates = slices.Delete(s.Estates, i, i+1)
+			m.Notes, m.Inherited = s.Handovers[i].Notes, s.Handovers[i].Items
+			s.Handovers = slices.Delete(s.Handovers, i, i+1)
 		}
 	}
 }
@@ -193,8 +189,8 @@ func (s *state) deal() {
 		var it *item
 		switch {
 		case !m.Active || m.Credit <= 0:
-		case len(m.Legacy) > 0:
-			it, m.Legacy = m.Legacy[0], m.Legacy[1:]
+		case len(m.Inherited) > 0:
+			it, m.Inherited = m.Inherited[0], m.Inherited[1:]
 		case len(s.Waiting) > 0:
 			it, s.Waiting[0] = s.Waiting[0], nil
 			s.Waiting, s.WaitingBytes = s.Waiting[1:], s.WaitingBytes-it.Size
@@ -213,7 +209,7 @@ func (s *state) deal() {
 	}
 }
 
-// remove takes a member out, and finds a place for all that it had.
+// remove takes a member out. Its batches go back to the queue, or into a handover with its notes.
 func (s *state) remove(m *member, how leave) {
 	s.Members = slices.DeleteFunc(s.Members, func(o *member) bool { return o == m })
 	s.Trash = append(s.Trash, m.Trash...)
@@ -223,8 +219,8 @@ func (s *state) remove(m *member, how leave) {
 	}
 	suspicious, unexplained, inWindow := !how.Clean, !how.Clean, false
 	if f := how.Failure; f != nil && m.Reader != nil {
-		suspicious, unexplained, inWindow = f.Suspicious(), f.Blame == nil, f.InWindow() && !how.Plain
-		s.judge(m, f, !how.Plain)
+		suspicious, unexplained, inWindow = f.Suspicious(), f.Blame == nil, f.InWindow() && !how.Version1
+		s.judge(m, f, !how.Version1)
 	}
 	for _, it := range m.Held {
 		if it.Trying && unexplained && !it.Dead {
@@ -236,13 +232,13 @@ func (s *state) remove(m *member, how leave) {
 		}
 		it.Ticket, it.Trying, it.Alone, it.Suspect = 0, false, true, !it.Dead && (it.Suspect || suspicious)
 	}
-	items := slices.Concat(m.Held, m.Legacy)
+	items := slices.Concat(m.Held, m.Inherited)
 	if holds(m.Notes) || inWindow && len(m.Notes) > 0 {
-		s.Estates = append(s.Estates, estate{m.Notes, items})
+		s.Handovers = append(s.Handovers, handover{m.Notes, items})
 		return
 	}
 	if len(m.Notes) > 0 {
-		s.Estates = append(s.Estates, estate{Notes: m.Notes})
+		s.Handovers = append(s.Handovers, handover{Notes: m.Notes})
 	}
 	s.Waiting = slices.Insert(s.Waiting, 0, items...)
 	for _, it := range items {
@@ -250,7 +246,7 @@ func (s *state) remove(m *member, how leave) {
 	}
 }
 
-// judge does to the batch that a reader has failed on what the books decide.
+// judge enters a reader's failure in the books, and carries out their verdict on the blamed batch.
 func (s *state) judge(m *member, f *queue.Failure, mayDefer bool) {
 	others := mayDefer && len(s.Waiting)+len(m.Held) > 1
 	verdict := s.Books.Judge(f, m.Reader.MaxDeliveries, others && !m.Reader.Exclusive && !holds(m.Notes))
@@ -266,11 +262,11 @@ func (s *state) judge(m *member, f *queue.Failure, mayDefer bool) {
 	}
 }
 
-// blobs yields all that the queue still needs.
+// blobs yields every blob that the queue still needs.
 func (s *state) blobs(yield func(blob) bool) {
-	all := append([]estate{{Items: s.Waiting}}, s.Estates...)
+	all := append([]handover{{Items: s.Waiting}}, s.Handovers...)
 	for _, m := range s.Members {
-		all = append(all, estate{m.Notes, m.Held}, estate{Items: m.Legacy})
+		all = append(all, handover{m.Notes, m.Held}, handover{Items: m.Inherited})
 	}
 	for _, e := range all {
 		for _, it := range e.Items {
@@ -288,7 +284,7 @@ func (s *state) blobs(yield func(blob) bool) {
 
 // waitsFor says what keeps an idle queue from going on, if the user can help it.
 func (s *state) waitsFor() string {
-	if slices.ContainsFunc(s.Estates, estate.holds) {
+	if slices.ContainsFunc(s.Handovers, handover.holds) {
 		return s.Books.Trials.Explain("a reader to take over the open windows of one that has gone")
 	}
 	return s.Books.Waiting()

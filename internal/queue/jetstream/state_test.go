@@ -175,7 +175,7 @@ func TestBatchThatPassesStartsItsTriesAnew(t *testing.T) {
 			w.say(id, step{Join: &join{}}, step{Read: &readerTerms{MaxDeliveries: 2}}, step{Credit: 1})
 			w.say(id, step{Try: batch.Ticket})
 			if passes {
-				w.say(id, step{Passed: batch.Ticket, Absolves: absolves})
+				w.say(id, step{Passed: batch.Ticket, ResetsTries: absolves})
 			}
 			w.say(id, step{Leave: &leave{}})
 		}
@@ -187,7 +187,7 @@ func TestBatchThatPassesStartsItsTriesAnew(t *testing.T) {
 
 func TestLeaseNeedsUnbrokenSilence(t *testing.T) {
 	m := &member{ID: 7, N: 1, Lease: 3 * time.Second}
-	w := watch{}
+	w := leaseWatch{}
 	for tick, want := range []int{0, 0, 0, 0, 0, 0, 1} {
 		if tick == 3 {
 			m.N++

@@ -1,7 +1,6 @@
 package jetstream
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -10,22 +9,21 @@ import (
 	"shellstreaming/internal/queue/books"
 )
 
-// message is the steps of one member. It counts only if it is that member's
-// next, so it can be sent again without harm, and a member whose lease has
-// passed changes nothing. One with no steps keeps the lease.
+// message is some steps of one member. It takes effect only if N is that member's next number. So it can be sent twice
+// without harm, and a member whose lease has passed changes nothing. A message with no steps renews the lease.
 type message struct {
 	Member frame.ID `json:"member"`
 	N      uint64   `json:"n"`
 	Steps  []step   `json:"steps,omitempty"`
 }
 
-// step has one field set, but for Absolves.
+// step has one field set, except that ResetsTries goes with Passed.
 type step struct {
 	Join   *join     `json:"join,omitempty"`
 	Leave  *leave    `json:"leave,omitempty"`
 	Expire *expire   `json:"expire,omitempty"`
-	Swept  int       `json:"swept,omitempty"`  // it has deleted that much of its Trash
-	Purged *frame.ID `json:"purged,omitempty"` // it has deleted all chunks of that member
+	Swept  int       `json:"swept,omitempty"`  // the member has deleted this many chunks of its Trash
+	Purged *frame.ID `json:"purged,omitempty"` // all chunks of that member have been deleted
 
 	Announce *announce `json:"announce,omitempty"`
 	Commit   *item     `json:"commit,omitempty"`
@@ -37,9 +35,8 @@ type step struct {
 	Passed queue.Ticket `json:"passed,omitempty"`
 	Ack    *ack         `json:"ack,omitempty"`
 
-	// Absolves goes with Passed, and starts the batch's count of tries anew.
-	// It is left out in version 1, in which older clients may be following the log.
-	Absolves bool `json:"absolves,omitempty"`
+	// ResetsTries starts the passed batch's count of tries again. Version 1 leaves it out, as its clients would ignore it.
+	ResetsTries bool `json:"absolves,omitempty"`
 }
 
 type join struct {
@@ -50,8 +47,8 @@ type join struct {
 type leave struct {
 	Clean   bool           `json:"clean,omitempty"`
 	Failure *queue.Failure `json:"failure,omitempty"`
-	// Plain says that the batches go back as in version 1, in which older clients may be following the log.
-	Plain bool `json:"plain,omitempty"`
+	// Version1 says that the batches go back by the rules of version 1, so that older clients come to the same state.
+	Version1 bool `json:"plain,omitempty"`
 }
 
 // expire ends the lease of a member, unless it has spoken since its message N.
@@ -63,7 +60,8 @@ type expire struct {
 type announce struct {
 	Options queue.WriterOptions `json:"options"`
 	Header  frame.Header        `json:"header"`
-	// Keep numbers the lanes of the writer's last announcement that go before those of Header.
+	// Keep has the indexes of the lanes in the writer's last announcement that still apply. Header has only the new
+	// lanes.
 	Keep frame.Ranges `json:"keep,omitempty"`
 }
 
@@ -120,7 +118,7 @@ func (s *state) take(m *member, st step) {
 		s.Books.Finish(&frame.Header{Feeds: st.Finish.Feeds}, st.Finish.End)
 
 	case st.Read != nil && m.Reader == nil:
-		m.Reader, m.Late, m.Second = st.Read, s.Ended, s.Ended && !s.Books.EndWaits
+		m.Reader, m.Late, m.EndWasTaken = st.Read, s.Ended, s.Ended && !s.Books.EndWaits
 	case st.Credit > 0:
 		m.Credit += st.Credit
 	case st.Try > 0:
@@ -130,7 +128,7 @@ func (s *state) take(m *member, st step) {
 	case st.Passed > 0:
 		if it := m.held(st.Passed); it != nil {
 			it.Trying, it.Suspect = false, false
-			if st.Absolves {
+			if st.ResetsTries {
 				it.Tries = 0
 			}
 		}
@@ -146,13 +144,7 @@ func (s *state) announce(m *member, a *announce) {
 		m.Refused = err.Error()
 		return
 	}
-	shape := books.ShapeOf(&a.Header)
-	m.Shape = slices.IndexFunc(s.Shapes, func(o books.Shape) bool {
-		return bytes.Equal(o.Format, shape.Format) && o.Windowed == shape.Windowed && o.MaxRecord == shape.MaxRecord
-	})
-	if m.Shape < 0 {
-		m.Shape, s.Shapes = len(s.Shapes), append(s.Shapes, shape)
-	}
+	m.Shape = books.Intern(&s.Shapes, books.ShapeOf(&a.Header))
 }
 
 func (s *state) commit(m *member, c *item) {

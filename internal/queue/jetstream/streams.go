@@ -30,8 +30,8 @@ import (
 // keeps the version that it was made with, since older clients may still be following its log.
 const (
 	formatVersion = "2"
-	// wholeNotesVersion differs in that no note is a piece.
-	wholeNotesVersion = "1"
+	// A queue of version1 has no notes in pieces, no short announcements, and simpler rules for failed batches.
+	version1 = "1"
 
 	metaVersion = "ss.version"
 	metaQueue   = "ss.queue"
@@ -53,7 +53,7 @@ const (
 
 var errNoQueue = errors.New("no such queue")
 
-// streams is one life of one queue.
+// streams is the two streams of a queue.
 type streams struct {
 	b                 *Backend
 	name, life, scope string
@@ -69,8 +69,8 @@ func logName(queue string) string {
 	return fmt.Sprintf("ss_%.60s_%016x", readable, xxhash.Sum64String(queue))
 }
 
-// queueOf returns the queue that a stream is part of, or "". It goes by the description, which
-// a server of any version keeps, and by the name, since a user's copy of a stream may have all the rest.
+// queueOf returns the queue that a stream belongs to, or "". It reads the description, which servers of all versions
+// keep. It checks the name too, since a user's copy of a stream may have the same description.
 func queueOf(cfg js.StreamConfig) string {
 	for _, about := range []string{aboutLog, aboutChunks} {
 		name, ok := strings.CutPrefix(cfg.Description, about)
@@ -85,7 +85,7 @@ func (q *streams) subject(rest string) string { return "ss." + q.life + "." + re
 
 // find opens a queue's log, and fails with errNoQueue if there is none.
 func (b *Backend) find(ctx context.Context, name string) (*streams, error) {
-	if err := b.ConnectForQueues(ctx); err != nil {
+	if err := b.ConnectRecent(ctx); err != nil {
 		return nil, err
 	}
 	log, err := b.Stream(ctx, b.Control, logName(name))
@@ -104,7 +104,7 @@ func (b *Backend) streamsOf(log js.Stream) (*streams, error) {
 		return nil, fmt.Errorf("queue %s was made by a nats-server older than %d.%d, which cannot keep queues; upgrade that, and remove the queue with --nats-rm",
 			queueOf(log.CachedInfo().Config), natsconn.LeastMajor, natsconn.LeastMinor)
 	}
-	if meta[metaVersion] != formatVersion && meta[metaVersion] != wholeNotesVersion {
+	if meta[metaVersion] != formatVersion && meta[metaVersion] != version1 {
 		return nil, fmt.Errorf("queue %s has format version %q, and this ss-route knows version %s; use the ss-route that made it, or remove it",
 			meta[metaQueue], meta[metaVersion], formatVersion)
 	}
@@ -149,11 +149,12 @@ func (b *Backend) open(ctx context.Context, name string) (*streams, error) {
 
 // create makes a stream, or returns the one of that name that another client has just made.
 func (b *Backend) create(ctx context.Context, api js.JetStream, cfg js.StreamConfig) (s js.Stream, err error) {
+	// The default, DiscardOld, would silently drop batches from a full stream. With DiscardNew the writer waits.
 	cfg.Storage, cfg.Discard = js.FileStorage, js.DiscardNew
 	auto := cfg.Replicas == 0
 	cfg.Replicas = cmp.Or(cfg.Replicas, 3)
 	start := time.Now()
-	err = b.Retry(ctx, natsconn.Brief, func(ctx context.Context) (err error) {
+	err = b.Retry(ctx, natsconn.FixedTimeout, func(ctx context.Context) (err error) {
 		s, err = api.CreateStream(ctx, cfg)
 		switch c := natsconn.Code(err); {
 		case err == nil:
@@ -195,8 +196,8 @@ func (b *Backend) maxBytes(cfg js.StreamConfig) int64 {
 	return size
 }
 
-// retry is Backend.retry, but fails if the queue has been removed. An election
-// looks much the same, so that has to be the answer for a while.
+// retry is Conn.Retry, but fails if the queue has been removed. A stream can also seem to be missing during an
+// election, so the queue counts as removed only after it has been missing for a second.
 func (q *streams) retry(ctx context.Context, how natsconn.Timing, try func(context.Context) error) error {
 	return q.b.Retry(ctx, how, func(attempt context.Context) error {
 		err := try(attempt)

@@ -13,14 +13,15 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
+	"shellstreaming/internal/queue/books"
 )
 
-// maxWaiting bounds the batches that wait in a queue, since every member keeps a line on each.
+// maxWaiting bounds the batches that wait in a queue, since every member has an entry for each in its state.
 const maxWaiting = 200_000
 
-// writer stores chunks several at a time, and commits each batch, in order, once all of its are stored.
+// writer uploads several chunks at a time, and commits the batches in order, each once all of its chunks are stored.
 type writer struct {
-	*seat
+	*membership
 	caller    context.Context
 	options   queue.WriterOptions
 	feeds     []frame.Feed
@@ -29,11 +30,11 @@ type writer struct {
 
 	window      *semaphore.Weighted
 	uncommitted atomic.Int64 // bytes
-	// tasks run in order. Each Confirm then waits in confirms, so as not to hold up later commits.
+	// tasks run in order. They leave any waiting for the server to confirms, so that it holds up no later commit.
 	tasks    chan func()
 	confirms chan func()
 	pipeline sync.WaitGroup
-	lastStep uint64 // of the tasks
+	lastStep uint64 // the last step that a task has submitted
 }
 
 // upload is a batch on its way.
@@ -58,7 +59,7 @@ func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (*write
 		return nil, err
 	}
 	w := &writer{
-		seat: s, caller: ctx, options: o, window: semaphore.NewWeighted(bytesInFlight),
+		membership: s, caller: ctx, options: o, window: semaphore.NewWeighted(bytesInFlight),
 		tasks: make(chan func(), 4*chunksInFlight), confirms: make(chan func(), 4*chunksInFlight),
 	}
 	w.pipeline.Go(func() {
@@ -73,12 +74,12 @@ func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (*write
 		}
 	})
 	// Once the caller has given up, nothing may wait long for the server.
-	stop := context.AfterFunc(ctx, func() { s.hurry() })
+	stop := context.AfterFunc(ctx, func() { s.failSoon() })
 	context.AfterFunc(s.ctx, func() { stop() })
 	return w, nil
 }
 
-// check waits until ok, and fails if the writer has been refused.
+// check waits until ok returns true, and fails if the queue has failed or has refused the writer.
 func (w *writer) check(ctx context.Context, ok func(*state) bool) error {
 	var refused error
 	err := w.await(ctx, func(s *state, me *member) bool {
@@ -98,7 +99,7 @@ func (w *writer) Confirm(done func(error)) {
 	}
 }
 
-// settle takes a step behind all commits so far, and waits for it.
+// settle submits a step after all commits so far, and waits until it is stored.
 func (w *writer) settle(st step) error {
 	w.tasks <- func() {
 		if w.ctx.Err() == nil { // else a commit before it may have been left out
@@ -115,7 +116,7 @@ func (w *writer) Announce(h *frame.Header) error {
 	kept := *h
 	kept.Stages, kept.Heads = nil, nil
 	a := &announce{Options: w.options, Header: kept}
-	if w.q.version != wholeNotesVersion {
+	if w.q.version != version1 {
 		w.announced.shorten(a)
 	}
 	return w.settle(step{Announce: a})
@@ -145,14 +146,14 @@ func (w *writer) Put(b *frame.Batch) error {
 		last := w.submit(step{Commit: &u.item})
 		w.lastStep = last
 		w.confirms <- func() {
-			_ = w.awaitStored(w.ctx, last) // a failure is the seat's
+			_ = w.awaitStored(w.ctx, last) // an error ends the membership anyway
 			w.update(func() { w.uncommitted.Add(-u.item.Size) })
 		}
 	}
 	return nil
 }
 
-// awaitRoom waits while the queue is full. One that is empty takes a batch of any size.
+// awaitRoom waits while the queue is full. An empty queue takes a batch of any size.
 func (w *writer) awaitRoom() error {
 	limit := w.q.b.opt.Size
 	unread := false
@@ -213,7 +214,7 @@ func (w *writer) Flush() error { return context.Cause(w.ctx) }
 func (w *writer) End(e frame.End) error {
 	switch e.Status {
 	case frame.Failed:
-		defer w.hurry().Stop()
+		defer w.failSoon().Stop()
 	case frame.Complete:
 		if missed, err := w.awaitTakers(); err != nil {
 			w.fail(err)
@@ -238,20 +239,15 @@ func (w *writer) close(last step) error {
 	return err
 }
 
-// announced is what a writer's last header had. Behind a queue that never ends, a header
-// comes for each new source and names all that are remembered, so the log gets only what is new.
+// announced is what a writer's last header had. After a queue that never ends, each new source brings a header that
+// names all remembered sources. To keep the log small, the writer announces only what is new.
 type announced struct {
 	lanes []frame.Lane
-	// skipped are the origins and branches of its Skip. The books heed only the first word on each.
-	skipped map[strand]bool
+	// skipped are the lineages in the header's Skip. The books ignore a later Skip for the same lineage.
+	skipped map[books.Lineage]bool
 }
 
-type strand struct {
-	origin frame.ID
-	branch frame.Branch
-}
-
-// shorten takes out of a what the last announcement has said.
+// shorten removes from a what the last announcement has already said.
 func (last *announced) shorten(a *announce) {
 	h := &a.Header
 	fresh := map[frame.Lane]bool{}
@@ -267,9 +263,9 @@ func (last *announced) shorten(a *announce) {
 	h.Lanes = slices.DeleteFunc(slices.Clone(h.Lanes), func(lane frame.Lane) bool { return !fresh[lane] })
 	last.lanes = a.lanes(last.lanes)
 
-	skipped := map[strand]bool{}
+	skipped := map[books.Lineage]bool{}
 	h.Skip = slices.DeleteFunc(slices.Clone(h.Skip), func(p frame.Place) bool {
-		s := strand{p.Origin.ID, p.Branch}
+		s := books.Lineage{Origin: p.Origin.ID, Branch: p.Branch}
 		skipped[s] = true
 		return last.skipped[s]
 	})

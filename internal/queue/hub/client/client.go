@@ -1,4 +1,4 @@
-// Package client is a hub as the stream tools see it: a queue.Backend that rides out lost connections.
+// Package client is the queue.Backend for a hub. It reconnects when a connection is lost, and resumes where it was.
 package client
 
 import (
@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"shellstreaming/internal/link"
-	"shellstreaming/internal/queue"
-	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/backoff"
@@ -40,7 +38,8 @@ var errClosed = errors.New("the connection to the hub is closed")
 type Address struct {
 	// Scheme is "" for this user's hub on this host, "ss" for TCP, or "ssh".
 	Scheme string
-	// Host is HOST:PORT for "ss", and [USER@]HOST[:PORT] for "ssh". With no Scheme it may name a socket other than Socket.
+	// Host is HOST:PORT for "ss", and [USER@]HOST[:PORT] for "ssh". With no Scheme, it may be the path of another
+	// socket.
 	Host string
 }
 
@@ -63,8 +62,6 @@ type Client struct {
 	said string // the trouble that the user last heard of
 }
 
-var _ queue.Backend = (*Client)(nil)
-
 // New returns a client of the hub at a.
 func New(a Address, log stream.Log) *Client {
 	c := &Client{address: a, log: log, dialing: make(chan struct{}, 1)}
@@ -72,8 +69,8 @@ func New(a Address, log stream.Log) *Client {
 	return c
 }
 
-// start runs work that Close will wait for, unless that has been called:
-// a stage that fails closes its client though a queue is still being opened.
+// start runs work in a goroutine that Close waits for. After Close it does nothing: a stage that fails may close its
+// client while a queue is still being opened.
 func (c *Client) start(work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -110,16 +107,10 @@ type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
 
-// refusal is a hub's word that it will not take a batch.
-type refusal string
+// retryLater is a hub's answer that it cannot serve the client yet.
+type retryLater string
 
-func (r refusal) Error() string { return string(r) }
-func (refusal) Unwrap() error   { return books.ErrRefused }
-
-// later is a hub's word that it cannot serve a client yet.
-type later string
-
-func (l later) Error() string { return string(l) }
+func (l retryLater) Error() string { return string(l) }
 
 func (c *Client) dial(ctx context.Context) (*link.Session, error) {
 	switch c.address.Scheme {
@@ -197,7 +188,7 @@ func (c *Client) openStream(ctx context.Context) (net.Conn, error) {
 	return st, err
 }
 
-// receive returns the next message that is neither trouble nor for the user.
+// receive returns the next ordinary message. It shows warnings to the user, and turns error messages into errors.
 func (c *Client) receive(conn *wire.Conn) (*wire.Msg, error) {
 	for {
 		m, err := conn.Receive()
@@ -206,12 +197,10 @@ func (c *Client) receive(conn *wire.Conn) (*wire.Msg, error) {
 			return nil, fatal{fmt.Errorf("%s: %w", c.name(), err)}
 		case err != nil:
 			return nil, err
-		case m.Refused:
-			return nil, fatal{refusal(m.Error)}
 		case m.Error != "":
 			return nil, fatal{errors.New(m.Error)}
 		case m.Retry != "":
-			return nil, later(m.Retry)
+			return nil, retryLater(m.Retry)
 		case m.Warn != "":
 			c.log.Warn(m.Warn)
 		default:
@@ -220,15 +209,14 @@ func (c *Client) receive(conn *wire.Conn) (*wire.Msg, error) {
 	}
 }
 
-// persist runs attempt again and again, until it returns nil or a fatal error.
-// attempt calls welcomed once the hub has taken it on.
-func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) error) error {
+// keepTrying runs attempt until it returns nil or a fatal error. attempt calls welcomed once the hub has accepted it.
+func (c *Client) keepTrying(ctx context.Context, attempt func(welcomed func()) error) error {
 	pauses := backoff.Pauses{First: 5 * time.Millisecond, Longest: 500 * time.Millisecond}
 	since := time.Now()
 	for {
 		var up atomic.Bool
 		began := time.Now()
-		err := attempt(func() { up.Store(true); c.say("") })
+		err := attempt(func() { up.Store(true); c.reportTrouble("") })
 		switch {
 		case err == nil, errors.As(err, new(fatal)):
 			return err
@@ -241,14 +229,14 @@ func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) erro
 				pauses.Reset()
 			}
 		case time.Since(since) < quietPatience:
-		case errors.As(err, new(later)):
-			c.say(err.Error() + "; waiting")
+		case errors.As(err, new(retryLater)):
+			c.reportTrouble(err.Error() + "; waiting")
 		case c.reached.Load():
-			c.say(fmt.Sprintf("lost %s; waiting for it to come back", c.name()))
+			c.reportTrouble(fmt.Sprintf("lost %s; waiting for it to come back", c.name()))
 		case time.Since(since) > startPatience:
-			return c.absent(err)
+			return c.unreachable(err)
 		default:
-			c.say("waiting for " + c.name())
+			c.reportTrouble("waiting for " + c.name())
 		}
 		if err := pauses.Wait(ctx); err != nil {
 			return err
@@ -256,8 +244,8 @@ func (c *Client) persist(ctx context.Context, attempt func(welcomed func()) erro
 	}
 }
 
-// say tells the user of trouble, once for all queues, and of its end.
-func (c *Client) say(trouble string) {
+// reportTrouble warns the user, once for all queues of the client. An empty text says that the trouble is over.
+func (c *Client) reportTrouble(trouble string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if trouble != c.said {
@@ -266,7 +254,7 @@ func (c *Client) say(trouble string) {
 	}
 }
 
-func (c *Client) absent(err error) error {
+func (c *Client) unreachable(err error) error {
 	if op := new(net.OpError); errors.As(err, &op) {
 		err = op.Err
 	}
@@ -277,14 +265,14 @@ func (c *Client) absent(err error) error {
 	return fmt.Errorf("cannot reach %s (%w); start one with: %s", c.name(), err, cure)
 }
 
-// Ask puts one question to the hub, and does not wait for a hub that is not there.
+// Ask sends the hub one request, and returns its answer. It fails at once if no hub is there.
 func (c *Client) Ask(ctx context.Context, hello wire.Hello) (*wire.Msg, error) {
 	conn, err := c.open(ctx, hello)
 	if err != nil && !errors.As(err, new(fatal)) {
 		if hello.Role == wire.RoleStop {
 			return nil, fmt.Errorf("%s is not running", c.name())
 		}
-		err = c.absent(err)
+		err = c.unreachable(err)
 	}
 	if err != nil {
 		return nil, err

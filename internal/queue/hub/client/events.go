@@ -11,9 +11,9 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// feed passes the queue's events to Next. What Next has not taken waits in the hub.
-func (r *reader) feed(ctx context.Context) error {
-	conn, err := r.c.open(ctx, wire.Hello{Role: wire.RoleFeed, Queue: r.options.Queue, ID: r.id, Attempt: r.attempt})
+// receiveEvents passes the queue's events to Next. It reads only as fast as Next does, so the rest wait in the hub.
+func (r *reader) receiveEvents(ctx context.Context) error {
+	conn, err := r.c.open(ctx, wire.Hello{Role: wire.RoleEvents, Queue: r.options.Queue, ID: r.id, Attempt: r.attempt})
 	if err != nil {
 		return err
 	}
@@ -44,16 +44,16 @@ func (r *reader) feed(ctx context.Context) error {
 	}
 }
 
-// takeBatch emits the parts of a batch, but for those that an earlier conversation brought.
+// takeBatch passes on the parts of a batch, except those that an earlier conversation has already brought.
 func (r *reader) takeBatch(ctx context.Context, frames *frame.Reader, d *wire.Deal) error {
 	r.mu.Lock()
 	if r.partial == 0 {
-		// From here on the batch is this reader's, and a new conversation starts with it.
+		// From here on the reader holds the batch. After a lost connection, the hub sends this batch first.
 		r.held[d.Ticket], r.partial, r.parts = true, d.Ticket, 0
 		r.credit--
 	}
 	if d.Fetch > 0 {
-		r.fetch = blend(r.fetch, d.Fetch)
+		r.fetch = smooth(r.fetch, d.Fetch)
 	}
 	expected, had := r.partial == d.Ticket, r.parts
 	r.mu.Unlock()

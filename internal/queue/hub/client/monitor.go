@@ -41,6 +41,13 @@ func (m *monitor) await(ctx context.Context, cond func() bool) error {
 	return nil
 }
 
+// wait is await for a caller that does not hold mu.
+func (m *monitor) wait(ctx context.Context, cond func() bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.await(ctx, cond)
+}
+
 // together runs jobs until the first returns an error, which it returns once all have ended.
 func (m *monitor) together(jobs ...func(context.Context) error) error {
 	ctx, stop := context.WithCancelCause(m.ctx)

@@ -22,8 +22,8 @@ import (
 const leavePatience = 30 * time.Second
 
 var (
-	errLeft   = errors.New("the queue's reader is closed")
-	noteFrame = spill.NewPool(16 << 20)
+	errLeft  = errors.New("the queue's reader is closed")
+	notePool = spill.NewPool(16 << 20)
 )
 
 // request is kept until the hub confirms it.
@@ -43,49 +43,47 @@ type reader struct {
 	lent    *frame.Batch // what Next last returned
 
 	// Guarded by mu.
-	known     *wire.Welcome
-	notes     []stream.Note
-	connected bool
-	requests  []request
-	sent      int // how many of requests this conversation has had
-	seq, done uint64
-	held      map[queue.Ticket]bool
-	partial   queue.Ticket
-	parts     int // of partial, that are had
-	drain     uint64
-	credit    int // given and not used
-	untold    int // the part of it that the hub is yet to hear of
-	shape     string
-	shapeDue  bool
-	pingDue   bool
-	lease     time.Duration
-	renewed   time.Duration // when the last ping that came back was sent
-	ping      time.Duration
-	fetch     time.Duration
+	known        *wire.Welcome
+	notes        []stream.Note
+	connected    bool
+	requests     []request
+	sent         int // how many of requests this conversation has sent
+	seq, done    uint64
+	held         map[queue.Ticket]bool
+	partial      queue.Ticket
+	parts        int // how many parts of partial have arrived
+	drain        uint64
+	credit       int // given and not used
+	unsentCredit int // the part of credit that the hub has not been told of
+	tools        string
+	toolsDue     bool
+	pingDue      bool
+	lease        time.Duration
+	renewed      time.Duration // when the last ping that came back was sent
+	ping         time.Duration
+	fetch        time.Duration
 }
 
 // OpenReader implements queue.Backend. ctx bounds only the opening.
 func (c *Client) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
 	r := &reader{c: c, options: o, id: frame.NewID(), began: time.Now(), events: make(chan queue.Event, 1), held: map[queue.Ticket]bool{}}
 	r.init(c.ctx)
-	c.start(func() { r.fail(c.persist(r.ctx, r.converse)) })
+	c.start(func() { r.fail(c.keepTrying(r.ctx, r.converse)) })
 	defer context.AfterFunc(ctx, func() { r.fail(context.Cause(ctx)) })()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.await(r.ctx, func() bool { return r.known != nil }); err != nil {
+	if err := r.wait(r.ctx, func() bool { return r.known != nil }); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// converse is one pair of conversations. It starts from what the reader has had so far.
+// converse runs one pair of conversations with the hub, starting from what the reader has received so far.
 func (r *reader) converse(welcomed func()) error {
 	r.attempt++
 	hello := wire.Hello{Role: wire.RoleRead, Queue: r.options.Queue, Reader: &r.options, ID: r.id, Attempt: r.attempt}
 	r.update(func() {
 		hello.Known = r.known
 		hello.Resume = wire.Resume{Held: slices.Collect(maps.Keys(r.held)), Partial: r.partial, Credit: r.credit, Drain: r.drain}
-		r.sent, r.untold, r.pingDue, r.shapeDue = 0, 0, true, true
+		r.sent, r.unsentCredit, r.pingDue, r.toolsDue = 0, 0, true, true
 	})
 	conn, err := r.c.open(r.ctx, hello)
 	if err != nil {
@@ -93,7 +91,7 @@ func (r *reader) converse(welcomed func()) error {
 	}
 	defer r.update(func() { r.connected = false })
 	return r.together(r.beat, func(ctx context.Context) error {
-		// If the hub has hung up, listen reads why.
+		// A failed send needs no report: listen will read why the hub has hung up.
 		if r.send(ctx, conn) == nil {
 			leave := wire.LeaveAway
 			if r.ctx.Err() != nil {
@@ -104,22 +102,20 @@ func (r *reader) converse(welcomed func()) error {
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		// The sender may be stuck.
+		// Closing the connection frees the sender, in case it is stuck in a write.
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, conn.Close) })()
 		defer conn.Close()
 		return r.listen(conn, welcomed)
 	}, func(ctx context.Context) error {
-		r.mu.Lock()
-		err := r.await(ctx, func() bool { return r.connected })
-		r.mu.Unlock()
+		err := r.wait(ctx, func() bool { return r.connected })
 		if err != nil {
 			return err
 		}
-		return r.feed(ctx)
+		return r.receiveEvents(ctx)
 	})
 }
 
-// beat keeps the lease.
+// beat pings the hub to renew the lease, and warns the user if the hub stops answering.
 func (r *reader) beat(ctx context.Context) error {
 	var (
 		renewed    time.Duration
@@ -144,23 +140,23 @@ func (r *reader) beat(ctx context.Context) error {
 			unanswered, renewed = 0, r.renewed
 		}
 		r.mu.Unlock()
-		// Pings are counted, and not time: this process may be the one that was frozen.
+		// Count pings and not time, because it may be this process that was frozen.
 		silent := time.Duration(unanswered)*pause >= startPatience
 		if silent && !said {
-			r.c.say(r.c.name() + " does not answer; waiting")
+			r.c.reportTrouble(r.c.name() + " does not answer; waiting")
 		} else if said && !silent {
-			r.c.say("")
+			r.c.reportTrouble("")
 		}
 		said = silent
 	}
 }
 
-// send returns nil when ctx ends.
+// send sends the reader's requests, credit and pings. It returns nil when ctx ends.
 func (r *reader) send(ctx context.Context, conn *wire.Conn) error {
 	for {
 		var next request
 		r.mu.Lock()
-		pending := func() bool { return r.pingDue || r.connected && (r.untold > 0 || r.sent < len(r.requests)) }
+		pending := func() bool { return r.pingDue || r.connected && (r.unsentCredit > 0 || r.sent < len(r.requests)) }
 		if r.await(ctx, pending) != nil {
 			r.mu.Unlock()
 			return nil
@@ -170,10 +166,10 @@ func (r *reader) send(ctx context.Context, conn *wire.Conn) error {
 				next = r.requests[r.sent]
 				r.sent++
 			}
-			next.msg.Credit, r.untold = r.untold, 0
+			next.msg.Credit, r.unsentCredit = r.unsentCredit, 0
 		}
-		if r.shapeDue {
-			next.msg.Shape, r.shapeDue = r.shape, false
+		if r.toolsDue {
+			next.msg.Tools, r.toolsDue = r.tools, false
 		}
 		if r.pingDue {
 			next.msg.Ping, r.pingDue = max(1, time.Since(r.began)), false
@@ -218,7 +214,7 @@ func (r *reader) listen(conn *wire.Conn, welcomed func()) error {
 				r.connected = true
 			}
 			if m.Ping != 0 {
-				r.lease, r.renewed, r.ping = m.Lease, m.Ping, blend(r.ping, time.Since(r.began)-m.Ping)
+				r.lease, r.renewed, r.ping = m.Lease, m.Ping, smooth(r.ping, time.Since(r.began)-m.Ping)
 			}
 			for r.sent > 0 && r.requests[0].msg.Seq <= m.Done {
 				if ack := r.requests[0].msg.Ack; ack != nil {
@@ -232,8 +228,8 @@ func (r *reader) listen(conn *wire.Conn, welcomed func()) error {
 	}
 }
 
-// blend follows a time down at once, and up slowly: one late answer says little.
-func blend(old, sample time.Duration) time.Duration {
+// smooth updates an estimate of a delay. It falls at once but rises slowly, since one late answer says little.
+func smooth(old, sample time.Duration) time.Duration {
 	if old == 0 || sample < old {
 		return sample
 	}
@@ -325,11 +321,11 @@ func (r *reader) Next(ctx context.Context) (queue.Event, error) {
 
 func (r *reader) leased() bool { return r.lease == 0 || time.Since(r.began)-r.renewed < r.lease }
 
-// Describe implements queue.Describer. The shape goes with the next message.
-func (r *reader) Describe(shape string) { r.update(func() { r.shape, r.shapeDue = shape, true }) }
+// Describe implements queue.Describer. The text goes to the hub with the next message.
+func (r *reader) Describe(tools string) { r.update(func() { r.tools, r.toolsDue = tools, true }) }
 
 func (r *reader) Credit(n int) error {
-	r.update(func() { r.credit, r.untold = r.credit+n, r.untold+n })
+	r.update(func() { r.credit, r.unsentCredit = r.credit+n, r.unsentCredit+n })
 	return context.Cause(r.ctx)
 }
 
@@ -356,7 +352,8 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 	if len(c.Notes) == 0 {
 		return r.ask(req, false)
 	}
-	req.notes = noteFrame.New()
+	req.notes = notePool.New()
+	defer req.notes.Close()
 	w := frame.NewWriter(req.notes)
 	var err error
 	for i, n := range c.Notes {
@@ -368,18 +365,15 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 		req.msg.Ack.Holds = req.msg.Ack.Holds || n.Holds
 		req.msg.Ack.Notes = append(req.msg.Ack.Notes, wire.Note{Name: n.Name(), Size: req.notes.Len() - before, Adds: n.At > 0})
 	}
-	if err == nil {
-		req.msg.Body = req.notes.Len()
-		if err := r.ask(req, true); err != nil {
-			// The sender may still be reading the notes.
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			_ = r.await(context.Background(), func() bool { return !r.connected })
-			req.notes.Close()
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	req.notes.Close()
+	req.msg.Body = req.notes.Len()
+	err = r.ask(req, true)
+	if err != nil {
+		// The sender may still be reading the notes.
+		_ = r.wait(context.Background(), func() bool { return !r.connected })
+	}
 	return err
 }
 
@@ -398,15 +392,13 @@ func (r *reader) Close(failure *queue.Failure) error {
 	defer time.AfterFunc(patience, func() {
 		r.fail(fmt.Errorf("%s has not stored what was done of queue %s, so some batches will come again", r.c.name(), r.options.Queue))
 	}).Stop()
-	r.mu.Lock()
-	err := r.await(r.ctx, func() bool { return r.done == r.seq })
-	r.mu.Unlock()
+	err := r.wait(r.ctx, func() bool { return r.done == r.seq })
 	if err == nil {
 		err = r.ask(request{msg: wire.Msg{Leave: leave, Failure: failure}}, false)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// A hub that does not hear this finds out by the lease.
+	// If the hub does not get this message, the reader's lease will pass.
 	_ = r.await(r.ctx, func() bool { return r.done == r.seq || !r.connected })
 	stream.CloseNotes(r.notes)
 	r.notes = nil

@@ -11,14 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/link"
+	"shellstreaming/internal/sys/backoff"
 )
 
-// sshOptions undo what ssh_config may have set up for a person's logins: a terminal would garble
-// the link, and a forwarded port can be had by only one worker. The program keeps the first value that
-// it is given for each, so those in $SS_SSH still win.
+// sshOptions undo what ssh_config may have set up for a person's logins: a terminal would garble the link, and only one
+// worker could have a forwarded port. ssh keeps the first value of each option, so those in $SS_SSH still win.
 var sshOptions = []string{
 	"-T",
 	"-oIgnoreUnknown=*", // an older ssh lacks some of these
@@ -28,8 +26,8 @@ var sshOptions = []string{
 	"-oForkAfterAuthentication=no",
 	"-oPermitLocalCommand=no",
 	"-oClearAllForwardings=yes",
-	"-oControlMaster=no", // a master would take the others' links with it when its tool ends
-	"-oLogLevel=ERROR",   // its words tell why it failed
+	"-oControlMaster=no", // a master would end other tools' links when its own tool ends
+	"-oLogLevel=ERROR",   // sshdBusy needs its messages
 }
 
 // sshCommand returns the command that attaches to the hub of [USER@]HOST[:PORT].
@@ -53,10 +51,10 @@ func sshCommand(target string) ([]string, error) {
 const (
 	// sshFailed is the status of an ssh that has not run its command.
 	sshFailed = 255
-	// busyPatience is how long a client calls an sshd that hangs up at once, as one does
-	// at random while more than ten logins are under way.
+	// busyPatience is how long a client keeps calling an sshd that hangs up at once. sshd does that at random while
+	// more than ten logins are under way.
 	busyPatience = time.Minute
-	// silentTries bounds the calls by an ssh that does not say why it fails: each may be a refused login.
+	// silentTries bounds the tries when ssh does not say why it fails, because each may be a refused login.
 	silentTries = 5
 )
 
@@ -93,12 +91,12 @@ func (c *Client) dialSSH(ctx context.Context) (*link.Session, error) {
 		case c.reached.Load():
 			return nil, errors.New(err.Error()) // the hub may be on its way back, so this is no refusal
 		case !sshdBusy(err, try):
-			// ss-hub attach has done the waiting, and ssh would only ask for the password again.
+			// Do not retry: ss-hub attach has already waited for a hub, and ssh would ask for the password again.
 			return nil, fatal{fmt.Errorf("cannot reach %s: %w", c.name(), err)}
 		case time.Since(began) > busyPatience:
 			return nil, fatal{fmt.Errorf("cannot reach %s: %w; if its sshd is only busy, raise MaxStartups there", c.name(), err)}
 		case time.Since(began) > startPatience:
-			c.say("sshd keeps hanging up; waiting for " + c.name())
+			c.reportTrouble("sshd keeps hanging up; waiting for " + c.name())
 		}
 		if err := pauses.Wait(ctx); err != nil {
 			return nil, err

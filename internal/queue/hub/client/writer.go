@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// unconfirmedBytes is what a client's writers keep between them. It covers a long link, or a disk's sync.
+	// unconfirmedBytes is how much a client's writers together may have unconfirmed. It covers a long link, or an
+	// fsync.
 	unconfirmedBytes = 32 << 20
 	// unsentBytes is how far Put may run ahead of the connection.
 	unsentBytes = 2 << 20
@@ -41,7 +42,7 @@ type item struct {
 	data   []byte
 	pooled *[frameBuffer]byte
 	onDisk *spill.Buffer
-	// users counts the list of items and the sender.
+	// users counts the references to the item: one from the writer's list, and one while it is being sent.
 	users int
 }
 
@@ -82,7 +83,7 @@ type writer struct {
 	known     *wire.Welcome
 	header    *frame.Header // the last that was confirmed
 	items     []*item
-	sent      int // how many of items this conversation has had
+	sent      int // how many of items this conversation has sent
 	kept      int64
 	unsent    int64
 	seq, done uint64
@@ -95,18 +96,16 @@ func (c *Client) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.W
 	w := &writer{c: c, options: o, id: frame.NewID(), finished: make(chan struct{})}
 	w.init(c.ctx)
 	c.writers.Add(1)
-	c.start(func() { w.fail(c.persist(w.ctx, w.converse)) })
+	c.start(func() { w.fail(c.keepTrying(w.ctx, w.converse)) })
 	c.start(w.confirm)
 	defer context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err := w.await(w.ctx, func() bool { return w.known != nil }); err != nil {
+	if err := w.wait(w.ctx, func() bool { return w.known != nil }); err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-// converse is one conversation: it sends all that is unconfirmed, and then what comes.
+// converse runs one conversation. It sends all unconfirmed items again, and then new ones as they come.
 func (w *writer) converse(welcomed func()) error {
 	conn, err := w.c.open(w.ctx, wire.Hello{Role: wire.RoleWrite, Queue: w.options.Queue, Writer: &w.options, ID: w.id, Known: w.known})
 	if err != nil {
@@ -126,7 +125,7 @@ func (w *writer) converse(welcomed func()) error {
 		}
 	}
 	return w.together(func(ctx context.Context) error {
-		// If the hub has hung up, the other half reads why.
+		// A failed send needs no report: the other goroutine will read why the hub has hung up.
 		_ = w.send(ctx, conn)
 		return nil
 	}, func(context.Context) error {
@@ -200,11 +199,6 @@ func (w *writer) confirmed(seq uint64) {
 			n, w.done = i+1, it.msg.Seq
 		}
 	}
-	w.forget(n)
-	w.sent -= n
-}
-
-func (w *writer) forget(n int) {
 	for i, it := range w.items[:n] {
 		if it.msg.Header != nil {
 			w.header = it.msg.Header
@@ -214,9 +208,10 @@ func (w *writer) forget(n int) {
 		w.items[i] = nil
 	}
 	w.items = w.items[n:]
+	w.sent -= n
 }
 
-// confirm calls the waiters, apart from the conversation, which they might hold up.
+// confirm calls the waiters. It has its own goroutine, because a waiter might hold up the conversation.
 func (w *writer) confirm() {
 	defer close(w.finished)
 	defer w.c.writers.Add(-1)
@@ -236,7 +231,7 @@ func (w *writer) confirm() {
 	}
 }
 
-// add queues an item. Each but the early parts of a batch is a request with a number.
+// add queues an item. It gives a sequence number to every item except the parts of a batch before the last.
 func (w *writer) add(it *item) {
 	w.update(func() {
 		if it.msg.Body == 0 || it.msg.Put != nil {
@@ -255,23 +250,19 @@ func (w *writer) request(m wire.Msg) error {
 		return err
 	}
 	w.add(&item{msg: m})
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.await(w.ctx, func() bool { return w.done == w.seq })
+	return w.wait(w.ctx, func() bool { return w.done == w.seq })
 }
 
 func (w *writer) Announce(h *frame.Header) error { return w.request(wire.Msg{Header: h}) }
 
 func (w *writer) Put(b *frame.Batch) error {
-	w.mu.Lock()
-	_ = w.await(w.ctx, func() bool {
+	_ = w.wait(w.ctx, func() bool {
 		if w.size > batchMemory {
 			return w.unsent == 0
 		}
-		// Only whole batches are confirmed, so the one in hand cannot wait for itself.
+		// Only whole batches are confirmed, so Put must not wait if the current batch is all that is unconfirmed.
 		return w.unsent < unsentBytes && (w.done == w.seq || w.kept < unconfirmedBytes/max(1, w.c.writers.Load()))
 	})
-	w.mu.Unlock()
 	if err := context.Cause(w.ctx); err != nil {
 		return err
 	}

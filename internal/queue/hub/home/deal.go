@@ -10,20 +10,20 @@ import (
 )
 
 const (
-	// stealAfter is how long a hub's own readers may have a backlog before others help them.
+	// stealAfter is how long a hub's backlog is left to that hub's own readers, before readers elsewhere take from it.
 	stealAfter = 50 * time.Millisecond
-	// localRun is how many of its own hub's batches a reader takes before it
-	// looks at hubs that have no reader, whose writers would else wait for ever.
+	// localRun is how many of its own hub's batches a reader takes before it serves a hub that has no reader. That
+	// hub's writers would otherwise wait for ever.
 	localRun = 64
 	// autoAggregate is the most batches in one fetch, unless the reader says.
 	autoAggregate = 10
 )
 
-// deal hands out batches, round robin among the readers that have credit: first
-// what is theirs by right or by place, and then what has to be fetched.
+// deal hands out batches, round robin among the readers that have credit. Push and pull differ only in the amount of
+// credit. It first deals what needs no fetch or is owed to a reader, and then the batches on other hubs.
 func (q *state) deal() {
 	for _, r := range q.readers {
-		if e := r.partial; e != nil && r.feed != nil && q.h.up(e.Holder) {
+		if e := r.partial; e != nil && r.events != nil && q.h.up(e.Holder) {
 			r.partial = nil
 			q.send(r, e)
 		}
@@ -33,7 +33,7 @@ func (q *state) deal() {
 			q.turn = (q.turn + 1) % len(q.readers)
 			r := q.readers[q.turn]
 			var picked []*entry
-			if r.feed != nil && r.credit > 0 && r.partial == nil {
+			if r.events != nil && r.credit > 0 && r.partial == nil {
 				picked = pick(r)
 			}
 			idle++
@@ -87,10 +87,10 @@ func (q *state) pickFar(r *reader) []*entry {
 		}
 	default:
 		b = q.oldest(func(b *backlog) bool {
-			// A lone reader has nobody to leave batches to, and may need them in order.
-			ripe := r.Exclusive || !q.served(b.holder) || q.h.now-b.since >= stealAfter
-			q.h.soon = q.h.soon || !ripe
-			return ripe
+			// An exclusive reader has nobody to leave batches to, and may need them in order.
+			mayTake := r.Exclusive || !q.served(b.holder) || q.h.now-b.since >= stealAfter
+			q.h.soon = q.h.soon || !mayTake
+			return mayTake
 		})
 	}
 	if b == nil {
@@ -101,7 +101,7 @@ func (q *state) pickFar(r *reader) []*entry {
 
 // served reports whether a hub has a reader of its own.
 func (q *state) served(hub frame.ID) bool {
-	return slices.ContainsFunc(q.readers, func(r *reader) bool { return r.feed != nil && r.hub == hub })
+	return slices.ContainsFunc(q.readers, func(r *reader) bool { return r.events != nil && r.hub == hub })
 }
 
 // oldest returns the backlog with the oldest batch, of those that can be had and that suit.
@@ -134,14 +134,14 @@ func (q *state) give(r *reader, picked []*entry) {
 	for _, e := range picked {
 		q.hold(r, e)
 	}
-	q.noteTaker(r)
+	q.addTaker(r)
 	r.credit -= len(picked)
 	r.needsDrain, r.idleSince, r.toldWaiting, q.everDealt = true, q.h.now, "", true
-	q.describe(r, picked[0].Shape)
+	q.updateHeader(r, picked[0].Shape)
 	q.send(r, picked...)
 }
 
-// hold makes e r's. A reader whose lease has passed cannot come back once another has its batch.
+// hold gives e to r. A reader whose lease has passed cannot come back once another reader has one of its batches.
 func (q *state) hold(r *reader, e *entry) {
 	if e.last != nil && e.last != r && e.last.Left {
 		e.last.revoked = true
@@ -157,21 +157,21 @@ func (q *state) send(r *reader, entries ...*entry) {
 			m.Deals[i].Stub = e.Stub
 		}
 	}
-	r.feed.port.Send(m)
+	r.events.port.Send(m)
 }
 
-// describe sends a header if the reader's is out of date for a batch of that shape. Shape 0 is any.
-func (q *state) describe(r *reader, shape int) {
+// updateHeader sends a header if the reader's last one is out of date, or has another shape. Shape 0 matches any.
+func (q *state) updateHeader(r *reader, shape int) {
 	// A batch with no format is empty, and can follow any header.
 	if len(q.shape(shape).Format) == 0 {
 		shape = r.shape
 	}
-	if shape == 0 && (!r.described || r.version != q.Books.Version) {
+	if shape == 0 && (!r.hasHeader || r.version != q.Books.Version) {
 		shape = q.nextShape()
 	}
-	if !r.described || r.version != q.Books.Version || r.shape != shape {
-		r.described, r.version, r.shape = true, q.Books.Version, shape
-		r.feed.port.Send(&wire.Msg{Header: q.Books.Header(q.shape(shape))})
+	if !r.hasHeader || r.version != q.Books.Version || r.shape != shape {
+		r.hasHeader, r.version, r.shape = true, q.Books.Version, shape
+		r.events.port.Send(&wire.Msg{Header: q.Books.Header(q.shape(shape))})
 	}
 }
 

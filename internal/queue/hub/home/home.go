@@ -4,8 +4,8 @@
 // hubs hold, conversations are Ports, and time is what Tick is told. Nothing in
 // it blocks, and its caller makes one call at a time.
 //
-// What must survive a restart is written as changes (journal.go). Whatever
-// promises such a thing to another process is held back until they are stored.
+// Whatever must survive a restart is written as changes to a journal (journal.go). A message that promises such a thing
+// to another process is held back until the changes are stored.
 package home
 
 import (
@@ -69,7 +69,7 @@ func New(cfg Config) *Home {
 	return &Home{cfg: cfg, id: frame.NewID(), hubs: map[frame.ID]*member{}, queues: map[string]*state{}}
 }
 
-// Join takes a hub in, and squares the books with the blobs that it has.
+// Join admits a hub, and compares the books with the blobs that the hub has. A queue fails if either lacks something.
 func (h *Home) Join(who wire.Member, blobs map[string][]wire.BlobID, port Port) *Link {
 	m, known := h.hubs[who.ID]
 	if !known {
@@ -106,10 +106,11 @@ func (h *Home) Join(who wire.Member, blobs map[string][]wire.BlobID, port Port) 
 			drop = append(drop, id)
 			continue
 		}
-		// They may have been confirmed, by books that are gone. Only the user throws them away.
+		// These batches may have been confirmed to a writer, in books that are now lost. Only the user may throw them
+		// away.
 		q := h.queue(name)
 		q.fail(fmt.Sprintf("the hub on %s holds batches of it, but the home hub came back without its books", who.Name()))
-		q.save(q.add(stored{Holder: who.ID, Blob: wire.Blob{ID: id}}))
+		q.save(q.add(storedBatch{Holder: who.ID, Blob: wire.Blob{ID: id}}))
 	}
 	for _, q := range h.queues {
 		for _, e := range q.entries {
@@ -146,7 +147,7 @@ func (l *Link) Handle(m *wire.Msg) {
 func (l *Link) dismiss() {
 	for t := range l.talks {
 		if r := t.reader; r != nil && r.control == t {
-			r.control, r.feed = nil, nil
+			r.control, r.events = nil, nil
 			t.q.leave(r, true, true)
 		}
 		t.refuse("the hub on %s was stopped; only one with --dir keeps its clients waiting", l.hub.Name())
@@ -213,13 +214,13 @@ func (h *Home) roster() []wire.Member {
 	return list
 }
 
-// up reports whether the blobs of a holder can be had. Holder 0 stands for batches that need none.
+// up reports whether the hub that holds a blob can be reached. Holder 0 stands for batches that have no blob.
 func (h *Home) up(holder frame.ID) bool {
 	m := h.hubs[holder]
 	return holder == 0 || m != nil && m.link != nil
 }
 
-// drop tells a hub to forget blobs, once the books no longer need them. One that does not hear finds out when it joins.
+// drop tells a hub to forget blobs, once the changes so far are stored. An absent hub is told when it joins again.
 func (h *Home) drop(holder frame.ID, ids ...wire.BlobID) {
 	h.tell(holder, &wire.Msg{Drop: ids})
 }
@@ -236,7 +237,7 @@ func (h *Home) queue(name string) *state {
 	q := h.queues[name]
 	if q == nil {
 		q = newState(h, name)
-		q.saveHead()
+		q.saveMeta()
 	}
 	return q
 }

@@ -257,7 +257,7 @@ func TestNothingIsLost(t *testing.T) {
 			}
 			if w.answers.closed && w.failed == "" {
 				w.connect()
-			} else if w.feed != nil && w.failed == "" {
+			} else if w.eventTalk != nil && w.failed == "" {
 				for _, d := range w.finish(wire.Ack{}) {
 					if g.blobs[d.Holder][d.Blob.ID] == "" && !finished[numbers[d.Blob.ID]] {
 						t.Fatalf("%+v was dropped before it was finished", d)
@@ -301,7 +301,7 @@ func TestNothingIsLost(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				if q := g.queues["q"]; q != nil {
-					places := q.unripe + int(q.load.waiting.batches)
+					places := q.unstored + int(q.load.waiting.batches)
 					for _, r := range q.readers {
 						places += len(r.held) + len(r.owed)
 					}
@@ -320,7 +320,7 @@ func TestNothingIsLost(t *testing.T) {
 			write(2)
 			for _, w := range workers {
 				work(w)
-				if w.feed == nil && !w.answers.closed {
+				if w.eventTalk == nil && !w.answers.closed {
 					w.control.Handle(&wire.Msg{Ping: 1})
 				}
 			}

@@ -14,9 +14,8 @@ import (
 	"shellstreaming/internal/sys/delta"
 )
 
-// change is one line of the journal. A snapshot is the changes that make the
-// same state from nothing. Who has which batch is not stored: readers say so
-// when they come back.
+// change is one line of the journal. A snapshot is a list of changes that builds the same state from nothing. The
+// journal does not say which reader has which batch: readers say so when they reconnect.
 type change struct {
 	Home   frame.ID     `json:"home,omitempty"`
 	Next   queue.Ticket `json:"next,omitempty"`
@@ -24,17 +23,17 @@ type change struct {
 	Retire frame.ID     `json:"retire,omitempty"`
 
 	Queue  string          `json:"queue,omitempty"`
-	Head   json.RawMessage `json:"head,omitempty"`
+	Meta   json.RawMessage `json:"head,omitempty"`
 	Piece  *piece          `json:"piece,omitempty"`
-	Batch  *stored         `json:"batch,omitempty"`
+	Batch  *storedBatch    `json:"batch,omitempty"`
 	Done   []queue.Ticket  `json:"done,omitempty"`
-	Reader *standing       `json:"reader,omitempty"`
-	Noted  *noted          `json:"noted,omitempty"`
+	Reader *storedReader   `json:"reader,omitempty"`
+	Notes  *notesChange    `json:"noted,omitempty"`
 	Forget frame.ID        `json:"forget,omitempty"`
 	Remove bool            `json:"remove,omitempty"`
 }
 
-// Pending is changes to be stored in one step, and what waits for that.
+// Pending is a group of changes to be stored in one step, with the actions that wait until they are.
 type Pending struct {
 	Changes []byte
 	effects []func()
@@ -52,7 +51,7 @@ func (h *Home) record(c change) {
 	}
 }
 
-// after runs effect once all changes so far, and those of the call in hand, are stored.
+// after runs effect once all changes so far, and the rest of the current call's changes, are stored.
 func (h *Home) after(effect func()) { h.pending.effects = append(h.pending.effects, effect) }
 
 // HasPending reports whether Take has anything to return.
@@ -87,16 +86,16 @@ func (h *Home) Snapshot() [][]byte {
 		add(change{Hub: &m.Member})
 	}
 	for name, q := range h.queues {
-		head, _ := json.Marshal(&q.head) // see appendTo
-		add(change{Queue: name, Head: head})
-		// What follows must make sense whether or not the snapshot comes to be stored.
+		meta, _ := json.Marshal(&q.meta) // see appendTo
+		add(change{Queue: name, Meta: meta})
+		// Store the next meta whole, so that it can be read back whether or not this snapshot gets stored.
 		q.pieces.Forget()
 		for _, e := range q.entries {
-			add(change{Queue: name, Batch: &e.stored})
+			add(change{Queue: name, Batch: &e.storedBatch})
 		}
 		for _, r := range q.readers {
 			if r.worthStoring() {
-				add(change{Queue: name, Reader: &r.standing, Noted: &noted{r.ID, r.notes}})
+				add(change{Queue: name, Reader: &r.storedReader, Notes: &notesChange{r.ID, r.notes}})
 			}
 		}
 	}
@@ -130,15 +129,15 @@ func (h *Home) apply(c change) error {
 		return nil
 	}
 	q := h.queues[c.Queue]
-	if c.Head != nil {
-		c.Piece = &piece{Data: c.Head}
+	if c.Meta != nil {
+		c.Piece = &piece{Data: c.Meta}
 	}
 	switch {
 	case c.Piece != nil:
 		if q == nil {
 			q = newState(h, c.Queue)
 		}
-		if err := q.replayHead(*c.Piece); err != nil {
+		if err := q.replayMeta(*c.Piece); err != nil {
 			return err
 		}
 	case q == nil:
@@ -147,7 +146,7 @@ func (h *Home) apply(c change) error {
 		delete(h.queues, c.Queue)
 	}
 	if c.Batch != nil {
-		e := &entry{stored: *c.Batch}
+		e := &entry{storedBatch: *c.Batch}
 		if place, err := placeOf(e.Stub); err == nil {
 			e.place = place
 			q.replayLater(func() { _, _ = q.Books.Admit(place, false) }) // a repeat, if the books are from a snapshot
@@ -166,7 +165,7 @@ func (h *Home) apply(c change) error {
 			r = newReader(*c.Reader)
 			q.readers = append(q.readers, r)
 		}
-		r.standing = *c.Reader
+		r.storedReader = *c.Reader
 		if r.NotesOn == 0 {
 			r.notes = nil
 		}
@@ -174,21 +173,21 @@ func (h *Home) apply(c change) error {
 			r.notes, r.OneBlob = []wire.Note{{Blobs: []wire.Blob{r.OneBlob}}}, wire.Blob{}
 		}
 	}
-	if c.Noted != nil {
-		r := q.reader(c.Noted.Reader)
+	if c.Notes != nil {
+		r := q.reader(c.Notes.Reader)
 		if r == nil {
 			return fmt.Errorf("queue %s has notes of no reader", c.Queue)
 		}
-		r.takeNotes(c.Noted.Notes)
+		r.takeNotes(c.Notes.Notes)
 	}
 	q.readers = slices.DeleteFunc(q.readers, func(r *reader) bool { return r.ID == c.Forget })
 	return nil
 }
 
-// Resume makes what Replay has brought ready for use.
+// Resume prepares the replayed state for use.
 func (h *Home) Resume() error {
 	for _, q := range h.queues {
-		if err := q.resumeHead(); err != nil {
+		if err := q.resumeMeta(); err != nil {
 			return err
 		}
 		for _, t := range slices.Sorted(maps.Keys(q.entries)) {
@@ -203,34 +202,34 @@ func (h *Home) Resume() error {
 	return nil
 }
 
-// headGrain is about the size of one source's line in the books.
-const headGrain = 64
+// metaGrain is about the size of one source's entry in the books.
+const metaGrain = 64
 
-// piece is a queue's head, as its difference from the one that was stored before. The books
-// of a queue that never ends remember many sources, and each new one changes little of them.
+// piece is a queue's meta, as its difference from the last stored one. The books of a queue that never ends remember
+// many sources, and each new source changes only a little of them.
 type piece struct {
 	At   int64  `json:"at,omitempty"`
 	Data []byte `json:"data"`
 }
 
-func (q *state) saveHead() {
+func (q *state) saveMeta() {
 	if !q.h.cfg.Journal {
 		return
 	}
 	var data bytes.Buffer
-	// It cannot fail: the only raw JSON in a head has been through a decoder.
-	at, _ := q.pieces.Encode(&data, func(w io.Writer) error { return json.NewEncoder(w).Encode(&q.head) })
+	// It cannot fail: the only raw JSON in a meta has been through a decoder.
+	at, _ := q.pieces.Encode(&data, func(w io.Writer) error { return json.NewEncoder(w).Encode(&q.meta) })
 	q.h.record(change{Queue: q.name, Piece: &piece{at, data.Bytes()}})
 }
 
-// replayed is what the journal has said of a queue's head. Only the last head is worth decoding.
+// replayed collects the pieces of a queue's meta during Replay, since only the last version needs decoding.
 type replayed struct {
 	log []byte
-	// since are the changes to the books that came after it.
+	// since are the changes to the books that came after the last piece.
 	since []func()
 }
 
-func (q *state) replayHead(p piece) error {
+func (q *state) replayMeta(p piece) error {
 	if p.At != 0 && p.At != int64(len(q.replayed.log)) {
 		return fmt.Errorf("the books of queue %s lack a piece", q.name)
 	}
@@ -240,11 +239,11 @@ func (q *state) replayHead(p piece) error {
 
 func (q *state) replayLater(change func()) { q.replayed.since = append(q.replayed.since, change) }
 
-func (q *state) resumeHead() error {
-	q.head = head{}
+func (q *state) resumeMeta() error {
+	q.meta = meta{}
 	text, err := delta.Open(io.NewSectionReader(bytes.NewReader(q.replayed.log), 0, int64(len(q.replayed.log))))
 	if err == nil {
-		err = json.NewDecoder(text).Decode(&q.head)
+		err = json.NewDecoder(text).Decode(&q.meta)
 	}
 	if err != nil {
 		return fmt.Errorf("queue %s: %w", q.name, err)

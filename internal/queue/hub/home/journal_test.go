@@ -38,11 +38,11 @@ func TestJournalOfASourceIsSmallHoweverManyCameBefore(t *testing.T) {
 	if each := len(slices.Concat(g.disk[start:]...)) / measured; each > 4000 {
 		t.Errorf("%d bytes for each source", each)
 	}
-	want, _ := json.Marshal(g.queues["q"].head)
+	want, _ := json.Marshal(g.queues["q"].meta)
 	if err := g.crash(); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := json.Marshal(g.queues["q"].head); !bytes.Equal(got, want) {
+	if got, _ := json.Marshal(g.queues["q"].meta); !bytes.Equal(got, want) {
 		t.Errorf("the books came back as\n%.1000s\nfrom\n%.1000s", got, want)
 	}
 }

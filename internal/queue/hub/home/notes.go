@@ -7,8 +7,8 @@ import (
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// noted is a change to the notes of a reader, as in a wire.Ack.
-type noted struct {
+// notesChange is a change to the notes of a reader, as in a wire.Ack.
+type notesChange struct {
 	Reader frame.ID    `json:"reader"`
 	Notes  []wire.Note `json:"notes"`
 }
@@ -35,16 +35,11 @@ func (q *state) setNotes(r *reader, notes []wire.Note, holds bool) {
 		return
 	}
 	q.h.dropNotes(r.NotesOn, r.takeNotes(notes))
-	q.h.record(change{Queue: q.name, Noted: &noted{r.ID, notes}})
+	q.h.record(change{Queue: q.name, Notes: &notesChange{r.ID, notes}})
 	r.NotesOn, r.Holds = 0, false
 	if r.hasNotes() {
 		r.NotesOn, r.Holds = q.h.self, holds
 	}
-}
-
-// saveNotes stores all the notes of a reader that is stored already.
-func (q *state) saveNotes(r *reader) {
-	q.h.record(change{Queue: q.name, Noted: &noted{r.ID, r.notes}})
 }
 
 func (h *Home) dropNotes(holder frame.ID, notes []wire.Note) {

@@ -8,19 +8,19 @@ import (
 	"shellstreaming/internal/queue/books"
 )
 
-// A worker that reads with --no-wait acknowledges a batch before its result is in
-// the next queue, so the ends of other workers prove nothing of its share. The
-// next queue waits for it, and gives up aloud when it has been missed for a lease.
+// A worker that reads with --no-wait acknowledges a batch before its result is in the next queue, so the ends of other
+// workers do not prove that its share has arrived. A worker that has been dealt a batch is called a taker. The next
+// queue waits for every taker, and gives up with a fault when one has been missing for a lease.
 
-// noteTaker enters a reader that is given a batch.
-func (q *state) noteTaker(r *reader) {
+// addTaker records r as a taker, if it reads with --no-wait.
+func (q *state) addTaker(r *reader) {
 	if id := r.options.Share; id != 0 && q.Books.Expected() != frame.Forever && !slices.Contains(q.Takers, id) {
 		q.Takers = append(q.Takers, id)
-		q.saveHead()
+		q.saveMeta()
 	}
 }
 
-// heardOf reports whether a share has come to any queue.
+// heardOf reports whether a writer has announced the share to any queue.
 func (h *Home) heardOf(share frame.ID) bool {
 	for _, q := range h.queues {
 		if slices.ContainsFunc(q.Books.Feeds, func(e *books.FeedEntry) bool { return e.Reader == share }) {
@@ -30,7 +30,7 @@ func (h *Home) heardOf(share frame.ID) bool {
 	return false
 }
 
-// awaitTakers makes q wait for the shares of these feeds that have come to no queue yet.
+// awaitTakers makes q wait for those takers of the given feeds that no queue has heard of yet.
 func (q *state) awaitTakers(feeds []frame.Feed) {
 	for _, from := range q.h.queues {
 		own := from.Books.Feed()
@@ -53,13 +53,13 @@ func (q *state) giveUpOnTakers(elapsed time.Duration) {
 		q.Books.Unheard, q.Books.Missed = nil, true
 	}
 	if len(q.Books.Unheard) != before {
-		q.saveHead()
+		q.saveMeta()
 	}
 }
 
-// giveUpOnStrays fails the writers that were lost with a share in hand.
-func (q *state) giveUpOnStrays(elapsed time.Duration) {
-	q.strays = slices.DeleteFunc(q.strays, func(w *writer) bool {
+// giveUpOnLostWorkers fails each lost writer of a --no-wait worker that has not come back within a lease.
+func (q *state) giveUpOnLostWorkers(elapsed time.Duration) {
+	q.lostWorkers = slices.DeleteFunc(q.lostWorkers, func(w *writer) bool {
 		if slices.ContainsFunc(q.writers, func(other *writer) bool { return other.id == w.id }) {
 			return true
 		}

@@ -16,47 +16,47 @@ import (
 // forgetAfter is how long a reader whose lease has passed may still come back, if nobody has taken its place.
 const forgetAfter = 24 * time.Hour
 
-// standing is what is stored of a reader.
-type standing struct {
+// storedReader is the part of a reader that is in the journal.
+type storedReader struct {
 	ID        frame.ID `json:"id"`
 	Exclusive bool     `json:"exclusive,omitempty"`
-	// Seq is its last request that has been carried out.
+	// Seq numbers the last of the reader's requests that has been carried out.
 	Seq uint64 `json:"seq,omitempty"`
-	// OneBlob is how version 1 of the journal has all its notes.
+	// OneBlob has all the reader's notes in version 1 of the journal.
 	OneBlob wire.Blob `json:"notes,omitzero"`
 	NotesOn frame.ID  `json:"notes_on,omitempty"`
 	Holds   bool      `json:"holds,omitempty"`
-	// Left says that it has gone. It stays on the books while it has notes for a successor.
+	// Left says that the reader has gone. It stays in the books while it has notes for a successor.
 	Left bool `json:"left,omitempty"`
 }
 
 type reader struct {
-	standing
+	storedReader
 	notes   []wire.Note
 	options queue.ReaderOptions
-	// pipeline names the tools that it heads.
+	// pipeline names the tools of the reader's pipeline.
 	pipeline string
 	standby  bool
 	// unsure says that the home has restarted, and does not know which batches the reader has.
 	unsure bool
-	// revoked says that it has left for good.
+	// revoked says that the reader has left, and may not come back.
 	revoked bool
 	late    bool
 
-	hub           frame.ID
-	attempt       uint64
-	control, feed *Talk
-	heard         time.Duration
+	hub             frame.ID
+	attempt         uint64
+	control, events *Talk
+	heard           time.Duration
 
 	credit int
 	held   map[queue.Ticket]*entry
-	// owed are batches that go with its notes, and so to no other reader.
+	// owed are batches that belong with the reader's notes, so that no other reader may have them.
 	owed []*entry
 	// partial is a batch whose delivery was cut.
 	partial  *entry
 	localRun int
 
-	described bool
+	hasHeader bool
 	version   uint64
 	shape     int
 
@@ -68,8 +68,8 @@ type reader struct {
 	flow           meter
 }
 
-func newReader(s standing) *reader {
-	return &reader{standing: s, held: map[queue.Ticket]*entry{}, needsDrain: true}
+func newReader(s storedReader) *reader {
+	return &reader{storedReader: s, held: map[queue.Ticket]*entry{}, needsDrain: true}
 }
 
 func (r *reader) active() bool       { return !r.Left && !r.standby }
@@ -81,9 +81,9 @@ func (r *reader) unsettled() bool {
 }
 
 func (r *reader) disconnect() {
-	control, feed := r.control, r.feed
-	r.control, r.feed = nil, nil
-	for _, t := range []*Talk{control, feed} {
+	control, events := r.control, r.events
+	r.control, r.events = nil, nil
+	for _, t := range []*Talk{control, events} {
 		if t != nil && !t.over {
 			t.Hangup()
 		}
@@ -110,7 +110,7 @@ func (q *state) count(which func(*reader) bool) (n int) {
 
 func (q *state) saveReader(r *reader) {
 	if r.worthStoring() {
-		q.h.record(change{Queue: q.name, Reader: &r.standing})
+		q.h.record(change{Queue: q.name, Reader: &r.storedReader})
 	} else {
 		q.h.record(change{Queue: q.name, Forget: r.ID})
 	}
@@ -134,7 +134,7 @@ func (t *Talk) openReader(hello *wire.Hello) {
 		return
 	}
 	if r == nil {
-		r = newReader(standing{ID: hello.ID, Exclusive: hello.Reader.Exclusive})
+		r = newReader(storedReader{ID: hello.ID, Exclusive: hello.Reader.Exclusive})
 		r.standby, r.late = true, q.Ended && !q.Books.EndWaits
 		q.readers = append(q.readers, r)
 	}
@@ -161,7 +161,7 @@ func (t *Talk) leasePassed() {
 	t.refuse("this reader's lease on queue %s has passed (the hub's --lease is %v), and its batches have gone to others", t.q.name, t.h.cfg.Lease)
 }
 
-// resume squares the books with what a reader says that it has.
+// resume makes the books agree with the batches that a reconnecting reader has. It fails if another reader has one.
 func (q *state) resume(r *reader, at wire.Resume) bool {
 	had := r.held
 	r.held, r.partial = map[queue.Ticket]*entry{}, nil
@@ -169,7 +169,7 @@ func (q *state) resume(r *reader, at wire.Resume) bool {
 	for _, ticket := range at.Held {
 		e := q.entries[ticket]
 		switch i := slices.Index(r.owed, e); {
-		case e == nil: // its own acknowledgement, whose answer was lost
+		case e == nil: // the reader has acknowledged it, but the answer was lost
 			continue
 		case i >= 0:
 			r.owed = slices.Delete(r.owed, i, i+1)
@@ -184,7 +184,7 @@ func (q *state) resume(r *reader, at wire.Resume) bool {
 	for holder, ids := range taken {
 		q.h.tell(holder, &wire.Msg{Taken: ids})
 	}
-	// The rest were on their way, and never came.
+	// The other batches were dealt to the reader, but never reached it.
 	for _, e := range had {
 		e.last = nil
 		q.enqueue(e)
@@ -213,7 +213,7 @@ func (q *state) welcome(r *reader, withNotes bool) {
 // admitStandbys starts the readers that need wait no longer.
 func (q *state) admitStandbys() {
 	for _, r := range q.readers {
-		// A reader with notes that is out of touch may be this one's former self, whose notes it should have.
+		// A disconnected reader with notes may be an earlier run of this pipeline, whose notes r should inherit.
 		blocks := func(other *reader) bool {
 			return other.active() && (r.Exclusive || other.Exclusive || other.control == nil && other.hasNotes())
 		}
@@ -235,16 +235,16 @@ func (q *state) admitStandbys() {
 		}
 		if !q.Read {
 			q.Read = true
-			q.saveHead()
+			q.saveMeta()
 		}
 		r.standby, r.idleSince = false, q.h.now
 		q.saveReader(r)
-		q.saveNotes(r)
+		q.h.record(change{Queue: q.name, Notes: &notesChange{r.ID, r.notes}})
 		q.welcome(r, true)
 	}
 }
 
-func (t *Talk) openFeed(hello *wire.Hello) {
+func (t *Talk) openEvents(hello *wire.Hello) {
 	var r *reader
 	t.q = t.h.queues[hello.Queue]
 	if t.q != nil {
@@ -253,22 +253,22 @@ func (t *Talk) openFeed(hello *wire.Hello) {
 	switch {
 	case t.q != nil && t.q.Books.Failure != "":
 		t.refuse("%s", t.q.failure())
-	case r == nil || r.control == nil || r.standby || r.feed != nil || r.attempt != hello.Attempt:
+	case r == nil || r.control == nil || r.standby || r.events != nil || r.attempt != hello.Attempt:
 		t.Hangup()
 	default:
-		t.reader, r.feed, r.described, r.toldEnd = r, t, false, false
+		t.reader, r.events, r.hasHeader, r.toldEnd = r, t, false, false
 		if r.partial == nil {
-			t.q.describe(r, 0)
+			t.q.updateHeader(r, 0)
 		}
 		t.q.settle()
 	}
 }
 
-// read takes a reader's message, and reports whether it has kept the notes that came with it.
+// read handles a reader's message, and reports whether the home has kept the notes that came with it.
 func (t *Talk) read(m *wire.Msg) (taken bool) {
 	const mostCredit = 1 << 30
 	q, r := t.q, t.reader
-	r.heard, r.pipeline = q.h.now, cmp.Or(m.Shape, r.pipeline)
+	r.heard, r.pipeline = q.h.now, cmp.Or(m.Tools, r.pipeline)
 	r.credit = min(r.credit+min(max(m.Credit, 0), mostCredit), mostCredit)
 	if m.Ping != 0 {
 		t.port.Send(&wire.Msg{Ping: m.Ping, Lease: q.h.cfg.Lease})
@@ -279,9 +279,9 @@ func (t *Talk) read(m *wire.Msg) (taken bool) {
 	case m.Leave != "":
 		r.control = nil
 		t.end(&wire.Msg{Done: m.Seq})
-		// The feed stays open, or the client would take its end for a lost hub.
-		r.feed = nil
-		q.part(r, m.Leave == wire.LeaveClean, m.Failure)
+		// The conversation for events stays open, or the client would think that it had lost the hub.
+		r.events = nil
+		q.handleLeave(r, m.Leave == wire.LeaveClean, m.Failure)
 	case m.Seq == 0 || r.standby:
 	case m.Seq <= r.Seq:
 		t.reply(&wire.Msg{Done: m.Seq})
@@ -327,34 +327,34 @@ func (q *state) acknowledge(r *reader, ack *wire.Ack) {
 	}
 	if len(ack.Buried) > 0 {
 		q.Books.Buried(ack.Buried)
-		q.saveHead()
+		q.saveMeta()
 	}
 	r.drained = max(r.drained, ack.Drain)
 	q.setNotes(r, ack.Notes, ack.Holds)
 }
 
-// part is for a reader that says goodbye. failure is why its pipeline has failed, if it can tell.
-func (q *state) part(r *reader, clean bool, failure *queue.Failure) {
+// handleLeave handles a reader's goodbye. failure says why its pipeline has failed, if the reader knows.
+func (q *state) handleLeave(r *reader, clean bool, failure *queue.Failure) {
 	if clean && r.toldEnd && q.Books.EndWaits {
 		q.Books.EndWaits = false
-		q.saveHead()
+		q.saveMeta()
 	}
 	if failure != nil {
 		q.judge(r, failure)
-		// A death that is explained is no try of whatever batch happened to be out.
+		// If a tool has said what is to blame, the failure does not count against whichever batch was being tried.
 		clean = failure.Blame != nil
 	}
 	q.leave(r, clean, true)
 }
 
-// judge does to a reader's batches what its failure calls for.
+// judge enters a reader's failure in the books, and carries out their verdict on the blamed batch.
 func (q *state) judge(r *reader, f *queue.Failure) {
 	for _, e := range r.held {
 		e.suspect = e.suspect || f.Suspicious()
 	}
 	r.Holds = r.Holds || f.InWindow() && r.hasNotes()
 	verdict := q.Books.Judge(f, q.h.cfg.MaxDeliveries, len(q.entries) > 1 && !r.Exclusive && !r.Holds)
-	q.saveHead()
+	q.saveMeta()
 	switch e := r.held[f.Ticket]; {
 	case e == nil || e.Holder == 0:
 	case verdict == books.Bury:
@@ -366,7 +366,8 @@ func (q *state) judge(r *reader, f *queue.Failure) {
 	}
 }
 
-// leave takes a reader's batches back: for its successor if its notes hold records, and else for anyone.
+// leave takes a reader's batches back. If its notes hold records, they go to its successor, and otherwise to any
+// reader.
 func (q *state) leave(r *reader, clean, forGood bool) {
 	r.disconnect()
 	r.Left, r.revoked, r.partial, r.standby = true, forGood, nil, false
@@ -406,7 +407,7 @@ func (q *state) leave(r *reader, clean, forGood bool) {
 func (q *state) tick(elapsed time.Duration) {
 	const tellAfter = 10 * time.Second
 	q.measure(elapsed)
-	q.giveUpOnStrays(elapsed)
+	q.giveUpOnLostWorkers(elapsed)
 	q.giveUpOnTakers(elapsed)
 	for _, r := range q.readers {
 		switch silent := q.h.now - r.heard; {
@@ -416,11 +417,11 @@ func (q *state) tick(elapsed time.Duration) {
 			}
 		case silent > q.h.cfg.Lease:
 			q.leave(r, false, r.standby)
-		case r.feed != nil && r.credit > 0 && r.partial == nil && q.h.now-r.idleSince >= tellAfter:
-			if text := q.stuckOn(); text != r.toldWaiting {
+		case r.events != nil && r.credit > 0 && r.partial == nil && q.h.now-r.idleSince >= tellAfter:
+			if text := q.idleReason(); text != r.toldWaiting {
 				r.toldWaiting = text
 				if text != "" {
-					r.feed.port.Send(&wire.Msg{Waiting: text})
+					r.events.port.Send(&wire.Msg{Waiting: text})
 				}
 			}
 		}

@@ -151,13 +151,13 @@ func (s *source) write(n int) {
 
 // worker is a reader, much as the client is.
 type worker struct {
-	g       *rig
-	hello   wire.Hello
-	hub     frame.ID
-	answers *inbox
-	events  *inbox
-	control *Talk
-	feed    *Talk
+	g         *rig
+	hello     wire.Hello
+	hub       frame.ID
+	answers   *inbox
+	events    *inbox
+	control   *Talk
+	eventTalk *Talk
 
 	seq      uint64
 	requests []*wire.Msg
@@ -178,7 +178,7 @@ func (g *rig) worker(hub frame.ID, o queue.ReaderOptions, credit int) *worker {
 
 func (w *worker) connect() {
 	w.hello.Attempt++
-	w.answers, w.events, w.feed = new(inbox), new(inbox), nil
+	w.answers, w.events, w.eventTalk = new(inbox), new(inbox), nil
 	w.control = w.g.links[w.hub].Open(&w.hello, w.answers)
 }
 
@@ -191,7 +191,7 @@ func (w *worker) poll() {
 		}
 		if m.Welcome != nil && !w.answers.closed {
 			w.hello.Known = m.Welcome
-			w.feed = w.g.links[w.hub].Open(&wire.Hello{Role: wire.RoleFeed, Queue: w.hello.Queue, ID: w.hello.ID, Attempt: w.hello.Attempt}, w.events)
+			w.eventTalk = w.g.links[w.hub].Open(&wire.Hello{Role: wire.RoleEvents, Queue: w.hello.Queue, ID: w.hello.ID, Attempt: w.hello.Attempt}, w.events)
 			for _, request := range w.requests {
 				w.control.Handle(request)
 			}
@@ -212,7 +212,7 @@ func (w *worker) poll() {
 }
 
 func (w *worker) say(m *wire.Msg) {
-	if w.feed != nil && !w.answers.closed {
+	if w.eventTalk != nil && !w.answers.closed {
 		w.control.Handle(m)
 	}
 }

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -15,8 +14,8 @@ import (
 	"shellstreaming/internal/sys/delta"
 )
 
-// head is what is stored of a queue, beside its batches and readers.
-type head struct {
+// meta is what the journal has of a queue, beside its batches and readers.
+type meta struct {
 	ID     frame.ID      `json:"id"`
 	Books  books.Books   `json:"books"`
 	Shapes []books.Shape `json:"shapes,omitempty"`
@@ -27,8 +26,8 @@ type head struct {
 	Takers []frame.ID `json:"takers,omitempty"`
 }
 
-// stored is what is stored of a batch.
-type stored struct {
+// storedBatch is the part of a batch that is in the journal.
+type storedBatch struct {
 	ID queue.Ticket `json:"id"`
 	// Holder is 0 for the gap that a dead batch has left, which is only its Stub.
 	Holder  frame.ID  `json:"holder,omitempty"`
@@ -40,14 +39,14 @@ type stored struct {
 	Tries int `json:"tries,omitempty"`
 }
 
-// entry is a batch that is not yet acknowledged. It is being stored, in a backlog, or a reader's.
+// entry is a batch that is not yet acknowledged. It is being stored, waits in a backlog, or is with a reader.
 type entry struct {
-	stored
+	storedBatch
 	place                  frame.Place
 	alone, suspect, trying bool
 	// deferred, if set, takes the place of ID in the order of a backlog.
 	deferred queue.Ticket
-	// last is the reader that it was last dealt to.
+	// last is the reader that the batch was last dealt to.
 	last *reader
 }
 
@@ -60,24 +59,24 @@ type backlog struct {
 
 // state is one queue.
 type state struct {
-	head
+	meta
 	h       *Home
 	name    string
 	removed bool
-	// pieces and replayed take the head to the journal, and back.
+	// pieces writes the meta to the journal, and replayed reads it back.
 	pieces   delta.Encoder
 	replayed replayed
 
 	entries   map[queue.Ticket]*entry
-	unripe    int        // entries that are not yet stored
+	unstored  int        // entries that are not yet stored
 	backlogs  []*backlog // none is empty
 	readers   []*reader
 	turn      int
 	everDealt bool
 	writers   []*writer
-	// strays are lost writers of --no-wait workers, whose batches are not delivered again.
-	strays []*writer
-	// unheardFor is how long the books have had their Unheard.
+	// lostWorkers are disconnected writers of --no-wait workers, whose batches cannot be delivered again.
+	lostWorkers []*writer
+	// unheardFor is how long the queue has been waiting for the shares in Books.Unheard.
 	unheardFor time.Duration
 	// lostWriter says that a writer has gone with no end, and none has come since.
 	lostWriter bool
@@ -85,13 +84,13 @@ type state struct {
 }
 
 func newState(h *Home, name string) *state {
-	q := &state{h: h, name: name, entries: map[queue.Ticket]*entry{}, pieces: delta.Encoder{Grain: headGrain}}
+	q := &state{h: h, name: name, entries: map[queue.Ticket]*entry{}, pieces: delta.Encoder{Grain: metaGrain}}
 	q.ID, q.Books = frame.NewID(), books.Books{Queue: name, Scope: h.id.String()}
 	h.queues[name] = q
 	return q
 }
 
-func (q *state) save(e *entry) { q.h.record(change{Queue: q.name, Batch: &e.stored}) }
+func (q *state) save(e *entry) { q.h.record(change{Queue: q.name, Batch: &e.storedBatch}) }
 
 func placeOf(stub []byte) (frame.Place, error) {
 	var b frame.Batch
@@ -114,23 +113,23 @@ func (q *state) within(name string) bool {
 
 func (q *state) isDead() bool { return strings.HasSuffix(q.name, queue.DeadSuffix) }
 
-func (q *state) add(s stored) *entry {
+func (q *state) add(s storedBatch) *entry {
 	q.h.next++
 	s.ID = q.h.next
-	e := &entry{stored: s}
+	e := &entry{storedBatch: s}
 	q.entries[e.ID] = e
 	return e
 }
 
 // commit enters a batch that the books have admitted. No reader sees it until it is stored.
-func (q *state) commit(s stored, place frame.Place) {
+func (q *state) commit(s storedBatch, place frame.Place) {
 	e := q.add(s)
 	e.place = place
 	q.save(e)
 	q.load.in.add(e)
-	q.unripe++
+	q.unstored++
 	q.h.after(func() {
-		q.unripe--
+		q.unstored--
 		q.enqueue(e)
 		q.settle()
 	})
@@ -198,16 +197,8 @@ func (q *state) blobsOn(hub frame.ID) (ids []wire.BlobID) {
 	return ids
 }
 
-// intern returns the number of a shape.
-func (q *state) intern(s books.Shape) int {
-	i := slices.IndexFunc(q.Shapes, func(t books.Shape) bool {
-		return bytes.Equal(s.Format, t.Format) && s.Windowed == t.Windowed && s.MaxRecord == t.MaxRecord
-	})
-	if i < 0 {
-		i, q.Shapes = len(q.Shapes), append(q.Shapes, s)
-	}
-	return i + 1
-}
+// intern returns the number of a shape, counted from 1.
+func (q *state) intern(s books.Shape) int { return books.Intern(&q.Shapes, s) + 1 }
 
 func (q *state) shape(n int) books.Shape {
 	if n < 1 || n > len(q.Shapes) {
@@ -220,7 +211,7 @@ func (q *state) shape(n int) books.Shape {
 func (q *state) fail(why string) {
 	if q.Books.Failure == "" {
 		q.Books.Failure = why
-		q.saveHead()
+		q.saveMeta()
 	}
 	q.dismiss(q.failure())
 }
@@ -236,14 +227,14 @@ func (q *state) dismiss(why string) {
 	}
 	for _, r := range slices.Clone(q.readers) {
 		if t := r.control; t != nil {
-			// The feed stays open, or the client would call again before it had read why.
-			r.control, r.feed = nil, nil
+			// The conversation for events stays open, or the client would reconnect before it had read the error.
+			r.control, r.events = nil, nil
 			t.end(&wire.Msg{Error: why})
 		}
 	}
 }
 
-// settle does all that the queue's state allows.
+// settle moves the queue on as far as it can: it admits readers, deals batches, and sends drains and the end.
 func (q *state) settle() {
 	if q.removed || q.Books.Failure != "" {
 		return
@@ -254,28 +245,28 @@ func (q *state) settle() {
 		return
 	}
 	q.deal()
-	finished := q.Books.Finished() && q.unripe == 0 && len(q.backlogs) == 0
+	finished := q.Books.Finished() && q.unstored == 0 && len(q.backlogs) == 0
 	if finished && !q.Ended && len(q.entries) == 0 && !slices.ContainsFunc(q.readers, (*reader).unsettled) {
 		q.Ended, q.Books.EndWaits = true, true
-		q.saveHead()
+		q.saveMeta()
 		if dead := q.h.queues[q.name+queue.DeadSuffix]; dead != nil {
 			dead.settle()
 		}
 	}
 	for _, r := range q.readers {
-		if r.feed == nil || r.partial != nil {
+		if r.events == nil || r.partial != nil {
 			continue
 		}
-		q.describe(r, 0)
+		q.updateHeader(r, 0)
 		switch {
 		case q.Ended && !r.toldEnd:
 			r.toldEnd = true
-			port, m := r.feed.port, &wire.Msg{End: new(q.Books.End()), Late: r.late}
+			port, m := r.events.port, &wire.Msg{End: new(q.Books.End()), Late: r.late}
 			q.h.after(func() { port.Send(m) })
 		case !q.Ended && finished && r.needsDrain && len(r.owed) == 0:
 			r.needsDrain = false
 			r.drain++
-			r.feed.port.Send(&wire.Msg{Drain: r.drain})
+			r.events.port.Send(&wire.Msg{Drain: r.drain})
 		}
 	}
 }
@@ -285,16 +276,16 @@ func (q *state) bury(e *entry) {
 	dead := q.h.queue(q.name + queue.DeadSuffix)
 	dead.announceParent(q)
 	shape := dead.intern(q.shape(e.Shape))
-	dead.saveHead()
+	dead.saveMeta()
 	if fresh, _ := dead.Books.Admit(e.place, false); fresh {
-		dead.commit(stored{Holder: e.Holder, Blob: e.Blob, Stub: e.Stub, Records: e.Records, Shape: shape}, e.place)
+		dead.commit(storedBatch{Holder: e.Holder, Blob: e.Blob, Stub: e.Stub, Records: e.Records, Shape: shape}, e.place)
 		q.h.tell(e.Holder, &wire.Msg{Taken: []wire.BlobID{e.Blob.ID}})
 	} else {
 		q.h.drop(e.Holder, e.Blob.ID)
 	}
 	e.Holder, e.Blob, e.Records, e.Tries, e.suspect = 0, wire.Blob{}, 0, 0, false
 	q.Books.Dead++
-	q.saveHead()
+	q.saveMeta()
 	q.save(e)
 }
 
@@ -313,7 +304,7 @@ func (q *state) followParent() {
 		return
 	}
 	h := q.announceParent(parent)
-	// The batches that did not die are no gap.
+	// Mark the places of the batches that did not die as done, so that --ordered does not wait for them.
 	for _, s := range parent.Books.Strands {
 		var died frame.Ranges
 		for _, own := range q.Books.Strands {
@@ -327,7 +318,7 @@ func (q *state) followParent() {
 	}
 	q.Books.Finish(h, frame.End{Status: frame.Complete})
 	q.Books.Version++
-	q.saveHead()
+	q.saveMeta()
 }
 
 func without(set, holes frame.Ranges) (rest frame.Ranges) {

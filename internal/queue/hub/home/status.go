@@ -36,11 +36,11 @@ func (q *state) status() wire.QueueStatus {
 		} else if r.active() {
 			s.Readers, s.Credit = s.Readers+1, s.Credit+r.credit
 			if !r.unsure {
-				s.Reading = append(s.Reading, wire.Pipeline{Stages: []frame.Stage{r.options.Self}, Shape: r.pipeline, Flow: r.flow.flow()})
+				s.Reading = append(s.Reading, wire.Pipeline{Stages: []frame.Stage{r.options.Self}, Tools: r.pipeline, Flow: r.flow.flow()})
 			}
 		}
 	}
-	// A rate fades slowly, but is nothing once nobody is there.
+	// A rate decays slowly, but should show as 0 as soon as no writer or reader is left.
 	if len(q.writers) == 0 {
 		s.In.Rate = 0
 	}
@@ -63,7 +63,7 @@ func (q *state) backedUp() bool {
 // heldBack reports whether a queue further down the job is backed up too.
 func (q *state) heldBack(seen map[*state]bool) bool {
 	for _, next := range q.h.queues {
-		if !seen[next] && q.feeds(next) {
+		if !seen[next] && q.leadsTo(next) {
 			seen[next] = true
 			if next.backedUp() || next.heldBack(seen) {
 				return true
@@ -73,8 +73,8 @@ func (q *state) heldBack(seen map[*state]bool) bool {
 	return false
 }
 
-// feeds reports whether one of q's readers heads a pipeline that writes to next.
-func (q *state) feeds(next *state) bool {
+// leadsTo reports whether one of q's readers heads a pipeline that writes to next.
+func (q *state) leadsTo(next *state) bool {
 	for _, w := range next.writers {
 		for _, r := range q.readers {
 			if w.header != nil && r.active() && slices.Contains(w.header.Stages, r.options.Self) {
@@ -99,8 +99,8 @@ func (q *state) waitsFor() string {
 	return q.missingInput()
 }
 
-// stuckOn is what an idle reader is told.
-func (q *state) stuckOn() string {
+// idleReason tells an idle reader what it waits for.
+func (q *state) idleReason() string {
 	if text := q.obstacle(); text != "" || q.Ended {
 		return text
 	}
@@ -147,9 +147,9 @@ func (q *state) missingInput() string {
 }
 
 const (
-	// memory is about how far back a rate looks.
-	memory = 3 * time.Second
-	// catchUp is the time in which the readers that a queue wants would clear its backlog.
+	// rateMemory is about how far back a rate looks.
+	rateMemory = 3 * time.Second
+	// catchUp is the time in which the wanted number of readers should clear a queue's backlog.
 	catchUp = 10 * time.Second
 	// shrinkAfter is how long a queue must have wanted fewer readers before it says so.
 	shrinkAfter = 5 * time.Second
@@ -168,16 +168,18 @@ func (t *tally) subtract(e *entry) {
 	t.batches, t.records, t.bytes = t.batches-1, t.records-e.Records, t.bytes-e.Blob.Size
 }
 
-// meter is a tally with a rate. recent and span fade together.
+// meter is a tally with a rate, which is recent records divided by span seconds. Both decay by the same factor.
 type meter struct {
 	tally
 	counted      int64
 	recent, span float64
 }
 
-func fading(elapsed time.Duration) float64 { return math.Exp(-elapsed.Seconds() / memory.Seconds()) }
+func fading(elapsed time.Duration) float64 {
+	return math.Exp(-elapsed.Seconds() / rateMemory.Seconds())
+}
 
-// tick returns the records since the last one.
+// tick updates the rate, and returns the number of records since the last tick.
 func (m *meter) tick(elapsed time.Duration) float64 {
 	fresh, keep := float64(m.records-m.counted), fading(elapsed)
 	m.counted, m.recent, m.span = m.records, m.recent*keep+fresh, m.span*keep+elapsed.Seconds()
@@ -199,10 +201,10 @@ func (m *meter) flow() wire.Flow {
 type load struct {
 	waiting tally
 	in, out meter
-	// served is records that were finished, in work seconds of readers' time. They
-	// fade only while readers work, so a lull forgets nothing.
+	// Readers have finished served records in work seconds. Both decay only while readers work, so that the cost of a
+	// record is still known after a lull.
 	served, work float64
-	// backedUp is the share of the time, of late, in which batches have waited.
+	// backedUp is the share of the recent time in which batches have been waiting.
 	backedUp float64
 
 	wanted      int

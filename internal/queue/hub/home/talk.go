@@ -27,7 +27,7 @@ type Talk struct {
 type writer struct {
 	talk *Talk
 	id   frame.ID
-	// missed is how long it has been gone, while its hub was not.
+	// missed is how long the writer has been disconnected, not counting the time in which its hub was away.
 	missed  time.Duration
 	options queue.WriterOptions
 	header  *frame.Header
@@ -54,8 +54,8 @@ func (l *Link) Open(hello *wire.Hello, port Port) *Talk {
 		} else {
 			t.end(&wire.Msg{Done: 1})
 		}
-	case hello.Role == wire.RoleFeed:
-		t.openFeed(hello)
+	case hello.Role == wire.RoleEvents:
+		t.openEvents(hello)
 	case hello.Role == wire.RoleWrite && hello.Writer != nil:
 		if t.find(hello) {
 			t.openWriter(hello)
@@ -91,14 +91,14 @@ func (t *Talk) find(hello *wire.Hello) bool {
 
 func (t *Talk) welcome() *wire.Welcome { return &wire.Welcome{Home: t.h.id, Queue: t.q.ID} }
 
-// reply sends m once all that it may rest on is stored.
+// reply sends m once all changes so far are stored, since m may promise them.
 func (t *Talk) reply(m *wire.Msg) { t.h.after(func() { t.port.Send(m) }) }
 
 func (t *Talk) refuse(format string, args ...any) {
 	t.end(&wire.Msg{Error: fmt.Sprintf(format, args...)})
 }
 
-// end gives the client the last word. It is the client that hangs up, so that nothing overtakes that word.
+// end sends a last message, and leaves it to the client to hang up, so that the hang-up cannot overtake the message.
 func (t *Talk) end(m *wire.Msg) {
 	if !t.over {
 		t.reply(m)
@@ -123,15 +123,15 @@ func (t *Talk) detach() {
 		if w.header != nil && !w.ended {
 			t.q.lostWriter = true
 			if slices.ContainsFunc(w.header.Feeds, func(f frame.Feed) bool { return f.Reader != 0 }) {
-				t.q.strays = append(t.q.strays, w)
+				t.q.lostWorkers = append(t.q.lostWorkers, w)
 			}
 		}
 	}
 	switch r := t.reader; {
 	case r == nil:
-	case r.feed == t:
-		// The other conversation has yet to tell whether the reader has died.
-		r.feed = nil
+	case r.events == t:
+		// Only the conversation for requests can tell whether the reader has died.
+		r.events = nil
 	case r.control == t:
 		r.disconnect()
 		if r.standby {
@@ -141,7 +141,7 @@ func (t *Talk) detach() {
 	}
 }
 
-// Handle takes the client's next message. It takes over the blob that the message names.
+// Handle handles the client's next message. The home owns the blobs that it names from now on, and drops unused ones.
 func (t *Talk) Handle(m *wire.Msg) {
 	taken := false
 	switch {
@@ -159,7 +159,7 @@ func (t *Talk) Handle(m *wire.Msg) {
 	}
 }
 
-// Alive renews a reader's lease while a long message of its is still arriving.
+// Alive renews a reader's lease while a long message from the reader is still arriving.
 func (t *Talk) Alive() {
 	if !t.over && t.reader != nil {
 		t.reader.heard = t.h.now
@@ -173,7 +173,7 @@ func (t *Talk) openWriter(hello *wire.Hello) {
 	}
 	t.writer = &writer{talk: t, id: hello.ID, options: *hello.Writer}
 	t.q.writers = append(t.q.writers, t.writer)
-	t.q.strays = slices.DeleteFunc(t.q.strays, func(w *writer) bool { return w.id == hello.ID })
+	t.q.lostWorkers = slices.DeleteFunc(t.q.lostWorkers, func(w *writer) bool { return w.id == hello.ID })
 	t.reply(&wire.Msg{Welcome: t.welcome()})
 }
 
@@ -183,7 +183,7 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 	case m.Header != nil:
 		version, shapes := q.Books.Version, len(q.Shapes)
 		if q.Books.Announce(w.options, m.Header) != nil {
-			q.saveHead()
+			q.saveMeta()
 			q.dismiss(q.failure())
 			return false
 		}
@@ -191,7 +191,7 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 		if len(q.Shapes) != shapes && version == q.Books.Version && len(m.Header.Format) > 0 {
 			q.Books.Version++ // readers that have no format yet are told it
 		}
-		q.saveHead()
+		q.saveMeta()
 	case m.Put != nil:
 		place, err := placeOf(m.Put.Stub)
 		if err != nil || w.header == nil {
@@ -205,7 +205,7 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 			return false
 		}
 		if taken {
-			q.commit(stored{Holder: t.link.hub.ID, Blob: m.Put.Blob, Stub: m.Put.Stub, Records: m.Put.Records, Shape: w.shape}, place)
+			q.commit(storedBatch{Holder: t.link.hub.ID, Blob: m.Put.Blob, Stub: m.Put.Stub, Records: m.Put.Records, Shape: w.shape}, place)
 			if w.options.Burial {
 				q.h.tell(t.link.hub.ID, &wire.Msg{Taken: []wire.BlobID{m.Put.Blob.ID}})
 			}
@@ -236,5 +236,5 @@ func (q *state) finish(w *writer, end frame.End) {
 		q.awaitTakers(w.header.Feeds)
 	}
 	q.Books.Finish(w.header, end)
-	q.saveHead()
+	q.saveMeta()
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -169,16 +170,8 @@ func decodeRuns(b []byte) (rs runs, ok bool) {
 }
 
 func (rs runs) has(id ID) bool {
-	_, found := slices.BinarySearchFunc(rs, id, func(r run, id ID) int {
-		switch {
-		case r.end <= id:
-			return -1
-		case r.first > id:
-			return 1
-		}
-		return 0
-	})
-	return found
+	i := sort.Search(len(rs), func(i int) bool { return rs[i].end > id })
+	return i < len(rs) && rs[i].first <= id
 }
 
 func segmentName(number uint64) string { return fmt.Sprintf("%016d.seg", number) }

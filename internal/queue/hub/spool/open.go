@@ -18,10 +18,9 @@ import (
 
 const badRecord = "a record fails its checksum"
 
-// Open locks dir, making it if need be, and returns its log and the live entries
-// in the order of their Appends. It cuts a torn tail. It reads only those bodies
-// that may be torn, so damage to any other shows when it is Read; all other
-// damage is a *DamageError here.
+// Open locks dir, making it if need be, and returns its log and the live entries in the order of their Appends. It cuts
+// off a torn tail. It reads only the bodies that may be torn, so damage to another body shows when that is Read. For
+// all other damage it returns a *DamageError.
 func Open(dir string, opt Options) (*Log, []Stored, error) {
 	if opt.FS == nil {
 		opt.FS = disk.OS{}
@@ -40,7 +39,7 @@ func Open(dir string, opt Options) (*Log, []Stored, error) {
 		return nil, nil, err
 	}
 	l := &Log{
-		dir: dir, opt: opt, lock: lock, index: map[ID]place{},
+		dir: dir, opt: opt, lock: lock, index: map[ID]location{},
 		wakeSyncer: make(chan struct{}, 1), wakeCleaner: make(chan struct{}, 1),
 		closing: make(chan struct{}), synced: make(chan struct{}), freed: make(chan struct{}),
 	}
@@ -115,7 +114,7 @@ func (l *Log) load() ([]Stored, error) {
 		return nil, err
 	}
 
-	// Only a sound log is changed. After kill -9, what was read may not be on the disk yet.
+	// The log is sound, so it may be changed now. Sync it, since after kill -9 what was read may not be on the disk yet.
 	if l.stats.TornBytes > 0 {
 		if err := last.file.Truncate(last.size); err != nil {
 			return nil, err
@@ -130,7 +129,7 @@ func (l *Log) load() ([]Stored, error) {
 	stored := make([]Stored, 0, len(live))
 	for _, id := range slices.Sorted(maps.Keys(live)) {
 		r := live[id]
-		l.put(id, r.place)
+		l.put(id, r.location)
 		stored = append(stored, Stored{id, r.kind, r.key, r.meta, r.bodySize})
 	}
 	return stored, nil
@@ -139,10 +138,10 @@ func (l *Log) load() ([]Stored, error) {
 // record is a head, and where it was found.
 type record struct {
 	head
-	place place
+	location location
 }
 
-func (r record) end() int64 { return r.place.offset + r.place.size() }
+func (r record) end() int64 { return r.location.offset + r.location.size() }
 
 // lastSegment is what the last segment says of the whole log.
 type lastSegment struct {
@@ -214,7 +213,7 @@ func (l *Log) loadLast(s *segment) (t lastSegment, err error) {
 	}
 	end := s.start
 	for _, r := range records {
-		if r.place.offset != end || r.end() > s.size {
+		if r.location.offset != end || r.end() > s.size {
 			break
 		}
 		if r.typ == typeRelease {
@@ -295,7 +294,7 @@ func (sc *scanner) recordAt(offset int64) (record, bool) {
 	if h.typ == typeEntry {
 		sc.longRead = h.bodySize < 4<<10
 	}
-	return record{h, place{sc.seg, offset, int32(size), int32(h.bodySize), h.bodySum}}, ok
+	return record{h, location{sc.seg, offset, int32(size), int32(h.bodySize), h.bodySum}}, ok
 }
 
 // nextMarker returns where a record may next start, or the end of the file.
@@ -314,7 +313,7 @@ func (sc *scanner) nextMarker(offset int64) int64 {
 }
 
 func (sc *scanner) body(r record) []byte {
-	return sc.bytesAt(r.place.offset+int64(r.place.headSize), r.bodySize)
+	return sc.bytesAt(r.location.offset+int64(r.location.headSize), r.bodySize)
 }
 
 func (sc *scanner) bodyIsSound(r record) bool { return xxhash.Sum64(sc.body(r)) == r.bodySum }

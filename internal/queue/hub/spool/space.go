@@ -28,7 +28,7 @@ const (
 
 func (l *Log) reserveSize() int64 { return min(l.opt.SegmentBytes, maxReserve) }
 
-// admit decides on an entry that is not urgent. The caller holds writeMu.
+// admit returns ErrFull if there is no room for an entry that is not urgent. The caller holds writeMu.
 func (l *Log) admit(size int64) error {
 	// A segment's worth is kept free, for the cleaner to move entries into.
 	if limit := l.opt.MaxBytes; limit > 0 && l.Stats().DiskBytes+size+l.opt.SegmentBytes+l.reserveSize() > limit {
@@ -111,10 +111,10 @@ func (l *Log) cleaner() {
 
 func (l *Log) clean(quiet bool) {
 	l.mu.Lock()
-	pressed := l.pressed
-	l.pressed = false
+	needsRoom := l.needsRoom
+	l.needsRoom = false
 	l.mu.Unlock()
-	for s := l.victim(quiet, pressed); s != nil; s = l.victim(quiet, pressed) {
+	for s := l.nextToEvict(quiet, needsRoom); s != nil; s = l.nextToEvict(quiet, needsRoom) {
 		if err := l.evict(s); err != nil {
 			if !errors.Is(err, ErrFull) && !errors.Is(err, ErrClosed) {
 				_ = l.fail(err)
@@ -124,10 +124,9 @@ func (l *Log) clean(quiet bool) {
 	}
 }
 
-// victim picks the segment that is cheapest to be rid of, if any is worth it.
-// Entries are mostly released in order, so a busy log with room leaves a segment
-// to empty by itself, unless most of the log is waste.
-func (l *Log) victim(quiet, pressed bool) *segment {
+// nextToEvict picks the segment that is cheapest to remove, if any is worth it. Entries are mostly released in order,
+// so a busy log that has room lets a segment empty by itself, unless most of the log is waste.
+func (l *Log) nextToEvict(quiet, needsRoom bool) *segment {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	wasteful := l.stats.DiskBytes > 2*l.stats.LiveBytes+4*l.opt.SegmentBytes
@@ -135,10 +134,10 @@ func (l *Log) victim(quiet, pressed bool) *segment {
 	for i, s := range l.segments {
 		sealed := i < len(l.segments)-1
 		waste := s.size - s.start - s.live
-		// The floors keep a fresh segment, with its receipts, from being the next victim.
+		// The lower bounds keep a new segment from being picked just because of its receipts.
 		worth := sealed && (s.live == 0 || wasteful && waste > s.live) ||
 			quiet && waste > s.live && waste > min(l.opt.SegmentBytes/2, quietBytes) ||
-			pressed && waste > s.live/3 && waste > min(l.opt.SegmentBytes/4, 4<<10)
+			needsRoom && waste > s.live/3 && waste > min(l.opt.SegmentBytes/4, 4<<10)
 		if worth && (best == nil || s.live < best.live) {
 			best = s
 		}
@@ -192,7 +191,7 @@ func (l *Log) move(id ID, from *segment, urgent bool, buf []byte) ([]byte, error
 	if chans.Closed(l.closing) {
 		return buf, ErrClosed
 	}
-	locate := func() (place, bool) {
+	locate := func() (location, bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		at := l.index[id]
@@ -213,7 +212,7 @@ func (l *Log) move(id ID, from *segment, urgent bool, buf []byte) ([]byte, error
 
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
-	if _, live := locate(); !live { // a copy behind its release would bring it back
+	if _, live := locate(); !live { // a copy after the entry's release would bring it back to life
 		return buf, nil
 	}
 	if !urgent {

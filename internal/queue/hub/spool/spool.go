@@ -1,9 +1,8 @@
 // Package spool is a log on disk of entries that stay until they are released.
 //
-// After a crash it holds the effect of all Appends and Releases up to some point,
-// in the order they were made, and that point is no earlier than the last one
-// confirmed by Wait or Sync. So a snapshot can be appended, and what it replaces
-// released at once. What is assumed of the disk is in package disk; the layout is in format.go.
+// After a crash, the log holds the effect of all Appends and Releases up to some point, in the order of the calls. That
+// point is no earlier than the last call confirmed by Wait or Sync. So a caller can append a snapshot, and at once
+// release what it replaces. Package disk says what is assumed of the disk, and format.go has the layout.
 package spool
 
 import (
@@ -90,19 +89,19 @@ type Log struct {
 
 	syncMu sync.Mutex // an fsync's error goes to one caller only, so one runs at a time
 
-	mu       sync.Mutex
-	segments []*segment // the last is written to; it changes under writeMu too
-	index    map[ID]place
-	released []ID // not yet written
-	lastID   ID   // changes under writeMu too
-	durable  ID
-	written  uint64 // counts records, receipts aside
-	flushed  uint64 // how many of those are durable
-	stats    Stats
-	pressed  bool // an Append was refused since the cleaner last looked
-	err      error
-	synced   chan struct{} // closed and replaced when flushed or err changes
-	freed    chan struct{} // closed and replaced when a segment goes
+	mu        sync.Mutex
+	segments  []*segment // the last is written to; it changes under writeMu too
+	index     map[ID]location
+	released  []ID // not yet written
+	lastID    ID   // changes under writeMu too
+	durable   ID
+	written   uint64 // counts records, receipts aside
+	flushed   uint64 // how many of those are durable
+	stats     Stats
+	needsRoom bool // an Append was refused since the cleaner last looked
+	err       error
+	synced    chan struct{} // closed and replaced when flushed or err changes
+	freed     chan struct{} // closed and replaced when a segment goes
 }
 
 type segment struct {
@@ -119,15 +118,15 @@ type segment struct {
 	ids                 []ID  // of all its entries, live or not
 }
 
-// place says where an entry's record is.
-type place struct {
+// location says where an entry's record is.
+type location struct {
 	seg                *segment
 	offset             int64
 	headSize, bodySize int32
 	bodySum            uint64
 }
 
-func (p place) size() int64 { return int64(p.headSize) + int64(p.bodySize) }
+func (p location) size() int64 { return int64(p.headSize) + int64(p.bodySize) }
 
 // Stats are a log's counters.
 type Stats struct {
@@ -161,7 +160,7 @@ func (l *Log) Append(e Entry) (ID, error) {
 	if err == nil && !e.Urgent {
 		err = l.admit(int64(h.size() + h.bodySize))
 	}
-	var at place
+	var at location
 	h.id = l.lastID + 1
 	if err == nil {
 		at, err = l.write(h, e.Body, e.Urgent)
@@ -169,7 +168,7 @@ func (l *Log) Append(e Entry) (ID, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
-		l.pressed = true
+		l.needsRoom = true
 		chans.Notify(l.wakeCleaner)
 		return 0, err
 	}
@@ -179,7 +178,7 @@ func (l *Log) Append(e Entry) (ID, error) {
 }
 
 // put and drop keep the index and the counts of live bytes, under mu.
-func (l *Log) put(id ID, at place) {
+func (l *Log) put(id ID, at location) {
 	l.drop(id)
 	l.index[id] = at
 	at.seg.ids = append(at.seg.ids, id)
@@ -306,7 +305,7 @@ func (l *Log) Close() (err error) {
 	return err
 }
 
-// fail makes err the answer to all further writes, unless there is one already, and returns that answer.
+// fail makes all further writes fail with err, unless they already fail with another error. It returns that error.
 func (l *Log) fail(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

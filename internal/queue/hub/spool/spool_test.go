@@ -119,9 +119,9 @@ func workload(t *testing.T, sim *disktest.Sim) (states [][]ID, confirmed int, er
 				confirmed = len(states) - 1
 			}
 			// Wait for the cleaner, so that its steps are among those that fail.
-			for limit := time.Now().Add(time.Minute); l.victim(false, true) != nil; time.Sleep(50 * time.Microsecond) {
+			for limit := time.Now().Add(time.Minute); l.nextToEvict(false, true) != nil; time.Sleep(50 * time.Microsecond) {
 				l.mu.Lock()
-				l.pressed = true
+				l.needsRoom = true
 				l.mu.Unlock()
 				chans.Notify(l.wakeCleaner)
 				if time.Until(limit) < time.Minute-5*time.Millisecond {

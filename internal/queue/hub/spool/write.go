@@ -25,7 +25,7 @@ func (l *Log) last() (s *segment, size, synced int64, err error) {
 }
 
 // write adds a record, in a new segment if need be. The caller holds writeMu.
-func (l *Log) write(h head, body []byte, urgent bool) (at place, err error) {
+func (l *Log) write(h head, body []byte, urgent bool) (at location, err error) {
 	err = l.withReserve(urgent, func() error {
 		s, size, _, err := l.last()
 		if err == nil && size > s.start && size-s.start+int64(h.size()+len(body)) > l.opt.SegmentBytes {
@@ -42,10 +42,10 @@ func (l *Log) write(h head, body []byte, urgent bool) (at place, err error) {
 	return at, err
 }
 
-func (l *Log) writeHere(h head, body []byte) (place, error) {
+func (l *Log) writeHere(h head, body []byte) (location, error) {
 	s, offset, synced, err := l.last()
 	if err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	h.synced = synced
 	l.scratch = appendHead(l.scratch[:0], h, s.marker, offset)
@@ -59,17 +59,17 @@ func (l *Log) writeHere(h head, body []byte) (place, error) {
 	if disk.IsFull(err) {
 		// The cut is synced, or a crash could bring back an entry that was refused.
 		if err := s.file.Truncate(offset); err != nil {
-			return place{}, l.fail(err)
+			return location{}, l.fail(err)
 		}
 		if err := l.fsync(s); err != nil {
-			return place{}, err
+			return location{}, err
 		}
 	}
 	if err != nil {
-		return place{}, l.classify(err)
+		return location{}, l.classify(err)
 	}
 
-	at := place{s, offset, int32(h.size()), int32(h.bodySize), h.bodySum}
+	at := location{s, offset, int32(h.size()), int32(h.bodySize), h.bodySum}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.size += at.size()
@@ -141,7 +141,7 @@ func (l *Log) addSegment(number uint64) error {
 		return l.classify(failed)
 	case err != nil:
 		return l.fail(err)
-	case failed != nil: // it has its name, but a crash may take that away
+	case failed != nil: // the file is there, but its name may not survive a crash
 		s.close()
 		return l.fail(failed)
 	}
@@ -201,7 +201,7 @@ func (l *Log) Sync() error {
 	return full
 }
 
-// syncer keeps one fsync going while there are writes. Those that arrive during it form the next group.
+// syncer keeps one fsync going while there are writes. Writes that arrive during an fsync share the next one.
 func (l *Log) syncer() {
 	for {
 		select {

@@ -11,7 +11,7 @@ import (
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// FormatVersion covers what a hub puts in the entries of its logs.
+// FormatVersion is the version of the entries in the log of batches.
 const FormatVersion = 1
 
 // The kinds of entry in the log of batches. A piece's key is its queue, and its
@@ -57,7 +57,7 @@ func (s *Store) restore(dir string, entries []spool.Stored) error {
 		if before == 0 {
 			b = &blob{queue: e.Key}
 		} else if b == nil {
-			// If the books need its blob, they will find it missing.
+			// An earlier piece is gone. If the books still need the blob, the home will find it missing.
 			s.log.Release(e.ID)
 			continue
 		}
@@ -117,10 +117,5 @@ func (s *Store) Sync(ctx context.Context, id wire.BlobID) error {
 	return err
 }
 
-// Close lets go of the log.
-func (s *Store) Close() error {
-	if s.log == nil {
-		return nil
-	}
-	return s.log.Close()
-}
+// Close closes the log of a store that Open has returned.
+func (s *Store) Close() error { return s.log.Close() }

@@ -37,7 +37,8 @@ var (
 	spilled = spill.NewPool(0)
 )
 
-// piece is some of a blob's bytes, in one of three places. It does not change while the blob is being sent.
+// piece is some of a blob's bytes: in memory, in the temporary file or in the log. It stays there while it is being
+// sent.
 type piece struct {
 	size   int
 	data   []byte
@@ -50,9 +51,9 @@ type blob struct {
 	queue  string
 	pieces []piece
 	memory int64
-	// waiting says that it is whole, and that no reader has had it.
+	// waiting says that the blob is whole, and that no reader has had it.
 	waiting bool
-	// evictable is its place among the delivered blobs that are still in memory.
+	// evictable is the blob's element in Store.delivered, if it is in that list.
 	evictable *list.Element
 	users     int
 	dropped   bool
@@ -113,7 +114,7 @@ func (s *Store) Drop(ids ...wire.BlobID) {
 		if b := s.blobs[id]; b != nil {
 			delete(s.blobs, id)
 			s.stopWaiting(b)
-			s.unlist(b)
+			s.unmarkEvictable(b)
 			b.dropped = true
 			s.free(b)
 		}
@@ -127,7 +128,7 @@ func (s *Store) Taken(ids ...wire.BlobID) {
 	for _, id := range ids {
 		if b := s.blobs[id]; b != nil {
 			s.stopWaiting(b)
-			s.offer(b)
+			s.markEvictable(b)
 		}
 	}
 }
@@ -143,7 +144,7 @@ func (s *Store) stopWaiting(b *blob) {
 	}
 }
 
-func (s *Store) unlist(b *blob) {
+func (s *Store) unmarkEvictable(b *blob) {
 	if b.evictable != nil {
 		s.delivered.Remove(b.evictable)
 		s.deliveredMemory -= b.memory
@@ -151,12 +152,12 @@ func (s *Store) unlist(b *blob) {
 	}
 }
 
-// free gives a dropped blob's room back, once nobody reads it.
+// free gives a dropped blob's room back, once nobody reads the blob any more.
 func (s *Store) free(b *blob) {
 	if !b.dropped || b.users > 0 {
 		return
 	}
-	// The last piece first: it is what makes a blob whole after a crash.
+	// Release the last piece first. After a crash, a blob without its last piece is known to be incomplete.
 	for i := len(b.pieces) - 1; i >= 0; i-- {
 		switch p := b.pieces[i]; {
 		case p.logged != 0:
@@ -203,14 +204,14 @@ func (s *Store) Send(id wire.BlobID, w *wire.Conn, begin func(size int64) error)
 	}
 	b.users++
 	s.stopWaiting(b)
-	s.unlist(b)
+	s.unmarkEvictable(b)
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		b.users--
 		s.free(b)
-		s.offer(b)
+		s.markEvictable(b)
 	}()
 
 	if err := begin(b.Size); err != nil {
@@ -247,8 +248,8 @@ func (s *Store) load(p piece, buf []byte) ([]byte, error) {
 	return buf[:p.size], err
 }
 
-// offer lets a blob that nobody waits for or reads be moved out of memory.
-func (s *Store) offer(b *blob) {
+// markEvictable lets a blob be moved out of memory, if it has been delivered and nobody is reading it.
+func (s *Store) markEvictable(b *blob) {
 	if !b.dropped && !b.waiting && b.users == 0 && b.memory > 0 && b.evictable == nil {
 		b.evictable = s.delivered.PushBack(b)
 		s.deliveredMemory += b.memory
@@ -256,14 +257,14 @@ func (s *Store) offer(b *blob) {
 	}
 }
 
-// evict moves the oldest delivered blob to the temporary file. Readers that
-// keep up hold little, and are left alone: their batches will soon be dropped.
+// evict moves the oldest delivered blob to the temporary file, so that a large window or one slow batch cannot stop all
+// writers. It does nothing while delivered blobs take little memory, since they will probably be dropped soon.
 func (s *Store) evict() (bool, error) {
 	if s.deliveredMemory <= s.maxMemory/4 {
 		return false, nil
 	}
 	b := s.delivered.Front().Value.(*blob)
-	s.unlist(b)
+	s.unmarkEvictable(b)
 	for i := range b.pieces {
 		if p := &b.pieces[i]; p.data != nil {
 			held := int64(cap(p.data))
@@ -291,14 +292,14 @@ func (s *Store) spill(p *piece) error {
 type Upload struct {
 	s *Store
 	b *blob
-	// Waits, if set, hears now and then why the upload waits, and for how long it has.
+	// Waits, if set, is called now and then while the upload waits for room, with the reason and the time so far.
 	Waits func(why error, waited time.Duration)
 }
 
 // ErrMemoryFull is why an upload waits at the limit on memory.
 var ErrMemoryFull = errors.New("it has reached its --max-memory")
 
-// Begin starts a blob of a queue. One of the queue "" is nobody's backlog, and waits only for a full disk.
+// Begin starts a blob of a queue. Notes use the queue "": they never count as waiting, and wait only for a full disk.
 func (s *Store) Begin(queue string) *Upload {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -344,7 +345,7 @@ func (s *Store) enter(b *blob) {
 	if b.waiting {
 		s.waiting[b.queue]++
 	}
-	s.offer(b)
+	s.markEvictable(b)
 }
 
 // Abort gives up a blob that is not whole.
@@ -389,14 +390,13 @@ func (u *Upload) place(ctx context.Context, p piece, last bool) error {
 	}
 }
 
-// try stores p, or returns what to wait for and why. A queue with no backlog
-// here may always pass the limits: else its readers could starve, behind the
-// batches of another queue or their own open windows.
+// try stores p, or returns a channel to wait on and the reason. A queue that has no waiting blob on this hub may always
+// exceed the limits. Otherwise its readers could starve, because another queue or their own open windows fill the hub.
 func (u *Upload) try(p *piece, last bool) (changed <-chan struct{}, why error) {
 	s := u.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	starving := s.waiting[u.b.queue] == 0
+	noBacklog := s.waiting[u.b.queue] == 0
 	need := int64(cap(p.data))
 	if s.log != nil {
 		need = 0
@@ -408,11 +408,11 @@ func (u *Upload) try(p *piece, last bool) (changed <-chan struct{}, why error) {
 		}
 	}
 	switch fits := s.memory+need <= s.maxMemory; {
-	case !fits && !starving:
+	case !fits && !noBacklog:
 		why = ErrMemoryFull
 	case s.log != nil:
 		s.mu.Unlock()
-		why = u.log(p, last, starving)
+		why = u.log(p, last, noBacklog)
 		s.mu.Lock()
 		if why != nil && !errors.Is(why, spool.ErrFull) {
 			return nil, UnwritableError{why}

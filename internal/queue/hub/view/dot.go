@@ -10,9 +10,9 @@ import (
 	"shellstreaming/internal/queue/hub/wire"
 )
 
-// Dot returns the running job as a Graphviz graph: a box for each host with its
-// stages, the queues between them, and records a second on the edges. A hub knows
-// each stage that leads to a queue, and of a pipeline that ends elsewhere only the tools.
+// Dot returns the running job as a Graphviz graph: a box for each host with its stages, the queues between them, and
+// records a second on the edges. A hub knows every stage that leads to a queue. Of a pipeline that ends elsewhere it
+// knows only the names of the tools.
 func Dot(s *wire.Status) string {
 	var queues, edges strings.Builder
 	hosts := map[string][]frame.Stage{}
@@ -64,10 +64,10 @@ func Dot(s *wire.Status) string {
 				if writing[st] {
 					continue
 				}
-				for b, tools := range toolsAfter(r.Shape) {
+				for b, tools := range toolsAfter(r.Tools) {
 					from := st
 					for i, tool := range tools {
-						// No process has a negative id.
+						// The tool's id is unknown, so make up a negative one, which no process has.
 						next := frame.Stage{Tool: tool, Host: st.Host, PID: -(st.PID<<16 + b<<8 + i)}
 						edge(stageID(from), node(next), "")
 						from = next
@@ -98,9 +98,9 @@ func Dot(s *wire.Status) string {
 	return b.String() + queues.String() + edges.String() + "}\n"
 }
 
-// toolsAfter returns, for each branch of a mark's Shape, the tools after the head.
-func toolsAfter(shape string) (branches [][]string) {
-	for branch := range strings.SplitSeq(shape, ";") {
+// toolsAfter returns, for each branch in a Pipeline's Tools, the tools after the head.
+func toolsAfter(tools string) (branches [][]string) {
+	for branch := range strings.SplitSeq(tools, ";") {
 		tools := slices.DeleteFunc(strings.Fields(branch), func(word string) bool { return !strings.HasPrefix(word, "ss-") })
 		if len(tools) > 1 {
 			branches = append(branches, tools[1:])

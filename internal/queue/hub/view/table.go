@@ -15,7 +15,7 @@ import (
 // Style says how to draw a table.
 type Style struct {
 	Colour bool
-	// Before, if set, is the status of Since ago. It gives the links' rates.
+	// Before, if set, is an earlier status, and Since is its age. They give the links' rates.
 	Before *wire.Status
 	Since  time.Duration
 }
@@ -43,7 +43,7 @@ func Table(s *wire.Status, style Style) string {
 	}
 	b.WriteByte('\n')
 	rows := []row{{bold, []string{"QUEUE", "IN/S", "OUT/S", "WAITING", "SIZE", "UNFINISHED", "WRITERS", "READERS", "WANTED", "STATE"}}}
-	var notes []row
+	var reasons []row
 	for _, q := range s.Queues {
 		readers := strconv.Itoa(q.Readers)
 		if q.Standbys > 0 {
@@ -56,9 +56,9 @@ func Table(s *wire.Status, style Style) string {
 		}})
 		// Reasons are long, and go below.
 		if q.Failure != "" {
-			notes = append(notes, row{red, []string{q.Name + " has failed: " + q.Failure}})
+			reasons = append(reasons, row{red, []string{q.Name + " has failed: " + q.Failure}})
 		} else if q.WaitsFor != "" && s.Hub.Trouble == "" {
-			notes = append(notes, row{plain, []string{q.Name + " waits for " + q.WaitsFor}})
+			reasons = append(reasons, row{plain, []string{q.Name + " waits for " + q.WaitsFor}})
 		}
 	}
 	if len(s.Queues) == 0 {
@@ -66,9 +66,9 @@ func Table(s *wire.Status, style Style) string {
 	} else {
 		style.columns(&b, rows)
 	}
-	if len(notes) > 0 {
+	if len(reasons) > 0 {
 		b.WriteByte('\n')
-		style.columns(&b, notes)
+		style.columns(&b, reasons)
 	}
 	if len(s.Peers) > 0 {
 		b.WriteByte('\n')
@@ -190,7 +190,7 @@ func harmless(text string) string {
 	}, text)
 }
 
-// Screen returns what draws a table over a terminal's last one, cut to its size.
+// Screen returns the text that draws table over the last one on a terminal, cut to the terminal's size.
 func Screen(table string, width, height int) string {
 	lines := strings.Split(strings.TrimSuffix(table, "\n"), "\n")
 	if height > 2 && len(lines) >= height {

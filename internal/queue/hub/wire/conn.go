@@ -1,15 +1,15 @@
 // Package wire is what clients and hubs say to each other.
 //
-// A conversation is one stream of a link or, within a host, one connection to the
-// Unix socket, which spares a link's copies. It opens with a Hello. Each message is
+// A conversation is one stream of a link or, within a host, one connection to the Unix socket, which avoids the copies
+// that a link makes. A conversation opens with a Hello. Each message is
 //
 //	| length: 4, little-endian | a Msg as JSON | Msg.Body raw bytes |
 //
 // A body is frames, which only clients look into: a batch's checksum is made by
 // its writer and checked by its reader, and no hub touches its records.
 //
-// Whatever breaks, on whichever hop, ends the conversation, and it is always the
-// client that opens another and says where it had got to.
+// A failure on any hop ends the whole conversation. It is always the client that opens a new one, and tells the hub how
+// far it had got.
 package wire
 
 import (
@@ -28,7 +28,7 @@ const (
 	maxMessage = 64 << 20
 	// maxBody only keeps sums of sizes from overflowing.
 	maxBody = 1 << 50
-	// gatherSize is how much is gathered for one write.
+	// gatherSize is how many bytes are buffered before they are written.
 	gatherSize = 16 << 10
 )
 
@@ -107,7 +107,7 @@ func cut(err error) error {
 	return err
 }
 
-// Add gathers m until Flush. Its body follows by Write.
+// Add buffers m until Flush. The caller then writes m's body, if it has one.
 func (c *Conn) Add(m *Msg) error {
 	text, err := json.Marshal(m)
 	if err != nil {
@@ -129,8 +129,8 @@ func (c *Conn) Send(m *Msg) error {
 // Write adds bytes of a body.
 func (c *Conn) Write(p []byte) (int, error) { return len(p), c.WritePieces(p) }
 
-// WritePieces adds bytes of a body. Many go out at once, with what has been gathered,
-// in one system call: each would wake the far end.
+// WritePieces adds bytes of a body. If there are many, they go out with the buffered bytes in one system call, because
+// each call would wake the far end.
 func (c *Conn) WritePieces(pieces ...[]byte) error {
 	size := len(c.out)
 	for _, p := range pieces {

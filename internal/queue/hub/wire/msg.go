@@ -21,7 +21,7 @@ type Msg struct {
 	Seq  uint64 `json:"seq,omitempty"`
 	Done uint64 `json:"done,omitempty"`
 
-	// Error ends a client for good; with Refused, over one of its batches.
+	// Error makes a client fail. Refused says that the cause is one of its batches.
 	Error   string `json:"error,omitempty"`
 	Refused bool   `json:"refused,omitempty"`
 	// Retry says why a client has to come back later.
@@ -42,10 +42,10 @@ type Msg struct {
 	Try    queue.Ticket `json:"try,omitempty"`
 	Passed queue.Ticket `json:"passed,omitempty"`
 	Leave  Leave        `json:"leave,omitempty"`
-	// Failure comes with LeaveDead from a reader that lives to tell.
+	// Failure comes with LeaveDead, from a reader whose pipeline has failed while the reader itself still runs.
 	Failure *queue.Failure `json:"failure,omitempty"`
-	// Shape names the tools of its pipeline, for status.
-	Shape string `json:"shape,omitempty"`
+	// Tools names the tools of the reader's pipeline, for status.
+	Tools string `json:"shape,omitempty"`
 	// Ping is the reader's clock. It comes back with the Lease.
 	Ping  time.Duration `json:"ping,omitempty"`
 	Lease time.Duration `json:"lease,omitempty"`
@@ -61,7 +61,7 @@ type Msg struct {
 	// Between hubs. Each blob of a Fetch is answered by a message with its body, or an Error.
 	Fetch []BlobID `json:"fetch,omitempty"`
 	Drop  []BlobID `json:"drop,omitempty"`
-	// Taken are blobs that wait for no reader, which a hub that has restarted cannot know.
+	// Taken are blobs that do not count as waiting for a reader, which a restarted hub cannot know by itself.
 	Taken  []BlobID `json:"taken,omitempty"`
 	Lost   *Lost    `json:"lost,omitempty"`
 	Roster []Member `json:"roster,omitempty"`
@@ -78,12 +78,12 @@ type Role string
 const (
 	RoleWrite  Role = "write"
 	RoleRead   Role = "read" // a reader's requests
-	RoleFeed   Role = "feed" // a reader's events
+	RoleEvents Role = "feed" // a reader's events
 	RoleStatus Role = "status"
 	RoleRemove Role = "remove"
 	RoleStop   Role = "stop"
 	RoleJoin   Role = "join" // a hub's standing conversation with the home
-	RolePeer   Role = "peer" // the same between two other hubs, where it only names them
+	RolePeer   Role = "peer" // the same between two other hubs, where it only introduces them
 	RoleFetch  Role = "fetch"
 )
 
@@ -92,9 +92,9 @@ type Hello struct {
 	Version int    `json:"version"`
 	Role    Role   `json:"role"`
 	Queue   string `json:"queue,omitempty"`
-	// Known is the Welcome that a client had before it was cut off.
+	// Known is the Welcome of the client's earlier conversation, if this one resumes it.
 	Known *Welcome `json:"known,omitempty"`
-	// Local says that the client is on its hub's host: if its connection closes, it has died.
+	// Local says that the client is on its hub's host, so that a closed connection means that it has died.
 	Local bool `json:"local,omitempty"`
 
 	Writer *queue.WriterOptions `json:"writer,omitempty"`
@@ -112,7 +112,7 @@ type Hello struct {
 
 // Welcome accepts a Hello. A reader's has the notes that it inherits as its body.
 type Welcome struct {
-	// Home and Queue tell a home, and a queue, from a later one of the same name.
+	// Home and Queue are random, so that a client notices if its home or queue has been replaced by a new one.
 	Home  frame.ID `json:"home,omitempty"`
 	Queue frame.ID `json:"queue,omitempty"`
 	// Pieces says that the home can add to a reader's notes.
@@ -123,9 +123,9 @@ type Welcome struct {
 
 // Resume is where a reader had got to.
 type Resume struct {
-	// Held are the batches that it has had, and does not know to be acknowledged.
+	// Held are the batches that the reader has received, and does not know to be acknowledged.
 	Held []queue.Ticket `json:"held,omitempty"`
-	// Partial is the one of them that it has had only some parts of.
+	// Partial is the held batch of which only some parts have arrived.
 	Partial queue.Ticket `json:"partial,omitempty"`
 	Credit  int          `json:"credit,omitempty"`
 	Drain   uint64       `json:"drain,omitempty"`
@@ -142,7 +142,8 @@ type Blob struct {
 
 // Put ends a batch.
 type Put struct {
-	// Stub is the batch as a frame with no records. It gives the place, and stands in for a batch that dies.
+	// Stub is the batch as a frame with no records. It gives the batch's place, and replaces the batch if that is
+	// buried.
 	Stub    []byte `json:"stub"`
 	Records int64  `json:"records,omitempty"`
 	// Blob is filled in by the writer's hub.
@@ -156,14 +157,15 @@ type Ack struct {
 	Buried  []uint64       `json:"buried,omitempty"`
 	// Holds says that the notes hold records.
 	Holds bool `json:"holds,omitempty"`
-	// Notes part the body among them. Without them it is stored as one.
+	// Notes divide the body into notes. If there are none, the body is stored as a single note.
 	Notes []Note `json:"parts,omitempty"`
 }
 
 // Note is one note of a reader, as frames.
 type Note struct {
 	Name string `json:"name,omitempty"`
-	// Size is its share of an Ack's body. Adds says that this goes behind what is stored under that name.
+	// Size is the note's length in an Ack's body. Adds says that these bytes are appended to the stored note of that
+	// name.
 	Size int64 `json:"size,omitempty"`
 	Adds bool  `json:"adds,omitempty"`
 	// Blobs is filled in by the home's hub.
@@ -177,7 +179,7 @@ type Leave string
 const (
 	LeaveClean Leave = "clean"
 	LeaveDead  Leave = "dead"
-	// LeaveAway comes before a reader hangs up, only to call again.
+	// LeaveAway says that the reader hangs up, but will call again.
 	LeaveAway Leave = "away"
 )
 
@@ -205,7 +207,7 @@ type Lost struct {
 type Member struct {
 	// ID lasts as long as the hub's batches do.
 	ID frame.ID `json:"id"`
-	// Seat is the same for a hub that is started again in the same place.
+	// Seat names the hub's host and socket. A hub with the same Seat and a new ID has replaced the old hub.
 	Seat string `json:"seat,omitempty"`
 	Host string `json:"host,omitempty"`
 	// Address is where it listens, if it does.

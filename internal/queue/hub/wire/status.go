@@ -54,7 +54,7 @@ type QueueStatus struct {
 	Reading []Pipeline `json:"reading,omitempty"`
 }
 
-// Flow counts what has passed since the home started. Rate is records a second, of late.
+// Flow counts what has passed since the home started. Rate is the recent number of records a second.
 type Flow struct {
 	Records int64   `json:"records"`
 	Bytes   int64   `json:"bytes"`
@@ -64,8 +64,8 @@ type Flow struct {
 // Pipeline is a writer with the tools before it, or a reader.
 type Pipeline struct {
 	Stages []frame.Stage `json:"stages"`
-	// Shape names the tools of a reader's pipeline.
-	Shape string `json:"shape,omitempty"`
+	// Tools names the tools of a reader's pipeline.
+	Tools string `json:"shape,omitempty"`
 	Flow
 }
 

@@ -25,7 +25,7 @@ import (
 // connectPatience is how long a client that starts before its server waits for it.
 const connectPatience = 5 * time.Second
 
-// A server older than 2.10 drops the metadata of streams, by which queues are known.
+// LeastMajor and LeastMinor are the oldest usable server. An older one drops the metadata that identifies a queue.
 const LeastMajor, LeastMinor = 2, 10
 
 // Options say how to reach JetStream.
@@ -74,7 +74,7 @@ func (c *Conn) Disconnect() {
 	}
 }
 
-// Warn says each thing at most twice a minute, however many goroutines meet it.
+// Warn shows a message at most twice a minute, however many goroutines run into the same trouble.
 func (c *Conn) Warn(msg string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -102,8 +102,8 @@ func (c *Conn) Connect(ctx context.Context) (err error) {
 	return err
 }
 
-// ConnectForQueues is connect, but fails if the server is too old to keep queues and bookmarks.
-func (c *Conn) ConnectForQueues(ctx context.Context) error {
+// ConnectRecent is Connect, but fails if the server is too old to keep queues and bookmarks.
+func (c *Conn) ConnectRecent(ctx context.Context) error {
 	if err := c.Connect(ctx); err != nil {
 		return err
 	}
@@ -116,13 +116,13 @@ func (c *Conn) ConnectForQueues(ctx context.Context) error {
 	return nil
 }
 
-// Dial makes a connection that leaves a server after three unanswered pings.
-// It calls forbid whenever the server says that the user lacks a permission.
+// Dial makes a connection that leaves a server after three unanswered pings. It reconnects for ever, where the client
+// library would give up after 60 tries. It calls forbid whenever the server denies a permission.
 func (c *Conn) Dial(ctx context.Context, ping time.Duration, forbid func(error)) (js.JetStream, error) {
 	opts := append(c.servers.options(),
 		nats.Name("ss-route"), nats.Timeout(5*time.Second), nats.PingInterval(ping), nats.MaxPingsOutstanding(3),
 		nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
-		nats.ReconnectBufSize(-1), // retry sends again, so nothing need wait in the client
+		nats.ReconnectBufSize(-1), // Retry sends again, so the client library need not buffer
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
 				forbid(err)
@@ -182,8 +182,8 @@ func connectCure(err error) string {
 	return ""
 }
 
-// servers is a parsed URL. The client library gets the credentials apart from
-// the addresses, so that they can turn up in none of its errors.
+// servers is a parsed URL. The client library gets the credentials separately from the addresses, so that they cannot
+// turn up in its errors.
 type servers struct {
 	addresses []string
 	user      *url.Userinfo
@@ -251,7 +251,8 @@ func (s servers) options() (opts []nats.Option) {
 	return opts
 }
 
-// secretFile checks that a variable names a file before opt can quote it: it may hold the secret itself.
+// secretFile checks that a variable names a file before opt can quote it in an error, since it may hold the secret
+// itself.
 func secretFile(variable string, opt nats.Option) nats.Option {
 	return func(o *nats.Options) error {
 		f, err := os.Open(os.Getenv(variable))

@@ -22,14 +22,14 @@ const (
 	tolerableLag = 500 * time.Millisecond
 )
 
-// pace keeps no more bytes on their way, in one direction, than the link carries in about
-// tolerableLag. With more, pings and leases would wait behind them, and each side would take the other for dead.
+// pace limits the bytes in flight in one direction to what the link carries in about tolerableLag. With more, pings and
+// leases would wait behind them, and each side would think that the other had died.
 type pace struct {
 	room    *semaphore.Weighted
 	waiting atomic.Int64
 
 	mu sync.Mutex
-	// withheld is the part of room that the link has not earned. What is left always takes a whole chunk.
+	// withheld is the part of room that the link is too slow for. The rest is always at least MaxBurst.
 	withheld int64
 	fastest  time.Duration
 }
@@ -54,7 +54,8 @@ func (p *pace) admit(ctx context.Context, size int64) (done func(), err error) {
 	return func() { p.release(size, time.Since(start)) }, nil
 }
 
-// release halves the room in a round of late answers, and doubles it in a round of prompt ones if others wait for it.
+// release gives room back. Over one round trip, late answers halve the room, and prompt ones double it if it is in
+// demand.
 func (p *pace) release(size int64, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -71,26 +72,26 @@ func (p *pace) release(size int64, took time.Duration) {
 }
 
 // Upload is the Timing of a request that sends size bytes.
-func (c *Conn) Upload(size int64) Timing { return c.carrying(c.up, size) }
+func (c *Conn) Upload(size int64) Timing { return c.paced(c.up, size) }
 
 // Download is the Timing of a request whose answer has size bytes.
-func (c *Conn) Download(size int64) Timing { return c.carrying(c.down, size) }
+func (c *Conn) Download(size int64) Timing { return c.paced(c.down, size) }
 
-// carrying is the timing of a request that takes size bytes over the bulk connection, at the pace p.
-func (c *Conn) carrying(p *pace, size int64) Timing {
+// paced is the Timing of a request that moves size bytes over the bulk connection, at the pace p.
+func (c *Conn) paced(p *pace, size int64) Timing {
 	return func(ctx context.Context, timeouts int, try func(context.Context) error) error {
 		done, err := p.admit(ctx, size)
 		if err != nil {
 			return err
 		}
 		defer done()
-		return c.InLine(ctx, timeouts, try)
+		return c.BulkTimeout(ctx, timeouts, try)
 	}
 }
 
-// InLine is the timing of a request on the bulk connection. The time that it or its answer
-// spends on the link does not count, since a second copy would only stand behind the first.
-func (c *Conn) InLine(ctx context.Context, timeouts int, try func(context.Context) error) error {
+// BulkTimeout is the Timing of a request on the bulk connection. The time that the request or its answer spends queued
+// on the link does not count, since a second copy would only queue behind the first.
+func (c *Conn) BulkTimeout(ctx context.Context, timeouts int, try func(context.Context) error) error {
 	// With no deadline at all, the client library would set a short one.
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
@@ -107,7 +108,7 @@ func (c *Conn) InLine(ctx context.Context, timeouts int, try func(context.Contex
 	err := try(ctx)
 	cancel()
 	watch.Wait()
-	if errors.Is(err, context.Canceled) { // if it was the caller's doing, retry sees that
+	if errors.Is(err, context.Canceled) { // if the caller cancelled, Retry sees that in its own context
 		return context.DeadlineExceeded
 	}
 	return err

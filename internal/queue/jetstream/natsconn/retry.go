@@ -34,29 +34,29 @@ var RefusalCures = map[js.ErrorCode]string{
 }
 
 const (
-	// AttemptTime is how long one request may take at first.
+	// AttemptTime is how long a request may take at its first attempt.
 	AttemptTime = 2 * time.Second
-	// QuietTrouble is how long trouble goes unmentioned. An election takes longer.
+	// QuietTrouble is how long trouble lasts before the user is told. An election takes longer: 4 to 9 seconds.
 	QuietTrouble = 3 * time.Second
 )
 
-// Final marks an error that retry returns as it is.
+// Final marks an error that Retry returns at once.
 type Final struct{ Err error }
 
 func (e Final) Error() string { return e.Err.Error() }
 func (e Final) Unwrap() error { return e.Err }
 
-// A Timing makes one attempt at a request, and decides when its answer is overdue.
-// timeouts is the number of earlier attempts whose answers were.
+// A Timing makes one attempt at a request, with a time limit. timeouts counts the earlier attempts that ran out of
+// time.
 type Timing func(ctx context.Context, timeouts int, try func(context.Context) error) error
 
-// Brief is the timing of a request that takes the server no time.
-func Brief(ctx context.Context, _ int, try func(context.Context) error) error {
-	return Lengthy(ctx, 0, try)
+// FixedTimeout is the Timing of a request that the server answers at once.
+func FixedTimeout(ctx context.Context, _ int, try func(context.Context) error) error {
+	return GrowingTimeout(ctx, 0, try)
 }
 
-// Lengthy is the timing of a request that gets more time with each attempt.
-func Lengthy(ctx context.Context, timeouts int, try func(context.Context) error) error {
+// GrowingTimeout is the Timing of a request that gets more time after each timeout.
+func GrowingTimeout(ctx context.Context, timeouts int, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit(timeouts))
 	defer cancel()
 	return try(ctx)
@@ -64,13 +64,13 @@ func Lengthy(ctx context.Context, timeouts int, try func(context.Context) error)
 
 func timeLimit(timeouts int) time.Duration { return AttemptTime << min(timeouts, 4) }
 
-// Setback marks an error that is worth another try, and that says in the user's terms what is waited for.
+// Setback marks an error that is worth another try, and whose text tells the user what is being waited for.
 type Setback struct{ Err error }
 
 func (e Setback) Error() string { return e.Err.Error() }
 
-// Retry calls try until it succeeds, and says aloud what it waits for. It gives
-// up only on an answer that will not change. try must be safe to repeat.
+// Retry calls try until it succeeds, and warns the user of what it waits for. It gives up only on an answer that will
+// not change. try must be safe to repeat.
 func (c *Conn) Retry(ctx context.Context, attempt Timing, try func(context.Context) error) error {
 	start, timeouts := time.Now(), 0
 	pauses := backoff.Pauses{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
@@ -130,6 +130,7 @@ func (c *Conn) Fatal(err error) error {
 	return nil
 }
 
+// Code returns the server's code in err, or 0.
 func Code(err error) js.ErrorCode {
 	if api := (*js.APIError)(nil); errors.As(err, &api) {
 		return api.ErrorCode
@@ -137,6 +138,7 @@ func Code(err error) js.ErrorCode {
 	return 0
 }
 
+// Describe returns the text of err, without the server's codes.
 func Describe(err error) string {
 	if api := (*js.APIError)(nil); errors.As(err, &api) {
 		return api.Description
@@ -144,6 +146,7 @@ func Describe(err error) string {
 	return err.Error()
 }
 
+// IsFull reports whether a stream, an account or a server is out of space.
 func IsFull(err error) bool {
 	switch Code(err) {
 	case codeAccountFull, codeServerFull, codeStorageFull:
@@ -154,12 +157,14 @@ func IsFull(err error) bool {
 		strings.Contains(text, "maximum bytes exceeded") || strings.Contains(text, "maximum messages")
 }
 
+// IsWithoutJetStream reports whether the server or the account has no JetStream.
 func IsWithoutJetStream(err error) bool {
 	return errors.Is(err, js.ErrJetStreamNotEnabled) || errors.Is(err, js.ErrJetStreamNotEnabledForAccount)
 }
 
+// Stream looks up a stream through Control or Bulk.
 func (c *Conn) Stream(ctx context.Context, api js.JetStream, name string) (s js.Stream, err error) {
-	err = c.Retry(ctx, Brief, func(ctx context.Context) (err error) {
+	err = c.Retry(ctx, FixedTimeout, func(ctx context.Context) (err error) {
 		s, err = api.Stream(ctx, name)
 		return c.APIError(err)
 	})
@@ -183,6 +188,6 @@ func (c *Conn) APIError(err error) error {
 	return err
 }
 
-// ErrUndecided stands for a confirmation with no number. With it, a cluster of version 2.10
-// says only that it has seen the id: it may be storing that message still, or have refused it for good.
+// ErrUndecided stands for a confirmation with no sequence number. By that, a cluster of version 2.10 says only that it
+// has seen the message's id: it may still be storing the message, or may have refused it for good.
 var ErrUndecided = errors.New("the stream has yet to store a message with this id")

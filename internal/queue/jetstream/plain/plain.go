@@ -43,7 +43,7 @@ func isPlain(name string) bool {
 // OpenReader implements queue.Backend.
 func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
 	if isPlain(o.Queue) {
-		return b.openPlainReader(ctx, o.Queue)
+		return b.openReader(ctx, o.Queue)
 	}
 	return b.Backend.OpenReader(ctx, o)
 }
@@ -51,7 +51,7 @@ func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.
 // OpenWriter implements queue.Backend.
 func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
 	if isPlain(o.Queue) {
-		return b.openPlainWriter(ctx, o)
+		return b.openWriter(ctx, o)
 	}
 	return b.Backend.OpenWriter(ctx, o)
 }

@@ -27,23 +27,23 @@ const (
 	quietEvery = time.Second
 )
 
-type plainMessage struct {
+type message struct {
 	data     []byte
 	sequence uint64
 	stored   time.Time
 }
 
-// plainReader makes batches of the messages that a feeder sends it.
-type plainReader struct {
-	// overtaken says that the limits of the stream have dropped messages unread.
-	overtaken atomic.Bool
+// reader makes batches of the messages that a pump sends it. The pump is a goroutine that reads a subject or a stream.
+type reader struct {
+	// lostMessages says that the stream's limits have dropped messages before they were read.
+	lostMessages atomic.Bool
 
 	b          *Backend
 	name, host string
 	live       bool
-	keeper     queue.Reader // of the bookmark; nil for a subject
+	bookmarks  queue.Reader // the queue that stores the bookmark; nil for a subject
 	notes      []stream.Note
-	messages   chan plainMessage // closed at the end
+	messages   chan message // closed at the end
 	ctx        context.Context
 	fail       context.CancelCauseFunc
 	workers    sync.WaitGroup
@@ -52,7 +52,7 @@ type plainReader struct {
 	credited chan struct{}
 	drained  chan struct{}
 
-	// Next's own.
+	// Only Next uses these.
 	announced, last, draining bool
 	at                        bookmark
 	heard                     time.Time
@@ -61,13 +61,13 @@ type plainReader struct {
 	mu       sync.Mutex
 	tickets  queue.Ticket
 	finished bookmark
-	open     []bookmark // after each ticket that is not acknowledged
+	open     []bookmark // the position after each batch that is not yet acknowledged
 }
 
-func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reader, error) {
-	r := &plainReader{
+func (b *Backend) openReader(ctx context.Context, name string) (queue.Reader, error) {
+	r := &reader{
 		b: b, name: name, heard: time.Now(), at: bookmark{Numbering: *stream.NewNumbering()},
-		messages: make(chan plainMessage, 64), credited: make(chan struct{}, 1), drained: make(chan struct{}, 1),
+		messages: make(chan message, 64), credited: make(chan struct{}, 1), drained: make(chan struct{}, 1),
 	}
 	r.host, _ = os.Hostname()
 	r.ctx, r.fail = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -75,7 +75,7 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 	if strings.HasPrefix(name, SubjectPrefix) {
 		open = r.openSubject
 	}
-	feed, err := open(ctx)
+	pump, err := open(ctx)
 	if err != nil {
 		stream.CloseNotes(r.notes)
 		_ = r.Close(nil)
@@ -83,7 +83,7 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 	}
 	r.finished = r.at
 	r.workers.Go(func() {
-		if err := feed(); err != nil {
+		if err := pump(); err != nil {
 			r.fail(err)
 		} else {
 			close(r.messages)
@@ -92,11 +92,11 @@ func (b *Backend) openPlainReader(ctx context.Context, name string) (queue.Reade
 	return r, nil
 }
 
-func (r *plainReader) Notes() ([]stream.Note, error) { return r.notes, nil }
+func (r *reader) Notes() ([]stream.Note, error) { return r.notes, nil }
 
-func (r *plainReader) Pieces() bool { return r.keeper == nil || r.keeper.Pieces() }
+func (r *reader) Pieces() bool { return r.bookmarks == nil || r.bookmarks.Pieces() }
 
-func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
+func (r *reader) Next(ctx context.Context) (e queue.Event, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(r.ctx, func() { cancel(context.Cause(r.ctx)) })()
@@ -121,15 +121,16 @@ func (r *plainReader) Next(ctx context.Context) (e queue.Event, err error) {
 	default:
 		_, err = chans.Receive(ctx, r.drained)
 		e.End = &frame.End{Status: frame.Complete}
-		if r.overtaken.Load() {
+		if r.lostMessages.Load() {
 			e.End.Fault = "the result lacks the messages that a NATS stream dropped before they were read"
 		}
 	}
 	return e, err
 }
 
-// gather makes a batch of what comes within linger, or an empty one that says how long all has been quiet.
-func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, error) {
+// gather makes a batch of the messages that come within linger. If none comes, it makes an empty batch that says how
+// long the input has been quiet.
+func (r *reader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, error) {
 	b := &r.batch
 	b.Records.Reset()
 	b.Meta = frame.Meta{File: r.name, Host: r.host}
@@ -172,27 +173,27 @@ func (r *plainReader) gather(ctx context.Context) (*frame.Batch, queue.Ticket, e
 	return b, r.tickets, nil
 }
 
-func (r *plainReader) Credit(n int) error {
+func (r *reader) Credit(n int) error {
 	r.credit.Add(int64(n))
 	chans.Notify(r.credited)
 	return context.Cause(r.ctx)
 }
 
-// Ack counts on the tickets coming back in order, as the batches are never Suspect and leave no gaps.
-func (r *plainReader) Ack(c queue.Checkpoint) error {
+// Ack relies on the tickets coming back in order, which they do because these batches are never Suspect.
+func (r *reader) Ack(c queue.Checkpoint) error {
 	r.mu.Lock()
 	if n := len(c.Tickets); n > 0 {
 		r.finished, r.open = r.open[n-1], r.open[n:]
 	}
 	finished := r.finished
 	r.mu.Unlock()
-	if r.keeper != nil {
-		mark := stream.NewNote(frame.Note{Key: bookmarkKey})
-		defer mark.Data.Close()
-		if err := json.NewEncoder(mark.Data).Encode(finished); err != nil {
+	if r.bookmarks != nil {
+		note := stream.NewNote(frame.Note{Key: bookmarkKey})
+		defer note.Data.Close()
+		if err := json.NewEncoder(note.Data).Encode(finished); err != nil {
 			return err
 		}
-		if err := r.keeper.Ack(queue.Checkpoint{Notes: append(slices.Clip(c.Notes), mark)}); err != nil {
+		if err := r.bookmarks.Ack(queue.Checkpoint{Notes: append(slices.Clip(c.Notes), note)}); err != nil {
 			return err
 		}
 	}
@@ -202,21 +203,21 @@ func (r *plainReader) Ack(c queue.Checkpoint) error {
 	return nil
 }
 
-func (r *plainReader) Try(queue.Ticket) error    { return nil }
-func (r *plainReader) Passed(queue.Ticket) error { return nil }
-func (r *plainReader) RoundTrip() time.Duration  { return time.Millisecond }
+func (r *reader) Try(queue.Ticket) error    { return nil }
+func (r *reader) Passed(queue.Ticket) error { return nil }
+func (r *reader) RoundTrip() time.Duration  { return time.Millisecond }
 
-func (r *plainReader) Close(failure *queue.Failure) error {
+func (r *reader) Close(failure *queue.Failure) error {
 	r.fail(errors.New("the queue is closed"))
 	r.workers.Wait()
-	if r.keeper == nil {
+	if r.bookmarks == nil {
 		return nil
 	}
 	if failure != nil {
 		// The bookmark has no batches to blame, and no dead queue.
 		failure = &queue.Failure{Message: failure.Message}
 	}
-	return r.keeper.Close(failure)
+	return r.bookmarks.Close(failure)
 }
 
 func checkSubject(subject string, wildcards bool) error {
@@ -228,7 +229,7 @@ func checkSubject(subject string, wildcards bool) error {
 	return nil
 }
 
-func (r *plainReader) openSubject(ctx context.Context) (feed func() error, err error) {
+func (r *reader) openSubject(ctx context.Context) (pump func() error, err error) {
 	subject := strings.TrimPrefix(r.name, SubjectPrefix)
 	if err := checkSubject(subject, true); err != nil {
 		return nil, err
@@ -254,7 +255,7 @@ func (r *plainReader) openSubject(ctx context.Context) (feed func() error, err e
 			}
 			switch {
 			case err == nil:
-				err = chans.Send(r.ctx, r.messages, plainMessage{data: msg.Data})
+				err = chans.Send(r.ctx, r.messages, message{data: msg.Data})
 			case errors.Is(err, nats.ErrSlowConsumer):
 				err = fmt.Errorf("messages on %s come faster than this pipeline takes them, and some are lost; keep them in a stream, and read that", subject)
 			case errors.Is(err, context.DeadlineExceeded):

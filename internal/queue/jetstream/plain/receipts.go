@@ -15,38 +15,38 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// mostReceipts is how many messages may wait for their receipts.
-const mostReceipts = 2000
+// maxReceipts is how many messages may wait for their receipts.
+const maxReceipts = 2000
 
 // codeIDInProcess is the server's error for a message whose id belongs to one that it is still storing.
 const codeIDInProcess js.ErrorCode = 10158
 
-// receipts collects what streams answer to published messages. The client library would take the first
-// answer for the only one, though it may be a listener's, or come from one of two streams in different domains.
+// receipts collects the streams' answers to published messages. The client library would accept the first answer,
+// though that may come from an ordinary subscriber, or from only one of two streams in different domains.
 type receipts struct {
 	inbox   string
 	changed chan struct{}
 
 	mu sync.Mutex
-	// streams are all that have ever answered. Each of them must confirm each message.
+	// streams are all the streams that have ever answered. Each of them must confirm each message.
 	streams []string
-	// letters are the expected messages, and first is the number of the first of them.
-	letters []letter
+	// pending are the messages that want receipts, and first is the number of the first of them.
+	pending []pendingMsg
 	first   int
-	// unanswered counts the letters that are out.
+	// unanswered counts the pending messages that are out.
 	unanswered int
 }
 
-// letter is a message that wants a receipt.
-type letter struct {
+// pendingMsg is a message that wants a receipt.
+type pendingMsg struct {
 	msg         *nats.Msg
 	confirmedBy []string
-	// out says that it has been sent, and has had no verdict since.
+	// out says that the message has been sent, and has been neither confirmed nor refused since.
 	out bool
-	// failure is the last verdict against it. refused says that a stream has turned down its id.
+	// failure is why the last send failed. refused says that a stream has refused the message under its present id.
 	failure error
 	refused bool
-	// renamed counts the ids that it has had to give up.
+	// renamed counts the times that the message has been given a new id.
 	renamed int
 }
 
@@ -68,25 +68,25 @@ func newReceipts(conn *nats.Conn) (*receipts, error) {
 func (r *receipts) expect(msgs []*nats.Msg) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.first += len(r.letters)
-	r.letters, r.unanswered = r.letters[:0], 0
+	r.first += len(r.pending)
+	r.pending, r.unanswered = r.pending[:0], 0
 	for i, msg := range msgs {
 		msg.Reply = r.inbox + strconv.Itoa(r.first+i)
-		r.letters = append(r.letters, letter{msg: msg})
+		r.pending = append(r.pending, pendingMsg{msg: msg})
 	}
 }
 
-// owed returns the first n messages that are not confirmed, which the caller is to send.
-func (r *receipts) owed(n int) (msgs []*nats.Msg) {
+// unconfirmed returns the first n messages that are not confirmed, which the caller must then send.
+func (r *receipts) unconfirmed(n int) (msgs []*nats.Msg) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i := range r.letters {
-		l := &r.letters[i]
-		l.out, l.failure = len(msgs) < n && !r.confirmed(l), nil
-		if l.out {
-			msg := *l.msg
-			if l.renamed > 0 {
-				msg.Header = nats.Header{js.MsgIDHeader: {msg.Header.Get(js.MsgIDHeader) + "+" + strconv.Itoa(l.renamed)}}
+	for i := range r.pending {
+		p := &r.pending[i]
+		p.out, p.failure = len(msgs) < n && !r.confirmed(p), nil
+		if p.out {
+			msg := *p.msg
+			if p.renamed > 0 {
+				msg.Header = nats.Header{js.MsgIDHeader: {msg.Header.Get(js.MsgIDHeader) + "+" + strconv.Itoa(p.renamed)}}
 			}
 			msgs = append(msgs, &msg)
 		}
@@ -95,11 +95,11 @@ func (r *receipts) owed(n int) (msgs []*nats.Msg) {
 	return msgs
 }
 
-func (r *receipts) confirmed(l *letter) bool {
-	return len(l.confirmedBy) >= max(len(r.streams), 1)
+func (r *receipts) confirmed(p *pendingMsg) bool {
+	return len(p.confirmedBy) >= max(len(r.streams), 1)
 }
 
-// await waits for a verdict on each message that owed last returned, and returns the first that is against one.
+// await waits for an answer to each message that unconfirmed last returned, and returns the first failure.
 func (r *receipts) await(ctx context.Context) error {
 	for {
 		done, err := r.verdict()
@@ -118,9 +118,9 @@ func (r *receipts) verdict() (done bool, err error) {
 	if r.unanswered > 0 {
 		return false, nil
 	}
-	for _, l := range r.letters {
-		if l.failure != nil {
-			return true, l.failure
+	for _, p := range r.pending {
+		if p.failure != nil {
+			return true, p.failure
 		}
 	}
 	return true, nil
@@ -151,17 +151,17 @@ func (r *receipts) take(answer *nats.Msg) {
 	if !nobody && !slices.Contains(r.streams, got.Stream) {
 		r.streams = append(r.streams, got.Stream)
 	}
-	if err != nil || number < r.first || number >= r.first+len(r.letters) {
+	if err != nil || number < r.first || number >= r.first+len(r.pending) {
 		return
 	}
-	l := &r.letters[number-r.first]
+	p := &r.pending[number-r.first]
 	if nobody {
-		l.failure = nats.ErrNoResponders
+		p.failure = nats.ErrNoResponders
 	} else {
-		l.enter(got)
+		p.enter(got)
 	}
-	if l.out && (l.failure != nil || r.confirmed(l)) {
-		l.out = false
+	if p.out && (p.failure != nil || r.confirmed(p)) {
+		p.out = false
 		r.unanswered--
 	}
 	if r.unanswered == 0 {
@@ -169,18 +169,18 @@ func (r *receipts) take(answer *nats.Msg) {
 	}
 }
 
-func (l *letter) enter(got receipt) {
+func (p *pendingMsg) enter(got receipt) {
 	undecided := got.Error == nil && *got.Sequence == 0 || got.Error != nil && got.Error.ErrorCode == codeIDInProcess
 	switch {
 	case undecided:
-		l.failure = natsconn.ErrUndecided
-		if l.refused { // the stream will go on taking it for a repeat
-			l.refused = false
-			l.renamed++
+		p.failure = natsconn.ErrUndecided
+		if p.refused { // the stream would treat this id as a repeat for ever
+			p.refused = false
+			p.renamed++
 		}
 	case got.Error != nil:
-		l.failure, l.refused = refusal{got.Stream, got.Error}, true
-	case !slices.Contains(l.confirmedBy, got.Stream):
-		l.confirmedBy = append(l.confirmedBy, got.Stream)
+		p.failure, p.refused = refusal{got.Stream, got.Error}, true
+	case !slices.Contains(p.confirmedBy, got.Stream):
+		p.confirmedBy = append(p.confirmedBy, got.Stream)
 	}
 }

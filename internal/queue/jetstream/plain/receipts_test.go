@@ -17,7 +17,7 @@ const (
 func sendOne(streams ...string) (r *receipts, answer func(text string)) {
 	r = &receipts{inbox: "in.", changed: make(chan struct{}, 1), streams: streams}
 	r.expect([]*nats.Msg{{Subject: "s"}})
-	reply := r.owed(1)[0].Reply
+	reply := r.unconfirmed(1)[0].Reply
 	return r, func(text string) { r.take(&nats.Msg{Subject: reply, Data: []byte(text)}) }
 }
 
@@ -30,11 +30,11 @@ func TestEachStreamMustConfirm(t *testing.T) {
 		}
 	}
 	answer(refusedByB)
-	if _, err := r.verdict(); !errors.As(err, new(refusal)) || len(r.owed(1)) != 1 {
+	if _, err := r.verdict(); !errors.As(err, new(refusal)) || len(r.unconfirmed(1)) != 1 {
 		t.Fatalf("after a refusal: %v", err)
 	}
 	answer(storedInB)
-	if done, err := r.verdict(); !done || err != nil || len(r.owed(1)) != 0 {
+	if done, err := r.verdict(); !done || err != nil || len(r.unconfirmed(1)) != 0 {
 		t.Errorf("after both have confirmed: %v, %v", done, err)
 	}
 }
@@ -46,7 +46,7 @@ func FuzzReceipts(f *testing.F) {
 		r, answer := sendOne()
 		answer(first)
 		answer(second)
-		if r.unanswered < 0 || len(r.owed(1)) == 0 && !r.fromAnyStream() {
+		if r.unanswered < 0 || len(r.unconfirmed(1)) == 0 && !r.fromAnyStream() {
 			t.Errorf("no stream has confirmed the message: %+v", r)
 		}
 	})

@@ -31,17 +31,17 @@ const (
 	pullHeartbeat           = time.Second
 )
 
-// streamFeed sends a plainReader the messages of another program's stream, through consumers that acknowledge nothing.
-type streamFeed struct {
-	*plainReader
+// streamPump sends a reader the messages of another program's stream, through consumers that acknowledge nothing.
+type streamPump struct {
+	*reader
 	source js.Stream
 	filter string
-	// sent is after the last message that was sent, and end is the last that the stream had at the start.
+	// sent is the position after the last message sent. end is the stream's last message when reading began.
 	sent bookmark
 	end  uint64
 }
 
-func (r *plainReader) openStream(ctx context.Context) (feed func() error, err error) {
+func (r *reader) openStream(ctx context.Context) (pump func() error, err error) {
 	name, filter, filtered := strings.Cut(strings.TrimPrefix(r.name, StreamPrefix), ":")
 	if !filtered {
 		filter = ">"
@@ -52,7 +52,7 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 	if err := checkSubject(filter, true); err != nil {
 		return nil, err
 	}
-	if err := r.b.ConnectForQueues(ctx); err != nil {
+	if err := r.b.ConnectRecent(ctx); err != nil {
 		return nil, err
 	}
 	if _, err := r.b.readable(ctx, name); err != nil {
@@ -68,7 +68,7 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 		return nil, err
 	}
 	info := source.CachedInfo()
-	from := bookmark{Sequence: r.at.Sequence, Stored: r.at.bound(info, made)}
+	from := bookmark{Sequence: r.at.Sequence, Stored: r.at.storedBy(info, made)}
 	if err := from.fits(info); err != nil {
 		return nil, err
 	}
@@ -77,11 +77,11 @@ func (r *plainReader) openStream(ctx context.Context) (feed func() error, err er
 	}
 	r.at.Created = info.Created
 	if at, first := r.at.Sequence, info.State.FirstSeq; at > 0 && first > at+1 {
-		r.overtaken.Store(filter == ">")
+		r.lostMessages.Store(filter == ">")
 		r.b.Warn(fmt.Sprintf("stream %s has dropped its messages %d to %d since it was last read", name, at+1, first-1))
 	}
-	f := &streamFeed{plainReader: r, source: source, filter: filter, sent: from}
-	return f.run, nil
+	p := &streamPump{reader: r, source: source, filter: filter, sent: from}
+	return p.run, nil
 }
 
 // readable opens a stream, unless reading would change it.
@@ -108,14 +108,14 @@ func checkRetention(cfg js.StreamConfig) error {
 	return fmt.Errorf("stream %s has interest retention, so reading it would delete its messages; %s", cfg.Name, cure)
 }
 
-// run makes its consumer again whenever that goes silent too soon.
-func (f *streamFeed) run() error {
-	from := f.sent.Sequence
+// run reads the stream, and makes a new consumer whenever one breaks before the end.
+func (p *streamPump) run() error {
+	from := p.sent.Sequence
 	for first := true; ; first = false {
-		done, err := f.withConsumer(first)
-		// One who names no job may not know that there is a bookmark.
-		if done && from > 0 && f.sent.Sequence == from && f.b.opt.Job == "" {
-			f.b.Warn(f.name + " has nothing new since it was last read; to read it from its start, set SS_JOB to a new name")
+		done, err := p.withConsumer(first)
+		// A user who has set no SS_JOB may not know that there is a bookmark.
+		if done && from > 0 && p.sent.Sequence == from && p.b.opt.Job == "" {
+			p.b.Warn(p.name + " has nothing new since it was last read; to read it from its start, set SS_JOB to a new name")
 		}
 		if done || err != nil {
 			return err
@@ -124,127 +124,127 @@ func (f *streamFeed) run() error {
 }
 
 // withConsumer reads for as long as one consumer lasts, and then removes it.
-func (f *streamFeed) withConsumer(first bool) (done bool, err error) {
-	// This look is for the retention, which must be known before there is a consumer.
-	info, err := f.inspect()
+func (p *streamPump) withConsumer(first bool) (done bool, err error) {
+	// Check the retention before making a consumer, because under some policies a consumer deletes messages.
+	info, err := p.inspect()
 	if err != nil {
 		return false, err
 	}
 	cfg := js.ConsumerConfig{
-		// With a name of its own, a request that is sent twice still makes only one.
+		// With a name chosen here, a request that is sent twice still makes only one consumer.
 		Name:          "ss-route-" + frame.NewID().String(),
-		DeliverPolicy: js.DeliverByStartSequencePolicy, OptStartSeq: f.sent.Sequence + 1, FilterSubject: f.filter,
+		DeliverPolicy: js.DeliverByStartSequencePolicy, OptStartSeq: p.sent.Sequence + 1, FilterSubject: p.filter,
 		AckPolicy: js.AckNonePolicy, MemoryStorage: true, Replicas: 1,
 		InactiveThreshold: min(consumerLife, cmp.Or(info.Config.ConsumerLimits.InactiveThreshold, consumerLife)),
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.Background(), natsconn.AttemptTime)
 		defer cancel()
-		_ = f.source.DeleteConsumer(ctx, cfg.Name) // else it expires
+		_ = p.source.DeleteConsumer(ctx, cfg.Name) // else it expires
 	}()
 	var consumer js.Consumer
-	if err := f.b.Retry(f.ctx, f.b.InLine, func(ctx context.Context) (err error) {
+	if err := p.b.Retry(p.ctx, p.b.BulkTimeout, func(ctx context.Context) (err error) {
 		// Only the leader answers for a consumer, so its count is never stale.
-		consumer, err = f.source.CreateConsumer(ctx, cfg)
-		return f.b.APIError(err)
+		consumer, err = p.source.CreateConsumer(ctx, cfg)
+		return p.b.APIError(err)
 	}); err != nil {
 		return false, err
 	}
-	// This look is for what has happened to the stream up to the consumer's start.
-	info, err = f.inspect()
+	// Look again, to learn what has happened to the stream up to the consumer's start.
+	info, err = p.inspect()
 	if err != nil {
 		return false, err
 	}
 	if first {
-		f.end = info.State.LastSeq
+		p.end = info.State.LastSeq
 	}
-	if !f.live && consumer.CachedInfo().NumPending == 0 {
-		f.noteDrops(info)
+	if !p.live && consumer.CachedInfo().NumPending == 0 {
+		p.reportDrops(info)
 		return true, nil
 	}
-	before := f.sent.Sequence
-	done, err = f.consume(consumer)
-	if !done && err == nil && f.sent.Sequence == before && consumer.CachedInfo().NumPending > 0 && cfg.InactiveThreshold < consumerLife {
-		f.b.Warn(fmt.Sprintf("waiting: stream %s has dropped this reader's consumer before its first message; if that goes on, raise inactive_threshold (%v) in its consumer_limits",
+	before := p.sent.Sequence
+	done, err = p.consume(consumer)
+	if !done && err == nil && p.sent.Sequence == before && consumer.CachedInfo().NumPending > 0 && cfg.InactiveThreshold < consumerLife {
+		p.b.Warn(fmt.Sprintf("waiting: stream %s has dropped this reader's consumer before its first message; if that goes on, raise inactive_threshold (%v) in its consumer_limits",
 			info.Config.Name, cfg.InactiveThreshold))
 	}
 	return done, err
 }
 
 // inspect fails if the stream may no longer be read.
-func (f *streamFeed) inspect() (info *js.StreamInfo, err error) {
-	if err := f.b.Retry(f.ctx, f.b.InLine, func(ctx context.Context) (err error) {
-		info, err = f.source.Info(ctx)
-		return f.b.APIError(err)
+func (p *streamPump) inspect() (info *js.StreamInfo, err error) {
+	if err := p.b.Retry(p.ctx, p.b.BulkTimeout, func(ctx context.Context) (err error) {
+		info, err = p.source.Info(ctx)
+		return p.b.APIError(err)
 	}); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.name, err)
+		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
-	return info, cmp.Or(checkRetention(info.Config), f.sent.fits(info))
+	return info, cmp.Or(checkRetention(info.Config), p.sent.fits(info))
 }
 
-// noteDrops is for when the message after the last that was sent is not on its way. It tells
-// the work of the stream's limits from a deleted message. Under a filter, gaps are the rule and prove nothing.
-func (f *streamFeed) noteDrops(info *js.StreamInfo) {
-	at := f.sent.Sequence
-	if f.filter == ">" && at > 0 && info.State.FirstSeq > at+1 && (f.live || at < f.end) {
-		f.overtaken.Store(true)
-		f.b.Warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
+// reportDrops is called when the next message in sequence has not come. It warns if the stream's limits have dropped
+// that message, but not if somebody deleted it. Under a filter gaps are normal, so it does nothing.
+func (p *streamPump) reportDrops(info *js.StreamInfo) {
+	at := p.sent.Sequence
+	if p.filter == ">" && at > 0 && info.State.FirstSeq > at+1 && (p.live || at < p.end) {
+		p.lostMessages.Store(true)
+		p.b.Warn(fmt.Sprintf("stream %s drops messages before this pipeline has read them; raise its limits, or make the pipeline faster", info.Config.Name))
 	}
 }
 
 // consume returns false and no error if the consumer has broken, or has lost a message.
-func (f *streamFeed) consume(consumer js.Consumer) (done bool, err error) {
+func (p *streamPump) consume(consumer js.Consumer) (done bool, err error) {
 	count := min(pullMessages, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, pullMessages))
-	size := int(f.b.Bulk.Conn().MaxPayload()) + pullSlack
+	size := int(p.b.Bulk.Conn().MaxPayload()) + pullSlack
 	messages, err := consumer.Messages(js.PullMaxMessagesWithBytesLimit(count, size), js.PullHeartbeat(pullHeartbeat))
 	if err != nil {
-		return false, backoff.Sleep(f.ctx, quietEvery)
+		return false, backoff.Sleep(p.ctx, quietEvery)
 	}
 	defer messages.Stop()
-	defer context.AfterFunc(f.ctx, messages.Stop)()
+	defer context.AfterFunc(p.ctx, messages.Stop)()
 	var lookedAtGap time.Time
 	for n, looked := uint64(1), time.Now(); ; n++ {
 		var meta *js.MsgMetadata
-		msg, err := f.next(messages)
+		msg, err := p.next(messages)
 		if err == nil {
 			meta, err = msg.Metadata()
 		}
 		if err != nil || meta.Sequence.Consumer != n {
-			return false, context.Cause(f.ctx)
+			return false, context.Cause(p.ctx)
 		}
 		// The stream is looked at after a gap, and now and then in case its retention has been changed.
-		gap := f.filter == ">" && f.sent.Sequence > 0 && meta.Sequence.Stream > f.sent.Sequence+1 && time.Since(lookedAtGap) > time.Second
+		gap := p.filter == ">" && p.sent.Sequence > 0 && meta.Sequence.Stream > p.sent.Sequence+1 && time.Since(lookedAtGap) > time.Second
 		if gap || time.Since(looked) > inspectEvery {
-			info, err := f.inspect()
+			info, err := p.inspect()
 			if err != nil {
 				return false, err
 			}
 			looked = time.Now()
 			if gap {
 				lookedAtGap = looked
-				f.noteDrops(info)
+				p.reportDrops(info)
 			}
 		}
-		if !f.live && meta.Sequence.Stream > f.end {
+		if !p.live && meta.Sequence.Stream > p.end {
 			return true, nil
 		}
-		f.sent.Sequence, f.sent.Stored = meta.Sequence.Stream, meta.Timestamp
-		err = chans.Send(f.ctx, f.messages, plainMessage{msg.Data(), f.sent.Sequence, f.sent.Stored})
-		if err != nil || !f.live && meta.NumPending == 0 {
+		p.sent.Sequence, p.sent.Stored = meta.Sequence.Stream, meta.Timestamp
+		err = chans.Send(p.ctx, p.messages, message{msg.Data(), p.sent.Sequence, p.sent.Stored})
+		if err != nil || !p.live && meta.NumPending == 0 {
 			return true, err
 		}
 	}
 }
 
-// next returns the consumer's next message. It takes silence for the end of the consumer only when nothing is left on the link.
-func (f *streamFeed) next(messages js.MessagesContext) (js.Msg, error) {
+// next returns the consumer's next message. After a silence it first waits for whatever is still queued on the link.
+func (p *streamPump) next(messages js.MessagesContext) (js.Msg, error) {
 	var wait []js.NextOpt
-	if !f.live { // its last messages may have been deleted meanwhile
+	if !p.live { // its last messages may have been deleted meanwhile
 		wait = append(wait, js.NextMaxWait(2*pullHeartbeat))
 	}
 	msg, err := messages.Next(wait...)
 	if errors.Is(err, js.ErrNoHeartbeat) || errors.Is(err, nats.ErrTimeout) {
-		natsconn.AwaitLink(f.ctx, f.b.Bulk.Conn())
+		natsconn.AwaitLink(p.ctx, p.b.Bulk.Conn())
 		return messages.Next(js.NextMaxWait(pullHeartbeat / 10))
 	}
 	return msg, err
@@ -252,16 +252,15 @@ func (f *streamFeed) next(messages js.MessagesContext) (js.Msg, error) {
 
 const bookmarkKey = "nats:bookmark"
 
-// bookmark is how far a stream has been read. It is kept, with the pipeline's
-// notes, as a note of a queue that has no batches. So the pipeline resumes as one
-// under --state does, and the other program's stream is left as it is.
+// bookmark is how far a stream has been read. It is stored with the pipeline's notes, in a queue that has no batches.
+// So the pipeline resumes as it would under --state, and the other program's stream is not changed.
 type bookmark struct {
 	Numbering stream.Numbering `json:"numbering"`
 	Sequence  uint64           `json:"sequence"`
-	// Stored is when the stream took that message, by which it is told from a later stream of the same name.
+	// Stored is when the stream stored that message. It tells this stream apart from a later one of the same name.
 	Stored time.Time `json:"stored,omitzero"`
-	// Created is when the server said that the stream was made. Version 2.10
-	// changes its mind about that, so another time here proves nothing.
+	// Created is when the server said that the stream was made. Version 2.10 may report another time later, so a
+	// difference does not prove that the stream is new.
 	Created time.Time `json:"created"`
 }
 
@@ -283,14 +282,14 @@ func (m bookmark) fits(info *js.StreamInfo) error {
 	return nil
 }
 
-// checkMessage fails if the stream holds another message under the bookmark's number. That tells a stream
-// that has been made anew from older messages, as a mirror or a restored backup is, which fits cannot.
+// checkMessage fails if the stream holds another message under the bookmark's number. Unlike fits, this detects a
+// stream that has been made anew from older messages, such as a mirror or a restored backup.
 func (m bookmark) checkMessage(ctx context.Context, b *Backend, source js.Stream) error {
 	info := source.CachedInfo()
 	if m.Stored.IsZero() || m.Created.Equal(info.Created) {
 		return nil
 	}
-	return b.Retry(ctx, b.InLine, func(ctx context.Context) error {
+	return b.Retry(ctx, b.BulkTimeout, func(ctx context.Context) error {
 		msg, err := source.GetMsg(ctx, m.Sequence)
 		switch {
 		case errors.Is(err, js.ErrMsgNotFound):
@@ -302,22 +301,23 @@ func (m bookmark) checkMessage(ctx context.Context, b *Backend, source js.Stream
 	})
 }
 
-// bound returns a time that the bookmark's message is no younger than. For a bookmark that was stored
-// with none, that takes proof that the stream is the same. made is when the bookmark's own queue was made.
-func (m bookmark) bound(info *js.StreamInfo, made time.Time) time.Time {
+// storedBy returns a time by which the bookmark's message had been stored. An old bookmark has no such time, and gets
+// one only if the stream is provably the same. made is when the bookmark's queue was made.
+func (m bookmark) storedBy(info *js.StreamInfo, made time.Time) time.Time {
 	if m.Stored.IsZero() && (m.Created.Equal(info.Created) || info.State.FirstTime.Before(made)) {
 		return info.State.LastTime
 	}
 	return m.Stored
 }
 
-// resume takes the bookmark's queue, and goes on from its bookmark if it has one. It returns when that queue was made.
-func (r *plainReader) resume(ctx context.Context) (made time.Time, err error) {
-	r.keeper, made, err = r.b.OpenBookmark(ctx, r.name, r.fail)
+// resume opens the bookmark's queue, and goes on from the bookmark if there is one. It returns when that queue was
+// made.
+func (r *reader) resume(ctx context.Context) (made time.Time, err error) {
+	r.bookmarks, made, err = r.b.OpenBookmark(ctx, r.name, r.fail)
 	if err != nil {
 		return made, err
 	}
-	r.notes, err = r.keeper.Notes()
+	r.notes, err = r.bookmarks.Notes()
 	if err != nil {
 		return made, err
 	}

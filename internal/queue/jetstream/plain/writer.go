@@ -21,7 +21,7 @@ import (
 // Confirm says whether a stream must confirm the records that are published on a subject.
 type Confirm string
 
-// The values of --nats-confirm. With ConfirmAuto, or none, a stream must if there is one that answers.
+// The values of --nats-confirm. With ConfirmAuto or no value, a stream must confirm if there is one that answers.
 const (
 	ConfirmAuto   Confirm = "auto"
 	ConfirmAlways Confirm = "always"
@@ -29,17 +29,17 @@ const (
 )
 
 const (
-	// probeEvery is how often a writer that has found no stream asks for a receipt all the same.
+	// probeEvery is how often a writer that has found no stream asks for a receipt, in case one has appeared.
 	probeEvery = time.Second
-	// foreignPatience is how long a stream that this user cannot see, and so cannot make room in, may refuse a record.
+	// foreignPatience is how long a writer retries a stream that this user cannot see, and so cannot make room in.
 	foreignPatience = 5 * time.Second
 )
 
-// plainWriter publishes each record as a message. Put returns once the server has them, so nothing else waits.
+// writer publishes each record as a message. Put returns only once the server has the records, so no other call waits.
 //
-// No request tells of a stream in another account or domain, or tells a user with no rights
-// anything. So the first record asks for a receipt, and what comes back decides about the rest.
-type plainWriter struct {
+// JetStream's API does not show a stream in another account or domain, and shows nothing to a user with no rights. So
+// the first record asks for a receipt, and the answer decides whether the other records wait for theirs.
+type writer struct {
 	b       *Backend
 	ctx     context.Context
 	subject string
@@ -55,12 +55,12 @@ type plainWriter struct {
 	foreign bool
 	// noAck says that a stream takes the subject, but never answers.
 	noAck bool
-	// unconfirmed counts the records that went out with no receipt, and probed is when one last asked for it.
+	// unconfirmed counts the records that went out with no receipt. probed is when a record last asked for one.
 	unconfirmed int
 	probed      time.Time
 }
 
-func (b *Backend) openPlainWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
+func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
 	subject, ok := strings.CutPrefix(o.Queue, SubjectPrefix)
 	if !ok {
 		return nil, stream.Usage(errors.New("a stream is filled through its subjects; write to subject:SUBJECT"))
@@ -71,19 +71,19 @@ func (b *Backend) openPlainWriter(ctx context.Context, o queue.WriterOptions) (q
 	if err := b.Connect(ctx); err != nil {
 		return nil, err
 	}
-	w := &plainWriter{b: b, ctx: ctx, subject: subject, format: record.Lines()}
+	w := &writer{b: b, ctx: ctx, subject: subject, format: record.Lines()}
 	if b.opt.Confirm == ConfirmNever {
 		return w, nil
 	}
 	cfg, err := b.streamFor(ctx, subject)
 	switch {
 	case errors.Is(err, errNoInbox):
-		return w, w.doWithout(err.Error())
+		return w, w.goUnconfirmed(err.Error())
 	case err != nil:
 		return nil, err
 	case cfg != nil && cfg.NoAck:
 		w.noAck = true
-		return w, w.doWithout(fmt.Sprintf("stream %s has no_ack", cfg.Name))
+		return w, w.goUnconfirmed(fmt.Sprintf("stream %s has no_ack", cfg.Name))
 	}
 	w.confirming, w.foreign = cfg != nil, cfg == nil
 	w.receipts, err = newReceipts(b.Bulk.Conn())
@@ -102,10 +102,10 @@ func (b *Backend) streamFor(ctx context.Context, subject string) (cfg *js.Stream
 		return nil, err
 	}
 	defer api.Conn().Close()
-	err = b.Retry(ctx, natsconn.Brief, func(ctx context.Context) error {
+	err = b.Retry(ctx, natsconn.FixedTimeout, func(ctx context.Context) error {
 		name, err := api.StreamNameBySubject(ctx, subject)
 		if err == nil {
-			cfg = &js.StreamConfig{Name: name} // all that a user knows who may not ask for more
+			cfg = &js.StreamConfig{Name: name} // kept if this user may not ask for more
 			var s js.Stream
 			s, err = api.Stream(ctx, name)
 			if err == nil {
@@ -128,8 +128,8 @@ func (b *Backend) streamFor(ctx context.Context, subject string) (cfg *js.Stream
 	return cfg, nil
 }
 
-// doWithout says why nothing confirms the records, and fails if something must.
-func (w *plainWriter) doWithout(why string) error {
+// goUnconfirmed warns that nothing confirms the records, or fails under --nats-confirm always.
+func (w *writer) goUnconfirmed(why string) error {
 	text := fmt.Sprintf("nothing confirms the records on %s: %s", w.subject, why)
 	if w.b.opt.Confirm == ConfirmAlways {
 		return errors.New(text)
@@ -138,14 +138,14 @@ func (w *plainWriter) doWithout(why string) error {
 	return nil
 }
 
-func (w *plainWriter) Announce(h *frame.Header) (err error) {
+func (w *writer) Announce(h *frame.Header) (err error) {
 	if len(h.Format) > 0 {
 		w.format, err = record.Parse(h.Format)
 	}
 	return err
 }
 
-func (w *plainWriter) Put(b *frame.Batch) error {
+func (w *writer) Put(b *frame.Batch) error {
 	for rest := b.Records; rest.Count > 0 && w.err == nil; {
 		var some frame.Records
 		some, rest = rest.Cut(min(w.atOnce(), rest.Count))
@@ -157,10 +157,10 @@ func (w *plainWriter) Put(b *frame.Batch) error {
 	return w.err
 }
 
-// atOnce is how many records go out together. One that asks whether there is a stream goes alone.
-func (w *plainWriter) atOnce() int {
+// atOnce returns how many records go out together. A record that probes for a stream goes alone.
+func (w *writer) atOnce() int {
 	if w.receipts == nil {
-		return mostReceipts
+		return maxReceipts
 	}
 	if !w.confirming && w.receipts.fromAnyStream() {
 		w.confirming = true
@@ -169,10 +169,10 @@ func (w *plainWriter) atOnce() int {
 	if !w.confirming && time.Since(w.probed) > probeEvery {
 		return 1
 	}
-	return mostReceipts
+	return maxReceipts
 }
 
-func (w *plainWriter) publish(place frame.Place, records frame.Records) error {
+func (w *writer) publish(place frame.Place, records frame.Records) error {
 	probing := w.receipts != nil && !w.confirming && records.Count == 1 && time.Since(w.probed) > probeEvery
 	limit := w.b.Bulk.Conn().MaxPayload()
 	msgs := make([]*nats.Msg, 0, records.Count)
@@ -207,7 +207,7 @@ func (w *plainWriter) publish(place frame.Place, records frame.Records) error {
 	return nil
 }
 
-// fitting returns how many of the first messages make up a chunk's worth, so that pings never wait long behind them.
+// fitting returns how many of the first messages make up one burst, so that pings never wait long behind them.
 func fitting(msgs []*nats.Msg) (n int) {
 	for size := 0; n < len(msgs) && size < natsconn.MaxBurst; n++ {
 		size += msgs[n].Size()
@@ -217,12 +217,12 @@ func fitting(msgs []*nats.Msg) (n int) {
 
 // messageID lets a stream drop a record that is sent twice. Its place is not enough:
 // two pipelines that read one file of frames make different messages for the same place.
-func (w *plainWriter) messageID(p frame.Place, data []byte) string {
+func (w *writer) messageID(p frame.Place, data []byte) string {
 	return fmt.Sprintf("%s-%x-%s-%x-%x-%x-%x-%x", p.Origin.ID, p.Origin.Epoch, p.Branch, p.From, p.To, w.index, xxhash.Sum64String(w.subject), xxhash.Sum64(data))
 }
 
-// probe publishes one message that asks for a receipt. Only the first waits for that.
-func (w *plainWriter) probe(one []*nats.Msg) error {
+// probe publishes one message that asks for a receipt. Only the first probe waits for the answer.
+func (w *writer) probe(one []*nats.Msg) error {
 	first := w.probed.IsZero()
 	defer func() { w.probed = time.Now() }()
 	w.receipts.expect(one)
@@ -230,9 +230,9 @@ func (w *plainWriter) probe(one []*nats.Msg) error {
 		return w.broadcast(one)
 	}
 	conn := w.b.Bulk.Conn()
-	if err := w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) error {
+	if err := w.b.Retry(w.ctx, w.b.BulkTimeout, func(ctx context.Context) error {
 		reconnects := conn.Stats().Reconnects
-		if err := w.send(ctx, w.receipts.owed(1)); err != nil {
+		if err := w.send(ctx, w.receipts.unconfirmed(1)); err != nil {
 			return err
 		}
 		_ = w.receipts.await(ctx)
@@ -245,19 +245,19 @@ func (w *plainWriter) probe(one []*nats.Msg) error {
 	}
 	w.confirming = w.receipts.fromAnyStream()
 	if w.confirming {
-		return w.insist(true)
+		return w.sendUntilConfirmed(true)
 	}
 	w.unconfirmed++
-	return w.doWithout("no stream answers, so only those who listen now get them")
+	return w.goUnconfirmed("no stream answers, so only those who listen now get them")
 }
 
-func (w *plainWriter) broadcast(msgs []*nats.Msg) error {
+func (w *writer) broadcast(msgs []*nats.Msg) error {
 	w.unconfirmed += len(msgs)
-	return w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) error { return w.send(ctx, msgs) })
+	return w.b.Retry(w.ctx, w.b.BulkTimeout, func(ctx context.Context) error { return w.send(ctx, msgs) })
 }
 
 // send returns once the server has taken the messages.
-func (w *plainWriter) send(ctx context.Context, msgs []*nats.Msg) error {
+func (w *writer) send(ctx context.Context, msgs []*nats.Msg) error {
 	conn := w.b.Bulk.Conn()
 	for _, msg := range msgs {
 		if err := conn.PublishMsg(msg); err != nil {
@@ -274,22 +274,22 @@ func (w *plainWriter) send(ctx context.Context, msgs []*nats.Msg) error {
 	return err
 }
 
-func (w *plainWriter) store(msgs []*nats.Msg) error {
+func (w *writer) store(msgs []*nats.Msg) error {
 	w.receipts.expect(msgs)
-	return w.insist(false)
+	return w.sendUntilConfirmed(false)
 }
 
-// insist sends the expected messages until all are confirmed. Once an attempt has been made,
-// one goes ahead alone, so that a stream which is full or away is not flooded with copies.
-func (w *plainWriter) insist(tried bool) error {
+// sendUntilConfirmed sends the expected messages until all are confirmed. Each retry first sends a single message, so
+// that a stream which is full or away is not flooded with copies.
+func (w *writer) sendUntilConfirmed(tried bool) error {
 	progress := time.Now()
-	return w.b.Retry(w.ctx, w.b.InLine, func(ctx context.Context) (err error) {
+	return w.b.Retry(w.ctx, w.b.BulkTimeout, func(ctx context.Context) (err error) {
 		if tried {
 			err = w.exchange(ctx, 1)
 		}
 		tried = true
 		if err == nil {
-			err = w.exchange(ctx, mostReceipts)
+			err = w.exchange(ctx, maxReceipts)
 			progress = time.Now()
 		}
 		err = w.explain(err)
@@ -301,8 +301,8 @@ func (w *plainWriter) insist(tried bool) error {
 }
 
 // exchange sends the first n messages that are not confirmed, and waits for their receipts.
-func (w *plainWriter) exchange(ctx context.Context, n int) error {
-	msgs := w.receipts.owed(n)
+func (w *writer) exchange(ctx context.Context, n int) error {
+	msgs := w.receipts.unconfirmed(n)
 	if len(msgs) == 0 {
 		return nil
 	}
@@ -313,7 +313,7 @@ func (w *plainWriter) exchange(ctx context.Context, n int) error {
 }
 
 // explain puts a stream's refusal in the user's terms.
-func (w *plainWriter) explain(err error) error {
+func (w *writer) explain(err error) error {
 	var r refusal
 	switch {
 	case !errors.As(err, &r):
@@ -326,10 +326,10 @@ func (w *plainWriter) explain(err error) error {
 	return natsconn.Setback{Err: fmt.Errorf("stream %s does not take a record on %s: %s", r.stream, w.subject, r.reason.Description)}
 }
 
-func (w *plainWriter) Confirm(done func(error)) { done(w.err) }
-func (w *plainWriter) Flush() error             { return w.err }
+func (w *writer) Confirm(done func(error)) { done(w.err) }
+func (w *writer) Flush() error             { return w.err }
 
-func (w *plainWriter) End(frame.End) error {
+func (w *writer) End(frame.End) error {
 	if w.err == nil && w.unconfirmed > 0 && w.receipts != nil && w.receipts.fromAnyStream() {
 		return fmt.Errorf("a stream takes %s, but did not answer at first, and may lack the first %d records; to rule that out, give --nats-confirm always", w.subject, w.unconfirmed)
 	}
