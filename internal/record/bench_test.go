@@ -40,7 +40,7 @@ func eachSample(b *testing.B, run func(*testing.B, example)) {
 func BenchmarkCut(b *testing.B) {
 	eachSample(b, func(b *testing.B, s example) {
 		const lines = 1000
-		text, c := []byte(strings.Repeat(s.line, lines)), s.format.NewCutter(0)
+		text, c := []byte(strings.Repeat(s.line, lines)), NewCutter(s.format, 0)
 		for range b.N/lines + 1 {
 			if p, err := c.Cut(text, More); err != nil || p.Records.Count != lines {
 				b.Fatal(p.Rejects, err)

@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"errors"
+	"regexp"
 )
 
 // maxLenientQuote is how far a quote at the start of a TSV field may lie from
@@ -14,10 +15,13 @@ var errRunawayQuote = errors.New("a quoted field runs past --max-record and is n
 // bounds finds where the pending record ends, line by line. It remembers how
 // far it has looked, so a record that arrives in many parts is read once.
 type bounds struct {
-	*Format
-	table   dialect
-	comment string
-	max     int
+	delim       []byte
+	start, end  *regexp.Regexp // of --record-start and --record-end
+	recordLines int
+	isTable     bool
+	table       dialect
+	comment     string
+	max         int
 
 	lines     int  // whole lines in the record so far
 	comments  int  // how many of them are comments
@@ -48,8 +52,8 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 			b.seen = max(b.seen, len(text)-len(b.delim)+1)
 			break
 		}
-		line, whole := b.Trim(text[b.lineStart:end]), !b.headless
-		isComment := whole && b.comment != "" && !b.IsTable() && hasPrefix(line, b.comment)
+		line, whole := trimEnd(text[b.lineStart:end], b.delim), !b.headless
+		isComment := whole && b.comment != "" && !b.isTable && hasPrefix(line, b.comment)
 		if whole && !isComment && b.startsNext(line) {
 			return b.found(b.lineStart, b.lines)
 		}
@@ -61,7 +65,7 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 		switch {
 		case isComment:
 			b.comments++
-		case b.IsTable():
+		case b.isTable:
 			err := b.table.scanLine(line, b.quoted)
 			open := errors.Is(err, errOpenQuote)
 			if b.lines == 1 {
@@ -86,7 +90,7 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 			if whole && b.end.Match(line) {
 				return b.found(end, b.lines)
 			}
-		case b.lines-b.comments >= b.spec.RecordLines:
+		case b.lines-b.comments >= b.recordLines:
 			return b.found(end, b.lines)
 		}
 	}
@@ -137,7 +141,7 @@ func (b *bounds) drop(text []byte) int {
 	n := b.lineStart
 	if b.seen-b.lineStart > b.max {
 		n, b.headless = b.seen, true
-		if b.IsTable() {
+		if b.isTable {
 			n = b.lineStart + b.table.plainPlace(text[b.lineStart:n], b.max/2)
 			b.quoted = errors.Is(b.table.scanLine(text[b.lineStart:n], b.quoted), errOpenQuote)
 		}

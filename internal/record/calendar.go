@@ -17,44 +17,42 @@ type calendar struct {
 	again bool
 }
 
-// turn takes the good record that a checker has just read. It returns the format
-// of that record and those after it, or nil for f. The record then comes again.
-func (c *calendar) turn(f, given *Format, k *checker) *Format {
-	if c.again || given.settled {
+// turn takes the values of a good record, which p has just read. If the order of the times shows that p's era misreads
+// them, it returns a better era and true. The caller must then read the record again in that era, and call turn again.
+// given is the era that the input started in.
+func (c *calendar) turn(p *TimeParser, values []Value, given Era) (Era, bool) {
+	if c.again {
 		c.again = false
-		return nil
+		return p.era, false
 	}
-	x, misread, field := k.typed, false, -1
+	misread, field := false, -1
 	var want demands
-	for i := range x.times.guesses {
-		g := &x.times.guesses[i]
+	for i := range p.guesses {
+		g := &p.guesses[i]
 		read := g.at
 		if g.yearless && c.years.written != 0 {
-			if !c.setYear(g, &x.times) {
+			if !c.setYear(g, p) {
 				continue
 			}
-			misread = misread || f.spec.AsOf == 0 && g.at < c.years.clockFrom
+			misread = misread || p.era.AsOf == 0 && g.at < c.years.clockFrom
 		}
 		if g.nearChange {
-			field += 1 + slices.IndexFunc(x.values[field+1:], func(v Value) bool { return v.kind == Time && v.n == read })
+			field += 1 + slices.IndexFunc(values[field+1:], func(v Value) bool { return v.Kind() == Time && v.Unix() == read })
 			c.trail(max(field, 0)).follow(g)
 		}
 		misread = misread || g.at != read
 		want.add(g)
 	}
 	if !misread {
-		return nil
+		return p.era, false
 	}
-	era := Era{AsOf: f.spec.AsOf, Fold: want.fold(f.loc)}
+	era := Era{AsOf: p.era.AsOf, Fold: want.fold(p.zone.loc)}
 	if c.years.written != 0 {
 		// A new era reaches far ahead, and has a round date, so that there are few.
-		era.AsOf = want.asOf(f.spec.AsOf, given.spec.AsOf, roundUp(want.newest+300*day, 30*day))
+		era.AsOf = want.asOf(p.era.AsOf, given.AsOf, roundUp(want.newest+300*day, 30*day))
 	}
-	if era == f.spec.Era {
-		return nil
-	}
-	c.again = true
-	return f.InEra(era)
+	c.again = era != p.era
+	return era, c.again
 }
 
 // setYear moves g to the year that it is in by the order of the records. It reports false if it leaves g alone.
@@ -70,12 +68,13 @@ func (c *calendar) trail(field int) *Trail {
 	return &c.trails[field]
 }
 
-// bookmark returns f with what a new cutter needs to go on where c is.
-func (c *calendar) bookmark(f, given *Format) *Format {
-	if len(c.trails) == 0 && f.spec.Era == given.spec.Era && f.settled == given.settled {
+// Bookmark returns f with what a new cutter needs to go on where another has stopped: the era of the format that the
+// other was given, and the trails of its calendar.
+func (f *Format) Bookmark(given *Format, trails []Trail) *Format {
+	if len(trails) == 0 && f.spec.Era == given.spec.Era && f.settled == given.settled {
 		return f
 	}
-	g := f.with(given.spec.Era, slices.Clone(c.trails))
+	g := f.with(given.spec.Era, slices.Clone(trails))
 	g.settled = given.settled
 	return g
 }
@@ -110,8 +109,8 @@ func placeInYear(month time.Month, dayOfMonth int, seconds int64) int64 {
 
 // Shrink lets go of c's scratch memory. It must be between two records.
 func (c *Cutter) Shrink() {
-	small := c.Format().NewCutter(c.maxRecord)
-	small.setFormat(small.format.InEra(c.format.spec.Era))
+	small := NewCutter(c.Format(), c.maxRecord)
+	small.setFormat(small.format.InEra(c.format.Era()))
 	small.Line, small.calendar, small.unended = c.Line, c.calendar, c.unended
 	*c = *small
 }

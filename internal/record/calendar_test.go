@@ -16,7 +16,7 @@ var syslogInBerlin = Spec{Syntax: SyntaxSyslog, Zone: "Europe/Berlin"}
 // The cutter gives limit records at a time. With resumes it is made anew each time, as after a restart.
 func datedTimes(t testing.TB, s Spec, written time.Time, text string, limit int, resumes bool) (times []time.Time) {
 	t.Helper()
-	c := mustFormat(t, s).AsOf(written).NewCutter(0)
+	c := NewCutter(mustFormat(t, s).AsOf(written), 0)
 	for rest := []byte(text); len(rest) > 0; {
 		if c.NeedsDate(written) {
 			c.Date(written, strings.NewReader(string(rest)))
@@ -37,7 +37,7 @@ func datedTimes(t testing.TB, s Spec, written time.Time, text string, limit int,
 		rest = rest[p.Used:]
 		if resumes && !p.Again {
 			saved, _ := Parse(c.Format().JSON())
-			c = saved.NewCutter(0)
+			c = NewCutter(saved, 0)
 		}
 	}
 	return times
@@ -201,10 +201,17 @@ func TestSurveySamplesABusyLog(t *testing.T) {
 			text.WriteString(at.Format(time.Stamp) + " box app: " + strings.Repeat("x", 100) + "\n")
 		}
 	}
-	c, file := mustFormat(t, Spec{Syntax: SyntaxSyslog}).NewCutter(0), &countingText{Reader: strings.NewReader(text.String())}
+	c, file := NewCutter(mustFormat(t, Spec{Syntax: SyntaxSyslog}), 0), &countingText{Reader: strings.NewReader(text.String())}
 	c.Date(at, file)
-	if c.calendar.years.first != 2024 || file.read > text.Len()/5 {
-		t.Errorf("the first year is %d, from %d of %d bytes", c.calendar.years.first, file.read, text.Len())
+	c.Limit = 1
+	var p Piece
+	for p.Records.Count == 0 {
+		p, _ = c.Cut([]byte(text.String()), More)
+	}
+	fields, _ := p.Format.Fields("time")
+	values, _ := fields.Read(p.Records.Data, nil)
+	if first := values[0].Time().Year(); first != 2024 || file.read > text.Len()/5 {
+		t.Errorf("the first year is %d, from %d of %d bytes", first, file.read, text.Len())
 	}
 }
 
@@ -215,7 +222,7 @@ func FuzzCalendar(f *testing.F) {
 	f.Fuzz(func(t *testing.T, parts []byte, limit uint8) {
 		stamps := []string{"Oct 26 02:30:00"}
 		for ; len(parts) >= 3; parts = parts[3:] {
-			stamps = append(stamps, time.Date(leapYear, time.Month(parts[0]%12+1), int(parts[1]%31+1), 0, 10*int(parts[2]%144), 0, 0, time.UTC).Format(time.Stamp))
+			stamps = append(stamps, time.Date(2000, time.Month(parts[0]%12+1), int(parts[1]%31+1), 0, 10*int(parts[2]%144), 0, 0, time.UTC).Format(time.Stamp))
 		}
 		text := syslogOf(stamps...)
 		whole, parted := datedTimes(t, syslogInBerlin, written, text, 0, false), datedTimes(t, syslogInBerlin, written, text, int(limit), false)

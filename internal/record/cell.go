@@ -3,7 +3,6 @@ package record
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -21,13 +20,13 @@ func (d *dialect) decode(text []byte, quoted bool, a *arena) []byte {
 		bash := dialect{sep: []byte{'\''}, lenient: true, escape: '\\'}
 		return bash.unescape(text[len("$'"):len(text)-1], false, a)
 	}
-	if d.nulls != nil && slices.Contains(d.nulls, viewString(trimBlanks(text))) {
+	if isNull(text, d.nulls) {
 		return nil
 	}
 	if d.escape != 0 {
 		text = d.unescape(text, quoted, a)
 	} else if quoted {
-		text = a.undouble(text)
+		text = undouble(a, text)
 	}
 	if d.guarded && isGuarded(text, quoted) {
 		return text[1:]
@@ -36,7 +35,7 @@ func (d *dialect) decode(text []byte, quoted bool, a *arena) []byte {
 }
 
 // undouble makes one quote of each pair.
-func (a *arena) undouble(text []byte) []byte {
+func undouble(a *arena, text []byte) []byte {
 	i := bytes.IndexByte(text, '"')
 	if i < 0 {
 		return text

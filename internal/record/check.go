@@ -4,61 +4,59 @@ import "bytes"
 
 // checker tells records that fit a format from rejects.
 type checker struct {
-	typed *Fields // those whose text can be wrong; it also reads as far as the syntax can be
+	// Fields reads the fields whose text can be wrong, and as much more of a record as its syntax can be wrong in.
+	*Fields
 	// counts says that a row without quotes is right if it has the right number of separators.
 	counts bool
 }
 
-// newChecker returns a checker of f's syntax and types.
+// newChecker returns a checker of f's syntax and types. It returns nil if no record can be a reject, or f is not known yet.
 func (f *Format) newChecker() *checker {
+	if f.syntax.acceptsAll && len(f.spec.Types) == 0 || !f.Known() {
+		return nil
+	}
 	var names []string
 	for i, t := range f.types {
-		// The plan of a --log-format has seen to its numbers.
-		planned := f.log.plan != nil && t.Kind != Time && len(f.spec.Types) == 0
-		if t.Kind > String && t.descent == declared && !planned {
+		// A line fits a --log-format only if its numbers are numbers.
+		checked := f.log != nil && f.spec.LogFormat != "" && t.Kind != Time && len(f.spec.Types) == 0
+		if t.Kind > String && t.descent == declared && !checked {
 			names = append(names, f.names[i])
 		}
 	}
-	for _, name := range f.typed() {
-		// A table may lack the column that a number names.
-		if _, err := f.Fields(name); err == nil && f.column(name) < 0 {
+	for _, name := range f.Having(f.typed()) {
+		if f.column(name) < 0 {
 			names = append(names, name)
 		}
 	}
 	x, _ := f.Fields(names...) // f has each of them
-	x.times.wary, x.times.noting = true, true
-	switch f.spec.Syntax {
-	case SyntaxCLF:
-		x.need, x.checking = max(x.need, 1), true
-		if f.log.plan == nil {
-			x.need = max(x.need, clfBytes+1)
-		}
-	case SyntaxCSV, SyntaxTSV, SyntaxSyslog, SyntaxPattern:
-		x.need = len(f.names)
-	case SyntaxLogfmt:
-		x.keyed = true
-	case SyntaxJSONL:
-		x.paths.all = true
+	x.times.wary = true
+	if f.syntax.check != nil {
+		f.syntax.check(x)
+	} else {
+		x.need, x.keyed = len(f.names), f.syntax.pairs != nil
 	}
-	return &checker{typed: x, counts: f.IsTable() && len(names) == 0 && f.spec.Escape == ""}
+	return &checker{Fields: x, counts: f.IsTable() && len(names) == 0 && f.spec.Escape == ""}
 }
 
 // check returns why rec is a reject, or nil.
-func (c *checker) check(rec []byte) error {
-	x := c.typed
-	x.times.guesses = x.times.guesses[:0]
+func (x *checker) check(rec []byte) error {
+	x.times.ResetGuesses()
 	switch {
 	case x.paths.all && len(x.wants) == 0:
 		_, err := x.readJSON(x.begin(rec), x.paths.find)
 		return err
-	case c.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.sep) == x.need-1:
+	case x.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.sep) == x.need-1:
 		return nil
 	}
 	_, err := x.Read(rec, nil)
 	return err
 }
 
-// acceptsAll reports whether no record can be a reject, so that none need be looked at.
-func (f *Format) acceptsAll() bool {
-	return (f.spec.Syntax == SyntaxLines || f.spec.Syntax == SyntaxColumns) && len(f.spec.Types) == 0
+// TakeShort reports whether a row has had fewer cells than the table has columns, since the last call.
+func (x *checker) TakeShort() (short bool) {
+	short, x.short = x.short, false
+	return short
 }
+
+// Values returns the typed fields of the record just checked.
+func (x *checker) Values() []Value { return x.values }

@@ -35,7 +35,7 @@ var (
 // splitCLF reads a line of the common or combined log format:
 //
 //	host ident user [time] "method path protocol" status bytes "referer" "agent"
-func (s *scanner) splitCLF(text []byte, need int) error {
+func (s *logScanner) splitCLF(text []byte, need int) error {
 	cells := (*[clfAgent + 1][]byte)(s.cells)
 	open, shut := clfTimeSpan(text)
 	if open < 0 || !s.splitClient(text[:open-1], cells) {
@@ -148,7 +148,7 @@ func clfTimeSpan(text []byte) (open, shut int) {
 }
 
 // splitClient reads what comes before the time. It reports false unless it is sure which word is which.
-func (s *scanner) splitClient(text []byte, cells *[clfAgent + 1][]byte) bool {
+func (s *logScanner) splitClient(text []byte, cells *[clfAgent + 1][]byte) bool {
 	if n := len(text) - len(" - -"); n > 0 && string(text[n:]) == " - -" && bytes.IndexByte(text[:n], ' ') < 0 {
 		cells[clfHost], cells[clfIdent], cells[clfUser] = dashless(text[:n]), nil, nil
 		return true
@@ -218,7 +218,7 @@ func hasLoneDash(text []byte) bool {
 }
 
 // decodeName decodes the name of a user. Apache writes an empty one as two quotes.
-func (s *scanner) decodeName(name []byte) []byte {
+func (s *logScanner) decodeName(name []byte) []byte {
 	switch {
 	case len(name) == 1:
 	case string(name) == `""`:
@@ -308,17 +308,17 @@ func cutQuoted(text []byte) (field, rest []byte) {
 
 // unescapeCLF decodes \", \\ and \xHH. Escapes of control characters, and of
 // bytes that are not UTF-8, stay as they were written.
-func (s *scanner) unescapeCLF(text []byte) []byte {
+func (s *logScanner) unescapeCLF(text []byte) []byte {
 	if !s.escaped || text == nil {
 		return text
 	}
 	return s.decodeCLF(text)
 }
 
-func (s *scanner) decodeCLF(text []byte) []byte {
-	start := len(s.arena)
+func (s *logScanner) decodeCLF(text []byte) []byte {
+	a, start := s.arena, len(*s.arena)
 	for _, highest := range [...]rune{0xff, 0x7e} {
-		s.arena = s.arena[:start]
+		*a = (*a)[:start]
 		for i := 0; i < len(text); i++ {
 			c := text[i]
 			if rest := text[i:]; hasPrefix(rest, `\"`) || hasPrefix(rest, `\\`) {
@@ -328,13 +328,13 @@ func (s *scanner) decodeCLF(text []byte) []byte {
 					c, i = byte(r), i+3
 				}
 			}
-			s.arena = append(s.arena, c)
+			*a = append(*a, c)
 		}
-		if utf8.Valid(s.arena[start:]) {
+		if utf8.Valid((*a)[start:]) {
 			break
 		}
 	}
-	return s.arena.since(start)
+	return a.since(start)
 }
 
 // dashless returns nil for the dash that stands for no value.

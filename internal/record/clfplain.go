@@ -13,39 +13,37 @@ import (
 //
 // It declines whatever differs from that, and splitCLF or splitLogLine decides.
 type plainCLF struct {
-	// cells holds the place that each want has in clf, and need is how many of those they reach into.
-	cells []int
-	need  int
+	*logScanner
+	// wanted holds the place that each wanted field has in clf, and need is one more than the greatest of them.
+	wanted []int
+	need   int
 	// hour is the last time that was read in full, less its minutes and seconds; start is that hour.
 	hour  [3]uint64
 	start Value
 }
 
-// newPlainCLF returns nil unless the short way can give all that x wants.
-func newPlainCLF(x *Fields) *plainCLF {
-	plan := x.log.plan
-	if x.spec.Syntax != SyntaxCLF || len(x.spec.Types)+len(x.spec.Nulls) > 0 || !x.OneLine() || plan != nil && plan.clfSteps == 0 {
+// Shortcut returns the short way to these cells, or nil if it cannot give them all. It is only for records that are
+// one line, whose fields have the types that the layout gives them.
+func (s *logScanner) Shortcut(cells []int) *plainCLF {
+	if s.plan != nil && s.plan.clfSteps == 0 {
 		return nil
 	}
-	p := &plainCLF{}
-	for _, w := range x.wants {
-		cell := w.cell
-		if plan != nil {
-			if cell > plan.steps[plan.clfSteps-1].cell {
-				return nil
-			}
-			cell = slices.Index(clfNames, w.name)
-		}
-		if w.cell < 0 || cell < 0 || cell > clfBytes || cell == clfPath || cell == clfProtocol {
+	p := &plainCLF{logScanner: s}
+	for _, cell := range cells {
+		if cell < 0 || s.plan != nil && cell > s.plan.steps[s.plan.clfSteps-1].cell {
 			return nil
 		}
-		p.cells, p.need = append(p.cells, cell), max(p.need, cell+1)
+		cell = slices.Index(clfNames, s.Names[cell])
+		if cell < 0 || cell > clfBytes || cell == clfPath || cell == clfProtocol {
+			return nil
+		}
+		p.wanted, p.need = append(p.wanted, cell), max(p.need, cell+1)
 	}
 	return p
 }
 
-// read fills x.values from rec, and reports whether it could.
-func (p *plainCLF) read(x *Fields, rec []byte) bool {
+// read fills values from rec, and reports whether it could.
+func (p *plainCLF) read(rec []byte, values []Value, times *TimeParser) bool {
 	const timeAt, requestAt = len(" - - ["), len(` - - [17/May/2025:10:05:03 +0000] "`)
 	host := wordEnd(rec)
 	if host < 2 || len(rec)-host <= requestAt || rec[host-1] == ',' {
@@ -53,7 +51,7 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 	}
 	head, request := (*[requestAt]byte)(rec[host:]), rec[host+requestAt:]
 	when := (*[26]byte)(head[timeAt:])
-	if string(head[:timeAt]) != " - - [" || string(head[requestAt-3:]) != `] "` || !p.inHour(when, &x.times) {
+	if string(head[:timeAt]) != " - - [" || string(head[requestAt-3:]) != `] "` || !p.inHour(when, times) {
 		return false
 	}
 	minute, second := sexagesimal(when[15], when[16]), sexagesimal(when[18], when[19])
@@ -62,7 +60,7 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 	}
 
 	var status, size int64
-	if p.need > clfMethod || x.checking {
+	if p.need > clfMethod || p.checking {
 		// The first quote ends the request if a status follows it, and no backslash comes before.
 		end := bytes.IndexByte(request, '"')
 		if end < 1 || len(request)-end < len(`" 200 -`)+1 || request[end-1] == '\\' {
@@ -74,10 +72,10 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 			return false
 		}
 		status = int64(a)*100 + int64(b)*10 + int64(c)
-		if p.need > clfBytes || x.checking {
+		if p.need > clfBytes || p.checking {
 			var rest []byte
 			size, rest = plainSize(tail[5:])
-			if rest == nil || x.checking && !x.endsPlainly(rec[:host], rest) {
+			if rest == nil || p.checking && !p.endsPlainly(rec[:host], rest) {
 				return false
 			}
 		} else if isBlank(tail[5]) {
@@ -85,17 +83,16 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 		}
 	}
 
-	for i, cell := range p.cells {
-		v := &x.values[i]
+	for i, cell := range p.wanted {
+		v := &values[i]
 		switch cell {
 		case clfHost:
-			if x.log.plan != nil && bytes.IndexByte(rec[:host], '\\') >= 0 {
+			if p.plan != nil && bytes.IndexByte(rec[:host], '\\') >= 0 {
 				return false
 			}
 			*v = StringValue(rec[:host])
 		case clfTime:
-			*v = p.start
-			v.n += minute*60 + second
+			*v = p.start.Add(minute*60 + second)
 		case clfMethod:
 			n := 0
 			for isLetter(request[n]) { // the quote stops it
@@ -120,8 +117,8 @@ func (p *plainCLF) read(x *Fields, rec []byte) bool {
 }
 
 // endsPlainly checks what the short way has not: the host, and the rest of the line after the bytes.
-func (x *Fields) endsPlainly(host, rest []byte) bool {
-	plan := x.log.plan
+func (p *plainCLF) endsPlainly(host, rest []byte) bool {
+	plan := p.plan
 	if plan == nil {
 		return startsWithReferer(rest[1:]) || skipBlanks(rest, 0) == len(rest)
 	}
@@ -130,16 +127,16 @@ func (x *Fields) endsPlainly(host, rest []byte) bool {
 	}
 	next := plan.steps[plan.clfSteps-1].next
 	if plan.clfSteps == len(plan.steps) {
-		return string(x.Trim(rest)) == next
+		return string(trimNewline(rest)) == next
 	}
-	return startsWith(rest, next) && follow(plan.steps[plan.clfSteps:], x.Trim(rest), len(next), x.cells, len(x.cells))
+	return startsWith(rest, next) && follow(plan.steps[plan.clfSteps:], trimNewline(rest), len(next), p.cells, len(p.cells))
 }
 
 // inHour makes p.start the hour of a time, if that has the usual form.
 func (p *plainCLF) inHour(when *[26]byte, times *TimeParser) bool {
 	le := binary.LittleEndian
 	hour := [3]uint64{le.Uint64(when[0:]), le.Uint64(when[7:]), le.Uint64(when[18:]) >> 16}
-	if hour[0] == p.hour[0] && hour[1] == p.hour[1] && hour[2] == p.hour[2] && p.start.kind == Time {
+	if hour[0] == p.hour[0] && hour[1] == p.hour[1] && hour[2] == p.hour[2] && p.start.Kind() == Time {
 		return true
 	}
 	if when[2] != '/' || when[6] != '/' || when[11] != ':' || when[14] != ':' || when[20] != ' ' || when[21] != '+' && when[21] != '-' {

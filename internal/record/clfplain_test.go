@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -23,23 +24,25 @@ func checkPlainCLF(line []byte) error {
 
 var plainFormats = []*Format{
 	builtin(Spec{Syntax: SyntaxCLF}),
-	builtin(Spec{Syntax: SyntaxCLF, LogFormat: nginxCombined}),
+	builtin(Spec{Syntax: SyntaxCLF, LogFormat: `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`}),
 	builtin(Spec{Syntax: SyntaxCLF, LogFormat: `%h %l %u %t "%r" %>s %O "%{Referer}i" "%{User-Agent}i"`}),
 }
 
 func checkPlainFields(f *Format, line []byte, checking bool) error {
-	if !checking && f.log.plan != nil && f.newChecker().check(line) != nil {
+	if !checking && f.Spec().LogFormat != "" && f.newChecker().check(line) != nil {
 		return nil // only lines that fit are read in part
 	}
 	for _, names := range [][]string{{"time"}, {"method"}, {"status"}, {"host", "user", "time", "method", "status", "bytes"}} {
 		short, _ := f.Fields(names...)
 		long, _ := f.Fields(names...)
 		if checking {
-			short.checking, long.checking, long.need = true, true, max(long.need, clfBytes+1)
+			short.lines.Check()
+			long.lines.Check()
+			long.need = max(long.need, slices.Index(f.names, "bytes")+1)
 			short.need = long.need
 		}
 		long.plain = nil
-		if !short.plain.read(short, []byte(plainLine)) {
+		if !short.plain.read([]byte(plainLine), short.values, &short.times) {
 			return fmt.Errorf("%v: the short way declines a plain line", names)
 		}
 		got, gotErr := short.Read(line, nil)

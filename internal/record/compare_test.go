@@ -19,7 +19,7 @@ func anyValue() *rapid.Generator[Value] {
 			return v
 		}),
 		rapid.Map(number, func(s string) Value {
-			v, _ := (&Type{Kind: Float}).parse([]byte(s), nil)
+			v, _ := NumberType{Kind: Float}.Parse([]byte(s))
 			return v
 		}),
 		rapid.Map(text, func(s string) Value { return StringValue([]byte(s)) }),
@@ -47,9 +47,9 @@ func TestOrderIsTotalAndAgreesWithEqualityAndKeys(t *testing.T) {
 				require(order == 0 || !bytes.HasPrefix(sortA, sortB), "one sort key starts the other")
 				require(equal == bytes.Equal(a.AppendKey(nil), b.AppendKey(nil)), "the keys disagree with equality")
 				sameText := bytes.Equal(a.AppendKeyText(nil), b.AppendKeyText(nil))
-				require(equal == (sameText && a.kind.rank() == b.kind.rank()), "the keys' texts disagree with equality")
-				if a.untyped || b.untyped {
-					require(!equal || order == 0 || a.untyped != b.untyped, "they are equal, but one is less")
+				require(equal == (sameText && a.Kind().rank() == b.Kind().rank()), "the keys' texts disagree with equality")
+				if a.IsUntyped() || b.IsUntyped() {
+					require(!equal || order == 0 || a.IsUntyped() != b.IsUntyped(), "they are equal, but one is less")
 				} else {
 					require(equal == (order == 0), "the order disagrees with equality")
 				}

@@ -24,8 +24,17 @@ var contextNames = [...]string{"window_start", "window_end", "window_key", "_fil
 // windowFields is how many of contextNames, from the first, are a window's.
 const windowFields = 3
 
-func (c *Context) inWindow() bool {
-	return c != nil && (c.Keyed || c.WindowStart.kind|c.WindowEnd.kind|c.WindowKey.kind != Null)
+// AppendWindow appends the fields that c has from a window, but for those named in except. c may be nil.
+func (c *Context) AppendWindow(dst []member, except []string) []member {
+	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind() == Null {
+		return dst
+	}
+	for i, name := range contextNames[:windowFields] {
+		if v, ok := c.field(i); ok && !slices.Contains(except, name) {
+			dst = append(dst, member{name: viewBytes(name), value: v})
+		}
+	}
+	return dst
 }
 
 // field returns the value of contextNames[i], and whether c has one.

@@ -26,30 +26,35 @@ func countedLength(text []byte) int {
 	return digits + len(" ") + int(n)
 }
 
-// countedEnd returns where the counted message that starts text ends, with any newline after it.
-// It returns -1 if that is not known yet, and 0 if the count does not lead to the end of a message.
-func (c *Cutter) countedEnd(text []byte, edge Edge) int {
+// counts reports whether text starts with a message that has its length before it.
+func (c *Cutter) counts(text []byte) bool { return c.counted && countedLength(text) > 0 }
+
+// takeCounted takes the counted message at buf[at:], with any newline after it, and returns how much it has used: nothing
+// while it waits for more. It reports false if the count does not lead to the end of a message.
+func (c *Cutter) takeCounted(buf []byte, at int, edge Edge) (used int, countFits bool) {
+	text := buf[at:]
 	n := countedLength(text)
-	switch {
-	case n > c.maxRecord || n > len(text) && edge == EOF:
-		return 0
-	case n > len(text):
-		return -1
+	if n > c.maxRecord || n > len(text) {
+		return 0, n <= c.maxRecord && edge != EOF
 	}
 	next := text[n:]
 	digits := skipDigits(next, 0)
 	unfinished := digits <= maxCountDigits && (digits == len(next) || len(next) == digits+1 && isBlank(next[digits]))
 	switch {
 	case hasPrefix(next, "\n"):
-		return n + 1
+		n += len("\n")
 	case hasPrefix(next, "\r\n"):
-		return n + 2
+		n += len("\r\n")
 	case text[n-1] == '\n', countedLength(next) > 0, unfinished && edge != More:
-		return n
 	case unfinished:
-		return -1
+		c.waiting = true
+		return 0, true
+	default:
+		return 0, false
 	}
-	return 0
+	lines := bytes.Count(text[:n], c.bounds.delim)
+	c.bounds.finish(n)
+	return c.take(buf, at, at+n, lines, lines == 1 && text[n-1] == '\n'), true
 }
 
 // holdsAnotherCount looks at a line whose count is wrong. That does no harm if it is only one message.

@@ -36,8 +36,8 @@ type Piece struct {
 	// Used is how many bytes of input are dealt with.
 	Used    int
 	Rejects []Reject
-	// Notes are warnings about the input that cost no record, such as a title passed over.
-	Notes []string
+	// Warnings tell of things in the input that cost no record, such as a title that was passed over.
+	Warnings []string
 }
 
 // Reject is a record that does not fit the format.
@@ -68,18 +68,19 @@ type Cutter struct {
 	// first is the format that the records of each new input start in.
 	first *Format
 
-	checker    *checker // nil if all records are good
-	calendar   calendar
-	places     map[string]int // of a table's names in lower case, once they are needed
-	bounds     bounds
-	extent     extent
-	maxRecord  int
-	skipping   bool // the pending record is too long, and has been rejected
-	waiting    bool
-	finished   bool // a whole input has come out
-	unended    bool
-	notedShort bool
-	notedQuote int64 // the line
+	checker     *checker // nil if all records are good
+	counted     bool     // records may have their length before them
+	calendar    calendar
+	places      map[string]int // of a table's names in lower case, once they are needed
+	bounds      bounds
+	extent      extent
+	maxRecord   int
+	skipping    bool // the pending record is too long, and has been rejected
+	waiting     bool
+	finished    bool // a whole input has come out
+	unended     bool
+	warnedShort bool
+	warnedQuote int64 // the line
 
 	// fault is why the input cannot be read past the pending record.
 	fault error
@@ -91,38 +92,37 @@ type Cutter struct {
 
 // NewCutter returns a cutter that rejects records of more than maxRecord bytes; 0 is 1 GiB.
 // It leaves at most about twice that much input unused.
-func (f *Format) NewCutter(maxRecord int) *Cutter {
+func NewCutter(f *Format, maxRecord int) *Cutter {
 	if maxRecord <= 0 {
 		maxRecord = 1 << 30
 	}
-	c := &Cutter{given: f, first: f.OfRecords().InEra(f.spec.Era), maxRecord: min(maxRecord, math.MaxInt32-1<<16)}
-	c.calendar.trails = slices.Clone(f.spec.Trails)
+	c := &Cutter{given: f, first: f.OfRecords().InEra(f.Era()), maxRecord: min(maxRecord, math.MaxInt32-1<<16)}
+	c.calendar.trails = slices.Clone(f.Spec().Trails)
 	c.Reset()
 	return c
 }
 
 // Reset makes c ready for new input, in the format that it was made from.
 func (c *Cutter) Reset() {
-	c.Line, c.skipping, c.waiting, c.finished, c.notedShort = 1, false, false, false, false
-	c.notedQuote, c.unended, c.fault, c.extent, c.input = 0, false, nil, extent{}, c.given.spec.Input
+	c.Line, c.skipping, c.waiting, c.finished, c.warnedShort = 1, false, false, false, false
+	c.warnedQuote, c.unended, c.fault, c.extent, c.input = 0, false, nil, extent{}, c.given.Spec().Input
 	c.setFormat(c.first)
 }
 
 func (c *Cutter) setFormat(f *Format) {
 	if c.format != f {
-		c.format, c.checker, c.places = f, nil, nil
-		if !f.acceptsAll() && f.Known() {
-			c.checker = f.newChecker()
-		}
+		c.format, c.checker, c.places = f, f.newChecker(), nil
 	}
-	c.bounds = bounds{Format: f, table: f.dialect(), comment: c.input.Comment, max: c.maxRecord}
+	c.counted = f.Counted()
+	c.bounds = bounds{delim: f.Delimiter(), recordLines: f.Spec().RecordLines, isTable: f.IsTable(), table: f.dialect(), comment: c.input.Comment, max: c.maxRecord}
+	c.bounds.start, c.bounds.end = f.Bounds()
 }
 
 // Format returns the format of the records so far, with a table's separator and
 // columns. A cutter made from it can go on in the middle of the same input.
 func (c *Cutter) Format() *Format {
-	f := c.calendar.bookmark(c.format, c.given)
-	if f != c.markedFrom || c.marked.spec.Input != c.input {
+	f := c.format.Bookmark(c.given, c.calendar.trails)
+	if f != c.markedFrom || c.marked.Spec().Input != c.input {
 		c.marked, c.markedFrom = f.withInput(c.input), f
 	}
 	return c.marked
@@ -155,16 +155,16 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 	at, err := c.cut(buf, edge)
 	c.piece.Records, c.piece.Runs, c.piece.Used = c.out.records(), c.out.runs, at
 	if at > 0 || c.finished {
-		c.unended = c.finished || edge == EOF && !c.input.Documents && !bytes.HasSuffix(buf[:at], c.format.delim) && !c.counts(buf)
+		c.unended = c.finished || edge == EOF && !c.input.Documents && !bytes.HasSuffix(buf[:at], c.bounds.delim) && !c.counts(buf)
 	}
 	c.piece.Format = cmp.Or(c.piece.Format, c.format)
 	// One stray quote would hold back a live table without a word.
-	openQuote := c.bounds.quoted && c.bounds.lines > 1 && c.notedQuote != c.Line
+	openQuote := c.bounds.quoted && c.bounds.lines > 1 && c.warnedQuote != c.Line
 	if openQuote && edge == Pause {
-		c.note("line %d: a quoted field is still open, and the lines after it wait for its closing quote", c.Line)
-		c.notedQuote, openQuote = c.Line, false
+		c.warn("line %d: a quoted field is still open, and the lines after it wait for its closing quote", c.Line)
+		c.warnedQuote, openQuote = c.Line, false
 	}
-	c.waiting = at < len(buf) && (c.waiting || openQuote || c.bounds.quoted && c.bounds.full || !c.format.Known() || c.Hasty && c.format.start != nil && c.bounds.lines > 0)
+	c.waiting = at < len(buf) && (c.waiting || openQuote || c.bounds.quoted && c.bounds.full || !c.format.Known() || c.Hasty && c.bounds.start != nil && c.bounds.lines > 0)
 	return c.piece, err
 }
 
@@ -174,7 +174,7 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 		return at, err
 	}
 	switch f := c.format; {
-	case f.spec.Whole:
+	case f.Spec().Whole:
 		return c.cutWhole(buf, at, edge), nil
 	case c.input.Documents:
 		return c.cutDocuments(buf, at, edge)
@@ -184,7 +184,7 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 		if err != nil || !c.format.Known() {
 			return at, err
 		}
-	case f.spec.Syntax == SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == "" &&
+	case f.Spec().Syntax == SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == "" &&
 		!c.skipping && at == 0 && (c.Limit == 0 || c.Limit >= len(buf)):
 		at = c.cutLines(buf)
 	}
@@ -196,21 +196,15 @@ func (c *Cutter) hasRoom() bool { return c.Limit == 0 || c.out.count < c.Limit }
 // halted reports whether the cut must end before the pending record.
 func (c *Cutter) halted() bool { return c.piece.Again || c.fault != nil }
 
-// counts reports whether text starts with a syslog message that has its length before it.
-func (c *Cutter) counts(text []byte) bool {
-	return c.format.spec.Syntax == SyntaxSyslog && countedLength(text) > 0 && c.format.OneLine()
-}
-
 // cutRecords cuts one record after another, from at on.
 func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
-	lined, table := c.format.newlines() && !c.format.grouped(), c.format.IsTable()
+	lined, isTable := c.format.newlines() && !c.format.grouped(), c.format.IsTable()
 	// In most formats nothing but a newline, or in a table a quote, has a say in where a record ends.
-	plain := lined && c.input.Comment == "" && c.format.spec.Escape == "" && (!table || len(c.format.names) > 1)
-	counted := c.format.spec.Syntax == SyntaxSyslog
+	plain := lined && c.input.Comment == "" && c.bounds.table.escape == 0 && (!isTable || len(c.format.Names()) > 1)
 	for at < len(buf) && c.hasRoom() && !c.halted() {
 		rest := buf[at:]
-		if plain && c.bounds.seen == 0 && c.bounds.alone == 0 && !c.skipping && (!counted || !c.counts(rest)) {
-			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 && (!table || bytes.IndexByte(rest[:n], '"') < 0) {
+		if plain && c.bounds.seen == 0 && c.bounds.alone == 0 && !c.skipping && !c.counts(rest) {
+			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 && (!isTable || bytes.IndexByte(rest[:n], '"') < 0) {
 				at += c.take(buf, at, at+n, 1, true)
 				continue
 			}
@@ -240,7 +234,7 @@ func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 func (c *Cutter) step(buf []byte, at int, edge Edge) (int, error) {
 	rest := buf[at:]
 	between := !c.skipping && c.bounds.lines == 0
-	miscounted := false
+	counted := between && c.counts(rest)
 	switch {
 	case !between:
 	case c.input.IsComment(rest):
@@ -249,18 +243,10 @@ func (c *Cutter) step(buf []byte, at int, edge Edge) (int, error) {
 		return len(rest), nil
 	case c.mayEndTable(rest):
 		return 0, nil
-	case c.counts(rest):
-		n := c.countedEnd(rest, edge)
-		if n < 0 {
-			c.waiting = countedLength(rest) <= len(rest)
-			return 0, nil
+	case counted:
+		if n, countFits := c.takeCounted(buf, at, edge); countFits {
+			return n, nil
 		}
-		if n > 0 {
-			lines := bytes.Count(rest[:n], c.format.delim)
-			c.bounds.finish(n)
-			return c.take(buf, at, at+n, lines, lines == 1 && rest[n-1] == '\n'), nil
-		}
-		miscounted = true
 	}
 	if edge == Pause && !c.Hasty && !c.format.IsTable() {
 		edge = More
@@ -273,9 +259,9 @@ func (c *Cutter) step(buf []byte, at int, edge Edge) (int, error) {
 		return c.dropExcess(rest), nil
 	case c.skipping:
 		c.skipping = false
-	case miscounted && rest[n-1] != '\n' && countedLength(rest) > n+1:
+	case counted && rest[n-1] != '\n' && countedLength(rest) > n+1:
 		c.reject(rest[:n], errShortMessage)
-	case miscounted && holdsAnotherCount(rest[:n]):
+	case counted && holdsAnotherCount(rest[:n]):
 		c.reject(c.format.Trim(rest[:n]), errWrongCount)
 	default:
 		return c.take(buf, at, at+n, lines, lines == 1 && c.format.newlines()), nil
@@ -331,10 +317,10 @@ func (c *Cutter) take(buf []byte, start, end, lines int, isLine bool) int {
 	rec, own := buf[start:end], lines
 	if c.input.Comment != "" && c.format.grouped() {
 		rec = c.withoutComments(rec)
-		own -= bytes.Count(buf[start:end], c.format.delim) - bytes.Count(rec, c.format.delim)
+		own -= bytes.Count(buf[start:end], c.bounds.delim) - bytes.Count(rec, c.bounds.delim)
 	}
-	if want := c.format.spec.RecordLines; own < want && skipBlanks(rec, 0) < len(rec) {
-		c.note("line %d: the last record has %d of %d lines", c.Line, own, want)
+	if want := c.bounds.recordLines; own < want && skipBlanks(rec, 0) < len(rec) {
+		c.warn("line %d: the last record has %d of %d lines", c.Line, own, want)
 	}
 	if c.admit(rec) {
 		if len(rec) == end-start {
@@ -358,46 +344,33 @@ func (c *Cutter) admit(rec []byte) bool {
 		c.rejectLong(text)
 		return false
 	}
-	if !c.isRecord(text) {
+	if c.bounds.isTable && !c.isDataRow(text) || !c.bounds.isTable && !c.format.IsRecord(text) {
 		return false
 	}
-	if c.checker != nil {
-		if err := c.checker.check(rec); err != nil || c.Line == 1 {
-			if err = c.explain(rec, err); err != nil {
-				if !c.widen(err) {
-					c.reject(text, err)
-				}
-				return false
-			}
-		}
-		if c.checker.typed.short && !c.notedShort {
-			c.note("line %d: the row has fewer fields than there are columns; in such rows the rest are null", c.Line)
-			c.notedShort = true
-		}
-		c.checker.typed.short = false
+	if c.checker == nil {
+		return true
 	}
-	if c.checker != nil && len(c.checker.typed.times.guesses) > 0 {
-		if f := c.calendar.turn(c.format, c.given, c.checker); f != nil {
-			c.turn(f)
+	err := c.checker.check(rec)
+	if err != nil || c.Line == 1 {
+		err = c.explain(rec, err)
+	}
+	if err != nil {
+		if !c.widen(err) {
+			c.reject(text, err)
+		}
+		return false
+	}
+	if c.checker.TakeShort() && !c.warnedShort {
+		c.warn("line %d: the row has fewer fields than there are columns; in such rows the rest are null", c.Line)
+		c.warnedShort = true
+	}
+	if times := c.checker.Times(); len(times.guesses) > 0 && !c.given.IsEcho() {
+		if era, turns := c.calendar.turn(times, c.checker.Values(), c.given.Era()); turns {
+			c.turn(c.format.InEra(era))
 			return false
 		}
 	}
 	return true
-}
-
-// isRecord reports whether text is a record, good or bad, and not a blank line or the like.
-func (c *Cutter) isRecord(text []byte) bool {
-	switch c.format.spec.Syntax {
-	case SyntaxLines:
-		return true
-	case SyntaxCSV, SyntaxTSV:
-		return c.isDataRow(text)
-	case SyntaxSyslog:
-		if isJournalNote(text) {
-			return false
-		}
-	}
-	return skipBlanks(text, 0) < len(text)
 }
 
 var errCarriageReturns = errors.New(`its lines end with carriage returns; give --delimiter '\r'`)
@@ -407,14 +380,14 @@ func (c *Cutter) explain(rec []byte, err error) error {
 	f := c.format
 	lines := f.OneLine() && !c.input.Documents
 	switch {
-	case c.Line == 1 && lines && f.spec.Syntax != SyntaxLines && bytes.IndexByte(rec, '\n') < 0 && bytes.IndexByte(f.Trim(rec), '\r') >= 0:
+	case c.Line == 1 && lines && f.Spec().Syntax != SyntaxLines && bytes.IndexByte(rec, '\n') < 0 && bytes.IndexByte(f.Trim(rec), '\r') >= 0:
 		return errCarriageReturns
 	case err == nil:
 	case c.Line == 1 && looksUTF16(rec):
 		return errUTF16
-	case lines && f.spec.Syntax == SyntaxJSONL && isPartOfJSON(f.Trim(rec)):
+	case lines && f.Spec().Syntax == SyntaxJSONL && isPartOfJSON(f.Trim(rec)):
 		return fmt.Errorf("%w; --format json reads values that are not one to a line, and --items the items of an array", err)
-	case f.IsTable() && f.spec.Escape == "" && bytes.Contains(rec, []byte(`\"`)):
+	case f.IsTable() && f.Spec().Escape == "" && bytes.Contains(rec, []byte(`\"`)):
 		return fmt.Errorf(`%w; if a backslash escapes the quotes, give --escape '\'`, err)
 	}
 	return err
@@ -435,7 +408,7 @@ func (c *Cutter) dropExcess(rest []byte) int {
 func (c *Cutter) rejectLong(text []byte) {
 	const shown = 1024
 	cure := "raise --max-record"
-	if c.format.spec.Syntax == SyntaxJSONL && c.input.Items == "" {
+	if c.format.Spec().Syntax == SyntaxJSONL && c.input.Items == "" {
 		cure += ", or read the items of an array with --items"
 	}
 	c.reject(text[:min(len(text), shown, c.maxRecord)],
@@ -456,6 +429,6 @@ func (c *Cutter) reject(text []byte, err error) {
 	c.piece.Rejects = append(c.piece.Rejects, Reject{Line: c.Line, Index: c.out.count, Text: text, Err: err})
 }
 
-func (c *Cutter) note(format string, args ...any) {
-	c.piece.Notes = append(c.piece.Notes, fmt.Sprintf(format, args...))
+func (c *Cutter) warn(format string, args ...any) {
+	c.piece.Warnings = append(c.piece.Warnings, fmt.Sprintf(format, args...))
 }

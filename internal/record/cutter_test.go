@@ -86,7 +86,7 @@ func TestPause(t *testing.T) {
 		{Spec{RecordLines: 2}, "a\n", ""},
 		{Spec{}, "half", ""},
 	} {
-		cutter := mustFormat(t, c.spec).NewCutter(0)
+		cutter := NewCutter(mustFormat(t, c.spec), 0)
 		cutter.Hasty = true
 		if p, _ := cutter.Cut([]byte(c.text), More); p.Used != 0 || c.want != "" && !cutter.Waiting() {
 			t.Errorf("%q: %d bytes are used before the pause, or nothing waits", c.text, p.Used)
@@ -98,17 +98,17 @@ func TestPause(t *testing.T) {
 }
 
 func TestAPauseEndsNoRecordUnasked(t *testing.T) {
-	cutter := mustFormat(t, Spec{RecordStart: `^>`}).NewCutter(0)
+	cutter := NewCutter(mustFormat(t, Spec{RecordStart: `^>`}), 0)
 	if p, err := cutter.Cut([]byte(">a\nAA\n"), Pause); err != nil || p.Used != 0 || cutter.Waiting() {
 		t.Errorf("got %+v, %v; waiting: %v", p, err, cutter.Waiting())
 	}
 }
 
 func TestOpenQuoteInLiveInputIsSaidOnce(t *testing.T) {
-	c := mustFormat(t, Spec{Syntax: SyntaxCSV, Sep: ",", Columns: []string{"a"}}).NewCutter(0)
+	c := NewCutter(mustFormat(t, Spec{Syntax: SyntaxCSV, Sep: ",", Columns: []string{"a"}}), 0)
 	for i, edge := range []Edge{More, Pause, Pause} {
 		p, err := c.Cut([]byte("\"stray\nnext\n"), edge)
-		if err != nil || p.Used != 0 || len(p.Notes) != i%2 || c.Waiting() != (i == 0) {
+		if err != nil || p.Used != 0 || len(p.Warnings) != i%2 || c.Waiting() != (i == 0) {
 			t.Errorf("cut %d gives %+v, %v; waiting: %v", i, p, err, c.Waiting())
 		}
 	}
@@ -116,10 +116,10 @@ func TestOpenQuoteInLiveInputIsSaidOnce(t *testing.T) {
 
 func TestCutterGoesOnFromAnOffset(t *testing.T) {
 	text := []byte("The title\n\na;n\n\"x\ny\";1\nz;bad\nw;3\n")
-	first := mustFormat(t, Spec{Syntax: SyntaxCSV, Types: types(t, "n", "int")}).NewCutter(0)
+	first := NewCutter(mustFormat(t, Spec{Syntax: SyntaxCSV, Types: types(t, "n", "int")}), 0)
 	first.Limit = 1
 	p, _ := first.Cut(text, EOF)
-	second := mustFormat(t, first.Format().Spec()).NewCutter(0)
+	second := NewCutter(mustFormat(t, first.Format().Spec()), 0)
 	second.Line = first.Line
 	p, err := second.Cut(text[p.Used:], EOF)
 	if err != nil || string(p.Records.Data) != "w;3\n" || len(p.Rejects) != 1 || p.Rejects[0].Line != 6 || p.Rejects[0].Index != 0 {
@@ -130,7 +130,7 @@ func TestCutterGoesOnFromAnOffset(t *testing.T) {
 func TestReader(t *testing.T) {
 	text := "a,b\n1," + strings.Repeat("x", 20000) + "\n" + strings.Repeat("2,y\n", 5000) + "3,z"
 	broken := errors.New("broken")
-	r := mustFormat(t, Spec{Syntax: SyntaxCSV}).NewReader(nil, 0)
+	r := NewReader(mustFormat(t, Spec{Syntax: SyntaxCSV}), nil, 0)
 	for _, c := range []struct {
 		in   io.Reader
 		want string
@@ -173,7 +173,7 @@ func sameAtAnyStep(fail func(string, ...any), f *Format, text string, step, limi
 		!slices.Equal(whole.records, parts.records) || !slices.Equal(whole.rejects, parts.rejects) {
 		fail("%s: at once %+v\nin steps %+v", f.JSON(), whole, parts)
 	}
-	if f.spec.Syntax == SyntaxLines && f.spec.Comment == "" && strings.Join(whole.records, "") != text {
+	if f.Spec().Syntax == SyntaxLines && f.Spec().Comment == "" && strings.Join(whole.records, "") != text {
 		fail("%s: the records %q are not the input", f.JSON(), whole.records)
 	}
 }

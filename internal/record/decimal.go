@@ -19,22 +19,22 @@ func (m *marks) add(text []byte) {
 	m.grouped = m.grouped || point && bytes.ContainsAny(text, ", '\u00a0\u202f\u2019")
 }
 
-// withDecimalMarks returns f with the decimal mark of each number column that needs one. That is the
+// WithDecimalMarks returns f with the decimal mark of each number column that needs one. That is the
 // mark that its own sample proves, as 19,99 and 1,234.5 do, or else the one that the rest of the table does.
-func (t *reading) withDecimalMarks(f *Format) (*Format, error) {
+func (f *Format) WithDecimalMarks(rows []sampleRow) (*Format, error) {
 	if len(f.spec.Types) == 0 {
 		return f, nil
 	}
 	isNumber := func(i int) bool { return f.types[i].Kind == Int || f.types[i].Kind == Float }
-	var table marks
+	var all marks
 	columns := make([]marks, len(f.names))
-	for _, r := range t.rows[t.head:] {
+	for _, r := range rows {
 		for i, cell := range r.cells[:min(len(r.cells), len(columns))] {
 			text := trimBlanks(cell)
 			columns[i].add(text)
 			// Text such as 1.5 or 1,5 may be a version or a list, but hardly one with both marks.
 			if isNumber(i) || bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, ',') >= 0 {
-				table.add(text)
+				all.add(text)
 			}
 		}
 	}
@@ -47,12 +47,12 @@ func (t *reading) withDecimalMarks(f *Format) (*Format, error) {
 		}
 		proof := columns[i]
 		if !proof.point && !proof.comma {
-			proof = table
+			proof = all
 		}
 		switch {
 		case proof.comma && !proof.point:
 			typ.Layout = ","
-		case proof.point && !proof.comma && (table.grouped || f.types[i].wary):
+		case proof.point && !proof.comma && (all.grouped || f.types[i].wary):
 			typ.Layout = "."
 		}
 		spec.Types[name] = typ

@@ -5,15 +5,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // A table's separator and header row are found from its first rows.
 const (
 	sampleRows  = 32
 	sampleBytes = 1 << 20
-	separators  = ",;\t|"
 )
+
+// separators holds the separators that a table may have without being told, one byte each.
+const separators = ",;\t|"
 
 var errUTF16 = errors.New("the text is full of NUL bytes; if it is UTF-16, give --encoding utf-16le or utf-16be")
 
@@ -28,7 +29,7 @@ func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {
 	if looksUTF16(buf) {
 		return 0, errUTF16
 	}
-	spec := c.format.spec
+	spec := c.format.Spec()
 	if spec.Delimiter == "" && endsLinesWithCR(buf, edge) {
 		spec.Delimiter = "\r"
 	}
@@ -67,13 +68,13 @@ func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {
 		spec.Header = bytes.Clone(bytes.TrimSuffix(buf[head.start:head.end], s.delim))
 		spec.Columns, spec.Padded = t.names(), t.padded()
 		c.input.OwnHeader = true
-		c.noteHeader(&s, t)
+		c.warnOfHeader(&s, t)
 	}
 	f, err := New(spec)
 	if err != nil {
 		return 0, err
 	}
-	f, err = t.withDecimalMarks(f)
+	f, err = f.WithDecimalMarks(t.rows[t.head:])
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +83,7 @@ func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {
 	return used, nil
 }
 
-func (c *Cutter) noteHeader(s *sample, t *reading) {
+func (c *Cutter) warnOfHeader(s *sample, t *reading) {
 	head := t.rows[t.head]
 	line := c.Line + int64(s.linesBefore(head))
 	top := t.rows[0].start
@@ -91,9 +92,9 @@ func (c *Cutter) noteHeader(s *sample, t *reading) {
 	}
 	if top < head.start {
 		title, _, _ := bytes.Cut(s.text[top:], s.delim)
-		c.note("line %d is taken for the header row; what is above it is skipped, from %s", line, quote(bytes.TrimSpace(title)))
-	} else if !slices.ContainsFunc(head.cells, func(cell []byte) bool { return lookOf(cell) < year }) && !c.input.NoTitle {
-		c.note("line %d is taken for the header row, but looks like data; if it is, name the fields with --columns", line)
+		c.warn("line %d is taken for the header row; what is above it is skipped, from %s", line, quote(bytes.TrimSpace(title)))
+	} else if head.IsAllNumbers() && !c.input.NoTitle {
+		c.warn("line %d is taken for the header row, but looks like data; if it is, name the fields with --columns", line)
 	}
 }
 

@@ -164,7 +164,7 @@ func (c *Cutter) cutDocuments(buf []byte, at int, edge Edge) (int, error) {
 		if n < 0 || c.piece.Again {
 			return at, nil
 		}
-		c.Line += int64(bytes.Count(buf[at:at+n], c.format.delim))
+		c.Line += int64(bytes.Count(buf[at:at+n], c.bounds.delim))
 		at += n
 	}
 	if edge == EOF && at == len(buf) {

@@ -22,6 +22,9 @@ func (f *Format) Echoing(input *Format) *Format {
 	return &g
 }
 
+// IsEcho reports whether f has its era from [Format.Echoing].
+func (f *Format) IsEcho() bool { return f.settled }
+
 const (
 	// echoMemory is the least number of records that an [Echo] remembers. A pipe holds far fewer.
 	echoMemory = 1 << 17
@@ -61,27 +64,27 @@ type eraFrom struct {
 
 // Send takes records of format f, before the command does. It heeds them only if the format of the output is from [Format.Echoing].
 func (e *Echo) Send(f, output *Format, recs frame.Records) {
-	if !output.settled || recs.Count == 0 {
+	if !output.IsEcho() || recs.Count == 0 {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.places == nil {
-		e.first, e.places, e.matched, e.seed = f.spec.Era, map[uint64][]int{}, -1, maphash.MakeSeed()
+		e.first, e.places, e.matched, e.seed = f.Era(), map[uint64][]int{}, -1, maphash.MakeSeed()
 	}
 	if e.in.fields == nil || !e.in.fields.Equal(f) {
-		e.in = f.newTimeReader(f.TimeFields())
+		e.in = newTimeReader(f, f.TimeFields())
 	}
-	e.changed = e.changed || f.spec.Era != e.first
-	e.redated = e.redated || f.spec.AsOf != e.first.AsOf
+	e.changed = e.changed || f.Era() != e.first
+	e.redated = e.redated || f.Era().AsOf != e.first.AsOf
 	// Times that will be shown again end a batch, since the era changes after them.
 	e.idle = !e.changed && e.doubtful(e.in, recs.Last()) == nil
 	if e.idle {
 		e.skipped = true
 		return
 	}
-	if len(e.eras) == 0 || e.eras[len(e.eras)-1].Era != f.spec.Era {
-		e.eras = append(e.eras, eraFrom{f.spec.Era, e.sent})
+	if len(e.eras) == 0 || e.eras[len(e.eras)-1].Era != f.Era() {
+		e.eras = append(e.eras, eraFrom{f.Era(), e.sent})
 	}
 	for _, rec := range recs.All() {
 		if g := e.doubtful(e.in, rec); g != nil {
@@ -135,13 +138,13 @@ func (e *Echo) Next(f *Format, recs frame.Records) (count int, era Era, err erro
 	defer e.mu.Unlock()
 	switch {
 	case e.places == nil:
-		return recs.Count, f.spec.Era, nil
+		return recs.Count, f.Era(), nil
 	case e.idle:
 		e.matched = e.sent - 1
 		return recs.Count, e.first, nil
 	}
 	if !f.Equal(e.printed) {
-		e.printed, e.out = f, f.newTimeReader(f.TimeFields())
+		e.printed, e.out = f, newTimeReader(f, f.TimeFields())
 	}
 	for i, rec := range recs.All() {
 		place, own, err := e.find(rec)

@@ -20,10 +20,10 @@ func TestEchoOfALongRun(t *testing.T) {
 	var echo Echo
 	for _, in := range []*Format{old, recent} {
 		for n := range 3 * echoMemory / 1000 {
-			recs := batch(fmt.Sprint("app", in.spec.AsOf), n)
+			recs := batch(fmt.Sprint("app", in.Era().AsOf), n)
 			echo.Send(in, out, recs)
-			if count, era, err := echo.Next(out, recs); count != recs.Count || era != in.spec.Era || err != nil {
-				t.Fatalf("batch %d of %v: %d records of %v, %v", n, in.spec.Era, count, era, err)
+			if count, era, err := echo.Next(out, recs); count != recs.Count || era != in.Era() || err != nil {
+				t.Fatalf("batch %d of %v: %d records of %v, %v", n, in.Era(), count, era, err)
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"unicode/utf8"
 )
@@ -36,17 +35,15 @@ type EncoderOptions struct {
 
 // Encoder writes records as JSON objects or as the rows of a table.
 type Encoder struct {
-	options EncoderOptions
-	scanner
-	chosen *Fields  // for options.Fields
-	typed  *Fields  // the declared types of a format whose records name their fields
-	keys   [][]byte // `"name":` for each cell
+	options  EncoderOptions
+	splitter *Splitter
+	isJSON   bool     // the records are JSON
+	chosen   *Fields  // for options.Fields
+	keys     [][]byte // `"name":` for each cell
 
 	row      []member // the fields of the record in hand
-	retyped  []byte
-	order    []int
 	replaced int64
-	minute   minute // of the last time written
+	times    TimeWriter
 
 	columns []string
 	places  map[string]int // of columns
@@ -57,40 +54,24 @@ type Encoder struct {
 
 // NewEncoder returns an encoder of lines; see [Encoder.SetFormat].
 func NewEncoder(o EncoderOptions) *Encoder {
-	e := &Encoder{options: o}
-	e.scanner = Lines().newScanner()
-	e.keys = jsonKeys(e.names)
+	e := &Encoder{}
+	_ = e.SetFormat(Lines()) // with no options it cannot fail
+	e.options = o
 	return e
 }
 
 // SetFormat sets the format of the records to come. A table keeps its columns.
 // The error is a [*NoFieldError].
 func (e *Encoder) SetFormat(f *Format) (err error) {
-	e.scanner, e.keys, e.chosen, e.typed = f.newScanner(), jsonKeys(f.names), nil, nil
-	typed := f.typed()
-	for _, name := range f.inherited() {
-		// In JSON, what was written has come back just as it would be written again.
-		if f.spec.Syntax != SyntaxJSONL || f.typeOf(name).descent == asRead {
-			typed = append(typed, name)
-		}
+	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == SyntaxJSONL, nil
+	for _, name := range f.Names() {
+		key, _ := appendJSONString(nil, []byte(name))
+		e.keys = append(e.keys, append(key, ':'))
 	}
-	switch {
-	case len(e.options.Fields) > 0:
+	if len(e.options.Fields) > 0 {
 		e.chosen, err = f.Fields(e.options.Fields...)
-	case (f.spec.Syntax == SyntaxJSONL || f.spec.Syntax == SyntaxLogfmt) && len(typed) > 0:
-		// A field that was given a type and is missing is for the tool that declared it to tell of.
-		e.typed, err = f.unwatched().Fields(typed...)
 	}
 	return err
-}
-
-func jsonKeys(names []string) [][]byte {
-	keys := make([][]byte, len(names))
-	for i, name := range names {
-		key, _ := appendJSONString(nil, []byte(name))
-		keys[i] = append(key, ':')
-	}
-	return keys
 }
 
 // Replaced returns how many records had invalid UTF-8 replaced with U+FFFD.
@@ -108,7 +89,7 @@ func (e *Encoder) Append(dst, rec []byte, ctx *Context) ([]byte, error) {
 func (e *Encoder) AppendKept(dst []byte, names []string, kept []Value, rec []byte) ([]byte, error) {
 	e.row = e.row[:0]
 	for i, name := range names {
-		e.row = append(e.row, member{viewBytes(name), kept[i]})
+		e.row = append(e.row, member{name: viewBytes(name), value: kept[i]})
 	}
 	return e.append(dst, rec, nil)
 }
@@ -117,9 +98,9 @@ func (e *Encoder) AppendKept(dst []byte, names []string, kept []Value, rec []byt
 func AppendKeptAlone(dst []byte, names []string, kept []Value, f *Format) []byte {
 	var e Encoder
 	for i, name := range names {
-		e.row = append(e.row, member{viewBytes(name), kept[i]})
+		e.row = append(e.row, member{name: viewBytes(name), value: kept[i]})
 	}
-	for _, name := range f.names {
+	for _, name := range f.Names() {
 		e.row = append(e.row, member{name: viewBytes(name)})
 	}
 	e.rename()
@@ -128,13 +109,8 @@ func AppendKeptAlone(dst []byte, names []string, kept []Value, f *Format) []byte
 
 func (e *Encoder) leadWithWindow(ctx *Context) {
 	e.row = e.row[:0]
-	if !e.options.Window || !ctx.inWindow() {
-		return
-	}
-	for i, name := range contextNames[:windowFields] {
-		if v, ok := ctx.field(i); ok && !slices.Contains(e.options.Fields, name) {
-			e.row = append(e.row, member{viewBytes(name), v})
-		}
+	if e.options.Window {
+		e.row = ctx.AppendWindow(e.row, e.options.Fields)
 	}
 }
 
@@ -142,9 +118,9 @@ func (e *Encoder) leadWithWindow(ctx *Context) {
 func (e *Encoder) append(dst, rec []byte, ctx *Context) ([]byte, error) {
 	if e.options.To == ToJSON && e.chosen == nil {
 		switch {
-		case e.names != nil && !e.leadClashes():
+		case e.splitter.Names() != nil && !e.leadClashes():
 			return e.appendCells(dst, rec)
-		case e.spec.Syntax == SyntaxJSONL && len(e.row) == 0:
+		case e.isJSON && len(e.row) == 0:
 			return e.appendValue(dst, rec)
 		}
 	}
@@ -161,7 +137,7 @@ func (e *Encoder) append(dst, rec []byte, ctx *Context) ([]byte, error) {
 // leadClashes reports whether a field in e.row has the name of a cell.
 func (e *Encoder) leadClashes() bool {
 	for i := range e.row {
-		if slices.Contains(e.names, viewString(e.row[i].name)) {
+		if slices.Contains(e.splitter.Names(), viewString(e.row[i].name)) {
 			return true
 		}
 	}
@@ -191,31 +167,29 @@ func (e *Encoder) endObject(dst []byte, replaced bool) []byte {
 
 // appendCells is the short way to JSON for a format with fixed fields.
 func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
-	text := e.begin(rec)
-	if err := e.split(text, len(e.cells)); err != nil {
+	cells, plain, err := e.splitter.Cells(rec)
+	if err != nil {
 		return dst, err
 	}
-	// One look at the whole record mostly shows that no cell needs an escape.
-	plain := e.spec.Syntax != SyntaxCLF && plainPrefix(text) == len(text)
 	out, replaced := appendMembers(append(dst, '{'), e.row)
-	keys, types := e.keys[:len(e.cells)], e.types[:len(e.cells)]
-	for i, cell := range e.cells {
+	keys, types := e.keys[:len(cells)], e.splitter.Types()[:len(cells)]
+	for i, cell := range cells {
 		out = append(out, keys[i]...)
 		var bad bool
 		switch {
 		case cell == nil:
 			out = append(out, "null"...)
 		case types[i].Kind > String:
-			if types[i].isWritten(cell) {
+			if types[i].Number().isWritten(cell) {
 				out = append(out, cell...)
 				break
 			}
-			v, err := e.cell(i)
+			v, err := e.splitter.Value(i)
 			if err != nil {
 				return dst, err
 			}
-			if v.kind == Time {
-				out = append(e.minute.write(append(out, '"'), v), '"')
+			if v.Kind() == Time {
+				out = append(e.times.Append(append(out, '"'), v), '"')
 			} else {
 				out, bad = v.appendJSON(out)
 			}
@@ -231,10 +205,7 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 
 // appendValue is the short way from JSON to JSON.
 func (e *Encoder) appendValue(dst, rec []byte) ([]byte, error) {
-	text, err := e.retype(e.begin(rec))
-	if err == nil {
-		text, err = e.readJSON(text, checkJSON)
-	}
+	text, err := e.splitter.JSON(rec)
 	if err != nil {
 		return dst, err
 	}
@@ -258,120 +229,43 @@ func isTight(text []byte) bool {
 	return value == keyEnd+1
 }
 
-// retype returns a JSON record with each value of a declared type written as that type.
-func (e *Encoder) retype(text []byte) ([]byte, error) {
-	if e.typed == nil {
-		return text, nil
-	}
-	values, err := e.typed.Read(text, nil)
-	if err != nil {
-		return nil, err
-	}
-	spans, text := e.typed.paths.spans, e.typed.json
-	e.order = e.order[:0]
-	for i, at := range spans {
-		if at.depth != notFound {
-			e.order = append(e.order, i)
-		}
-	}
-	slices.SortFunc(e.order, func(a, b int) int { return cmp.Compare(spans[a].start, spans[b].start) })
-	out, done := e.retyped[:0], 0
-	for _, i := range e.order {
-		if at := spans[i]; at.start >= done {
-			out, done = values[i].AppendJSON(append(out, text[done:at.start]...)), at.end
-		}
-	}
-	e.retyped = append(out, text[done:]...)
-	return e.retyped, nil
-}
-
 // collect adds the fields of rec to e.row, under names that are all different.
 func (e *Encoder) collect(rec []byte, ctx *Context) error {
 	lead := len(e.row)
 	if e.chosen != nil {
 		values, err := e.chosen.Read(rec, ctx)
 		for i, v := range values {
-			e.row = append(e.row, member{viewBytes(e.options.Fields[i]), v})
+			e.row = append(e.row, member{name: viewBytes(e.options.Fields[i]), value: v})
 		}
 		e.rename()
 		return err
 	}
-	text := e.begin(rec)
-	if e.names == nil {
-		if err := e.splitMembers(text); err != nil {
-			return err
-		}
-		for _, m := range e.members {
-			// An answer that repeats a kept field says nothing new.
-			if !slices.ContainsFunc(e.row[:lead], m.equal) && !e.isBound(m, lead, ctx) {
-				e.row = append(e.row, m)
-			}
-		}
-		e.rename()
-		return nil
-	}
-	clashes := e.leadClashes()
-	if err := e.split(text, len(e.cells)); err != nil {
+	namesItsOwn := e.splitter.Names() == nil
+	mayClash := namesItsOwn || e.leadClashes()
+	row, err := e.splitter.AppendMembers(e.row, rec)
+	e.row = row
+	if err != nil || !mayClash {
 		return err
 	}
-	for i, name := range e.names {
-		v, err := e.cell(i)
-		if err != nil {
-			return err
-		}
-		if m := (member{viewBytes(name), v}); !clashes || !e.isBound(m, lead, ctx) {
-			e.row = append(e.row, m)
-		}
+	if lead > 0 {
+		// An answer that repeats a kept field, or a field of its window, says nothing new.
+		own := slices.DeleteFunc(row[lead:], func(m member) bool {
+			return namesItsOwn && slices.ContainsFunc(row[:lead], m.equal) || e.isBound(m, lead, ctx)
+		})
+		e.row = row[:lead+len(own)]
 	}
-	if clashes {
-		e.rename()
-	}
+	e.rename()
 	return nil
 }
 
 // isBound reports whether m is one of the window's fields that lead the row, come back from a command.
 func (e *Encoder) isBound(m member, lead int, ctx *Context) bool {
-	return ctx != nil && e.repeatsBounds() && slices.ContainsFunc(e.row[:lead], m.repeats)
+	return ctx != nil && e.splitter.repeatsBounds() && slices.ContainsFunc(e.row[:lead], m.repeats)
 }
 
+// equal reports whether two members have the same name and equal values.
 func (m member) equal(other member) bool {
 	return bytes.Equal(m.name, other.name) && Equal(m.value, other.value)
-}
-
-// splitMembers fills e.members from a record that names its fields. Any other is the field line.
-func (e *Encoder) splitMembers(text []byte) (err error) {
-	switch e.spec.Syntax {
-	case SyntaxLogfmt:
-		if err := e.splitLogfmt(text); err != nil || e.typed == nil {
-			return err
-		}
-		for i := range e.typed.wants {
-			w := &e.typed.wants[i]
-			if m := e.member(w.name); m != nil {
-				m.value, err = w.typ.convert(m.value, &e.times)
-				if err != nil {
-					return fieldError(w.name, err)
-				}
-			}
-		}
-	case SyntaxJSONL:
-		text, err = e.retype(text)
-		if err != nil {
-			return err
-		}
-		var isObject bool
-		text, err = e.readJSON(text, func(text []byte) (err error) {
-			isObject, err = e.splitObject(text)
-			return err
-		})
-		if isObject || err != nil {
-			return err
-		}
-		e.members = append(e.members, member{viewBytes("line"), e.arena.jsonValue(trimBlanks(text))})
-	default:
-		e.members = append(e.members[:0], member{viewBytes("line"), StringValue(text)})
-	}
-	return nil
 }
 
 // rename numbers the names that e.row repeats.

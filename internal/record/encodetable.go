@@ -36,10 +36,10 @@ func (e *Encoder) Settle(recs frame.Records, ctx *Context) {
 	if e.columns != nil || e.options.To == ToJSON {
 		return
 	}
-	fixed := e.allNames()
+	fixed := e.splitter.allNames()
 	if e.chosen != nil {
 		fixed = e.options.Fields
-	} else if e.repeatsBounds() && recs.Count > 0 { // only their values tell whether the bounds need columns twice
+	} else if e.splitter.repeatsBounds() && recs.Count > 0 { // only their values tell whether the bounds need columns twice
 		fixed = nil
 	}
 	if fixed != nil {
@@ -116,10 +116,8 @@ func (e *Encoder) appendRow(dst []byte) ([]byte, error) {
 	return e.appendSlots(dst), nil
 }
 
-var (
-	writtenCSV = dialect{sep: []byte{','}}
-	writtenTSV = dialect{sep: []byte{'\t'}, lenient: true}
-)
+// writtenCSV and writtenTSV are the dialects of the tables that the tools write.
+var writtenCSV, writtenTSV = dialect{sep: []byte{','}}, dialect{sep: []byte{'\t'}, lenient: true}
 
 // written returns the dialect of the table that e writes.
 func (e *Encoder) written() *dialect {
@@ -163,12 +161,12 @@ func (e *Encoder) appendValues(dst []byte, few int) []byte {
 		quoted := i < few
 		text := v.Bytes()
 		switch {
-		case v.kind == String && !quoted && len(e.slots) > 1 && isOrdinary(text):
+		case v.Kind() == String && !quoted && len(e.slots) > 1 && isOrdinary(text):
 			dst = append(dst, text...)
 			continue
-		case v.kind == String:
+		case v.Kind() == String:
 			quoted = quoted || len(text) == 0 && e.options.QuoteEmpty
-		case v.kind == Raw:
+		case v.Kind() == Raw:
 			e.text, _ = appendCompact(e.text[:0], text)
 			text = e.text
 		case quoted:

@@ -19,11 +19,20 @@ type Era struct {
 // AsOf returns f for records that had all been written by t, which fixes the
 // year of times that name none. Otherwise the clock does, as suits live input.
 func (f *Format) AsOf(t time.Time) *Format {
-	// To the day, so that files written at about the same time share a format.
-	return f.InEra(Era{AsOf: roundUp(t.Unix(), day)})
+	return f.InEra(EraOf(t))
 }
 
+// EraOf returns the era of records that had all been written by t. It is rounded up to a whole day, so that files
+// written at about the same time share an era.
+func EraOf(t time.Time) Era { return Era{AsOf: roundUp(t.Unix(), day)} }
+
 func roundUp(n, unit int64) int64 { return (n/unit + 1) * unit }
+
+// Era returns the era that the times of the records are read in.
+func (f *Format) Era() Era { return f.spec.Era }
+
+// Location returns the zone of times that name none.
+func (f *Format) Location() *time.Location { return f.loc }
 
 // InEra returns f for the records of an era.
 func (f *Format) InEra(e Era) *Format {
@@ -91,6 +100,11 @@ func (d *demands) add(g *guess) {
 	} else if d.repeat == 0 || g.first > d.repeat {
 		d.repeat = g.first
 	}
+}
+
+// Best returns the era that suits the times best. It keeps the AsOf of the present era if it can.
+func (d *demands) Best(present Era, loc *time.Location) Era {
+	return Era{AsOf: d.asOf(present.AsOf, roundUp(d.newest, day)), Fold: d.fold(loc)}
 }
 
 // clockReach is how old a time may be for the clock to give its year. The rest of the year is for later stages to read it in.

@@ -62,21 +62,39 @@ type want struct {
 // Fields prepares to read the named fields. It returns a [*NoFieldError] for one
 // that f cannot have, and a [*GoneError] for one that it no longer can.
 func (f *Format) Fields(names ...string) (*Fields, error) {
-	x := &Fields{scanner: f.newScanner(), values: make([]Value, len(names))}
+	x := &Fields{values: make([]Value, len(names))}
+	x.init(f)
+	var cells []int
 	for _, name := range names {
 		w, err := x.locate(name)
 		if err != nil {
 			return nil, err
 		}
-		x.wants = append(x.wants, w)
+		x.wants, cells = append(x.wants, w), append(cells, w.cell)
 		if f.sightings != nil {
 			x.watched = append(x.watched, f.sightings.of(name))
 		}
 	}
-	x.skipRequest = !slices.ContainsFunc(x.wants, func(w want) bool { return w.cell >= f.log.request && w.cell < f.log.request+3 })
-	x.plain = newPlainCLF(x)
+	if f.log != nil {
+		x.lines.Want(cells)
+		if len(f.spec.Types)+len(f.spec.Nulls) == 0 && f.OneLine() {
+			x.plain = x.lines.Shortcut(cells)
+		}
+	}
 	return x, nil
 }
+
+// Having returns names without those that f cannot have. A type may be declared for a column, such as $9, that one
+// table lacks.
+func (f *Format) Having(names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, err := f.unwatched().Fields(name)
+		return err != nil
+	})
+}
+
+// Times returns the parser that reads the times among the fields.
+func (x *Fields) Times() *TimeParser { return &x.times }
 
 // locate finds where records hold a field, and has the scan reach it.
 func (x *Fields) locate(name string) (want, error) {
@@ -97,7 +115,7 @@ func (x *Fields) locate(name string) (want, error) {
 		x.need, w.typ = max(x.need, w.cell+1), x.types[w.cell]
 	case x.spec.Syntax == SyntaxJSONL:
 		w.path = x.paths.add(name)
-	case x.spec.Syntax == SyntaxLogfmt:
+	case x.syntax.pairs != nil:
 		x.keyed = true
 	case x.isOther(name) || x.names == nil || w.otherwise != nil:
 	case x.spec.Gone[name] != "":
@@ -123,7 +141,7 @@ func (x *Fields) Kind(i int) Kind {
 // Read returns the fields of rec, in the order of their names. They last until
 // the next call. An error means that rec is a reject. ctx may be nil.
 func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
-	if x.plain != nil && x.plain.read(x, rec) {
+	if x.plain != nil && x.plain.read(rec, x.values, &x.times) {
 		return x.values, nil
 	}
 	text := x.begin(rec)
@@ -132,8 +150,8 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 	case x.need > 0:
 		err = x.split(text, x.need)
 	case x.keyed:
-		err = x.splitLogfmt(text)
-	case len(x.paths.paths) > 0:
+		err = x.splitPairs(text)
+	case len(x.paths.spans) > 0:
 		x.json, err = x.readJSON(text, x.paths.find)
 	}
 	if err != nil {
@@ -168,8 +186,8 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 	case w.cell >= 0:
 		return w.typ.parse(x.cells[w.cell], &x.times)
 	case w.path >= 0:
-		if at := x.paths.spans[w.path]; at.depth != notFound {
-			return w.typ.convert(x.arena.jsonValue(x.json[at.start:at.end]), &x.times)
+		if at := x.paths.spans[w.path]; at.Found() {
+			return w.typ.convert(jsonValue(&x.arena, x.json[at.start:at.end]), &x.times)
 		}
 	case x.keyed:
 		if m := x.member(w.name); m != nil {

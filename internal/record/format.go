@@ -22,11 +22,11 @@ import (
 	"time"
 )
 
-// Limits on what a record may hold.
-const (
-	MaxFields = 16384 // columns of a table, or pairs in a logfmt record
-	MaxDepth  = 1000  // arrays and objects inside each other in JSON
-)
+// MaxFields is the most columns of a table, or members of a record that names its own fields.
+const MaxFields = 16384
+
+// MaxDepth is the most arrays and objects that may lie inside each other.
+const MaxDepth = 1000
 
 // Syntax names the way in which a record holds its fields.
 type Syntax string
@@ -96,11 +96,12 @@ type Spec struct {
 
 // Format is a checked and compiled [Spec].
 type Format struct {
-	spec  Spec
-	raw   json.RawMessage
-	delim []byte
-	sep   []byte
-	loc   *time.Location
+	spec   Spec
+	syntax *syntax
+	raw    json.RawMessage
+	delim  []byte
+	sep    []byte
+	loc    *time.Location
 
 	sightings *Sightings // may be nil
 	settled   bool       // see [Format.Echoing]
@@ -113,7 +114,7 @@ type Format struct {
 	// headerCells has the cells of a table's header row. Nameless ones at its end may not be among the names.
 	headerCells []string
 
-	log logShape
+	log *logLayout // for clf
 
 	pattern, start, end *regexp.Regexp
 	groups              []int // for each group of pattern, its place in names, or -1
@@ -185,20 +186,16 @@ func compile(option, expr string) (*regexp.Regexp, error) {
 }
 
 func (f *Format) compileNames() error {
-	switch f.spec.Syntax {
-	case SyntaxJSONL, SyntaxLogfmt, SyntaxSame:
-	case SyntaxLines:
-		f.names = []string{"line"}
-	case SyntaxCLF, SyntaxSyslog:
-		return f.compileLog()
-	case SyntaxPattern:
-		return f.compilePattern()
-	case SyntaxCSV, SyntaxTSV, SyntaxColumns:
-		return f.compileColumns()
-	default:
-		return fmt.Errorf("unknown format %q; there are: lines jsonl json csv tsv clf syslog logfmt", f.spec.Syntax)
+	i := slices.IndexFunc(syntaxes, func(s syntax) bool { return s.name == f.spec.Syntax })
+	if i < 0 {
+		return fmt.Errorf("unknown format %q; there are: %s", f.spec.Syntax, strings.Join(FormatNames(), " "))
 	}
-	return nil
+	f.syntax = &syntaxes[i]
+	f.names, f.types = f.syntax.names, f.syntax.types
+	if f.syntax.compile == nil {
+		return nil
+	}
+	return f.syntax.compile(f)
 }
 
 func (f *Format) compileColumns() error {
@@ -246,8 +243,7 @@ func (f *Format) compileTypes() error {
 	if f.names == nil {
 		return nil
 	}
-	f.types = make([]Type, len(f.names))
-	copy(f.types, f.log.types)
+	f.types = slices.Concat(f.types, make([]Type, len(f.names)-len(f.types)))
 	for _, name := range f.inherited() {
 		if i := f.column(name); i >= 0 {
 			f.types[i] = f.spec.Heritage.typeOf(name)
@@ -310,6 +306,9 @@ func (f *Format) Equal(g *Format) bool {
 // Name returns the name of the syntax, such as "csv".
 func (f *Format) Name() string { return string(f.spec.Syntax) }
 
+// Types returns the type of each of [Format.Names], be it declared or inherited. They must not be changed.
+func (f *Format) Types() []Type { return f.types }
+
 // Names returns the fields in order, or nil where each record names its own.
 func (f *Format) Names() []string { return f.names }
 
@@ -334,18 +333,34 @@ func (f *Format) Trim(rec []byte) []byte {
 	if f.spec.Whole {
 		return rec
 	}
-	if !f.newlines() {
-		return bytes.TrimSuffix(rec, f.delim)
-	}
-	n := len(rec)
-	if n > 0 && rec[n-1] == '\n' {
-		n--
-	}
-	if n > 0 && rec[n-1] == '\r' {
-		n--
-	}
-	return rec[:n]
+	return trimEnd(rec, f.delim)
 }
+
+// trimEnd returns a line without the delimiter that ends it. With a newline it also drops a carriage return.
+func trimEnd(line, delim []byte) []byte {
+	if string(delim) != "\n" {
+		return bytes.TrimSuffix(line, delim)
+	}
+	return trimNewline(line)
+}
+
+// trimNewline returns a line without its LF or CRLF.
+func trimNewline(line []byte) []byte {
+	n := len(line)
+	if n > 0 && line[n-1] == '\n' {
+		n--
+	}
+	if n > 0 && line[n-1] == '\r' {
+		n--
+	}
+	return line[:n]
+}
+
+// Delimiter returns what ends a line.
+func (f *Format) Delimiter() []byte { return f.delim }
+
+// Bounds returns the patterns of --record-start and --record-end. Either may be nil.
+func (f *Format) Bounds() (start, end *regexp.Regexp) { return f.start, f.end }
 
 // CountLines counts the lines of text, as a source numbers them: by the end that its records have.
 func (f *Format) CountLines(text []byte) int {

@@ -152,12 +152,12 @@ func FuzzJSON(f *testing.F) {
 		if out := v.AppendJSON(nil); !reflect.DeepEqual(decode(out), want) {
 			t.Fatalf("written as %s", out)
 		}
-		s := JSONL().newScanner()
 		object, _ := want.(map[string]any)
-		if _, err := s.splitObject(text); err != nil || len(s.members) < len(object) {
-			t.Fatalf("%d members, %v", len(s.members), err)
+		members, _, err := splitObject(text, nil, new(arena))
+		if err != nil || len(members) < len(object) {
+			t.Fatalf("%d members, %v", len(members), err)
 		}
-		if len(s.members) > len(object) || !utf8.Valid(text) { // a key is repeated, or cannot be named
+		if len(members) > len(object) || !utf8.Valid(text) { // a key is repeated, or cannot be named
 			return
 		}
 		for key, value := range object {

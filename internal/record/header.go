@@ -70,6 +70,9 @@ func (f *Format) compileHeader() {
 	}
 }
 
+// HeaderText returns a table's header row without its end, or if it has none, the row that its names would make.
+func (f *Format) HeaderText() []byte { return f.header }
+
 // HeaderCells returns the cells of a table's header row, as they are before they are made names.
 func (f *Format) HeaderCells() []string { return f.headerCells }
 
@@ -99,7 +102,7 @@ func (d *dialect) sameCells(row, header []byte) bool {
 // isDataRow reports whether text is neither an empty row nor a header row. A header row with other names turns the format.
 func (c *Cutter) isDataRow(text []byte) bool {
 	f, d := c.format, &c.bounds.table
-	if len(f.names) == 1 {
+	if len(f.Names()) == 1 {
 		return true
 	}
 	afterGap := c.input.AfterGap
@@ -107,8 +110,8 @@ func (c *Cutter) isDataRow(text []byte) bool {
 	switch {
 	case c.input.AfterGap:
 		return false
-	case d.hasCellsOf(text, f.header, d.width):
-		if bytes.Equal(bytes.TrimPrefix(text, []byte(bom)), f.header) {
+	case d.hasCellsOf(text, f.HeaderText(), d.width):
+		if bytes.Equal(bytes.TrimPrefix(text, []byte(bom)), f.HeaderText()) {
 			return false
 		}
 		return !c.input.OwnHeader || !c.takeHeader(text)
@@ -129,7 +132,7 @@ func (c *Cutter) takeHeader(text []byte) bool {
 		switch place, isName := c.placeOfName(cell); {
 		case isName:
 			known[place], inPlace = true, inPlace || place == i
-		case lookOf(cell) == digits:
+		case IsNumber(cell):
 			return false
 		}
 	}
@@ -140,9 +143,9 @@ func (c *Cutter) takeHeader(text []byte) bool {
 		c.fault = errSecondTable
 		return true
 	}
-	spec := f.spec
+	spec := f.Spec()
 	spec.Header, spec.Columns = bytes.Clone(text), t.names()
-	if !slices.Equal(slices.Sorted(slices.Values(spec.Columns)), slices.Sorted(slices.Values(f.names))) {
+	if !slices.Equal(slices.Sorted(slices.Values(spec.Columns)), slices.Sorted(slices.Values(f.Names()))) {
 		spec.Others = f.allNames()
 	}
 	next, err := New(spec)
@@ -150,8 +153,8 @@ func (c *Cutter) takeHeader(text []byte) bool {
 		c.fault = err
 		return true
 	}
-	if !slices.Equal(next.names, f.names) {
-		c.note("line %d is taken for another header row, and the rows below it are read by its names", c.Line)
+	if !slices.Equal(next.Names(), f.Names()) {
+		c.warn("line %d is taken for another header row, and the rows below it are read by its names", c.Line)
 	}
 	c.turn(next)
 	return true
@@ -161,7 +164,7 @@ func (c *Cutter) takeHeader(text []byte) bool {
 func (c *Cutter) placeOfName(cell []byte) (int, bool) {
 	if c.places == nil {
 		c.places = map[string]int{}
-		for i, name := range c.format.names {
+		for i, name := range c.format.Names() {
 			c.places[strings.ToLower(name)] = i
 		}
 	}
@@ -176,12 +179,12 @@ var errSecondTable = errors.New("this row may be data, or the header of another 
 func (c *Cutter) widen(err error) bool {
 	f := c.format
 	wide, ok := errors.AsType[*wideRowError](err)
-	if !ok || wide.fields > len(f.headerCells) {
+	if !ok || wide.fields > len(f.HeaderCells()) {
 		return false
 	}
-	spec := f.spec
-	spec.Columns = slices.Clone(f.names)
-	for i := len(f.names); i < wide.fields; i++ {
+	spec := f.Spec()
+	spec.Columns = slices.Clone(f.Names())
+	for i := len(f.Names()); i < wide.fields; i++ {
 		spec.Columns = append(spec.Columns, columnName(i))
 	}
 	spec.Columns = distinct(spec.Columns)
@@ -196,5 +199,5 @@ func (c *Cutter) widen(err error) bool {
 // Between its rows they are nulls, but an editor may well leave some at the end.
 func (c *Cutter) mayEndTable(rest []byte) bool {
 	const most = 1 << 10
-	return c.input.OwnHeader && len(c.format.names) == 1 && len(rest) <= min(most, c.maxRecord) && c.bounds.table.isEmpty(rest)
+	return c.input.OwnHeader && len(c.format.Names()) == 1 && len(rest) <= min(most, c.maxRecord) && c.bounds.table.isEmpty(rest)
 }

@@ -45,18 +45,18 @@ func types(t testing.TB, nameAndType ...string) map[string]Type {
 
 // outcome is all that cutting an input gave.
 type outcome struct {
-	format  *Format
-	records []string
-	formats []*Format // of each record
-	rejects []string  // "line: reason"
-	notes   []string
-	held    int // the most input that was left unused
-	err     error
+	format   *Format
+	records  []string
+	formats  []*Format // of each record
+	rejects  []string  // "line: reason"
+	warnings []string
+	held     int // the most input that was left unused
+	err      error
 }
 
 // cutAll gives text to a cutter, step bytes at a time.
 func cutAll(f *Format, text string, step, maxRecord, limit int) (o outcome) {
-	c := f.NewCutter(maxRecord)
+	c := NewCutter(f, maxRecord)
 	c.Limit = limit
 	for used, given := 0, 0; ; {
 		given = min(len(text), given+step)
@@ -73,7 +73,7 @@ func cutAll(f *Format, text string, step, maxRecord, limit int) (o outcome) {
 			for _, r := range p.Rejects {
 				o.rejects = append(o.rejects, fmt.Sprintf("%d: %v", r.Line, r.Err))
 			}
-			o.notes, o.format = append(o.notes, p.Notes...), c.Format()
+			o.warnings, o.format = append(o.warnings, p.Warnings...), c.Format()
 			if o.err != nil {
 				return o
 			}
@@ -98,7 +98,7 @@ func cutResumed(t testing.TB, f *Format, text string, step int) (records []strin
 		if given == len(text) {
 			edge = EOF
 		}
-		c := f.NewCutter(0)
+		c := NewCutter(f, 0)
 		p, err := c.Cut([]byte(text[used:given]), edge)
 		for _, rec := range p.Records.All() {
 			records = append(records, string(rec))

@@ -76,12 +76,12 @@ func (h Heritage) WithRead(f *Format) Heritage {
 // WithValues returns h with the kinds that the named fields have in recs, which are JSON.
 // nil names them all. A field that has ever been more than text stays so.
 func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heritage {
-	note := func(name string, v Value) {
+	add := func(name string, v Value) {
 		switch known := h.Written[name]; {
-		case v.kind == Null || known == Raw.String() || f.typeOf(name).Kind != Null:
-		case v.kind != String:
+		case v.Kind() == Null || known == Raw.String() || f.typeOf(name).Kind != Null:
+		case v.Kind() != String:
 			h = h.With(name, Raw)
-		case known == "" && !v.untyped:
+		case known == "" && !v.IsUntyped():
 			h = h.With(name, String)
 		}
 	}
@@ -91,15 +91,15 @@ func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heri
 	}
 	for _, rec := range recs.All() {
 		if names == nil {
-			_, _ = x.splitObject(x.begin(rec)) // whoever sends a bad record rejects it
+			x.members, _, _ = splitObject(x.begin(rec), x.members[:0], &x.arena) // whoever sends a bad record rejects it
 			for _, m := range x.members {
-				note(viewString(m.name), m.value)
+				add(viewString(m.name), m.value)
 			}
 			continue
 		}
 		values, _ := x.Read(rec, nil)
 		for i, v := range values {
-			note(names[i], v)
+			add(names[i], v)
 		}
 	}
 	return h
@@ -108,7 +108,7 @@ func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heri
 // WithHeritage returns f with as much of h as makes a difference to it.
 func (f *Format) WithHeritage(h Heritage) (*Format, error) {
 	s := f.spec
-	if s.Syntax == SyntaxLines || s.Syntax == SyntaxCLF || s.Syntax == SyntaxSyslog {
+	if f.syntax.names != nil || f.log != nil { // the syntax itself says what its fields are
 		return f, nil
 	}
 	needless := func(name string) bool {
@@ -196,17 +196,17 @@ func (t *Type) inherit(v Value, times *TimeParser) Value {
 	}
 	text := v.Bytes()
 	switch {
-	case v.kind != String:
+	case v.Kind() != String:
 	case t.Kind == String:
 		return StringValue(text)
-	case len(text) == 0 && v.untyped: // which is how null went out
+	case len(text) == 0 && v.IsUntyped(): // which is how null went out
 		return Value{}
 	case t.Kind == Time:
 		var buf [48]byte
 		if typed, err := times.parse(text, ""); err == nil && bytes.Equal(typed.AppendText(buf[:0]), text) {
 			return typed
 		}
-	case v.untyped && text[0] != '"':
+	case v.IsUntyped() && text[0] != '"':
 		typed, err := ParseJSON(text)
 		if err == nil && (typed.isNumber() || t.Kind == Raw && !typed.IsNull()) {
 			return typed

@@ -65,15 +65,14 @@ func (in *Input) IsComment(text []byte) bool { return in.Comment != "" && hasPre
 
 // passLine returns the length of the line that starts text, which is left out, or 0 if it has no end yet.
 func (c *Cutter) passLine(text []byte, edge Edge) (int, error) {
-	f := c.format
-	n := bytes.Index(text, f.delim) + len(f.delim)
+	n := bytes.Index(text, c.bounds.delim) + len(c.bounds.delim)
 	switch {
-	case n >= len(f.delim):
+	case n >= len(c.bounds.delim):
 	case len(text) > c.maxRecord:
 		return 0, fmt.Errorf("line %d: it is longer than %s; check the line ends, or raise --max-record", c.Line, sizeText(c.maxRecord))
 	case edge != EOF:
 		return 0, nil
-	case c.Line == 1 && f.newlines() && bytes.IndexByte(f.Trim(text), '\r') >= 0:
+	case c.Line == 1 && c.format.newlines() && bytes.IndexByte(c.format.Trim(text), '\r') >= 0:
 		return 0, errCarriageReturns
 	default:
 		n = len(text)
@@ -102,7 +101,7 @@ func (c *Cutter) withoutComments(rec []byte) []byte {
 		return rec
 	}
 	c.text = c.text[:0]
-	for line := range bytes.SplitAfterSeq(rec, c.format.delim) {
+	for line := range bytes.SplitAfterSeq(rec, c.bounds.delim) {
 		if !c.input.IsComment(line) {
 			c.text = append(c.text, line...)
 		}

@@ -28,7 +28,7 @@ func TestNullAsHoldsInEveryFormat(t *testing.T) {
 }
 
 func TestRunsTellTheLines(t *testing.T) {
-	c := mustFormat(t, Spec{Syntax: SyntaxCSV, Input: Input{Comment: "#"}}).NewCutter(0)
+	c := NewCutter(mustFormat(t, Spec{Syntax: SyntaxCSV, Input: Input{Comment: "#"}}), 0)
 	p, _ := c.Cut([]byte("a,b\n1,\"\n\"\n2,x\n#\n3,x\n"), More)
 	if want := []Run{{2, 2, false, true}, {1, 6, false, true}}; !slices.Equal(p.Runs, want) {
 		t.Errorf("got %v, want %v", p.Runs, want)
@@ -61,7 +61,7 @@ func TestCountedSyslog(t *testing.T) {
 		expect(t, syslog.Spec(), only("message"), text, want)
 		sameWhenResumed(t, syslog, text, 1)
 	}
-	c, text := syslog.NewCutter(0), []byte(counted("live"))
+	c, text := NewCutter(syslog, 0), []byte(counted("live"))
 	if p, _ := c.Cut(text, More); p.Used != 0 || !c.Waiting() {
 		t.Errorf("before a pause: %+v", p)
 	}

@@ -64,7 +64,7 @@ func (r *route) step(text []byte, items string) (int, error) {
 	case value < 0:
 		return -1, nil
 	}
-	r.follow(string(new(arena).unescape(text[1:keyEnd-1])), rest)
+	r.follow(string(unescape(new(arena), text[1:keyEnd-1])), rest)
 	return value, nil
 }
 

@@ -12,31 +12,32 @@ type Joiner struct {
 
 // GoesOn takes the next line, and reports whether the record in format f goes on after it.
 func (j *Joiner) GoesOn(line []byte, f *Format) bool {
+	spec := f.Spec()
 	switch {
-	case f.spec.Documents:
+	case spec.Documents:
 		for len(line) > 0 {
 			line = line[min(j.json.pass(line)+1, len(line)):]
 		}
 		return j.json.Depth > 0
-	case f.spec.Syntax == SyntaxCSV:
-		j.followQuotes(line, f)
+	case spec.Syntax == SyntaxCSV:
+		j.followQuotes(line, &spec)
 		return j.quoted
-	case f.spec.IsComment(line):
+	case spec.IsComment(line):
 		return true
 	}
 	j.lines++
-	return j.lines < f.spec.RecordLines
+	return j.lines < spec.RecordLines
 }
 
 // followQuotes does without the separator. Only a quote at the start of a field opens one; a doubled quote closes it and opens it again.
-func (j *Joiner) followQuotes(line []byte, f *Format) {
-	escape, justClosed := f.dialect().escape, false
+func (j *Joiner) followQuotes(line []byte, spec *Spec) {
+	escape, justClosed := spec.Dialect().escape, false
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case c == escape && escape != 0:
 			i++
 			justClosed = false
-		case c == '"' && (j.quoted || justClosed || i == 0 || bytes.IndexByte([]byte(separators+f.spec.Sep), line[i-1]) >= 0):
+		case c == '"' && (j.quoted || justClosed || i == 0 || bytes.IndexByte([]byte(separators+spec.Sep), line[i-1]) >= 0):
 			justClosed, j.quoted = j.quoted, !j.quoted
 		default:
 			justClosed = false

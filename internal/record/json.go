@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -66,16 +67,8 @@ func jsonEscape(text []byte) (rune, int) {
 	switch c := text[1]; c {
 	case '"', '\\', '/':
 		return rune(c), 2
-	case 'b':
-		return '\b', 2
-	case 'f':
-		return '\f', 2
-	case 'n':
-		return '\n', 2
-	case 'r':
-		return '\r', 2
-	case 't':
-		return '\t', 2
+	case 'b', 'f', 'n', 'r', 't':
+		return rune("\b\f\n\r\t"[strings.IndexByte("bfnrt", c)]), 2
 	case 'u':
 		if r, ok := parseHex(text[2:], 4); ok {
 			return r, 6
@@ -248,7 +241,7 @@ func ParseJSON(text []byte) (Value, error) {
 	if err := checkJSON(text); err != nil {
 		return Value{}, err
 	}
-	return new(arena).jsonValue(trimBlanks(text)), nil
+	return jsonValue(new(arena), trimBlanks(text)), nil
 }
 
 // arena holds text that had to be unescaped, until the next record.
@@ -263,10 +256,10 @@ func (a *arena) since(start int) []byte {
 }
 
 // jsonValue decodes a valid value.
-func (a *arena) jsonValue(text []byte) Value {
+func jsonValue(a *arena, text []byte) Value {
 	switch text[0] {
 	case '"':
-		return StringValue(a.unescape(text[1 : len(text)-1]))
+		return StringValue(unescape(a, text[1:len(text)-1]))
 	case '{', '[':
 		return textValue(Raw, text)
 	case 't', 'f':
@@ -287,7 +280,7 @@ func (a *arena) jsonValue(text []byte) Value {
 }
 
 // unescape decodes JSON's escapes. Any other backslash stands for itself.
-func (a *arena) unescape(text []byte) []byte {
+func unescape(a *arena, text []byte) []byte {
 	i := bytes.IndexByte(text, '\\')
 	if i < 0 {
 		return text

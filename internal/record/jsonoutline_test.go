@@ -31,7 +31,7 @@ func checkOutline(t *testing.T, first, second string) {
 					last = ""
 					for _, at := range x.spans {
 						last += ";"
-						if at.depth != notFound {
+						if at.Found() {
 							last += fmt.Sprint(at)
 						}
 					}

@@ -11,6 +11,9 @@ type span struct {
 	depth      int // of the container that holds it; notFound if there is none
 }
 
+// Found reports whether the record has the path.
+func (s span) Found() bool { return s.depth != notFound }
+
 const notFound = math.MaxInt
 
 // step is what is left of one path inside a container.
@@ -94,7 +97,7 @@ func (x *finder) walk(text []byte, i, depth int, steps []step) int {
 func (x *finder) unescapeKey(key []byte) []byte {
 	for _, c := range key {
 		if c == '\\' {
-			return x.keys.unescape(key)
+			return unescape(&x.keys, key)
 		}
 	}
 	return key

@@ -1,33 +1,71 @@
 package record
 
-// logShape is what a format knows of the lines of a log.
-type logShape struct {
-	// types holds the type that the log itself gives each field.
-	types []Type
+import "slices"
+
+// logLayout is what the lines of one access log hold.
+type logLayout struct {
+	Names []string
+	Types []logType // of Names; those that it lacks at the end are text
 	// request is the first of the three cells that a request is parted into, if there is one.
 	request int
-	// plan is set for a --log-format.
+	// plan is nil for the common and combined formats.
 	plan *logPlan
 }
 
-// compileLog sets the names and the shape of a format of logs.
-func (f *Format) compileLog() error {
-	if f.spec.Syntax == SyntaxSyslog {
-		f.names = []string{"time", "host", "app", "pid", "message"}
-		f.log.types = []Type{syslogTime: {Kind: Time}}
-		return nil
-	}
-	if f.spec.LogFormat != "" {
-		return f.compileLogFormat()
-	}
-	f.log.request = clfMethod
-	f.names = clfNames
-	f.log.types = []Type{clfTime: {Kind: Time}, clfStatus: {Kind: Int}, clfBytes: {Kind: Int}}
-	return nil
+// logType is the type that a server gives a field. The zero logType is text.
+type logType struct {
+	Kind   Kind
+	Layout string // of a time
+	// Loose marks a number that may also be a list, or whatever a client sent. Such a value stays text.
+	Loose bool
 }
 
-// DashIsNull reports whether the format writes null in that field as "-", which is then never its value.
-func (f *Format) DashIsNull(name string) bool {
-	i := f.column(name)
-	return i >= 0 && (f.spec.Syntax == SyntaxCLF || f.spec.Syntax == SyntaxSyslog && i != syslogMessage)
+// compileLog returns the layout that the text of --log-format describes, or for no text that of the common and combined
+// formats. oneLine says that a record cannot hold a line end.
+func compileLog(logFormat string, oneLine bool) (*logLayout, error) {
+	if logFormat == "" {
+		return &logLayout{Names: clfNames, Types: []logType{clfTime: timeType, clfStatus: intType, clfBytes: intType}, request: clfMethod}, nil
+	}
+	l := &logLayout{}
+	return l, l.compileLogFormat(logFormat, oneLine)
+}
+
+// logScanner takes one line after another apart.
+type logScanner struct {
+	*logLayout
+	cells [][]byte
+	arena *arena
+	// escaped says that the line holds a backslash.
+	escaped bool
+	// skipRequest says that nobody wants the method, the path or the protocol.
+	skipRequest bool
+	// checking says that the lines have not been checked before, so the layout of each must be checked to its end.
+	checking bool
+}
+
+// NewScanner returns a scanner that fills cells, one for each of l.Names. It keeps decoded text in a.
+func (l *logLayout) NewScanner(cells [][]byte, a *arena) logScanner {
+	return logScanner{logLayout: l, cells: cells, arena: a}
+}
+
+// Want tells s that only these cells will be looked at.
+func (s *logScanner) Want(cells []int) {
+	s.skipRequest = !slices.ContainsFunc(cells, func(cell int) bool { return cell >= s.request && cell < s.request+3 })
+}
+
+// Check makes s refuse every line that does not fit. It returns the least number of cells to ask Split for.
+func (s *logScanner) Check() (need int) {
+	s.checking = true
+	if s.plan == nil {
+		return clfBytes + 1
+	}
+	return 1
+}
+
+// Split fills at least the first need cells from a line.
+func (s *logScanner) Split(text []byte, need int) error {
+	if s.plan != nil {
+		return s.splitLogLine(text, need)
+	}
+	return s.splitCLF(text, need)
 }

@@ -59,21 +59,10 @@ var (
 	addressBytes = newByteSet(func(c byte) bool { return decimalBytes[c] || isLetter(c) || c == ':' || c == '%' })
 )
 
-// bytes returns what values of the class are made of, or nil if other rules say that.
-func (c logClass) bytes() *byteSet {
-	switch c {
-	case classWord:
-		return wordBytes
-	case classHost:
-		return hostBytes
-	case classAddress:
-		return addressBytes
-	case classCount, classStatus:
-		return countBytes
-	case classDecimal:
-		return decimalBytes
-	}
-	return nil
+// classBytes holds what the values of a class are made of. The classes that it lacks have other rules.
+var classBytes = map[logClass]*byteSet{
+	classWord: wordBytes, classHost: hostBytes, classAddress: addressBytes,
+	classCount: countBytes, classStatus: countBytes, classDecimal: decimalBytes,
 }
 
 // span returns the length of the longest value that text can start with.
@@ -91,8 +80,8 @@ func (step *logStep) span(text []byte) int {
 			return n
 		}
 	case classLayout:
-		if c := (cursor{text: text}); c.follow(step.layout, new(civil), new(layoutState)) {
-			return c.i
+		if n, ok := LayoutLength(text, step.layout); ok {
+			return n
 		}
 	case classList:
 		return listSpan(text)

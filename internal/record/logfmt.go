@@ -8,14 +8,13 @@ import (
 	"strings"
 )
 
-var (
-	errTooManyFields = errors.New("has more fields than the limit of " + strconv.Itoa(MaxFields))
-	errNoPair        = errors.New("not logfmt: it has no key=value")
-)
+// errTooManyFields refuses a record with more than [MaxFields] members.
+var errTooManyFields = errors.New("has more fields than the limit of " + strconv.Itoa(MaxFields))
 
-// splitLogfmt fills s.members. A key with no value is true.
-func (s *scanner) splitLogfmt(text []byte) error {
-	s.members = s.members[:0]
+var errNoPair = errors.New("not logfmt: it has no key=value")
+
+// splitLogfmt appends the pairs of a record to members. A key with no value is true.
+func splitLogfmt(text []byte, members []member, a *arena) ([]member, error) {
 	paired := false
 	for i := skipBlanks(text, 0); i < len(text); i = skipBlanks(text, i) {
 		start := i
@@ -25,42 +24,39 @@ func (s *scanner) splitLogfmt(text []byte) error {
 		m := member{name: text[start:i], value: BoolValue(true)}
 		if text[start] == '"' {
 			if end := closingQuote(text, start+1); end > 0 && hasPrefix(text[end+1:], "=") {
-				m.name, i = s.logfmtText(text[start+1:end]), end+1
+				m.name, i = logfmtText(a, text[start+1:end]), end+1
 			}
 		}
 		if i == start || i < len(text) && text[i] == '"' {
-			return fmt.Errorf("not logfmt: no key at %s; --pattern reads other layouts", quote(text[start:]))
+			return nil, fmt.Errorf("not logfmt: no key at %s; --pattern reads other layouts", quote(text[start:]))
 		}
 		if i < len(text) && text[i] == '=' {
-			value, size := s.logfmtValue(text[i+1:])
+			word, size := logfmtValue(a, text[i+1:])
 			if size < 0 {
-				return fmt.Errorf("not logfmt: the quotes around the value of %s do not match", quote(m.name))
+				return nil, fmt.Errorf("not logfmt: the quotes around the value of %s do not match", quote(m.name))
 			}
-			m.value, i, paired = UntypedValue(value), i+1+size, true
-			if s.spec.Nulls != nil && s.isNull(value) {
-				m.value = Value{}
-			}
+			m.value, i, paired = UntypedValue(word), i+1+size, true
 		}
-		if len(s.members) == MaxFields {
-			return errTooManyFields
+		if len(members) == MaxFields {
+			return nil, errTooManyFields
 		}
-		s.members = append(s.members, m)
+		members = append(members, m)
 	}
 	if !paired {
-		return errNoPair
+		return nil, errNoPair
 	}
-	return nil
+	return members, nil
 }
 
 // logfmtValue returns the value that starts text, and its length there, or -1.
-func (s *scanner) logfmtValue(text []byte) ([]byte, int) {
+func logfmtValue(a *arena, text []byte) ([]byte, int) {
 	if len(text) == 0 || text[0] != '"' {
 		word, _ := cutWord(text)
 		return word, len(word)
 	}
 	closes := func(end int) bool { return end > 0 && (end+1 == len(text) || isBlank(text[end+1])) }
 	if end := closingQuote(text, 1); closes(end) {
-		return s.logfmtText(text[1:end]), end + 1
+		return logfmtText(a, text[1:end]), end + 1
 	}
 	// The backslash that ends a folder's name only seems to escape the quote.
 	if end := 1 + bytes.IndexByte(text[1:], '"'); closes(end) && isVerbatim(text[1:end]) {
@@ -70,14 +66,14 @@ func (s *scanner) logfmtValue(text []byte) ([]byte, int) {
 }
 
 // logfmtText returns what the text between two quotes stands for.
-func (s *scanner) logfmtText(text []byte) []byte {
+func logfmtText(a *arena, text []byte) []byte {
 	switch {
 	case bytes.IndexByte(text, '\\') < 0:
 		return text
 	case isVerbatim(text):
 		return bytes.ReplaceAll(text, []byte(`\"`), []byte(`"`))
 	}
-	return s.arena.unescape(text)
+	return unescape(a, text)
 }
 
 // isVerbatim reports whether text shows that its writer does not escape backslashes.

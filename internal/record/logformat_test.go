@@ -219,7 +219,7 @@ func checkLogLine(t *testing.T, format, line string) {
 	}
 	staysValid(t, compiled, line)
 	p, text := compiled.log.plan, compiled.Trim([]byte(line))
-	short, long := make([][]byte, len(compiled.names)), make([][]byte, len(compiled.names))
+	short, long := make([][]byte, len(compiled.Names())), make([][]byte, len(compiled.Names()))
 	if hasPrefix(text, p.lead) && follow(p.steps, text, len(p.lead), short, len(short)) {
 		if err := p.search(text, long); err != nil || !slices.EqualFunc(short, long, bytes.Equal) {
 			t.Errorf("%q by %s: the short way gives %q, the search %q, %v", line, format, short, long, err)
@@ -228,12 +228,12 @@ func checkLogLine(t *testing.T, format, line string) {
 	if compiled.newChecker().check([]byte(line)) != nil {
 		return
 	}
-	all, _ := compiled.Fields(compiled.names...)
+	all, _ := compiled.Fields(compiled.Names()...)
 	want, err := all.Read([]byte(line), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, name := range compiled.names {
+	for i, name := range compiled.Names() {
 		x, _ := compiled.Fields(name)
 		if got, err := x.Read([]byte(line), nil); err != nil || !Equal(got[0], want[i]) {
 			t.Errorf("%q by %s: %s alone is %v, %v; want %v", line, format, name, got, err, want[i])

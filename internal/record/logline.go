@@ -6,8 +6,8 @@ import (
 )
 
 // splitLogLine fills at least the first need cells from a line of a --log-format.
-func (s *scanner) splitLogLine(text []byte, need int) error {
-	p := s.log.plan
+func (s *logScanner) splitLogLine(text []byte, need int) error {
+	p := s.plan
 	reach := need
 	if s.checking {
 		reach = len(s.cells)
@@ -38,14 +38,14 @@ func (s *scanner) splitLogLine(text []byte, need int) error {
 	return nil
 }
 
-func (s *scanner) decodeLogValue(step *logStep, value []byte) []byte {
+func (s *logScanner) decodeLogValue(step *logStep, value []byte) []byte {
 	switch {
 	case len(value) == 0 && step.optional: // nginx then writes nothing for a variable that is not set
 		return nil
 	case step.class == classUser && !step.raw && string(value) == `""`:
 		return value[:0]
-	case s.log.plan.escaping == escapeJSON:
-		return s.arena.unescape(dashless(value))
+	case s.plan.escaping == escapeJSON:
+		return unescape(s.arena, dashless(value))
 	}
 	return s.unescapeCLF(dashless(value))
 }

@@ -35,8 +35,8 @@ type logStep struct {
 }
 
 // compileLogFormat sets the names, types and plan of a --log-format.
-func (f *Format) compileLogFormat() error {
-	t, err := parseLogFormat(f.spec.LogFormat)
+func (l *logLayout) compileLogFormat(text string, oneLine bool) error {
+	t, err := parseLogFormat(text)
 	if err != nil {
 		return fmt.Errorf("--log-format: %w", err)
 	}
@@ -46,16 +46,16 @@ func (f *Format) compileLogFormat() error {
 	vars := joinVars(t.vars)
 	last := &vars[len(vars)-1]
 	last.next = strings.TrimRight(last.next, " \t\r\n")
-	if f.OneLine() && (strings.Contains(t.lead, "\n") || slices.ContainsFunc(vars, func(v logVar) bool { return strings.Contains(v.next, "\n") })) {
+	if oneLine && (strings.Contains(t.lead, "\n") || slices.ContainsFunc(vars, func(v logVar) bool { return strings.Contains(v.next, "\n") })) {
 		return errors.New("--log-format: it holds a line end; paste it with its quotes, or if entries do have several lines, give --record-lines")
 	}
-	f.log.plan = &logPlan{lead: t.lead, escaping: t.escaping}
+	l.plan = &logPlan{lead: t.lead, escaping: t.escaping}
 	for _, v := range vars {
-		f.log.plan.steps = append(f.log.plan.steps, logStep{logVar: v})
+		l.plan.steps = append(l.plan.steps, logStep{logVar: v})
 	}
-	f.nameSteps(f.log.plan.steps)
-	f.log.plan.prepare()
-	f.log.plan.clfSteps = f.log.plan.countCLFSteps()
+	l.nameSteps(l.plan.steps)
+	l.plan.prepare()
+	l.plan.clfSteps = l.plan.countCLFSteps()
 	return nil
 }
 
@@ -76,8 +76,8 @@ func joinVars(vars []logVar) []logVar {
 	}
 	for i := range joined {
 		v := &joined[i]
-		if v.class == classLayout && timeParts(v.layout)&1 == 0 { // with no day, it is no instant
-			v.name, v.role, v.typ = "time_text", "", Type{}
+		if v.class == classLayout && !hasDay(v.layout) { // with no day, it is no instant
+			v.name, v.role, v.typ = "time_text", "", logType{}
 		}
 		if i > 0 && joined[i-1].next == "" {
 			v.class = classRooted
@@ -90,7 +90,7 @@ func joinVars(vars []logVar) []logVar {
 }
 
 // nameSteps gives each step its cell, and each cell its name and type.
-func (f *Format) nameSteps(steps []logStep) {
+func (l *logLayout) nameSteps(steps []logStep) {
 	holders := map[string]*logStep{}
 	for i := range steps {
 		step := &steps[i]
@@ -107,13 +107,13 @@ func (f *Format) nameSteps(steps []logStep) {
 	var order []int // the cells with the names of clf come first, so that it is the others that get a number
 	for i := range steps {
 		step := &steps[i]
-		step.cell = len(f.names)
+		step.cell = len(l.Names)
 		names, typ := []string{step.name}, step.typ
 		if holders[step.role] == step {
 			names = []string{step.role}
 			switch step.role {
 			case roleRequest:
-				names, f.log.request = []string{"method", "path", "protocol"}, step.cell
+				names, l.request = []string{"method", "path", "protocol"}, step.cell
 			case "time":
 				typ.Kind = Time
 			}
@@ -127,7 +127,7 @@ func (f *Format) nameSteps(steps []logStep) {
 			typ.Layout = step.layout
 		}
 		for _, name := range names {
-			f.names, f.log.types = append(f.names, name), append(f.log.types, typ)
+			l.Names, l.Types = append(l.Names, name), append(l.Types, typ)
 		}
 	}
 	for _, step := range steps {
@@ -137,25 +137,25 @@ func (f *Format) nameSteps(steps []logStep) {
 	}
 	names := make([]string, len(order))
 	for i, cell := range order {
-		names[i] = f.names[cell]
+		names[i] = l.Names[cell]
 	}
 	for i, name := range distinct(names) {
-		f.names[order[i]] = name
+		l.Names[order[i]] = name
 	}
 }
 
 // countCLFSteps returns what [logPlan.clfSteps] must be.
 func (p *logPlan) countCLFSteps() int {
-	shape := p.lead
+	start := p.lead
 	for i, step := range p.steps {
 		if step.role == "time" && step.class != classStamp || p.escaping != escapeDefault {
 			break
 		}
-		shape += "$" + step.role
-		if strings.Replace(shape, "$ident", "-", 1) == `$host - $user [$time] "$request" $status $bytes` {
+		start += "$" + step.role
+		if strings.Replace(start, "$ident", "-", 1) == `$host - $user [$time] "$request" $status $bytes` {
 			return i + 1
 		}
-		shape += step.next
+		start += step.next
 	}
 	return 0
 }
@@ -192,7 +192,7 @@ func (step *logStep) settleClass(lead string) {
 	case step.class == classList && !beforeQuote && step.next != "" && (!isBlank(step.next[0]) || strings.HasPrefix(step.next, " :")):
 		step.class = classText // what follows may pass for more of the list
 	}
-	step.set = step.class.bytes()
+	step.set = classBytes[step.class]
 	if step.next == "" {
 		step.closed = step.class > classRooted
 	} else {

@@ -14,7 +14,7 @@ type logVar struct {
 	rank int
 
 	class logClass
-	typ   Type
+	typ   logType
 	// layout is the strftime layout of classLayout, and the part of one that a fraction of a second is.
 	layout string
 	// next is the text that follows it in each line.
@@ -25,12 +25,11 @@ type logVar struct {
 const roleRequest = "request"
 
 var (
-	intType   = Type{Kind: Int}
-	floatType = Type{Kind: Float}
-	timeType  = Type{Kind: Time}
-	// A loose number is one that may also be a list, or whatever a client sent. It then stays text.
-	looseInt   = Type{Kind: Int, descent: asRead}
-	looseFloat = Type{Kind: Float, descent: asRead}
+	intType    = logType{Kind: Int}
+	floatType  = logType{Kind: Float}
+	timeType   = logType{Kind: Time}
+	looseInt   = logType{Kind: Int, Loose: true}
+	looseFloat = logType{Kind: Float, Loose: true}
 )
 
 // nginxVar describes a variable of nginx. One that is not listed is text.
@@ -96,7 +95,7 @@ func nginxVar(name string) logVar {
 
 // apacheVar describes a directive of Apache. Those have no names, so it takes the one that nginx has for the same thing.
 func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
-	own := func(name string, class logClass, typ Type) (logVar, bool) {
+	own := func(name string, class logClass, typ logType) (logVar, bool) {
 		return logVar{name: name, class: class, typ: typ}, true
 	}
 	key := strings.Map(func(r rune) rune {
@@ -107,14 +106,14 @@ func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
 	}, strings.ToLower(arg))
 	if prefix, named := apachePrefixes[letter]; named && key != "" {
 		if prefix == "" {
-			return own(key, classText, Type{})
+			return own(key, classText, logType{})
 		}
 		return nginxVar(prefix + key), true
 	}
 	switch letter {
 	case "h":
 		if arg == "c" {
-			return own("peer_host", classWord, Type{})
+			return own("peer_host", classWord, logType{})
 		}
 		return logVar{name: "remote_host", role: "host", class: classWord}, true
 	case "a":
@@ -122,8 +121,6 @@ func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
 			return logVar{name: "peer_addr", role: "host", rank: 2, class: classAddress}, true
 		}
 		return logVar{name: "remote_addr", role: "host", rank: 1, class: classAddress}, true
-	case "l":
-		return logVar{name: "remote_logname", role: "ident", class: classWord}, true
 	case "t":
 		return apacheTime(arg), true
 	case "s":
@@ -132,16 +129,10 @@ func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
 			v.name, v.rank = "original_status", 1
 		}
 		return v, true
-	case "O": // Debian's combined format has it for the bytes
-		return logVar{name: "bytes_sent", role: "bytes", rank: 1, class: classCount, typ: intType}, true
-	case "U":
-		return logVar{name: "uri", role: "path", rank: 2}, true
 	case "m", "H": // Apache logs these even where the request is not one
 		v = nginxVar(apacheNames[letter])
 		v.class = classURL
 		return v, true
-	case "D":
-		return own("request_time_us", classCount, intType)
 	case "T":
 		if key == "ms" || key == "us" {
 			return own("request_time_"+key, classCount, intType)
@@ -154,23 +145,12 @@ func apacheVar(letter, arg, modifiers string) (v logVar, known bool) {
 		return nginxVar("server_port"), true
 	case "P":
 		if key == "tid" || key == "hextid" {
-			return own(key, classWord, Type{})
+			return own(key, classWord, logType{})
 		}
 		return nginxVar("pid"), true
-	case "k":
-		return own("keepalive_requests", classCount, intType)
-	case "S":
-		return own("bytes_transferred", classCount, intType)
-	case "^FB":
-		return own("first_byte_time_us", classCount, intType)
-	case "V":
-		return own("vhost", classWord, Type{})
-	case "X":
-		return own("connection_status", classWord, Type{})
-	case "L":
-		return own("log_id", classWord, Type{})
-	case "R":
-		return own("handler", classURL, Type{})
+	}
+	if v, known := apacheOnly[letter]; known {
+		return v, true
 	}
 	name, known := apacheNames[letter]
 	return nginxVar(name), known
@@ -181,6 +161,20 @@ var (
 	apacheNames = map[string]string{
 		"A": "server_addr", "b": "body_bytes_sent", "B": "body_bytes_sent", "f": "request_filename", "H": "server_protocol",
 		"I": "request_length", "m": "request_method", "q": "query_string", "r": "request", "u": "remote_user", "v": "server_name",
+	}
+	// apacheOnly holds the directives that take no argument, and that nginx has no variable just like.
+	apacheOnly = map[string]logVar{
+		"l":   {name: "remote_logname", role: "ident", class: classWord},
+		"O":   {name: "bytes_sent", role: "bytes", rank: 1, class: classCount, typ: intType}, // in Debian's combined format
+		"U":   {name: "uri", role: "path", rank: 2},
+		"D":   {name: "request_time_us", class: classCount, typ: intType},
+		"k":   {name: "keepalive_requests", class: classCount, typ: intType},
+		"S":   {name: "bytes_transferred", class: classCount, typ: intType},
+		"^FB": {name: "first_byte_time_us", class: classCount, typ: intType},
+		"V":   {name: "vhost", class: classWord},
+		"X":   {name: "connection_status", class: classWord},
+		"L":   {name: "log_id", class: classWord},
+		"R":   {name: "handler", class: classURL},
 	}
 	// apachePrefixes holds the directives that are named by their argument, with what goes before that.
 	apachePrefixes = map[string]string{
@@ -217,7 +211,7 @@ func apacheTime(arg string) logVar {
 
 // joinTime makes one time of v and the variable after it, if that is another part of the same.
 func (v *logVar) joinTime(after logVar) bool {
-	if v.layout == "" || v.layout == "%f" || after.layout == "" || timeParts(v.layout)&timeParts(after.layout) != 0 {
+	if v.layout == "" || v.layout == "%f" || after.layout == "" || Overlap(v.layout, after.layout) {
 		return false
 	}
 	v.layout += strings.ReplaceAll(v.next, "%", "%%") + after.layout
@@ -232,7 +226,7 @@ func timeParts(layout string) (parts uint) {
 	for _, rest, found := strings.Cut(layout, "%"); found; _, rest, found = strings.Cut(rest, "%") {
 		var verb byte
 		verb, rest = cutVerb(rest)
-		parts |= timeParts(shorthand(verb))
+		parts |= timeParts(shorthand[verb])
 		for i, group := range groups {
 			if strings.IndexByte(group, verb) >= 0 {
 				parts |= 1 << i

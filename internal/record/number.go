@@ -116,8 +116,8 @@ func parseShort(text []byte) (float64, bool) {
 }
 
 // isWritten reports whether text is a number of type t, spelt just as it would be written.
-func (t *Type) isWritten(text []byte) bool {
-	if t.Layout != "" || t.wary || len(text) > maxShort || len(text) == 0 {
+func (t NumberType) isWritten(text []byte) bool {
+	if t.Mark != "" || t.Wary || len(text) > maxShort || len(text) == 0 {
 		return false
 	}
 	start := 0
@@ -135,14 +135,24 @@ func (t *Type) isWritten(text []byte) bool {
 		text[len(text)-1] > '0' && !hasPrefix(text[start:], "0.000000")
 }
 
-func (t *Type) parseNumber(text []byte) (Value, error) {
+// NumberType says how to read the text of a field that is declared to be a number.
+type NumberType struct {
+	Kind Kind // Int or Float
+	// Mark is the decimal mark, "." or ",", if one is declared. Only then may the digits be in groups.
+	Mark string
+	// Wary refuses a float such as 1.234, in text that may come from a country where that is a thousand.
+	Wary bool
+}
+
+// Parse reads a number that has no blanks around it.
+func (t NumberType) Parse(text []byte) (Value, error) {
 	plain := text
 	if minus := "\u2212"; hasPrefix(text, minus) { // the typographer's
 		plain = append([]byte{'-'}, text[len(minus):]...)
 	}
-	if t.Layout != "" {
+	if t.Mark != "" {
 		var buf [48]byte
-		plain = ungroup(buf[:0], plain, t.Layout[0])
+		plain = ungroup(buf[:0], plain, t.Mark[0])
 	}
 	if t.Kind == Int {
 		if n, ok := parseInt(plain); ok {
@@ -150,16 +160,16 @@ func (t *Type) parseNumber(text []byte) (Value, error) {
 		}
 		// 12.0 is how many programs write 12, but 12.000 may be thousands.
 		whole, zeros, _ := bytes.Cut(plain, []byte{'.'})
-		if n, ok := parseInt(whole); ok && len(bytes.Trim(zeros, "0")) == 0 && (t.Layout != "" || len(zeros) != 3) {
+		if n, ok := parseInt(whole); ok && len(bytes.Trim(zeros, "0")) == 0 && (t.Mark != "" || len(zeros) != 3) {
 			return IntValue(n), nil
 		}
-	} else if f, ok := parseFloat(plain); ok && (!t.wary || !isAmbiguous(plain)) {
+	} else if f, ok := parseFloat(plain); ok && (!t.Wary || !isAmbiguous(plain)) {
 		return FloatValue(f), nil
 	}
 	return Value{}, t.numberError(text)
 }
 
-func (t *Type) numberError(text []byte) error {
+func (t NumberType) numberError(text []byte) error {
 	what := "a float"
 	if t.Kind == Int {
 		what = "an int"
@@ -167,8 +177,8 @@ func (t *Type) numberError(text []byte) error {
 	if isInteger(text) {
 		return fmt.Errorf("%s is too large for %s", quote(text), what)
 	}
-	if t.Layout != "" {
-		return fmt.Errorf("%s is not %s with the decimal mark %q", quote(text), what, t.Layout)
+	if t.Mark != "" {
+		return fmt.Errorf("%s is not %s with the decimal mark %q", quote(text), what, t.Mark)
 	}
 	problem := "is not " + what
 	if _, plain := parseFloat(text); isAmbiguous(text) {

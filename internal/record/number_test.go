@@ -15,11 +15,11 @@ func checkShortNumber(t interface{ Fatalf(string, ...any) }, text string) {
 			t.Fatalf("%q is read as %v, want %v, %v", text, got, want, err)
 		}
 	}
-	for _, typ := range []Type{{Kind: Int}, {Kind: Float}, {Kind: Float, wary: true}, {Kind: Float, Layout: ","}, {Kind: Time}} {
+	for _, typ := range []NumberType{{Kind: Int}, {Kind: Float}, {Kind: Float, Wary: true}, {Kind: Float, Mark: ","}, {Kind: Time}} {
 		if !typ.isWritten([]byte(text)) {
 			continue
 		}
-		if v, err := typ.parse([]byte(text), Lines().TimeParser()); err != nil || string(v.AppendJSON(nil)) != text {
+		if v, err := typ.Parse([]byte(text)); err != nil || string(v.AppendJSON(nil)) != text {
 			t.Fatalf("%q as %v is written as %v, %v", text, typ, v, err)
 		}
 	}

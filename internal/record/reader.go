@@ -17,8 +17,8 @@ type Reader struct {
 }
 
 // NewReader returns a reader of records of at most maxRecord bytes.
-func (f *Format) NewReader(r io.Reader, maxRecord int) *Reader {
-	return &Reader{cutter: f.NewCutter(maxRecord), in: r}
+func NewReader(f *Format, r io.Reader, maxRecord int) *Reader {
+	return &Reader{cutter: NewCutter(f, maxRecord), in: r}
 }
 
 // Reset starts on new input, and keeps the memory.
@@ -30,7 +30,7 @@ func (r *Reader) Reset(in io.Reader) {
 // Format returns the format of the records so far, with a table's separator and columns.
 func (r *Reader) Format() *Format { return r.cutter.Format().OfRecords() }
 
-// Next returns the next piece that holds a record, a reject or a note, as soon
+// Next returns the next piece that holds a record, a reject or a warning, as soon
 // as one is complete. It lasts until the next call. At the end the error is [io.EOF].
 func (r *Reader) Next() (Piece, error) {
 	for r.err == nil || r.again {
@@ -46,7 +46,7 @@ func (r *Reader) Next() (Piece, error) {
 		if err != nil {
 			r.err = err
 		}
-		if p.Records.Count > 0 || len(p.Rejects) > 0 || len(p.Notes) > 0 {
+		if p.Records.Count > 0 || len(p.Rejects) > 0 || len(p.Warnings) > 0 {
 			return p, nil
 		}
 	}

@@ -10,26 +10,19 @@ import (
 // timeReader reads the times of a format's records, and tells which were guesses.
 type timeReader struct{ fields *Fields }
 
-func (f *Format) newTimeReader(names []string) timeReader {
-	f = f.unwatched()
-	// A table may lack the column that a number names.
-	names = slices.DeleteFunc(names, func(name string) bool {
-		_, err := f.Fields(name)
-		return err != nil
-	})
-	x, _ := f.Fields(names...)
-	x.times.noting = true
+func newTimeReader(f *Format, names []string) timeReader {
+	x, _ := f.unwatched().Fields(f.Having(names)...)
 	return timeReader{x}
 }
 
 // read returns the fields of rec and the guesses among them: none for a reject. They last until the next call.
 func (r timeReader) read(rec []byte) ([]Value, []guess) {
-	r.fields.times.guesses = r.fields.times.guesses[:0]
+	r.fields.Times().ResetGuesses()
 	values, err := r.fields.Read(rec, nil)
 	if err != nil {
 		return nil, nil
 	}
-	return values, r.fields.times.guesses
+	return values, r.fields.Times().guesses
 }
 
 // EraFinder finds the one era that best suits records of formats that differ only in theirs.
@@ -45,7 +38,7 @@ func (e *EraFinder) Add(f *Format, rec []byte) {
 		if e.readers == nil {
 			e.readers = map[*Format]timeReader{}
 		}
-		r = f.newTimeReader(f.TimeFields())
+		r = newTimeReader(f, f.TimeFields())
 		e.readers[f] = r
 	}
 	_, guesses := r.read(rec)
@@ -56,7 +49,7 @@ func (e *EraFinder) Add(f *Format, rec []byte) {
 
 // Best returns f in that era. A [Restamper] mends the records that even it would misread.
 func (e *EraFinder) Best(f *Format) *Format {
-	return f.InEra(Era{AsOf: e.want.asOf(f.spec.AsOf, roundUp(e.want.newest, day)), Fold: e.want.fold(f.loc)})
+	return f.InEra(e.want.Best(f.Era(), f.Location()))
 }
 
 // HasTimes reports whether the meaning of any field of f may depend on the era.
@@ -69,8 +62,8 @@ type Restamper struct {
 }
 
 // NewRestamper returns a restamper from f to the same format in era e.
-func (f *Format) NewRestamper(e Era) *Restamper {
-	return &Restamper{from: f.newTimeReader(f.allTyped()), to: f.InEra(e).newTimeReader(f.allTyped())}
+func NewRestamper(f *Format, e Era) *Restamper {
+	return &Restamper{from: newTimeReader(f, f.allTyped()), to: newTimeReader(f.InEra(e), f.allTyped())}
 }
 
 var errNoRestamp = errors.New("its time is in the hour that the clock shows twice, and its format has no room for an offset to say which; let --pattern take one")
@@ -91,7 +84,7 @@ func (r *Restamper) Restamp(rec []byte) ([]byte, error) {
 				continue
 			}
 			r.text, rest = append(r.text, before...), after
-			i := slices.IndexFunc(values, func(v Value) bool { return v.kind == Time && v.n == g.at })
+			i := slices.IndexFunc(values, func(v Value) bool { return v.Kind() == Time && v.Unix() == g.at })
 			if when := values[max(i, 0)].Time(); onlyOffset {
 				r.text = when.AppendFormat(append(r.text, g.text...), "-07:00")
 			} else {

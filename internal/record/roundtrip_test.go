@@ -27,16 +27,17 @@ func readsBack(fail func(string, ...any), to Notation, guard bool, names []strin
 			fail("%q has %d lines", text, n)
 		}
 	}
+	format, _ := New(spec)
 	for _, step := range []int{len(text), 3} {
-		o := cutAll(builtin(spec), string(text), step, 0, 0)
+		o := cutAll(format, string(text), step, 0, 0)
 		if o.err != nil || o.rejects != nil || len(o.records) != len(rows) || !slices.Equal(o.format.Names(), names) {
 			fail("%q gives the names %q, and %+v", text, o.format.Names(), o)
 		}
-		s := o.format.newScanner()
+		s := o.format.NewSplitter()
 		for i, rec := range o.records {
-			err := s.split(s.begin([]byte(rec)), len(names))
-			if err != nil || !slices.EqualFunc(s.cells, rows[i], func(got []byte, want string) bool { return string(got) == want }) {
-				fail("%q: row %d is %q, %v; want %q", text, i, s.cells, err, rows[i])
+			cells, _, err := s.Cells([]byte(rec))
+			if err != nil || !slices.EqualFunc(cells, rows[i], func(got []byte, want string) bool { return string(got) == want }) {
+				fail("%q: row %d is %q, %v; want %q", text, i, cells, err, rows[i])
 			}
 		}
 	}

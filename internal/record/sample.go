@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,8 +77,9 @@ type reading struct {
 // read parts at most so many rows, from start on.
 func (s *sample) read(sep string, start, most int) *reading {
 	t := &reading{sep: []byte(sep)}
-	f := &Format{spec: s.spec, delim: s.delim, sep: t.sep}
-	b := bounds{Format: f, table: f.dialect(), max: sampleBytes}
+	spec := s.spec
+	spec.Sep = sep
+	b := bounds{delim: s.delim, isTable: true, table: spec.Dialect(), max: sampleBytes}
 	b.table.width = len(s.spec.Columns)
 	gap := false
 	for at := start; at < len(s.text) && len(t.rows) < most; {
@@ -92,7 +92,7 @@ func (s *sample) read(sep string, start, most int) *reading {
 		if n < 0 {
 			break
 		}
-		text := f.Trim(s.text[at : at+n])
+		text := trimEnd(s.text[at:at+n], s.delim)
 		row := b.table.sampleRow(text)
 		row.start, row.end, row.afterGap = at, at+n, gap
 		at += n
@@ -133,15 +133,12 @@ func (d dialect) sampleRow(whole []byte) (row sampleRow) {
 
 // readings returns the sample as each separator that it may have parts it, the usual one first.
 func (s *sample) readings() []*reading {
-	lenient := s.spec.Syntax == SyntaxTSV
-	sep := cmp.Or(s.spec.Sep, ",")
-	if lenient {
-		sep = cmp.Or(s.spec.Sep, "\t")
-	}
+	d := s.spec.Dialect()
+	sep := string(d.sep)
 	usual := s.read(sep, s.start, sampleRows)
 	usual.usual = true
 	all := []*reading{usual}
-	tabbed := lenient && slices.ContainsFunc(usual.rows, func(r sampleRow) bool { return len(r.cells) > 1 })
+	tabbed := d.lenient && slices.ContainsFunc(usual.rows, func(r sampleRow) bool { return len(r.cells) > 1 })
 	if len(usual.rows) == 0 || s.spec.Sep != "" || tabbed {
 		return all
 	}

@@ -15,16 +15,12 @@ type scanner struct {
 	table dialect
 	// cells holds the text of each of Format.names; nil is null.
 	cells [][]byte
-	// short says that a table's row had fewer cells than columns.
+	// short says that a row of a table has had fewer cells than columns.
 	short bool
 	// innerCRLF says that records hold line ends, which fields must show as newlines.
 	innerCRLF bool
-	// escaped says that a clf line holds a backslash.
-	escaped bool
-	// skipRequest says that nobody wants the parts of a clf request.
-	skipRequest bool
-	// checking says that nobody has yet made sure that all of an access log's line has the right layout.
-	checking bool
+	// lines splits the lines of an access log.
+	lines logScanner
 	// members holds the fields of a record that names its own.
 	members []member
 	arena   arena
@@ -38,11 +34,11 @@ type member struct {
 	value Value
 }
 
-func (f *Format) newScanner() scanner {
-	return scanner{
-		Format: f, times: f.checkedTimes(), table: f.dialect(), cells: make([][]byte, len(f.names)),
-		innerCRLF: f.grouped() && f.newlines() && !f.spec.Whole && f.spec.Syntax != SyntaxJSONL,
-	}
+// init prepares s for the records of f. s must not be copied afterwards.
+func (s *scanner) init(f *Format) {
+	*s = scanner{Format: f, times: f.checkedTimes(), table: f.dialect(), cells: make([][]byte, len(f.names))}
+	s.innerCRLF = f.grouped() && f.newlines() && !f.spec.Whole && f.spec.Syntax != SyntaxJSONL
+	s.lines = f.log.NewScanner(s.cells, &s.arena)
 }
 
 // begin starts on a record and returns its text, which is never nil.
@@ -52,13 +48,13 @@ func (s *scanner) begin(rec []byte) []byte {
 		return []byte{}
 	}
 	if s.innerCRLF {
-		return s.arena.withoutCRs(s.Trim(rec))
+		return withoutCRs(&s.arena, s.Trim(rec))
 	}
 	return s.Trim(rec)
 }
 
 // withoutCRs makes each CRLF in text a newline.
-func (a *arena) withoutCRs(text []byte) []byte {
+func withoutCRs(a *arena, text []byte) []byte {
 	start, crlf := len(*a), []byte("\r\n")
 	for {
 		i := bytes.Index(text, crlf)
@@ -76,10 +72,13 @@ func (a *arena) withoutCRs(text []byte) []byte {
 
 // split fills at least the first need cells.
 func (s *scanner) split(text []byte, need int) error {
-	err := s.splitCells(text, need)
+	if s.spec.Whole && s.spec.Syntax != SyntaxLines {
+		text = bytes.TrimRight(text, "\r\n")
+	}
+	err := s.syntax.split(s, text, need)
 	if s.spec.Nulls != nil && s.table.nulls == nil {
 		for i, cell := range s.cells[:need] {
-			if s.isNull(cell) {
+			if isNull(cell, s.spec.Nulls) {
 				s.cells[i] = nil
 			}
 		}
@@ -87,44 +86,32 @@ func (s *scanner) split(text []byte, need int) error {
 	return err
 }
 
-func (s *scanner) splitCells(text []byte, need int) error {
-	if s.spec.Syntax == SyntaxLines {
-		s.cells[0] = text
-		return nil
-	}
-	if s.spec.Whole {
-		text = bytes.TrimRight(text, "\r\n")
-	}
-	switch s.spec.Syntax {
-	case SyntaxCLF:
-		if s.log.plan != nil {
-			return s.splitLogLine(text, need)
+// splitPairs fills s.members from a record that names its own fields, but is not JSON.
+func (s *scanner) splitPairs(text []byte) (err error) {
+	s.members, err = s.syntax.pairs(text, s.members[:0], &s.arena)
+	for i := 0; s.spec.Nulls != nil && i < len(s.members); i++ {
+		if v := &s.members[i].value; v.IsUntyped() && isNull(v.Bytes(), s.spec.Nulls) {
+			*v = Value{}
 		}
-		return s.splitCLF(text, need)
-	case SyntaxCSV, SyntaxTSV:
-		return s.splitRow(text, need)
-	case SyntaxSyslog:
-		return s.splitSyslog(text)
-	case SyntaxPattern:
-		return s.splitPattern(text)
 	}
-	s.splitColumns(text, need)
+	return err
+}
+
+func (s *scanner) splitLine(text []byte, _ int) error {
+	s.cells[0] = text
 	return nil
 }
 
-// cell returns the typed value of a cell that split has filled.
-func (s *scanner) cell(i int) (Value, error) {
-	v, err := s.types[i].parse(s.cells[i], &s.times)
-	if err != nil {
-		return v, fieldError(s.names[i], err)
-	}
-	return v, nil
+func (s *scanner) splitRow(text []byte, need int) error {
+	short, err := s.table.Split(text, s.cells[:need], s.names, &s.arena)
+	s.short = s.short || short
+	return err
 }
 
 func fieldError(name string, err error) error { return fmt.Errorf("%s: %w", name, err) }
 
 // splitColumns parts text as the shell's read does: the last column takes the rest.
-func (s *scanner) splitColumns(text []byte, need int) {
+func (s *scanner) splitColumns(text []byte, need int) error {
 	if len(s.sep) == 0 {
 		text = trimBlanks(text)
 		if len(text) == 0 {
@@ -141,6 +128,7 @@ func (s *scanner) splitColumns(text []byte, need int) {
 			s.cells[i], text = cutWord(text)
 		}
 	}
+	return nil
 }
 
 // cutWord returns the word that starts text, and what follows the blanks after it: nil if nothing does.
@@ -179,7 +167,7 @@ func wordNumber(name string) int {
 
 var errNoMatch = errors.New("does not match --pattern")
 
-func (s *scanner) splitPattern(text []byte) error {
+func (s *scanner) splitPattern(text []byte, _ int) error {
 	match := s.pattern.FindSubmatchIndex(text)
 	if match == nil {
 		return errNoMatch
@@ -220,28 +208,27 @@ func distinctNames(members []member) []string {
 	return distinct(names)
 }
 
-// splitObject fills s.members from a JSON object. It reports false for any other value.
-func (s *scanner) splitObject(text []byte) (bool, error) {
-	s.members = s.members[:0]
+// splitObject appends the members of a JSON object to members. It reports false for any other value.
+func splitObject(text []byte, members []member, a *arena) ([]member, bool, error) {
 	i := skipBlanks(text, 0)
 	if i == len(text) || text[i] != '{' {
-		return false, checkJSON(text)
+		return members, false, checkJSON(text)
 	}
 	i, more := firstItem(text, i)
 	for more {
 		keyEnd, start := skipKey(text, i)
 		if start < 0 {
-			return false, jsonEnd(text, start)
+			return members, false, jsonEnd(text, start)
 		}
 		end := skipJSON(text, start, 1)
 		if end < 0 {
-			return false, jsonEnd(text, end)
+			return members, false, jsonEnd(text, end)
 		}
-		if len(s.members) == MaxFields {
-			return false, errTooManyFields
+		if len(members) == MaxFields {
+			return members, false, errTooManyFields
 		}
-		s.members = append(s.members, member{s.arena.unescape(text[i+1 : keyEnd-1]), s.arena.jsonValue(text[start:end])})
+		members = append(members, member{name: unescape(a, text[i+1:keyEnd-1]), value: jsonValue(a, text[start:end])})
 		i, more = nextItem(text, end, '}')
 	}
-	return true, jsonEnd(text, i)
+	return members, true, jsonEnd(text, i)
 }

@@ -80,7 +80,7 @@ func (x *Fields) sight() {
 // holds reports whether the record just read names a field, if only to say that it is null.
 func (x *Fields) holds(w *want) bool {
 	if w.path >= 0 {
-		return x.paths.spans[w.path].depth != notFound
+		return x.paths.spans[w.path].Found()
 	}
 	return x.keyed && x.member(w.name) != nil
 }

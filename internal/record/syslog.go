@@ -21,8 +21,9 @@ var (
 	errSyslog5424 = errors.New("not syslog: the header or structured data of RFC 5424 is incomplete")
 )
 
-func (s *scanner) splitSyslog(text []byte) error {
-	clear(s.cells)
+// splitSyslog fills the five cells from a message of RFC 3164 or RFC 5424, or a line that a daemon or journalctl wrote.
+func splitSyslog(text []byte, cells [][]byte) error {
+	clear(cells)
 	if n := skipDigits(text, 0); n > 0 && hasPrefix(text[n:], " <") { // its length, as sent over TCP
 		text = text[n+1:]
 	}
@@ -30,19 +31,20 @@ func (s *scanner) splitSyslog(text []byte) error {
 		text = text[skipBlanks(text, n+1):]
 	}
 	if hasPrefix(text, "1 ") {
-		return s.splitRFC5424(text[2:])
+		return splitRFC5424(text[2:], cells)
 	}
-	n := syslogTimeLength(text)
+	n := syslogTimeLength(text, startsWithTag)
 	if n == 0 {
 		return errSyslogTime
 	}
-	s.cells[syslogTime] = bytes.TrimSuffix(text[:n], []byte{':'})
-	s.splitSender(text[skipBlanks(text, n):])
+	cells[syslogTime] = bytes.TrimSuffix(text[:n], []byte{':'})
+	splitSender(text[skipBlanks(text, n):], cells)
 	return nil
 }
 
-// syslogTimeLength returns the length of the time that starts text, or 0.
-func syslogTimeLength(text []byte) int {
+// syslogTimeLength returns the length of the time of several words that starts a line of a log, or 0. A host may be
+// named like a zone, so such a word is left out of the time if followsHost reports true for the text after it.
+func syslogTimeLength(text []byte, followsHost func(rest []byte) bool) int {
 	c := cursor{text: text}
 	word := func() []byte {
 		c.blanks()
@@ -88,7 +90,7 @@ func syslogTimeLength(text []byte) int {
 		switch {
 		case !hasYear && isYear(next):
 			hasYear = true
-		case !isZone(next, text[c.i:]):
+		case !isZone(next, text[c.i:], followsHost):
 			return end
 		}
 	}
@@ -104,7 +106,7 @@ var zoneNames = strings.Fields(`ACDT ACST ADT AEDT AEST AKDT AKST AST AWST BRT B
 	HKT HST IDT IST JST KST MDT MEST MET MSK MST NDT NST NZDT NZST PDT PKT PST SAST SGT WAT WEST WET WIB`)
 
 // isZone reports whether the word after a clock, which rest follows, says where or in which half of the day that is.
-func isZone(word, rest []byte) bool {
+func isZone(word, rest []byte, followsHost func(rest []byte) bool) bool {
 	if len(word) < 2 || word[0] >= 'a' {
 		return false
 	}
@@ -114,22 +116,21 @@ func isZone(word, rest []byte) bool {
 	if name := viewString(word); name != "AM" && name != "PM" && !slices.Contains(zoneNames, name) {
 		return false
 	}
-	// Right before the tag, it is a host with the name of a zone.
-	return !startsWithTag(rest[skipBlanks(rest, 0):])
+	return !followsHost(rest[skipBlanks(rest, 0):])
 }
 
 // splitRFC5424 reads "time host app pid msgid [structured data] message".
-func (s *scanner) splitRFC5424(text []byte) error {
+func splitRFC5424(text []byte, cells [][]byte) error {
 	for i := range syslogMessage + 1 { // the last is the message's id
 		var word []byte
 		word, text = cutWord(text)
 		if text == nil {
 			return errSyslog5424
 		}
-		s.cells[i] = dashless(word)
+		cells[i] = dashless(word)
 	}
-	if s.cells[syslogMessage] == nil && text[0] != '[' && text[0] != '-' { // Heroku leaves the structured data out
-		s.cells[syslogMessage] = text
+	if cells[syslogMessage] == nil && text[0] != '[' && text[0] != '-' { // Heroku leaves the structured data out
+		cells[syslogMessage] = text
 		return nil
 	}
 	i := 0
@@ -150,7 +151,7 @@ func (s *scanner) splitRFC5424(text []byte) error {
 	if i == 0 || i > len(text) || i < len(text) && text[i] != ' ' {
 		return errSyslog5424
 	}
-	s.cells[syslogMessage] = bytes.TrimPrefix(text[min(i+1, len(text)):], []byte(bom))
+	cells[syslogMessage] = bytes.TrimPrefix(text[min(i+1, len(text)):], []byte(bom))
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 
 // splitSender reads what follows the time of a syslog line: "host app[pid]: message". The host
 // and the tag may each be missing, and some daemons write the priority before or after the host.
-func (s *scanner) splitSender(text []byte) {
+func splitSender(text []byte, cells [][]byte) {
 	word, rest := cutWord(text)
 	hostless := false // OpenWrt writes the priority in the host's place
 	for isPriority(word) || isEpochNote(word) {
@@ -17,9 +17,9 @@ func (s *scanner) splitSender(text []byte) {
 		word, rest = cutWord(text)
 	}
 	if isHost(word) && (!hostless || startsWithTag(rest)) {
-		s.cells[syslogHost], text = dashless(word), skipPriority(text[len(text)-len(rest):])
+		cells[syslogHost], text = dashless(word), skipPriority(text[len(text)-len(rest):])
 	}
-	s.cells[syslogApp], s.cells[syslogPID], s.cells[syslogMessage] = cutTag(text)
+	cells[syslogApp], cells[syslogPID], cells[syslogMessage] = cutTag(text)
 }
 
 var (
@@ -91,13 +91,13 @@ func isHost(word []byte) bool {
 	return len(word) > 0 && nameBytes.span(word) == len(word) && (word[len(word)-1] != ':' || bytes.HasSuffix(word, []byte("::")))
 }
 
-var (
-	// nameBytes holds what the name of a host or a program is made of, and titleBytes what one of several words is.
-	nameBytes = newByteSet(func(c byte) bool {
-		return isLetter(c) || isDigit(c) || c >= 0x80 || strings.IndexByte(`:,-./_@()+%#$~*!&\`, c) >= 0
-	})
-	titleBytes = newByteSet(func(c byte) bool { return nameBytes[c] && c != ':' && c != ',' || c == ' ' || c == '\'' })
-)
+// nameBytes holds what the name of a host or a program is made of.
+var nameBytes = newByteSet(func(c byte) bool {
+	return isLetter(c) || isDigit(c) || c >= 0x80 || strings.IndexByte(`:,-./_@()+%#$~*!&\`, c) >= 0
+})
+
+// titleBytes holds what a program's name of several words is made of.
+var titleBytes = newByteSet(func(c byte) bool { return nameBytes[c] && c != ':' && c != ',' || c == ' ' || c == '\'' })
 
 // startsWithTag reports whether text starts with a tag of one word.
 func startsWithTag(text []byte) bool {

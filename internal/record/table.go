@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -26,18 +27,22 @@ type dialect struct {
 	width int
 }
 
+// Dialect returns how the rows of a table hold their cells, as far as that is known without the header row.
+func (s *Spec) Dialect() dialect {
+	d := dialect{sep: viewBytes(cmp.Or(s.Sep, ",")), padded: s.Padded, bareNull: s.BareNull, guarded: !s.Verbatim}
+	if s.Syntax == SyntaxTSV {
+		d.sep, d.lenient, d.guarded = viewBytes(cmp.Or(s.Sep, "\t")), true, false
+	}
+	if s.Escape != "" {
+		d.escape, d.nulls = s.Escape[0], s.Nulls
+	}
+	return d
+}
+
+// dialect returns how the rows of a table hold their cells.
 func (f *Format) dialect() dialect {
-	d := dialect{sep: f.sep, lenient: f.spec.Syntax == SyntaxTSV, padded: f.spec.Padded, bareNull: f.spec.BareNull, width: len(f.headerCells)}
-	d.guarded = !d.lenient && !f.spec.Verbatim
-	if f.spec.Escape != "" {
-		d.escape, d.nulls = f.spec.Escape[0], f.spec.Nulls
-	}
-	if len(d.sep) == 0 {
-		d.sep = []byte{','}
-		if d.lenient {
-			d.sep[0] = '\t'
-		}
-	}
+	d := f.spec.Dialect()
+	d.width = len(f.headerCells)
 	return d
 }
 
@@ -209,55 +214,6 @@ func (d *dialect) isEmpty(text []byte) bool {
 	return true
 }
 
-// splitRow fills the cells of a row. Those that it lacks are null. When all are
-// needed it checks that there are no more, but for empty ones.
-func (s *scanner) splitRow(text []byte, need int) (err error) {
-	d := &s.table
-	row, cells := text, s.cells[:need]
-	if len(s.cells) == 1 && d.isEmpty(row) {
-		clear(cells)
-		return nil
-	}
-	plain := len(d.sep) == 1 && !d.padded && !d.bareNull && d.escape == 0
-	for i := range cells {
-		switch {
-		case text == nil:
-			clear(cells[i:])
-			s.short = true
-			return nil
-		case !plain || len(text) > 0 && mayNeedDecoding(text[0]):
-			cells[i], text, err = d.cutCellOf(row, text, &s.arena)
-			if err != nil {
-				return fieldError(s.names[i], err)
-			}
-		default:
-			if n := bytes.IndexByte(text, d.sep[0]); n >= 0 {
-				cells[i], text = text[:n], text[n+1:]
-			} else {
-				cells[i], text = text, nil
-			}
-		}
-	}
-	if text == nil || need < len(s.cells) {
-		return nil
-	}
-	filled := need
-	for n := need + 1; text != nil; n++ {
-		var cell []byte
-		cell, text, err = d.cutCell(text, &s.arena)
-		if err != nil {
-			return err
-		}
-		if len(trimBlanks(cell)) > 0 {
-			filled = n
-		}
-	}
-	if filled > need {
-		return &wideRowError{fields: filled, columns: need, sep: d.sep}
-	}
-	return nil
-}
-
 // mayNeedDecoding reports whether a cell that starts with c may be more than its text. Space, quote, dollar and apostrophe are neighbours in ASCII.
 func mayNeedDecoding(c byte) bool { return c-' ' <= '\''-' ' }
 
@@ -269,4 +225,51 @@ type wideRowError struct {
 
 func (e *wideRowError) Error() string {
 	return fmt.Sprintf("the row has %d fields, but the columns are %d; quote a field that holds %q, or check --sep, or pass over a title with --skip", e.fields, e.columns, e.sep)
+}
+
+// Split fills cells from the first cells of a row, in a table with these columns. It sets those that the row lacks to
+// nil, and then reports that the row is short. If all columns are asked for, any further cells must be empty.
+func (d *dialect) Split(row []byte, cells [][]byte, columns []string, a *arena) (short bool, err error) {
+	if len(columns) == 1 && d.isEmpty(row) {
+		clear(cells)
+		return false, nil
+	}
+	text, need := row, len(cells)
+	plain := len(d.sep) == 1 && !d.padded && !d.bareNull && d.escape == 0
+	for i := range cells {
+		switch {
+		case text == nil:
+			clear(cells[i:])
+			return true, nil
+		case !plain || len(text) > 0 && mayNeedDecoding(text[0]):
+			cells[i], text, err = d.cutCellOf(row, text, a)
+			if err != nil {
+				return false, fmt.Errorf("%s: %w", columns[i], err)
+			}
+		default:
+			if n := bytes.IndexByte(text, d.sep[0]); n >= 0 {
+				cells[i], text = text[:n], text[n+1:]
+			} else {
+				cells[i], text = text, nil
+			}
+		}
+	}
+	if text == nil || need < len(columns) {
+		return false, nil
+	}
+	filled := need
+	for n := need + 1; text != nil; n++ {
+		var cell []byte
+		cell, text, err = d.cutCell(text, a)
+		if err != nil {
+			return false, err
+		}
+		if len(trimBlanks(cell)) > 0 {
+			filled = n
+		}
+	}
+	if filled > need {
+		return false, &wideRowError{fields: filled, columns: need, sep: d.sep}
+	}
+	return false, nil
 }

@@ -86,8 +86,8 @@ func TestWhatIsSkippedIsSaid(t *testing.T) {
 		"1,2\n3,4\n":          "line 1 is taken for the header row, but looks like data…",
 		"a,b\n1,2\n3\n4\n":    "line 3: the row has fewer fields…",
 	} {
-		if got := strings.Join(cutText(csv, text).notes, "\n"); !matches(got, want) {
-			t.Errorf("%q: notes %q, want %q", text, got, want)
+		if got := strings.Join(cutText(csv, text).warnings, "\n"); !matches(got, want) {
+			t.Errorf("%q: warnings %q, want %q", text, got, want)
 		}
 	}
 }

@@ -26,9 +26,9 @@ type TimeParser struct {
 	// lastGuess goes with last, if guessed is set. It is of second 0, too.
 	lastGuess guess
 	guessed   bool
-	// noting adds each guess to guesses, which whoever sets it must empty.
-	noting  bool
-	guesses []guess
+	// guesses holds the guesses since the last [TimeParser.ResetGuesses].
+	guesses      []guess
+	keepsGuesses bool
 }
 
 // minute is a time and its text. Most times in a log differ from the one before only in their seconds.
@@ -44,13 +44,19 @@ func (m *minute) read(text []byte) (Value, bool) {
 	if len(text) != len(m.text) || at == 0 || string(text[:at]) != string(m.text[:at]) || string(text[at+2:]) != string(m.text[at+2:]) {
 		return Value{}, false
 	}
-	v, tens, units := m.start, text[at]-'0', text[at+1]-'0'
-	v.n += int64(tens*10 + units)
-	return v, tens < 6 && units < 10
+	tens, units := text[at]-'0', text[at+1]-'0'
+	return m.start.Add(int64(tens*10 + units)), tens < 6 && units < 10
 }
 
-// write appends a Time in RFC 3339.
-func (m *minute) write(dst []byte, v Value) []byte {
+// TimeWriter writes times in RFC 3339. It is quick when a time is in the same minute as the one before.
+type TimeWriter struct {
+	text    []byte // of the last time
+	seconds int    // where they stand in text
+	start   Value  // that time at second 0
+}
+
+// Append appends a Time.
+func (m *TimeWriter) Append(dst []byte, v Value) []byte {
 	second := v.n - m.start.n
 	if v.tag != m.start.tag || second < 0 || second > 59 {
 		m.text = v.appendRFC3339(m.text[:0])
@@ -72,8 +78,17 @@ func (f *Format) TimeParser() *TimeParser {
 // checkedTimes returns a parser for times that a cutter has let through. It may have
 // seen numbers that left no doubt, and that a filter has dropped since.
 func (f *Format) checkedTimes() TimeParser {
-	return TimeParser{zone: zoneCache{loc: f.loc}, era: f.spec.Era, table: f.IsTable()}
+	return newTimeParser(f.loc, f.spec.Era, f.IsTable())
 }
+
+// newTimeParser returns a parser for the times of an era. loc is the zone of those that name none, and table says
+// that they come from CSV or TSV, which a spreadsheet may have written.
+func newTimeParser(loc *time.Location, era Era, table bool) TimeParser {
+	return TimeParser{zone: zoneCache{loc: loc}, era: era, table: table}
+}
+
+// ResetGuesses empties p.Guesses. From its first call on, p adds every guess that it makes to them.
+func (p *TimeParser) ResetGuesses() { p.keepsGuesses, p.guesses = true, p.guesses[:0] }
 
 // ParseTime reads a time from a command line, in any form that needs no layout.
 func ParseTime(s string, loc *time.Location) (time.Time, error) {
@@ -94,13 +109,13 @@ func ForConstant(err error) error {
 // and a number counts from the epoch.
 func (p *TimeParser) Time(v Value) (Value, error) {
 	var buf [32]byte
-	switch v.kind {
+	switch v.Kind() {
 	case Time:
 		return v, nil
 	case Null:
 		return Value{}, errors.New("there is no time")
 	case Int:
-		return p.parse(strconv.AppendInt(buf[:0], v.n, 10), "")
+		return p.parse(strconv.AppendInt(buf[:0], v.Int(), 10), "")
 	}
 	return p.parse(trimBlanks(v.source()), "")
 }
@@ -124,7 +139,7 @@ type civil struct {
 // guess describes t, which was read from text as v.
 func (t *civil) guess(v Value, text []byte, layout string) guess {
 	return guess{
-		at: v.n, first: t.first, fold: t.fold, year: t.year, yearless: !t.hasYear, nearChange: t.nearChange, text: text, layout: layout,
+		at: v.Unix(), first: t.first, fold: t.fold, year: t.year, yearless: !t.hasYear, nearChange: t.nearChange, text: text, layout: layout,
 		place: placeInYear(time.Month(t.month), t.day, int64(t.hour*3600+t.minute*60+t.second)) % yearLength,
 	}
 }
@@ -139,7 +154,7 @@ func (p *TimeParser) parse(text []byte, layout string) (Value, error) {
 		if p.guessed {
 			p.guesses = append(p.guesses, p.lastGuess)
 			g := &p.guesses[len(p.guesses)-1]
-			g.shift(v.n - g.at)
+			g.shift(v.Unix() - g.at)
 			g.text = text
 		}
 		return v, nil
@@ -167,13 +182,12 @@ func (p *TimeParser) parseAnew(text []byte, layout string) (Value, error) {
 	if problem != "" {
 		return Value{}, fmt.Errorf("%s %s", quote(text), problem)
 	}
-	guessed := p.noting && !t.hasUnix && (!t.hasYear || t.nearChange)
+	guessed := p.keepsGuesses && !t.hasUnix && (!t.hasYear || t.nearChange)
 	if guessed {
 		p.guesses = append(p.guesses, t.guess(v, text, layout))
 	}
 	if t.secondsAt > 0 && t.fold == 0 && t.second < 60 && t.hour < 24 && v.wall()%60 == int64(t.second) {
-		p.last = minute{append(p.last.text[:0], text...), t.secondsAt, v}
-		p.last.start.n -= int64(t.second)
+		p.last = minute{append(p.last.text[:0], text...), t.secondsAt, v.Add(-int64(t.second))}
 		p.guessed = guessed
 		if guessed {
 			p.lastGuess = p.guesses[len(p.guesses)-1]
@@ -231,7 +245,7 @@ func (p *TimeParser) inLastYear(t *civil) (v Value, problem string) {
 			continue // keeps the zone cache on the right year
 		}
 		v, problem = p.inYear(t, year)
-		if problem == "" && v.n <= limit {
+		if problem == "" && v.Unix() <= limit {
 			break
 		}
 	}
@@ -285,32 +299,21 @@ func daysFromCivil(year, month, dayOfMonth int) int64 {
 }
 
 func (v Value) appendRFC3339(dst []byte) []byte {
-	wall := time.Unix(v.wall(), 0).UTC()
-	year, month, dayOfMonth := wall.Date()
-	if year < 0 || year > 9999 {
+	wall := time.Unix(v.wall(), int64(v.nsec)).UTC()
+	if year := wall.Year(); year < 0 || year > 9999 {
 		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
 	}
-	hour, minute, second := wall.Clock()
-	dst = appendTwo(appendTwo(dst, year/100), year%100)
-	dst = appendTwo(append(dst, '-'), int(month))
-	dst = appendTwo(append(dst, '-'), dayOfMonth)
-	dst = appendTwo(append(dst, 'T'), hour)
-	dst = appendTwo(append(dst, ':'), minute)
-	dst = appendTwo(append(dst, ':'), second)
-	if v.nsec != 0 {
-		dst = append(dst, '.')
-		for rest, unit := v.nsec, int32(1e8); rest > 0; rest, unit = rest%unit, unit/10 {
-			dst = append(dst, byte('0'+rest/unit))
-		}
-	}
+	dst = wall.AppendFormat(dst, time.RFC3339Nano)
+	// The offset is written here, because a time.Location for it would cost an allocation.
 	minutes, sign := int(v.offset), byte('+')
 	switch {
 	case minutes == 0:
-		return append(dst, 'Z')
+		return dst
 	case minutes < 0:
 		minutes, sign = -minutes, '-'
 	}
-	return appendTwo(append(appendTwo(append(dst, sign), minutes/60), ':'), minutes%60)
+	dst[len(dst)-1] = sign // in place of the Z
+	return appendTwo(append(appendTwo(dst, minutes/60), ':'), minutes%60)
 }
 
 func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }

@@ -131,14 +131,14 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := &TimeParser{zone: zoneCache{loc: loc}}
+		p := newTimeParser(loc, Era{}, false)
 		at := time.Unix(rapid.Int64Range(3e8, 5e9).Draw(t, "start"), rapid.Int64Range(0, 1e9-1).Draw(t, "nsec")).In(loc)
-		walls, written := &TimeParser{zone: zoneCache{loc: loc}}, minute{}
+		walls, written := newTimeParser(loc, Era{}, false), TimeWriter{}
 		steps := rapid.OneOf(rapid.IntRange(-40, 40), rapid.IntRange(-2e6, 8e6))
 		for _, step := range rapid.SliceOfN(steps, 50, 50).Draw(t, "seconds") {
 			at = at.Add(time.Duration(step) * time.Second)
 			want := at.Format(time.RFC3339Nano)
-			if v, err := p.parse([]byte(want), ""); err != nil || !v.Time().Equal(at) || string(written.write(nil, v)) != want {
+			if v, err := p.parse([]byte(want), ""); err != nil || !v.Time().Equal(at) || string(written.Append(nil, v)) != want {
 				t.Fatalf("%s is read as %s, %v", want, v, err)
 			}
 			wall := at.Format(time.DateTime)

@@ -12,23 +12,11 @@ import (
 // must refuse what that accepts: 31 February, the year 26 for %Y, and zone
 // abbreviations that it takes for UTC.
 
-// shorthand returns the layout that a conversion such as %F stands for.
-func shorthand(verb byte) string {
-	switch verb {
-	case 'F':
-		return "%Y-%m-%d"
-	case 'T', 'X':
-		return "%H:%M:%S"
-	case 'R':
-		return "%H:%M"
-	case 'D', 'x':
-		return "%m/%d/%y"
-	case 'r':
-		return "%I:%M:%S %p"
-	case 'c':
-		return "%a %b %e %H:%M:%S %Y"
-	}
-	return ""
+// shorthand holds the layout that a conversion such as %F stands for.
+var shorthand = [256]string{
+	'F': "%Y-%m-%d", 'D': "%m/%d/%y", 'x': "%m/%d/%y",
+	'T': "%H:%M:%S", 'X': "%H:%M:%S", 'R': "%H:%M", 'r': "%I:%M:%S %p",
+	'c': "%a %b %e %H:%M:%S %Y",
 }
 
 // cutVerb parts what follows a percent sign into its conversion, without
@@ -42,11 +30,20 @@ func cutVerb(layout string) (verb byte, rest string) {
 	return 0, ""
 }
 
+// hasDay reports whether a layout tells the day.
+func hasDay(layout string) bool { return timeParts(layout)&1 != 0 }
+
 // hasYear reports whether a layout tells the year.
-func hasYear(layout string) bool {
-	_, after, found := strings.Cut(layout, "%")
-	verb, rest := cutVerb(after)
-	return found && (verb == 'Y' || verb == 'y' || verb == 's' || hasYear(shorthand(verb)) || hasYear(rest))
+func hasYear(layout string) bool { return layout == serialLayout || timeParts(layout)&2 != 0 }
+
+// Overlap reports whether two layouts both tell some part of a time, such as the hour.
+func Overlap(a, b string) bool { return timeParts(a)&timeParts(b) != 0 }
+
+// LayoutLength returns the length of the time in that layout at the start of text, and whether there is one.
+func LayoutLength(text []byte, layout string) (int, bool) {
+	c := cursor{text: text}
+	ok := c.follow(layout, new(civil), new(layoutState))
+	return c.i, ok
 }
 
 func checkLayout(layout string) error {
@@ -60,7 +57,7 @@ func checkLayout(layout string) error {
 		}
 		var verb byte
 		verb, rest = cutVerb(after)
-		if shorthand(verb) == "" && strings.IndexByte("YymdejbBhaAHkIlMSfNLpPzZsnt%", verb) < 0 {
+		if shorthand[verb] == "" && strings.IndexByte("YymdejbBhaAHkIlMSfNLpPzZsnt%", verb) < 0 {
 			return fmt.Errorf("time layout %q: cannot read %%%s; ss-formats(7) lists the conversions", layout, after[:len(after)-len(rest)])
 		}
 	}
@@ -194,7 +191,7 @@ func (c *cursor) conversion(verb byte, rest string, t *civil, s *layoutState) bo
 	case 'T', 'X':
 		return c.follow("%H:%M:", t, s) && c.conversion('S', rest, t, s)
 	}
-	return c.follow(shorthand(verb), t, s)
+	return c.follow(shorthand[verb], t, s)
 }
 
 // unaskedFraction reads a fraction of a second that the rest of the layout does not expect.

@@ -26,7 +26,7 @@ var wordsForNull = []string{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "n
 func lookOf(cell []byte) look {
 	cell = trimBlanks(cell)
 	switch {
-	case len(cell) == 0 || slices.Contains(wordsForNull, viewString(cell)):
+	case len(cell) == 0 || isNull(cell, wordsForNull):
 		return blank
 	case isYear(cell[:skipDigits(cell, 0)]) && (len(cell) == 4 || cell[4] != '.' && cell[4] != ','):
 		return year
@@ -262,3 +262,11 @@ func (t *reading) weighRemark(remark sampleRow) {
 		t.head, t.doubt = 1, true
 	}
 }
+
+// IsAllNumbers reports whether every cell is a number or a date, as in a row of data.
+func (r sampleRow) IsAllNumbers() bool {
+	return !slices.ContainsFunc(r.cells, func(cell []byte) bool { return lookOf(cell) < year })
+}
+
+// IsNumber reports whether a cell has digits and no letters, and is not a year. No column has such a name.
+func IsNumber(cell []byte) bool { return lookOf(cell) == digits }

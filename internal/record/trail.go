@@ -97,12 +97,12 @@ func (t *Trail) isSteady() bool { return t.Steady >= 2*disorder }
 
 // TimeOn is [TimeParser.Time] for the next value of a field that no cutter knew to be a time.
 func (p *TimeParser) TimeOn(trail *Trail, v Value) (Value, error) {
-	p.noting, p.guesses = true, p.guesses[:0]
+	p.ResetGuesses()
 	v, err := p.Time(v)
 	if err != nil || len(p.guesses) == 0 || !p.guesses[0].nearChange {
 		return v, err
 	}
 	g := &p.guesses[0]
 	trail.follow(g)
-	return timeValue(g.at, int(v.nsec), int(v.wall()-g.at)), nil
+	return timeValue(g.at, v.Time().Nanosecond(), int(v.wall()-g.at)), nil
 }

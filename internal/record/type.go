@@ -59,6 +59,9 @@ func (t *Type) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// Number returns how the text of an Int or a Float is read.
+func (t *Type) Number() NumberType { return NumberType{Kind: t.Kind, Mark: t.Layout, Wary: t.wary} }
+
 // parse makes a value of type t from a field's text. A nil text is null, as is
 // a blank one of any type but string.
 func (t *Type) parse(text []byte, times *TimeParser) (v Value, err error) {
@@ -81,7 +84,7 @@ func (t *Type) parse(text []byte, times *TimeParser) (v Value, err error) {
 	if t.Kind == Time {
 		v, err = times.parse(text, t.Layout)
 	} else {
-		v, err = t.parseNumber(text)
+		v, err = t.Number().Parse(text)
 	}
 	if err != nil {
 		return v, suggestNull(text, err)
@@ -102,13 +105,13 @@ func suggestNull(text []byte, err error) error {
 // convert makes a value of type t from one that JSON or logfmt gave.
 func (t *Type) convert(v Value, times *TimeParser) (Value, error) {
 	switch {
-	case t.Kind == Null || v.kind == Null:
+	case t.Kind == Null || v.Kind() == Null:
 		return v, nil
 	case t.descent != declared:
 		return t.inherit(v, times), nil
-	case v.kind == String:
+	case v.Kind() == String:
 		return t.parse(v.Bytes(), times)
-	case v.kind == Float && t.Kind == Int && v.isWhole():
+	case v.Kind() == Float && t.Kind == Int && v.isWhole():
 		return IntValue(v.Int()), nil // JSON writers spell 3 as 3.0
 	case t.Kind == Int || t.Kind == Float:
 		plain := Type{Kind: t.Kind} // JSON has its own decimal mark

@@ -52,6 +52,7 @@ func bitsValue(kind Kind, n int64) Value { return Value{n: n, tag: tag{kind: kin
 
 // timeValue returns a time with an offset in seconds. One that RFC 3339 cannot write becomes UTC.
 func timeValue(unix int64, nsec, offset int) Value {
+	const day = 24 * 60 * 60
 	if offset%60 != 0 || offset <= -day || offset >= day {
 		offset = 0
 	}
@@ -60,6 +61,15 @@ func timeValue(unix int64, nsec, offset int) Value {
 
 // wall returns what the clock shows at a Time, in seconds as if it were UTC.
 func (v Value) wall() int64 { return v.n + int64(v.offset)*60 }
+
+// Unix returns the whole seconds of a Time since 1970.
+func (v Value) Unix() int64 { return v.n }
+
+// Add returns a Time so many seconds later, at the same offset.
+func (v Value) Add(seconds int64) Value {
+	v.n += seconds
+	return v
+}
 
 // StringValue returns a string. It does not copy.
 func StringValue(text []byte) Value { return textValue(String, text) }

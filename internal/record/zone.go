@@ -105,29 +105,12 @@ func (z *zoneCache) ofName(name []byte, wall int64) (int, bool) {
 			return offset, true
 		}
 	}
-	hours := 0
-	switch string(name) {
-	case "WET":
-	case "CET", "WEST":
-		hours = 1
-	case "CEST", "EET":
-		hours = 2
-	case "EEST":
-		hours = 3
-	case "JST", "KST":
-		hours = 9
-	case "EDT":
-		hours = -4
-	case "EST", "CDT":
-		hours = -5
-	case "MDT":
-		hours = -6
-	case "MST", "PDT":
-		hours = -7
-	case "PST":
-		hours = -8
-	default:
-		return 0, false
-	}
-	return hours * 3600, true
+	hours, known := zoneHours[string(name)]
+	return hours * 3600, known
+}
+
+// zoneHours holds the offsets of the abbreviations that are taken to mean the same in every zone.
+var zoneHours = map[string]int{
+	"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9,
+	"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8,
 }

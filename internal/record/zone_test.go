@@ -54,7 +54,7 @@ func FuzzZone(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if !sameZone(format.loc, format.loc) {
+			if !sameZone(format.Location(), format.Location()) {
 				t.Errorf("%q differs from itself", zone)
 			}
 			_, _ = format.TimeParser().parse([]byte(text), "")

@@ -47,7 +47,7 @@ func (e *emitter) inBatchEra(recs frame.Records, f *record.Format) (frame.Record
 		return recs, nil
 	}
 	var out frame.Records
-	restamper := f.NewRestamper(batch.Spec().Era)
+	restamper := record.NewRestamper(f, batch.Spec().Era)
 	for _, rec := range recs.All() {
 		text, problem := restamper.Restamp(rec)
 		if problem == nil {

@@ -36,7 +36,7 @@ func (p *parser) begin(f *record.Format) {
 		return
 	}
 	before := p.cutter
-	p.given, p.cutter = f, f.NewCutter(p.stage.MaxRecord)
+	p.given, p.cutter = f, record.NewCutter(f, p.stage.MaxRecord)
 	if before != nil {
 		p.cutter.Succeed(before)
 	}
@@ -68,10 +68,10 @@ func (p *parser) feed(text []byte, edge record.Edge) error {
 // pass deals with all that a cut gave. last says that it ends the answer.
 func (p *parser) pass(piece record.Piece, last bool) error {
 	p.found += piece.Records.Count + len(piece.Rejects)
-	for _, note := range piece.Notes {
+	for _, warning := range piece.Warnings {
 		p.noted++
 		if p.noted <= 3 { // each run may well have the same
-			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), note))
+			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), warning))
 		}
 	}
 	for _, r := range piece.Rejects {

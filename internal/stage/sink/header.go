@@ -140,7 +140,7 @@ func readColumns(text io.Reader, to Form) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := f.NewReader(text, frame.DefaultMaxRecord)
+	r := record.NewReader(f, text, frame.DefaultMaxRecord)
 	if _, err := r.Next(); !r.Format().Known() {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type reading struct {
 }
 
 func (s *run) newReading(number uint64, name string) *reading {
-	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: s.Format.NewCutter(s.stage.MaxRecord), buf: s.buf[:0]}
+	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: record.NewCutter(s.Format, s.stage.MaxRecord), buf: s.buf[:0]}
 }
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }
@@ -80,7 +80,7 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 // pass sends on the result of one cut: its warnings, its format, its rejects and its records.
 func (s *run) pass(r *reading, piece record.Piece) error {
 	text, format := r.rest()[:piece.Used], piece.Format
-	for _, warning := range piece.Notes {
+	for _, warning := range piece.Warnings {
 		s.stage.Warn(r.Name + ": " + warning)
 	}
 	// A table with no rows still has its columns.

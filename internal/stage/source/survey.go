@@ -158,7 +158,7 @@ func (s *run) surveyTables(paths []string) {
 		if err != nil {
 			continue
 		}
-		r := untyped.NewReader(s.decode(file), s.stage.MaxRecord)
+		r := record.NewReader(untyped, s.decode(file), s.stage.MaxRecord)
 		_, _ = r.Next()
 		if r.Format().Known() {
 			s.columns.add(r.Format())

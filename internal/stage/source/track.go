@@ -76,7 +76,7 @@ func (t *tracker) skip(f *follow.File) error {
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		cutter := format.NewCutter(t.stage.MaxRecord)
+		cutter := record.NewCutter(format, t.stage.MaxRecord)
 		cutter.Limit = 1
 		if _, err := cutter.Cut(t.buf[:n], record.Pause); err != nil {
 			return err
@@ -248,7 +248,7 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.State, err)
 		}
-		r.cutter = format.NewCutter(t.stage.MaxRecord)
+		r.cutter = record.NewCutter(format, t.stage.MaxRecord)
 	}
 	t.continueTimes(r)
 	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0

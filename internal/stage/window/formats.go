@@ -106,7 +106,7 @@ func (b *blend) joinEras(fs *formats, numbers []int, each func(func(*entry) erro
 	}
 	b.format, b.restampers = finder.Best(b.format), map[int]*record.Restamper{}
 	for _, n := range numbers {
-		b.restampers[n] = fs.list[n].NewRestamper(b.format.Spec().Era)
+		b.restampers[n] = record.NewRestamper(fs.list[n], b.format.Spec().Era)
 	}
 	joined, changed := true, false
 	err = each(func(e *entry) error {

@@ -1,0 +1,141 @@
+package record
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Splitter gives all the fields of each record, for those who write records in another notation.
+// What it returns lasts until its next call. An error means that the record is a reject.
+type Splitter struct {
+	scanner
+	// typed reads the fields that have a type, where records name their own fields.
+	typed   *Fields
+	retyped []byte
+	order   []int
+}
+
+// NewSplitter returns a splitter of f's records.
+func (f *Format) NewSplitter() *Splitter {
+	s := &Splitter{}
+	s.init(f)
+	typed := f.typed()
+	for _, name := range f.inherited() {
+		// In JSON, a field that was sent to a command as JSON comes back just as it would be written again.
+		if f.spec.Syntax != SyntaxJSONL || f.typeOf(name).descent == asRead {
+			typed = append(typed, name)
+		}
+	}
+	if f.names == nil && len(typed) > 0 {
+		// The tool that declared a type warns if no record has the field, so this one does not.
+		s.typed, _ = f.unwatched().Fields(typed...) // such records can have any field
+	}
+	return s
+}
+
+// Cells returns the text of each of [Format.Names]; nil is null. plain says that no cell needs an escape in JSON.
+func (s *Splitter) Cells(rec []byte) (cells [][]byte, plain bool, err error) {
+	text := s.begin(rec)
+	err = s.split(text, len(s.cells))
+	return s.cells, !s.syntax.decodes && plainPrefix(text) == len(text), err
+}
+
+// Value returns the typed value of one of the cells that [Splitter.Cells] has just returned.
+func (s *Splitter) Value(i int) (Value, error) {
+	v, err := s.types[i].parse(s.cells[i], &s.times)
+	if err != nil {
+		return v, fieldError(s.names[i], err)
+	}
+	return v, nil
+}
+
+// JSON returns a record of JSON Lines as valid JSON, with each field that has a type written as that type.
+func (s *Splitter) JSON(rec []byte) ([]byte, error) {
+	text, err := s.retype(s.begin(rec))
+	if err != nil {
+		return nil, err
+	}
+	return s.readJSON(text, checkJSON)
+}
+
+// AppendMembers appends all the fields of rec. A record that names none, such as a JSON array, is the field line.
+func (s *Splitter) AppendMembers(dst []member, rec []byte) ([]member, error) {
+	text := s.begin(rec)
+	var err error
+	switch {
+	case s.names != nil:
+		err = s.split(text, len(s.cells))
+		for i := 0; i < len(s.names) && err == nil; i++ {
+			var v Value
+			v, err = s.Value(i)
+			dst = append(dst, member{name: viewBytes(s.names[i]), value: v})
+		}
+		return dst, err
+	case s.syntax.pairs != nil:
+		err = s.splitTypedPairs(text)
+	case s.spec.Syntax == SyntaxJSONL:
+		err = s.splitJSON(text)
+	default:
+		return append(dst, member{name: viewBytes("line"), value: StringValue(text)}), nil
+	}
+	return append(dst, s.members...), err
+}
+
+func (s *Splitter) splitTypedPairs(text []byte) (err error) {
+	if err := s.splitPairs(text); err != nil || s.typed == nil {
+		return err
+	}
+	for i := range s.typed.wants {
+		w := &s.typed.wants[i]
+		if m := s.member(w.name); m != nil {
+			m.value, err = w.typ.convert(m.value, &s.times)
+			if err != nil {
+				return fieldError(w.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Splitter) splitJSON(text []byte) error {
+	text, err := s.retype(text)
+	if err != nil {
+		return err
+	}
+	var isObject bool
+	text, err = s.readJSON(text, func(text []byte) (err error) {
+		s.members, isObject, err = splitObject(text, s.members[:0], &s.arena)
+		return err
+	})
+	if !isObject && err == nil {
+		s.members = append(s.members, member{name: viewBytes("line"), value: jsonValue(&s.arena, trimBlanks(text))})
+	}
+	return err
+}
+
+// retype returns a JSON record with each value of a declared type written as that type.
+func (s *Splitter) retype(text []byte) ([]byte, error) {
+	if s.typed == nil {
+		return text, nil
+	}
+	values, err := s.typed.Read(text, nil)
+	if err != nil {
+		return nil, err
+	}
+	spans, text := s.typed.paths.spans, s.typed.json
+	s.order = s.order[:0]
+	for i, at := range spans {
+		if at.Found() {
+			s.order = append(s.order, i)
+		}
+	}
+	slices.SortFunc(s.order, func(a, b int) int { return cmp.Compare(spans[a].start, spans[b].start) })
+	out, done := s.retyped[:0], 0
+	for _, i := range s.order {
+		if at := spans[i]; at.start >= done {
+			out, done = values[i].AppendJSON(append(out, text[done:at.start]...)), at.end
+		}
+	}
+	s.retyped = append(out, text[done:]...)
+	return s.retyped, nil
+}
