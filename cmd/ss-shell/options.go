@@ -13,7 +13,7 @@ import (
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/cli/formatflag"
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/stage/shell"
 	"shellstreaming/internal/sys/posix"
 )
@@ -150,7 +150,7 @@ func (o *options) setSend(c *shell.Config) error {
 		c.Send.Sep = formatflag.Unescape(o.sendSep)
 	}
 	if o.given("send-as") {
-		to, ok := map[string]record.Notation{"json": record.ToJSON, "csv": record.ToCSV, "tsv": record.ToTSV}[o.sendAs]
+		to, ok := map[string]encode.Notation{"json": encode.JSON, "csv": encode.CSV, "tsv": encode.TSV}[o.sendAs]
 		if !ok {
 			return fmt.Errorf("--send-as %q is not json, csv or tsv", o.sendAs)
 		}

@@ -1,48 +1,29 @@
-package record
+package record_test
 
 import (
 	"strings"
 	"testing"
+
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/encode"
+	"shellstreaming/internal/record/recordtest"
 )
 
-// example is a typical record of a format, and a field late in it.
-type example struct {
-	format      *Format
-	line, field string
-}
-
-func samples(t testing.TB) map[string]example {
-	const agent = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
-	csv := Spec{Syntax: SyntaxCSV, Sep: ",", Columns: []string{"host", "time", "method", "path", "status", "bytes", "agent"}}
-	const access = `192.0.2.17 - - [04/Mar/2026:10:05:03 +0000] "GET /articles/2026/streams.html HTTP/1.1" 200 20302 "https://example.org/articles/" "` + agent + "\"\n"
-	return map[string]example{
-		"clf":   {mustFormat(t, Spec{Syntax: SyntaxCLF}), access, "status"},
-		"nginx": {mustFormat(t, Spec{Syntax: SyntaxCLF, LogFormat: nginxCombined}), access, "status"},
-		"csv":   {mustFormat(t, csv), "192.0.2.17,2026-03-04T10:05:03Z,GET,/articles/2026/streams.html,200,20302," + agent + "\n", "status"},
-		"jsonl": {
-			JSONL(),
-			`{"host":"192.0.2.17","time":"2026-03-04T10:05:03Z","method":"GET","path":"/articles/2026/streams.html","status":200,"bytes":20302,"agent":"` + agent + "\"}\n", "status",
-		},
-		"syslog": {mustFormat(t, Spec{Syntax: SyntaxSyslog, Zone: "Europe/Berlin"}), "Mar  4 10:05:03 web sshd[812]: Accepted publickey for deploy from 192.0.2.17\n", "time"},
-		"logfmt": {mustFormat(t, Spec{Syntax: SyntaxLogfmt}), `time=2026-03-04T10:05:03Z level=info msg="request done" path=/articles status=200` + "\n", "status"},
-	}
-}
-
-func eachSample(b *testing.B, run func(*testing.B, example)) {
-	for name, s := range samples(b) {
+func eachSample(b *testing.B, run func(*testing.B, recordtest.Example)) {
+	for name, s := range recordtest.Samples(b) {
 		b.Run(name, func(b *testing.B) {
-			b.SetBytes(int64(len(s.line)))
+			b.SetBytes(int64(len(s.Line)))
 			run(b, s)
 		})
 	}
 }
 
 func BenchmarkCut(b *testing.B) {
-	eachSample(b, func(b *testing.B, s example) {
+	eachSample(b, func(b *testing.B, s recordtest.Example) {
 		const lines = 1000
-		text, c := []byte(strings.Repeat(s.line, lines)), NewCutter(s.format, 0)
+		text, c := []byte(strings.Repeat(s.Line, lines)), cut.NewCutter(s.Format, 0)
 		for range b.N/lines + 1 {
-			if p, err := c.Cut(text, More); err != nil || p.Records.Count != lines {
+			if p, err := c.Cut(text, cut.More); err != nil || p.Records.Count != lines {
 				b.Fatal(p.Rejects, err)
 			}
 		}
@@ -50,9 +31,9 @@ func BenchmarkCut(b *testing.B) {
 }
 
 func BenchmarkField(b *testing.B) {
-	eachSample(b, func(b *testing.B, s example) {
-		x, err := s.format.Fields(s.field)
-		for rec := []byte(s.line); err == nil && b.Loop(); {
+	eachSample(b, func(b *testing.B, s recordtest.Example) {
+		x, err := s.Format.Fields(s.Field)
+		for rec := []byte(s.Line); err == nil && b.Loop(); {
 			_, err = x.Read(rec, nil)
 		}
 		if err != nil {
@@ -61,12 +42,12 @@ func BenchmarkField(b *testing.B) {
 	})
 }
 
-func benchmarkEncoder(b *testing.B, to Notation) {
-	eachSample(b, func(b *testing.B, s example) {
+func benchmarkEncoder(b *testing.B, to encode.Notation) {
+	eachSample(b, func(b *testing.B, s recordtest.Example) {
 		var out []byte
-		e := NewEncoder(EncoderOptions{To: to, Guard: true})
-		err := e.SetFormat(s.format)
-		for rec := []byte(s.line); err == nil && b.Loop(); {
+		e := encode.New(encode.Options{To: to, Guard: true})
+		err := e.SetFormat(s.Format)
+		for rec := []byte(s.Line); err == nil && b.Loop(); {
 			out, err = e.Append(out[:0], rec, nil)
 		}
 		if err != nil {
@@ -75,6 +56,6 @@ func benchmarkEncoder(b *testing.B, to Notation) {
 	})
 }
 
-func BenchmarkToJSON(b *testing.B) { benchmarkEncoder(b, ToJSON) }
+func BenchmarkToJSON(b *testing.B) { benchmarkEncoder(b, encode.JSON) }
 
-func BenchmarkToCSV(b *testing.B) { benchmarkEncoder(b, ToCSV) }
+func BenchmarkToCSV(b *testing.B) { benchmarkEncoder(b, encode.CSV) }

@@ -6,16 +6,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/value"
 )
 
 // Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
 //
 // A record's own _file or _host hides that of its batch. A window's fields are
 // ones that the user has just asked for, so they push the record's own aside: to
-// window_start_2 and so on, which is also how an [Encoder] writes them.
+// window_start_2 and so on, which is also how an [encode.Encoder] writes them.
 type Context struct {
 	File, Host                        string
-	WindowStart, WindowEnd, WindowKey Value
+	WindowStart, WindowEnd, WindowKey value.Value
 	Keyed                             bool // the window has a key, though it may be null
 }
 
@@ -25,23 +28,23 @@ var contextNames = [...]string{"window_start", "window_end", "window_key", "_fil
 const windowFields = 3
 
 // AppendWindow appends the fields that c has from a window, but for those named in except. c may be nil.
-func (c *Context) AppendWindow(dst []member, except []string) []member {
-	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind() == Null {
+func (c *Context) AppendWindow(dst []value.Member, except []string) []value.Member {
+	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind() == value.Null {
 		return dst
 	}
 	for i, name := range contextNames[:windowFields] {
 		if v, ok := c.field(i); ok && !slices.Contains(except, name) {
-			dst = append(dst, member{name: viewBytes(name), value: v})
+			dst = append(dst, value.Member{Name: lex.Bytes(name), Value: v})
 		}
 	}
 	return dst
 }
 
 // field returns the value of contextNames[i], and whether c has one.
-func (c *Context) field(i int) (Value, bool) {
+func (c *Context) field(i int) (value.Value, bool) {
 	switch {
 	case c == nil:
-		return Value{}, false
+		return value.Value{}, false
 	case i == 0:
 		return c.WindowStart, !c.WindowStart.IsNull()
 	case i == 1:
@@ -49,9 +52,9 @@ func (c *Context) field(i int) (Value, bool) {
 	case i == 2:
 		return c.WindowKey, c.Keyed || !c.WindowKey.IsNull()
 	case i == 3:
-		return StringValue(viewBytes(c.File)), c.File != ""
+		return value.OfString(lex.Bytes(c.File)), c.File != ""
 	}
-	return StringValue(viewBytes(c.Host)), c.Host != ""
+	return value.OfString(lex.Bytes(c.Host)), c.Host != ""
 }
 
 // pushedAside returns window_start for window_start_2, and so on.

@@ -1,11 +1,17 @@
 package record
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/syntax/weblog"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // NoFieldError reports a field that no record of a format can have.
@@ -37,12 +43,12 @@ func (e *NoFieldError) Error() string {
 type Fields struct {
 	scanner
 	wants  []want
-	values []Value
-	need   int    // how many cells the wants reach into
-	paths  finder // in JSON
-	json   []byte // the text that the paths were found in
-	keyed  bool   // a want is a key of logfmt
-	plain  *plainCLF
+	values []value.Value
+	need   int             // how many cells the wants reach into
+	paths  jsontext.Finder // in JSON
+	json   []byte          // the text that the paths were found in
+	keyed  bool            // a want is a key of logfmt
+	plain  *weblog.Shortcut
 	// watched has an entry for each want, until all have been found.
 	watched []*sighting
 }
@@ -62,7 +68,7 @@ type want struct {
 // Fields prepares to read the named fields. It returns a [*NoFieldError] for one
 // that f cannot have, and a [*GoneError] for one that it no longer can.
 func (f *Format) Fields(names ...string) (*Fields, error) {
-	x := &Fields{values: make([]Value, len(names))}
+	x := &Fields{values: make([]value.Value, len(names))}
 	x.init(f)
 	var cells []int
 	for _, name := range names {
@@ -76,9 +82,9 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 		}
 	}
 	if f.log != nil {
-		x.lines.Want(cells)
+		x.access.Want(cells)
 		if len(f.spec.Types)+len(f.spec.Nulls) == 0 && f.OneLine() {
-			x.plain = x.lines.Shortcut(cells)
+			x.plain = x.access.Shortcut(cells)
 		}
 	}
 	return x, nil
@@ -88,13 +94,13 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 // table lacks.
 func (f *Format) Having(names []string) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := f.unwatched().Fields(name)
+		_, err := f.Unwatched().Fields(name)
 		return err != nil
 	})
 }
 
 // Times returns the parser that reads the times among the fields.
-func (x *Fields) Times() *TimeParser { return &x.times }
+func (x *Fields) Times() *timeparse.Parser { return &x.times }
 
 // locate finds where records hold a field, and has the scan reach it.
 func (x *Fields) locate(name string) (want, error) {
@@ -114,34 +120,34 @@ func (x *Fields) locate(name string) (want, error) {
 	case w.cell >= 0:
 		x.need, w.typ = max(x.need, w.cell+1), x.types[w.cell]
 	case x.spec.Syntax == SyntaxJSONL:
-		w.path = x.paths.add(name)
+		w.path = x.paths.Add(name)
 	case x.syntax.pairs != nil:
 		x.keyed = true
 	case x.isOther(name) || x.names == nil || w.otherwise != nil:
 	case x.spec.Gone[name] != "":
 		return w, &GoneError{Name: name, Cure: x.spec.Gone[name]}
 	case w.context < 0 && (w.word < 0 || w.word > 0 && len(x.spec.Columns) > 0):
-		return w, &NoFieldError{Name: name, Have: x.allNames()}
+		return w, &NoFieldError{Name: name, Have: x.AllNames()}
 	}
 	return w, nil
 }
 
 // Kind returns the kind that field i has whenever it is not null, or Null if that varies.
-func (x *Fields) Kind(i int) Kind {
+func (x *Fields) Kind(i int) value.Kind {
 	switch w := &x.wants[i]; {
 	case w.context >= 0 || w.otherwise != nil || w.typ.descent != declared:
-		return Null
+		return value.Null
 	case x.names == nil:
 		return w.typ.Kind
 	default:
-		return max(w.typ.Kind, String)
+		return max(w.typ.Kind, value.String)
 	}
 }
 
 // Read returns the fields of rec, in the order of their names. They last until
 // the next call. An error means that rec is a reject. ctx may be nil.
-func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
-	if x.plain != nil && x.plain.read(rec, x.values, &x.times) {
+func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
+	if x.plain != nil && x.plain.Read(rec, x.values, &x.times) {
 		return x.values, nil
 	}
 	text := x.begin(rec)
@@ -151,8 +157,8 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]Value, error) {
 		err = x.split(text, x.need)
 	case x.keyed:
 		err = x.splitPairs(text)
-	case len(x.paths.spans) > 0:
-		x.json, err = x.readJSON(text, x.paths.find)
+	case len(x.paths.Spans) > 0:
+		x.json, err = x.readJSON(text, x.paths.Find)
 	}
 	if err != nil {
 		return nil, err
@@ -176,7 +182,7 @@ func (x *Fields) Retain() { x.retained = len(x.arena) }
 // Release lets go of all text that was retained.
 func (x *Fields) Release() { x.retained = 0 }
 
-func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
+func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) {
 	if w.context >= 0 && w.context < windowFields {
 		if v, ok := ctx.field(w.context); ok {
 			return v, nil
@@ -184,21 +190,21 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 	}
 	switch {
 	case w.cell >= 0:
-		return w.typ.parse(x.cells[w.cell], &x.times)
+		return w.typ.Parse(x.cells[w.cell], &x.times)
 	case w.path >= 0:
-		if at := x.paths.spans[w.path]; at.Found() {
-			return w.typ.convert(jsonValue(&x.arena, x.json[at.start:at.end]), &x.times)
+		if at := x.paths.Spans[w.path]; at.Found() {
+			return w.typ.convert(value.OfJSON(&x.arena, x.json[at.Start:at.End]), &x.times)
 		}
 	case x.keyed:
 		if m := x.member(w.name); m != nil {
-			return w.typ.convert(m.value, &x.times)
+			return w.typ.convert(m.Value, &x.times)
 		}
 	}
 	switch {
 	case w.word == 0:
-		return w.typ.parse(text, &x.times)
+		return w.typ.Parse(text, &x.times)
 	case w.word > 0:
-		return w.typ.parse(nthWord(text, w.word), &x.times)
+		return w.typ.Parse(nthWord(text, w.word), &x.times)
 	case w.otherwise != nil:
 		return x.value(w.otherwise, text, ctx)
 	case w.context >= 0:
@@ -206,8 +212,67 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (Value, error) {
 			return v, nil
 		}
 		if cure := x.spec.Gone[w.name]; cure != "" && ctx != nil {
-			return Value{}, &GoneError{Name: w.name, Cure: cure}
+			return value.Value{}, &GoneError{Name: w.name, Cure: cure}
 		}
 	}
-	return Value{}, nil
+	return value.Value{}, nil
 }
+
+// Checker tells records that fit a format from rejects.
+type Checker struct {
+	// Fields reads the fields whose text can be wrong, and as much more of a record as its syntax can be wrong in.
+	*Fields
+	// counts says that a row without quotes is right if it has the right number of separators.
+	counts bool
+}
+
+// NewChecker returns a checker of f's syntax and types. It returns nil if no record can be a reject, or f is not known yet.
+func (f *Format) NewChecker() *Checker {
+	if f.syntax.acceptsAll && len(f.spec.Types) == 0 || !f.Known() {
+		return nil
+	}
+	var names []string
+	for i, t := range f.types {
+		// A line fits a --log-format only if its numbers are numbers.
+		checked := f.log != nil && f.spec.LogFormat != "" && t.Kind != value.Time && len(f.spec.Types) == 0
+		if t.Kind > value.String && t.descent == declared && !checked {
+			names = append(names, f.names[i])
+		}
+	}
+	for _, name := range f.Having(f.typed()) {
+		if f.column(name) < 0 {
+			names = append(names, name)
+		}
+	}
+	x, _ := f.Fields(names...) // f has each of them
+	x.times.Wary = true
+	if f.syntax.check != nil {
+		f.syntax.check(x)
+	} else {
+		x.need, x.keyed = len(f.names), f.syntax.pairs != nil
+	}
+	return &Checker{Fields: x, counts: f.IsTable() && len(names) == 0 && f.spec.Escape == ""}
+}
+
+// Check returns why rec is a reject, or nil.
+func (x *Checker) Check(rec []byte) error {
+	x.times.ResetGuesses()
+	switch {
+	case x.paths.All && len(x.wants) == 0:
+		_, err := x.readJSON(x.begin(rec), x.paths.Find)
+		return err
+	case x.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.Sep) == x.need-1:
+		return nil
+	}
+	_, err := x.Read(rec, nil)
+	return err
+}
+
+// TakeShort reports whether a row has had fewer cells than the table has columns, since the last call.
+func (x *Checker) TakeShort() (short bool) {
+	short, x.short = x.short, false
+	return short
+}
+
+// Values returns the typed fields of the record just checked.
+func (x *Checker) Values() []value.Value { return x.values }

@@ -1,12 +1,3 @@
-// Package record finds records in text and fields in records.
-//
-// A record stays the bytes that were read. A [Format] says where records end
-// and what their fields are; from it come a [Cutter] that parts text into
-// records, [Fields] that pick typed [Value]s out of one, and an [Encoder] that
-// writes one as JSON, CSV or TSV.
-//
-// A Format is immutable and may be shared. Everything made from it keeps
-// scratch memory, and belongs to one goroutine.
 package record
 
 import (
@@ -20,79 +11,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/syntax/weblog"
+	"shellstreaming/internal/record/timeparse"
 )
-
-// MaxFields is the most columns of a table, or members of a record that names its own fields.
-const MaxFields = 16384
-
-// MaxDepth is the most arrays and objects that may lie inside each other.
-const MaxDepth = 1000
-
-// Syntax names the way in which a record holds its fields.
-type Syntax string
-
-// The syntaxes. SyntaxSame stands for another stream's, until [Format.Resolve].
-const (
-	SyntaxLines   Syntax = "lines"
-	SyntaxJSONL   Syntax = "jsonl"
-	SyntaxCSV     Syntax = "csv"
-	SyntaxTSV     Syntax = "tsv"
-	SyntaxCLF     Syntax = "clf"
-	SyntaxSyslog  Syntax = "syslog"
-	SyntaxLogfmt  Syntax = "logfmt"
-	SyntaxColumns Syntax = "columns"
-	SyntaxPattern Syntax = "pattern"
-	SyntaxSame    Syntax = "same"
-)
-
-// Spec describes a format. As JSON it is stored in stream headers, so its keys never change.
-type Spec struct {
-	Syntax Syntax `json:"syntax"`
-
-	// Columns names the fields of csv, tsv and columns. While a table has
-	// none, its header row is yet to be read.
-	Columns []string `json:"columns,omitempty"`
-	// Others holds the columns of all the tables that are read with this one.
-	// Those that it lacks are null, where otherwise they would be an error.
-	Others []string `json:"others,omitempty"`
-	Sep    string   `json:"separator,omitempty"`
-	// Padded says that blanks around a table's values are not part of them.
-	Padded bool `json:"padded,omitempty"`
-	// BareNull says that in a table an empty value is null, unless it is in quotes.
-	BareNull bool `json:"bare_null,omitempty"`
-	// Escape, if set, takes the meaning from a quote or a separator after it in a table.
-	Escape string `json:"escape,omitempty"`
-	// Verbatim says that no apostrophe in a table was put there to guard a formula.
-	Verbatim bool `json:"verbatim,omitempty"`
-	// Header is a table's header row as it was read, without its delimiter.
-	Header  []byte `json:"header_row,omitempty"`
-	Pattern string `json:"pattern,omitempty"`
-	// LogFormat is the web server's own description of a clf line, as nginx or Apache take it.
-	LogFormat string          `json:"log_format,omitempty"`
-	Types     map[string]Type `json:"types,omitempty"`
-	// Nulls holds the texts that stand for null.
-	Nulls []string `json:"nulls,omitempty"`
-
-	// Zone is the zone of times that name none, as [LoadZone] takes it. Empty is UTC.
-	Zone string `json:"zone,omitempty"`
-	Era
-	// Trails is set only by [Cutter.Format], for another cutter to go on from.
-	Trails []Trail `json:"trails,omitempty"`
-
-	// Delimiter ends a line. Empty is a newline.
-	Delimiter   string `json:"delimiter,omitempty"`
-	RecordLines int    `json:"record_lines,omitempty"`
-	RecordStart string `json:"record_start,omitempty"`
-	RecordEnd   string `json:"record_end,omitempty"`
-	Whole       bool   `json:"whole,omitempty"`
-	Input
-
-	// Gone holds the fields of a [Context] that the batches no longer have, each with
-	// the reason and the cure. To ask for one is an error, unless records have their own.
-	Gone map[string]string `json:"gone,omitempty"`
-	// Heritage is set in the output of a command.
-	Heritage *Heritage `json:"heritage,omitempty"`
-}
 
 // Format is a checked and compiled [Spec].
 type Format struct {
@@ -104,7 +27,7 @@ type Format struct {
 	loc    *time.Location
 
 	sightings *Sightings // may be nil
-	settled   bool       // see [Format.Echoing]
+	echoed    bool       // see [Format.Echoing]
 
 	names []string // of the fields, where all records have the same
 	types []Type   // of names
@@ -114,7 +37,7 @@ type Format struct {
 	// headerCells has the cells of a table's header row. Nameless ones at its end may not be among the names.
 	headerCells []string
 
-	log *logLayout // for clf
+	log *weblog.Layout // for clf
 
 	pattern, start, end *regexp.Regexp
 	groups              []int // for each group of pattern, its place in names, or -1
@@ -125,7 +48,7 @@ func New(s Spec) (*Format, error) {
 	s.Syntax = cmp.Or(s.Syntax, SyntaxLines)
 	f := &Format{spec: s, delim: []byte(cmp.Or(s.Delimiter, "\n")), sep: []byte(s.Sep)}
 	var err error
-	f.loc, err = LoadZone(cmp.Or(s.Zone, "UTC"))
+	f.loc, err = timeparse.LoadZone(cmp.Or(s.Zone, "UTC"))
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +84,7 @@ func (f *Format) compileBounds() (err error) {
 		return errors.New("--sep cannot be the quote")
 	case s.Escape != "" && !f.IsTable():
 		return errors.New("--escape needs --format csv or tsv")
-	case s.Escape != "" && (len(s.Escape) > 1 || isBlank(s.Escape[0]) || strings.Contains(s.Sep+s.Delimiter+`"`, s.Escape)):
+	case s.Escape != "" && (len(s.Escape) > 1 || lex.IsBlank(s.Escape[0]) || strings.Contains(s.Sep+s.Delimiter+`"`, s.Escape)):
 		return errors.New(`--escape must be one ASCII character that has no other meaning in the table, such as '\'`)
 	case s.Documents && (ways > 0 || s.Delimiter != ""):
 		return errors.New("--items finds the ends of the records itself; drop the options that say how records end")
@@ -198,47 +121,6 @@ func (f *Format) compileNames() error {
 	return f.syntax.compile(f)
 }
 
-func (f *Format) compileColumns() error {
-	columns := f.spec.Columns
-	switch {
-	case len(columns) == 0 && f.IsTable():
-		return nil
-	case len(columns) == 0:
-		return errors.New("--columns names no column")
-	case len(columns) > MaxFields:
-		return fmt.Errorf("%d columns are more than the limit of %d", len(columns), MaxFields)
-	}
-	seen := make(map[string]bool, len(columns))
-	for _, name := range columns {
-		if seen[name] {
-			return fmt.Errorf("--columns names %q twice", name)
-		}
-		seen[name] = true
-	}
-	f.names = columns
-	if f.IsTable() {
-		f.compileHeader()
-	}
-	return nil
-}
-
-func (f *Format) compilePattern() (err error) {
-	f.pattern, err = compile("--pattern", cmp.Or(f.spec.Pattern, "^"))
-	if err != nil {
-		return err
-	}
-	for _, name := range f.pattern.SubexpNames() {
-		if name != "" && !slices.Contains(f.names, name) {
-			f.names = append(f.names, name)
-		}
-		f.groups = append(f.groups, slices.Index(f.names, name))
-	}
-	if f.names == nil {
-		return errors.New(`--pattern has no named group, so no field; name one as in (?P<id>\d+)`)
-	}
-	return nil
-}
-
 func (f *Format) compileTypes() error {
 	if f.names == nil {
 		return nil
@@ -254,7 +136,7 @@ func (f *Format) compileTypes() error {
 			f.types[i] = f.spec.Types[name]
 			f.types[i].wary = f.IsTable() && f.spec.Sep == ";" && f.types[i].Layout == ""
 		} else if wordNumber(name) < 0 && !f.isOther(name) {
-			return fmt.Errorf("--type: %w", &NoFieldError{Name: name, Have: f.allNames()})
+			return fmt.Errorf("--type: %w", &NoFieldError{Name: name, Have: f.AllNames()})
 		}
 	}
 	return nil
@@ -333,27 +215,7 @@ func (f *Format) Trim(rec []byte) []byte {
 	if f.spec.Whole {
 		return rec
 	}
-	return trimEnd(rec, f.delim)
-}
-
-// trimEnd returns a line without the delimiter that ends it. With a newline it also drops a carriage return.
-func trimEnd(line, delim []byte) []byte {
-	if string(delim) != "\n" {
-		return bytes.TrimSuffix(line, delim)
-	}
-	return trimNewline(line)
-}
-
-// trimNewline returns a line without its LF or CRLF.
-func trimNewline(line []byte) []byte {
-	n := len(line)
-	if n > 0 && line[n-1] == '\n' {
-		n--
-	}
-	if n > 0 && line[n-1] == '\r' {
-		n--
-	}
-	return line[:n]
+	return lex.TrimEnd(rec, f.delim)
 }
 
 // Delimiter returns what ends a line.
@@ -370,14 +232,6 @@ func (f *Format) CountLines(text []byte) int {
 	return 0
 }
 
-// HeaderRow returns the header row with its end, or nil if the input had none.
-func (f *Format) HeaderRow() []byte {
-	if f.spec.Header == nil {
-		return nil
-	}
-	return slices.Concat(f.spec.Header, f.delim)
-}
-
 // IsTable reports whether f is CSV or TSV.
 func (f *Format) IsTable() bool { return f.spec.Syntax == SyntaxCSV || f.spec.Syntax == SyntaxTSV }
 
@@ -386,7 +240,7 @@ func (f *Format) Known() bool { return !f.IsTable() || f.names != nil && len(f.s
 
 // OneLine reports whether every record is one line that a newline ends.
 func (f *Format) OneLine() bool {
-	return f.newlines() && !f.grouped() && !f.IsTable() && !f.spec.Documents
+	return f.EndsWithNewline() && !f.IsGrouped() && !f.IsTable() && !f.spec.Documents
 }
 
 // IsSame reports whether f stands for the format of another stream.
@@ -399,7 +253,7 @@ func (f *Format) Resolve(input *Format) (*Format, error) {
 		return f, nil
 	}
 	if len(f.spec.Types) == 0 && f.spec.Zone == "" {
-		return input.unwatched(), nil
+		return input.Unwatched(), nil
 	}
 	s := input.spec
 	s.Zone = cmp.Or(f.spec.Zone, s.Zone)
@@ -407,14 +261,6 @@ func (f *Format) Resolve(input *Format) (*Format, error) {
 	maps.Copy(s.Types, input.spec.Types)
 	maps.Copy(s.Types, f.spec.Types)
 	return New(s)
-}
-
-// WithOthers returns f as one of several tables, which have these columns between them.
-// A cutter of the result passes them on to the format that it finds.
-func (f *Format) WithOthers(names []string) *Format {
-	s := f.spec
-	s.Others = slices.Clone(names)
-	return f.withSpec(s)
 }
 
 // withSpec returns f as s describes it. s may differ from f's own only in what [New] does not compile.
@@ -425,49 +271,42 @@ func (f *Format) withSpec(s Spec) *Format {
 	return &g
 }
 
-// isOther reports whether name is a column that f lacks, and that other rows of the stream may have.
-func (f *Format) isOther(name string) bool {
-	for i := len(f.names); i < len(f.headerCells); i++ {
-		if name == columnName(i) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(f.spec.Others, func(other string) bool { return strings.EqualFold(other, name) })
-}
+func (f *Format) EndsWithNewline() bool { return len(f.delim) == 1 && f.delim[0] == '\n' }
 
-// allNames returns the columns of f's fellow tables, then the rest of its own.
-func (f *Format) allNames() []string {
-	all := slices.Clone(f.spec.Others)
-	for _, name := range f.names {
-		if !slices.Contains(f.spec.Others, name) {
-			all = append(all, name)
-		}
-	}
-	return all
-}
-
-func (f *Format) newlines() bool { return len(f.delim) == 1 && f.delim[0] == '\n' }
-
-// grouped reports whether options make one record of several lines.
-func (f *Format) grouped() bool {
+// IsGrouped reports whether options make one record of several lines.
+func (f *Format) IsGrouped() bool {
 	return f.spec.RecordLines > 1 || f.start != nil || f.end != nil || f.spec.Whole
 }
 
 // typed returns the names that have a declared type, in a fixed order.
 func (f *Format) typed() []string { return slices.Sorted(maps.Keys(f.spec.Types)) }
 
-// column returns the place of a field in names, or -1. Of columns, $N is the Nth. Exports
-// differ in the case of their headers, so in a table any case will do that leaves no doubt.
-func (f *Format) column(name string) int {
-	if i := slices.Index(f.names, name); i >= 0 {
-		return i
+func (f *Format) WithInput(in Input) *Format {
+	if f.spec.Input == in {
+		return f
 	}
-	if n := wordNumber(name); n > 0 && n <= len(f.names) && len(f.spec.Columns) > 0 {
-		return n - 1
-	}
-	alike := func(have string) bool { return strings.EqualFold(have, name) }
-	if i := slices.IndexFunc(f.names, alike); i >= 0 && f.IsTable() && name != "line" && !slices.ContainsFunc(f.names[i+1:], alike) {
-		return i
-	}
-	return -1
+	s := f.spec
+	s.Input = in
+	return f.withSpec(s)
 }
+
+// OfRecords returns the format of the records that a cutter of f gives, as a stream's header carries it.
+func (f *Format) OfRecords() *Format { return f.WithInput(Input{}) }
+
+// Identity returns what must stay the same for a reading to go on where another has stopped.
+// JSON Lines are documents too, so either may follow the other.
+func (f *Format) Identity() json.RawMessage {
+	in := f.spec.Input
+	in.Documents = false
+	return f.WithInput(in).raw
+}
+
+// Midway returns f for parts of an input that are each cut by themselves, as a daemon's answers are.
+func (f *Format) Midway() *Format {
+	in := f.spec.Input
+	in.Skip, in.OwnHeader, in.AfterGap = 0, false, false
+	return f.WithInput(in)
+}
+
+// HasHead reports whether the input starts with lines that are no records.
+func (f *Format) HasHead() bool { return !f.Known() || f.spec.Skip > 0 }

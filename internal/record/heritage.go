@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // Heritage is the types that fields had when they went out to a command. A field that comes
@@ -14,7 +17,7 @@ import (
 // it, so a value that does not fit stays as it was printed, and is no reject.
 // As JSON it is stored in stream headers, so its keys never change.
 type Heritage struct {
-	// Written has the fields that went out as an [Encoder] writes them, each with the name of its [Kind].
+	// Written has the fields that went out as an [encode.Encoder] writes them, each with the name of its [value.Kind].
 	Written map[string]string `json:"written,omitempty"`
 	// AsRead has those that went out as they were read, in zone.
 	AsRead map[string]Type `json:"as_read,omitempty"`
@@ -38,8 +41,8 @@ func (h Heritage) Equal(g Heritage) bool {
 }
 
 // With returns h with a field that went out written as a value of kind k. h is not changed.
-func (h Heritage) With(name string, k Kind) Heritage {
-	if k == Null || h.Written[name] == k.String() || len(h.Written) >= MaxFields {
+func (h Heritage) With(name string, k value.Kind) Heritage {
+	if k == value.Null || h.Written[name] == k.String() || len(h.Written) >= value.MaxFields {
 		return h
 	}
 	all := map[string]string{}
@@ -52,7 +55,7 @@ func (h Heritage) With(name string, k Kind) Heritage {
 // WithWritten returns h with those of the named fields to which f gives a type. nil names them all.
 func (h Heritage) WithWritten(f *Format, names []string) Heritage {
 	if names == nil {
-		names = f.allTyped()
+		names = f.KnownFields()
 	}
 	for _, name := range names {
 		h = h.With(name, f.typeOf(name).Kind)
@@ -63,10 +66,10 @@ func (h Heritage) WithWritten(f *Format, names []string) Heritage {
 // WithRead returns h with the fields of records that go out just as f has them.
 func (h Heritage) WithRead(f *Format) Heritage {
 	h.AsRead, h.zone = map[string]Type{}, f.spec.Zone
-	for _, name := range f.allTyped() {
+	for _, name := range f.KnownFields() {
 		if t := f.typeOf(name); t.descent == written {
 			h = h.With(name, t.Kind)
-		} else if t.Kind != Null {
+		} else if t.Kind != value.Null {
 			h.AsRead[name] = Type{Kind: t.Kind, Layout: t.Layout}
 		}
 	}
@@ -76,13 +79,13 @@ func (h Heritage) WithRead(f *Format) Heritage {
 // WithValues returns h with the kinds that the named fields have in recs, which are JSON.
 // nil names them all. A field that has ever been more than text stays so.
 func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heritage {
-	add := func(name string, v Value) {
+	add := func(name string, v value.Value) {
 		switch known := h.Written[name]; {
-		case v.Kind() == Null || known == Raw.String() || f.typeOf(name).Kind != Null:
-		case v.Kind() != String:
-			h = h.With(name, Raw)
+		case v.Kind() == value.Null || known == value.Raw.String() || f.typeOf(name).Kind != value.Null:
+		case v.Kind() != value.String:
+			h = h.With(name, value.Raw)
 		case known == "" && !v.IsUntyped():
-			h = h.With(name, String)
+			h = h.With(name, value.String)
 		}
 	}
 	x, err := f.Fields(names...)
@@ -91,9 +94,9 @@ func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heri
 	}
 	for _, rec := range recs.All() {
 		if names == nil {
-			x.members, _, _ = splitObject(x.begin(rec), x.members[:0], &x.arena) // whoever sends a bad record rejects it
+			x.members, _, _ = value.AppendMembers(x.begin(rec), x.members[:0], &x.arena) // whoever sends a bad record rejects it
 			for _, m := range x.members {
-				add(viewString(m.name), m.value)
+				add(lex.String(m.Name), m.Value)
 			}
 			continue
 		}
@@ -112,12 +115,12 @@ func (f *Format) WithHeritage(h Heritage) (*Format, error) {
 		return f, nil
 	}
 	needless := func(name string) bool {
-		return f.names != nil && f.column(name) < 0 || f.typeOf(name).Kind != Null
+		return f.names != nil && f.column(name) < 0 || f.typeOf(name).Kind != value.Null
 	}
 	h.Written, h.AsRead = maps.Clone(h.Written), maps.Clone(h.AsRead)
 	maps.DeleteFunc(h.AsRead, func(name string, _ Type) bool { return needless(name) })
 	maps.DeleteFunc(h.Written, func(name, kind string) bool {
-		return needless(name) || s.Syntax == SyntaxJSONL && kind != Time.String() // JSON tells the others itself
+		return needless(name) || s.Syntax == SyntaxJSONL && kind != value.Time.String() // JSON tells the others itself
 	})
 	h.Bounds = h.Bounds && (f.names == nil || slices.ContainsFunc(f.names, isWindowField))
 	if len(h.AsRead) > 0 && len(s.Types) == 0 {
@@ -132,7 +135,7 @@ func (f *Format) WithHeritage(h Heritage) (*Format, error) {
 
 // WithoutBounds returns f for records that go into new windows, whose bounds they cannot repeat.
 func (f *Format) WithoutBounds() *Format {
-	if !f.repeatsBounds() {
+	if !f.RepeatsBounds() {
 		return f
 	}
 	s, h := f.spec, *f.spec.Heritage
@@ -140,7 +143,7 @@ func (f *Format) WithoutBounds() *Format {
 	return builtin(s)
 }
 
-func (f *Format) repeatsBounds() bool { return f.spec.Heritage != nil && f.spec.Heritage.Bounds }
+func (f *Format) RepeatsBounds() bool { return f.spec.Heritage != nil && f.spec.Heritage.Bounds }
 
 func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
 
@@ -153,7 +156,7 @@ func (f *Format) inherited() []string {
 	return append(slices.Sorted(maps.Keys(h.Written)), slices.Sorted(maps.Keys(h.AsRead))...)
 }
 
-func (f *Format) allTyped() []string { return slices.Concat(f.names, f.typed(), f.inherited()) }
+func (f *Format) KnownFields() []string { return slices.Concat(f.names, f.typed(), f.inherited()) }
 
 // typeOf returns the type of any field: its format's, else the declared one, else the inherited one.
 func (f *Format) typeOf(name string) Type {
@@ -173,7 +176,7 @@ func (h *Heritage) typeOf(name string) Type {
 	if t, ok := h.AsRead[name]; ok {
 		return Type{Kind: t.Kind, Layout: t.Layout, descent: asRead}
 	}
-	for k := String; k <= Raw; k++ {
+	for k := value.String; k <= value.Raw; k++ {
 		if k.String() == h.Written[name] {
 			return Type{Kind: k, descent: written}
 		}
@@ -182,10 +185,10 @@ func (h *Heritage) typeOf(name string) Type {
 }
 
 // inherit returns v as the inherited type t if it fits, and else as it is.
-func (t *Type) inherit(v Value, times *TimeParser) Value {
+func (t *Type) inherit(v value.Value, times *timeparse.Parser) value.Value {
 	if t.descent == asRead {
 		const leastEpoch = 9 // digits; a shorter number is more likely an hour or a year that was cut from a time
-		if _, isNumber := v.Number(); isNumber && t.Kind == Time && t.Layout == "" && len(v.source()) < leastEpoch {
+		if _, isNumber := v.Number(); isNumber && t.Kind == value.Time && t.Layout == "" && len(v.Text()) < leastEpoch {
 			return v
 		}
 		strict := Type{Kind: t.Kind, Layout: t.Layout}
@@ -196,26 +199,21 @@ func (t *Type) inherit(v Value, times *TimeParser) Value {
 	}
 	text := v.Bytes()
 	switch {
-	case v.Kind() != String:
-	case t.Kind == String:
-		return StringValue(text)
+	case v.Kind() != value.String:
+	case t.Kind == value.String:
+		return value.OfString(text)
 	case len(text) == 0 && v.IsUntyped(): // which is how null went out
-		return Value{}
-	case t.Kind == Time:
+		return value.Value{}
+	case t.Kind == value.Time:
 		var buf [48]byte
-		if typed, err := times.parse(text, ""); err == nil && bytes.Equal(typed.AppendText(buf[:0]), text) {
+		if typed, err := times.Parse(text, ""); err == nil && bytes.Equal(typed.AppendText(buf[:0]), text) {
 			return typed
 		}
 	case v.IsUntyped() && text[0] != '"':
-		typed, err := ParseJSON(text)
-		if err == nil && (typed.isNumber() || t.Kind == Raw && !typed.IsNull()) {
+		typed, err := value.ParseJSON(text)
+		if err == nil && (typed.IsNumber() || t.Kind == value.Raw && !typed.IsNull()) {
 			return typed
 		}
 	}
 	return v
-}
-
-// repeats reports whether m says only what the window's field bound does.
-func (m member) repeats(bound member) bool {
-	return m.equal(bound) || bytes.Equal(m.name, bound.name) && bytes.Equal(m.value.source(), bound.value.source())
 }

@@ -24,8 +24,8 @@ func (s *Sightings) Watch(f *Format) *Format {
 	return &g
 }
 
-// unwatched returns f for reading fields that the user has not named.
-func (f *Format) unwatched() *Format {
+// Unwatched returns f for reading fields that the user has not named.
+func (f *Format) Unwatched() *Format {
 	g := *f
 	g.sightings = nil
 	return &g
@@ -80,7 +80,7 @@ func (x *Fields) sight() {
 // holds reports whether the record just read names a field, if only to say that it is null.
 func (x *Fields) holds(w *want) bool {
 	if w.path >= 0 {
-		return x.paths.spans[w.path].Found()
+		return x.paths.Spans[w.path].Found()
 	}
 	return x.keyed && x.member(w.name) != nil
 }

@@ -3,6 +3,10 @@ package record
 import (
 	"cmp"
 	"slices"
+
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/value"
 )
 
 // Splitter gives all the fields of each record, for those who write records in another notation.
@@ -28,7 +32,7 @@ func (f *Format) NewSplitter() *Splitter {
 	}
 	if f.names == nil && len(typed) > 0 {
 		// The tool that declared a type warns if no record has the field, so this one does not.
-		s.typed, _ = f.unwatched().Fields(typed...) // such records can have any field
+		s.typed, _ = f.Unwatched().Fields(typed...) // such records can have any field
 	}
 	return s
 }
@@ -37,12 +41,12 @@ func (f *Format) NewSplitter() *Splitter {
 func (s *Splitter) Cells(rec []byte) (cells [][]byte, plain bool, err error) {
 	text := s.begin(rec)
 	err = s.split(text, len(s.cells))
-	return s.cells, !s.syntax.decodes && plainPrefix(text) == len(text), err
+	return s.cells, !s.syntax.decodes && jsontext.PlainPrefix(text) == len(text), err
 }
 
 // Value returns the typed value of one of the cells that [Splitter.Cells] has just returned.
-func (s *Splitter) Value(i int) (Value, error) {
-	v, err := s.types[i].parse(s.cells[i], &s.times)
+func (s *Splitter) Value(i int) (value.Value, error) {
+	v, err := s.types[i].Parse(s.cells[i], &s.times)
 	if err != nil {
 		return v, fieldError(s.names[i], err)
 	}
@@ -55,20 +59,20 @@ func (s *Splitter) JSON(rec []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.readJSON(text, checkJSON)
+	return s.readJSON(text, jsontext.Check)
 }
 
 // AppendMembers appends all the fields of rec. A record that names none, such as a JSON array, is the field line.
-func (s *Splitter) AppendMembers(dst []member, rec []byte) ([]member, error) {
+func (s *Splitter) AppendMembers(dst []value.Member, rec []byte) ([]value.Member, error) {
 	text := s.begin(rec)
 	var err error
 	switch {
 	case s.names != nil:
 		err = s.split(text, len(s.cells))
 		for i := 0; i < len(s.names) && err == nil; i++ {
-			var v Value
+			var v value.Value
 			v, err = s.Value(i)
-			dst = append(dst, member{name: viewBytes(s.names[i]), value: v})
+			dst = append(dst, value.Member{Name: lex.Bytes(s.names[i]), Value: v})
 		}
 		return dst, err
 	case s.syntax.pairs != nil:
@@ -76,7 +80,7 @@ func (s *Splitter) AppendMembers(dst []member, rec []byte) ([]member, error) {
 	case s.spec.Syntax == SyntaxJSONL:
 		err = s.splitJSON(text)
 	default:
-		return append(dst, member{name: viewBytes("line"), value: StringValue(text)}), nil
+		return append(dst, value.Member{Name: lex.Bytes("line"), Value: value.OfString(text)}), nil
 	}
 	return append(dst, s.members...), err
 }
@@ -88,7 +92,7 @@ func (s *Splitter) splitTypedPairs(text []byte) (err error) {
 	for i := range s.typed.wants {
 		w := &s.typed.wants[i]
 		if m := s.member(w.name); m != nil {
-			m.value, err = w.typ.convert(m.value, &s.times)
+			m.Value, err = w.typ.convert(m.Value, &s.times)
 			if err != nil {
 				return fieldError(w.name, err)
 			}
@@ -104,11 +108,11 @@ func (s *Splitter) splitJSON(text []byte) error {
 	}
 	var isObject bool
 	text, err = s.readJSON(text, func(text []byte) (err error) {
-		s.members, isObject, err = splitObject(text, s.members[:0], &s.arena)
+		s.members, isObject, err = value.AppendMembers(text, s.members[:0], &s.arena)
 		return err
 	})
 	if !isObject && err == nil {
-		s.members = append(s.members, member{name: viewBytes("line"), value: jsonValue(&s.arena, trimBlanks(text))})
+		s.members = append(s.members, value.Member{Name: lex.Bytes("line"), Value: value.OfJSON(&s.arena, lex.TrimBlanks(text))})
 	}
 	return err
 }
@@ -122,18 +126,18 @@ func (s *Splitter) retype(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	spans, text := s.typed.paths.spans, s.typed.json
+	spans, text := s.typed.paths.Spans, s.typed.json
 	s.order = s.order[:0]
 	for i, at := range spans {
 		if at.Found() {
 			s.order = append(s.order, i)
 		}
 	}
-	slices.SortFunc(s.order, func(a, b int) int { return cmp.Compare(spans[a].start, spans[b].start) })
+	slices.SortFunc(s.order, func(a, b int) int { return cmp.Compare(spans[a].Start, spans[b].Start) })
 	out, done := s.retyped[:0], 0
 	for _, i := range s.order {
-		if at := spans[i]; at.start >= done {
-			out, done = values[i].AppendJSON(append(out, text[done:at.start]...)), at.end
+		if at := spans[i]; at.Start >= done {
+			out, done = values[i].AppendJSON(append(out, text[done:at.Start]...)), at.End
 		}
 	}
 	s.retyped = append(out, text[done:]...)

@@ -1,5 +1,17 @@
 package record
 
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/syntax/logfmt"
+	"shellstreaming/internal/record/syntax/syslog"
+	"shellstreaming/internal/record/syntax/weblog"
+	"shellstreaming/internal/record/value"
+)
+
 // syntax is all that the rest of the code needs to know of one [Syntax].
 type syntax struct {
 	name Syntax
@@ -20,11 +32,11 @@ type syntax struct {
 	// decodes says that a cell may hold bytes that are not in the record's text.
 	decodes bool
 	// pairs takes the place of names and split where each record names its own fields. It appends them to members.
-	pairs func(text []byte, members []member, a *arena) ([]member, error)
+	pairs func(text []byte, members []value.Member, a *lex.Arena) ([]value.Member, error)
 
 	// acceptsAll says that split never fails, so that only declared types need a check.
 	acceptsAll bool
-	// check sets how much of each record a [checker] reads. If it is nil, the checker reads all fields.
+	// check sets how much of each record a [Checker] reads. If it is nil, the checker reads all fields.
 	check func(x *Fields)
 
 	// keepsBlank says that a blank line is a record. isRemark, if set, tells further lines that are not records.
@@ -39,21 +51,21 @@ type syntax struct {
 // syntaxes lists the syntaxes, in the order in which --help names them.
 var syntaxes = []syntax{
 	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, acceptsAll: true, keepsBlank: true},
-	{name: SyntaxJSONL, alias: "json", check: func(x *Fields) { x.paths.all = true }}, // Fields reads JSON by paths
+	{name: SyntaxJSONL, alias: "json", check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
 	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow},
 	{
 		name: SyntaxCLF, compile: (*Format).compileLog, decodes: true,
-		split:      func(s *scanner, text []byte, need int) error { return s.lines.Split(text, need) },
-		check:      func(x *Fields) { x.need = max(x.need, x.lines.Check()) },
+		split:      func(s *scanner, text []byte, need int) error { return s.access.Split(text, need) },
+		check:      func(x *Fields) { x.need = max(x.need, x.access.Check()) },
 		dashIsNull: func(int) bool { return true },
 	},
 	{
-		name: SyntaxSyslog, names: []string{"time", "host", "app", "pid", "message"}, types: []Type{{Kind: Time}},
-		split: allCells(splitSyslog), isRemark: isJournalNote, counted: true,
-		dashIsNull: func(cell int) bool { return cell != syslogMessage },
+		name: SyntaxSyslog, names: []string{"time", "host", "app", "pid", "message"}, types: []Type{{Kind: value.Time}},
+		split: allCells(syslog.Split), isRemark: syslog.IsJournalRemark, counted: true,
+		dashIsNull: func(cell int) bool { return cell != syslog.Message },
 	},
-	{name: SyntaxLogfmt, pairs: splitLogfmt},
+	{name: SyntaxLogfmt, pairs: logfmt.Split},
 	{name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns, acceptsAll: true},
 	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern},
 	{name: SyntaxSame, implied: true},
@@ -79,7 +91,7 @@ func FormatNames() (names []string) {
 
 // IsRecord reports whether a line is a record, good or bad, and not a blank line or a remark.
 func (f *Format) IsRecord(text []byte) bool {
-	return f.syntax.keepsBlank || skipBlanks(text, 0) < len(text) && (f.syntax.isRemark == nil || !f.syntax.isRemark(text))
+	return f.syntax.keepsBlank || lex.SkipBlanks(text, 0) < len(text) && (f.syntax.isRemark == nil || !f.syntax.isRemark(text))
 }
 
 // Counted reports whether a record may have its length before it, in place of a line end after it.
@@ -92,7 +104,7 @@ func (f *Format) DashIsNull(name string) bool {
 }
 
 func (f *Format) compileLog() (err error) {
-	f.log, err = compileLog(f.spec.LogFormat, f.OneLine())
+	f.log, err = weblog.Compile(f.spec.LogFormat, f.OneLine())
 	if err != nil {
 		return err
 	}
@@ -102,6 +114,23 @@ func (f *Format) compileLog() (err error) {
 		if t.Loose {
 			f.types[i].descent = asRead
 		}
+	}
+	return nil
+}
+
+func (f *Format) compilePattern() (err error) {
+	f.pattern, err = compile("--pattern", cmp.Or(f.spec.Pattern, "^"))
+	if err != nil {
+		return err
+	}
+	for _, name := range f.pattern.SubexpNames() {
+		if name != "" && !slices.Contains(f.names, name) {
+			f.names = append(f.names, name)
+		}
+		f.groups = append(f.groups, slices.Index(f.names, name))
+	}
+	if f.names == nil {
+		return errors.New(`--pattern has no named group, so no field; name one as in (?P<id>\d+)`)
 	}
 	return nil
 }

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // Type is what a field is declared to be. The zero Type is no declaration.
 type Type struct {
-	Kind Kind // String, Int, Float or Time
+	Kind value.Kind // String, Int, Float or Time
 	// Layout is a time's strftime layout, or a number's decimal mark, "." or
 	// ",". A number with a declared mark may have its digits in groups.
 	Layout string
@@ -26,18 +30,18 @@ func ParseType(s string) (Type, error) {
 	switch name {
 	case "string":
 		if layout == "" {
-			return Type{Kind: String}, nil
+			return Type{Kind: value.String}, nil
 		}
 	case "int", "float":
 		if layout != "" && layout != "." && layout != "," {
 			return Type{}, fmt.Errorf("type %q: only the decimal mark can follow, as in %s:. or %s:,", s, name, name)
 		}
 		if name == "int" {
-			return Type{Kind: Int, Layout: layout}, nil
+			return Type{Kind: value.Int, Layout: layout}, nil
 		}
-		return Type{Kind: Float, Layout: layout}, nil
+		return Type{Kind: value.Float, Layout: layout}, nil
 	case "time":
-		return Type{Kind: Time, Layout: layout}, checkLayout(layout)
+		return Type{Kind: value.Time, Layout: layout}, timeparse.CheckLayout(layout)
 	}
 	return Type{}, fmt.Errorf("unknown type %q; there are: string int float time time:STRFTIME", s)
 }
@@ -47,7 +51,7 @@ func (t Type) String() string {
 	if t.Layout != "" {
 		return t.Kind.String() + ":" + t.Layout
 	}
-	return max(t.Kind, String).String()
+	return max(t.Kind, value.String).String()
 }
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -60,29 +64,31 @@ func (t *Type) UnmarshalText(text []byte) (err error) {
 }
 
 // Number returns how the text of an Int or a Float is read.
-func (t *Type) Number() NumberType { return NumberType{Kind: t.Kind, Mark: t.Layout, Wary: t.wary} }
+func (t *Type) Number() value.NumberType {
+	return value.NumberType{Kind: t.Kind, Mark: t.Layout, Wary: t.wary}
+}
 
-// parse makes a value of type t from a field's text. A nil text is null, as is
+// Parse makes a value of type t from a field's text. A nil text is null, as is
 // a blank one of any type but string.
-func (t *Type) parse(text []byte, times *TimeParser) (v Value, err error) {
+func (t *Type) Parse(text []byte, times *timeparse.Parser) (v value.Value, err error) {
 	if text == nil {
-		return Value{}, nil
+		return value.Value{}, nil
 	}
 	if t.descent != declared {
-		return t.inherit(UntypedValue(text), times), nil
+		return t.inherit(value.OfUntyped(text), times), nil
 	}
 	switch t.Kind {
-	case Null:
-		return UntypedValue(text), nil
-	case String:
-		return StringValue(text), nil
+	case value.Null:
+		return value.OfUntyped(text), nil
+	case value.String:
+		return value.OfString(text), nil
 	}
-	text = trimBlanks(text)
+	text = lex.TrimBlanks(text)
 	if len(text) == 0 {
-		return Value{}, nil
+		return value.Value{}, nil
 	}
-	if t.Kind == Time {
-		v, err = times.parse(text, t.Layout)
+	if t.Kind == value.Time {
+		v, err = times.Parse(text, t.Layout)
 	} else {
 		v, err = t.Number().Parse(text)
 	}
@@ -103,55 +109,19 @@ func suggestNull(text []byte, err error) error {
 }
 
 // convert makes a value of type t from one that JSON or logfmt gave.
-func (t *Type) convert(v Value, times *TimeParser) (Value, error) {
+func (t *Type) convert(v value.Value, times *timeparse.Parser) (value.Value, error) {
 	switch {
-	case t.Kind == Null || v.Kind() == Null:
+	case t.Kind == value.Null || v.Kind() == value.Null:
 		return v, nil
 	case t.descent != declared:
 		return t.inherit(v, times), nil
-	case v.Kind() == String:
-		return t.parse(v.Bytes(), times)
-	case v.Kind() == Float && t.Kind == Int && v.isWhole():
-		return IntValue(v.Int()), nil // JSON writers spell 3 as 3.0
-	case t.Kind == Int || t.Kind == Float:
+	case v.Kind() == value.String:
+		return t.Parse(v.Bytes(), times)
+	case v.Kind() == value.Float && t.Kind == value.Int && v.IsWhole():
+		return value.OfInt(v.Int()), nil // JSON writers spell 3 as 3.0
+	case t.Kind == value.Int || t.Kind == value.Float:
 		plain := Type{Kind: t.Kind} // JSON has its own decimal mark
-		return plain.parse(v.source(), times)
+		return plain.Parse(v.Text(), times)
 	}
-	return t.parse(v.source(), times)
-}
-
-// quote shows a value in a message: briefly, and with no control characters.
-func quote(text []byte) string {
-	const most = 60
-	if len(text) > most {
-		return fmt.Sprintf("%q…", string(text[:most]))
-	}
-	return fmt.Sprintf("%q", string(text))
-}
-
-func isBlank(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\n' || c == '\r') }
-
-func isDigit(c byte) bool { return c-'0' < 10 }
-
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
-
-func skipBlanks(text []byte, i int) int {
-	for i < len(text) && isBlank(text[i]) {
-		i++
-	}
-	return i
-}
-
-func skipDigits(text []byte, i int) int {
-	for i < len(text) && isDigit(text[i]) {
-		i++
-	}
-	return i
-}
-
-func trimBlanks(text []byte) []byte {
-	for len(text) > 0 && isBlank(text[len(text)-1]) {
-		text = text[:len(text)-1]
-	}
-	return text[skipBlanks(text, 0):]
+	return t.Parse(v.Text(), times)
 }

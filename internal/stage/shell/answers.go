@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 )
 
 // reader is how far one process's output has been parted into answers.
@@ -17,7 +18,7 @@ type reader struct {
 	headerRow []byte
 	// seen is how much of the daemon's buf is whole lines of an answer that has not ended.
 	seen   int
-	joiner record.Joiner
+	joiner cut.Joiner
 	// skipped counts the lines that were passed over at the start.
 	skipped int
 	// searched is how much of buf after that holds no end of a line.
@@ -171,7 +172,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.to)
 		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
 	}
-	d.seen, d.joiner = 0, record.Joiner{}
+	d.seen, d.joiner = 0, cut.Joiner{}
 	a.to += answers
 	d.answered += answers
 	if !a.apart {

@@ -8,6 +8,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stream"
 )
 
@@ -197,13 +198,13 @@ func (e *emitter) read(format *record.Format, text []chunk) error {
 			return err
 		}
 		if n == len(text)-1 {
-			return e.parser.feed(recs.Data, record.EOF)
+			return e.parser.feed(recs.Data, cut.EOF)
 		}
-		if err := e.parser.feed(recs.Data, record.More); err != nil {
+		if err := e.parser.feed(recs.Data, cut.More); err != nil {
 			return err
 		}
 	}
-	return e.parser.feed(nil, record.EOF)
+	return e.parser.feed(nil, cut.EOF)
 }
 
 func (e *emitter) failure(a *answer) error {

@@ -3,6 +3,7 @@ package shell
 import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/eras"
 )
 
 // typedFormat remembers a format with the types that its fields inherit.
@@ -47,7 +48,7 @@ func (e *emitter) inBatchEra(recs frame.Records, f *record.Format) (frame.Record
 		return recs, nil
 	}
 	var out frame.Records
-	restamper := record.NewRestamper(f, batch.Spec().Era)
+	restamper := eras.NewRestamper(f, batch.Spec().Era)
 	for _, rec := range recs.All() {
 		text, problem := restamper.Restamp(rec)
 		if problem == nil {

@@ -5,6 +5,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
 )
 
@@ -18,7 +19,7 @@ type keeper struct {
 	values   []record.Value
 	meta     *frame.Meta
 	context  record.Context
-	encoder  *record.Encoder
+	encoder  *encode.Encoder
 	heritage *heritage
 	text     []byte
 	warned   bool
@@ -43,7 +44,7 @@ func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error
 // join returns the records of an answer as JSON objects that start with those fields.
 func (k *keeper) join(recs frame.Records, f *record.Format, h *heritage, reject func([]byte, error) error) (frame.Records, error) {
 	if k.encoder == nil {
-		k.encoder = record.NewEncoder(record.EncoderOptions{To: record.ToJSON})
+		k.encoder = encode.New(encode.Options{To: encode.JSON})
 	}
 	if !f.Equal(k.out) || h != k.heritage {
 		typed, err := f.WithHeritage(h.answer)
@@ -70,7 +71,7 @@ func (k *keeper) join(recs frame.Records, f *record.Format, h *heritage, reject 
 
 // alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
 func (k *keeper) alone(f *record.Format) frame.Records {
-	k.text = record.AppendKeptAlone(k.text[:0], k.names, k.values, f)
+	k.text = encode.AppendKeptAlone(k.text[:0], k.names, k.values, f)
 	return frame.Lines(k.text)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stream"
 )
 
@@ -16,7 +17,7 @@ import (
 type parser struct {
 	*Shell
 	given  *record.Format
-	cutter *record.Cutter
+	cutter *cut.Cutter
 	// carry is the start of a record whose end has yet to come.
 	carry []byte
 	noted int
@@ -36,14 +37,14 @@ func (p *parser) begin(f *record.Format) {
 		return
 	}
 	before := p.cutter
-	p.given, p.cutter = f, record.NewCutter(f, p.stage.MaxRecord)
+	p.given, p.cutter = f, cut.NewCutter(f, p.stage.MaxRecord)
 	if before != nil {
 		p.cutter.Succeed(before)
 	}
 }
 
 // feed takes the next bytes of the answer.
-func (p *parser) feed(text []byte, edge record.Edge) error {
+func (p *parser) feed(text []byte, edge cut.Edge) error {
 	if len(p.carry) > 0 {
 		p.carry = append(p.carry, text...)
 		text = p.carry
@@ -55,7 +56,7 @@ func (p *parser) feed(text []byte, edge record.Edge) error {
 			return fmt.Errorf("the output of %s: %w", p.Command.Name(), err)
 		}
 		used, again = used+piece.Used, piece.Again
-		if err := p.pass(piece, edge == record.EOF && !again); err != nil {
+		if err := p.pass(piece, edge == cut.EOF && !again); err != nil {
 			return err
 		}
 	}
@@ -66,7 +67,7 @@ func (p *parser) feed(text []byte, edge record.Edge) error {
 }
 
 // pass deals with all that a cut gave. last says that it ends the answer.
-func (p *parser) pass(piece record.Piece, last bool) error {
+func (p *parser) pass(piece cut.Piece, last bool) error {
 	p.found += piece.Records.Count + len(piece.Rejects)
 	for _, warning := range piece.Warnings {
 		p.noted++
@@ -99,9 +100,9 @@ func (p *parser) readAll(r io.Reader, buf []byte) error {
 		n, err := r.Read(buf)
 		switch {
 		case errors.Is(err, io.EOF):
-			return p.feed(buf[:n], record.EOF)
+			return p.feed(buf[:n], cut.EOF)
 		case err == nil:
-			err = p.feed(buf[:n], record.More)
+			err = p.feed(buf[:n], cut.More)
 		}
 		if err != nil {
 			return err

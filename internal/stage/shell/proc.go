@@ -17,6 +17,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
@@ -73,7 +74,7 @@ type Send struct {
 	// End follows each record; nil is the usual end.
 	End *string
 	// As is the notation to write records in, if any.
-	As *record.Notation
+	As *encode.Notation
 }
 
 // ErrSatisfied ends a stage whose command needs no more input, and whose output is complete.

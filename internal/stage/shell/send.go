@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
@@ -17,7 +18,7 @@ type sender struct {
 	*Shell
 	shape   *shape
 	rows    *rows.Reader
-	encoder *record.Encoder
+	encoder *encode.Encoder
 	// end follows each record. reserved are lines that would end an answer if they came back.
 	end      []byte
 	reserved [][]byte
@@ -53,7 +54,7 @@ func (s *sender) use(sh *shape) (err error) {
 		return stream.Usage(err)
 	}
 	if s.encoder == nil {
-		s.encoder = record.NewEncoder(record.EncoderOptions{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
+		s.encoder = encode.New(encode.Options{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
 	}
 	s.rows, err = rows.NewReader(sh.in)
 	if err == nil {
@@ -64,7 +65,7 @@ func (s *sender) use(sh *shape) (err error) {
 
 // restart lets the next records choose a table's columns anew.
 func (s *sender) restart() {
-	if s.encoder != nil && *s.Send.As != record.ToJSON {
+	if s.encoder != nil && *s.Send.As != encode.JSON {
 		s.shape, s.encoder = nil, nil
 	}
 }

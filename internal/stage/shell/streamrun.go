@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/eras"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // streamRun is a streamer's run of the command. The input's goroutine writes
@@ -33,7 +34,7 @@ type streamRun struct {
 	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
 	checked, hoards bool
 	// echo tells the eras of what it prints, and typed is the format that it reads that in.
-	echo  record.Echo
+	echo  eras.Echo
 	typed typedFormat
 	// muted says that its output is not wanted.
 	muted atomic.Bool
@@ -258,7 +259,7 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 		} else if p.exited && p.timedOut.Load() {
 			break
 		} else if ev.none && r.endless && r.parser.cutter.Waiting() {
-			if err := r.parser.feed(nil, record.Pause); err != nil {
+			if err := r.parser.feed(nil, cut.Pause); err != nil {
 				return 0, err
 			}
 		}

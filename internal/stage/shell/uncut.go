@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/stream"
 )
 
@@ -36,7 +37,7 @@ func (c *Config) tiesLines(b *frame.Batch, in *record.Format, unseen bool) bool 
 // sendsLines reports whether the command gets one line for each record, whatever that holds.
 func (c *Config) sendsLines() bool {
 	if c.Send.As != nil {
-		return *c.Send.As != record.ToCSV
+		return *c.Send.As != encode.CSV
 	}
 	return c.Send.Fields != nil && c.Send.End == nil && c.Mode != PerRecord
 }

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 const layoutVersion = 1
@@ -140,7 +140,7 @@ func readColumns(text io.Reader, to Form) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := record.NewReader(f, text, frame.DefaultMaxRecord)
+	r := cut.NewReader(f, text, frame.DefaultMaxRecord)
 	if _, err := r.Next(); !r.Format().Known() {
 		return nil, err
 	}

@@ -2,13 +2,13 @@ package sink
 
 import (
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
 )
 
 // renderer writes records in one form, on one goroutine.
 type renderer struct {
-	encoder *record.Encoder
+	encoder *encode.Encoder
 	columns []string // the columns that the encoder was last given
 	// single is the column to write if only one field is written, as plain text. Otherwise it is -1.
 	single int
@@ -17,16 +17,16 @@ type renderer struct {
 // newRenderer adds a renderer for the stream's format.
 func (s *sink) newRenderer() (r *renderer, err error) {
 	c := &s.Config
-	o := record.EncoderOptions{To: record.ToTabs, Fields: c.Fields, Window: c.To != Text && c.Fields == nil}
+	o := encode.Options{To: encode.Tabs, Fields: c.Fields, Window: c.To != Text && c.Fields == nil}
 	switch c.To {
 	case JSON:
-		o.To = record.ToJSON
+		o.To = encode.JSON
 	case CSV:
-		o.To, o.Guard, o.Unguarded = record.ToCSV, !c.KeepFormulas, true
+		o.To, o.Guard, o.Unguarded = encode.CSV, !c.KeepFormulas, true
 	case TSV:
-		o.To = record.ToTSV
+		o.To = encode.TSV
 	}
-	r = &renderer{encoder: record.NewEncoder(o), single: -1}
+	r = &renderer{encoder: encode.New(o), single: -1}
 	s.renderers = append(s.renderers, r)
 	if err = r.encoder.SetFormat(s.format); err == nil && c.To == Text && len(c.Fields) == 1 {
 		r.single, _, err = s.rows.Want(c.Fields[0])

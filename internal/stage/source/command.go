@@ -9,12 +9,11 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/sys/backoff"
-
 	"github.com/mattn/go-isatty"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -110,14 +109,14 @@ func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	}
 	failure := commandFailure(cmd.ProcessState)
 	if failure == nil {
-		return s.cut(r, record.EOF)
+		return s.cut(r, cut.EOF)
 	}
-	if err := s.cut(r, record.Pause); err != nil {
+	if err := s.cut(r, cut.Pause); err != nil {
 		return err
 	}
 	if rest := r.rest(); len(rest) > 0 {
 		r.start = len(r.buf)
-		reject := record.Reject{Line: r.cutter.Line, Text: rest, Err: errors.New("the command failed before the end of this record")}
+		reject := cut.Reject{Line: r.cutter.Line, Text: rest, Err: errors.New("the command failed before the end of this record")}
 		if err := s.reject(r, reject); err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
@@ -168,7 +168,7 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 	if path != "-" {
 		_ = file.File.Close()
 	}
-	if err := s.cut(r, record.EOF); err != nil {
+	if err := s.cut(r, cut.EOF); err != nil {
 		return err
 	}
 	return s.out.Done(&r.Input)
@@ -200,7 +200,7 @@ func (s *run) readToEnd(r *reading, text io.Reader, progress func() (done, total
 		}
 		r.grew(n)
 		if n > 0 {
-			if err := s.cut(r, record.More); err != nil {
+			if err := s.cut(r, cut.More); err != nil {
 				return err
 			}
 			s.out.Hear()

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 )
 
 // listener reads in a goroutine of its own. It reads only when asked, so that it never holds text that a stop would lose.
@@ -39,7 +39,7 @@ func (s *run) readLive(r *reading, text io.Reader) error {
 		err := s.await(r, l.ready)
 		if err == nil {
 			r.grew(l.n)
-			if err = s.cut(r, record.More); l.n > 0 {
+			if err = s.cut(r, cut.More); l.n > 0 {
 				s.out.Hear()
 			}
 		}
@@ -78,7 +78,7 @@ func (s *run) await(r *reading, ready <-chan struct{}) error {
 		}
 		var err error
 		if !paused {
-			err = s.cut(r, record.Pause)
+			err = s.cut(r, cut.Pause)
 		} else if err = s.out.Done(&r.Input); err == nil {
 			err = s.out.Quiet()
 		}
@@ -117,7 +117,7 @@ func (s *run) cutAfterStop(r *reading) error {
 	r.stopped = true
 	for {
 		before := r.start
-		switch err := s.cut(r, record.Pause); {
+		switch err := s.cut(r, cut.Pause); {
 		case err == nil || errors.Is(err, errEnough):
 			return nil
 		case !errors.Is(err, errStopped):

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stream"
 )
@@ -18,7 +18,7 @@ const pauseAfter = 500 * time.Millisecond
 // reading is the state of one input: the text that has been read from it, and the cutter that makes records of that.
 type reading struct {
 	batcher.Input
-	cutter *record.Cutter
+	cutter *cut.Cutter
 	// buf[start:] has been read, but not yet cut into records.
 	buf   []byte
 	start int
@@ -33,7 +33,7 @@ type reading struct {
 }
 
 func (s *run) newReading(number uint64, name string) *reading {
-	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: record.NewCutter(s.Format, s.stage.MaxRecord), buf: s.buf[:0]}
+	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: cut.NewCutter(s.Format, s.stage.MaxRecord), buf: s.buf[:0]}
 }
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }
@@ -52,8 +52,8 @@ func (r *reading) space() []byte {
 func (r *reading) grew(n int) { r.buf = r.buf[:len(r.buf)+n] }
 
 // cut passes on all the whole records that r holds, as fast as allowance lets it.
-func (s *run) cut(r *reading, edge record.Edge) error {
-	for len(r.rest()) > 0 || edge == record.EOF {
+func (s *run) cut(r *reading, edge cut.Edge) error {
+	for len(r.rest()) > 0 || edge == cut.EOF {
 		limit := 1 // for an empty file, under --whole
 		if len(r.rest()) > 0 {
 			var err error
@@ -78,7 +78,7 @@ func (s *run) cut(r *reading, edge record.Edge) error {
 }
 
 // pass sends on the result of one cut: its warnings, its format, its rejects and its records.
-func (s *run) pass(r *reading, piece record.Piece) error {
+func (s *run) pass(r *reading, piece cut.Piece) error {
 	text, format := r.rest()[:piece.Used], piece.Format
 	for _, warning := range piece.Warnings {
 		s.stage.Warn(r.Name + ": " + warning)
@@ -110,7 +110,7 @@ func (s *run) pass(r *reading, piece record.Piece) error {
 	return nil
 }
 
-func (s *run) reject(r *reading, reject record.Reject) error {
+func (s *run) reject(r *reading, reject cut.Reject) error {
 	where := r.Name
 	if !r.unnumbered {
 		where += ":" + strconv.FormatInt(reject.Line, 10)
@@ -119,7 +119,7 @@ func (s *run) reject(r *reading, reject record.Reject) error {
 }
 
 // emit gives recs to the batcher. Each run starts a new batch, so that later tools can still name each record's line.
-func (s *run) emit(r *reading, recs frame.Records, runs []record.Run) error {
+func (s *run) emit(r *reading, recs frame.Records, runs []cut.Run) error {
 	for _, run := range runs {
 		sp := batcher.Span{Line: uint64(run.Line), Exact: run.Exact, Follows: run.Follows}
 		sp.Records, recs = recs.Cut(min(run.Count, recs.Count))

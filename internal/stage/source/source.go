@@ -13,6 +13,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/stream"
@@ -81,7 +82,7 @@ type run struct {
 	buf     []byte
 	columns columns
 	// lastCutter and lastName belong to the file that was begun last.
-	lastCutter *record.Cutter
+	lastCutter *cut.Cutter
 	lastName   string
 	// checkpointer is nil without a state file.
 	checkpointer *checkpointer

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/rotation"
@@ -87,7 +88,7 @@ func (s *run) continueTimes(r *reading) {
 }
 
 // forwardReader is an io.ReaderAt for text that can only be read in order, such as a packed file. It can go back by
-// record.SurveyStride at most.
+// cut.SurveyStride at most.
 type forwardReader struct {
 	in io.Reader
 	// held is the text from start on.
@@ -97,7 +98,7 @@ type forwardReader struct {
 }
 
 func (r *forwardReader) ReadAt(p []byte, offset int64) (int, error) {
-	r.start += int64(len(r.held.Next(int(max(0, offset-record.SurveyStride-r.start)))))
+	r.start += int64(len(r.held.Next(int(max(0, offset-cut.SurveyStride-r.start)))))
 	if lacking := offset + int64(len(p)-r.held.Len()) - r.start; lacking > 0 && r.err == nil {
 		_, r.err = io.CopyN(&r.held, r.in, lacking)
 	}
@@ -158,7 +159,7 @@ func (s *run) surveyTables(paths []string) {
 		if err != nil {
 			continue
 		}
-		r := record.NewReader(untyped, s.decode(file), s.stage.MaxRecord)
+		r := cut.NewReader(untyped, s.decode(file), s.stage.MaxRecord)
 		_, _ = r.Next()
 		if r.Format().Known() {
 			s.columns.add(r.Format())

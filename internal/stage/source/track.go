@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
@@ -76,9 +77,9 @@ func (t *tracker) skip(f *follow.File) error {
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		cutter := record.NewCutter(format, t.stage.MaxRecord)
+		cutter := cut.NewCutter(format, t.stage.MaxRecord)
 		cutter.Limit = 1
-		if _, err := cutter.Cut(t.buf[:n], record.Pause); err != nil {
+		if _, err := cutter.Cut(t.buf[:n], cut.Pause); err != nil {
 			return err
 		}
 		format = cutter.Format()
@@ -111,7 +112,7 @@ func (t *tracker) readOnce() error {
 		}
 		// The columns of a short table are not settled yet, and all of its text would count as an unfinished record.
 		if !r.cutter.Format().Known() {
-			if err := t.cut(r, record.Pause); err != nil {
+			if err := t.cut(r, cut.Pause); err != nil {
 				return err
 			}
 		}
@@ -136,7 +137,7 @@ func (t *tracker) readOnce() error {
 // finish passes on the last record of f, whether or not it has its end.
 func (t *tracker) finish(f *follow.File, r *reading) error {
 	if len(r.rest()) > 0 || !r.cutter.Resumable() || r.cutter.InDocument() || f.Offset == 0 && !f.Open {
-		if err := t.cut(r, record.EOF); err != nil {
+		if err := t.cut(r, cut.EOF); err != nil {
 			return err
 		}
 	}
@@ -199,7 +200,7 @@ func (t *tracker) catchUp(f *follow.File) error {
 	case f.Finished():
 		err = t.finish(f, r)
 	case f.Quiet >= pauseAfter && r.cutter.Waiting():
-		err = t.cut(r, record.Pause)
+		err = t.cut(r, cut.Pause)
 	}
 	if err == nil && (f.Quiet >= batcher.QuietAfter || !r.Active) {
 		err = t.out.Done(&r.Input)
@@ -248,7 +249,7 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.State, err)
 		}
-		r.cutter = record.NewCutter(format, t.stage.MaxRecord)
+		r.cutter = cut.NewCutter(format, t.stage.MaxRecord)
 	}
 	t.continueTimes(r)
 	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0
@@ -288,11 +289,11 @@ func (t *tracker) afterOpenRecord(f *follow.File, r *reading) error {
 		if len(end) > 0 && bytes.HasPrefix(r.rest(), end) {
 			f.Use(end)
 			r.start += len(end)
-			return t.cut(r, record.More)
+			return t.cut(r, cut.More)
 		}
 	}
 	t.stage.Warn(fmt.Sprintf("%s has grown after its last record was passed on without an end; the rest of that record comes as one of its own", f.Path))
-	return t.cut(r, record.More)
+	return t.cut(r, cut.More)
 }
 
 // snapshot returns the files' positions, unless one lies inside a record.

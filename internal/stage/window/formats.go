@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
+	"shellstreaming/internal/record/eras"
 )
 
 // maxFormats is how many formats the records that are held can have among them.
@@ -36,9 +38,9 @@ func (fs *formats) number(f *record.Format) (int, error) {
 type blend struct {
 	format *record.Format
 	// encoders rewrite the records of each format. There are none if they can stay as they are.
-	encoders map[int]*record.Encoder
+	encoders map[int]*encode.Encoder
 	// restampers, if there are any, spell out the times that would be misread in the era of the blend.
-	restampers map[int]*record.Restamper
+	restampers map[int]*eras.Restamper
 	text       []byte
 }
 
@@ -65,17 +67,17 @@ func newBlend(fs *formats, numbers []int, each func(func(*entry) error) error) (
 	if same {
 		spec.Types = timeTypes(b.format)
 	}
-	options := record.EncoderOptions{To: record.ToJSON}
+	options := encode.Options{To: encode.JSON}
 	if tables {
 		// A column that a table lacks must stay null, and not become empty text.
 		spec.Syntax, spec.Sep, spec.BareNull, spec.Others = record.SyntaxCSV, ",", true, b.format.Spec().Others
 		spec.Verbatim = true
 		spec.Columns, spec.Types = allColumns(fs, numbers)
-		options = record.EncoderOptions{To: record.ToCSV, QuoteEmpty: true}
+		options = encode.Options{To: encode.CSV, QuoteEmpty: true}
 	}
-	b.encoders = map[int]*record.Encoder{}
+	b.encoders = map[int]*encode.Encoder{}
 	for _, n := range numbers {
-		e := record.NewEncoder(options)
+		e := encode.New(options)
 		if err := e.SetFormat(fs.list[n]); err != nil {
 			return nil, err
 		}
@@ -97,16 +99,16 @@ func (b *blend) joinEras(fs *formats, numbers []int, each func(func(*entry) erro
 	if !slices.ContainsFunc(numbers, differs) || !b.format.HasTimes() {
 		return true, nil
 	}
-	var finder record.EraFinder
+	var finder eras.Finder
 	if err := each(func(e *entry) error {
 		finder.Add(fs.list[e.format], e.record)
 		return nil
 	}); err != nil {
 		return false, err
 	}
-	b.format, b.restampers = finder.Best(b.format), map[int]*record.Restamper{}
+	b.format, b.restampers = finder.Best(b.format), map[int]*eras.Restamper{}
 	for _, n := range numbers {
-		b.restampers[n] = record.NewRestamper(fs.list[n], b.format.Spec().Era)
+		b.restampers[n] = eras.NewRestamper(fs.list[n], b.format.Spec().Era)
 	}
 	joined, changed := true, false
 	err = each(func(e *entry) error {

@@ -1,0 +1,5 @@
+package cut
+
+const MaxRuns = maxRuns
+
+var ErrCarriageReturns, ErrRunawayQuote = errCarriageReturns, errRunawayQuote

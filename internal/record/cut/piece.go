@@ -1,0 +1,102 @@
+package cut
+
+import (
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+)
+
+// Piece is what one cut gave. It points into the input and the cutter, and lasts until the next cut.
+type Piece struct {
+	Records frame.Records
+	// Runs says where in the input the records stood.
+	Runs []Run
+	// Format is that of the records. A table's may not be known yet.
+	Format *record.Format
+	// Again says that the cut stopped where the format changes: what it left unused needs another cut.
+	Again bool
+	// Used is how many bytes of input are dealt with.
+	Used    int
+	Rejects []Reject
+	// Warnings tell of things in the input that cost no record, such as a title that was passed over.
+	Warnings []string
+}
+
+// Reject is a record that does not fit the format.
+type Reject struct {
+	Line  int64  // where it starts, from 1
+	Index int    // how many of the piece's records come before it
+	Text  []byte // without its end; only the start of a record that is too long
+	Err   error
+}
+
+// maxRuns is how many runs a [Piece] tells apart. More would make its batches small.
+const maxRuns = 9
+
+// Run is records that stood one after another in the input, so that the line of each can be worked out.
+type Run struct {
+	Count int
+	// Line is where the first of them starts.
+	Line int64
+	// Follows says that nothing was left out before the first. Exact says that nothing was between them.
+	Follows, Exact bool
+}
+
+// gather collects the records of a cut. It copies them only if there are gaps between them.
+type gather struct {
+	buf        []byte
+	start, end int // the latest records in buf
+	copied     []byte
+	count      int
+	lens       []uint32
+	needsLens  bool
+
+	runs []Run
+	// nextLine is where a record starts that follows the last one directly. It outlasts a cut.
+	nextLine int64
+}
+
+func (g *gather) begin(buf []byte) {
+	*g = gather{buf: buf, copied: g.copied[:0], lens: g.lens[:0], runs: g.runs[:0], nextLine: g.nextLine}
+}
+
+// add takes the record buf[start:end]. isLine says that it is one line, ended by a newline if at all.
+func (g *gather) add(start, end int, isLine bool) {
+	if start != g.end {
+		g.copied = append(g.copied, g.buf[g.start:g.end]...)
+		g.start = start
+	}
+	g.end = end
+	g.lens = append(g.lens, uint32(end-start))
+	g.needsLens = g.needsLens || !isLine
+}
+
+// addCopy takes a record that is not in buf.
+func (g *gather) addCopy(rec []byte, isLine bool) {
+	g.copied = append(append(g.copied, g.buf[g.start:g.end]...), rec...)
+	g.start = g.end
+	g.lens = append(g.lens, uint32(len(rec)))
+	g.needsLens = g.needsLens || !isLine
+}
+
+// place counts the records that were just added. They start at line, and have so many lines between them.
+func (g *gather) place(count int, line int64, lines int) {
+	follows := line == g.nextLine
+	if len(g.runs) == 0 || !follows && len(g.runs) < maxRuns {
+		g.runs = append(g.runs, Run{Line: line, Follows: follows, Exact: len(g.runs) < maxRuns-1})
+	}
+	g.runs[len(g.runs)-1].Count += count
+	g.count += count
+	g.nextLine = line + int64(lines)
+}
+
+func (g *gather) records() frame.Records {
+	r := frame.Records{Data: g.buf[g.start:g.end:g.end], Count: g.count}
+	if len(g.copied) > 0 {
+		g.copied = append(g.copied, r.Data...)
+		r.Data = g.copied
+	}
+	if g.needsLens {
+		r.Lens = g.lens
+	}
+	return r
+}

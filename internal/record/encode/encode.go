@@ -1,0 +1,286 @@
+package encode
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/value"
+)
+
+// Notation is a way to write records.
+type Notation uint8
+
+// The notations.
+const (
+	JSON Notation = iota
+	CSV
+	TSV
+	// Tabs is like ToTSV, but for awk and cut alone: nothing is ever put in quotes.
+	Tabs
+)
+
+// Options says what an [Encoder] writes.
+type Options struct {
+	To Notation
+	// Fields are the fields to write; nil is all of the record's own.
+	Fields []string
+	// Window puts the context's window fields first, but for those in Fields.
+	Window bool
+	// Guard puts an apostrophe before text that a spreadsheet would run as a formula.
+	Guard bool
+	// Unguarded says that the reader takes such apostrophes away, so that text which starts with one needs another.
+	Unguarded bool
+	// QuoteEmpty writes empty text in CSV as "", which [record.Spec.BareNull] tells from null.
+	QuoteEmpty bool
+}
+
+// Encoder writes records as JSON objects or as the rows of a table.
+type Encoder struct {
+	options  Options
+	splitter *record.Splitter
+	isJSON   bool           // the records are JSON
+	chosen   *record.Fields // for options.Fields
+	keys     [][]byte       // `"name":` for each cell
+
+	row      []value.Member // the fields of the record in hand
+	replaced int64
+	times    value.TimeWriter
+
+	columns []string
+	places  map[string]int // of columns
+	header  []byte         // their row, once it has been needed
+	slots   []value.Value
+	text    []byte
+}
+
+// New returns an encoder of lines; see [Encoder.SetFormat].
+func New(o Options) *Encoder {
+	e := &Encoder{}
+	_ = e.SetFormat(record.Lines()) // with no options it cannot fail
+	e.options = o
+	return e
+}
+
+// SetFormat sets the format of the records to come. A table keeps its columns.
+// The error is a [*record.NoFieldError].
+func (e *Encoder) SetFormat(f *record.Format) (err error) {
+	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, nil
+	for _, name := range f.Names() {
+		key, _ := jsontext.AppendString(nil, []byte(name))
+		e.keys = append(e.keys, append(key, ':'))
+	}
+	if len(e.options.Fields) > 0 {
+		e.chosen, err = f.Fields(e.options.Fields...)
+	}
+	return err
+}
+
+// Replaced returns how many records had invalid UTF-8 replaced with U+FFFD.
+func (e *Encoder) Replaced() int64 { return e.replaced }
+
+// Append appends rec as one object or row, with a newline. On an error, which
+// makes rec a reject, it appends nothing. ctx may be nil.
+func (e *Encoder) Append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
+	e.leadWithWindow(ctx)
+	return e.append(dst, rec, ctx)
+}
+
+// AppendKept is Append with the kept fields first. A field of rec that has the
+// name of a kept one gets a number, as in line_2.
+func (e *Encoder) AppendKept(dst []byte, names []string, kept []value.Value, rec []byte) ([]byte, error) {
+	e.row = e.row[:0]
+	for i, name := range names {
+		e.row = append(e.row, value.Member{Name: lex.Bytes(name), Value: kept[i]})
+	}
+	return e.append(dst, rec, nil)
+}
+
+// AppendKeptAlone appends an object with the kept fields, and a null for each field that all records of f have.
+func AppendKeptAlone(dst []byte, names []string, kept []value.Value, f *record.Format) []byte {
+	var e Encoder
+	for i, name := range names {
+		e.row = append(e.row, value.Member{Name: lex.Bytes(name), Value: kept[i]})
+	}
+	for _, name := range f.Names() {
+		e.row = append(e.row, value.Member{Name: lex.Bytes(name)})
+	}
+	e.rename()
+	return e.endObject(appendMembers(append(dst, '{'), e.row))
+}
+
+func (e *Encoder) leadWithWindow(ctx *record.Context) {
+	e.row = e.row[:0]
+	if e.options.Window {
+		e.row = ctx.AppendWindow(e.row, e.options.Fields)
+	}
+}
+
+// append writes the fields in e.row and then those of rec.
+func (e *Encoder) append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
+	if e.options.To == JSON && e.chosen == nil {
+		switch {
+		case e.splitter.Names() != nil && !e.leadClashes():
+			return e.appendCells(dst, rec)
+		case e.isJSON && len(e.row) == 0:
+			return e.appendValue(dst, rec)
+		}
+	}
+	if err := e.collect(rec, ctx); err != nil {
+		return dst, err
+	}
+	if e.options.To != JSON {
+		return e.appendRow(dst)
+	}
+	dst, replaced := appendMembers(append(dst, '{'), e.row)
+	return e.endObject(dst, replaced), nil
+}
+
+// leadClashes reports whether a field in e.row has the name of a cell.
+func (e *Encoder) leadClashes() bool {
+	for i := range e.row {
+		if slices.Contains(e.splitter.Names(), lex.String(e.row[i].Name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// appendMembers appends each member and a comma.
+func appendMembers(dst []byte, members []value.Member) (_ []byte, replaced bool) {
+	for i := range members {
+		var inName, inValue bool
+		dst, inName = jsontext.AppendString(dst, members[i].Name)
+		dst, inValue = members[i].Value.AppendJSONReplacing(append(dst, ':'))
+		dst, replaced = append(dst, ','), replaced || inName || inValue
+	}
+	return dst, replaced
+}
+
+func (e *Encoder) endObject(dst []byte, replaced bool) []byte {
+	if replaced {
+		e.replaced++
+	}
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
+	}
+	return append(dst, '}', '\n')
+}
+
+// appendCells is the short way to JSON for a format with fixed fields.
+func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
+	cells, plain, err := e.splitter.Cells(rec)
+	if err != nil {
+		return dst, err
+	}
+	out, replaced := appendMembers(append(dst, '{'), e.row)
+	keys, types := e.keys[:len(cells)], e.splitter.Types()[:len(cells)]
+	for i, cell := range cells {
+		out = append(out, keys[i]...)
+		var bad bool
+		switch {
+		case cell == nil:
+			out = append(out, "null"...)
+		case types[i].Kind > value.String:
+			if types[i].Number().IsCanonical(cell) {
+				out = append(out, cell...)
+				break
+			}
+			v, err := e.splitter.Value(i)
+			if err != nil {
+				return dst, err
+			}
+			if v.Kind() == value.Time {
+				out = append(e.times.Append(append(out, '"'), v), '"')
+			} else {
+				out, bad = v.AppendJSONReplacing(out)
+			}
+		case plain || jsontext.PlainPrefix(cell) == len(cell):
+			out = append(append(append(out, '"'), cell...), '"')
+		default:
+			out, bad = jsontext.AppendString(out, cell)
+		}
+		out, replaced = append(out, ','), replaced || bad
+	}
+	return e.endObject(out, replaced), nil
+}
+
+// appendValue is the short way from JSON to JSON.
+func (e *Encoder) appendValue(dst, rec []byte) ([]byte, error) {
+	text, err := e.splitter.JSON(rec)
+	if err != nil {
+		return dst, err
+	}
+	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 && isTight(text) && utf8.Valid(text) {
+		return append(append(dst, text...), '\n'), nil
+	}
+	dst, replaced := jsontext.AppendCompact(dst, text)
+	if replaced {
+		e.replaced++
+	}
+	return append(dst, '\n'), nil
+}
+
+// isTight guesses from its first key that an object has no blanks between its
+// tokens. A wrong guess only leaves some blanks in.
+func isTight(text []byte) bool {
+	if !lex.HasPrefix(text, `{"`) || text[len(text)-1] != '}' {
+		return false
+	}
+	keyEnd, value := jsontext.SkipKey(text, 1)
+	return value == keyEnd+1
+}
+
+// collect adds the fields of rec to e.row, under names that are all different.
+func (e *Encoder) collect(rec []byte, ctx *record.Context) error {
+	lead := len(e.row)
+	if e.chosen != nil {
+		values, err := e.chosen.Read(rec, ctx)
+		for i, v := range values {
+			e.row = append(e.row, value.Member{Name: lex.Bytes(e.options.Fields[i]), Value: v})
+		}
+		e.rename()
+		return err
+	}
+	namesItsOwn := e.splitter.Names() == nil
+	mayClash := namesItsOwn || e.leadClashes()
+	row, err := e.splitter.AppendMembers(e.row, rec)
+	e.row = row
+	if err != nil || !mayClash {
+		return err
+	}
+	if lead > 0 {
+		// An answer that repeats a kept field, or a field of its window, says nothing new.
+		own := slices.DeleteFunc(row[lead:], func(m value.Member) bool {
+			return namesItsOwn && slices.ContainsFunc(row[:lead], m.Equal) || e.isBound(m, lead, ctx)
+		})
+		e.row = row[:lead+len(own)]
+	}
+	e.rename()
+	return nil
+}
+
+// isBound reports whether m is one of the window's fields that lead the row, come back from a command.
+func (e *Encoder) isBound(m value.Member, lead int, ctx *record.Context) bool {
+	return ctx != nil && e.splitter.RepeatsBounds() && slices.ContainsFunc(e.row[:lead], m.Repeats)
+}
+
+// rename numbers the names that e.row repeats.
+func (e *Encoder) rename() {
+	const few = 24
+	repeats := len(e.row) > few
+	for i := 1; i < len(e.row) && !repeats; i++ {
+		for j := range i {
+			repeats = repeats || bytes.Equal(e.row[i].Name, e.row[j].Name)
+		}
+	}
+	if !repeats {
+		return
+	}
+	for i, name := range value.DistinctNames(e.row) {
+		e.row[i].Name = lex.Bytes(name)
+	}
+}

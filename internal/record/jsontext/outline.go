@@ -1,0 +1,101 @@
+package jsontext
+
+import (
+	"slices"
+
+	"shellstreaming/internal/record/lex"
+)
+
+const (
+	// maxOutlined is the longest record whose outline is kept.
+	maxOutlined = 64 << 10
+	// An outline is given up when it has missed this many more records than it has fitted of late.
+	maxCredit = 8
+	// While there is no outline, one record in so many is tried for a new one.
+	outlineEvery = 64
+)
+
+// outline is a JSON record less the values that a finder's walk passed over. Most
+// records of a stream have the same keys in the same order, and to compare the text
+// between two values is much faster than to read it. The walk would take the same
+// steps in any record that fits.
+type outline struct {
+	gaps []gap
+	// tail follows the last gap to the record's end, unless the walk stopped early.
+	tail    string
+	stopped bool
+	// found holds, for each path, its gap or -1.
+	found []int
+
+	credit, walks int
+	recording     bool // the walk in hand adds gaps
+}
+
+// gap is a value, and the text between it and the one before.
+type gap struct {
+	span
+	before string
+}
+
+// begin is called before each walk.
+func (o *outline) begin(text []byte) {
+	o.recording = o.credit == 0 && o.walks%outlineEvery == 0 && len(text) <= maxOutlined
+	if o.recording {
+		o.gaps = o.gaps[:0]
+	}
+	o.walks++
+}
+
+// finish completes the outline of a good record, unless a span is of a value that the walk went into.
+func (o *outline) finish(text []byte, spans []span, stopped bool) {
+	own, at := string(text), 0
+	for i := range o.gaps {
+		g := &o.gaps[i]
+		g.before, at = own[at:g.Start], g.End
+	}
+	o.tail, o.stopped, o.found = own[at:], stopped, o.found[:0]
+	for _, s := range spans {
+		i := slices.IndexFunc(o.gaps, func(g gap) bool { return g.span == s })
+		if i < 0 && s.depth != notFound {
+			return
+		}
+		o.found = append(o.found, i)
+	}
+	o.credit = 2
+}
+
+// read fills spans if text fits, and reports whether it does.
+func (o *outline) read(text []byte, spans []span) bool {
+	if o.credit == 0 {
+		return false
+	}
+	if !o.fits(text) {
+		o.credit--
+		return false
+	}
+	o.credit = min(o.credit+1, maxCredit)
+	for path, i := range o.found {
+		spans[path].depth = notFound
+		if i >= 0 {
+			spans[path] = o.gaps[i].span
+		}
+	}
+	return true
+}
+
+func (o *outline) fits(text []byte) bool {
+	at := 0
+	for i := range o.gaps {
+		g := &o.gaps[i]
+		if !lex.HasPrefix(text[at:], g.before) {
+			return false
+		}
+		g.Start = at + len(g.before)
+		at = Skip(text, g.Start, g.depth+1)
+		if at < 0 {
+			return false
+		}
+		g.End = at
+	}
+	return o.stopped || string(text[at:]) == o.tail
+}

@@ -1,0 +1,164 @@
+package jsontext
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"shellstreaming/internal/record/lex"
+)
+
+// PlainPrefix returns how many bytes at the start of text are ASCII that JSON need not escape.
+func PlainPrefix(text []byte) int {
+	i := 0
+	for ; i+16 <= len(text); i += 16 {
+		pair := text[i : i+16]
+		a, b := binary.LittleEndian.Uint64(pair), binary.LittleEndian.Uint64(pair[8:])
+		if specials(a)|specials(b)|(a|b)&lex.Highs != 0 {
+			break
+		}
+	}
+	for ; i+8 <= len(text); i += 8 {
+		w := binary.LittleEndian.Uint64(text[i:])
+		if found := specials(w) | w&lex.Highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	if len(text) >= 8 { // the last word overlaps bytes that are known to be plain
+		w := binary.LittleEndian.Uint64(text[len(text)-8:])
+		return len(text) - 8 + bits.TrailingZeros64(specials(w)|w&lex.Highs)/8
+	}
+	for i < len(text) && text[i]-' ' < 0x60 && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// AppendString appends text in quotes, and reports whether it replaced invalid UTF-8.
+func AppendString(dst, text []byte) (_ []byte, replaced bool) {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	for {
+		n := PlainPrefix(text)
+		dst = append(dst, text[:n]...)
+		if n == len(text) {
+			return append(dst, '"'), replaced
+		}
+		size := 1
+		switch c := text[n]; {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c == '\n':
+			dst = append(dst, `\n`...)
+		case c == '\r':
+			dst = append(dst, `\r`...)
+		case c == '\t':
+			dst = append(dst, `\t`...)
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		default:
+			var r rune
+			r, size = utf8.DecodeRune(text[n:])
+			replaced = replaced || size == 1
+			dst = utf8.AppendRune(dst, r)
+		}
+		text = text[n+size:]
+	}
+}
+
+// AppendCompact appends valid JSON without the blanks between its tokens, and
+// reports whether it replaced invalid UTF-8.
+func AppendCompact(dst, text []byte) (_ []byte, replaced bool) {
+	replaced = !utf8.Valid(text)
+	if replaced {
+		text = []byte(string(bytes.Runes(text)))
+	}
+	return AppendTokens(dst, text), replaced
+}
+
+// AppendTokens appends valid JSON without the blanks between its tokens.
+func AppendTokens(dst, text []byte) []byte {
+	start := 0
+	for i := 0; i < len(text); {
+		switch c := text[i]; {
+		case c == '"':
+			i = max(skipString(text, i+1), i+1)
+		case c <= ' ':
+			dst = append(dst, text[start:i]...)
+			i++
+			start = i
+		default:
+			i++
+		}
+	}
+	return append(dst, text[start:]...)
+}
+
+// Unescape decodes JSON's escapes. Any other backslash stands for itself.
+func Unescape(a *lex.Arena, text []byte) []byte {
+	i := bytes.IndexByte(text, '\\')
+	if i < 0 {
+		return text
+	}
+	start := len(*a)
+	for ; i >= 0; i = bytes.IndexByte(text, '\\') {
+		r, size := DecodeEscape(text[i:])
+		if size == 0 {
+			r, size = '\\', 1
+		} else if utf16.IsSurrogate(r) {
+			low, more := DecodeEscape(text[i+size:])
+			r = utf16.DecodeRune(r, low)
+			if r != utf8.RuneError {
+				size += more
+			}
+		}
+		*a = utf8.AppendRune(append(*a, text[:i]...), r)
+		text = text[i+size:]
+	}
+	*a = append(*a, text...)
+	return a.Since(start)
+}
+
+// notNumbers are what Python and others write in JSON for floats that it cannot hold.
+var notNumbers = []string{"NaN", "Infinity", "-Infinity"}
+
+// WithNulls returns JSON with null for each value that stands for it.
+func WithNulls(a *lex.Arena, text []byte, nulls []string) []byte {
+	start, done := len(*a), 0
+	for i := 0; i < len(text); {
+		end, null := nullToken(text, i, nulls)
+		if null {
+			*a = append(append(*a, text[done:i]...), "null"...)
+			done = end
+		}
+		i = end
+	}
+	if done == 0 {
+		return text
+	}
+	*a = append(*a, text[done:]...)
+	return a.Since(start)
+}
+
+// nullToken returns where the token at i ends, and whether it is a value that stands for null.
+func nullToken(text []byte, i int, nulls []string) (end int, null bool) {
+	if text[i] == '"' {
+		end = skipString(text, i+1)
+		if end < 0 {
+			return len(text), false
+		}
+		isKey := lex.HasPrefix(text[lex.SkipBlanks(text, end):], ":")
+		return end, !isKey && nulls != nil && lex.IsOneOf(Unescape(new(lex.Arena), text[i+1:end-1]), nulls)
+	}
+	end = i
+	for end < len(text) && (lex.IsLetter(text[end]) || lex.IsDigit(text[end]) || text[end] == '-' || text[end] == '+' || text[end] == '.') {
+		end++
+	}
+	if end == i {
+		return i + 1, false
+	}
+	return end, slices.Contains(notNumbers, lex.String(text[i:end])) || lex.IsOneOf(text[i:end], nulls)
+}

@@ -1,0 +1,124 @@
+package lex
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func IsInteger(text []byte) bool {
+	i := SkipSign(text, 0)
+	return i < len(text) && SkipDigits(text, i) == len(text)
+}
+
+func ParseInt(text []byte) (int64, bool) {
+	i := SkipSign(text, 0)
+	if i == len(text) {
+		return 0, false
+	}
+	var n uint64
+	for _, c := range text[i:] {
+		if !IsDigit(c) || n > math.MaxInt64/10 {
+			return 0, false
+		}
+		n = n*10 + uint64(c-'0')
+	}
+	if text[0] == '-' {
+		return -int64(n), n <= 1<<63
+	}
+	return int64(n), n < 1<<63
+}
+
+// ParseHex reads the first n bytes of text as hexadecimal digits.
+func ParseHex(text []byte, n int) (r rune, ok bool) {
+	if len(text) < n {
+		return 0, false
+	}
+	for _, c := range text[:n] {
+		switch {
+		case IsDigit(c):
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' < 6:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return r, true
+}
+
+func IsYear(word []byte) bool {
+	return len(word) == 4 && IsInteger(word) && (HasPrefix(word, "20") || HasPrefix(word, "19"))
+}
+
+var ipBytes = NewByteSet(func(c byte) bool { return IsDigit(c) || (c|0x20)-'a' < 6 || c == '.' || c == ':' })
+
+// IsAddress reports whether text looks like an IP address with no port, or a list that starts with one.
+func IsAddress(text []byte) bool {
+	var dots, colons, letters, n int
+	for ; n < len(text) && ipBytes[text[n]]; n++ {
+		switch c := text[n]; {
+		case c == '.':
+			dots++
+		case c == ':':
+			colons++
+		case c > '9':
+			letters++
+		}
+	}
+	if n < len(text) && text[n] != ',' && text[n] != '%' {
+		return string(text) == "unix:"
+	}
+	return colons >= 2 || dots == 3 && colons+letters == 0
+}
+
+// NameBytes holds what the name of a host or a program is made of.
+var NameBytes = NewByteSet(func(c byte) bool {
+	return IsLetter(c) || IsDigit(c) || c >= 0x80 || strings.IndexByte(`:,-./_@()+%#$~*!&\`, c) >= 0
+})
+
+// NilIfDash returns nil for the dash that stands for no value.
+func NilIfDash(text []byte) []byte {
+	if len(text) == 1 && text[0] == '-' {
+		return nil
+	}
+	return text
+}
+
+// IsOneOf reports whether text, less the blanks around it, is one of the words.
+func IsOneOf(text []byte, words []string) bool {
+	return words != nil && slices.Contains(words, String(TrimBlanks(text)))
+}
+
+// Quote shows a value in a message: briefly, and with no control characters.
+func Quote(text []byte) string {
+	const most = 60
+	if len(text) > most {
+		return fmt.Sprintf("%q…", string(text[:most]))
+	}
+	return fmt.Sprintf("%q", string(text))
+}
+
+// Distinct gives each repeated name a number, as in id_2, that makes it unlike all the others.
+func Distinct(names []string) []string {
+	taken := make(map[string]int, len(names)) // the last number tried; 0 until the name is met
+	for _, name := range names {
+		taken[name] = 0
+	}
+	for i, name := range names {
+		taken[name]++
+		if taken[name] == 1 {
+			continue
+		}
+		for ; ; taken[name]++ {
+			names[i] = name + "_" + strconv.Itoa(taken[name])
+			if _, used := taken[names[i]]; !used {
+				taken[names[i]] = 1
+				break
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,117 @@
+package record
+
+import (
+	"cmp"
+
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/syntax/table"
+	"shellstreaming/internal/record/timeparse"
+)
+
+// Syntax names the way in which a record holds its fields.
+type Syntax string
+
+// The syntaxes. SyntaxSame stands for another stream's, until [Format.Resolve].
+const (
+	SyntaxLines   Syntax = "lines"
+	SyntaxJSONL   Syntax = "jsonl"
+	SyntaxCSV     Syntax = "csv"
+	SyntaxTSV     Syntax = "tsv"
+	SyntaxCLF     Syntax = "clf"
+	SyntaxSyslog  Syntax = "syslog"
+	SyntaxLogfmt  Syntax = "logfmt"
+	SyntaxColumns Syntax = "columns"
+	SyntaxPattern Syntax = "pattern"
+	SyntaxSame    Syntax = "same"
+)
+
+// Spec describes a format. As JSON it is stored in stream headers, so its keys never change.
+type Spec struct {
+	Syntax Syntax `json:"syntax"`
+
+	// Columns names the fields of csv, tsv and columns. While a table has
+	// none, its header row is yet to be read.
+	Columns []string `json:"columns,omitempty"`
+	// Others holds the columns of all the tables that are read with this one.
+	// Those that it lacks are null, where otherwise they would be an error.
+	Others []string `json:"others,omitempty"`
+	Sep    string   `json:"separator,omitempty"`
+	// Padded says that blanks around a table's values are not part of them.
+	Padded bool `json:"padded,omitempty"`
+	// BareNull says that in a table an empty value is null, unless it is in quotes.
+	BareNull bool `json:"bare_null,omitempty"`
+	// Escape, if set, takes the meaning from a quote or a separator after it in a table.
+	Escape string `json:"escape,omitempty"`
+	// Verbatim says that no apostrophe in a table was put there to guard a formula.
+	Verbatim bool `json:"verbatim,omitempty"`
+	// Header is a table's header row as it was read, without its delimiter.
+	Header  []byte `json:"header_row,omitempty"`
+	Pattern string `json:"pattern,omitempty"`
+	// LogFormat is the web server's own description of a clf line, as nginx or Apache take it.
+	LogFormat string          `json:"log_format,omitempty"`
+	Types     map[string]Type `json:"types,omitempty"`
+	// Nulls holds the texts that stand for null.
+	Nulls []string `json:"nulls,omitempty"`
+
+	// Zone is the zone of times that name none, as [timeparse.LoadZone] takes it. Empty is UTC.
+	Zone string `json:"zone,omitempty"`
+	timeparse.Era
+	// Trails is set only by [cut.Cutter.Format], for another cutter to go on from.
+	Trails []timeparse.Trail `json:"trails,omitempty"`
+
+	// Delimiter ends a line. Empty is a newline.
+	Delimiter   string `json:"delimiter,omitempty"`
+	RecordLines int    `json:"record_lines,omitempty"`
+	RecordStart string `json:"record_start,omitempty"`
+	RecordEnd   string `json:"record_end,omitempty"`
+	Whole       bool   `json:"whole,omitempty"`
+	Input
+
+	// Gone holds the fields of a [Context] that the batches no longer have, each with
+	// the reason and the cure. To ask for one is an error, unless records have their own.
+	Gone map[string]string `json:"gone,omitempty"`
+	// Heritage is set in the output of a command.
+	Heritage *Heritage `json:"heritage,omitempty"`
+}
+
+// Dialect returns how the rows of a table hold their cells, as far as that is known without the header row.
+func (s *Spec) Dialect() table.Dialect {
+	d := table.Dialect{Sep: lex.Bytes(cmp.Or(s.Sep, ",")), Padded: s.Padded, BareNull: s.BareNull, Guarded: !s.Verbatim}
+	if s.Syntax == SyntaxTSV {
+		d.Sep, d.Lenient, d.Guarded = lex.Bytes(cmp.Or(s.Sep, "\t")), true, false
+	}
+	if s.Escape != "" {
+		d.Escape, d.Nulls = s.Escape[0], s.Nulls
+	}
+	return d
+}
+
+// Input is the part of a [Spec] that only a [cut.Cutter] needs: how an input is laid out around
+// its records, and how far the cutter has come in that. The records' own format has none of it.
+// As JSON it is stored in state files, so its keys never change.
+type Input struct {
+	// Skip is how many lines are yet to be passed over at the start.
+	Skip int `json:"skip,omitempty"`
+	// NoTitle says that a table's first row after those lines is its header.
+	NoTitle bool `json:"no_title,omitempty"`
+	// Comment starts the lines that are passed over.
+	Comment string `json:"comment,omitempty"`
+
+	// Documents says that JSON values end where their brackets do, and not with their lines.
+	Documents bool `json:"documents,omitempty"`
+	// Items is the path of the array in each document whose items are the records.
+	Items string `json:"items,omitempty"`
+	// Route is how far the way to those items, and past them, has been gone.
+	Route jsontext.Route `json:"route,omitzero"`
+
+	// OwnHeader says that the table's header row was found in this input.
+	OwnHeader bool `json:"own_header,omitempty"`
+	// AfterGap says that the table's last row was empty.
+	AfterGap bool `json:"after_gap,omitempty"`
+}
+
+// IsComment reports whether text starts with a line that is passed over.
+func (in *Input) IsComment(text []byte) bool {
+	return in.Comment != "" && lex.HasPrefix(text, in.Comment)
+}

@@ -1,0 +1,289 @@
+package timeparse
+
+import (
+	"slices"
+	"time"
+
+	"shellstreaming/internal/record/value"
+)
+
+// moveTo puts a time that has no year in that one, if it has such a day.
+func (p *Parser) moveTo(year int, g *Guess) bool {
+	var t civil
+	c := cursor{text: g.Text}
+	if g.layout != "" {
+		c.layout(g.layout, &t)
+	} else {
+		c.anyForm(&t)
+	}
+	v, problem := p.inYear(&t, year)
+	if problem == "" {
+		*g = t.guess(v, g.Text, g.layout)
+	}
+	return problem == ""
+}
+
+// placeInYear returns the [Guess.place] of a day and a time on it.
+func placeInYear(month time.Month, dayOfMonth int, seconds int64) int64 {
+	return (daysFromCivil(leapYear, int(month), dayOfMonth)-daysFromCivil(leapYear, 1, 1))*day + seconds
+}
+
+// Calendar follows the times of one input, and works out from their order what each means.
+// Where the format would take one for another time, the input has entered another [Era].
+type Calendar struct {
+	// Trails has one for each typed field, up to the last that has needed it.
+	Trails []Trail
+	years  years
+	// surveying says that only the years are of interest.
+	surveying bool
+	// again says that the next record has been seen before.
+	again bool
+}
+
+// Follow takes the values of a good record, which p has just read. If the order of the times shows that p's era misreads
+// them, it returns a better era and true. The caller must then read the record again in that era, and call turn again.
+// given is the era that the input started in.
+func (c *Calendar) Follow(p *Parser, values []value.Value, given Era) (Era, bool) {
+	if c.again {
+		c.again = false
+		return p.era, false
+	}
+	misread, field := false, -1
+	var want Demands
+	for i := range p.Guesses {
+		g := &p.Guesses[i]
+		read := g.At
+		if g.Yearless && c.years.written != 0 {
+			if !c.setYear(g, p) {
+				continue
+			}
+			misread = misread || p.era.AsOf == 0 && g.At < c.years.clockFrom
+		}
+		if g.nearChange {
+			field += 1 + slices.IndexFunc(values[field+1:], func(v value.Value) bool { return v.Kind() == value.Time && v.Unix() == read })
+			c.trail(max(field, 0)).follow(g)
+		}
+		misread = misread || g.At != read
+		want.Add(g)
+	}
+	if !misread {
+		return p.era, false
+	}
+	era := Era{AsOf: p.era.AsOf, Fold: want.fold(p.zone.loc)}
+	if c.years.written != 0 {
+		// A new era reaches far ahead, and has a round date, so that there are few.
+		era.AsOf = want.asOf(p.era.AsOf, given.AsOf, roundUp(want.newest+300*day, 30*day))
+	}
+	c.again = era != p.era
+	return era, c.again
+}
+
+// setYear moves g to the year that it is in by the order of the records. It reports false if it leaves g alone.
+func (c *Calendar) setYear(g *Guess, p *Parser) bool {
+	year := c.years.next(g.place)
+	return !c.surveying && (year == g.year || p.moveTo(year, g))
+}
+
+func (c *Calendar) trail(field int) *Trail {
+	for len(c.Trails) <= field {
+		c.Trails = append(c.Trails, Trail{})
+	}
+	return &c.Trails[field]
+}
+
+// IsDated reports whether c has been told a date within a day of written.
+func (c *Calendar) IsDated(written time.Time) bool {
+	return c.years.written != 0 && distance(written.Unix(), c.years.written) <= day
+}
+
+// Started reports whether a survey has met a time with no year.
+func (c *Calendar) Started() bool { return c.years.count > 0 }
+
+// Leap moves a survey over so many unread records, to the time that another survey has read behind them. If that time
+// is more than a day later, a year may have turned in between, so Leap does nothing and reports false.
+func (c *Calendar) Leap(records int, to *Calendar) bool {
+	if !to.Started() || inYear(to.years.place-c.years.place+disorder) > day {
+		return false
+	}
+	c.years.add(records)
+	c.years.follow(to.years.place)
+	return true
+}
+
+// SetDate tells c when its file was last written. survey has been through the rest of the file.
+func (c *Calendar) SetDate(written time.Time, loc *time.Location, survey *Calendar) {
+	y := years{written: max(written.Unix(), 1), clockFrom: time.Now().Unix() - clockReach}
+	y.lastYear, y.lastPlace = placeOf(roundUp(written.Unix(), day)+day, loc)
+	if l := &survey.years.laps; l.count > 0 && l.inOrder() {
+		end := l.at
+		_, place := placeOf(written.Unix(), loc)
+		if _, near := l.gapAfterLeft(place); near && l.isAway() {
+			end = l.left.to
+		}
+		y.first = y.latest(inYear(end)) - lap(end)
+	}
+	c.years = y
+}
+
+// NewSurvey returns a calendar that only counts how often the times go round the year, for [Calendar.SetDate].
+func NewSurvey() Calendar { return Calendar{surveying: true, years: years{written: 1}} }
+
+func placeOf(unix int64, loc *time.Location) (year int, place int64) {
+	t := time.Unix(unix, 0).In(loc)
+	return t.Year(), placeInYear(t.Month(), t.Day(), int64(t.Hour()*3600+t.Minute()*60+t.Second()))
+}
+
+const (
+	leapYear   = 2000
+	yearLength = 366 * day
+)
+
+// years gives the years of a file's times that have none. They turn where the months do, and the last is that of the file's date.
+type years struct {
+	laps
+	// written is the file's date as a Unix time, or 0 if the input has none.
+	written int64
+	// first is the year of the first lap, or 0 if the order of the records says nothing.
+	first int
+	// No time is later than lastPlace in lastYear.
+	lastYear  int
+	lastPlace int64
+	// clockFrom is the oldest time that the clock may date.
+	clockFrom int64
+}
+
+// next returns the year of the next time.
+func (y *years) next(place int64) int {
+	y.follow(place)
+	latest := y.latest(place)
+	if y.first == 0 {
+		return latest
+	}
+	return min(y.first+lap(y.at), latest)
+}
+
+// latest returns the last year in which a place is not after the file's date.
+func (y *years) latest(place int64) int {
+	if place > y.lastPlace {
+		return y.lastYear - 1
+	}
+	return y.lastYear
+}
+
+// laps counts how often times go round the year. A position is a [Guess.place] plus a yearLength for each lap.
+type laps struct {
+	// at is the position of the last time, and place its place.
+	at, place int64
+	// stretch is the times since the last jump of over a day.
+	stretch stretch
+	// left is where the times may come back to, if those since are from a wrong clock.
+	left stretch
+	// jumps and strays count the jumps and the times since then. With no jumps, there is no way back.
+	jumps, strays int
+	count         int
+	// start is the position of the first time, and rests counts the months of silence that have followed days of records.
+	start int64
+	rests int
+	// falling says that the last step of over an hour was backwards, as when the newest record comes first.
+	falling bool
+}
+
+type stretch struct {
+	from, to int64
+	count    int
+}
+
+func (s stretch) isSteady() bool { return s.to-s.from > 5*day }
+
+func lap(position int64) int { return int((position - inYear(position)) / yearLength) }
+
+func inYear(position int64) int64 { return (position%yearLength + yearLength) % yearLength }
+
+func monthOf(place int64) time.Month {
+	return time.Date(leapYear, 1, 1, 0, 0, int(place), 0, time.UTC).Month()
+}
+
+// follow takes the next time.
+func (l *laps) follow(place int64) {
+	if l.count == 0 {
+		l.start, l.at, l.place, l.stretch.from = place, place, place, place
+	}
+	step := place - l.place
+	if step < 0 || step > day {
+		step = l.stepTo(place)
+	}
+	if distance(step, 0) > day {
+		l.jump(place, step)
+	} else {
+		l.at += step
+	}
+	if distance(step, 0) > 3600 {
+		l.falling = step < 0
+	}
+	l.place, l.stretch.to = place, l.at
+	l.add(1)
+}
+
+func (l *laps) add(times int) {
+	l.count += times
+	l.strays += times
+	l.stretch.count += times
+	if l.at-l.stretch.from > day {
+		l.jumps = 0
+	}
+}
+
+// stepTo returns the way to a place, which is forward unless that is hard to believe.
+func (l *laps) stepTo(place int64) int64 {
+	mostBack := int64(15 * day)
+	switch {
+	case l.falling || l.stretch.isSteady():
+		mostBack = 100 * day // A steady log is joined to an older one more often than it rests for most of a year.
+	case place > l.place:
+		mostBack = 3 * day // From January to December is the usual way.
+	}
+	forward := inYear(place - l.place)
+	if yearLength-forward <= mostBack || place < l.place && monthOf(place) == monthOf(l.place) {
+		return forward - yearLength
+	}
+	return forward
+}
+
+// jump takes a step of over a day. A host that starts with its clock unset makes one there and one back, and no year passes.
+func (l *laps) jump(place, step int64) {
+	gap, near := l.gapAfterLeft(place)
+	if near && (l.isAway() || l.jumps == 1 && gap > 0) {
+		l.at, l.stretch, l.jumps = l.left.to+gap, l.left, 0
+		return
+	}
+	if step > 100*day && l.stretch.isSteady() {
+		l.rests++
+	}
+	const mostJumps = 3
+	if !l.isAway() || l.jumps == mostJumps {
+		l.left, l.jumps, l.strays = l.stretch, 0, 0
+	}
+	l.jumps++
+	l.at += step
+	l.stretch = stretch{from: l.at}
+}
+
+// isAway reports whether the latest times are few beside those that they have jumped from.
+func (l *laps) isAway() bool { return l.jumps > 0 && 2*l.strays < l.left.count }
+
+// gapAfterLeft returns how far a place is after the stretch that was left, and whether it may go on from that.
+func (l *laps) gapAfterLeft(place int64) (gap int64, near bool) {
+	gap = inYear(place-l.left.to+disorder) - disorder
+	return gap, gap <= day
+}
+
+// inOrder reports whether the times can be those of a log. Shuffled ones go round once in every two, and
+// sparse ones with the newest first even faster. Those that are sorted as text, or by their sender, rest again and again.
+func (l *laps) inOrder() bool {
+	const mostYears = 50
+	n := lap(l.at)
+	if n > 1 && (l.rests > 1 || l.at-l.start > int64(l.count-1)*(yearLength-100*day)) {
+		return false
+	}
+	return n < 4 || n <= mostYears && l.count > 3*n
+}

@@ -1,0 +1,5 @@
+package timeparse
+
+const CarriedZone = carriedZone
+
+var SameZone = sameZone

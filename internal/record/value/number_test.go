@@ -1,0 +1,45 @@
+package value_test
+
+import (
+	"math"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"shellstreaming/internal/record/value"
+)
+
+// checkShortNumber holds the short ways to read and write a number against the long ones.
+func checkShortNumber(t interface{ Fatalf(string, ...any) }, text string) {
+	if got, ok := value.ParseShort([]byte(text)); ok {
+		if want, err := strconv.ParseFloat(text, 64); err != nil || math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%q is read as %v, want %v, %v", text, got, want, err)
+		}
+	}
+	for _, typ := range []value.NumberType{{Kind: value.Int}, {Kind: value.Float}, {Kind: value.Float, Wary: true}, {Kind: value.Float, Mark: ","}, {Kind: value.Time}} {
+		if !typ.IsCanonical([]byte(text)) {
+			continue
+		}
+		if v, err := typ.Parse([]byte(text)); err != nil || string(v.AppendJSON(nil)) != text {
+			t.Fatalf("%q as %v is written as %v, %v", text, typ, v, err)
+		}
+	}
+}
+
+func TestShortNumbers(t *testing.T) {
+	for _, text := range []string{"", "-", ".", "-.", "5.", ".5", "-0", "0", "00", "-0.0", "1.50", "1.234", "0.000001", "0.0000009", "9007199254740993"} {
+		checkShortNumber(t, text)
+	}
+	number := rapid.StringMatching(`[-+]?[0-9]{0,9}\.?0{0,7}[0-9]{0,9}`)
+	rapid.Check(t, func(t *rapid.T) {
+		for range 50 {
+			checkShortNumber(t, number.Draw(t, "text"))
+		}
+	})
+}
+
+func FuzzShortNumber(f *testing.F) {
+	f.Add("-19.99")
+	f.Fuzz(func(t *testing.T, text string) { checkShortNumber(t, text) })
+}

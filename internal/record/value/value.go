@@ -1,0 +1,265 @@
+package value
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
+)
+
+// Kind is the kind of a [Value].
+type Kind uint8
+
+// The kinds. Raw is a JSON array or object, as text.
+const (
+	Null Kind = iota
+	String
+	Int
+	Float
+	Bool
+	Time
+	Raw
+)
+
+// String returns the name of k.
+func (k Kind) String() string {
+	return [...]string{"null", "string", "int", "float", "bool", "time", "json"}[k]
+}
+
+// Value is the value of a field. The zero Value is null. It may point into the
+// record that it came from; [Value.Clone] makes it last.
+type Value struct {
+	// In at most four fields and 32 bytes, a Value stays in registers.
+	text string // a view of a String or Raw; a Float's digits, where it has more than n holds
+	n    int64  // an Int or Bool; a Float's bits; a Time's Unix seconds
+	tag
+}
+
+type tag struct {
+	nsec   int32
+	offset int16 // of a Time's zone, in minutes east of UTC
+	kind   Kind
+	// untyped marks a String that neither its format nor the user has declared to be one.
+	untyped bool
+}
+
+func ofText(kind Kind, text []byte) Value {
+	return Value{text: lex.String(text), tag: tag{kind: kind}}
+}
+
+func ofBits(kind Kind, n int64) Value { return Value{n: n, tag: tag{kind: kind}} }
+
+// OfUnix returns a time with an offset in seconds. One that RFC 3339 cannot write becomes UTC.
+func OfUnix(unix int64, nsec, offset int) Value {
+	const day = 24 * 60 * 60
+	if offset%60 != 0 || offset <= -day || offset >= day {
+		offset = 0
+	}
+	return Value{n: unix, tag: tag{nsec: int32(nsec), offset: int16(offset / 60), kind: Time}}
+}
+
+// Wall returns what the clock shows at a Time, in seconds as if it were UTC.
+func (v Value) Wall() int64 { return v.n + int64(v.offset)*60 }
+
+// Unix returns the whole seconds of a Time since 1970.
+func (v Value) Unix() int64 { return v.n }
+
+// Add returns a Time so many seconds later, at the same offset.
+func (v Value) Add(seconds int64) Value {
+	v.n += seconds
+	return v
+}
+
+// OfString returns a string. It does not copy.
+func OfString(text []byte) Value { return ofText(String, text) }
+
+// OfUntyped returns text of no declared type, such as a word or a table's cell. It does not copy.
+func OfUntyped(text []byte) Value {
+	return Value{text: lex.String(text), tag: tag{kind: String, untyped: true}}
+}
+
+// OfInt returns an integer.
+func OfInt(n int64) Value { return ofBits(Int, n) }
+
+// OfFloat returns a floating-point number.
+func OfFloat(f float64) Value { return ofBits(Float, int64(math.Float64bits(f))) }
+
+// OfBool returns true or false.
+func OfBool(b bool) Value {
+	if b {
+		return ofBits(Bool, 1)
+	}
+	return ofBits(Bool, 0)
+}
+
+// OfTime returns a time, which is written with the offset of t's zone.
+func OfTime(t time.Time) Value {
+	_, offset := t.Zone()
+	return OfUnix(t.Unix(), t.Nanosecond(), offset)
+}
+
+// Kind returns the kind of v.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is null.
+func (v Value) IsNull() bool { return v.kind == Null }
+
+// IsUntyped reports whether v is text of no declared type.
+func (v Value) IsUntyped() bool { return v.untyped }
+
+// Bytes returns the text of a String or Raw, which must not be changed.
+func (v Value) Bytes() []byte { return lex.Bytes(v.text) }
+
+// Int returns an Int, or the whole part of a Float.
+func (v Value) Int() int64 {
+	if v.kind == Float {
+		return int64(v.Float())
+	}
+	return v.n
+}
+
+// Float returns a Float or an Int.
+func (v Value) Float() float64 {
+	if v.kind == Float {
+		return math.Float64frombits(uint64(v.n))
+	}
+	return float64(v.n)
+}
+
+// Bool reports whether v is the Bool true.
+func (v Value) Bool() bool { return v.kind == Bool && v.n != 0 }
+
+// Time returns a Time, in the offset that it was written with.
+func (v Value) Time() time.Time {
+	t := time.Unix(v.n, int64(v.nsec))
+	if v.offset == 0 {
+		return t.UTC()
+	}
+	return t.In(time.FixedZone("", int(v.offset)*60))
+}
+
+// UnixNano returns a Time in nanoseconds. Before 1678 and after 2262 it returns
+// the least or the greatest int64.
+func (v Value) UnixNano() int64 {
+	const limit = math.MaxInt64 / int64(time.Second)
+	switch {
+	case v.n >= limit:
+		return math.MaxInt64
+	case v.n <= -limit:
+		return math.MinInt64
+	}
+	return v.n*int64(time.Second) + int64(v.nsec)
+}
+
+// Number returns v if it is a number, or the number that a String spells.
+func (v Value) Number() (Value, bool) {
+	if v.kind == String {
+		return ParseNumber(v.Bytes())
+	}
+	return v, v.IsNumber()
+}
+
+func (v Value) IsNumber() bool { return v.kind == Int || v.kind == Float }
+
+// Clone returns v in memory of its own.
+func (v Value) Clone() Value {
+	v.text = strings.Clone(v.text)
+	return v
+}
+
+// AppendText appends v as plain text: nothing for null, and RFC 3339 for a time.
+func (v Value) AppendText(dst []byte) []byte {
+	switch v.kind {
+	case Int:
+		return strconv.AppendInt(dst, v.n, 10)
+	case Float:
+		if v.text == "" {
+			return appendFloat(dst, v.Float())
+		}
+	case Bool:
+		return strconv.AppendBool(dst, v.n != 0)
+	case Time:
+		return v.appendRFC3339(dst)
+	}
+	return append(dst, v.text...)
+}
+
+// String returns v as plain text.
+func (v Value) String() string { return string(v.AppendText(nil)) }
+
+// Text returns v as plain text, without a copy if it has any.
+func (v Value) Text() []byte {
+	if v.text != "" {
+		return v.Bytes()
+	}
+	return v.AppendText(nil)
+}
+
+// AppendJSON appends v as valid JSON on one line. Invalid UTF-8 becomes U+FFFD.
+func (v Value) AppendJSON(dst []byte) []byte {
+	dst, _ = v.AppendJSONReplacing(dst)
+	return dst
+}
+
+// AppendJSONReplacing also reports whether it replaced invalid UTF-8.
+func (v Value) AppendJSONReplacing(dst []byte) ([]byte, bool) {
+	switch v.kind {
+	case Null:
+		return append(dst, "null"...), false
+	case String:
+		return jsontext.AppendString(dst, v.Bytes())
+	case Raw:
+		return jsontext.AppendCompact(dst, v.Bytes())
+	case Time:
+		return append(v.appendRFC3339(append(dst, '"')), '"'), false
+	case Float:
+		if f := v.Float(); v.text == "" && (math.IsNaN(f) || math.IsInf(f, 0)) {
+			return append(dst, "null"...), false
+		}
+	}
+	return v.AppendText(dst), false
+}
+
+// TimeWriter writes times in RFC 3339. It is quick when a time is in the same minute as the one before.
+type TimeWriter struct {
+	text    []byte // of the last time
+	seconds int    // where they stand in text
+	start   Value  // that time at second 0
+}
+
+// Append appends a Time.
+func (m *TimeWriter) Append(dst []byte, v Value) []byte {
+	second := v.n - m.start.n
+	if v.tag != m.start.tag || second < 0 || second > 59 {
+		m.text = v.appendRFC3339(m.text[:0])
+		m.start, m.seconds = v, bytes.IndexByte(m.text, ':')+len(":00:")
+		m.start.n -= (v.n%60 + 60) % 60
+	} else {
+		appendTwo(m.text[:m.seconds], int(second))
+	}
+	return append(dst, m.text...)
+}
+
+func (v Value) appendRFC3339(dst []byte) []byte {
+	wall := time.Unix(v.Wall(), int64(v.nsec)).UTC()
+	if year := wall.Year(); year < 0 || year > 9999 {
+		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
+	}
+	dst = wall.AppendFormat(dst, time.RFC3339Nano)
+	// The offset is written here, because a time.Location for it would cost an allocation.
+	minutes, sign := int(v.offset), byte('+')
+	switch {
+	case minutes == 0:
+		return dst
+	case minutes < 0:
+		minutes, sign = -minutes, '-'
+	}
+	dst[len(dst)-1] = sign // in place of the Z
+	return appendTwo(append(appendTwo(dst, minutes/60), ':'), minutes%60)
+}
+
+func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
