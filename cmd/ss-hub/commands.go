@@ -21,11 +21,12 @@ import (
 	"shellstreaming/internal/queue/hub/view"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 func output(text string) error {
 	_, err := io.WriteString(os.Stdout, text)
-	return stream.WriteError(err)
+	return posix.WriteError(err)
 }
 
 var errInterrupted = errors.New("interrupted")
@@ -73,7 +74,7 @@ func status(t *cli.Tool, o options) error {
 	case err != nil:
 		return err
 	case o.json:
-		return stream.WriteError(json.NewEncoder(os.Stdout).Encode(s))
+		return posix.WriteError(json.NewEncoder(os.Stdout).Encode(s))
 	case o.dot:
 		return output(view.Dot(s))
 	}

@@ -46,7 +46,7 @@ func (o *Opener) Input(text string) (stream.Source, error) {
 			return nil, err
 		}
 		options := o.Read
-		options.Queue = name
+		options.Queue, options.Self, options.Stop, options.Out = name, o.Stage.Self, o.Stage.Stop, &o.Stage.Out
 		src := queue.NewSource(o.Stage, backend, options)
 		o.readers = append(o.readers, src)
 		return src, nil
@@ -94,7 +94,7 @@ func (o *Opener) output(text string) (stream.Sink, error) {
 		}
 		options := o.Write
 		options.Queue = name
-		return queue.NewSink(o.Stage, backend, options), nil
+		return queue.NewSink(o.Stage, o.Stage.Stop, backend, options), nil
 	}
 	if text == "-" {
 		return o.writeTo("stdout", os.Stdout)

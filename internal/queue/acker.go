@@ -8,21 +8,21 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/chans"
 )
 
 // acker sends a mark after each batch of a Source, and turns the marks that return into credit and acknowledgements.
 type acker struct {
 	ctx     context.Context
-	stage   *stream.Stage
 	reader  Reader
 	to      stream.Sink
 	options ReadOptions
 	// head is nil under --no-wait.
-	head     *stream.Head
+	head     *checkpoint.Head
 	prefetch prefetcher
 	// bury moves a window to the dead queue. buried numbers the moved windows that no checkpoint has reported yet.
-	bury   func(stream.Note) error
+	bury   func(checkpoint.Note) error
 	buried []uint64
 
 	// windowSuspected says that a window has made the pipeline fail. A checkpoint then follows every suspect batch, so
@@ -42,36 +42,36 @@ type acker struct {
 	// dirty says that batches have gone out since the last checkpoint did.
 	dirty          bool
 	nextCheckpoint time.Time
-	thrift         stream.Thrift
+	pacer          checkpoint.Pacer
 	lastReturn     time.Time
 	timer          *time.Timer
 }
 
 type sentMark struct {
-	tickets    []Ticket
-	checkpoint bool
-	drain      uint64
-	at         time.Time
+	tickets      []Ticket
+	isCheckpoint bool
+	drain        uint64
+	at           time.Time
 }
 
-func newAcker(ctx context.Context, stage *stream.Stage, r Reader, to stream.Sink, o ReadOptions) (a *acker, err error) {
-	a = &acker{ctx: ctx, stage: stage, reader: r, to: to, options: o, prefetch: prefetcher{fixed: o.Prefetch}, timer: time.NewTimer(0)}
-	a.thrift.Out = &stage.Out
+func newAcker(ctx context.Context, r Reader, to stream.Sink, o ReadOptions) (a *acker, err error) {
+	a = &acker{ctx: ctx, reader: r, to: to, options: o, prefetch: prefetcher{fixed: o.Prefetch}, timer: time.NewTimer(0)}
+	a.pacer.Out = o.Out
 	if !o.NoWait {
-		a.head, err = stream.Listen()
+		a.head, err = checkpoint.Listen()
 	}
 	return a, err
 }
 
 // start gives the stages the last reader's notes, stores the notes that they answer with, and asks for batches.
-func (a *acker) start() error {
+func (a *acker) start(warn func(string)) error {
 	notes, err := a.reader.Notes()
 	if err != nil {
 		return err
 	}
 	if a.head != nil {
 		a.head.Whole = !a.reader.Pieces()
-		m, err := a.head.Start(a.ctx, a.to, notes, a.stage.Stop, a.stage.Warn,
+		m, err := a.head.Start(a.ctx, a.to, notes, a.options.Stop, warn,
 			"if its output leaves this host, or goes to another program, add --no-wait")
 		if m == nil {
 			return err
@@ -81,8 +81,8 @@ func (a *acker) start() error {
 			d.Describe(m.Pipeline)
 		}
 	}
-	defer stream.CloseNotes(notes)
-	var own []stream.Note
+	defer checkpoint.CloseNotes(notes)
+	var own []checkpoint.Note
 	for _, n := range notes {
 		if a.head != nil && !n.Given {
 			own, a.stageHolds = append(own, n), a.stageHolds || n.Holds
@@ -99,7 +99,7 @@ func (a *acker) start() error {
 
 func (a *acker) credit() error {
 	a.prefetch.stuck = a.stuck()
-	if n := a.prefetch.grant(a.reader.RoundTrip()); n > 0 && !chans.Closed(a.stage.Stop) {
+	if n := a.prefetch.grant(a.reader.RoundTrip()); n > 0 && !chans.Closed(a.options.Stop) {
 		return a.reader.Credit(n)
 	}
 	return nil
@@ -152,7 +152,7 @@ func (a *acker) sentBatch(t Ticket, suspect bool) error {
 }
 
 func (a *acker) checkpointing() bool {
-	return slices.ContainsFunc(a.marks, func(m sentMark) bool { return m.checkpoint })
+	return slices.ContainsFunc(a.marks, func(m sentMark) bool { return m.isCheckpoint })
 }
 
 // drain has the stages emit all that they hold.
@@ -173,18 +173,18 @@ func (a *acker) checkpoint(drain uint64) error {
 	return a.mark(true, drain)
 }
 
-func (a *acker) mark(checkpoint bool, drain uint64) error {
+func (a *acker) mark(isCheckpoint bool, drain uint64) error {
 	tickets := a.unmarked
-	a.unmarked, a.dirty = nil, a.dirty && !checkpoint
+	a.unmarked, a.dirty = nil, a.dirty && !isCheckpoint
 	if a.head == nil {
 		if err := a.to.Flush(); err != nil {
 			return err
 		}
 		return a.reader.Ack(Checkpoint{Tickets: tickets, Drain: drain})
 	}
-	a.marks = append(a.marks, sentMark{tickets, checkpoint, drain, time.Now()})
-	loose := drain == 0 && (!checkpoint || !a.takesNotes)
-	_, err := a.head.Send(a.to, &stream.Mark{Mark: frame.Mark{Checkpoint: checkpoint, Drain: drain > 0, Loose: loose}})
+	a.marks = append(a.marks, sentMark{tickets, isCheckpoint, drain, time.Now()})
+	loose := drain == 0 && (!isCheckpoint || !a.takesNotes)
+	_, err := a.head.Send(a.to, &stream.Mark{Mark: frame.Mark{Checkpoint: isCheckpoint, Drain: drain > 0, Loose: loose}})
 	return err
 }
 
@@ -216,7 +216,7 @@ func (a *acker) collect() error {
 	}
 	if !a.started {
 		// This is the start mark, which start stopped waiting for because of a signal.
-		stream.CloseNotes(marks[0].Notes)
+		checkpoint.CloseNotes(marks[0].Notes)
 		return nil
 	}
 	now, busySince := time.Now(), a.marks[0].at
@@ -229,22 +229,22 @@ func (a *acker) collect() error {
 		last    *stream.Mark
 	)
 	for i, m := range marks {
-		defer stream.CloseNotes(m.Notes)
+		defer checkpoint.CloseNotes(m.Notes)
 		if err := a.buryWindows(m.DeadWindows); err != nil {
 			return err
 		}
-		a.stageHolds = a.stageHolds || m.Declined || slices.ContainsFunc(m.Notes, func(n stream.Note) bool { return n.Holds })
+		a.stageHolds = a.stageHolds || m.Declined || slices.ContainsFunc(m.Notes, func(n checkpoint.Note) bool { return n.Holds })
 		sent := a.marks[i]
 		batches, a.prefetch.width = batches+len(sent.tickets), m.Width
 		a.returnedTickets = append(a.returnedTickets, sent.tickets...)
-		if sent.checkpoint && m.Declined {
-			a.nextCheckpoint = now.Add(stream.CheckpointGap(m, 0))
-		} else if sent.checkpoint {
+		if sent.isCheckpoint && m.Declined {
+			a.nextCheckpoint = now.Add(checkpoint.Gap(m, 0))
+		} else if sent.isCheckpoint {
 			// Checkpoints that return together are stored as one.
 			if ack == nil {
 				ack = new(Checkpoint)
 			}
-			if _, err := stream.JoinNotes(ack.Notes, m.Notes); err != nil {
+			if _, err := checkpoint.JoinNotes(ack.Notes, m.Notes); err != nil {
 				return err
 			}
 			ack.Tickets, ack.Drain, ack.Notes = append(ack.Tickets, a.returnedTickets...), max(ack.Drain, sent.drain), m.Notes
@@ -260,12 +260,12 @@ func (a *acker) collect() error {
 		return err
 	}
 	err = a.reader.Ack(*ack)
-	a.nextCheckpoint = a.thrift.Next(time.Now(), stream.CheckpointGap(last, time.Since(now)))
+	a.nextCheckpoint = a.pacer.Next(time.Now(), checkpoint.Gap(last, time.Since(now)))
 	return err
 }
 
-func (a *acker) buryWindows(windows []stream.Note) error {
-	defer stream.CloseNotes(windows)
+func (a *acker) buryWindows(windows []checkpoint.Note) error {
+	defer checkpoint.CloseNotes(windows)
 	for _, n := range windows {
 		if err := a.bury(n); err != nil {
 			return err

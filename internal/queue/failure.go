@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // LongestMessage bounds the error message that a queue stores, in characters.
@@ -22,7 +22,7 @@ const LongestMessage = 1000
 type sharedState struct {
 	mu     sync.Mutex
 	reader Reader
-	head   *stream.Head
+	head   *checkpoint.Head
 	// lanes are the lanes that come from the queue. A batch of any other source was made by a stage of this pipeline.
 	lanes []frame.Lane
 	// ticket and place name the last suspect batch that was sent through the pipeline alone.
@@ -80,7 +80,7 @@ func (s *Source) Close() { _ = s.shared.close(true) }
 
 // bury writes a window that the queue has given up on to the dead queue. If this reader dies before its next
 // checkpoint, the next reader buries the window again, and the dead queue drops the repeat.
-func (s *Source) bury(n stream.Note) error {
+func (s *Source) bury(n checkpoint.Note) error {
 	frames := frame.NewReader(n.Data.Reader())
 	frames.Limit = frame.MaxRecord + frame.Slack
 	defer frames.Release()
@@ -94,7 +94,7 @@ func (s *Source) bury(n stream.Note) error {
 	}
 	h.Feeds = []frame.Feed{{ID: s.latest.Root, Sources: 1}}
 	name := s.options.Queue + DeadSuffix
-	w, err := openUnlessStopped(s.stage.Context(), s.stage, 0, func(ctx context.Context) (Writer, error) {
+	w, err := openUnlessStopped(s.stage.Context(), s.options.Stop, 0, func(ctx context.Context) (Writer, error) {
 		return s.backend.OpenWriter(ctx, WriterOptions{Queue: name, Burial: true})
 	})
 	if err != nil {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"shellstreaming/internal/stream"
 )
 
 // errStopped says that a signal came while a queue was being opened.
@@ -13,13 +11,12 @@ var errStopped = errors.New("stopped by a signal before its queue could be opene
 
 // openUnlessStopped calls open, and cancels its context if parent ends or if grace has passed since a signal. Once open
 // has returned, nothing cancels the context any more.
-func openUnlessStopped[T any](parent context.Context, s *stream.Stage, grace time.Duration, open func(context.Context) (T, error)) (T, error) {
+func openUnlessStopped[T any](parent context.Context, stop <-chan struct{}, grace time.Duration, open func(context.Context) (T, error)) (T, error) {
 	// The queue outlives the stage's context: a failed stage still has to close it.
 	ctx, cancel := context.WithCancelCause(context.Background())
 	opened, watched := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(watched)
-		stop := s.Stop
 		for deadline := (<-chan time.Time)(nil); ; {
 			select {
 			case <-opened:

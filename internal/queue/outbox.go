@@ -9,10 +9,9 @@ import (
 	"math"
 	"strings"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -111,7 +110,7 @@ func (o *outbox) checkpoint(m *stream.Mark) error {
 	if m.Declined || o.empty() {
 		return nil
 	}
-	note := stream.NewNote(frame.Note{Key: stream.OutboxKey, Branch: o.header.Branch, Holds: true})
+	note := checkpoint.NewNote(frame.Note{Key: checkpoint.OutboxKey, Branch: o.header.Branch, Holds: true})
 	m.Notes = append(m.Notes, note)
 	if _, err := fmt.Fprintf(note.Data, outboxLine, outboxVersion); err != nil {
 		return err

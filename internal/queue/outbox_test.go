@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // recorder is a Writer that lists what it is given.
@@ -53,7 +54,7 @@ func filledOutbox(t *testing.T, to Writer) (*outbox, []byte) {
 	put("{}\n", 1)
 	m := &stream.Mark{Mark: frame.Mark{Seq: 7}}
 	must(o.checkpoint(m))
-	defer stream.CloseNotes(m.Notes)
+	defer checkpoint.CloseNotes(m.Notes)
 	note, err := io.ReadAll(m.Notes[0].Data.Reader())
 	must(err)
 	return o, note

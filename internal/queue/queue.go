@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Backend opens queues. It reconnects by itself after a lost connection, and warns the user while it waits. It returns
@@ -107,7 +107,7 @@ type Checkpoint struct {
 	Drain uint64
 	// Notes replace this reader's stored notes, except that a piece is appended to the note that it continues. They may
 	// be larger than memory. The caller closes them.
-	Notes []stream.Note
+	Notes []checkpoint.Note
 }
 
 // Reader takes batches from a queue. It keeps its lease by itself while the
@@ -116,7 +116,7 @@ type Checkpoint struct {
 type Reader interface {
 	// Notes returns the notes that this reader inherits from an earlier one; notes that hold records are handed on
 	// first. It is called once, and the caller closes the notes. They stay stored until this reader's first Ack.
-	Notes() ([]stream.Note, error)
+	Notes() ([]checkpoint.Note, error)
 	// Pieces reports whether Ack takes notes in pieces. An older hub or queue does not.
 	Pieces() bool
 	// Next waits for the next event.

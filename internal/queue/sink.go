@@ -10,14 +10,23 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
+
+// SinkStage is what a Sink needs of a [stream.Stage].
+type SinkStage interface {
+	Context() context.Context
+	Fail(err error)
+	Failure(err error) frame.End
+}
 
 // Sink writes a stream to a queue. It is a tail: it returns each mark once all before it is committed.
 type Sink struct {
-	stage   *stream.Stage
+	stage   SinkStage
+	stop    <-chan struct{}
 	backend Backend
 	options WriterOptions
-	tail    stream.Tail
+	tail    checkpoint.Tail
 	ramp    stream.Ramp
 
 	// mu guards writer and outbox, which another goroutine uses when the head has stored a checkpoint.
@@ -43,9 +52,9 @@ type strandKey struct {
 	branch frame.Branch
 }
 
-// NewSink returns a Sink that opens its queue at the first header.
-func NewSink(s *stream.Stage, b Backend, o WriterOptions) *Sink {
-	return &Sink{stage: s, backend: b, options: o, sent: map[strandKey]frame.Ranges{}}
+// NewSink returns a Sink that opens its queue at the first header. stop is closed by the tool's first signal.
+func NewSink(s SinkStage, stop <-chan struct{}, b Backend, o WriterOptions) *Sink {
+	return &Sink{stage: s, stop: stop, backend: b, options: o, sent: map[strandKey]frame.Ranges{}}
 }
 
 // Header implements stream.Sink.
@@ -56,7 +65,9 @@ func (s *Sink) Header(h *frame.Header) error {
 	defer s.mu.Unlock()
 	if s.writer == nil {
 		s.triedToOpen = true
-		w, err := openUnlessStopped(s.stage.Context(), s.stage, 5*time.Second, func(ctx context.Context) (Writer, error) { return s.backend.OpenWriter(ctx, s.options) })
+		w, err := openUnlessStopped(s.stage.Context(), s.stop, 5*time.Second, func(ctx context.Context) (Writer, error) {
+			return s.backend.OpenWriter(ctx, s.options)
+		})
 		if err != nil {
 			return err
 		}
@@ -122,12 +133,12 @@ func (s *Sink) Mark(m *stream.Mark) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.markOutbox(m); err != nil {
-		stream.CloseNotes(m.Notes)
+		checkpoint.CloseNotes(m.Notes)
 		return err
 	}
 	s.writer.Confirm(func(err error) {
 		if err != nil {
-			stream.CloseNotes(m.Notes)
+			checkpoint.CloseNotes(m.Notes)
 			s.stage.Fail(err)
 			return
 		}
@@ -155,7 +166,7 @@ func (s *Sink) markOutbox(m *stream.Mark) error {
 
 // startOutbox delivers what the last run left, and makes batches wait from here on.
 func (s *Sink) startOutbox(m *stream.Mark) error {
-	i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Key == stream.OutboxKey && n.Branch == s.header.Branch })
+	i := slices.IndexFunc(m.Notes, func(n checkpoint.Note) bool { return n.Key == checkpoint.OutboxKey && n.Branch == s.header.Branch })
 	if i >= 0 {
 		if err := s.outbox.restore(m.Notes[i].Data.Reader()); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/order"
 	"shellstreaming/internal/sys/chans"
 )
 
@@ -25,11 +26,21 @@ type ReadOptions struct {
 	Whole bool
 	// NoWait acknowledges a batch as soon as it is written.
 	NoWait bool
+	// Stop is closed by the tool's first signal. Out counts the tool's output, by which checkpoints are spaced.
+	Stop <-chan struct{}
+	Out  *frame.Traffic
+}
+
+// SourceStage is what a Source needs of a [stream.Stage].
+type SourceStage interface {
+	Context() context.Context
+	Warn(msg string)
+	Stopped(h *frame.Header, kept bool) frame.End
 }
 
 // Source reads a queue. It is a head: it acknowledges a batch when a checkpoint after it has returned.
 type Source struct {
-	stage   *stream.Stage
+	stage   SourceStage
 	backend Backend
 	options ReadOptions
 
@@ -37,7 +48,7 @@ type Source struct {
 	reader   Reader
 	acker    *acker
 	shared   sharedState
-	reorder  *stream.Reorder[delivery]
+	reorder  *order.Reorder[delivery]
 	latest   *frame.Header // the last header from the queue
 	sent     *frame.Header
 	incoming bool // parts of a batch are yet to come from the queue
@@ -52,9 +63,9 @@ type delivery struct {
 }
 
 // NewSource returns a Source that opens its queue when it is run. Close it.
-func NewSource(s *stream.Stage, b Backend, o ReadOptions) *Source {
+func NewSource(s SourceStage, b Backend, o ReadOptions) *Source {
 	_, _, partition := SplitPartition(o.Queue)
-	o.Exclusive, o.Self = o.Ordered || partition, s.Self
+	o.Exclusive = o.Ordered || partition
 	if o.NoWait {
 		o.Share = frame.NewID()
 	}
@@ -67,7 +78,7 @@ func (s *Source) Replay() frame.Replay { return frame.ReplayQueue }
 // Run implements stream.Source.
 func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err error) {
 	s.to = to
-	s.reader, err = openUnlessStopped(ctx, s.stage, 0, func(ctx context.Context) (Reader, error) {
+	s.reader, err = openUnlessStopped(ctx, s.options.Stop, 0, func(ctx context.Context) (Reader, error) {
 		return s.backend.OpenReader(ctx, s.options.ReaderOptions)
 	})
 	if errors.Is(err, errStopped) {
@@ -81,14 +92,14 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 			err = s.shared.close(false)
 		}
 	}()
-	s.acker, err = newAcker(ctx, s.stage, s.reader, to, s.options)
+	s.acker, err = newAcker(ctx, s.reader, to, s.options)
 	if err != nil {
 		return end, err
 	}
 	s.acker.bury = s.bury
 	s.shared.update(func() { s.shared.head = s.acker.head })
 	if s.options.Ordered {
-		s.reorder = stream.NewReorder(s.emit)
+		s.reorder = order.NewReorder(s.emit)
 	}
 	events := fetch(ctx, s.reader)
 	defer events.close()
@@ -98,7 +109,7 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
 	for {
 		// Nothing comes between the parts of a batch.
-		stop, returned, due := s.stage.Stop, s.acker.returned(), s.acker.due()
+		stop, returned, due := s.options.Stop, s.acker.returned(), s.acker.due()
 		if s.incoming {
 			stop, returned, due = nil, nil, nil
 		}
@@ -160,7 +171,7 @@ func (s *Source) header(h *frame.Header) error {
 		return err
 	}
 	if first {
-		if err := s.acker.start(); err != nil {
+		if err := s.acker.start(s.stage.Warn); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/order"
 )
 
 // job is a queue that never ends, a worker, and the next queue.
@@ -67,7 +68,7 @@ func (j job) staysBounded(run func(i int)) {
 // isNext requires that a new --ordered reader of either queue would not wait for anything before p.
 func (j job) isNext(p frame.Place) {
 	for _, b := range []*Books{j.work, j.done} {
-		var order stream.Order[bool]
+		var order order.Order[bool]
 		for _, skip := range b.Header(Shape{}).Skip {
 			_ = order.Skip(skip, func(frame.Place, bool) error { return errors.ErrUnsupported })
 		}

@@ -19,7 +19,7 @@ import (
 	"shellstreaming/internal/queue/hub/client"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/spool"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/disk/disktest"
 )
@@ -121,7 +121,7 @@ func (j *job) read(c *client.Client) error {
 	}
 	var next uint64
 	notes, _ := r.Notes()
-	defer stream.CloseNotes(notes)
+	defer checkpoint.CloseNotes(notes)
 	for _, n := range notes {
 		_, _ = fmt.Fscan(n.Data.Reader(), &next)
 	}
@@ -155,9 +155,9 @@ func (j *job) read(c *client.Client) error {
 		} else if e.Drain == 0 {
 			continue
 		}
-		note := stream.NewNote(frame.Note{Key: "count"})
+		note := checkpoint.NewNote(frame.Note{Key: "count"})
 		_, _ = fmt.Fprint(note.Data, next)
-		if err = r.Ack(queue.Checkpoint{Tickets: tickets, Drain: e.Drain, Notes: []stream.Note{note}}); err == nil {
+		if err = r.Ack(queue.Checkpoint{Tickets: tickets, Drain: e.Drain, Notes: []checkpoint.Note{note}}); err == nil {
 			j.lastNote = next
 		}
 		note.Data.Close()

@@ -16,7 +16,7 @@ import (
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/books"
 	"shellstreaming/internal/queue/jetstream/natsconn"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/chans"
 )
 
@@ -111,14 +111,14 @@ func (s *membership) rollCall(ctx context.Context) error {
 	})
 }
 
-func (r *reader) Notes() (notes []stream.Note, err error) {
+func (r *reader) Notes() (notes []checkpoint.Note, err error) {
 	var mine []note
 	if err := r.await(r.ctx, func(_ *state, me *member) bool { mine = me.Notes; return true }); err != nil {
 		return nil, err
 	}
 	var chunk []byte
 	for _, n := range mine {
-		got := stream.NewNote(n.Note)
+		got := checkpoint.NewNote(n.Note)
 		notes = append(notes, got)
 		for _, seq := range n.Data.Chunks {
 			block, err := r.download(seq, maxChunk)
@@ -132,7 +132,7 @@ func (r *reader) Notes() (notes []stream.Note, err error) {
 				_, err = got.Data.Write(chunk)
 			}
 			if err != nil {
-				stream.CloseNotes(notes)
+				checkpoint.CloseNotes(notes)
 				return nil, err
 			}
 		}
@@ -341,7 +341,7 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 	return r.awaitStored(r.ctx, last)
 }
 
-func (r *reader) uploadNote(n stream.Note) (blob, error) {
+func (r *reader) uploadNote(n checkpoint.Note) (blob, error) {
 	size := int64(r.q.b.chunkSize())
 	b := blob{Owner: r.id, Size: n.Data.Len()}
 	b.Chunks = make([]uint64, (b.Size+size-1)/size)

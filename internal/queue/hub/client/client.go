@@ -18,6 +18,7 @@ import (
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/chans"
+	"shellstreaming/internal/sys/rundir"
 )
 
 // MaxStreams is how many conversations one connection may carry.
@@ -305,7 +306,7 @@ func Socket() (string, error) {
 		return path, nil
 	}
 	// The default does not depend on the environment, which differs between a login, cron and ssh.
-	dir, err := stream.LastingDir()
+	dir, err := rundir.LastingDir()
 	if err != nil {
 		return "", fmt.Errorf("%w; SS_HUB can name a path in another folder", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/wire"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/spill"
 )
@@ -44,7 +44,7 @@ type reader struct {
 
 	// Guarded by mu.
 	known        *wire.Welcome
-	notes        []stream.Note
+	notes        []checkpoint.Note
 	connected    bool
 	requests     []request
 	sent         int // how many of requests this conversation has sent
@@ -237,12 +237,12 @@ func smooth(old, sample time.Duration) time.Duration {
 }
 
 // readNotes returns the notes in body, each with all its pieces.
-func readNotes(body io.Reader, size int64) (notes []stream.Note, err error) {
+func readNotes(body io.Reader, size int64) (notes []checkpoint.Note, err error) {
 	pieces, err := readPieces(body, size)
 	for i := 0; i < len(pieces) && err == nil; i++ {
-		notes, err = stream.JoinNotes(notes, pieces[i:i+1])
+		notes, err = checkpoint.JoinNotes(notes, pieces[i:i+1])
 		if err != nil {
-			stream.CloseNotes(slices.Concat(notes, pieces[i:]))
+			checkpoint.CloseNotes(slices.Concat(notes, pieces[i:]))
 			return nil, fatal{err}
 		}
 		notes = append(notes, pieces[i])
@@ -250,14 +250,14 @@ func readNotes(body io.Reader, size int64) (notes []stream.Note, err error) {
 	return notes, err
 }
 
-func readPieces(body io.Reader, size int64) (notes []stream.Note, err error) {
+func readPieces(body io.Reader, size int64) (notes []checkpoint.Note, err error) {
 	if size == 0 {
 		return nil, nil
 	}
 	for frames := frame.NewReader(body); frames.Offset() < size; {
 		f, err := frames.Next()
 		if err == nil {
-			notes, err = stream.AppendNote(notes, f)
+			notes, err = checkpoint.AppendNote(notes, f)
 			if err != nil {
 				err = fatal{err}
 			}
@@ -266,14 +266,14 @@ func readPieces(body io.Reader, size int64) (notes []stream.Note, err error) {
 			err = fatal{fmt.Errorf("the notes of the queue's last reader are %w", err)}
 		}
 		if err != nil {
-			stream.CloseNotes(notes)
+			checkpoint.CloseNotes(notes)
 			return nil, err
 		}
 	}
 	return notes, nil
 }
 
-func (r *reader) Notes() ([]stream.Note, error) {
+func (r *reader) Notes() ([]checkpoint.Note, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	notes := r.notes
@@ -361,7 +361,7 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 		if n.Data.Len() == 0 {
 			_ = w.Note(n.Note, nil)
 		}
-		err = cmp.Or(err, stream.WriteNotes(w, c.Notes[i:i+1]), w.Flush())
+		err = cmp.Or(err, checkpoint.WriteNotes(w, c.Notes[i:i+1]), w.Flush())
 		req.msg.Ack.Holds = req.msg.Ack.Holds || n.Holds
 		req.msg.Ack.Notes = append(req.msg.Ack.Notes, wire.Note{Name: n.Name(), Size: req.notes.Len() - before, Adds: n.At > 0})
 	}
@@ -400,7 +400,7 @@ func (r *reader) Close(failure *queue.Failure) error {
 	defer r.mu.Unlock()
 	// If the hub does not get this message, the reader's lease will pass.
 	_ = r.await(r.ctx, func() bool { return r.done == r.seq || !r.connected })
-	stream.CloseNotes(r.notes)
+	checkpoint.CloseNotes(r.notes)
 	r.notes = nil
 	if errors.Is(err, errLeft) {
 		return nil

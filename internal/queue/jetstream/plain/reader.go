@@ -19,6 +19,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/chans"
 )
 
@@ -42,7 +43,7 @@ type reader struct {
 	name, host string
 	live       bool
 	bookmarks  queue.Reader // the queue that stores the bookmark; nil for a subject
-	notes      []stream.Note
+	notes      []checkpoint.Note
 	messages   chan message // closed at the end
 	ctx        context.Context
 	fail       context.CancelCauseFunc
@@ -77,7 +78,7 @@ func (b *Backend) openReader(ctx context.Context, name string) (queue.Reader, er
 	}
 	pump, err := open(ctx)
 	if err != nil {
-		stream.CloseNotes(r.notes)
+		checkpoint.CloseNotes(r.notes)
 		_ = r.Close(nil)
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (b *Backend) openReader(ctx context.Context, name string) (queue.Reader, er
 	return r, nil
 }
 
-func (r *reader) Notes() ([]stream.Note, error) { return r.notes, nil }
+func (r *reader) Notes() ([]checkpoint.Note, error) { return r.notes, nil }
 
 func (r *reader) Pieces() bool { return r.bookmarks == nil || r.bookmarks.Pieces() }
 
@@ -188,7 +189,7 @@ func (r *reader) Ack(c queue.Checkpoint) error {
 	finished := r.finished
 	r.mu.Unlock()
 	if r.bookmarks != nil {
-		note := stream.NewNote(frame.Note{Key: bookmarkKey})
+		note := checkpoint.NewNote(frame.Note{Key: bookmarkKey})
 		defer note.Data.Close()
 		if err := json.NewEncoder(note.Data).Encode(finished); err != nil {
 			return err

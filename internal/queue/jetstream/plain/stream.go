@@ -321,7 +321,7 @@ func (r *reader) resume(ctx context.Context) (made time.Time, err error) {
 	if err != nil {
 		return made, err
 	}
-	if i := slices.IndexFunc(r.notes, func(n stream.Note) bool { return n.Key == bookmarkKey }); i >= 0 {
+	if i := slices.IndexFunc(r.notes, func(n checkpoint.Note) bool { return n.Key == bookmarkKey }); i >= 0 {
 		defer r.notes[i].Data.Close()
 		err := checkpoint.ReadJSON(r.notes[i].Data.Reader(), 1, &r.at)
 		if damaged, ok := errors.AsType[checkpoint.DamagedError](err); ok {
