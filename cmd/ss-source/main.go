@@ -61,7 +61,8 @@ func run(t *cli.Tool) error {
 	if !t.Quiet() && o.Rate == 0 && cli.IsTerminal(os.Stderr) {
 		o.Progress = &progress{terminal: os.Stderr}
 	}
-	o.Host = t.Self.Host
+	o.Host, o.MaxRecord, o.Strict = t.Self.Host, t.MaxRecord, t.Strict
+	o.Stop, o.AwaitSignals, o.Out = t.Stop, t.AwaitSignals, &t.Out
 	return t.RunSource(source.New(t.Stage, o.Config))
 }
 

@@ -99,7 +99,7 @@ func (s *run) newCheckpointer() (*checkpointer, error) {
 	}
 	const room = 2 * maxWidth // for all the marks that can be under way
 	c := &checkpointer{
-		file: file, thrift: stream.Thrift{Out: &s.stage.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
+		file: file, thrift: stream.Thrift{Out: s.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
 	last, notes, err := file.Load()
@@ -166,7 +166,7 @@ func (s *run) resume() error {
 	idle := s.nothingNew()
 	var notes []stream.Note
 	notes, c.notes = chooseNotes(c.notes, idle)
-	m, err := c.head.Start(s.ctx, out.To, notes, s.stage.Stop, s.stage.Warn,
+	m, err := c.head.Start(s.ctx, out.To, notes, s.Stop, s.stage.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil {
 		return err

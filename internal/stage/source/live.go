@@ -50,7 +50,7 @@ func (s *run) readLive(r *reading, text io.Reader) error {
 			return err
 		case errors.Is(l.err, io.EOF):
 			// A signal to the whole pipeline kills the writer too, and its death looks like a good end.
-			s.stage.AwaitSignals()
+			s.AwaitSignals()
 			if s.stage.Signal() != 0 {
 				return s.abandon(r, l)
 			}

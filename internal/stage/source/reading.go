@@ -33,7 +33,7 @@ type reading struct {
 }
 
 func (s *run) newReading(number uint64, name string) *reading {
-	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: cut.NewCutter(s.Format, s.stage.MaxRecord), buf: s.buf[:0]}
+	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: cut.NewCutter(s.Format, s.MaxRecord), buf: s.buf[:0]}
 }
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }
@@ -90,7 +90,7 @@ func (s *run) pass(r *reading, piece cut.Piece) error {
 		}
 	}
 	for _, reject := range piece.Rejects {
-		if s.stage.Strict { // the reject stops the source, but the records before it are good
+		if s.Strict { // the reject stops the source, but the records before it are good
 			if err := s.emit(r, piece.Records.Slice(0, reject.Index), piece.Runs); err != nil {
 				return err
 			}

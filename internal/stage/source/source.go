@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -45,6 +46,21 @@ type Config struct {
 	State string
 	// Progress, if set, is told how far the reading of files has come.
 	Progress Progress
+
+	// These are the fields of the stream.Stage that have the same names.
+	MaxRecord    int
+	Strict       bool
+	Stop         <-chan struct{}
+	AwaitSignals func()
+	Out          *frame.Traffic
+}
+
+// Stage is what a source calls of its [stream.Stage].
+type Stage interface {
+	stream.Log
+	Reject(r stream.Reject) error
+	Signal() syscall.Signal
+	Stopped(h *frame.Header, kept bool) frame.End
 }
 
 // batchBytes is how much text is read at once.
@@ -60,7 +76,7 @@ type Progress interface {
 }
 
 // New returns the source that cfg describes, for stage to run once.
-func New(stage *stream.Stage, cfg Config) stream.Source { return &run{Config: cfg, stage: stage} }
+func New(stage Stage, cfg Config) stream.Source { return &run{Config: cfg, stage: stage} }
 
 // These errors end the reading early, but are not failures.
 var (
@@ -71,7 +87,7 @@ var (
 // run is the stream.Source.
 type run struct {
 	Config
-	stage *stream.Stage
+	stage Stage
 	ctx   context.Context
 	out   *batcher.Batcher
 	pace  pace
@@ -155,7 +171,7 @@ func (s *run) tick() error {
 		return errEnough
 	}
 	select {
-	case <-s.stage.Stop:
+	case <-s.Stop:
 		return errStopped
 	case <-s.ctx.Done():
 		return context.Cause(s.ctx)
@@ -188,7 +204,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 		select {
 		case <-ready:
 			got = true
-		case <-s.stage.Stop:
+		case <-s.Stop:
 			return false, errStopped
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)

@@ -59,7 +59,7 @@ func (s *run) date(r *reading, written time.Time, text io.Reader) error {
 	if !ok {
 		sampled = &forwardReader{in: text}
 	}
-	survey := &stoppable{text: sampled, stop: s.stage.Stop}
+	survey := &stoppable{text: sampled, stop: s.Stop}
 	r.cutter.Date(written, survey)
 	return survey.err
 }
@@ -159,7 +159,7 @@ func (s *run) surveyTables(paths []string) {
 		if err != nil {
 			continue
 		}
-		r := cut.NewReader(untyped, s.decode(file), s.stage.MaxRecord)
+		r := cut.NewReader(untyped, s.decode(file), s.MaxRecord)
 		_, _ = r.Next()
 		if r.Format().Known() {
 			s.columns.add(r.Format())

@@ -24,7 +24,7 @@ type tracker struct {
 }
 
 func (s *run) track() (err error) {
-	cfg := follow.Config{Names: cleanNames(s.Files), Follow: s.Follow, Encoding: s.Encoding, MinHole: 512, Log: s.stage.Log}
+	cfg := follow.Config{Names: cleanNames(s.Files), Follow: s.Follow, Encoding: s.Encoding, MinHole: 512, Log: s.stage}
 	cfg.AnyBytes = s.Format.Spec().Whole
 	if s.Follow && s.Encoding == "" && !bytes.Contains(s.Format.End(), []byte{0}) {
 		cfg.MinHole = 2 // the shortest line
@@ -77,7 +77,7 @@ func (t *tracker) skip(f *follow.File) error {
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		cutter := cut.NewCutter(format, t.stage.MaxRecord)
+		cutter := cut.NewCutter(format, t.MaxRecord)
 		cutter.Limit = 1
 		if _, err := cutter.Cut(t.buf[:n], cut.Pause); err != nil {
 			return err
@@ -249,7 +249,7 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.State, err)
 		}
-		r.cutter = cut.NewCutter(format, t.stage.MaxRecord)
+		r.cutter = cut.NewCutter(format, t.MaxRecord)
 	}
 	t.continueTimes(r)
 	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0
