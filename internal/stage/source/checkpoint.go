@@ -10,22 +10,37 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/source/batcher"
+	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 )
 
-// checkpointer takes the checkpoints of --state, and stores each in the state file. This source is the pipeline's head.
-type checkpointer struct {
-	file *statefile.File
-	head *stream.Head
-	// last and notes are the checkpoint that the run started from. resumed says that they came from the state file.
-	last    statefile.State
+// Source is what a Checkpointer needs of the source that it serves.
+type Source struct {
+	// Out is where the source's records go, and Sent counts those that have left the stage.
+	Out  *batcher.Batcher
+	Sent *frame.Traffic
+	// Wait is the source's own way to wait for a time or a channel. It calls Tick meanwhile.
+	Wait func(until time.Time, ready <-chan struct{}) (bool, error)
+	Stop <-chan struct{}
+	Warn func(msg string)
+}
+
+// Checkpointer sends marks down a source's stream, as the pipeline's head, and stores the checkpoints that return.
+type Checkpointer struct {
+	// Last and notes are the checkpoint that the run started from. Resumed says that they came from the state file.
+	Last    statefile.State
 	notes   []stream.Note
-	resumed bool
-	// files is nil for a generator.
-	files *tracker
+	Resumed bool
+	// Positions, if set, returns how far the files have been read, or false if no run could go on from there.
+	Positions func() (follow.Snapshot, bool)
+	File      *statefile.File
+
+	src  Source
+	head *stream.Head
 
 	// noNotes says that no stage gives notes.
 	noNotes bool
@@ -34,8 +49,10 @@ type checkpointer struct {
 	// streaming says that some stage, such as ss-shell --stream, declines every checkpoint from its first record to the
 	// end of the run. declined says that it has declined the first.
 	streaming, declined bool
-	// outbox is nil unless a tail holds batches until their checkpoint is stored.
-	outbox *outboxBudget
+	// outbox says that a tail holds batches until their checkpoint is stored.
+	outbox bool
+	// bytes is how much had been sent at the last checkpoint. noteBytes is the size of its notes, outboxes aside.
+	bytes, noteBytes int64
 	// saved is the number of the last checkpoint that is stored.
 	saved uint64
 	// closing is the run's closing checkpoint, once it is stored. closingDeclined says that it could not be.
@@ -50,7 +67,7 @@ type checkpointer struct {
 	credit             credit
 	credited           chan struct{} // gets a value when there may be new credit
 	gap                time.Duration // the least time between two checkpoints
-	thrift             stream.Thrift
+	pacer              stream.Thrift
 	// dirty says that something has changed since the last checkpoint was sent.
 	dirty   bool
 	records uint64 // these two are compared with the batcher's counts, to set dirty
@@ -87,48 +104,46 @@ type flight struct {
 	err   error
 }
 
-// newCheckpointer locks and reads the state file, and refuses one that belongs to another job.
-func (s *run) newCheckpointer() (*checkpointer, error) {
-	now := statefile.Job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
-	if g := s.Generator; g != nil {
-		now.Generator, now.Seed = g.Spec, g.Seed
-	}
-	file, err := statefile.Lock(disk.OS{}, s.State)
+// Open locks and reads the state file, and refuses one of another job. With anySeed, a stored seed replaces the job's.
+func Open(path string, job statefile.Job, anySeed bool, src Source) (*Checkpointer, error) {
+	file, err := statefile.Lock(disk.OS{}, path)
 	if err != nil {
 		return nil, err
 	}
 	const room = 2 * maxWidth // for all the marks that can be under way
-	c := &checkpointer{
-		file: file, thrift: stream.Thrift{Out: s.Out}, sent: make(chan *flight, room), stored: make(chan *flight, room),
+	c := &Checkpointer{
+		File: file, src: src, pacer: stream.Thrift{Out: src.Sent},
+		sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
 	last, notes, err := file.Load()
-	c.notes, c.resumed = notes, last != nil
-	if c.resumed {
-		if g := s.Generator; g != nil && !g.Seeded {
-			g.Seed, now.Seed = last.Job.Seed, last.Job.Seed
+	c.notes, c.Resumed = notes, last != nil
+	if c.Resumed {
+		if anySeed {
+			job.Seed = last.Job.Seed
 		}
-		switch how := last.Job.Differs(now); {
+		switch how := last.Job.Differs(job); {
 		case how == "":
-			c.last = *last
+			c.Last = *last
 		case last.Pipeline == "": // that run never came to its first record
-			c.resumed = false
+			c.Resumed = false
 		default:
 			err = c.foreign(how)
 		}
 	}
-	c.last.Job = now
+	c.Last.Job = job
 	if err == nil {
 		c.head, err = stream.Listen()
 	}
 	if err != nil {
-		c.close()
+		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *checkpointer) close() {
+// Close stops the Checkpointer, and releases the state file.
+func (c *Checkpointer) Close() {
 	if c.cancel != nil {
 		c.cancel()
 		c.wg.Wait()
@@ -140,91 +155,84 @@ func (c *checkpointer) close() {
 		stream.CloseNotes(c.closing.mark.Notes)
 	}
 	stream.CloseNotes(c.notes)
-	c.file.Close()
+	c.File.Close()
 }
 
-// resume opens the stream, hands the stages their notes, and stores what they answer before any record is sent.
-func (s *run) resume() error {
-	c, out := s.checkpointer, s.out
-	if c.resumed {
-		*out.Numbering, out.Records = c.last.Numbering, c.last.Records
+// Start opens the stream, hands the stages their notes, and stores what they answer before any record is sent.
+// idle says that the run has nothing new to send, and endless that it has no end. ok is false after a stop.
+func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, err error) {
+	out := c.src.Out
+	if c.Resumed {
+		*out.Numbering, out.Records = c.Last.Numbering, c.Last.Records
 		out.Numbering.Resume()
 		if out.Header.Format == nil {
-			out.Header.Format = c.last.Format
+			out.Header.Format = c.Last.Format
 		}
 	} else {
 		// A queue counts the source from its first header on, so a restart must have the same ID.
-		st, _ := s.snapshot()
-		if err := c.file.Save(st, nil); err != nil {
-			return err
+		st, _ := c.snapshot()
+		if err := c.File.Save(st, nil); err != nil {
+			return false, err
 		}
 	}
 	out.Header.Heads, out.Header.Replay, out.Header.Notes = []string{c.head.Name}, frame.ReplayState, true
 	if err := out.Open(); err != nil {
-		return err
+		return false, err
 	}
-	idle := s.nothingNew()
 	var notes []stream.Note
 	notes, c.notes = chooseNotes(c.notes, idle)
-	m, err := c.head.Start(s.ctx, out.To, notes, s.Stop, s.stage.Warn,
+	m, err := c.head.Start(ctx, out.To, notes, c.src.Stop, c.src.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
-	if err != nil {
-		return err
-	} else if m == nil {
-		return errStopped
+	if err != nil || m == nil {
+		return false, err
 	}
 	defer stream.CloseNotes(m.Notes)
-	if c.last.Pipeline != "" && m.Pipeline != c.last.Pipeline {
-		return c.foreign(fmt.Sprintf("that was %q, and this is %q", c.last.Pipeline, m.Pipeline))
+	if c.Last.Pipeline != "" && m.Pipeline != c.Last.Pipeline {
+		return false, c.foreign(fmt.Sprintf("that was %q, and this is %q", c.Last.Pipeline, m.Pipeline))
 	}
 	if i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Given }); i >= 0 {
-		return c.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
+		return false, c.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
-	c.last.Pipeline, c.noNotes = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
+	c.Last.Pipeline, c.noNotes = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
 	c.final, c.streaming = m.Only, m.Final
-	st, _ := s.snapshot()
+	st, _ := c.snapshot()
 	if idle {
-		st.Ending = c.last.Ending
-		if err := c.file.Save(st, slices.Concat(m.Notes, c.notes)); err != nil {
-			return err
-		}
-		return errEnough
+		st.Ending = c.Last.Ending
+		return true, c.File.Save(st, slices.Concat(m.Notes, c.notes))
 	}
 	began := time.Now()
-	if err := c.file.Save(st, m.Notes); err != nil {
-		return err
+	if err := c.File.Save(st, m.Notes); err != nil {
+		return false, err
 	}
 	c.running, c.records, c.marked = true, out.Records, out.Records
 	c.gap, c.credit = stream.CheckpointGap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
 	c.due = time.Now().Add(c.gap)
-	var ctx context.Context
-	ctx, c.cancel = context.WithCancel(s.ctx)
+	ctx, c.cancel = context.WithCancel(ctx)
 	c.wg.Go(func() { c.store(ctx) })
 	switch {
 	case !m.Outbox:
-	case c.streaming && out.Header.Endless && s.Max == Unlimited:
+	case c.streaming && endless:
 		// No checkpoint will be stored while the job runs, so the outboxes must not wait for one.
 		c.saved = math.MaxUint64
-		return s.sendMark(false)
+		return true, c.sendMark(false)
 	default:
-		c.outbox = new(outboxBudget)
+		c.outbox = true
 	}
-	return nil
+	return true, nil
 }
 
 // snapshot returns the state as of all that has been sent. ok is false if no run could go on from this point.
-func (s *run) snapshot() (st *statefile.State, ok bool) {
-	c := s.checkpointer
-	st = &statefile.State{Job: c.last.Job, Pipeline: c.last.Pipeline, Numbering: *s.out.Numbering, Records: s.out.Records, Format: s.out.Header.Format}
-	if c.files == nil {
+func (c *Checkpointer) snapshot() (st *statefile.State, ok bool) {
+	st = &statefile.State{Job: c.Last.Job, Pipeline: c.Last.Pipeline, Numbering: *c.src.Out.Numbering, Records: c.src.Out.Records, Format: c.src.Out.Header.Format}
+	if c.Positions == nil {
 		return st, true
 	}
-	st.Snapshot, ok = c.files.snapshot()
+	st.Snapshot, ok = c.Positions()
 	return st, ok
 }
 
 // store runs in a goroutine of its own, and saves each checkpoint that returns while records flow on.
-func (c *checkpointer) store(ctx context.Context) {
+func (c *Checkpointer) store(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -261,8 +269,8 @@ func (c *checkpointer) store(ctx context.Context) {
 }
 
 // save stores the checkpoint that f has brought back, and tells the outboxes.
-func (c *checkpointer) save(f *flight, m *stream.Mark) error {
-	if err := c.file.Save(f.state, m.Notes); err != nil {
+func (c *Checkpointer) save(f *flight, m *stream.Mark) error {
+	if err := c.File.Save(f.state, m.Notes); err != nil {
 		return err
 	}
 	c.head.Stored(m.Seq)
@@ -275,36 +283,36 @@ func (c *checkpointer) save(f *flight, m *stream.Mark) error {
 	return nil
 }
 
-// news returns a channel that gets a value when run.checkpoint has something to do. A nil checkpointer has none.
-func (c *checkpointer) news() <-chan struct{} {
+// News returns a channel that gets a value when Tick has something to do. c may be nil.
+func (c *Checkpointer) News() <-chan struct{} {
 	if c == nil {
 		return nil
 	}
 	return c.ready
 }
 
-// moved records that the position in some file has changed. It does nothing for a nil checkpointer.
-func (c *checkpointer) moved() {
+// Moved records that the position in some file has changed. c may be nil.
+func (c *Checkpointer) Moved() {
 	if c != nil {
 		c.dirty = true
 	}
 }
 
 // landed takes in a mark that has returned and, if it is a checkpoint, has been stored.
-func (c *checkpointer) landed(f *flight) error {
+func (c *Checkpointer) landed(f *flight) error {
 	c.marks--
 	if f.state != nil {
 		c.checkpoints--
 		// The gap counts from the return, unless other checkpoints are under way: slow work is worth saving often.
 		c.gap = f.gap
 		if c.checkpoints == 0 {
-			c.due = c.thrift.Next(f.sent.Add(f.took), f.gap)
+			c.due = c.pacer.Next(f.sent.Add(f.took), f.gap)
 		}
 	}
 	c.declined = c.declined || c.streaming && f.declined
 	c.saved = max(c.saved, f.saved)
-	if f.saved > 0 && c.outbox != nil {
-		c.outbox.notes = f.kept
+	if f.saved > 0 {
+		c.noteBytes = f.kept
 	}
 	if f.records > 0 {
 		c.credit.width = min(f.width, maxWidth)
@@ -314,10 +322,9 @@ func (c *checkpointer) landed(f *flight) error {
 	return f.err
 }
 
-// checkpoint takes in the marks that have returned, and sends a checkpoint if one is due. It returns when to call it
-// again, or zero if that depends on news.
-func (s *run) checkpoint() (time.Time, error) {
-	c := s.checkpointer
+// Tick takes in the marks that have returned, and sends a checkpoint if one is due. It returns when to call it again, or
+// zero if that depends on News. c may be nil.
+func (c *Checkpointer) Tick() (time.Time, error) {
 	if c == nil || !c.running {
 		return time.Time{}, nil
 	}
@@ -327,39 +334,36 @@ func (s *run) checkpoint() (time.Time, error) {
 		}
 	}
 	// A quiet input closes windows, which calls for checkpoints too. They get ever rarer, to let the disk rest.
-	quiets := bits.Len(uint(s.out.Quiets))
-	c.dirty = c.dirty || c.records != s.out.Records || quiets > c.quiets
+	quiets := bits.Len(uint(c.src.Out.Quiets))
+	c.dirty = c.dirty || c.records != c.src.Out.Records || quiets > c.quiets
 	if c.head.Asked() {
 		c.dirty = true
 	}
-	c.records, c.quiets = s.out.Records, quiets
+	c.records, c.quiets = c.src.Out.Records, quiets
 	switch {
 	case c.checkpoints > 0 || !c.dirty || c.declined:
 		return time.Time{}, nil
 	case time.Now().Before(c.due):
 		return c.due, nil
 	}
-	return time.Time{}, s.sendMark(true)
+	return time.Time{}, c.sendMark(true)
 }
 
 // sendMark sends a mark behind all records. It is a checkpoint if one is asked for and a run could go on from here.
-func (s *run) sendMark(checkpoint bool) error {
-	_, err := s.send(frame.Mark{Checkpoint: checkpoint && !s.checkpointer.declined})
+func (c *Checkpointer) sendMark(checkpoint bool) error {
+	_, err := c.send(frame.Mark{Checkpoint: checkpoint && !c.declined})
 	return err
 }
 
-func (s *run) send(m frame.Mark) (*flight, error) {
-	c := s.checkpointer
-	if err := s.out.Ship(); err != nil {
+func (c *Checkpointer) send(m frame.Mark) (*flight, error) {
+	if err := c.src.Out.Ship(); err != nil {
 		return nil, err
 	}
-	f := &flight{records: s.unmarked(), behind: c.credit.out, closing: m.Closing}
+	f := &flight{records: c.unmarked(), behind: c.credit.out, closing: m.Closing}
 	if m.Checkpoint {
-		c.dirty, c.records, c.due = false, s.out.Records, time.Now().Add(c.gap)
-		if c.outbox != nil {
-			c.outbox.from = s.out.Bytes
-		}
-		if st, ok := s.snapshot(); ok {
+		c.dirty, c.due = false, time.Now().Add(c.gap)
+		c.records, c.bytes = c.src.Out.Records, c.src.Out.Bytes
+		if st, ok := c.snapshot(); ok {
 			f.state = st
 			c.checkpoints++
 		}
@@ -368,38 +372,15 @@ func (s *run) send(m frame.Mark) (*flight, error) {
 	if f.records > 0 {
 		c.credit.out++
 	}
-	c.marked, f.sent = s.out.Records, time.Now()
+	c.marked, f.sent = c.src.Out.Records, time.Now()
 	m.Checkpoint, m.Loose, m.Stored = f.state != nil, c.noNotes, c.saved
 	c.sent <- f
-	if _, err := c.head.Send(s.out.To, &stream.Mark{Mark: m}); err != nil {
+	if _, err := c.head.Send(c.src.Out.To, &stream.Mark{Mark: m}); err != nil {
 		return nil, err
 	}
-	return f, s.out.To.Flush()
+	return f, c.src.Out.To.Flush()
 }
 
-// outboxBudget keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints.
-type outboxBudget struct {
-	// from is how many bytes the source had sent at the last checkpoint. notes is the size of the other notes in it.
-	from, notes int64
-}
-
-// spent reports whether the outboxes hold enough. The limit keeps the other notes a small part of a checkpoint.
-func (b *outboxBudget) spent(sent int64) bool { return sent-b.from >= max(6<<20, 4*b.notes) }
-
-// emptyOutboxes sends a checkpoint early if the outboxes hold enough. It first waits for the one before to be stored.
-func (s *run) emptyOutboxes() error {
-	c := s.checkpointer
-	for c != nil && c.running && c.outbox != nil && !c.declined && c.outbox.spent(s.out.Bytes) && s.out.Held() == 0 {
-		if c.checkpoints == 0 {
-			return s.sendMark(true)
-		}
-		if _, err := s.wait(time.Now().Add(time.Hour), c.credited); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *checkpointer) foreign(how string) error {
-	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", c.file.Paths()[0], how, statefile.StartOver)
+func (c *Checkpointer) foreign(how string) error {
+	return fmt.Errorf("the state file %s belongs to another pipeline: %s; name another, or, %s", c.File.Paths()[0], how, statefile.StartOver)
 }

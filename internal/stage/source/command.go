@@ -34,7 +34,7 @@ const (
 // execute runs the command and reads its output. Under Follow it starts the command again whenever it ends.
 func (s *run) execute() error {
 	s.out.Header.OneInput = true
-	if err := s.start(); err != nil {
+	if err := s.start(nil); err != nil {
 		return err
 	}
 	var group atomic.Int64

@@ -1,17 +1,13 @@
 package source
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 )
@@ -50,58 +46,11 @@ func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
 	return given, nil
 }
 
-// nothingNew reports whether this run would only send again what the last one sent after its closing checkpoint.
-func (s *run) nothingNew() bool {
-	c := s.checkpointer
-	switch {
-	case !c.resumed || c.last.Ending == nil || s.Follow:
-		return false
-	case c.last.Records >= s.Max:
-		return true
-	}
-	return c.files != nil && c.files.hasOnly(*c.last.Ending)
-}
+// TakesBack reports whether a later run can take back all that this one sends after CloseRun. c may be nil.
+func (c *Checkpointer) TakesBack() bool { return c != nil && len(c.final) == 0 }
 
-// hasOnly reports whether the files have nothing left to read but the text that e describes.
-func (t *tracker) hasOnly(e statefile.Ending) bool {
-	var length int64
-	sum := xxhash.New()
-	for _, f := range t.set.Files() {
-		if f.Left() == 0 {
-			if t.Format.Spec().Whole && f.Offset == 0 && !f.Open {
-				return false // an empty file is a record too
-			}
-			continue
-		}
-		n, err := io.CopyN(sum, f, e.Length-length+1)
-		f.Rewind()
-		length += n
-		if !errors.Is(err, io.EOF) {
-			return false
-		}
-	}
-	return e == statefile.Ending{Length: length, Sum: frame.ID(sum.Sum64())}
-}
-
-// beingWritten reports whether f ends in half a line that its writer has yet to
-// finish: f has grown since an earlier run read from it, and has not been rotated.
-// A file that simply lacks its last line end is new, or is as that run found it.
-func (t *tracker) beingWritten(f *follow.File, r *reading) bool {
-	end := r.cutter.Format().End()
-	if len(r.rest()) == 0 || bytes.HasSuffix(r.rest(), end) || !r.cutter.Resumable() || f.Path != f.Name {
-		return false
-	}
-	return slices.ContainsFunc(t.checkpointer.last.Files, func(p follow.Position) bool {
-		return p.Input == f.Input && p.Offset > 0 && p.Size < f.Size
-	})
-}
-
-// takesBack reports whether a later run can take back all that this one sends after its closing checkpoint.
-func (c *checkpointer) takesBack() bool { return c != nil && len(c.final) == 0 }
-
-// closeRun takes the closing checkpoint, unless that has been done. complete says that the input has ended.
-func (s *run) closeRun(complete bool) error {
-	c := s.checkpointer
+// CloseRun takes the closing checkpoint, if that is still to do. complete says that the input has ended. c may be nil.
+func (c *Checkpointer) CloseRun(ctx context.Context, complete bool) error {
 	if c == nil || !c.running {
 		return nil
 	}
@@ -110,27 +59,28 @@ func (s *run) closeRun(complete bool) error {
 	if complete && len(c.final) > 0 {
 		m.Drain, m.Only = true, c.final
 	}
-	f, err := s.storeClosing(m)
-	if f != nil && c.outbox != nil {
+	f, err := c.storeClosing(ctx, m)
+	if f != nil && c.outbox {
 		// That checkpoint holds the outboxes' last batches. Once those are delivered, another is stored without them.
 		stream.CloseNotes(f.mark.Notes)
-		f, err = s.storeClosing(frame.Mark{})
+		f, err = c.storeClosing(ctx, frame.Mark{})
 	}
 	c.closing, c.closingDeclined = f, f == nil && !m.Drain
 	return err
 }
 
-// endRun ends a complete run, and stores that it is done.
-func (s *run) endRun() error {
-	if err := s.storeEnding(); err != nil {
+// EndRun ends a complete run, and stores that it is done. rest is the unfinished record, if any, that the source has
+// sent since CloseRun.
+func (c *Checkpointer) EndRun(ctx context.Context, rest []byte) error {
+	if err := c.storeEnding(ctx, rest); err != nil {
 		return err
 	}
-	if err := s.out.Last(); err != nil || s.checkpointer == nil || !s.checkpointer.closingDeclined {
+	if err := c.src.Out.Last(); err != nil || !c.closingDeclined {
 		return err
 	}
 	// A stage that writes no notes holds records, such as a window behind a merge. So this run must be final, or the next
 	// would repeat its output.
-	f, err := s.storeClosing(frame.Mark{Drain: true})
+	f, err := c.storeClosing(ctx, frame.Mark{Drain: true})
 	if f != nil {
 		stream.CloseNotes(f.mark.Notes)
 	}
@@ -138,31 +88,30 @@ func (s *run) endRun() error {
 }
 
 // storeClosing calls awaitClosing, and stores the checkpoint that it returns.
-func (s *run) storeClosing(m frame.Mark) (*flight, error) {
-	f, err := s.awaitClosing(m)
+func (c *Checkpointer) storeClosing(ctx context.Context, m frame.Mark) (*flight, error) {
+	f, err := c.awaitClosing(ctx, m)
 	if f == nil {
 		return nil, err
 	}
-	if err := s.checkpointer.save(f, f.mark); err != nil {
+	if err := c.save(f, f.mark); err != nil {
 		stream.CloseNotes(f.mark.Notes)
 		return nil, err
 	}
-	s.checkpointer.saved = max(s.checkpointer.saved, f.saved)
+	c.saved = max(c.saved, f.saved)
 	return f, nil
 }
 
 // awaitClosing sends m as a closing checkpoint, and waits for every mark to return. It returns nil if no run could go on
 // from that checkpoint.
-func (s *run) awaitClosing(m frame.Mark) (*flight, error) {
-	c := s.checkpointer
+func (c *Checkpointer) awaitClosing(ctx context.Context, m frame.Mark) (*flight, error) {
 	m.Checkpoint, m.Closing = true, true
-	f, err := s.send(m)
+	f, err := c.send(m)
 	for err == nil && c.marks > 0 {
 		select {
 		case back := <-c.stored:
 			err = c.landed(back)
-		case <-s.ctx.Done():
-			err = context.Cause(s.ctx)
+		case <-ctx.Done():
+			err = context.Cause(ctx)
 		}
 	}
 	if err != nil {
@@ -176,16 +125,15 @@ func (s *run) awaitClosing(m frame.Mark) (*flight, error) {
 }
 
 // storeEnding takes a checkpoint after the provisional part of a run, if any, and stores it with the closing one.
-func (s *run) storeEnding() error {
-	c := s.checkpointer
-	if c == nil || c.closing == nil {
+func (c *Checkpointer) storeEnding(ctx context.Context, rest []byte) error {
+	if c.closing == nil {
 		return nil
 	}
 	closed := c.closing
-	if s.out.Records == closed.state.Records && len(s.rest) == 0 && !holds(closed.mark.Notes) {
+	if c.src.Out.Records == closed.state.Records && len(rest) == 0 && !holds(closed.mark.Notes) {
 		return nil
 	}
-	f, err := s.awaitClosing(frame.Mark{Drain: true})
+	f, err := c.awaitClosing(ctx, frame.Mark{Drain: true})
 	if f == nil {
 		return err
 	}
@@ -201,8 +149,8 @@ func (s *run) storeEnding() error {
 		}
 	}
 	st := *closed.state
-	st.Ending = &statefile.Ending{Length: int64(len(s.rest)), Sum: frame.ID(xxhash.Sum64(s.rest))}
-	return c.file.Save(&st, notes)
+	st.Ending = &statefile.Ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
+	return c.File.Save(&st, notes)
 }
 
 func holds(notes []stream.Note) bool {

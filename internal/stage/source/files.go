@@ -35,7 +35,7 @@ func (s *run) readFiles() error {
 		switch {
 		case err != nil && s.Follow:
 			continue
-		case errors.Is(err, fs.ErrNotExist) && s.checkpointer != nil && s.checkpointer.resumed:
+		case errors.Is(err, fs.ErrNotExist) && s.checkpointer != nil && s.checkpointer.Resumed:
 			continue // the tracker knows whether it has only been rotated
 		case err != nil:
 			return err
@@ -65,7 +65,7 @@ func (s *run) readFiles() error {
 		s.Format = s.Format.AsOf(newest)
 	}
 	s.surveyTables(paths)
-	if err := s.start(); err != nil {
+	if err := s.start(nil); err != nil {
 		return err
 	}
 	meter := &meter{total: total}

@@ -17,6 +17,7 @@ import (
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/generate"
+	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 )
 
@@ -101,7 +102,7 @@ type run struct {
 	lastCutter *cut.Cutter
 	lastName   string
 	// checkpointer is nil without a state file.
-	checkpointer *checkpointer
+	checkpointer *Checkpointer
 	// rest is the unfinished record at the end of the last file, as of the closing checkpoint.
 	rest []byte
 }
@@ -116,12 +117,10 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		defer s.Progress.Clear()
 	}
 	if s.State != "" {
-		var err error
-		s.checkpointer, err = s.newCheckpointer()
-		if err != nil {
+		if err := s.openState(); err != nil {
 			return frame.End{}, err
 		}
-		defer s.checkpointer.close()
+		defer s.checkpointer.Close()
 	}
 	err := s.read()
 	stopped := errors.Is(err, errStopped)
@@ -129,13 +128,31 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		_ = s.out.Ship() // the records before the fault are good
 		return frame.End{}, err
 	}
-	if err := s.closeRun(!stopped); err != nil {
+	if err := s.checkpointer.CloseRun(ctx, !stopped); err != nil {
 		return frame.End{}, err
 	}
 	if stopped {
 		return s.stage.Stopped(&s.out.Header, s.checkpointer != nil), s.out.Ship()
 	}
-	return frame.End{Status: frame.Complete}, s.endRun()
+	if s.checkpointer == nil {
+		return frame.End{Status: frame.Complete}, s.out.Last()
+	}
+	return frame.End{Status: frame.Complete}, s.checkpointer.EndRun(ctx, s.rest)
+}
+
+// openState sets s.checkpointer. A generator whose seed the user left open gets the seed of the last run.
+func (s *run) openState() (err error) {
+	job := statefile.Job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
+	g := s.Generator
+	if g != nil {
+		job.Generator, job.Seed = g.Spec, g.Seed
+	}
+	src := Source{Out: s.out, Sent: s.Out, Wait: s.wait, Stop: s.Stop, Warn: s.stage.Warn}
+	s.checkpointer, err = Open(s.State, job, g != nil && !g.Seeded, src)
+	if err == nil && g != nil {
+		g.Seed = s.checkpointer.Last.Job.Seed
+	}
+	return err
 }
 
 func (s *run) read() error {
@@ -149,13 +166,14 @@ func (s *run) read() error {
 }
 
 // start opens the stream. All checks must be over by now, or a sink would replace its file for a run that then fails.
-func (s *run) start() error {
+// files is nil unless files are tracked.
+func (s *run) start(files *tracker) error {
 	if s.Format.Known() {
 		s.out.Header.Format = s.Format.OfRecords().JSON()
 	}
 	var err error
 	if s.checkpointer != nil {
-		err = s.resume()
+		err = s.resume(files)
 	} else {
 		err = s.out.Open()
 	}
@@ -163,6 +181,23 @@ func (s *run) start() error {
 		return errEnough
 	}
 	return err
+}
+
+// resume is the part of start for a run under --state.
+func (s *run) resume(files *tracker) error {
+	c := s.checkpointer
+	// An idle run would only send again what the last one sent after its closing checkpoint.
+	idle := c.Resumed && c.Last.Ending != nil && !s.Follow &&
+		(c.Last.Records >= s.Max || files != nil && files.hasOnly(*c.Last.Ending))
+	switch ok, err := c.Start(s.ctx, idle, s.out.Header.Endless && s.Max == Unlimited); {
+	case err != nil:
+		return err
+	case !ok:
+		return errStopped
+	case idle:
+		return errEnough
+	}
+	return nil
 }
 
 // tick is called between two pieces of work. It notices a stop or Max, and sends a checkpoint if one is due.
@@ -176,7 +211,7 @@ func (s *run) tick() error {
 	case <-s.ctx.Done():
 		return context.Cause(s.ctx)
 	default:
-		_, err := s.checkpoint()
+		_, err := s.checkpointer.Tick()
 		return err
 	}
 }
@@ -192,7 +227,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 				return false, err
 			}
 		}
-		due, err := s.checkpoint()
+		due, err := s.checkpointer.Tick()
 		if err != nil {
 			return false, err
 		}
@@ -208,7 +243,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 			return false, errStopped
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)
-		case <-s.checkpointer.news():
+		case <-s.checkpointer.News():
 		case <-s.timer.C:
 			over = !time.Now().Before(until)
 		}
@@ -243,7 +278,7 @@ func (s *run) generate() error {
 	if s.Max != Unlimited && s.Rate == 0 {
 		s.out.Header.Size = s.Max // each record has a byte at least
 	}
-	if err := s.start(); err != nil {
+	if err := s.start(nil); err != nil {
 		return err
 	}
 	in := &batcher.Input{Name: "gen"}

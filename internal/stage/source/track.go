@@ -8,10 +8,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/follow"
+	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/glob"
 )
@@ -36,7 +40,7 @@ func (s *run) track() (err error) {
 	}
 	var last follow.Snapshot
 	if s.checkpointer != nil {
-		last, cfg.Except = s.checkpointer.last.Snapshot, s.checkpointer.file.Paths()
+		last, cfg.Except = s.checkpointer.Last.Snapshot, s.checkpointer.File.Paths()
 	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
 	t.set, err = follow.NewSet(cfg, last)
@@ -49,7 +53,7 @@ func (s *run) track() (err error) {
 		paths = append(paths, f.Path)
 	}
 	s.surveyTables(paths)
-	if s.FromEnd && (s.checkpointer == nil || !s.checkpointer.resumed) {
+	if s.FromEnd && (s.checkpointer == nil || !s.checkpointer.Resumed) {
 		for _, f := range t.set.Files() {
 			if err := t.skip(f); err != nil && !errors.Is(err, follow.ErrChanged) {
 				return named(f.Path, err)
@@ -57,9 +61,9 @@ func (s *run) track() (err error) {
 		}
 	}
 	if s.checkpointer != nil {
-		s.checkpointer.files = t
+		s.checkpointer.Positions = t.snapshot
 	}
-	if err := s.start(); err != nil {
+	if err := s.start(t); err != nil {
 		return err
 	}
 	if s.Follow {
@@ -117,8 +121,8 @@ func (t *tracker) readOnce() error {
 			}
 		}
 		// An unfinished record in the last file may yet grow, so the closing checkpoint comes before it.
-		if !t.out.Pending && t.checkpointer.takesBack() {
-			if err := t.closeRun(true); err != nil {
+		if !t.out.Pending && t.checkpointer.TakesBack() {
+			if err := t.checkpointer.CloseRun(t.ctx, true); err != nil {
 				return err
 			}
 			t.rest = bytes.Clone(r.rest())
@@ -267,7 +271,7 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 			f.Format = format.JSON()
 		}
 		f.Open = r.cutter.Unended()
-		t.checkpointer.moved()
+		t.checkpointer.Moved()
 	}
 	t.readings[f] = r
 	return r, nil
@@ -304,4 +308,38 @@ func (t *tracker) snapshot() (follow.Snapshot, bool) {
 		}
 	}
 	return t.set.Snapshot(), true
+}
+
+// hasOnly reports whether the files have nothing left to read but the text that e describes.
+func (t *tracker) hasOnly(e statefile.Ending) bool {
+	var length int64
+	sum := xxhash.New()
+	for _, f := range t.set.Files() {
+		if f.Left() == 0 {
+			if t.Format.Spec().Whole && f.Offset == 0 && !f.Open {
+				return false // an empty file is a record too
+			}
+			continue
+		}
+		n, err := io.CopyN(sum, f, e.Length-length+1)
+		f.Rewind()
+		length += n
+		if !errors.Is(err, io.EOF) {
+			return false
+		}
+	}
+	return e == statefile.Ending{Length: length, Sum: frame.ID(sum.Sum64())}
+}
+
+// beingWritten reports whether f ends in half a line that its writer has yet to
+// finish: f has grown since an earlier run read from it, and has not been rotated.
+// A file that simply lacks its last line end is new, or is as that run found it.
+func (t *tracker) beingWritten(f *follow.File, r *reading) bool {
+	end := r.cutter.Format().End()
+	if len(r.rest()) == 0 || bytes.HasSuffix(r.rest(), end) || !r.cutter.Resumable() || f.Path != f.Name {
+		return false
+	}
+	return slices.ContainsFunc(t.checkpointer.Last.Files, func(p follow.Position) bool {
+		return p.Input == f.Input && p.Offset > 0 && p.Size < f.Size
+	})
 }
