@@ -17,6 +17,7 @@ import (
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/generate"
+	"shellstreaming/internal/stage/source/resume"
 	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
 )
@@ -102,7 +103,7 @@ type run struct {
 	lastCutter *cut.Cutter
 	lastName   string
 	// checkpointer is nil without a state file.
-	checkpointer *Checkpointer
+	checkpointer *resume.Checkpointer
 	// rest is the unfinished record at the end of the last file, as of the closing checkpoint.
 	rest []byte
 }
@@ -147,8 +148,8 @@ func (s *run) openState() (err error) {
 	if g != nil {
 		job.Generator, job.Seed = g.Spec, g.Seed
 	}
-	src := Source{Out: s.out, Sent: s.Out, Wait: s.wait, Stop: s.Stop, Warn: s.stage.Warn}
-	s.checkpointer, err = Open(s.State, job, g != nil && !g.Seeded, src)
+	src := resume.Source{Out: s.out, Sent: s.Out, Wait: s.wait, Stop: s.Stop, Warn: s.stage.Warn}
+	s.checkpointer, err = resume.Open(s.State, job, g != nil && !g.Seeded, src)
 	if err == nil && g != nil {
 		g.Seed = s.checkpointer.Last.Job.Seed
 	}

@@ -1,4 +1,5 @@
-package source
+// Package resume takes the checkpoints of ss-source --state, and lets a run go on from the last one that was stored.
+package resume
 
 import (
 	"context"
