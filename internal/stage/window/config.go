@@ -1,15 +1,12 @@
-// Package window groups a stream's records into windows.
+// Package window is the operator of ss-window, which groups a stream's records into windows.
 //
-// The operator reads each record's time, key and sort fields into an entry, and
-// gives it to an engine: spans, sessions, counts or whole. The engine keeps
-// entries in bags, which spill, until the watermark that progress works out
-// closes their window. The output then sorts them if need be, and writes one
-// batch for each window.
+// The operator reads each record's time and key, and gives the record to an engine (package engine), which places it
+// in windows and closes them when the watermark (package eventtime) has passed. What a window contains is up to its
+// contents, such as held records (package hold). They write each window that closes to the output, as one batch.
 package window
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 )
@@ -20,30 +17,12 @@ const (
 	DefaultMaxWindows = 500_000
 	// maxSpan keeps the bounds of any window within 64 bits of nanoseconds.
 	maxSpan = 3660 * 24 * time.Hour
+	// storeBudget is the memory for held records, and sortBudget is that for a window that is being sorted.
+	storeBudget = 32 << 20
+	sortBudget  = 24 << 20
 )
 
-// Extent is a number of records or a span of time. The zero Extent is neither.
-type Extent struct {
-	Count int64
-	Span  time.Duration
-}
-
-func (e Extent) given() bool { return e != Extent{} }
-
-func (e Extent) String() string {
-	if e.Span != 0 {
-		return e.Span.String()
-	}
-	return fmt.Sprint(e.Count)
-}
-
-// SortField is a field that a window's records are sorted by.
-type SortField struct {
-	Name string
-	Desc bool
-}
-
-// Config says how to group records. Its fields are the options of ss-window; a zero one is not given.
+// Config says how to group records. Its fields are the options of ss-window; a zero field is an option not given.
 type Config struct {
 	Size, Slide  Extent
 	Timeout, Gap time.Duration
@@ -60,13 +39,13 @@ type Config struct {
 // Check says what is wrong with c, in terms of the command line.
 func (c *Config) Check() error {
 	switch {
-	case c.Gap > 0 && (c.Size.given() || c.Slide.given()):
+	case c.Gap > 0 && (c.Size.Given() || c.Slide.Given()):
 		return errors.New("a session has no fixed size; give --gap or --size, not both")
-	case c.Slide.given() && !c.Size.given():
+	case c.Slide.Given() && !c.Size.Given():
 		return errors.New("--slide needs --size, which says how much each window holds")
 	case c.Timeout > 0 && (c.Size.Count == 0 || c.Slide.Span > 0):
 		return errors.New("--timeout closes a counted window early; it needs --size N, and no duration in --slide")
-	case !c.Size.given() && c.Gap == 0 && !c.ranged() && c.Key == "" && len(c.Sort) == 0:
+	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == "" && len(c.Sort) == 0:
 		return errors.New("say what a window is: --size, --gap, --since, --until, --key or --sort")
 	case c.Since != nil && c.Until != nil && c.Until.Before(*c.Since):
 		return errors.New("--until is before --since, so the range is empty")
@@ -74,21 +53,38 @@ func (c *Config) Check() error {
 		return errors.New("a window can span at most 3660d; to group the whole stream, give --key or --sort alone")
 	}
 	for _, t := range []*time.Time{c.Since, c.Until} {
-		if t != nil && (t.Before(time.Unix(0, earliest)) || !t.Before(time.Unix(0, latest))) {
-			return errors.New("--since and --until must lie in " + years)
+		if t != nil && (t.Before(time.Unix(0, Earliest)) || !t.Before(time.Unix(0, Latest))) {
+			return errors.New("--since and --until must lie in " + Years)
 		}
 	}
 	return nil
 }
 
+// MemoryLimit is the heap that an operator with this configuration is made to fit in.
+func (c *Config) MemoryLimit() int64 {
+	return 210<<20 + int64(max(c.MaxWindows-DefaultMaxWindows, 0))*500
+}
+
 func (c *Config) ranged() bool { return c.Since != nil || c.Until != nil }
+
+// bounds returns the range of times to keep, both ends included.
+func (c *Config) bounds() (since, until int64) {
+	since, until = Unknown, Never
+	if c.Since != nil {
+		since = c.Since.UnixNano()
+	}
+	if c.Until != nil {
+		until = c.Until.UnixNano()
+	}
+	return since, until
+}
 
 // timed reports whether the passing of time closes windows.
 func (c *Config) timed() bool {
-	return c.Size.Span > 0 || c.Slide.Span > 0 || c.Gap > 0 || c.Timeout > 0 || c.Until != nil && !c.Size.given()
+	return c.Size.Span > 0 || c.Slide.Span > 0 || c.Gap > 0 || c.Timeout > 0 || c.Until != nil && !c.Size.Given()
 }
 
-// describe returns the options that give a note its meaning.
+// describe returns the options that a note depends on. A run with other options must not restore it.
 func (c *Config) describe() string {
 	var words []string
 	add := func(given bool, option, value string) {
@@ -96,7 +92,7 @@ func (c *Config) describe() string {
 			words = append(words, option, value)
 		}
 	}
-	add(c.Size.given(), "--size", c.Size.String())
+	add(c.Size.Given(), "--size", c.Size.String())
 	add(c.Slide != c.Size, "--slide", c.Slide.String())
 	add(c.Timeout > 0, "--timeout", c.Timeout.String())
 	add(c.Gap > 0, "--gap", c.Gap.String())

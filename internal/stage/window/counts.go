@@ -5,237 +5,230 @@ import (
 	"slices"
 )
 
-// counts is the engine of windows whose size or slide is a number of records. It
-// takes entries as they come, and their times must not go back: see reorder.
-type counts struct {
-	*shared
-	size, slide Extent
-	timeout     int64
-	grid        grid // of a slide that is a duration
+// counts is the engine of windows whose size or slide is a number of records. It counts
+// records as they come, and their times must not go back. If they might, reorder goes before it.
+type counts[P any] struct {
+	base[P]
+	grid grid // set if the slide is a duration
 
-	keys map[string]*tally
-	// all holds the keys in a lasting order, so that one note differs little from the last.
-	all     []*tally
-	recent  *tally
-	closing heap[*tally]
-	sel     selection
+	keys map[string]*countKey[P]
+	// all holds the keys in a stable order, so that one note differs little from the last.
+	all     []*countKey[P]
+	recent  *countKey[P] // the key of the last record
+	closing Heap[*countKey[P]]
 }
 
-// tally is the records of one key. It outlasts them, to number the next.
-type tally struct {
+// countKey holds the records of one key. It is never dropped, because it must number the key's next record.
+type countKey[P any] struct {
 	key string
-	// next is the number of the next record, and covered that of the first which has been in no window.
+	// next is the number of the next record. All records before covered have been emitted or skipped.
 	next, covered int64
 	// start is where the oldest open window starts, if size and slide are both counts.
 	start int64
-	// slides hold the records up to next that are still needed, in one bag for each slide.
-	slides []*slide
-	// deadline is when time closes a window. queued is its place in closing: a
-	// deadline that it once had, or never if it is not there.
+	// panes hold the records that are still needed, with one pane for each slide.
+	panes []*countPane[P]
+	// deadline is when time closes the oldest window. queued orders the heap: it is
+	// the deadline that the key had when it was pushed, or Never if the key is not in the heap.
 	deadline, queued int64
 }
 
-type slide struct {
-	bag
-	// from is the number of its first record; first and last are times.
+type countPane[P any] struct {
+	pane[P]
+	// from is the number of its first record; first and last are the times of its first and last.
 	from, first, last int64
 }
 
-func (t *tally) Before(other *tally) bool {
-	return t.queued < other.queued || t.queued == other.queued && t.key < other.key
+func (k *countKey[P]) Before(other *countKey[P]) bool {
+	return k.queued < other.queued || k.queued == other.queued && k.key < other.key
 }
 
-func (c *counts) tally(key []byte) (*tally, error) {
-	if c.recent != nil && c.recent.key == string(key) {
-		return c.recent, nil
+// find returns the state of a key, which it adds if the key is new.
+func (c *counts[P]) find(key []byte) (*countKey[P], error) {
+	if c.recent == nil || c.recent.key != string(key) {
+		c.recent = c.keys[string(key)]
 	}
-	c.recent = c.keys[string(key)]
 	if c.recent != nil {
 		return c.recent, nil
 	}
-	c.recent = &tally{key: string(key), deadline: never, queued: never}
+	c.recent = &countKey[P]{key: string(key), deadline: Never, queued: Never}
 	c.keys[c.recent.key], c.all = c.recent, append(c.all, c.recent)
 	return c.recent, c.reserve(1 + keyWeight(c.recent.key))
 }
 
-// onlyCounts reports whether size and slide are both counts.
-func (c *counts) onlyCounts() bool { return c.size.Count > 0 && c.slide.Count > 0 }
-
-func (c *counts) add(e *entry, _ int64) error {
-	t, err := c.tally(e.key())
+func (c *counts[P]) Add(r *Record, _ int64) error {
+	k, err := c.find(r.Key())
 	if err != nil {
 		return err
 	}
-	t.next++
-	if t.next <= t.start {
-		t.covered = t.next
-		c.skipped.Add(1)
+	k.next++
+	if k.next <= k.start {
+		k.covered = k.next
+		c.Skipped.Add(1)
 		return nil
 	}
-	n := len(t.slides)
-	if n == 0 || t.slides[n-1].count == c.slide.Count || !c.onlyCounts() && t.covered == t.next-1 {
-		if err := c.push(t, &slide{from: t.next - 1, first: e.time}); err != nil {
+	n, onlyCounts := len(k.panes), c.Size.Count > 0 && c.Slide.Count > 0
+	if n == 0 || k.panes[n-1].count == c.Slide.Count || !onlyCounts && k.covered == k.next-1 {
+		if err := c.push(k, &countPane[P]{from: k.next - 1, first: r.Time}); err != nil {
 			return err
 		}
 		n++
-		if c.slide.Span > 0 {
-			c.schedule(t, c.grid.next(e.time))
-		} else if c.timeout > 0 && n == 1 {
-			c.schedule(t, e.time+c.timeout)
+		if c.Slide.Span > 0 {
+			c.schedule(k, c.grid.next(r.Time))
+		} else if c.Timeout > 0 && n == 1 {
+			c.schedule(k, r.Time+int64(c.Timeout))
 		}
 	}
-	t.slides[n-1].last = e.time
-	if err := c.store.add(&t.slides[n-1].bag, e); err != nil {
+	k.panes[n-1].last = r.Time
+	if err := c.contents.Add(c.fill(&k.panes[n-1].pane, 1), r); err != nil {
 		return err
 	}
 	switch {
-	case c.onlyCounts() && t.next-t.start == c.size.Count:
-		return c.close(t, plus(t.start, c.slide.Count))
-	case c.size.Span > 0 && t.next-t.covered == c.slide.Count:
-		return c.close(t, 0)
+	case onlyCounts && k.next-k.start == c.Size.Count:
+		return c.close(k, Plus(k.start, c.Slide.Count))
+	case c.Size.Span > 0 && k.next-k.covered == c.Slide.Count:
+		return c.close(k, 0)
 	}
 	return nil
 }
 
-// push adds a slide. The first counts with its key.
-func (c *counts) push(t *tally, s *slide) error {
-	t.slides = append(t.slides, s)
-	if len(t.slides) == 1 {
+// push adds a pane. A key and its first pane together count as one open window.
+func (c *counts[P]) push(k *countKey[P], p *countPane[P]) error {
+	k.panes = append(k.panes, p)
+	if len(k.panes) == 1 {
 		return nil
 	}
 	return c.reserve(1)
 }
 
-// drop frees the oldest slides for as long as they are done.
-func (c *counts) drop(t *tally, done func(*slide) bool) error {
-	for len(t.slides) > 0 && done(t.slides[0]) {
-		if err := c.free(&t.slides[0].bag); err != nil {
+// drop frees the oldest panes for as long as they are done.
+func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
+	for len(k.panes) > 0 && done(k.panes[0]) {
+		if err := c.free(&k.panes[0].pane); err != nil {
 			return err
 		}
-		t.slides[0] = nil
-		if len(t.slides) == 1 {
-			t.slides = t.slides[:0]
+		k.panes[0] = nil
+		if len(k.panes) == 1 {
+			k.panes = k.panes[:0]
 		} else {
-			t.slides = t.slides[1:]
+			k.panes = k.panes[1:]
 			c.release(1)
 		}
 	}
 	return nil
 }
 
-func (c *counts) schedule(t *tally, deadline int64) {
-	t.deadline = deadline
-	if t.queued == never && deadline != never {
-		t.queued = deadline
-		c.closing.push(t)
+func (c *counts[P]) schedule(k *countKey[P], deadline int64) {
+	k.deadline = deadline
+	if k.queued == Never && deadline != Never {
+		k.queued = deadline
+		c.closing.Push(k)
 	}
 }
 
-// close emits t's oldest window, unless it has nothing new. If size and slide are both
-// counts, the next window starts at nextStart.
-func (c *counts) close(t *tally, nextStart int64) error {
-	sel := &c.sel
-	*sel = selection{bags: sel.bags[:0], since: unknown, oneKey: true, start: t.start, end: t.next, counted: true}
-	done := func(s *slide) bool { return s.from+s.count <= nextStart }
+// close emits k's oldest window, unless all its records have been emitted before.
+// If size and slide are both counts, the next window starts at nextStart.
+func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
+	w := c.newWindow(Bounds{Start: k.start, End: k.next, Counted: true}, true)
+	done := func(p *countPane[P]) bool { return p.from+p.count <= nextStart }
 	switch {
-	case c.slide.Span > 0:
-		sel.start = max(t.slides[0].from, t.next-c.size.Count)
-		sel.skip, nextStart = sel.start-t.slides[0].from, t.next+1-c.size.Count
-	case c.size.Span > 0:
-		sel.end, sel.counted = t.slides[len(t.slides)-1].last+1, false
-		sel.start = sel.end - int64(c.size.Span)
-		sel.since = sel.start
-		done = func(s *slide) bool { return s.last < sel.since }
+	case c.Slide.Span > 0:
+		w.Start = max(k.panes[0].from, k.next-c.Size.Count)
+		w.Skip, nextStart = w.Start-k.panes[0].from, k.next+1-c.Size.Count
+	case c.Size.Span > 0:
+		end := k.panes[len(k.panes)-1].last + 1
+		w.Bounds = Bounds{Start: end - int64(c.Size.Span), End: end}
+		w.Since = w.Start
+		done = func(p *countPane[P]) bool { return p.last < w.Since }
 	default:
-		t.start = nextStart
+		k.start = nextStart
 	}
-	if t.covered < t.next {
-		for _, s := range t.slides {
-			sel.bags = append(sel.bags, &s.bag)
+	if k.covered < k.next {
+		for _, p := range k.panes {
+			w.Panes = append(w.Panes, &p.contents)
 		}
-		if err := c.emit(sel); err != nil {
+		if err := c.contents.Emit(w); err != nil {
 			return err
 		}
 	}
-	t.covered, t.deadline = t.next, never
-	err := c.drop(t, done)
-	if c.timeout > 0 && len(t.slides) > 0 {
-		c.schedule(t, t.slides[0].first+c.timeout)
+	k.covered, k.deadline = k.next, Never
+	err := c.drop(k, done)
+	if c.Timeout > 0 && len(k.panes) > 0 {
+		c.schedule(k, k.panes[0].first+int64(c.Timeout))
 	}
 	return err
 }
 
-func (c *counts) due() int64 {
+func (c *counts[P]) Due() int64 {
 	if len(c.closing) == 0 {
-		return never
+		return Never
 	}
 	return c.closing[0].queued
 }
 
-func (c *counts) advance(watermark int64) error {
+func (c *counts[P]) Advance(watermark int64) error {
 	for len(c.closing) > 0 && c.closing[0].queued <= watermark {
-		t := c.closing[0]
-		stale := t.queued != t.deadline
-		c.closing.pop()
-		t.queued = never
+		k := c.closing[0]
+		stale := k.queued != k.deadline
+		c.closing.Pop()
+		k.queued = Never
 		if stale {
-			c.schedule(t, t.deadline)
-		} else if err := c.close(t, min(plus(t.start, c.slide.Count), t.next)); err != nil {
+			c.schedule(k, k.deadline)
+		} else if err := c.close(k, min(Plus(k.start, c.Slide.Count), k.next)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *counts) drain() error {
-	end := func(t *tally) int64 {
-		if c.size.Span > 0 {
-			return t.slides[len(t.slides)-1].last
+func (c *counts[P]) Drain() error {
+	end := func(k *countKey[P]) int64 {
+		if c.Size.Span > 0 {
+			return k.panes[len(k.panes)-1].last
 		}
-		return t.next
+		return k.next
 	}
-	open := slices.DeleteFunc(slices.Clone(c.all), func(t *tally) bool { return len(t.slides) == 0 })
-	slices.SortFunc(open, func(a, b *tally) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.key, b.key)) })
-	for _, t := range open {
-		if err := c.close(t, t.next); err != nil {
+	open := slices.DeleteFunc(slices.Clone(c.all), func(k *countKey[P]) bool { return len(k.panes) == 0 })
+	slices.SortFunc(open, func(a, b *countKey[P]) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.key, b.key)) })
+	for _, k := range open {
+		if err := c.close(k, k.next); err != nil {
 			return err
 		}
-		if err := c.drop(t, func(*slide) bool { return true }); err != nil {
+		if err := c.drop(k, func(*countPane[P]) bool { return true }); err != nil {
 			return err
 		}
 	}
-	for _, t := range c.closing {
-		t.deadline, t.queued = never, never
+	for _, k := range c.closing {
+		k.deadline, k.queued = Never, Never
 	}
 	c.closing = nil
 	return nil
 }
 
-func (c *counts) save(n *noteWriter) {
-	n.ints(int64(len(c.all)))
-	for _, t := range c.all {
-		n.bytes([]byte(t.key))
-		n.ints(t.next, t.covered, t.start, t.deadline, int64(len(t.slides)))
-		for _, s := range t.slides {
-			n.ints(s.from, s.first, s.last)
-			n.bag(&s.bag)
+func (c *counts[P]) Save(n *Writer) {
+	n.Ints(int64(len(c.all)))
+	for _, k := range c.all {
+		n.Bytes([]byte(k.key))
+		n.Ints(k.next, k.covered, k.start, k.deadline, int64(len(k.panes)))
+		for _, p := range k.panes {
+			n.Ints(p.from, p.first, p.last)
+			c.contents.Save(n, &p.contents)
 		}
 	}
 }
 
-func (c *counts) load(n *noteReader, _ int64) {
-	for range n.count() {
-		t, err := c.tally(n.bytes())
-		n.fail(err)
-		n.ints(&t.next, &t.covered, &t.start, &t.deadline)
-		for range n.count() {
-			s := &slide{}
-			n.ints(&s.from, &s.first, &s.last)
-			n.fail(c.push(t, s))
-			n.bag(&s.bag)
-			n.check(s.count > 0)
+func (c *counts[P]) Load(n *Reader, _ int64) {
+	for range n.List {
+		k, err := c.find(n.Bytes())
+		n.Fail(err)
+		n.Ints(&k.next, &k.covered, &k.start, &k.deadline)
+		for range n.List {
+			p := &countPane[P]{}
+			n.Ints(&p.from, &p.first, &p.last)
+			n.Fail(c.push(k, p))
+			c.loadPane(n, &p.pane)
+			n.Check(p.count > 0)
 		}
-		n.check(t.deadline == never || len(t.slides) > 0)
-		c.schedule(t, t.deadline)
+		n.Check(k.deadline == Never || len(k.panes) > 0)
+		c.schedule(k, k.deadline)
 	}
 }

@@ -1,3 +1,6 @@
+// Package engine decides which windows a record is in, and when they close.
+// It reads no clock, and leaves what a window contains to an implementation of [Contents].
+
 package window
 
 import (
@@ -7,164 +10,143 @@ import (
 	"time"
 )
 
-// engine decides which windows an entry is in, and when they close. It reads no clock.
-type engine interface {
-	// add takes an entry, or returns errLate. All that the watermark closes has been closed.
-	add(e *entry, watermark int64) error
-	// due returns a time before which advance has nothing to do.
-	due() int64
-	// advance closes the windows that end by the watermark, by end and then by key.
-	advance(watermark int64) error
-	// drain closes all windows. More entries may follow.
-	drain() error
-
-	save(w *noteWriter)
-	load(r *noteReader, watermark int64)
+// Engine places records in windows by one rule.
+type Engine interface {
+	// Add places a record, or returns ErrLate. The caller must have advanced the engine to the watermark.
+	Add(r *Record, watermark int64) error
+	// Due returns a time before which Advance has nothing to do.
+	Due() int64
+	// Advance closes the windows that end by the watermark, by end and then by key.
+	Advance(watermark int64) error
+	// Drain closes all windows. More records may follow.
+	Drain() error
+	// Holding reports whether any record is in an open window.
+	Holding() bool
+	Save(n *Writer)
+	Load(n *Reader, watermark int64)
 }
 
-var errLate = errors.New("late")
+// ErrLate says that a window which the record belongs in has closed.
+var ErrLate = errors.New("late")
 
-// selection is what one window holds, or one window for each key.
-type selection struct {
-	bags []*bag
-	// The first skip entries are left out, and so are those before since.
-	skip, since int64
-	// oneKey says that all entries have the same key.
-	oneKey bool
-
-	start, end int64
-	counted    bool
+// Extent is a number of records or a span of time. The zero Extent is neither.
+type Extent struct {
+	Count int64
+	Span  time.Duration
 }
 
-// shared is what all engines work with.
-type shared struct {
-	*store
-	emit func(*selection) error
-	// open is how many windows count toward limit.
-	open  *atomic.Int64
-	limit int
-	// skipped counts the records that belong in no window.
-	skipped *atomic.Int64
+// Given reports whether e is a count or a span.
+func (e Extent) Given() bool { return e != Extent{} }
+
+func (e Extent) String() string {
+	if e.Span != 0 {
+		return e.Span.String()
+	}
+	return fmt.Sprint(e.Count)
 }
+
+// engineConfig chooses an engine. Most of its fields are the options of ss-window with the same names.
+type engineConfig struct {
+	Size, Slide            Extent
+	Timeout, Gap, Lateness time.Duration
+	Zone                   *time.Location
+	// Since and Until are Unknown and Never if they are not given.
+	Since, Until int64
+	// ByEvent says that the records' own times close windows, so that records may come out of order.
+	ByEvent    bool
+	MaxWindows int
+	// Open counts the windows toward MaxWindows, and Skipped counts the records that fall between windows.
+	Open, Skipped *atomic.Int64
+}
+
+// New returns the engine that c asks for.
+func newEngine[P, B any](c engineConfig, contents Contents[P], backlog Backlog[B]) Engine {
+	b := base[P]{ledger: &ledger{engineConfig: c}, contents: contents}
+	switch {
+	case c.Gap > 0:
+		return &sessions[P]{base: b, keys: map[string]*sessionKey[P]{}}
+	case !c.Size.Given():
+		return &whole[P]{base: b}
+	case c.Size.Span > 0 && c.Slide.Span > 0:
+		return &spans[P]{base: b, grid: newGrid(c.Slide.Span, c.Zone), size: int64(c.Size.Span)}
+	}
+	counts := &counts[P]{base: b, keys: map[string]*countKey[P]{}}
+	steps := newGrid(min(max(c.Lateness/4, 10*time.Millisecond), time.Hour), time.UTC)
+	if c.Slide.Span > 0 {
+		counts.grid = newGrid(c.Slide.Span, c.Zone)
+		steps = counts.grid
+	}
+	if !c.ByEvent {
+		return counts
+	}
+	r := &replayer[B]{Backlog: backlog, counts: counts}
+	return &reorder[B]{spans[B]{base: base[B]{ledger: b.ledger, contents: r}, grid: steps, size: steps.step}, r}
+}
+
+// ledger counts the open windows and their records. An engine that is made of two others has one ledger.
+type ledger struct {
+	engineConfig
+	records int64
+}
+
+func (l *ledger) Holding() bool { return l.records > 0 }
 
 // reserve counts n more windows as open.
-func (s *shared) reserve(n int) error {
-	if s.open.Add(int64(n)) > int64(s.limit) {
-		return fmt.Errorf("more than %d windows are open at once; use fewer keys or longer windows, or raise --max-windows", s.limit)
+func (l *ledger) reserve(n int) error {
+	if l.Open.Add(int64(n)) > int64(l.MaxWindows) {
+		return fmt.Errorf("more than %d windows are open at once; use fewer keys or longer windows, or raise --max-windows", l.MaxWindows)
 	}
 	return nil
 }
 
-func (s *shared) release(n int) { s.open.Add(int64(-n)) }
+func (l *ledger) release(n int) { l.Open.Add(int64(-n)) }
 
-// keyWeight is how many further windows a key counts as, since a long one takes their memory.
+// keyWeight is how many further windows a key counts as, since a long key takes as much memory as they would.
 func keyWeight(key string) int { return len(key) / 64 }
 
-func newEngine(c *Config, s *shared, sorter *sorter) engine {
-	switch {
-	case c.Gap > 0:
-		return &sessions{shared: s, gap: int64(c.Gap), keys: map[string]*sessionKey{}}
-	case !c.Size.given():
-		return newWhole(c, s)
-	case c.Size.Span > 0 && c.Slide.Span > 0:
-		return &spans{shared: s, grid: newGrid(c.Slide.Span, c.Zone), size: int64(c.Size.Span), close: s.emit}
-	}
-	counts := &counts{shared: s, size: c.Size, slide: c.Slide, timeout: int64(c.Timeout), keys: map[string]*tally{}}
-	if c.Slide.Span > 0 {
-		counts.grid = newGrid(c.Slide.Span, c.Zone)
-	}
-	if c.Time == "" || !c.timed() {
-		return counts
-	}
-	steps := counts.grid
-	if c.Slide.Span == 0 {
-		steps = newGrid(min(max(c.Lateness/4, 10*time.Millisecond), time.Hour), time.UTC)
-	}
-	return newReorder(counts, steps, sorter)
+// base is the part that all engines have in common.
+type base[P any] struct {
+	*ledger
+	contents Contents[P]
+	// window is reused for each window that closes.
+	window Window[P]
 }
 
-// whole is the engine of one window: a range of time, or else the whole stream.
-type whole struct {
-	*shared
-	// since and until are unknown and never if they are not given.
-	since, until int64
-	ranged       bool
-
-	bag bag
-	// first and last are the least and the greatest time in the bag; next is the number of the next record.
-	first, last, next int64
+// pane is a pane of the contents, with the number of its records.
+type pane[P any] struct {
+	contents P
+	count    int64
 }
 
-func newWhole(c *Config, s *shared) *whole {
-	w := &whole{shared: s, ranged: c.ranged()}
-	w.since, w.until = c.bounds()
-	return w
+// fill counts further records as being in p, and returns where they must go.
+func (b *base[P]) fill(p *pane[P], count int64) *P {
+	p.count += count
+	b.records += count
+	return &p.contents
 }
 
-// bounds returns the range of times to keep, both ends included.
-func (c *Config) bounds() (since, until int64) {
-	since, until = unknown, never
-	if c.Since != nil {
-		since = c.Since.UnixNano()
-	}
-	if c.Until != nil {
-		until = c.Until.UnixNano()
-	}
-	return since, until
+func (b *base[P]) free(p *pane[P]) error {
+	b.records -= p.count
+	p.count = 0
+	return b.contents.Free(&p.contents)
 }
 
-func (w *whole) add(e *entry, watermark int64) error {
-	if watermark > w.until {
-		return errLate
-	}
-	if w.bag.count == 0 {
-		w.first, w.last = e.time, e.time
-	}
-	w.first, w.last = min(w.first, e.time), max(w.last, e.time)
-	w.next++
-	return w.store.add(&w.bag, e)
+func (b *base[P]) loadPane(n *Reader, p *pane[P]) {
+	b.contents.Load(n, func(count, _ int64) *P { return b.fill(p, count) })
 }
 
-func (w *whole) due() int64 {
-	if w.bag.count == 0 {
-		return never
-	}
-	return plus(w.until, 1)
+// newWindow returns a window with no panes yet. It is valid until the next call.
+func (b *base[P]) newWindow(bounds Bounds, oneKey bool) *Window[P] {
+	b.window = Window[P]{Bounds: bounds, OneKey: oneKey, Panes: b.window.Panes[:0], Since: Unknown}
+	return &b.window
 }
 
-func (w *whole) advance(watermark int64) error {
-	if watermark <= w.until {
-		return nil
-	}
-	return w.drain()
-}
-
-func (w *whole) drain() error {
-	if w.bag.count == 0 {
-		return nil
-	}
-	sel := selection{bags: []*bag{&w.bag}, since: unknown, start: w.since, end: w.until}
-	if w.since == unknown {
-		sel.start = w.first
-	}
-	if w.until == never {
-		sel.end = w.last
-	}
-	if !w.ranged {
-		sel.start, sel.end, sel.counted = w.next-w.bag.count, w.next, true
-	}
-	if err := w.emit(&sel); err != nil {
+// closePane emits a window that consists of one pane, and frees the pane.
+func (b *base[P]) closePane(p *pane[P], bounds Bounds, oneKey bool) error {
+	w := b.newWindow(bounds, oneKey)
+	w.Panes = append(w.Panes, &p.contents)
+	if err := b.contents.Emit(w); err != nil {
 		return err
 	}
-	return w.free(&w.bag)
-}
-
-func (w *whole) save(n *noteWriter) {
-	n.ints(w.first, w.last, w.next)
-	n.bag(&w.bag)
-}
-
-func (w *whole) load(n *noteReader, _ int64) {
-	n.ints(&w.first, &w.last, &w.next)
-	n.bag(&w.bag)
+	return b.free(p)
 }

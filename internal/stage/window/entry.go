@@ -6,67 +6,52 @@ import (
 	"math/bits"
 )
 
-// entry is a record with all that is needed to place it in a window. In a bag or a note it is
+// An entry is an Record as it is stored in a bag, in a sorted run or in a note:
 //
-//	length of the rest, seq, time, format, keyLen, len(order), len(label), order, label, record
+//	length of the rest, Seq, Time, Format, KeyLen, len(Order), len(Label), Order, Label, Data
 //
-// where seq and time take eight bytes, little-endian, and the other numbers are unsigned varints.
-type entry struct {
-	// seq is its place in the order of arrival.
-	seq  uint64
-	time int64
-	// format is an index into the operator's formats.
-	format int
-	// order sorts bytewise: keyLen bytes for the key, and then the sort fields.
-	order  []byte
-	keyLen int
-	// label is the key as it is to be written; see appendLabel.
-	label  []byte
-	record []byte
-}
-
+// Seq and Time take eight bytes each, little-endian, and the other numbers are unsigned varints.
+// maxEntryHead is the most bytes that come before Order.
 const maxEntryHead = 16 + 5*binary.MaxVarintLen32
 
 var errEntry = errors.New("a held record is damaged")
 
-func (e *entry) key() []byte { return e.order[:e.keyLen] }
+// entryRoom is at least the number of bytes that appendEntry adds.
+func entryRoom(e *Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
 
-// room is at least the number of bytes that appendTo adds.
-func (e *entry) room() int { return maxEntryHead + len(e.order) + len(e.label) + len(e.record) }
-
-func (e *entry) appendTo(dst []byte) []byte {
-	small := [...]int{e.format, e.keyLen, len(e.order), len(e.label)}
-	size := 16 + len(e.order) + len(e.label) + len(e.record)
+func appendEntry(dst []byte, e *Record) []byte {
+	small := [...]int{e.Format, e.KeyLen, len(e.Order), len(e.Label)}
+	size := 16 + len(e.Order) + len(e.Label) + len(e.Data)
 	for _, n := range small {
 		size += (bits.Len(uint(n)|1) + 6) / 7
 	}
 	dst = binary.AppendUvarint(dst, uint64(size))
-	dst = binary.LittleEndian.AppendUint64(dst, e.seq)
-	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.time))
+	dst = binary.LittleEndian.AppendUint64(dst, e.Seq)
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.Time))
 	for _, n := range small {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}
-	if len(e.order) > 0 {
-		dst = append(append(dst, e.order...), e.label...)
+	if len(e.Order) > 0 {
+		dst = append(append(dst, e.Order...), e.Label...)
 	}
-	return append(dst, e.record...)
+	return append(dst, e.Data...)
 }
 
-// decode reads the entry that data starts with, and returns what follows. It does not copy.
-func (e *entry) decode(data []byte) (rest []byte, err error) {
+// decodeEntry reads the entry that data starts with, and returns what follows. It does not copy.
+func decodeEntry(e *Record, data []byte) (rest []byte, err error) {
 	size, n := binary.Uvarint(data)
 	if n <= 0 || size > uint64(len(data)-n) {
 		return nil, errEntry
 	}
-	return data[n+int(size):], e.decodeBody(data[n : n+int(size)])
+	return data[n+int(size):], decodeBody(e, data[n:n+int(size)])
 }
 
-// decodeBody reads an entry from after its length.
-func (e *entry) decodeBody(body []byte) error {
+// decodeBody reads an entry without its leading length.
+func decodeBody(e *Record, body []byte) error {
 	if len(body) < 16 {
 		return errEntry
 	}
-	e.seq, e.time, body = binary.LittleEndian.Uint64(body), int64(binary.LittleEndian.Uint64(body[8:])), body[16:]
+	e.Seq, e.Time, body = binary.LittleEndian.Uint64(body), int64(binary.LittleEndian.Uint64(body[8:])), body[16:]
 	var head [4]uint64
 	for i := range head {
 		v, n := binary.Uvarint(body)
@@ -79,15 +64,15 @@ func (e *entry) decodeBody(body []byte) error {
 	if size := uint64(len(body)); keyLen > order || order > size || label > size-order || head[0] >= maxFormats {
 		return errEntry
 	}
-	e.format, e.keyLen = int(head[0]), int(keyLen)
-	e.order, e.label, e.record = body[:order], body[order:order+label], body[order+label:]
+	e.Format, e.KeyLen = int(head[0]), int(keyLen)
+	e.Order, e.Label, e.Data = body[:order], body[order:order+label], body[order+label:]
 	return nil
 }
 
-// eachEntry calls do with each entry of a block. The entry is good only during the call.
-func eachEntry(block []byte, e *entry, do func(*entry) error) (err error) {
+// eachEntry calls do with each entry of a block. The entry is valid only during the call.
+func eachEntry(block []byte, e *Record, do func(*Record) error) (err error) {
 	for len(block) > 0 && err == nil {
-		block, err = e.decode(block)
+		block, err = decodeEntry(e, block)
 		if err == nil {
 			err = do(e)
 		}

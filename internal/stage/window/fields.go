@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,81 +10,75 @@ import (
 	"shellstreaming/internal/record/rows"
 )
 
-// picker reads what the options name out of the records of one format: time, key, sort fields.
-type picker struct {
-	config *Config
-	rows   *rows.Reader
-	times  *record.TimeParser
-	// missing makes every record a reject: the format lacks a field.
+// contents is what the operator needs of a kind of window contents. The engine needs the rest: see Contents.
+type contents interface {
+	// Bind starts on a new format. It asks reader for the columns that it wants, and returns the format of its output.
+	Bind(reader *rows.Reader) (*record.Format, error)
+	// Read puts into r.Data all that the contents need of the row, because r may wait in a backlog, or in a note,
+	// before it is added to a pane. An error makes the row a reject, which no engine sees.
+	Read(r *Record, row rows.Row) error
+}
+
+// contentsOf is a kind of contents whose panes have the type P.
+type contentsOf[P any] interface {
+	contents
+	Contents[P]
+}
+
+// fieldReader reads the records of one format.
+type fieldReader struct {
+	rows                  *rows.Reader
+	times                 *record.TimeParser
+	timeColumn, keyColumn int
+	outputFormat          *record.Format
+	// missing says that the format lacks a field, which makes every record a reject.
 	missing error
 }
 
-func newPicker(c *Config, f *record.Format) *picker {
-	p := &picker{config: c, times: f.TimeParser()}
-	var names []string
-	for _, name := range []string{c.Time, c.Key} {
-		if name != "" {
-			names = append(names, name)
-		}
+func (w *operator) newFieldReader(f *record.Format) *fieldReader {
+	in := &fieldReader{times: f.TimeParser()}
+	in.rows, _ = rows.NewReader(f) // only a name can be refused
+	var timeErr, keyErr, contentsErr error
+	if w.config.Time != "" {
+		in.timeColumn, _, timeErr = in.rows.Want(w.config.Time)
 	}
-	for _, s := range c.Sort {
-		names = append(names, s.Name)
+	if w.config.Key != "" {
+		in.keyColumn, _, keyErr = in.rows.Want(w.config.Key)
 	}
-	p.rows, p.missing = rows.NewReader(f, names...)
-	if p.missing != nil {
-		p.rows, _ = rows.NewReader(f) // only a name can be refused
+	in.outputFormat, contentsErr = w.contents.Bind(in.rows)
+	in.missing = cmp.Or(timeErr, keyErr, contentsErr)
+	if in.missing != nil {
+		in.rows, _ = rows.NewReader(f)
 	}
-	return p
+	return in
 }
 
-// pick fills e in from a row, and reuses e's memory. An error makes the record a reject.
-func (p *picker) pick(e *entry, row rows.Row, trail *record.Trail) (err error) {
-	if p.missing != nil {
-		return p.missing
+// read fills r in from a row, and reuses r's memory. An error makes the record a reject.
+func (w *operator) read(r *Record, row rows.Row) (err error) {
+	in := w.input
+	if in.missing != nil {
+		return in.missing
 	}
-	e.record = row.Record()
-	column := 0
-	c := p.config
-	var when record.Value
-	if c.Time != "" {
-		when = *row.Field(column)
+	if w.config.Time != "" {
+		when := *row.Field(in.timeColumn)
 		if when.Kind() != record.Time {
-			when, err = p.times.TimeOn(trail, when)
+			when, err = in.times.TimeOn(w.progress.Trail(), when)
 			if err != nil {
-				return fmt.Errorf("%s: %w", c.Time, err)
+				return fmt.Errorf("%s: %w", w.config.Time, err)
 			}
 		}
-		e.time = when.UnixNano()
-		column++
+		r.Time = when.UnixNano()
 	}
-	e.order = e.order[:0]
-	if c.Key != "" {
-		key := *row.Field(column)
-		e.order, e.label = key.AppendKey(e.order), appendLabel(e.label[:0], key)
-		e.keyLen = len(e.order)
-		column++
+	r.Order = r.Order[:0]
+	if w.config.Key != "" {
+		key := *row.Field(in.keyColumn)
+		r.Order, r.Label = key.AppendKey(r.Order), appendLabel(r.Label[:0], key)
+		r.KeyLen = len(r.Order)
 	}
-	for i, s := range c.Sort {
-		v, from := *row.Field(column + i), len(e.order)
-		if s.Name == c.Time {
-			v = when
-		}
-		e.order = v.AppendSortKey(e.order)
-		s.direct(e.order[from:])
-	}
-	return nil
+	return w.contents.Read(r, row)
 }
 
-// direct makes a sort key sort in the field's direction.
-func (s SortField) direct(key []byte) {
-	if s.Desc {
-		for i := range key {
-			key[i] = ^key[i]
-		}
-	}
-}
-
-// appendLabel appends 'u' and untyped text, 's' and a string's bytes, or else 'j' and JSON.
+// appendLabel appends a key as it is stored for the output: 'u' and untyped text, 's' and a string, or 'j' and JSON.
 func appendLabel(dst []byte, key record.Value) []byte {
 	switch {
 	case key.IsUntyped():

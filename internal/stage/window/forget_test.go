@@ -8,14 +8,14 @@ import (
 )
 
 func TestOnlyEndedSourcesThatAreNoLongerAnnouncedAreForgotten(t *testing.T) {
-	p := &progress{Origins: map[string]*origin{}, Newest: unknown, ordered: true}
+	p := NewProgress(eventtimeConfig{ByEvent: true})
 	send := func(n *stream.Numbering, last bool) {
 		h := new(frame.Header)
 		n.Announce(h)
-		p.setHeader(h)
+		p.SetHeader(h)
 		b := &frame.Batch{Meta: frame.Meta{Place: n.Place(0), Last: last}}
-		p.begin(b)
-		p.finish(b.Place)
+		p.Begin(b)
+		p.Finish(b.Place)
 	}
 	send(stream.NewNumbering(), false)
 	for range 100 {

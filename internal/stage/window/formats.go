@@ -11,27 +11,22 @@ import (
 	"shellstreaming/internal/record/eras"
 )
 
-// maxFormats is how many formats the records that are held can have among them.
+// maxFormats is how many different formats the held records can have.
 const maxFormats = 10_000
 
-// formats numbers the formats of the records that are held.
-type formats struct {
-	list  []*record.Format
-	index map[string]int
-}
+// Formats lists the formats of the records that are held. A record names its format by the index.
+type Formats []*record.Format
 
-func (fs *formats) number(f *record.Format) (int, error) {
-	if i, ok := fs.index[string(f.JSON())]; ok {
+// Number returns the index of f, which it adds if it is new.
+func (fs *Formats) Number(f *record.Format) (int, error) {
+	if i := slices.IndexFunc(*fs, f.Equal); i >= 0 {
 		return i, nil
 	}
-	if len(fs.list) == maxFormats {
+	if len(*fs) == maxFormats {
 		return 0, fmt.Errorf("the open windows hold records of more than %d formats; give the inputs one format", maxFormats)
 	}
-	if fs.index == nil {
-		fs.index = map[string]int{}
-	}
-	fs.index[string(f.JSON())], fs.list = len(fs.list), append(fs.list, f)
-	return len(fs.list) - 1, nil
+	*fs = append(*fs, f)
+	return len(*fs) - 1, nil
 }
 
 // blend gives a window one format, though its records came in several.
@@ -44,13 +39,13 @@ type blend struct {
 	text       []byte
 }
 
-// newBlend blends the formats with the given numbers, whose records each visits. Tables
-// become CSV with the columns of all, and any other mixture becomes JSON Lines.
-func newBlend(fs *formats, numbers []int, each func(func(*entry) error) error) (*blend, error) {
-	b := &blend{format: fs.list[numbers[0]]}
+// newBlend blends the formats with the given numbers. The function each visits the window's records.
+// Tables become CSV with the columns of all, and any other mixture becomes JSON Lines.
+func newBlend(fs Formats, numbers []int, each func(func(*Record) error) error) (*blend, error) {
+	b := &blend{format: fs[numbers[0]]}
 	same, tables := true, true
 	for _, n := range numbers {
-		f := fs.list[n]
+		f := fs[n]
 		same = same && alike(f, b.format)
 		tables = tables && f.IsTable()
 		if f.Spec().AsOf > b.format.Spec().AsOf {
@@ -78,14 +73,14 @@ func newBlend(fs *formats, numbers []int, each func(func(*entry) error) error) (
 	b.encoders = map[int]*encode.Encoder{}
 	for _, n := range numbers {
 		e := encode.New(options)
-		if err := e.SetFormat(fs.list[n]); err != nil {
+		if err := e.SetFormat(fs[n]); err != nil {
 			return nil, err
 		}
 		b.encoders[n] = e
 		if tables {
 			e.SetColumns(spec.Columns)
 			spec.Header = bytes.TrimRight(e.AppendHeader(nil), "\r\n")
-			e.SetColumns(spelling(spec.Columns, fs.list[n]))
+			e.SetColumns(spelling(spec.Columns, fs[n]))
 		}
 	}
 	var err error
@@ -93,27 +88,28 @@ func newBlend(fs *formats, numbers []int, each func(func(*entry) error) error) (
 	return b, err
 }
 
-// joinEras finds one era for records whose formats are alike. It reports false if some time cannot be written so as to be right in it.
-func (b *blend) joinEras(fs *formats, numbers []int, each func(func(*entry) error) error) (joined bool, err error) {
-	differs := func(n int) bool { return fs.list[n].Spec().Era != b.format.Spec().Era }
+// joinEras finds one era for records whose formats are alike. It reports false
+// if some time cannot be written so that it reads correctly in that era.
+func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*Record) error) error) (joined bool, err error) {
+	differs := func(n int) bool { return fs[n].Spec().Era != b.format.Spec().Era }
 	if !slices.ContainsFunc(numbers, differs) || !b.format.HasTimes() {
 		return true, nil
 	}
 	var finder eras.Finder
-	if err := each(func(e *entry) error {
-		finder.Add(fs.list[e.format], e.record)
+	if err := each(func(e *Record) error {
+		finder.Add(fs[e.Format], e.Data)
 		return nil
 	}); err != nil {
 		return false, err
 	}
 	b.format, b.restampers = finder.Best(b.format), map[int]*eras.Restamper{}
 	for _, n := range numbers {
-		b.restampers[n] = eras.NewRestamper(fs.list[n], b.format.Spec().Era)
+		b.restampers[n] = eras.NewRestamper(fs[n], b.format.Spec().Era)
 	}
 	joined, changed := true, false
-	err = each(func(e *entry) error {
+	err = each(func(e *Record) error {
 		text, problem := b.rewrite(e)
-		joined, changed = joined && problem == nil, changed || !bytes.Equal(text, e.record)
+		joined, changed = joined && problem == nil, changed || !bytes.Equal(text, e.Data)
 		return nil
 	})
 	if !joined || !changed {
@@ -122,7 +118,7 @@ func (b *blend) joinEras(fs *formats, numbers []int, each func(func(*entry) erro
 	return joined, err
 }
 
-// timeTypes returns the types that keep f's times what they are in JSON.
+// timeTypes returns the types that make f's time fields still read as times in JSON.
 func timeTypes(f *record.Format) map[string]record.Type {
 	types := map[string]record.Type{}
 	for _, name := range f.TimeFields() {
@@ -132,10 +128,10 @@ func timeTypes(f *record.Format) map[string]record.Type {
 }
 
 // allColumns returns the columns of all the tables, and the types that they agree on.
-func allColumns(fs *formats, numbers []int) (columns []string, types map[string]record.Type) {
+func allColumns(fs Formats, numbers []int) (columns []string, types map[string]record.Type) {
 	types = map[string]record.Type{}
 	for _, n := range numbers {
-		f := fs.list[n]
+		f := fs[n]
 		spelt := spelling(columns, f)
 		for _, name := range f.Names() {
 			// Times and numbers are written anew, so they need no layout.
@@ -153,7 +149,7 @@ func allColumns(fs *formats, numbers []int) (columns []string, types map[string]
 	return columns, types
 }
 
-// spelling returns columns as the table f spells them. One name finds a column in any case, so those are one column.
+// spelling returns columns as the table f spells them. Names that differ only in case are one column.
 func spelling(columns []string, f *record.Format) []string {
 	spelt := slices.Clone(columns)
 	for _, name := range f.Names() {
@@ -170,7 +166,7 @@ func spelling(columns []string, f *record.Format) []string {
 	return spelt
 }
 
-// alike reports whether each of two formats reads the other's records rightly, but for their era.
+// alike reports whether each of two formats reads the other's records correctly, apart from their era.
 func alike(f, g *record.Format) bool {
 	spec := f.Spec()
 	spec.Era, spec.Header, spec.Others = g.Spec().Era, g.Spec().Header, g.Spec().Others
@@ -179,11 +175,11 @@ func alike(f, g *record.Format) bool {
 	return err == nil && h.Equal(g)
 }
 
-// rewrite returns e's record in the blend's format. It is good until the next call.
-func (b *blend) rewrite(e *entry) (_ []byte, err error) {
+// rewrite returns e's record in the blend's format. It is valid until the next call.
+func (b *blend) rewrite(e *Record) (_ []byte, err error) {
 	if b.restampers != nil {
-		return b.restampers[e.format].Restamp(e.record)
+		return b.restampers[e.Format].Restamp(e.Data)
 	}
-	b.text, err = b.encoders[e.format].Append(b.text[:0], e.record, nil)
+	b.text, err = b.encoders[e.Format].Append(b.text[:0], e.Data, nil)
 	return b.text, err
 }

@@ -1,44 +1,20 @@
 package window
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
-// Times are nanoseconds since the epoch.
 const (
 	hour = int64(time.Hour)
-	day  = 24 * hour
-
-	// never is after all times, and unknown before them.
-	never   = math.MaxInt64
-	unknown = math.MinInt64
-
-	// A record's time is in [earliest, latest).
-	earliest = -98615 * day
-	latest   = 98615 * day
-	years    = "the years 1700 to 2239"
 )
-
-// plus returns t+d, or the nearest that 64 bits hold.
-func plus(t, d int64) int64 {
-	switch {
-	case t == unknown, d < 0 && t < unknown-d:
-		return unknown
-	case d > 0 && t > never-d:
-		return never
-	}
-	return t + d
-}
 
 func mod(a, b int64) int64 { return (a%b + b) % b }
 
 // grid is the instants at which windows start: those at which a zone's clocks show a multiple of step.
+// The time from one such instant to the next is a cell.
 type grid struct {
 	step int64
 	zone *time.Location
-	// civil is set for days and their larger parts, which stretch and shrink when the
-	// clocks change. Other steps keep their length: an hour that repeats is two windows.
+	// civil is set if step is whole days, or a part of a day that is longer than an hour. Such cells stretch
+	// and shrink when the clocks change. Other steps keep their length: an hour that repeats is two windows.
 	civil bool
 	// phase makes weeks start on Monday; the epoch was a Thursday.
 	phase int64
@@ -121,7 +97,7 @@ func (g grid) next(t int64) int64 {
 	return next
 }
 
-// end returns the end of the window of that size which starts at start.
+// end returns the end of the window of the given size that starts at start.
 func (g grid) end(start, size int64) int64 {
 	switch {
 	case size == g.step:
@@ -132,7 +108,7 @@ func (g grid) end(start, size int64) int64 {
 	return start + size
 }
 
-// first returns the start of the first window of that size which ends after t.
+// first returns the start of the first window of the given size that ends after t.
 func (g grid) first(t, size int64) int64 {
 	if size == g.step {
 		return g.floor(t)

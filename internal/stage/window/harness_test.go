@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -145,6 +146,8 @@ type rig struct {
 	lanes  []*stream.Numbering
 	// timer lets the operator watch the clock.
 	timer bool
+	// contents, if set, gives the operator another kind of contents than held records.
+	contents func(*operator)
 	capture
 }
 
@@ -182,10 +185,11 @@ func (r *rig) run(script func(*feed)) error {
 		}
 		return f.end, f.err
 	}), func(out stream.Sink) (stream.Sink, error) {
-		if r.budget == 0 {
-			f.op = newOperator(stage, r.config, out, storeBudget, sortBudget)
+		f.op = newOperator(stage, r.config, out, NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
+		if r.contents == nil {
+			setContents(f.op, f.op.heldRecords())
 		} else {
-			f.op = newOperator(stage, r.config, out, r.budget, r.budget)
+			r.contents(f.op)
 		}
 		if r.timer {
 			f.op.startTimer()

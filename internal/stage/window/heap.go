@@ -1,9 +1,12 @@
+// Package heap is a priority queue. Unlike container/heap, it is typed.
+
 package window
 
-// heap keeps its least element first. Unlike container/heap, it is typed.
-type heap[T interface{ Before(T) bool }] []T
+// Heap keeps its least element at index 0.
+type Heap[T interface{ Before(T) bool }] []T
 
-func (h *heap[T]) push(v T) {
+// Push adds an element.
+func (h *Heap[T]) Push(v T) {
 	*h = append(*h, v)
 	s := *h
 	for i := len(s) - 1; i > 0 && s[i].Before(s[(i-1)/2]); i = (i - 1) / 2 {
@@ -11,25 +14,24 @@ func (h *heap[T]) push(v T) {
 	}
 }
 
-// pop removes the first element.
-func (h *heap[T]) pop() {
+// Pop removes the first element.
+func (h *Heap[T]) Pop() {
 	var zero T
 	s, last := *h, len(*h)-1
 	s[0], s[last] = s[last], zero
 	*h = s[:last]
-	h.sink()
+	h.Fix()
 }
 
-// sink restores the order after the first element has grown.
-func (h *heap[T]) sink() {
-	s := *h
-	for i, child := 0, 1; child < len(s); i, child = child, 2*child+1 {
-		if child+1 < len(s) && s[child+1].Before(s[child]) {
+// Fix restores the order after the first element has grown.
+func (h Heap[T]) Fix() {
+	for i, child := 0, 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1].Before(h[child]) {
 			child++
 		}
-		if !s[child].Before(s[i]) {
+		if !h[child].Before(h[i]) {
 			return
 		}
-		s[i], s[child] = s[child], s[i]
+		h[i], h[child] = h[child], h[i]
 	}
 }

@@ -5,35 +5,33 @@ import (
 	"time"
 )
 
-// A filter further up may leave a live input with no records to tell its time. Once the
-// origin has waited for input for shortestLull since the last that got through, the input's
-// time goes on all the same: to that of the last record that the source read, if its stamps
-// are of the field that windows go by, and otherwise by as long as the origin waits.
-//
-// An origin that reads finished files or a backlog does not wait, so this never applies to it.
+// A lull is a time in which a live input sends no records, as when a filter further up drops them all. Once
+// the origin has waited for input for shortestLull since the last record, the input's time goes on without records.
+// If its batches have stamps of the field that windows go by, it follows them. Otherwise it goes on for as
+// long as the origin waits. An origin that reads finished files or a backlog never waits, so it has no lulls.
 const shortestLull = time.Second
 
 // lull is what is known of an input's time since its last record.
 type lull struct {
-	// Since is its origin's Waited as it was then.
+	// Since is what its origin's Waited was at that record.
 	Since time.Duration `json:"since_ns,omitempty"`
-	// Stamped says that its batches have stamps. Stamp is the last, until that is believed.
+	// Stamped says that its batches have stamps. Stamp is the last stamp, unless it has been used.
 	Stamped bool   `json:"stamped,omitempty"`
 	Stamp   *int64 `json:"stamp,omitempty"`
-	// Reckoned is how far its time has gone on by waiting.
-	Reckoned *int64 `json:"reckoned,omitempty"`
+	// Estimated is the time that an input with no stamps has reached by waiting.
+	Estimated *int64 `json:"reckoned,omitempty"`
 }
 
 // reached returns how far the time of an input has come.
 func (in *input) reached() int64 {
-	if in.Reckoned == nil {
+	if in.Estimated == nil {
 		return in.Time
 	}
-	return max(in.Time, *in.Reckoned)
+	return max(in.Time, *in.Estimated)
 }
 
-// wait lets the time of an origin's inputs go on with a batch that is due. about is the batch's input, or nil.
-func (p *progress) wait(o *origin, about *input, s *summary) {
+// wait lets time go on for those inputs of o that are in a lull. s sums up a batch of the input about, which may be nil.
+func (p *Progress) wait(o *origin, about *input, s *summary) {
 	o.Waited += s.Waited
 	if s.Records {
 		about.lull = lull{Since: o.Waited, Stamped: about.Stamped}
@@ -43,8 +41,8 @@ func (p *progress) wait(o *origin, about *input, s *summary) {
 	if s.Stamp != nil {
 		about.Stamped, about.Stamp = true, s.Stamp
 	}
-	// Until some record has got through there is no window to close, and a first one might be made late.
-	if s.Waited == 0 && s.Quiet == 0 || p.Newest == unknown {
+	// Until some record has got through there is no window to close, and moving time could make the first record late.
+	if s.Waited == 0 && s.Quiet == 0 || p.Newest == Unknown {
 		return
 	}
 	for _, in := range o.Inputs {
@@ -53,32 +51,33 @@ func (p *progress) wait(o *origin, about *input, s *summary) {
 		case in.Stamped:
 			p.believeStamp(o, in)
 		case !in.Done:
-			p.reckon(o, in, s.Waited)
+			p.estimate(o, in, s.Waited)
 		}
 	}
 }
 
-// believeStamp takes an input's stamp for the time of a record.
-func (p *progress) believeStamp(o *origin, in *input) {
+// believeStamp treats an input's stamp as the time of a record.
+func (p *Progress) believeStamp(o *origin, in *input) {
 	stamp := in.Stamp
 	in.Stamp = nil
-	// The filter may be there to drop the records of a wrong clock; and one that got through is no witness to its own jump.
-	if stamp == nil || *stamp > plus(max(p.now(), p.Newest), p.near) || slices.Contains(in.Ahead, *stamp) {
+	// A stamp in the future is ignored, since the filter may be there to drop the records of a wrong clock.
+	// So is the stamp of a record that got through, which must not count as a second witness to its own jump.
+	if stamp == nil || *stamp > Plus(max(p.config.Now(), p.Newest), p.near) || slices.Contains(in.Ahead, *stamp) {
 		return
 	}
 	before := in.Time
 	in.observe(*stamp, p.near)
 	p.Newest, o.Lulls = max(p.Newest, in.Time), 0
 	if in.Time > before {
-		o.heard = p.waited
+		o.heard = p.Waited
 	}
 }
 
-// reckon moves on the time of an input with no stamps. It has caught up, so it is no further behind than any other.
-func (p *progress) reckon(o *origin, in *input, waited time.Duration) {
-	t := max(plus(in.Time, int64(o.Waited-in.Since)), p.Newest)
-	if in.Reckoned != nil {
-		t = max(t, plus(*in.Reckoned, int64(waited)))
+// estimate moves on the time of an input with no stamps. An input that waits has caught up, so it reaches Newest at least.
+func (p *Progress) estimate(o *origin, in *input, waited time.Duration) {
+	t := max(Plus(in.Time, int64(o.Waited-in.Since)), p.Newest)
+	if in.Estimated != nil {
+		t = max(t, Plus(*in.Estimated, int64(waited)))
 	}
-	in.Reckoned, o.heard = &t, p.waited
+	in.Estimated, o.heard = &t, p.Waited
 }

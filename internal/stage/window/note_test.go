@@ -21,7 +21,7 @@ var (
 		"spans":    {Time: "t", Size: Extent{Span: 20 * time.Second}, Slide: Extent{Span: 10 * time.Second}, Key: "k"},
 		"sessions": {Time: "t", Gap: 5 * time.Second, Lateness: 10 * time.Second, Key: "k"},
 		"counts":   {Time: "t", Size: Extent{Count: 3}, Timeout: time.Minute, Lateness: 4 * time.Second},
-		"whole":    {Sort: []SortField{{"v", true}}},
+		"whole":    {Sort: []SortField{{Name: "v", Desc: true}}},
 	}
 	sampleRows = []row{{0, "a", 1, 0}, {2, "b", 3, 1}, {11, "a", 2, 2}, {19, "a", 5, 3}, {21, "b", 4, 4}}
 )

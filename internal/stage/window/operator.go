@@ -3,8 +3,10 @@ package window
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,117 +17,127 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// Memory for the records that are held, and for those of a window that is being sorted.
-const (
-	storeBudget = 32 << 20
-	sortBudget  = 24 << 20
-)
-
-// MemoryLimit is the heap that an operator with this configuration is made to fit in.
-func (c *Config) MemoryLimit() int64 {
-	return 210<<20 + int64(max(c.MaxWindows-DefaultMaxWindows, 0))*500
+// Stage is what the operator needs of a [stream.Stage].
+type Stage interface {
+	stream.RowStage
+	Reject(r stream.Reject) error
+	Warn(message string)
+	Fail(err error)
+	Context() context.Context
+	Counter(name string) *atomic.Int64
+	Keep(name string, k stream.Keeper)
+	Originate() *stream.Numbering
 }
 
 // operator is the stream.Sink that makes windows, and the stream.Keeper of their state.
 type operator struct {
 	config *Config
-	stage  *stream.Stage
-	now    func() int64
+	stage  Stage
 	// since and until are the range of times to keep.
 	since, until int64
 	// byEvent and byArrival say which time closes windows, if any does.
 	byEvent, byArrival bool
 
 	// mu keeps the timer out while the input is served.
-	mu        sync.Mutex
-	store     *store
-	engine    engine
+	mu       sync.Mutex
+	input    *fieldReader
+	progress *Progress
+	engine   Engine
+	contents contents
+	// store numbers the formats and is the engine's backlog, whatever the kind of contents.
+	store     *Store
 	out       output
-	progress  progress
-	picker    *picker
-	entry     entry
+	record    Record
 	seq       uint64
 	watermark int64
 
-	late, skipped *atomic.Int64
-	warnedRange   bool
+	open, late, skipped *atomic.Int64
+	warnedRange         bool
 	// live says that the source has waited for input.
 	live bool
 	timer
 }
 
 // New returns the operator that groups records as c says. c must pass Check.
-func New(stage *stream.Stage, c Config) stream.Operator {
+func New(stage Stage, c Config) stream.Operator {
 	return func(out stream.Sink) (stream.Sink, error) {
-		w := newOperator(stage, c, out, storeBudget, sortBudget)
+		w := newOperator(stage, c, out, NewStore(storeBudget, sortBudget))
+		setContents(w, w.heldRecords())
 		w.startTimer()
 		return w, nil
 	}
 }
 
-func newOperator(stage *stream.Stage, c Config, out stream.Sink, storeBudget, sortBudget int) *operator {
+// newOperator returns an operator that still needs setContents.
+func newOperator(stage Stage, c Config, out stream.Sink, store *Store) *operator {
 	c.Slide = cmp.Or(c.Slide, c.Size)
 	c.Zone = cmp.Or(c.Zone, time.UTC)
 	w := &operator{
-		config: &c, stage: stage, store: newStore(storeBudget), watermark: unknown,
-		now:     func() int64 { return time.Now().Truncate(time.Millisecond).UnixNano() },
+		config: &c, stage: stage, store: store, watermark: Unknown,
 		byEvent: c.timed() && c.Time != "", byArrival: c.timed() && c.Time == "",
 	}
 	w.since, w.until = c.bounds()
-	w.out = output{
-		config: &c, stage: stage, to: out, numbering: stage.Originate(), store: w.store,
-		sorter: &sorter{budget: sortBudget, disk: w.store.disk}, windows: stage.Counter("windows"),
-	}
-	open := stage.Counter("open_windows")
-	w.late, w.skipped = stage.Counter("late"), stage.Counter("skipped")
-	s := &shared{store: w.store, emit: w.out.emit, open: open, limit: cmp.Or(c.MaxWindows, DefaultMaxWindows), skipped: w.skipped}
-	w.engine = newEngine(&c, s, &sorter{budget: sortBudget / 2, disk: w.store.disk})
-	w.progress = progress{
-		Origins: map[string]*origin{}, Newest: unknown,
-		field: c.Time, now: w.now, near: int64(max(jump, c.Lateness)), idle: c.Idle, ordered: w.byEvent,
-	}
+	w.out = output{Stage: stage, zone: c.Zone, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
+	w.open, w.late, w.skipped = stage.Counter("open_windows"), stage.Counter("late"), stage.Counter("skipped")
+	w.progress = NewProgress(eventtimeConfig{Field: c.Time, Lateness: c.Lateness, Idle: c.Idle, ByEvent: w.byEvent, Now: now})
 	stage.Keep("windows", w)
 	return w
 }
 
-// Header implements stream.Sink.
+func (w *operator) heldRecords() *Records {
+	return &Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != "", Time: w.config.Time}
+}
+
+// setContents says what w's windows contain, and gives w its engine.
+func setContents[P any](w *operator, kind contentsOf[P]) {
+	c := w.config
+	w.contents = kind
+	w.engine = newEngine(engineConfig{
+		Size: c.Size, Slide: c.Slide, Timeout: c.Timeout, Gap: c.Gap, Lateness: c.Lateness, Zone: c.Zone,
+		Since: w.since, Until: w.until, ByEvent: w.byEvent,
+		MaxWindows: cmp.Or(c.MaxWindows, DefaultMaxWindows), Open: w.open, Skipped: w.skipped,
+	}, kind, w.store)
+}
+
+func now() int64 { return time.Now().Truncate(time.Millisecond).UnixNano() }
+
 func (w *operator) Header(h *frame.Header) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(h.Format) > 0 && (w.picker == nil || !bytes.Equal(h.Format, w.picker.rows.Format().JSON())) {
+	if len(h.Format) > 0 && (w.input == nil || !bytes.Equal(h.Format, w.input.rows.Format().JSON())) {
 		f, err := w.stage.Format(h)
 		if err != nil {
 			return err
 		}
-		p := newPicker(w.config, f)
-		if p.missing != nil && w.picker == nil {
-			return stream.Usage(p.missing)
+		in := w.newFieldReader(f)
+		if in.missing != nil && w.input == nil {
+			return stream.Usage(in.missing)
 		}
-		w.picker = p
-		if w.store.records == 0 {
-			w.out.formats = formats{}
+		w.input = in
+		if w.store.Empty() {
+			w.store.Formats = nil
 		}
 	}
 	if w.out.header == nil && h.Notes {
-		w.hold()
+		w.notBefore = now() + int64(startGrace)
 	}
+	// While windows are open, the format of the output changes only when one of them is written.
 	var format *record.Format
-	if w.picker != nil {
-		format = w.picker.rows.Format()
+	if len(h.Format) > 0 && !w.Holding() {
+		format = w.input.outputFormat
 	}
 	if err := w.out.setHeader(h, format); err != nil {
 		return err
 	}
-	w.progress.setHeader(h)
-	return w.advanceBetween()
+	w.progress.SetHeader(h)
+	return w.advance(w.progress.Watermark())
 }
 
-// Batch implements stream.Sink.
 func (w *operator) Batch(b *frame.Batch) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer w.rearm()
-	w.progress.begin(b)
+	w.progress.Begin(b)
 	w.live = w.live || b.Quiet > 0
 	if b.Records.Count > 0 {
 		if err := w.take(b); err != nil {
@@ -135,13 +147,13 @@ func (w *operator) Batch(b *frame.Batch) error {
 	if b.More {
 		return nil
 	}
-	w.progress.finish(b.Place)
-	if err := w.advanceBetween(); err != nil {
+	w.progress.Finish(b.Place)
+	if err := w.advance(w.progress.Watermark()); err != nil {
 		return err
 	}
-	// Records that are held would be late behind a window whose time had run on.
+	// Quiet lets time run on in a later ss-window, which would make the records that are still held here late.
 	if b.Quiet > 0 && !w.Holding() {
-		if quiet := w.progress.quiet(); quiet > 0 {
+		if quiet := w.progress.Quiet(); quiet > 0 {
 			return w.out.signal(frame.Meta{InputDone: true, Quiet: quiet})
 		}
 	}
@@ -150,19 +162,19 @@ func (w *operator) Batch(b *frame.Batch) error {
 
 // take places the records of one part of a batch.
 func (w *operator) take(b *frame.Batch) (err error) {
-	e := &w.entry
-	e.format, err = w.out.formats.number(w.picker.rows.Format())
+	r := &w.record
+	r.Format, err = w.store.Formats.Number(w.input.rows.Format())
 	if err != nil {
 		return err
 	}
 	if w.config.Time == "" && (w.byArrival || w.config.ranged()) {
-		if err := w.advance(w.now()); err != nil {
+		if err := w.advance(now()); err != nil {
 			return err
 		}
-		e.time = w.watermark
+		r.Time = w.watermark
 	}
-	return w.picker.rows.Each(b, w.stage.RejectRow, func(row rows.Row) error {
-		problem, err := w.place(e, row)
+	return w.input.rows.Each(b, w.stage.RejectRow, func(row rows.Row) error {
+		problem, err := w.place(r, row)
 		if problem != nil {
 			return row.Reject(problem)
 		}
@@ -170,30 +182,30 @@ func (w *operator) take(b *frame.Batch) (err error) {
 	})
 }
 
-// place gives one record to the engine, and lets its time pass. A problem makes it a reject.
-func (w *operator) place(e *entry, row rows.Row) (problem, err error) {
-	problem = w.picker.pick(e, row, &w.progress.clock.Trail)
+// place gives one record to the engine, and moves the watermark by its time. A problem makes the record a reject.
+func (w *operator) place(r *Record, row rows.Row) (problem, err error) {
+	problem = w.read(r, row)
 	if problem != nil {
 		return problem, nil
 	}
-	possible := earliest <= e.time && e.time < latest
+	possible := Possible(r.Time)
 	switch {
-	case e.time < w.since || e.time > w.until:
+	case r.Time < w.since || r.Time > w.until:
 		w.skip()
 	case !possible:
-		return fmt.Errorf("%s: the time is outside %s", w.config.Time, years), nil
+		return fmt.Errorf("%s: the time is outside %s", w.config.Time, Years), nil
 	default:
-		e.seq = w.seq
+		r.Seq = w.seq
 		w.seq++
-		if err = w.engine.add(e, w.watermark); err != nil {
-			if !errors.Is(err, errLate) {
+		if err = w.engine.Add(r, w.watermark); err != nil {
+			if !errors.Is(err, ErrLate) {
 				return nil, err
 			}
-			problem, err = w.tooLate(e.time), nil
+			problem, err = w.tooLate(r.Time), nil
 		}
 	}
 	if w.byEvent && possible {
-		err = w.advance(plus(w.progress.observe(e.time), -int64(w.config.Lateness)))
+		err = w.advance(w.progress.Observe(r.Time))
 	}
 	return problem, err
 }
@@ -210,7 +222,7 @@ func (w *operator) tooLate(t int64) error {
 	w.late.Add(1)
 	c := w.config
 	return fmt.Errorf("%s is too late for its window, as time has reached %s; raise --lateness, or for a file in any order put ss-window --sort %s first",
-		formatTime(t, c.Zone), formatTime(plus(w.watermark, int64(c.Lateness)), c.Zone), c.Time)
+		FormatTime(t, c.Zone), FormatTime(Plus(w.watermark, int64(c.Lateness)), c.Zone), c.Time)
 }
 
 // advance moves the watermark, which never goes back.
@@ -219,21 +231,12 @@ func (w *operator) advance(watermark int64) error {
 		return nil
 	}
 	w.watermark = watermark
-	if watermark < w.engine.due() {
+	if watermark < w.engine.Due() {
 		return nil
 	}
-	return w.engine.advance(watermark)
+	return w.engine.Advance(watermark)
 }
 
-// advanceBetween lets event time pass as far as it can between two batches.
-func (w *operator) advanceBetween() error {
-	if !w.byEvent || w.progress.inBatch {
-		return nil
-	}
-	return w.advance(plus(w.progress.time(), -int64(w.config.Lateness)))
-}
-
-// Mark implements stream.Sink.
 func (w *operator) Mark(m *stream.Mark) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -241,33 +244,42 @@ func (w *operator) Mark(m *stream.Mark) error {
 		defer w.rearm()
 	}
 	if m.Drain {
-		if err := w.engine.drain(); err != nil {
+		if err := w.engine.Drain(); err != nil {
 			return err
 		}
 	}
 	return w.out.to.Mark(m)
 }
 
-// Flush implements stream.Sink.
 func (w *operator) Flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.out.to.Flush()
 }
 
-// End implements stream.Sink.
 func (w *operator) End(e frame.End) error {
 	w.stopTimer()
 	if e.Status == frame.Complete || e.Status == frame.Stopped && !e.Kept {
-		if err := w.engine.drain(); err != nil {
+		if err := w.engine.Drain(); err != nil {
 			return err
 		}
 	}
 	if e.Status == frame.Complete && w.out.header != nil {
-		w.hint()
+		w.suggestEventTime()
 		if err := w.out.signal(frame.Meta{InputDone: true, Last: true}); err != nil {
 			return err
 		}
 	}
 	return w.out.to.End(e)
+}
+
+// suggestEventTime warns if finished files were cut into windows by the speed at which they were read.
+func (w *operator) suggestEventTime() {
+	if !w.byArrival || w.live || w.input == nil {
+		return
+	}
+	f := w.input.rows.Format()
+	if i := slices.IndexFunc(f.Names(), func(name string) bool { return f.TypeOf(name).Kind == record.Time }); i >= 0 {
+		w.stage.Warn("the windows went by when records arrived; to go by their own time, add --time " + f.Names()[i])
+	}
 }

@@ -11,55 +11,7 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// A step forward of more than jump, or than the lateness if that is more, counts only
-// when jumpWitnesses records in a row have taken it; one of more than leap needs leapWitnesses.
-const (
-	jump          = 15 * time.Minute
-	jumpWitnesses = 2
-	leap          = 30 * day
-	leapWitnesses = 10
-)
-
-// clock is the time of one input, as its records tell it.
-type clock struct {
-	Time int64 `json:"time"`
-	// Ahead holds the times of the latest records, if they have jumped and are not yet believed.
-	Ahead []int64 `json:"ahead,omitempty"`
-	// Trail is for local times that are not declared to be times, so that no earlier stage has followed them.
-	Trail record.Trail `json:"trail,omitzero"`
-}
-
-// observe takes the time of the next record. A step of up to near is believed at once.
-func (c *clock) observe(t, near int64) {
-	if t <= plus(c.Time, near) {
-		// A record from long ago says nothing against a jump.
-		if len(c.Ahead) > 0 && t >= plus(c.Time, -near) {
-			c.Ahead = c.Ahead[:0]
-		}
-		c.Time = max(c.Time, t)
-		return
-	}
-	c.Ahead = append(c.Ahead, t)
-	if len(c.Ahead) < jumpWitnesses {
-		return
-	}
-	agreed := slices.Min(c.Ahead[len(c.Ahead)-jumpWitnesses:])
-	if c.Time != unknown && agreed > plus(c.Time, max(leap, near)) {
-		if len(c.Ahead) < leapWitnesses {
-			return
-		}
-		agreed = slices.Min(c.Ahead)
-	}
-	// The others are judged again, but a jump that a later record has gainsaid is forgotten.
-	others, from := c.Ahead, slices.Index(c.Ahead, agreed)
-	c.Time, c.Ahead = agreed, nil
-	for i, t := range others {
-		if i > from || t <= plus(c.Time, near) {
-			c.observe(t, near)
-		}
-	}
-}
-
+// input is one file or stream of an origin. While it is Done, the stream does not wait for it.
 type input struct {
 	clock
 	lull
@@ -76,12 +28,12 @@ type origin struct {
 	Pending bool          `json:"pending,omitempty"`
 	Ended   bool          `json:"ended,omitempty"`
 	Quiet   time.Duration `json:"quiet_ns,omitempty"`
-	// Lulls is how long it waited between its last record and this quiet: what came then was filtered out on the way.
+	// Lulls is how long it waited between its last record and the present quiet, while a filter dropped all that it read.
 	Lulls time.Duration `json:"lulls_ns,omitempty"`
 	// Waited is how long it has waited for input, in all.
 	Waited time.Duration `json:"waited_ns,omitempty"`
 
-	// heard is progress.waited as it was at its last word on time; name is where that was read.
+	// heard is what Progress.Waited was when the origin last told its time. name is its last file, for messages.
 	heard time.Duration
 	name  string
 }
@@ -90,38 +42,62 @@ type origin struct {
 type summary struct {
 	Input   uint64        `json:"input,omitempty"`
 	Records bool          `json:"records,omitempty"`
-	Clock   *clock        `json:"clock,omitempty"` // of a batch that came early: its input's, had it been due
+	Clock   *clock        `json:"clock,omitempty"` // set if the batch came early: where its records would move the clock
 	Done    bool          `json:"done,omitempty"`
 	Pending bool          `json:"pending,omitempty"`
 	Last    bool          `json:"last,omitempty"`
 	Quiet   time.Duration `json:"quiet_ns,omitempty"`
 	Waited  time.Duration `json:"waited_ns,omitempty"`
-	Stamp   *int64        `json:"stamp,omitempty"` // if it is of the field that windows go by
+	Stamp   *int64        `json:"stamp,omitempty"` // set only if the stamp is of the field that windows go by
 }
 
-// progress works out how far event time has come. Its JSON form is stored in notes.
-type progress struct {
+// eventtimeConfig says which time a Progress follows.
+type eventtimeConfig struct {
+	// Field holds the records' time.
+	Field          string
+	Lateness, Idle time.Duration
+	// ByEvent says that event time closes windows. Otherwise only Quiet is of use, and gaps do not matter.
+	ByEvent bool
+	// Now is used only to tell whether a time lies in the future.
+	Now func() int64
+}
+
+// Progress follows the time of a stream. Its JSON form is stored in notes.
+type Progress struct {
 	Origins map[string]*origin    `json:"origins"`
 	Order   stream.Order[summary] `json:"order"`
 	// Newest is the latest time that any input has had.
 	Newest int64 `json:"newest"`
+	// Waited is how long the caller has been ready for input. The caller adds to it.
+	Waited time.Duration `json:"-"`
 
-	// field holds the records' time. now is only asked whether a time lies in the future.
-	field string
-	now   func() int64
-	near  int64
-	idle  time.Duration
-	// ordered says that gaps matter: without event time, only quiet is of interest.
-	ordered bool
-	header  *frame.Header
-	// waited is how long the operator has been ready for input.
-	waited time.Duration
+	config eventtimeConfig
+	near   int64 // the largest step that a clock takes without witnesses
+	header *frame.Header
 
-	// The batch in hand: its records move clock, and time cannot pass bound meanwhile.
+	// These describe the current batch. Its records move clock, but the stream's time cannot pass bound meanwhile.
 	inBatch bool
 	summary summary
 	clock   *clock
 	bound   int64
+}
+
+// NewProgress returns the progress of a stream that has not started.
+func NewProgress(c eventtimeConfig) *Progress {
+	return &Progress{Origins: map[string]*origin{}, Newest: Unknown, config: c, near: int64(max(jump, c.Lateness))}
+}
+
+// Reset forgets the places that a header has skipped. It must come before p is read from JSON.
+func (p *Progress) Reset() { p.Order = stream.Order[summary]{} }
+
+// Valid reports whether p, as read from JSON, lacks nothing.
+func (p *Progress) Valid() bool {
+	for _, o := range p.Origins {
+		if o == nil || o.Inputs == nil || slices.Contains(slices.Collect(maps.Values(o.Inputs)), nil) {
+			return false
+		}
+	}
+	return p.Origins != nil && !slices.Contains(p.Order.Strands, nil)
 }
 
 // maxInputs is how many inputs of an origin are remembered before those that are done are forgotten.
@@ -129,11 +105,11 @@ const maxInputs = 10_000
 
 func originName(id frame.ID, branch frame.Branch) string { return id.String() + string(branch) }
 
-func (p *progress) origin(place frame.Place) *origin {
+func (p *Progress) origin(place frame.Place) *origin {
 	name := originName(place.Origin.ID, place.Branch)
 	o := p.Origins[name]
 	if o == nil {
-		o = &origin{Lane: frame.Lane{Source: place.Origin.Source, Branch: place.Branch}, Inputs: map[uint64]*input{}, Pending: true, heard: p.waited}
+		o = &origin{Lane: frame.Lane{Source: place.Origin.Source, Branch: place.Branch}, Inputs: map[uint64]*input{}, Pending: true, heard: p.Waited}
 		p.Origins[name] = o
 	}
 	return o
@@ -143,7 +119,7 @@ func (o *origin) repeats(place frame.Place) bool {
 	return place.Origin.Epoch < o.Epoch || place.Origin.Epoch == o.Epoch && place.To <= o.Next
 }
 
-// open applies what is true from the start of a batch, and returns its input: nil if it is about none.
+// open applies the parts of a summary that hold from the start of its batch. It returns the batch's input, if any.
 func (o *origin) open(s *summary) *input {
 	if s.Records {
 		o.Lulls = 0
@@ -156,7 +132,7 @@ func (o *origin) open(s *summary) *input {
 		if len(o.Inputs) >= maxInputs {
 			maps.DeleteFunc(o.Inputs, func(_ uint64, in *input) bool { return in.Done })
 		}
-		in = &input{clock: clock{Time: unknown}}
+		in = &input{clock: clock{Time: Unknown}}
 		o.Inputs[s.Input] = in
 	}
 	// An empty batch of a live input stands for records that a filter has dropped.
@@ -166,21 +142,21 @@ func (o *origin) open(s *summary) *input {
 	return in
 }
 
-// setHeader takes the lanes to wait for, and the places not to.
-func (p *progress) setHeader(h *frame.Header) {
+// SetHeader learns from h which lanes to wait for, and which places will never come.
+func (p *Progress) SetHeader(h *frame.Header) {
 	p.header = h
 	if !h.Awaited {
 		p.forget()
 	}
-	if p.ordered {
+	if p.config.ByEvent {
 		for _, place := range h.Skip {
 			_ = p.Order.Skip(place, p.apply)
 		}
 	}
 }
 
-// forget drops the origins that have ended and are no longer announced, as by a queue that never ends.
-func (p *progress) forget() {
+// forget drops the origins that have ended and are no longer announced. Behind an endless queue they would pile up.
+func (p *Progress) forget() {
 	announced, gone := map[frame.ID]bool{}, map[string]bool{}
 	for _, lane := range p.header.Lanes {
 		announced[lane.Source] = true
@@ -196,19 +172,19 @@ func (p *progress) forget() {
 	}
 }
 
-// begin starts on a part of a batch. Each record's time then goes to observe.
-func (p *progress) begin(b *frame.Batch) {
+// Begin must be called for each part of a batch, before the times of its records go to Observe.
+func (p *Progress) Begin(b *frame.Batch) {
 	if p.inBatch {
 		return
 	}
 	p.inBatch = true
 	p.summary = summary{Input: b.Input, Records: b.Records.Count > 0, Done: b.InputDone, Pending: b.Pending, Last: b.Last, Quiet: b.Quiet, Waited: b.Waited}
-	if b.Stamp.Field == p.field && p.field != "" {
+	if b.Stamp.Field == p.config.Field && p.config.Field != "" {
 		p.summary.Stamp = new(b.Stamp.Time)
 	}
 	o := p.origin(b.Place)
 	if p.summary.Records || b.Quiet > 0 {
-		o.heard = p.waited
+		o.heard = p.Waited
 	}
 	if b.File != "" {
 		o.name = b.File
@@ -216,9 +192,9 @@ func (p *progress) begin(b *frame.Batch) {
 			o.name += " on " + b.Host
 		}
 	}
-	p.clock, p.bound = &clock{Time: unknown}, unknown
+	p.clock, p.bound = &clock{Time: Unknown}, Unknown
 	switch {
-	case !p.ordered || o.repeats(b.Place):
+	case !p.config.ByEvent || o.repeats(b.Place):
 	case !p.Order.Due(b.Place):
 		if in := o.Inputs[b.Input]; in != nil {
 			p.clock.Time, p.clock.Trail = in.Time, in.Trail
@@ -232,24 +208,27 @@ func (p *progress) begin(b *frame.Batch) {
 	}
 }
 
-// observe takes the time of a record of the batch in hand, and returns the time of the stream.
-func (p *progress) observe(t int64) int64 {
+// Trail returns the trail with which to read the times of the current batch.
+func (p *Progress) Trail() *record.Trail { return &p.clock.Trail }
+
+// Observe takes the time of a record of the current batch, and returns the watermark.
+func (p *Progress) Observe(t int64) int64 {
 	p.clock.observe(t, p.near)
-	return min(p.clock.Time, p.bound)
+	return Plus(min(p.clock.Time, p.bound), -int64(p.config.Lateness))
 }
 
-// finish ends the batch in hand.
-func (p *progress) finish(place frame.Place) {
+// Finish ends the current batch.
+func (p *Progress) Finish(place frame.Place) {
 	p.inBatch = false
-	if p.ordered {
+	if p.config.ByEvent {
 		_ = p.Order.Add(place, p.summary, p.apply)
 	} else {
 		_ = p.apply(place, p.summary)
 	}
 }
 
-// apply takes the summary of a batch that is due. It never fails.
-func (p *progress) apply(place frame.Place, s summary) error {
+// apply takes the summary of a batch once all earlier batches of its origin have come. It never fails.
+func (p *Progress) apply(place frame.Place, s summary) error {
 	o := p.origin(place)
 	if o.repeats(place) {
 		return nil
@@ -277,11 +256,13 @@ func (p *progress) apply(place frame.Place, s summary) error {
 	return nil
 }
 
-// givenUp reports whether what was last heard from at that time is no longer waited for.
-func (p *progress) givenUp(heard time.Duration) bool { return p.idle > 0 && p.waited-heard >= p.idle }
+// givenUp reports whether --idle has run out for a source that was last heard when Waited had the given value.
+func (p *Progress) givenUp(heard time.Duration) bool {
+	return p.config.Idle > 0 && p.Waited-heard >= p.config.Idle
+}
 
 // unheard reports whether a lane has yet to send anything, or to be announced.
-func (p *progress) unheard() bool {
+func (p *Progress) unheard() bool {
 	return p.header.Awaited || slices.ContainsFunc(p.header.Lanes, func(lane frame.Lane) bool {
 		for _, o := range p.Origins {
 			if o.Lane.Source == lane.Source && o.Lane.Branch.Within(lane.Branch) {
@@ -292,18 +273,18 @@ func (p *progress) unheard() bool {
 	})
 }
 
-// least returns the least time of what holds the stream up, leaving one input out, and whether anything does.
-func (p *progress) least(except *input) (t int64, held bool) {
+// least returns the least time among the inputs that the stream waits for, except one, and whether it waits at all.
+func (p *Progress) least(except *input) (t int64, held bool) {
 	if !p.givenUp(0) && p.unheard() {
-		return unknown, true
+		return Unknown, true
 	}
-	t = never
+	t = Never
 	for _, o := range p.Origins {
 		if o.Ended || p.givenUp(o.heard) {
 			continue
 		}
 		if o.Pending {
-			return unknown, true
+			return Unknown, true
 		}
 		for _, in := range o.Inputs {
 			if !in.Done && in != except {
@@ -314,8 +295,8 @@ func (p *progress) least(except *input) (t int64, held bool) {
 	return t, held
 }
 
-// quiet returns for how long all origins that go on have been quiet: 0 if one is not.
-func (p *progress) quiet() time.Duration {
+// Quiet returns for how long all origins that have not ended have been quiet, or 0 if any of them is not quiet.
+func (p *Progress) Quiet() time.Duration {
 	if _, held := p.least(nil); held {
 		return 0
 	}
@@ -323,7 +304,7 @@ func (p *progress) quiet() time.Duration {
 	for _, o := range p.Origins {
 		q := o.Quiet
 		if p.givenUp(o.heard) {
-			q += p.waited - o.heard
+			q += p.Waited - o.heard
 		}
 		switch {
 		case o.Ended:
@@ -336,19 +317,20 @@ func (p *progress) quiet() time.Duration {
 	return quiet
 }
 
-// time returns the time of the stream between batches, or unknown if it stays as it was.
-//
-// On a quiet stream no record will come to confirm a jump, so one is believed unless it
-// leads into the future.
-func (p *progress) time() int64 {
+// Watermark returns the watermark between batches, or Unknown if the last one stands. On a quiet
+// stream no record will come to confirm a jump, so a jump is believed unless it leads into the future.
+func (p *Progress) Watermark() int64 {
+	if !p.config.ByEvent || p.inBatch {
+		return Unknown
+	}
 	if t, held := p.least(nil); held {
-		return t
+		return Plus(t, -int64(p.config.Lateness))
 	}
-	quiet := p.quiet()
+	quiet := p.Quiet()
 	if quiet == 0 {
-		return unknown
+		return Unknown
 	}
-	newest, present := p.Newest, plus(p.now(), p.near)
+	newest, present := p.Newest, Plus(p.config.Now(), p.near)
 	for _, o := range p.Origins {
 		for _, in := range o.Inputs {
 			for _, t := range in.Ahead {
@@ -358,12 +340,12 @@ func (p *progress) time() int64 {
 			}
 		}
 	}
-	return plus(newest, int64(quiet))
+	return Plus(Plus(newest, int64(quiet)), -int64(p.config.Lateness))
 }
 
-// silent names what has held the other sources up for that long without a word, if anything has.
-func (p *progress) silent(patience time.Duration) string {
-	if p.idle > 0 || p.waited < patience {
+// Silent describes a source that has held up the others by sending nothing for as long as patience, if there is one.
+func (p *Progress) Silent(patience time.Duration) string {
+	if p.config.Idle > 0 || p.Waited < patience {
 		return ""
 	}
 	if p.unheard() {
@@ -373,7 +355,7 @@ func (p *progress) silent(patience time.Duration) string {
 		return ""
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Origins)) {
-		if o := p.Origins[name]; !o.Ended && o.Quiet == 0 && p.waited-o.heard >= patience {
+		if o := p.Origins[name]; !o.Ended && o.Quiet == 0 && p.Waited-o.heard >= patience {
 			if o.name == "" {
 				return "a source that sends no records"
 			}

@@ -16,7 +16,7 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// want is a window of the reference, which holds everything in memory and works in seconds.
+// want is a window of the reference implementation, which holds everything in memory and works in seconds.
 type want struct {
 	start, end int
 	counted    bool
@@ -37,8 +37,9 @@ func keyOf(c *Config, r row) string {
 
 func byEnd(a, b *want) int { return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.key, b.key)) }
 
-// watermarks returns the watermark that each row meets. No step of theirs is a jump, but the first.
+// watermarks returns the watermark that each row meets. Only the step to the first row is a jump.
 func watermarks(c *Config, rows []row) []int {
+	const jumpWitnesses = 2
 	marks, newest := make([]int, len(rows)), -1<<30
 	for i, r := range rows {
 		marks[i] = newest - seconds(c.Lateness)
@@ -56,7 +57,7 @@ func inRange(c *Config, r row) bool {
 }
 
 func floorTo(second, step int) int {
-	return second - int(mod(noon.Unix()+int64(second), int64(step)))
+	return second - int((noon.Unix()+int64(second))%int64(step))
 }
 
 func referenceSpans(c *Config, rows []row) (windows []*want, late []row) {
@@ -159,7 +160,7 @@ func reference(c *Config, rows []row) (windows []*want, late []row, ordered bool
 		return windows, late, true
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !inRange(c, r) })
-	if c.Size.given() && c.timed() {
+	if c.Size.Given() && c.timed() {
 		slices.SortStableFunc(rows, func(a, b row) int { return a.second - b.second })
 	}
 	keys := map[string][]row{}
@@ -168,7 +169,7 @@ func reference(c *Config, rows []row) (windows []*want, late []row, ordered bool
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		own := []*want{{end: len(rows), counted: true, rows: keys[key]}}
-		if c.Size.given() {
+		if c.Size.Given() {
 			own = referenceCounts(c, keys[key])
 		} else if c.ranged() {
 			own = []*want{{start: seconds(c.Since.Sub(noon)), end: seconds(c.Until.Sub(noon)), rows: keys[key]}}
@@ -177,7 +178,7 @@ func reference(c *Config, rows []row) (windows []*want, late []row, ordered bool
 			w.key, windows = key, append(windows, w)
 		}
 	}
-	return windows, nil, !c.Size.given()
+	return windows, nil, !c.Size.Given()
 }
 
 func (w *want) result(c *Config) result {
@@ -213,7 +214,7 @@ func drawConfig(t *rapid.T) Config {
 		return Extent{Span: span(label, 1, 20)}
 	}
 	c := Config{Time: "t", Lateness: span("lateness", 0, 15), Key: rapid.SampledFrom([]string{"", "k"}).Draw(t, "key")}
-	c.Sort = rapid.SliceOfN(rapid.SampledFrom([]SortField{{"v", false}, {"v", true}, {"k", false}, {"k", true}}), 0, 2).Draw(t, "sort")
+	c.Sort = rapid.SliceOfN(rapid.SampledFrom([]SortField{{Name: "v"}, {Name: "v", Desc: true}, {Name: "k"}, {Name: "k", Desc: true}}), 0, 2).Draw(t, "sort")
 	switch rapid.IntRange(0, 7).Draw(t, "kind") {
 	case 0:
 		c.Sort = append(c.Sort, SortField{Name: "v"})
@@ -251,9 +252,9 @@ func drawRows(t *rapid.T) []row {
 }
 
 // play sends rows in random batches, with a random memory budget, and restarts from a note at random.
-func play(t *rapid.T, c Config, rows []row) *rig {
+func play(t *rapid.T, c Config, rows []row, contents func(*operator)) *rig {
 	source := stream.NewNumbering()
-	r := &rig{config: c, lanes: []*stream.Numbering{source}, budget: rapid.SampledFrom([]int{1, 400, 100_000}).Draw(t, "budget")}
+	r := &rig{config: c, contents: contents, lanes: []*stream.Numbering{source}, budget: rapid.SampledFrom([]int{1, 400, 100_000}).Draw(t, "budget")}
 	// The operator runs in a goroutine of its own, where nothing can be drawn.
 	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 	for done := false; !done; source.Resume() {
@@ -274,8 +275,8 @@ func play(t *rapid.T, c Config, rows []row) *rig {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s := op.store; done && (s.records != 0 || s.used != 0 || len(s.rounds) != 0) {
-			t.Fatalf("at the end the store has %d records, %d bytes and %d rounds", s.records, s.used, len(s.rounds))
+		if done && (op.Holding() || !op.store.Empty()) {
+			t.Fatalf("at the end, Holding is %v and Empty is %v", op.Holding(), op.store.Empty())
 		}
 	}
 	return r
@@ -294,7 +295,7 @@ func TestWindowsEqualTheReference(t *testing.T) {
 			for _, w := range windows {
 				expected = append(expected, w.result(&c))
 			}
-			r := play(t, c, rows)
+			r := play(t, c, rows, nil)
 			if !ordered {
 				slices.SortStableFunc(r.windows, func(a, b result) int { return cmp.Compare(a.Key, b.Key) })
 			}
@@ -315,7 +316,7 @@ func TestBatchesAndRestartsChangeNothing(t *testing.T) {
 			for i := range rows {
 				rows[i].second += rapid.SampledFrom([]int{0, 0, 0, 0, 0, 4000, -4000, 1e9}).Draw(t, "jump")
 			}
-			a, b := play(t, c, rows), play(t, c, rows)
+			a, b := play(t, c, rows, nil), play(t, c, rows, nil)
 			if !slices.Equal(a.windows, b.windows) || !slices.Equal(a.rejects, b.rejects) {
 				t.Fatalf("%s\none run %q, late %q\nanother %q, late %q", c.describe(), a.windows, a.rejects, b.windows, b.rejects)
 			}

@@ -1,78 +1,61 @@
 package window
 
-import "encoding/binary"
-
-// reorder is the engine that counts records in the order of their own times. It holds
-// them in short spans, and hands each to counts, sorted, once the watermark has passed it.
-type reorder struct {
-	held   *spans
-	counts *counts
-	sorter *sorter
-	// seq numbers the entries anew, in the order in which they are counted.
-	seq   int64
-	order []byte
+// reorder is the engine that counts records in the order of their own times. It keeps them in
+// short spans of time. When the watermark closes a span, the replayer passes its records on to counts.
+type reorder[B any] struct {
+	spans[B]
+	replayer *replayer[B]
 }
 
-func newReorder(c *counts, steps grid, s *sorter) *reorder {
-	r := &reorder{counts: c, sorter: s}
-	r.held = &spans{shared: c.shared, grid: steps, size: steps.step, close: r.pass}
-	return r
+// replayer is the contents of reorder's spans.
+type replayer[B any] struct {
+	Backlog[B]
+	counts Engine
+	// seq numbers the records anew, in the order in which they are counted.
+	seq int64
 }
 
-func (r *reorder) add(e *entry, watermark int64) error { return r.held.add(e, watermark) }
-
-func (r *reorder) pass(sel *selection) error {
-	const prefix = 16
-	err := r.held.each(sel.bags[0], func(e *entry) error {
-		r.order = binary.BigEndian.AppendUint64(r.order[:0], uint64(e.time)^1<<63)
-		// Of the entries of one instant, the first to come is the first to count.
-		r.order = append(binary.BigEndian.AppendUint64(r.order, e.seq), e.order...)
-		e.order = r.order
-		return r.sorter.add(e, 0)
-	})
-	if err != nil {
-		return err
-	}
-	return r.sorter.drain(func(e *entry) error {
-		if err := r.counts.advance(e.time); err != nil {
+func (p *replayer[B]) Emit(w *Window[B]) error {
+	return p.Replay(w.Panes[0], func(r *Record) error {
+		if err := p.counts.Advance(r.Time); err != nil {
 			return err
 		}
-		e.order, e.seq = e.order[prefix:], uint64(r.seq)
-		r.seq++
-		return r.counts.add(e, unknown)
+		r.Seq = uint64(p.seq)
+		p.seq++
+		return p.counts.Add(r, Unknown)
 	})
 }
 
-func (r *reorder) due() int64 {
-	due := r.counts.due()
-	if due != never {
-		due = r.held.grid.next(due - 1)
+func (r *reorder[B]) Due() int64 {
+	due := r.replayer.counts.Due()
+	if due != Never {
+		due = r.grid.next(due - 1)
 	}
-	return min(due, r.held.due())
+	return min(due, r.spans.Due())
 }
 
-func (r *reorder) advance(watermark int64) error {
-	if err := r.held.advance(watermark); err != nil {
+func (r *reorder[B]) Advance(watermark int64) error {
+	if err := r.spans.Advance(watermark); err != nil {
 		return err
 	}
-	return r.counts.advance(r.held.grid.floor(min(watermark, latest)))
+	return r.replayer.counts.Advance(r.grid.floor(min(watermark, Latest)))
 }
 
-func (r *reorder) drain() error {
-	if err := r.held.drain(); err != nil {
+func (r *reorder[B]) Drain() error {
+	if err := r.spans.Drain(); err != nil {
 		return err
 	}
-	return r.counts.drain()
+	return r.replayer.counts.Drain()
 }
 
-func (r *reorder) save(n *noteWriter) {
-	n.ints(r.seq)
-	r.held.save(n)
-	r.counts.save(n)
+func (r *reorder[B]) Save(n *Writer) {
+	n.Ints(r.replayer.seq)
+	r.spans.Save(n)
+	r.replayer.counts.Save(n)
 }
 
-func (r *reorder) load(n *noteReader, watermark int64) {
-	n.ints(&r.seq)
-	r.held.load(n, watermark)
-	r.counts.load(n, watermark)
+func (r *reorder[B]) Load(n *Reader, watermark int64) {
+	n.Ints(&r.replayer.seq)
+	r.spans.Load(n, watermark)
+	r.replayer.counts.Load(n, watermark)
 }

@@ -6,48 +6,46 @@ import (
 )
 
 // sessions is the engine of windows that a gap closes.
-type sessions struct {
-	*shared
-	gap  int64
-	keys map[string]*sessionKey
-	// all holds the keys in a lasting order, so that one note differs little from the last.
-	all     []*sessionKey
-	closing heap[*session]
+type sessions[P any] struct {
+	base[P]
+	keys map[string]*sessionKey[P]
+	// all holds the keys in a stable order, so that one note differs little from the last.
+	all     []*sessionKey[P]
+	closing Heap[*session[P]]
 }
 
-// sessionKey is the open sessions of one key, by time. They do not overlap.
-type sessionKey struct {
-	key  string
-	open []*session
-	// place is its index in all.
-	place int
+// sessionKey holds the open sessions of one key, by time. They do not overlap.
+type sessionKey[P any] struct {
+	key   string
+	open  []*session[P]
+	index int // in sessions.all
 }
 
-type session struct {
-	bag
+// session is one window. A session that has been merged into another stays in the heap, with no records.
+type session[P any] struct {
+	pane[P]
 	start, end int64
-	// queued is its place in closing: its end as that was once, so that a record need not move it.
+	// queued orders the heap. It is an earlier value of end, so that adding a record need not touch the heap.
 	queued int64
-	// of is its key. A session that another has taken in is left in closing, empty.
-	of *sessionKey
+	owner  *sessionKey[P]
 }
 
-func (s *session) Before(other *session) bool {
-	return s.queued < other.queued || s.queued == other.queued && s.of.key < other.of.key
+func (s *session[P]) Before(other *session[P]) bool {
+	return s.queued < other.queued || s.queued == other.queued && s.owner.key < other.owner.key
 }
 
-// find returns the place of the first session that ends after t.
-func (k *sessionKey) find(t int64) int {
+// find returns the index of the first session that ends after t.
+func (k *sessionKey[P]) find(t int64) int {
 	if n := len(k.open); n > 0 && k.open[n-1].start <= t && t < k.open[n-1].end {
 		return n - 1
 	}
 	return sort.Search(len(k.open), func(i int) bool { return k.open[i].end > t })
 }
 
-func (s *sessions) add(e *entry, watermark int64) error {
-	t, end := e.time, e.time+s.gap
-	k := s.keys[string(e.key())]
-	var in *session
+func (s *sessions[P]) Add(r *Record, watermark int64) error {
+	t, end := r.Time, r.Time+int64(s.Gap)
+	k := s.keys[string(r.Key())]
+	var in *session[P]
 	var i int
 	if k != nil {
 		i = k.find(t)
@@ -55,117 +53,112 @@ func (s *sessions) add(e *entry, watermark int64) error {
 			in = k.open[i]
 		}
 	}
-	// Behind the watermark, only the inside of an open session is known to be in no closed one.
-	if t < watermark && (in == nil || t < in.start) {
-		return errLate
-	}
-	if in == nil {
-		in, err := s.start(e.key(), t, end)
-		if err != nil {
-			return err
-		}
-		return s.store.add(&in.bag, e)
-	}
-	if i+1 < len(k.open) && k.open[i+1].start < end {
-		// The record bridges two sessions. The larger takes the smaller in.
+	var err error
+	switch {
+	case t < watermark && (in == nil || t < in.start):
+		// Behind the watermark, any time outside an open session might belong to a session that has closed.
+		return ErrLate
+	case in == nil:
+		in, err = s.start(r.Key(), t, end)
+	case i+1 < len(k.open) && k.open[i+1].start < end:
+		// The record bridges two sessions. The smaller is merged into the larger.
 		other := k.open[i+1]
 		t, end = in.start, other.end
 		if other.count > in.count {
 			in, other = other, in
 		}
 		k.open = slices.Replace(k.open, i, i+2, in)
-		if err := s.move(&in.bag, &other.bag); err != nil {
-			return err
-		}
+		in.count, other.count = in.count+other.count, 0
+		err = s.contents.Merge(&in.contents, &other.contents)
+	}
+	if err != nil {
+		return err
 	}
 	in.start, in.end = min(in.start, t), max(in.end, end)
-	return s.store.add(&in.bag, e)
+	return s.contents.Add(s.fill(&in.pane, 1), r)
 }
 
-func (s *sessions) start(key []byte, start, end int64) (*session, error) {
+func (s *sessions[P]) start(key []byte, start, end int64) (*session[P], error) {
 	k, weight := s.keys[string(key)], 1
 	if k == nil {
-		k = &sessionKey{key: string(key), place: len(s.all)}
+		k = &sessionKey[P]{key: string(key), index: len(s.all)}
 		s.keys[k.key], s.all = k, append(s.all, k)
 		weight += keyWeight(k.key)
 	}
-	opened := &session{start: start, end: end, queued: end, of: k}
+	opened := &session[P]{start: start, end: end, queued: end, owner: k}
 	k.open = slices.Insert(k.open, k.find(start), opened)
-	s.closing.push(opened)
+	s.closing.Push(opened)
 	return opened, s.reserve(weight)
 }
 
-// forget drops a key that has no session left. The last key takes its place, so that no other moves.
-func (s *sessions) forget(k *sessionKey) {
+// forget drops a key that has no session left. The last key takes its index, so that no other key moves.
+func (s *sessions[P]) forget(k *sessionKey[P]) {
 	last := s.all[len(s.all)-1]
-	s.all[k.place], last.place = last, k.place
+	s.all[k.index], last.index = last, k.index
 	s.all = slices.Delete(s.all, len(s.all)-1, len(s.all))
 	delete(s.keys, k.key)
 	s.release(keyWeight(k.key))
 }
 
-func (s *sessions) due() int64 {
+func (s *sessions[P]) Due() int64 {
 	if len(s.closing) == 0 {
-		return never
+		return Never
 	}
 	return s.closing[0].queued
 }
 
-func (s *sessions) drain() error { return s.advance(never) }
+func (s *sessions[P]) Drain() error { return s.Advance(Never) }
 
-func (s *sessions) advance(watermark int64) error {
+func (s *sessions[P]) Advance(watermark int64) error {
 	for len(s.closing) > 0 && s.closing[0].queued <= watermark {
 		first := s.closing[0]
 		if first.count > 0 && first.queued < first.end {
 			first.queued = first.end
-			s.closing.sink()
+			s.closing.Fix()
 			continue
 		}
-		s.closing.pop()
+		s.closing.Pop()
 		s.release(1)
 		if first.count == 0 {
 			continue
 		}
-		k := first.of
+		k := first.owner
 		k.open[0], k.open = nil, k.open[1:]
 		if len(k.open) == 0 {
 			s.forget(k)
 		}
-		if err := s.emit(&selection{bags: []*bag{&first.bag}, since: unknown, oneKey: true, start: first.start, end: first.end}); err != nil {
-			return err
-		}
-		if err := s.free(&first.bag); err != nil {
+		if err := s.closePane(&first.pane, Bounds{Start: first.start, End: first.end}, true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sessions) save(n *noteWriter) {
-	n.ints(int64(len(s.all)))
+func (s *sessions[P]) Save(n *Writer) {
+	n.Ints(int64(len(s.all)))
 	for _, k := range s.all {
-		n.bytes([]byte(k.key))
-		n.ints(int64(len(k.open)))
+		n.Bytes([]byte(k.key))
+		n.Ints(int64(len(k.open)))
 		for _, open := range k.open {
-			n.ints(open.start, open.end)
-			n.bag(&open.bag)
+			n.Ints(open.start, open.end)
+			s.contents.Save(n, &open.contents)
 		}
 	}
 }
 
-func (s *sessions) load(n *noteReader, _ int64) {
-	for range n.count() {
-		key := slices.Clone(n.bytes())
-		n.check(s.keys[string(key)] == nil)
-		var start, end int64 = unknown, unknown
-		for range n.count() {
-			before := end
-			n.ints(&start, &end)
-			n.check(before <= start && start < end)
+func (s *sessions[P]) Load(n *Reader, _ int64) {
+	for range n.List {
+		key := slices.Clone(n.Bytes())
+		n.Check(s.keys[string(key)] == nil)
+		var start, end int64 = Unknown, Unknown
+		for range n.List {
+			previousEnd := end
+			n.Ints(&start, &end)
+			n.Check(previousEnd <= start && start < end)
 			opened, err := s.start(key, start, end)
-			n.fail(err)
-			n.bag(&opened.bag)
-			n.check(opened.count > 0)
+			n.Fail(err)
+			s.loadPane(n, &opened.pane)
+			n.Check(opened.count > 0)
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"shellstreaming/internal/sys/spill"
 )
 
-// sorter puts any number of entries in order, and equal ones in the order of
-// arrival. What passes its budget goes to disk in sorted runs, which are merged.
+// sorter sorts any number of entries by Order, and equal ones by Seq.
+// What passes its memory budget goes to disk in sorted runs, which are merged.
 type sorter struct {
 	budget int
 	disk   *spill.Pool
@@ -21,7 +21,7 @@ type sorter struct {
 	arena []byte
 	items []item
 	spare []item
-	// widest is the longest entry in the arena.
+	// widest is the size of the longest entry in the arena.
 	widest int
 	runs   []run
 }
@@ -36,18 +36,19 @@ type item struct {
 
 const headLen = 16
 
-// itemSize is the memory of an item and its spare.
+// itemSize is the memory that an item takes, in items and in spare together.
 const itemSize = 2 * 40
 
+// run is sorted entries on disk.
 type run struct {
 	data *spill.Buffer
 	// cost is the memory that reading it takes; level is how often its entries were merged.
 	cost, level int
 }
 
-// add copies e in. All entries agree in the first common bytes of their order.
-func (s *sorter) add(e *entry, common int) error {
-	if len(s.items) > 0 && len(s.arena)+e.room()+len(s.items)*itemSize > s.budget {
+// add copies e in. oneKey says that all entries have the same key, so that keys need not be compared.
+func (s *sorter) add(e *Record, oneKey bool) error {
+	if len(s.items) > 0 && len(s.arena)+entryRoom(e)+len(s.items)*itemSize > s.budget {
 		if err := s.writeRun(); err != nil {
 			return err
 		}
@@ -56,15 +57,18 @@ func (s *sorter) add(e *entry, common int) error {
 		s.arena = make([]byte, 0, s.budget)
 	}
 	at := len(s.arena)
-	s.arena = e.appendTo(s.arena)
+	s.arena = appendEntry(s.arena, e)
 	s.widest = max(s.widest, len(s.arena)-at)
-	order := e.order[common:]
+	order := e.Order
+	if oneKey {
+		order = order[e.KeyLen:]
+	}
 	var head [headLen]byte
 	copy(head[:], order)
 	s.items = append(s.items, item{
-		words:    [3]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), e.seq},
+		words:    [3]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:]), e.Seq},
 		at:       uint32(at),
-		orderAt:  uint32(len(s.arena) - len(e.record) - len(e.label) - len(order)),
+		orderAt:  uint32(len(s.arena) - len(e.Data) - len(e.Label) - len(order)),
 		orderLen: uint32(len(order)),
 	})
 	return nil
@@ -77,8 +81,8 @@ func (s *sorter) compare(a, b item) int {
 	return cmp.Compare(a.words[2], b.words[2])
 }
 
-// sort puts the items in order: by radix, on just the bytes in which their words differ,
-// which are few where there are few keys or the entries are only out of turn.
+// sort is a radix sort that visits only the bytes in which the items' words differ.
+// There are few such bytes if there are few keys, or if only Seq is out of order.
 func (s *sorter) sort() {
 	const few = 16
 	if len(s.items) < few {
@@ -86,13 +90,13 @@ func (s *sorter) sort() {
 		return
 	}
 	var differ [3]uint64
-	inTurn := true
+	bySeq := true
 	for i := 1; i < len(s.items); i++ {
 		a, b := &s.items[i-1].words, &s.items[i].words
 		differ = [3]uint64{differ[0] | (a[0] ^ b[0]), differ[1] | (a[1] ^ b[1]), differ[2] | (a[2] ^ b[2])}
-		inTurn = inTurn && a[2] < b[2]
+		bySeq = bySeq && a[2] < b[2]
 	}
-	if inTurn {
+	if bySeq {
 		differ[2] = 0
 	}
 	for word := 2; word >= 0; word-- {
@@ -102,7 +106,7 @@ func (s *sorter) sort() {
 			}
 		}
 	}
-	// No order is the start of another, so only long ones can differ though their heads do not.
+	// No Order is a prefix of another, so items with equal heads can differ only if their Order is longer than a head.
 	for rest := s.items; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].words[0] == rest[0].words[0] && rest[n].words[1] == rest[0].words[1] {
@@ -135,7 +139,7 @@ func (s *sorter) sortByByte(word, shift int) {
 }
 
 // drain calls do with each entry in order, and leaves s empty.
-func (s *sorter) drain(do func(*entry) error) error {
+func (s *sorter) drain(do func(*Record) error) error {
 	if len(s.runs) == 0 {
 		return s.drainArena(do)
 	}
@@ -145,11 +149,11 @@ func (s *sorter) drain(do func(*entry) error) error {
 	return s.merge(0, do)
 }
 
-func (s *sorter) drainArena(do func(*entry) error) error {
+func (s *sorter) drainArena(do func(*Record) error) error {
 	s.sort()
-	var e entry
+	var e Record
 	for _, it := range s.items {
-		if _, err := e.decode(s.arena[it.at:]); err != nil {
+		if _, err := decodeEntry(&e, s.arena[it.at:]); err != nil {
 			return err
 		}
 		if err := do(&e); err != nil {
@@ -181,30 +185,30 @@ func (s *sorter) writeRun() error {
 	for _, r := range s.runs[from:] {
 		merged.cost = max(merged.cost, r.cost)
 	}
-	return s.newRun(merged, func(do func(*entry) error) error { return s.merge(from, do) })
+	return s.newRun(merged, func(do func(*Record) error) error { return s.merge(from, do) })
 }
 
-func (s *sorter) newRun(r run, source func(do func(*entry) error) error) error {
+func (s *sorter) newRun(r run, source func(do func(*Record) error) error) error {
 	r.data = s.disk.New()
 	w := bufio.NewWriterSize(r.data, 4*blockSize)
-	err := source(func(e *entry) error {
-		_, err := w.Write(e.appendTo(w.AvailableBuffer()))
+	err := source(func(e *Record) error {
+		_, err := w.Write(appendEntry(w.AvailableBuffer(), e))
 		return err
 	})
 	s.runs = append(s.runs, r)
 	return cmp.Or(err, w.Flush())
 }
 
-// runReader is a run, and the next entry of it.
+// runReader reads a run, and holds its next entry.
 type runReader struct {
 	r    *bufio.Reader
 	body []byte
-	entry
+	Record
 }
 
 func (r *runReader) Before(other *runReader) bool {
-	c := bytes.Compare(r.order, other.order)
-	return c < 0 || c == 0 && r.seq < other.seq
+	c := bytes.Compare(r.Order, other.Order)
+	return c < 0 || c == 0 && r.Seq < other.Seq
 }
 
 // advance reads the next entry, and reports whether there was one.
@@ -219,32 +223,32 @@ func (r *runReader) advance() (bool, error) {
 	if _, err := io.ReadFull(r.r, r.body); err != nil {
 		return false, err
 	}
-	return true, r.decodeBody(r.body)
+	return true, decodeBody(&r.Record, r.body)
 }
 
-// merge calls do with the entries of the runs from that one on, and removes those runs.
-func (s *sorter) merge(from int, do func(*entry) error) error {
-	var readers heap[*runReader]
+// merge calls do with the entries of s.runs[from:] in order, and removes those runs.
+func (s *sorter) merge(from int, do func(*Record) error) error {
+	var readers Heap[*runReader]
 	for _, run := range s.runs[from:] {
 		defer run.data.Close()
 		r := &runReader{r: bufio.NewReaderSize(run.data.Reader(), blockSize)}
 		if ok, err := r.advance(); err != nil {
 			return err
 		} else if ok {
-			readers.push(r)
+			readers.Push(r)
 		}
 	}
 	s.runs = s.runs[:from]
 	for len(readers) > 0 {
-		if err := do(&readers[0].entry); err != nil {
+		if err := do(&readers[0].Record); err != nil {
 			return err
 		}
 		if ok, err := readers[0].advance(); err != nil {
 			return err
 		} else if ok {
-			readers.sink()
+			readers.Fix()
 		} else {
-			readers.pop()
+			readers.Pop()
 		}
 	}
 	return nil

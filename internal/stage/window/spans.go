@@ -7,93 +7,90 @@ import (
 
 // spans is the engine of windows whose size and slide are both durations.
 //
-// Time is cut into panes at each start and end of a window, so that a record is held once
-// however many windows it is in. A pane holds all keys: the output parts them as it sorts.
-type spans struct {
-	*shared
-	grid  grid
-	size  int64
-	close func(*selection) error
+// Time is cut into panes at each start and end of a window. A pane holds the records of all keys.
+type spans[P any] struct {
+	base[P]
+	grid grid
+	size int64
 
-	panes  []*pane // by time
-	recent *pane
-	sel    selection
+	panes  []*spanPane[P] // by time
+	recent *spanPane[P]   // the pane of the last record
 }
 
-type pane struct {
-	bag
+// spanPane holds the records whose times are in [from, to).
+type spanPane[P any] struct {
+	pane[P]
 	from, to int64
 	// deadline is the end of its first window: from then on, its records are late.
 	deadline int64
-	// start and end are those of its first window that is still open; last is the start of its last.
-	start, end, last int64
+	// start and end are the bounds of its first window that is still open; lastStart is the start of its last window.
+	start, end, lastStart int64
 }
 
-func (s *spans) add(e *entry, watermark int64) error {
+func (s *spans[P]) Add(r *Record, watermark int64) error {
 	p := s.recent
-	if p == nil || e.time < p.from || e.time >= p.to {
+	if p == nil || r.Time < p.from || r.Time >= p.to {
 		var err error
-		p, err = s.paneAt(e.time, watermark)
+		p, err = s.paneAt(r.Time, watermark)
 		if p == nil {
 			return err
 		}
 		s.recent = p
 	}
 	if p.deadline <= watermark {
-		return errLate
+		return ErrLate
 	}
-	return s.store.add(&p.bag, e)
+	return s.contents.Add(s.fill(&p.pane, 1), r)
 }
 
-// paneAt finds or makes the pane of t. There is none between windows that do not touch.
-func (s *spans) paneAt(t, watermark int64) (*pane, error) {
+// paneAt finds or makes the pane of t. It returns nil if t falls between two windows, or is late.
+func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
 	i := sort.Search(len(s.panes), func(i int) bool { return s.panes[i].to > t })
 	if i < len(s.panes) && s.panes[i].from <= t {
 		return s.panes[i], nil
 	}
 	start := s.grid.first(t, s.size)
 	if start > t {
-		s.skipped.Add(1)
+		s.Skipped.Add(1)
 		return nil, nil
 	}
 	end := s.grid.end(start, s.size)
 	if end <= watermark {
-		return nil, errLate
+		return nil, ErrLate
 	}
-	last, next := s.grid.cell(t)
-	before := s.grid.end(s.grid.floor(start-1), s.size)
-	p := &pane{from: max(last, before), to: min(next, end), deadline: end, start: start, end: end, last: last}
+	lastStart, nextStart := s.grid.cell(t)
+	previousEnd := s.grid.end(s.grid.floor(start-1), s.size)
+	p := &spanPane[P]{from: max(lastStart, previousEnd), to: min(nextStart, end), deadline: end, start: start, end: end, lastStart: lastStart}
 	s.panes = slices.Insert(s.panes, i, p)
 	return p, s.reserve(1)
 }
 
-func (s *spans) due() int64 {
+func (s *spans[P]) Due() int64 {
 	if len(s.panes) == 0 {
-		return never
+		return Never
 	}
 	return s.panes[0].end
 }
 
-func (s *spans) drain() error { return s.advance(never) }
+func (s *spans[P]) Drain() error { return s.Advance(Never) }
 
-func (s *spans) advance(watermark int64) error {
+func (s *spans[P]) Advance(watermark int64) error {
 	for len(s.panes) > 0 && s.panes[0].end <= watermark {
-		start, end := s.panes[0].start, s.panes[0].end
-		nextStart := s.grid.next(start)
+		w := s.newWindow(Bounds{Start: s.panes[0].start, End: s.panes[0].end}, false)
+		nextStart := s.grid.next(w.Start)
 		nextEnd := s.grid.end(nextStart, s.size)
-		s.sel = selection{bags: s.sel.bags[:0], since: unknown, start: start, end: end}
 		for _, p := range s.panes {
-			if p.start > start {
+			if p.start > w.Start {
 				break
 			}
-			s.sel.bags = append(s.sel.bags, &p.bag)
+			w.Panes = append(w.Panes, &p.contents)
 			p.start, p.end = nextStart, nextEnd
 		}
-		if err := s.close(&s.sel); err != nil {
+		if err := s.contents.Emit(w); err != nil {
 			return err
 		}
-		for len(s.panes) > 0 && s.panes[0].last <= start {
-			if err := s.free(&s.panes[0].bag); err != nil {
+		for len(s.panes) > 0 && s.panes[0].lastStart <= w.Start {
+			if err := s.free(&s.panes[0].pane); err != nil {
 				return err
 			}
 			s.panes[0], s.panes, s.recent = nil, s.panes[1:], nil
@@ -103,24 +100,28 @@ func (s *spans) advance(watermark int64) error {
 	return nil
 }
 
-func (s *spans) save(n *noteWriter) {
-	n.ints(int64(len(s.panes)))
+func (s *spans[P]) Save(n *Writer) {
+	n.Ints(int64(len(s.panes)))
 	for _, p := range s.panes {
-		n.bag(&p.bag)
+		s.contents.Save(n, &p.contents)
 	}
 }
 
-// load finds the panes again from the times of their entries.
-func (s *spans) load(n *noteReader, watermark int64) {
-	for range n.count() {
-		n.entries(func(e *entry) error { return s.add(e, unknown) })
+// Load finds the panes again from the times of their records, since a note does not hold their bounds.
+func (s *spans[P]) Load(n *Reader, watermark int64) {
+	for range n.List {
+		s.contents.Load(n, func(count, t int64) *P {
+			p, err := s.paneAt(t, Unknown)
+			if p == nil {
+				return nil
+			}
+			n.Fail(err)
+			return s.fill(&p.pane, count)
+		})
 	}
 	for _, p := range s.panes {
-		if p.end <= watermark {
-			n.check(s.grid.end(p.last, s.size) > watermark)
-			if n.err != nil {
-				return
-			}
+		n.Check(s.grid.end(p.lastStart, s.size) > watermark)
+		if n.Err == nil && p.end <= watermark {
 			p.start = s.grid.first(watermark, s.size)
 			p.end = s.grid.end(p.start, s.size)
 		}

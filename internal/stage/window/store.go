@@ -12,19 +12,19 @@ const (
 	blockSize = 64 << 10
 	// fewBags is how many bags may each start with a whole block. Further ones start small.
 	fewBags = 64
-	// several is the format of a bag whose entries have more than one.
-	several = -1
+	// severalFormats stands for the format of a bag whose entries differ in format.
+	severalFormats = -1
 )
 
-// bag is entries in the order in which they were added: the older ones on disk, the rest in
-// memory. It is small, and stays so however much it holds, since there may be very many.
-type bag struct {
+// Bag holds the entries of one pane in the order in which they were added: the older ones on disk, the
+// rest in memory. There may be very many bags, so the struct stays small however much it holds.
+type Bag struct {
 	spilled link
 	memory  *blocks
 
-	count             int64
 	firstSeq, lastSeq uint64
 	format            int32
+	filled            bool
 	// shuffled says that the entries are not in the order of arrival.
 	shuffled bool
 }
@@ -33,10 +33,10 @@ type bag struct {
 type blocks struct {
 	full  [][]byte
 	tail  []byte
-	index int // in store.resident
+	index int // in Store.resident
 }
 
-// link locates a block on disk. There it comes after the link to the bag's block before it.
+// link locates a block on disk, where each block is preceded by the link to the bag's previous block.
 type link struct {
 	round, size uint32 // rounds count from 1
 	offset      int64
@@ -44,67 +44,77 @@ type link struct {
 
 const linkSize = 16
 
-// round is the blocks that were spilled together. Its room is given back when the last is freed.
+// round holds the blocks that were spilled together. Its disk space is given back when no block is live.
 type round struct {
 	data *spill.Buffer
 	live int
 }
 
-// store keeps all bags within one memory budget.
-type store struct {
+// Store keeps all bags within one memory budget. It implements Backlog.
+type Store struct {
+	Formats Formats
+	// A window can close in the middle of a replay, so each of the two has its own sorter.
+	sorter, replaySorter sorter
+	// upgrade, if set, is applied to each entry that is loaded from a note.
+	upgrade func(*Record)
+
 	budget, used int
-	resident     []*bag
+	resident     []*Bag
 	spare        [][]byte
-	// records is how many entries the bags hold.
-	records int64
 
 	disk      *spill.Pool
 	rounds    map[uint32]*round
 	lastRound uint32
 	writer    *bufio.Writer
 
-	// The last chain that was followed, since a bag is mostly freed right after it is read.
+	// These cache the last result of chain, since a bag is usually freed right after it is read.
 	walked link
 	pieces []piece
 	small  []byte // the data of its pieces
 	block  []byte
 }
 
-func newStore(budget int) *store {
-	return &store{budget: budget, disk: spill.NewPool(0), rounds: map[uint32]*round{}}
+// NewStore returns a store that keeps budget bytes of records in memory, and sortBudget more while it sorts.
+func NewStore(budget, sortBudget int) *Store {
+	disk := spill.NewPool(0)
+	return &Store{
+		budget: budget, disk: disk, rounds: map[uint32]*round{},
+		sorter: sorter{budget: sortBudget, disk: disk}, replaySorter: sorter{budget: sortBudget / 2, disk: disk},
+	}
 }
 
-// add copies e into b.
-func (s *store) add(b *bag, e *entry) error {
+// Empty reports whether the store has no entry, in memory or on disk.
+func (s *Store) Empty() bool { return s.used == 0 && len(s.rounds) == 0 }
+
+// Add copies e into b.
+func (s *Store) Add(b *Bag, e *Record) error {
 	m := b.memory
-	if room := e.room(); m == nil || cap(m.tail)-len(m.tail) < room {
+	if room := entryRoom(e); m == nil || cap(m.tail)-len(m.tail) < room {
 		if s.used > s.budget {
-			if err := s.relieve(); err != nil {
+			if err := s.freeMemory(); err != nil {
 				return err
 			}
 		}
 		m = s.grow(b, room)
 	}
-	m.tail = e.appendTo(m.tail)
-	if b.count == 0 {
-		b.firstSeq, b.format = e.seq, int32(e.format)
-	} else if e.seq < b.lastSeq {
+	m.tail = appendEntry(m.tail, e)
+	if !b.filled {
+		b.filled, b.firstSeq, b.format = true, e.Seq, int32(e.Format)
+	} else if e.Seq < b.lastSeq {
 		b.shuffled = true
 	}
-	if b.format != int32(e.format) {
-		b.format = several
+	if b.format != int32(e.Format) {
+		b.format = severalFormats
 	}
-	b.lastSeq = e.seq
-	b.count++
-	s.records++
+	b.lastSeq = e.Seq
 	return nil
 }
 
 // blocksCost is what a bag in memory takes beside its blocks.
 const blocksCost = 72
 
-// grow makes room for that many bytes at the end of b.
-func (s *store) grow(b *bag, room int) *blocks {
+// grow makes sure that b's last block has at least room bytes free.
+func (s *Store) grow(b *Bag, room int) *blocks {
 	if b.memory == nil {
 		b.memory = &blocks{index: len(s.resident)}
 		s.resident = append(s.resident, b)
@@ -142,7 +152,7 @@ func (m *blocks) each(do func([]byte) error) error {
 }
 
 // detach takes b's blocks out of the budget and out of b, and returns them.
-func (s *store) detach(b *bag) *blocks {
+func (s *Store) detach(b *Bag) *blocks {
 	m := b.memory
 	if m == nil {
 		return nil
@@ -158,7 +168,7 @@ func (s *store) detach(b *bag) *blocks {
 	return m
 }
 
-func (s *store) recycle(m *blocks) {
+func (s *Store) recycle(m *blocks) {
 	_ = m.each(func(block []byte) error {
 		if cap(block) == blockSize && s.used+len(s.spare)*blockSize < s.budget {
 			s.spare = append(s.spare, block[:0])
@@ -167,9 +177,9 @@ func (s *store) recycle(m *blocks) {
 	})
 }
 
-// relieve spills the large bags, and the small ones too if that is not enough. They go in
-// separate rounds, so that a small window which stays open does not keep a large one's room.
-func (s *store) relieve() error {
+// freeMemory spills the large bags, and the small ones too if that is not enough. They go in
+// separate rounds, so that a small window which stays open does not keep the disk space of a large one.
+func (s *Store) freeMemory() error {
 	err := s.spill(func(m *blocks) bool { return len(m.full) > 0 })
 	if err == nil && s.used > s.budget/2 {
 		s.spare = nil
@@ -178,7 +188,7 @@ func (s *store) relieve() error {
 	return err
 }
 
-func (s *store) spill(chosen func(*blocks) bool) error {
+func (s *Store) spill(chosen func(*blocks) bool) error {
 	r := &round{data: s.disk.New()}
 	s.lastRound++
 	if s.writer == nil {
@@ -219,10 +229,11 @@ type piece struct {
 	data []byte
 }
 
+// chain keeps the data of blocks of up to smallBlock bytes, until it has smallBlocks bytes of them.
 const smallBlock, smallBlocks = 4 << 10, 1 << 20
 
-// chain returns b's blocks on disk, oldest first. They are good until it is called for another bag.
-func (s *store) chain(b *bag) ([]piece, error) {
+// chain returns b's blocks on disk, oldest first. They are valid until it is called for another bag.
+func (s *Store) chain(b *Bag) ([]piece, error) {
 	if b.spilled == s.walked {
 		return s.pieces, nil
 	}
@@ -248,8 +259,9 @@ func (s *store) chain(b *bag) ([]piece, error) {
 	return s.pieces, nil
 }
 
-// eachBlock calls do with each block of b in turn. do must not read a bag, nor add to one while b is in the budget.
-func (s *store) eachBlock(b *bag, do func([]byte) error) error {
+// eachBlock calls do with each block of b in turn. do must not read any bag. It may add to a bag
+// only if b is detached, since adding can spill the blocks that are being read.
+func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
 	pieces, err := s.chain(b)
 	if err != nil {
 		return err
@@ -272,25 +284,65 @@ func (s *store) eachBlock(b *bag, do func([]byte) error) error {
 	return b.memory.each(do)
 }
 
-// each is eachBlock for entries.
-func (s *store) each(b *bag, do func(*entry) error) error {
-	var e entry
+// each calls do with each entry of b, under the same rules as eachBlock.
+func (s *Store) each(b *Bag, do func(*Record) error) error {
+	var e Record
 	return s.eachBlock(b, func(block []byte) error { return eachEntry(block, &e, do) })
 }
 
-// move adds all of from to to, and frees from.
-func (s *store) move(to, from *bag) error {
+// Each calls do with each record that is in w, pane by pane.
+func (s *Store) Each(w *Window[Bag], do func(*Record) error) error {
+	if skip := w.Skip; skip > 0 || w.Since != Unknown {
+		chosen := do
+		do = func(e *Record) error {
+			skip--
+			if skip >= 0 || e.Time < w.Since {
+				return nil
+			}
+			return chosen(e)
+		}
+	}
+	for _, b := range w.Panes {
+		if err := s.each(b, do); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Replay calls do with each record of b, by Time and then by Seq. do may use other bags.
+func (s *Store) Replay(b *Bag, do func(*Record) error) error {
+	// While a record is sorted, its Time and Seq are put before its Order.
+	const prefix = 16
+	var order []byte
+	err := s.each(b, func(e *Record) error {
+		order = binary.BigEndian.AppendUint64(order[:0], uint64(e.Time)^1<<63)
+		order = append(binary.BigEndian.AppendUint64(order, e.Seq), e.Order...)
+		e.Order = order
+		return s.replaySorter.add(e, false)
+	})
+	if err != nil {
+		return err
+	}
+	return s.replaySorter.drain(func(e *Record) error {
+		e.Order = e.Order[prefix:]
+		return do(e)
+	})
+}
+
+// Merge adds all of from to to, and frees from.
+func (s *Store) Merge(to, from *Bag) error {
 	// Detached blocks cannot be spilled while they are read.
-	loose := bag{spilled: from.spilled, memory: s.detach(from)}
-	if err := s.each(&loose, func(e *entry) error { return s.add(to, e) }); err != nil {
+	loose := Bag{spilled: from.spilled, memory: s.detach(from)}
+	if err := s.each(&loose, func(e *Record) error { return s.Add(to, e) }); err != nil {
 		return err
 	}
 	s.recycle(loose.memory)
-	return s.free(from)
+	return s.Free(from)
 }
 
-// free empties b.
-func (s *store) free(b *bag) error {
+// Free empties b.
+func (s *Store) Free(b *Bag) error {
 	s.recycle(s.detach(b))
 	pieces, err := s.chain(b)
 	for _, l := range pieces {
@@ -301,7 +353,6 @@ func (s *store) free(b *bag) error {
 			delete(s.rounds, l.round)
 		}
 	}
-	s.records -= b.count
-	*b = bag{}
+	*b = Bag{}
 	return err
 }

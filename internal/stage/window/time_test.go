@@ -13,7 +13,7 @@ import (
 var minutes = Config{Time: "t", Size: Extent{Span: time.Minute}}
 
 // scene runs a script in a bubble of fake time, a year after noon, with two sources at hand.
-// The first lanes of them are announced.
+// lanes says how many of them the header announces.
 func scene(t *testing.T, c Config, lanes int, act func(s *script)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(noon.AddDate(1, 0, 0)))

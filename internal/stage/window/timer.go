@@ -9,7 +9,7 @@ import (
 const (
 	// patience is how long a silent source may hold the others up before the user is told.
 	patience = 10 * time.Second
-	// startGrace is how long a head may take to store the start of a run.
+	// startGrace is how long the timer leaves restored windows open, so that the head can store the start of the run.
 	startGrace = 5 * time.Second
 )
 
@@ -18,9 +18,9 @@ type timer struct {
 	wake   chan struct{}
 	cancel context.CancelFunc
 	done   sync.WaitGroup
-	// armed is when it will next look; it closes nothing before notBefore.
+	// armed is when the timer next wakes. It closes no window before notBefore.
 	armed, notBefore int64
-	// awaited is what the user was last told that windows wait for.
+	// awaited is the silent source that the user was last warned of.
 	awaited string
 }
 
@@ -30,7 +30,7 @@ func (w *operator) startTimer() {
 	}
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(w.stage.Context())
-	w.wake, w.armed = make(chan struct{}, 1), never
+	w.wake, w.armed = make(chan struct{}, 1), Never
 	period := time.Second
 	if w.config.Idle > 0 {
 		period = min(max(w.config.Idle/4, time.Millisecond), 250*time.Millisecond)
@@ -63,14 +63,11 @@ func (w *operator) stopTimer() {
 	}
 }
 
-// hold keeps the timer from closing restored windows before the head has stored the start of this run.
-func (w *operator) hold() { w.notBefore = w.now() + int64(startGrace) }
-
-// rearm follows input, which shows that the run has started, and may have opened a window that closes sooner.
+// rearm is called after input. Input shows that the run has started, and may open a window that closes before armed.
 func (w *operator) rearm() {
-	w.notBefore = unknown
-	if w.byArrival && w.engine.due() < w.armed {
-		w.armed = w.engine.due()
+	w.notBefore = Unknown
+	if w.byArrival && w.engine.Due() < w.armed {
+		w.armed = w.engine.Due()
 		select {
 		case w.wake <- struct{}{}:
 		default:
@@ -78,34 +75,34 @@ func (w *operator) rearm() {
 	}
 }
 
-// tick closes what the clock closes, and returns how long to sleep: at most period.
+// tick closes the windows whose time has passed, and returns how long to sleep, which is at most period.
 func (w *operator) tick(slept, period time.Duration) (sleep time.Duration, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now, before := w.now(), w.out.windows.Load()
-	w.armed = now + int64(period)
+	present, before := now(), w.out.windows.Load()
+	w.armed = present + int64(period)
 	switch {
-	case w.out.header == nil || now < w.notBefore:
+	case w.out.header == nil || present < w.notBefore:
 	case w.byArrival:
-		err = w.advance(now)
-		w.armed = min(w.armed, w.engine.due())
+		err = w.advance(present)
+		w.armed = min(w.armed, w.engine.Due())
 	default:
-		w.progress.waited += slept
-		w.sayWhy()
+		w.progress.Waited += slept
+		w.warnOfSilence()
 		if w.config.Idle > 0 {
-			err = w.advanceBetween()
+			err = w.advance(w.progress.Watermark())
 		}
 	}
 	if err == nil && w.out.windows.Load() > before {
 		err = w.out.to.Flush()
 	}
-	return max(time.Duration(w.armed-now), time.Millisecond), err
+	return max(time.Duration(w.armed-present), time.Millisecond), err
 }
 
-func (w *operator) sayWhy() {
+func (w *operator) warnOfSilence() {
 	awaited := ""
 	if w.Holding() {
-		awaited = w.progress.silent(patience)
+		awaited = w.progress.Silent(patience)
 	}
 	if awaited != "" && awaited != w.awaited {
 		w.stage.Warn("windows stay open, waiting for " + awaited + "; --idle DURATION stops waiting for it")
