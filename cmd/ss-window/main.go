@@ -12,6 +12,8 @@ import (
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stage/window"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
 )
 
@@ -71,7 +73,7 @@ func run(t *cli.Tool) error {
 		if name == "" {
 			return cli.Usagef("--sort needs the name of a field")
 		}
-		c.Sort = append(c.Sort, window.SortField{Name: name, Desc: desc})
+		c.Sort = append(c.Sort, hold.SortField{Name: name, Desc: desc})
 	}
 	if err := c.Check(); err != nil {
 		return stream.Usage(err)
@@ -122,7 +124,7 @@ func parseTime(t *cli.Tool, option, text string, zone *time.Location) (*time.Tim
 }
 
 // extent is a flag's value: a number of records, or a duration.
-type extent window.Extent
+type extent engine.Extent
 
 func (e *extent) Set(text string) error {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n > 0 {
@@ -135,6 +137,6 @@ func (e *extent) Set(text string) error {
 	return nil
 }
 
-func (e *extent) String() string { return window.Extent(*e).String() }
+func (e *extent) String() string { return engine.Extent(*e).String() }
 
 func (e *extent) Type() string { return "N|DURATION" }

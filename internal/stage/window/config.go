@@ -9,6 +9,10 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/hold"
 )
 
 // Defaults and limits.
@@ -24,7 +28,7 @@ const (
 
 // Config says how to group records. Its fields are the options of ss-window; a zero field is an option not given.
 type Config struct {
-	Size, Slide  Extent
+	Size, Slide  engine.Extent
 	Timeout, Gap time.Duration
 	// Time names the field that holds a record's time. Without it, that is the time of arrival.
 	Time           string
@@ -32,7 +36,7 @@ type Config struct {
 	Zone           *time.Location
 	Key            string
 	Since, Until   *time.Time
-	Sort           []SortField
+	Sort           []hold.SortField
 	MaxWindows     int
 }
 
@@ -53,8 +57,8 @@ func (c *Config) Check() error {
 		return errors.New("a window can span at most 3660d; to group the whole stream, give --key or --sort alone")
 	}
 	for _, t := range []*time.Time{c.Since, c.Until} {
-		if t != nil && (t.Before(time.Unix(0, Earliest)) || !t.Before(time.Unix(0, Latest))) {
-			return errors.New("--since and --until must lie in " + Years)
+		if t != nil && (t.Before(time.Unix(0, eventtime.Earliest)) || !t.Before(time.Unix(0, eventtime.Latest))) {
+			return errors.New("--since and --until must lie in " + eventtime.Years)
 		}
 	}
 	return nil
@@ -69,7 +73,7 @@ func (c *Config) ranged() bool { return c.Since != nil || c.Until != nil }
 
 // bounds returns the range of times to keep, both ends included.
 func (c *Config) bounds() (since, until int64) {
-	since, until = Unknown, Never
+	since, until = eventtime.Unknown, eventtime.Never
 	if c.Since != nil {
 		since = c.Since.UnixNano()
 	}

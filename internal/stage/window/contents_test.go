@@ -14,6 +14,10 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/hold"
+	"shellstreaming/internal/stage/window/note"
 	"shellstreaming/internal/stream"
 )
 
@@ -48,7 +52,7 @@ func (s *sums) Bind(reader *rows.Reader) (_ *record.Format, err error) {
 	return sumFormat, err
 }
 
-func (s *sums) Read(r *Record, row rows.Row) error {
+func (s *sums) Read(r *engine.Record, row rows.Row) error {
 	v := row.Field(s.column).Int()
 	if v == unusable {
 		return errors.New("v cannot be summed")
@@ -60,7 +64,7 @@ func (s *sums) Read(r *Record, row rows.Row) error {
 // unusable is a value of v that sums rejects.
 const unusable = 99
 
-func (s *sums) Add(to *sumPane, r *Record) error {
+func (s *sums) Add(to *sumPane, r *engine.Record) error {
 	v, _ := binary.Varint(r.Data)
 	to.add(string(r.Key()), total{label: string(r.Label), count: 1, sum: v, time: r.Time})
 	return nil
@@ -78,7 +82,7 @@ func (s *sums) Free(p *sumPane) error {
 	return nil
 }
 
-func (s *sums) Save(n *Writer, p *sumPane) {
+func (s *sums) Save(n *note.Writer, p *sumPane) {
 	n.Ints(int64(len(*p)))
 	for _, key := range slices.Sorted(maps.Keys(*p)) {
 		t := (*p)[key]
@@ -88,7 +92,7 @@ func (s *sums) Save(n *Writer, p *sumPane) {
 	}
 }
 
-func (s *sums) Load(n *Reader, into func(count, time int64) *sumPane) {
+func (s *sums) Load(n *note.Reader, into func(count, time int64) *sumPane) {
 	for range n.List {
 		key := string(n.Bytes())
 		t := total{label: string(n.Bytes())}
@@ -99,8 +103,8 @@ func (s *sums) Load(n *Reader, into func(count, time int64) *sumPane) {
 	}
 }
 
-func (s *sums) Emit(w *Window[sumPane]) error {
-	if w.Skip > 0 || w.Since != Unknown {
+func (s *sums) Emit(w *engine.Window[sumPane]) error {
+	if w.Skip > 0 || w.Since != eventtime.Unknown {
 		return errors.New("a sum cannot leave out part of a pane")
 	}
 	var all sumPane
@@ -112,12 +116,12 @@ func (s *sums) Emit(w *Window[sumPane]) error {
 	return s.write(w.Bounds, all)
 }
 
-func (s *sums) write(bounds Bounds, all sumPane) error {
+func (s *sums) write(bounds engine.Bounds, all sumPane) error {
 	if err := s.out.Begin(bounds, sumFormat); err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
-		r := Record{Order: []byte(key), KeyLen: len(key), Label: []byte(all[key].label), Data: fmt.Appendln(nil, all[key].sum)}
+		r := engine.Record{Order: []byte(key), KeyLen: len(key), Label: []byte(all[key].label), Data: fmt.Appendln(nil, all[key].sum)}
 		if err := s.out.Write(&r); err != nil {
 			return err
 		}
@@ -127,14 +131,14 @@ func (s *sums) write(bounds Bounds, all sumPane) error {
 
 // heldSums serves windows that can start inside a pane. It holds each record's value, and adds them up at the close.
 type heldSums struct {
-	*Store
+	*hold.Store
 	contents
 	sums *sums
 }
 
-func (h heldSums) Emit(w *Window[Bag]) error {
+func (h heldSums) Emit(w *engine.Window[hold.Bag]) error {
 	var all sumPane
-	if err := h.Each(w, func(r *Record) error { return h.sums.Add(&all, r) }); err != nil {
+	if err := h.Each(w, func(r *engine.Record) error { return h.sums.Add(&all, r) }); err != nil {
 		return err
 	}
 	return h.sums.write(w.Bounds, all)
@@ -171,7 +175,7 @@ func TestASecondKindOfContents(t *testing.T) {
 }
 
 func TestARowThatTheContentsRejectIsNotCounted(t *testing.T) {
-	r := &rig{config: Config{Size: Extent{Count: 2}}, contents: useSums}
+	r := &rig{config: Config{Size: engine.Extent{Count: 2}}, contents: useSums}
 	err := r.run(func(f *feed) {
 		f.send(stream.NewNumbering(), flowing, row{key: "a", value: 1}, row{key: "a", value: unusable}, row{key: "a", value: 2})
 	})

@@ -8,21 +8,22 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/engine"
 )
 
-// contents is what the operator needs of a kind of window contents. The engine needs the rest: see Contents.
+// contents is what the operator needs of a kind of window contents. The engine needs the rest: see engine.Contents.
 type contents interface {
 	// Bind starts on a new format. It asks reader for the columns that it wants, and returns the format of its output.
 	Bind(reader *rows.Reader) (*record.Format, error)
 	// Read puts into r.Data all that the contents need of the row, because r may wait in a backlog, or in a note,
 	// before it is added to a pane. An error makes the row a reject, which no engine sees.
-	Read(r *Record, row rows.Row) error
+	Read(r *engine.Record, row rows.Row) error
 }
 
 // contentsOf is a kind of contents whose panes have the type P.
 type contentsOf[P any] interface {
 	contents
-	Contents[P]
+	engine.Contents[P]
 }
 
 // fieldReader reads the records of one format.
@@ -54,7 +55,7 @@ func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 }
 
 // read fills r in from a row, and reuses r's memory. An error makes the record a reject.
-func (w *operator) read(r *Record, row rows.Row) (err error) {
+func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 	in := w.input
 	if in.missing != nil {
 		return in.missing

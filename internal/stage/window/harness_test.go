@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
 )
 
@@ -185,7 +186,7 @@ func (r *rig) run(script func(*feed)) error {
 		}
 		return f.end, f.err
 	}), func(out stream.Sink) (stream.Sink, error) {
-		f.op = newOperator(stage, r.config, out, NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
+		f.op = newOperator(stage, r.config, out, hold.NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
 		if r.contents == nil {
 			setContents(f.op, f.op.heldRecords())
 		} else {

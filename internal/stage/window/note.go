@@ -9,6 +9,8 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
 	"shellstreaming/internal/stream/checkpoint"
 )
 
@@ -17,18 +19,18 @@ import (
 //	bytes   noteHead, as JSON
 //	...     what the engine's Save writes
 //
-// Package note defines bytes. Version 1 differs only in its sort keys; see [Store.UpgradeVersion1].
+// Package note defines bytes. Version 1 differs only in its sort keys; see [hold.Store.UpgradeVersion1].
 const (
 	noteMagic   = "ss-window note"
 	noteVersion = 2
 )
 
 type noteHead struct {
-	Options   string            `json:"options"`
-	Seq       uint64            `json:"seq"`
-	Watermark int64             `json:"watermark"`
-	Formats   []json.RawMessage `json:"formats"`
-	Progress  *Progress         `json:"progress"`
+	Options   string              `json:"options"`
+	Seq       uint64              `json:"seq"`
+	Watermark int64               `json:"watermark"`
+	Formats   []json.RawMessage   `json:"formats"`
+	Progress  *eventtime.Progress `json:"progress"`
 }
 
 func (w *operator) Holding() bool { return w.engine.Holding() }
@@ -42,7 +44,7 @@ func (w *operator) Note(to io.Writer) (holds bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	n := &Writer{To: to}
+	n := &note.Writer{To: to}
 	_, n.Err = fmt.Fprintf(to, "%s %d\n", noteMagic, noteVersion)
 	n.Bytes(text)
 	w.engine.Save(n)
@@ -55,7 +57,7 @@ func (w *operator) Restore(h *frame.Header, from io.Reader) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	n := &Reader{From: bufio.NewReader(from)}
+	n := &note.Reader{From: bufio.NewReader(from)}
 	var version int
 	_, err := fmt.Fscanf(n.From, noteMagic+" %d\n", &version)
 	n.Check(err == nil && version > 0)

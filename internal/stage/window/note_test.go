@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
 )
 
@@ -18,10 +20,10 @@ const noteKey = "1:ss-window:windows"
 // samples are the configurations of the notes in testdata. Each note was taken after sampleRows.
 var (
 	samples = map[string]Config{
-		"spans":    {Time: "t", Size: Extent{Span: 20 * time.Second}, Slide: Extent{Span: 10 * time.Second}, Key: "k"},
+		"spans":    {Time: "t", Size: engine.Extent{Span: 20 * time.Second}, Slide: engine.Extent{Span: 10 * time.Second}, Key: "k"},
 		"sessions": {Time: "t", Gap: 5 * time.Second, Lateness: 10 * time.Second, Key: "k"},
-		"counts":   {Time: "t", Size: Extent{Count: 3}, Timeout: time.Minute, Lateness: 4 * time.Second},
-		"whole":    {Sort: []SortField{{Name: "v", Desc: true}}},
+		"counts":   {Time: "t", Size: engine.Extent{Count: 3}, Timeout: time.Minute, Lateness: 4 * time.Second},
+		"whole":    {Sort: []hold.SortField{{Name: "v", Desc: true}}},
 	}
 	sampleRows = []row{{0, "a", 1, 0}, {2, "b", 3, 1}, {11, "a", 2, 2}, {19, "a", 5, 3}, {21, "b", 4, 4}}
 )
@@ -110,7 +112,7 @@ func TestEnds(t *testing.T) {
 		{frame.End{Status: frame.Stopped, Kept: true}, "2", false},
 		{frame.End{Status: frame.Failed}, "2", false},
 	} {
-		r := &rig{config: Config{Size: Extent{Count: 2}}}
+		r := &rig{config: Config{Size: engine.Extent{Count: 2}}}
 		err := r.run(func(f *feed) {
 			f.send(stream.NewNumbering(), flowing, at(1, 2, 3)...)
 			f.end = c.end

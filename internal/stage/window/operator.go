@@ -14,6 +14,9 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
 )
 
@@ -41,13 +44,13 @@ type operator struct {
 	// mu keeps the timer out while the input is served.
 	mu       sync.Mutex
 	input    *fieldReader
-	progress *Progress
-	engine   Engine
+	progress *eventtime.Progress
+	engine   engine.Engine
 	contents contents
 	// store numbers the formats and is the engine's backlog, whatever the kind of contents.
-	store     *Store
+	store     *hold.Store
 	out       output
-	record    Record
+	record    engine.Record
 	seq       uint64
 	watermark int64
 
@@ -61,7 +64,7 @@ type operator struct {
 // New returns the operator that groups records as c says. c must pass Check.
 func New(stage Stage, c Config) stream.Operator {
 	return func(out stream.Sink) (stream.Sink, error) {
-		w := newOperator(stage, c, out, NewStore(storeBudget, sortBudget))
+		w := newOperator(stage, c, out, hold.NewStore(storeBudget, sortBudget))
 		setContents(w, w.heldRecords())
 		w.startTimer()
 		return w, nil
@@ -69,30 +72,30 @@ func New(stage Stage, c Config) stream.Operator {
 }
 
 // newOperator returns an operator that still needs setContents.
-func newOperator(stage Stage, c Config, out stream.Sink, store *Store) *operator {
+func newOperator(stage Stage, c Config, out stream.Sink, store *hold.Store) *operator {
 	c.Slide = cmp.Or(c.Slide, c.Size)
 	c.Zone = cmp.Or(c.Zone, time.UTC)
 	w := &operator{
-		config: &c, stage: stage, store: store, watermark: Unknown,
+		config: &c, stage: stage, store: store, watermark: eventtime.Unknown,
 		byEvent: c.timed() && c.Time != "", byArrival: c.timed() && c.Time == "",
 	}
 	w.since, w.until = c.bounds()
 	w.out = output{Stage: stage, zone: c.Zone, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
 	w.open, w.late, w.skipped = stage.Counter("open_windows"), stage.Counter("late"), stage.Counter("skipped")
-	w.progress = NewProgress(eventtimeConfig{Field: c.Time, Lateness: c.Lateness, Idle: c.Idle, ByEvent: w.byEvent, Now: now})
+	w.progress = eventtime.NewProgress(eventtime.Config{Field: c.Time, Lateness: c.Lateness, Idle: c.Idle, ByEvent: w.byEvent, Now: now})
 	stage.Keep("windows", w)
 	return w
 }
 
-func (w *operator) heldRecords() *Records {
-	return &Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != "", Time: w.config.Time}
+func (w *operator) heldRecords() *hold.Records {
+	return &hold.Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != "", Time: w.config.Time}
 }
 
 // setContents says what w's windows contain, and gives w its engine.
 func setContents[P any](w *operator, kind contentsOf[P]) {
 	c := w.config
 	w.contents = kind
-	w.engine = newEngine(engineConfig{
+	w.engine = engine.New(engine.Config{
 		Size: c.Size, Slide: c.Slide, Timeout: c.Timeout, Gap: c.Gap, Lateness: c.Lateness, Zone: c.Zone,
 		Since: w.since, Until: w.until, ByEvent: w.byEvent,
 		MaxWindows: cmp.Or(c.MaxWindows, DefaultMaxWindows), Open: w.open, Skipped: w.skipped,
@@ -183,22 +186,22 @@ func (w *operator) take(b *frame.Batch) (err error) {
 }
 
 // place gives one record to the engine, and moves the watermark by its time. A problem makes the record a reject.
-func (w *operator) place(r *Record, row rows.Row) (problem, err error) {
+func (w *operator) place(r *engine.Record, row rows.Row) (problem, err error) {
 	problem = w.read(r, row)
 	if problem != nil {
 		return problem, nil
 	}
-	possible := Possible(r.Time)
+	possible := eventtime.Possible(r.Time)
 	switch {
 	case r.Time < w.since || r.Time > w.until:
 		w.skip()
 	case !possible:
-		return fmt.Errorf("%s: the time is outside %s", w.config.Time, Years), nil
+		return fmt.Errorf("%s: the time is outside %s", w.config.Time, eventtime.Years), nil
 	default:
 		r.Seq = w.seq
 		w.seq++
 		if err = w.engine.Add(r, w.watermark); err != nil {
-			if !errors.Is(err, ErrLate) {
+			if !errors.Is(err, engine.ErrLate) {
 				return nil, err
 			}
 			problem, err = w.tooLate(r.Time), nil
@@ -222,7 +225,7 @@ func (w *operator) tooLate(t int64) error {
 	w.late.Add(1)
 	c := w.config
 	return fmt.Errorf("%s is too late for its window, as time has reached %s; raise --lateness, or for a file in any order put ss-window --sort %s first",
-		FormatTime(t, c.Zone), FormatTime(Plus(w.watermark, int64(c.Lateness)), c.Zone), c.Time)
+		eventtime.FormatTime(t, c.Zone), eventtime.FormatTime(eventtime.Plus(w.watermark, int64(c.Lateness)), c.Zone), c.Time)
 }
 
 // advance moves the watermark, which never goes back.

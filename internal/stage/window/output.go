@@ -9,10 +9,12 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stream"
 )
 
-// output writes windows as batches. It implements Output.
+// output writes windows as batches. It implements hold.Output.
 type output struct {
 	Stage
 	zone      *time.Location
@@ -60,12 +62,12 @@ func (o *output) signal(m frame.Meta) error {
 	return o.to.Batch(&frame.Batch{Meta: m})
 }
 
-func (o *output) Begin(b Bounds, f *record.Format) error {
+func (o *output) Begin(b engine.Bounds, f *record.Format) error {
 	text := func(bound int64) string {
 		if b.Counted {
 			return strconv.FormatInt(bound, 10)
 		}
-		return FormatTime(bound, o.zone)
+		return eventtime.FormatTime(bound, o.zone)
 	}
 	o.bounds, o.end = frame.Window{Start: text(b.Start), End: text(b.End), Counted: b.Counted}, f.End()
 	if f.Equal(o.format) {
@@ -82,7 +84,7 @@ func (o *output) Reject(text []byte, reason error) error {
 }
 
 // Write adds a record to the current window, or starts a new window if the record has another key.
-func (o *output) Write(rec *Record) error {
+func (o *output) Write(rec *engine.Record) error {
 	if o.meta.Window == nil || !bytes.Equal(rec.Key(), o.key) {
 		if err := o.send(false); err != nil {
 			return err

@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
 )
 
@@ -207,17 +209,17 @@ func drawConfig(t *rapid.T) Config {
 	span := func(label string, least, most int) time.Duration {
 		return time.Duration(rapid.IntRange(least, most).Draw(t, label)) * time.Second
 	}
-	extent := func(label string) Extent {
+	extent := func(label string) engine.Extent {
 		if rapid.Bool().Draw(t, label+" is a count") {
-			return Extent{Count: rapid.Int64Range(1, 7).Draw(t, label)}
+			return engine.Extent{Count: rapid.Int64Range(1, 7).Draw(t, label)}
 		}
-		return Extent{Span: span(label, 1, 20)}
+		return engine.Extent{Span: span(label, 1, 20)}
 	}
 	c := Config{Time: "t", Lateness: span("lateness", 0, 15), Key: rapid.SampledFrom([]string{"", "k"}).Draw(t, "key")}
-	c.Sort = rapid.SliceOfN(rapid.SampledFrom([]SortField{{Name: "v"}, {Name: "v", Desc: true}, {Name: "k"}, {Name: "k", Desc: true}}), 0, 2).Draw(t, "sort")
+	c.Sort = rapid.SliceOfN(rapid.SampledFrom([]hold.SortField{{Name: "v"}, {Name: "v", Desc: true}, {Name: "k"}, {Name: "k", Desc: true}}), 0, 2).Draw(t, "sort")
 	switch rapid.IntRange(0, 7).Draw(t, "kind") {
 	case 0:
-		c.Sort = append(c.Sort, SortField{Name: "v"})
+		c.Sort = append(c.Sort, hold.SortField{Name: "v"})
 	case 1, 2:
 		c.Gap = span("gap", 1, 10)
 	case 3:
@@ -330,7 +332,7 @@ func TestOvertakingMakesNothingLate(t *testing.T) {
 			frame.Meta
 			rows []row
 		}
-		r := &rig{config: Config{Time: "t", Size: Extent{Span: 10 * time.Second}, Lateness: 12 * time.Second, Sort: []SortField{{Name: "line"}}}, budget: 4096}
+		r := &rig{config: Config{Time: "t", Size: engine.Extent{Span: 10 * time.Second}, Lateness: 12 * time.Second, Sort: []hold.SortField{{Name: "line"}}}, budget: 4096}
 		var batches []batch
 		for range rapid.IntRange(1, 3).Draw(t, "sources") {
 			source := stream.NewNumbering()

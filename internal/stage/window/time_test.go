@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stream"
 )
 
-var minutes = Config{Time: "t", Size: Extent{Span: time.Minute}}
+var minutes = Config{Time: "t", Size: engine.Extent{Span: time.Minute}}
 
 // scene runs a script in a bubble of fake time, a year after noon, with two sources at hand.
 // lanes says how many of them the header announces.
@@ -205,12 +206,12 @@ func TestArrivalTime(t *testing.T) {
 		config      Config
 		by900, rest string
 	}{
-		"span":            {Config{Size: Extent{Span: 500 * ms}}, "3", "3 2"},
-		"sliding span":    {Config{Size: Extent{Span: 1000 * ms}, Slide: Extent{Span: 500 * ms}}, "3", "3 5 2"},
+		"span":            {Config{Size: engine.Extent{Span: 500 * ms}}, "3", "3 2"},
+		"sliding span":    {Config{Size: engine.Extent{Span: 1000 * ms}, Slide: engine.Extent{Span: 500 * ms}}, "3", "3 5 2"},
 		"session":         {Config{Gap: 300 * ms}, "3", "3 2"},
-		"timeout":         {Config{Size: Extent{Count: 2}, Timeout: 150 * ms}, "2 1 2", "2 1 2"},
-		"count each span": {Config{Size: Extent{Count: 4}, Slide: Extent{Span: 500 * ms}}, "3", "3 4"},
-		"span each count": {Config{Size: Extent{Span: 550 * ms}, Slide: Extent{Count: 2}}, "2 2", "2 2"},
+		"timeout":         {Config{Size: engine.Extent{Count: 2}, Timeout: 150 * ms}, "2 1 2", "2 1 2"},
+		"count each span": {Config{Size: engine.Extent{Count: 4}, Slide: engine.Extent{Span: 500 * ms}}, "3", "3 4"},
+		"span each count": {Config{Size: engine.Extent{Span: 550 * ms}, Slide: engine.Extent{Count: 2}}, "2 2", "2 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scene(t, c.config, 1, func(s *script) {

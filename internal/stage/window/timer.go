@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"shellstreaming/internal/stage/window/eventtime"
 )
 
 const (
@@ -30,7 +32,7 @@ func (w *operator) startTimer() {
 	}
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(w.stage.Context())
-	w.wake, w.armed = make(chan struct{}, 1), Never
+	w.wake, w.armed = make(chan struct{}, 1), eventtime.Never
 	period := time.Second
 	if w.config.Idle > 0 {
 		period = min(max(w.config.Idle/4, time.Millisecond), 250*time.Millisecond)
@@ -65,7 +67,7 @@ func (w *operator) stopTimer() {
 
 // rearm is called after input. Input shows that the run has started, and may open a window that closes before armed.
 func (w *operator) rearm() {
-	w.notBefore = Unknown
+	w.notBefore = eventtime.Unknown
 	if w.byArrival && w.engine.Due() < w.armed {
 		w.armed = w.engine.Due()
 		select {

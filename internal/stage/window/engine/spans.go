@@ -1,8 +1,11 @@
-package window
+package engine
 
 import (
 	"slices"
 	"sort"
+
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
 )
 
 // spans is the engine of windows whose size and slide are both durations.
@@ -67,12 +70,12 @@ func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
 
 func (s *spans[P]) Due() int64 {
 	if len(s.panes) == 0 {
-		return Never
+		return eventtime.Never
 	}
 	return s.panes[0].end
 }
 
-func (s *spans[P]) Drain() error { return s.Advance(Never) }
+func (s *spans[P]) Drain() error { return s.Advance(eventtime.Never) }
 
 func (s *spans[P]) Advance(watermark int64) error {
 	for len(s.panes) > 0 && s.panes[0].end <= watermark {
@@ -100,7 +103,7 @@ func (s *spans[P]) Advance(watermark int64) error {
 	return nil
 }
 
-func (s *spans[P]) Save(n *Writer) {
+func (s *spans[P]) Save(n *note.Writer) {
 	n.Ints(int64(len(s.panes)))
 	for _, p := range s.panes {
 		s.contents.Save(n, &p.contents)
@@ -108,10 +111,10 @@ func (s *spans[P]) Save(n *Writer) {
 }
 
 // Load finds the panes again from the times of their records, since a note does not hold their bounds.
-func (s *spans[P]) Load(n *Reader, watermark int64) {
+func (s *spans[P]) Load(n *note.Reader, watermark int64) {
 	for range n.List {
 		s.contents.Load(n, func(count, t int64) *P {
-			p, err := s.paneAt(t, Unknown)
+			p, err := s.paneAt(t, eventtime.Unknown)
 			if p == nil {
 				return nil
 			}

@@ -1,4 +1,9 @@
-package window
+package engine
+
+import (
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
+)
 
 // whole is the engine of a single window: a range of time, or else the whole stream.
 type whole[P any] struct {
@@ -22,9 +27,9 @@ func (w *whole[P]) Add(r *Record, watermark int64) error {
 
 func (w *whole[P]) Due() int64 {
 	if w.pane.count == 0 {
-		return Never
+		return eventtime.Never
 	}
-	return Plus(w.Until, 1)
+	return eventtime.Plus(w.Until, 1)
 }
 
 func (w *whole[P]) Advance(watermark int64) error {
@@ -39,22 +44,22 @@ func (w *whole[P]) Drain() error {
 	switch {
 	case w.pane.count == 0:
 		return nil
-	case w.Since == Unknown && w.Until == Never:
+	case w.Since == eventtime.Unknown && w.Until == eventtime.Never:
 		bounds = Bounds{Start: w.next - w.pane.count, End: w.next, Counted: true}
-	case w.Since == Unknown:
+	case w.Since == eventtime.Unknown:
 		bounds.Start = w.first
-	case w.Until == Never:
+	case w.Until == eventtime.Never:
 		bounds.End = w.last
 	}
 	return w.closePane(&w.pane, bounds, false)
 }
 
-func (w *whole[P]) Save(n *Writer) {
+func (w *whole[P]) Save(n *note.Writer) {
 	n.Ints(w.first, w.last, w.next)
 	w.contents.Save(n, &w.pane.contents)
 }
 
-func (w *whole[P]) Load(n *Reader, _ int64) {
+func (w *whole[P]) Load(n *note.Reader, _ int64) {
 	n.Ints(&w.first, &w.last, &w.next)
 	w.loadPane(n, &w.pane)
 }

@@ -1,4 +1,4 @@
-package window
+package eventtime
 
 import (
 	"slices"

@@ -1,4 +1,9 @@
-package window
+package engine
+
+import (
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
+)
 
 // reorder is the engine that counts records in the order of their own times. It keeps them in
 // short spans of time. When the watermark closes a span, the replayer passes its records on to counts.
@@ -22,13 +27,13 @@ func (p *replayer[B]) Emit(w *Window[B]) error {
 		}
 		r.Seq = uint64(p.seq)
 		p.seq++
-		return p.counts.Add(r, Unknown)
+		return p.counts.Add(r, eventtime.Unknown)
 	})
 }
 
 func (r *reorder[B]) Due() int64 {
 	due := r.replayer.counts.Due()
-	if due != Never {
+	if due != eventtime.Never {
 		due = r.grid.next(due - 1)
 	}
 	return min(due, r.spans.Due())
@@ -38,7 +43,7 @@ func (r *reorder[B]) Advance(watermark int64) error {
 	if err := r.spans.Advance(watermark); err != nil {
 		return err
 	}
-	return r.replayer.counts.Advance(r.grid.floor(min(watermark, Latest)))
+	return r.replayer.counts.Advance(r.grid.floor(min(watermark, eventtime.Latest)))
 }
 
 func (r *reorder[B]) Drain() error {
@@ -48,13 +53,13 @@ func (r *reorder[B]) Drain() error {
 	return r.replayer.counts.Drain()
 }
 
-func (r *reorder[B]) Save(n *Writer) {
+func (r *reorder[B]) Save(n *note.Writer) {
 	n.Ints(r.replayer.seq)
 	r.spans.Save(n)
 	r.replayer.counts.Save(n)
 }
 
-func (r *reorder[B]) Load(n *Reader, watermark int64) {
+func (r *reorder[B]) Load(n *note.Reader, watermark int64) {
 	n.Ints(&r.replayer.seq)
 	r.spans.Load(n, watermark)
 	r.replayer.counts.Load(n, watermark)

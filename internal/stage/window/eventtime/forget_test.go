@@ -1,4 +1,4 @@
-package window
+package eventtime
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 )
 
 func TestOnlyEndedSourcesThatAreNoLongerAnnouncedAreForgotten(t *testing.T) {
-	p := NewProgress(eventtimeConfig{ByEvent: true})
+	p := NewProgress(Config{ByEvent: true})
 	send := func(n *stream.Numbering, last bool) {
 		h := new(frame.Header)
 		n.Announce(h)

@@ -1,4 +1,4 @@
-package window
+package hold
 
 import (
 	"bufio"
@@ -9,6 +9,8 @@ import (
 	"io"
 	"slices"
 
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/heap"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -47,7 +49,7 @@ type run struct {
 }
 
 // add copies e in. oneKey says that all entries have the same key, so that keys need not be compared.
-func (s *sorter) add(e *Record, oneKey bool) error {
+func (s *sorter) add(e *engine.Record, oneKey bool) error {
 	if len(s.items) > 0 && len(s.arena)+entryRoom(e)+len(s.items)*itemSize > s.budget {
 		if err := s.writeRun(); err != nil {
 			return err
@@ -139,7 +141,7 @@ func (s *sorter) sortByByte(word, shift int) {
 }
 
 // drain calls do with each entry in order, and leaves s empty.
-func (s *sorter) drain(do func(*Record) error) error {
+func (s *sorter) drain(do func(*engine.Record) error) error {
 	if len(s.runs) == 0 {
 		return s.drainArena(do)
 	}
@@ -149,9 +151,9 @@ func (s *sorter) drain(do func(*Record) error) error {
 	return s.merge(0, do)
 }
 
-func (s *sorter) drainArena(do func(*Record) error) error {
+func (s *sorter) drainArena(do func(*engine.Record) error) error {
 	s.sort()
-	var e Record
+	var e engine.Record
 	for _, it := range s.items {
 		if _, err := decodeEntry(&e, s.arena[it.at:]); err != nil {
 			return err
@@ -185,13 +187,13 @@ func (s *sorter) writeRun() error {
 	for _, r := range s.runs[from:] {
 		merged.cost = max(merged.cost, r.cost)
 	}
-	return s.newRun(merged, func(do func(*Record) error) error { return s.merge(from, do) })
+	return s.newRun(merged, func(do func(*engine.Record) error) error { return s.merge(from, do) })
 }
 
-func (s *sorter) newRun(r run, source func(do func(*Record) error) error) error {
+func (s *sorter) newRun(r run, source func(do func(*engine.Record) error) error) error {
 	r.data = s.disk.New()
 	w := bufio.NewWriterSize(r.data, 4*blockSize)
-	err := source(func(e *Record) error {
+	err := source(func(e *engine.Record) error {
 		_, err := w.Write(appendEntry(w.AvailableBuffer(), e))
 		return err
 	})
@@ -203,7 +205,7 @@ func (s *sorter) newRun(r run, source func(do func(*Record) error) error) error 
 type runReader struct {
 	r    *bufio.Reader
 	body []byte
-	Record
+	engine.Record
 }
 
 func (r *runReader) Before(other *runReader) bool {
@@ -227,8 +229,8 @@ func (r *runReader) advance() (bool, error) {
 }
 
 // merge calls do with the entries of s.runs[from:] in order, and removes those runs.
-func (s *sorter) merge(from int, do func(*Record) error) error {
-	var readers Heap[*runReader]
+func (s *sorter) merge(from int, do func(*engine.Record) error) error {
+	var readers heap.Heap[*runReader]
 	for _, run := range s.runs[from:] {
 		defer run.data.Close()
 		r := &runReader{r: bufio.NewReaderSize(run.data.Reader(), blockSize)}

@@ -1,4 +1,4 @@
-package window
+package engine
 
 import (
 	"testing"
@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/eventtime"
 )
 
 func TestGridFollowsTheZone(t *testing.T) {
@@ -35,7 +36,7 @@ func TestGridFollowsTheZone(t *testing.T) {
 		}
 		when, _ := time.Parse(time.RFC3339, c.at)
 		start, end := newGrid(c.step, zone).cell(when.UnixNano())
-		if got, want := FormatTime(start, zone)+" "+FormatTime(end, zone), c.start+" "+c.end; got != want {
+		if got, want := eventtime.FormatTime(start, zone)+" "+eventtime.FormatTime(end, zone), c.start+" "+c.end; got != want {
 			t.Errorf("%v in %s at %s: got %s, want %s", c.step, c.zone, c.at, got, want)
 		}
 	}
@@ -62,11 +63,11 @@ func TestGridHasNoHoles(t *testing.T) {
 			now := when.UnixNano() + rapid.Int64Range(-400, 400).Draw(t, "minute")*int64(time.Minute)
 			start, next := g.cell(now)
 			if start > now || next <= now || g.floor(next) != next || g.floor(next-1) != start || g.next(start) != next {
-				t.Fatalf("the cell of %s is %s to %s", FormatTime(now, zone), FormatTime(start, zone), FormatTime(next, zone))
+				t.Fatalf("the cell of %s is %s to %s", eventtime.FormatTime(now, zone), eventtime.FormatTime(start, zone), eventtime.FormatTime(next, zone))
 			}
 			first := g.first(now, size)
 			if g.end(first, size) <= now || g.end(g.floor(first-1), size) > now || g.end(next, size) < g.end(start, size) {
-				t.Fatalf("the first window of %s starts at %s", FormatTime(now, zone), FormatTime(first, zone))
+				t.Fatalf("the first window of %s starts at %s", eventtime.FormatTime(now, zone), eventtime.FormatTime(first, zone))
 			}
 		})
 	}

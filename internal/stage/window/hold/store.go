@@ -1,10 +1,12 @@
-package window
+package hold
 
 import (
 	"bufio"
 	"encoding/binary"
 	"slices"
 
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -50,13 +52,13 @@ type round struct {
 	live int
 }
 
-// Store keeps all bags within one memory budget. It implements Backlog.
+// Store keeps all bags within one memory budget. It implements engine.Backlog.
 type Store struct {
 	Formats Formats
 	// A window can close in the middle of a replay, so each of the two has its own sorter.
 	sorter, replaySorter sorter
 	// upgrade, if set, is applied to each entry that is loaded from a note.
-	upgrade func(*Record)
+	upgrade func(*engine.Record)
 
 	budget, used int
 	resident     []*Bag
@@ -87,7 +89,7 @@ func NewStore(budget, sortBudget int) *Store {
 func (s *Store) Empty() bool { return s.used == 0 && len(s.rounds) == 0 }
 
 // Add copies e into b.
-func (s *Store) Add(b *Bag, e *Record) error {
+func (s *Store) Add(b *Bag, e *engine.Record) error {
 	m := b.memory
 	if room := entryRoom(e); m == nil || cap(m.tail)-len(m.tail) < room {
 		if s.used > s.budget {
@@ -285,16 +287,16 @@ func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
 }
 
 // each calls do with each entry of b, under the same rules as eachBlock.
-func (s *Store) each(b *Bag, do func(*Record) error) error {
-	var e Record
+func (s *Store) each(b *Bag, do func(*engine.Record) error) error {
+	var e engine.Record
 	return s.eachBlock(b, func(block []byte) error { return eachEntry(block, &e, do) })
 }
 
 // Each calls do with each record that is in w, pane by pane.
-func (s *Store) Each(w *Window[Bag], do func(*Record) error) error {
-	if skip := w.Skip; skip > 0 || w.Since != Unknown {
+func (s *Store) Each(w *engine.Window[Bag], do func(*engine.Record) error) error {
+	if skip := w.Skip; skip > 0 || w.Since != eventtime.Unknown {
 		chosen := do
-		do = func(e *Record) error {
+		do = func(e *engine.Record) error {
 			skip--
 			if skip >= 0 || e.Time < w.Since {
 				return nil
@@ -311,11 +313,11 @@ func (s *Store) Each(w *Window[Bag], do func(*Record) error) error {
 }
 
 // Replay calls do with each record of b, by Time and then by Seq. do may use other bags.
-func (s *Store) Replay(b *Bag, do func(*Record) error) error {
+func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
 	// While a record is sorted, its Time and Seq are put before its Order.
 	const prefix = 16
 	var order []byte
-	err := s.each(b, func(e *Record) error {
+	err := s.each(b, func(e *engine.Record) error {
 		order = binary.BigEndian.AppendUint64(order[:0], uint64(e.Time)^1<<63)
 		order = append(binary.BigEndian.AppendUint64(order, e.Seq), e.Order...)
 		e.Order = order
@@ -324,7 +326,7 @@ func (s *Store) Replay(b *Bag, do func(*Record) error) error {
 	if err != nil {
 		return err
 	}
-	return s.replaySorter.drain(func(e *Record) error {
+	return s.replaySorter.drain(func(e *engine.Record) error {
 		e.Order = e.Order[prefix:]
 		return do(e)
 	})
@@ -334,7 +336,7 @@ func (s *Store) Replay(b *Bag, do func(*Record) error) error {
 func (s *Store) Merge(to, from *Bag) error {
 	// Detached blocks cannot be spilled while they are read.
 	loose := Bag{spilled: from.spilled, memory: s.detach(from)}
-	if err := s.each(&loose, func(e *Record) error { return s.Add(to, e) }); err != nil {
+	if err := s.each(&loose, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
 		return err
 	}
 	s.recycle(loose.memory)

@@ -1,13 +1,15 @@
 // Package engine decides which windows a record is in, and when they close.
 // It reads no clock, and leaves what a window contains to an implementation of [Contents].
-
-package window
+package engine
 
 import (
 	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
 )
 
 // Engine places records in windows by one rule.
@@ -22,8 +24,8 @@ type Engine interface {
 	Drain() error
 	// Holding reports whether any record is in an open window.
 	Holding() bool
-	Save(n *Writer)
-	Load(n *Reader, watermark int64)
+	Save(n *note.Writer)
+	Load(n *note.Reader, watermark int64)
 }
 
 // ErrLate says that a window which the record belongs in has closed.
@@ -45,12 +47,12 @@ func (e Extent) String() string {
 	return fmt.Sprint(e.Count)
 }
 
-// engineConfig chooses an engine. Most of its fields are the options of ss-window with the same names.
-type engineConfig struct {
+// Config chooses an engine. Most of its fields are the options of ss-window with the same names.
+type Config struct {
 	Size, Slide            Extent
 	Timeout, Gap, Lateness time.Duration
 	Zone                   *time.Location
-	// Since and Until are Unknown and Never if they are not given.
+	// Since and Until are eventtime.Unknown and eventtime.Never if they are not given.
 	Since, Until int64
 	// ByEvent says that the records' own times close windows, so that records may come out of order.
 	ByEvent    bool
@@ -60,8 +62,8 @@ type engineConfig struct {
 }
 
 // New returns the engine that c asks for.
-func newEngine[P, B any](c engineConfig, contents Contents[P], backlog Backlog[B]) Engine {
-	b := base[P]{ledger: &ledger{engineConfig: c}, contents: contents}
+func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
+	b := base[P]{ledger: &ledger{Config: c}, contents: contents}
 	switch {
 	case c.Gap > 0:
 		return &sessions[P]{base: b, keys: map[string]*sessionKey[P]{}}
@@ -85,7 +87,7 @@ func newEngine[P, B any](c engineConfig, contents Contents[P], backlog Backlog[B
 
 // ledger counts the open windows and their records. An engine that is made of two others has one ledger.
 type ledger struct {
-	engineConfig
+	Config
 	records int64
 }
 
@@ -131,13 +133,13 @@ func (b *base[P]) free(p *pane[P]) error {
 	return b.contents.Free(&p.contents)
 }
 
-func (b *base[P]) loadPane(n *Reader, p *pane[P]) {
+func (b *base[P]) loadPane(n *note.Reader, p *pane[P]) {
 	b.contents.Load(n, func(count, _ int64) *P { return b.fill(p, count) })
 }
 
 // newWindow returns a window with no panes yet. It is valid until the next call.
 func (b *base[P]) newWindow(bounds Bounds, oneKey bool) *Window[P] {
-	b.window = Window[P]{Bounds: bounds, OneKey: oneKey, Panes: b.window.Panes[:0], Since: Unknown}
+	b.window = Window[P]{Bounds: bounds, OneKey: oneKey, Panes: b.window.Panes[:0], Since: eventtime.Unknown}
 	return &b.window
 }
 

@@ -1,4 +1,4 @@
-package window
+package hold
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/eras"
+	"shellstreaming/internal/stage/window/engine"
 )
 
 // maxFormats is how many different formats the held records can have.
@@ -41,7 +42,7 @@ type blend struct {
 
 // newBlend blends the formats with the given numbers. The function each visits the window's records.
 // Tables become CSV with the columns of all, and any other mixture becomes JSON Lines.
-func newBlend(fs Formats, numbers []int, each func(func(*Record) error) error) (*blend, error) {
+func newBlend(fs Formats, numbers []int, each func(func(*engine.Record) error) error) (*blend, error) {
 	b := &blend{format: fs[numbers[0]]}
 	same, tables := true, true
 	for _, n := range numbers {
@@ -90,13 +91,13 @@ func newBlend(fs Formats, numbers []int, each func(func(*Record) error) error) (
 
 // joinEras finds one era for records whose formats are alike. It reports false
 // if some time cannot be written so that it reads correctly in that era.
-func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*Record) error) error) (joined bool, err error) {
+func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*engine.Record) error) error) (joined bool, err error) {
 	differs := func(n int) bool { return fs[n].Spec().Era != b.format.Spec().Era }
 	if !slices.ContainsFunc(numbers, differs) || !b.format.HasTimes() {
 		return true, nil
 	}
 	var finder eras.Finder
-	if err := each(func(e *Record) error {
+	if err := each(func(e *engine.Record) error {
 		finder.Add(fs[e.Format], e.Data)
 		return nil
 	}); err != nil {
@@ -107,7 +108,7 @@ func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*Record) erro
 		b.restampers[n] = eras.NewRestamper(fs[n], b.format.Spec().Era)
 	}
 	joined, changed := true, false
-	err = each(func(e *Record) error {
+	err = each(func(e *engine.Record) error {
 		text, problem := b.rewrite(e)
 		joined, changed = joined && problem == nil, changed || !bytes.Equal(text, e.Data)
 		return nil
@@ -176,7 +177,7 @@ func alike(f, g *record.Format) bool {
 }
 
 // rewrite returns e's record in the blend's format. It is valid until the next call.
-func (b *blend) rewrite(e *Record) (_ []byte, err error) {
+func (b *blend) rewrite(e *engine.Record) (_ []byte, err error) {
 	if b.restampers != nil {
 		return b.restampers[e.Format].Restamp(e.Data)
 	}

@@ -1,12 +1,14 @@
-package window
+package hold
 
 import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+
+	"shellstreaming/internal/stage/window/engine"
 )
 
-// An entry is an Record as it is stored in a bag, in a sorted run or in a note:
+// An entry is an engine.Record as it is stored in a bag, in a sorted run or in a note:
 //
 //	length of the rest, Seq, Time, Format, KeyLen, len(Order), len(Label), Order, Label, Data
 //
@@ -17,9 +19,9 @@ const maxEntryHead = 16 + 5*binary.MaxVarintLen32
 var errEntry = errors.New("a held record is damaged")
 
 // entryRoom is at least the number of bytes that appendEntry adds.
-func entryRoom(e *Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
+func entryRoom(e *engine.Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
 
-func appendEntry(dst []byte, e *Record) []byte {
+func appendEntry(dst []byte, e *engine.Record) []byte {
 	small := [...]int{e.Format, e.KeyLen, len(e.Order), len(e.Label)}
 	size := 16 + len(e.Order) + len(e.Label) + len(e.Data)
 	for _, n := range small {
@@ -38,7 +40,7 @@ func appendEntry(dst []byte, e *Record) []byte {
 }
 
 // decodeEntry reads the entry that data starts with, and returns what follows. It does not copy.
-func decodeEntry(e *Record, data []byte) (rest []byte, err error) {
+func decodeEntry(e *engine.Record, data []byte) (rest []byte, err error) {
 	size, n := binary.Uvarint(data)
 	if n <= 0 || size > uint64(len(data)-n) {
 		return nil, errEntry
@@ -47,7 +49,7 @@ func decodeEntry(e *Record, data []byte) (rest []byte, err error) {
 }
 
 // decodeBody reads an entry without its leading length.
-func decodeBody(e *Record, body []byte) error {
+func decodeBody(e *engine.Record, body []byte) error {
 	if len(body) < 16 {
 		return errEntry
 	}
@@ -70,7 +72,7 @@ func decodeBody(e *Record, body []byte) error {
 }
 
 // eachEntry calls do with each entry of a block. The entry is valid only during the call.
-func eachEntry(block []byte, e *Record, do func(*Record) error) (err error) {
+func eachEntry(block []byte, e *engine.Record, do func(*engine.Record) error) (err error) {
 	for len(block) > 0 && err == nil {
 		block, err = decodeEntry(e, block)
 		if err == nil {

@@ -1,9 +1,10 @@
-package window
+package engine
 
 import "time"
 
 const (
 	hour = int64(time.Hour)
+	day  = 24 * hour
 )
 
 func mod(a, b int64) int64 { return (a%b + b) % b }

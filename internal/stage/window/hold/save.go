@@ -1,4 +1,4 @@
-package window
+package hold
 
 import (
 	"bytes"
@@ -7,10 +7,13 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/note"
 )
 
 // Save writes each block of b as bytes, and then empty bytes.
-func (s *Store) Save(n *Writer, b *Bag) {
+func (s *Store) Save(n *note.Writer, b *Bag) {
 	if n.Err == nil {
 		n.Err = s.eachBlock(b, func(block []byte) error {
 			n.Bytes(block)
@@ -21,11 +24,11 @@ func (s *Store) Save(n *Writer, b *Bag) {
 }
 
 // Load reads what Save wrote, one entry at a time. The note's formats must be in s.Formats.
-func (s *Store) Load(n *Reader, into func(count, time int64) *Bag) {
-	var e Record
+func (s *Store) Load(n *note.Reader, into func(count, time int64) *Bag) {
+	var e engine.Record
 	for block := n.Bytes(); len(block) > 0 && n.Err == nil; block = n.Bytes() {
-		err := eachEntry(block, &e, func(e *Record) error {
-			if e.Format >= len(s.Formats) || !Possible(e.Time) {
+		err := eachEntry(block, &e, func(e *engine.Record) error {
+			if e.Format >= len(s.Formats) || !eventtime.Possible(e.Time) {
 				return errEntry
 			}
 			if s.upgrade != nil {
@@ -52,7 +55,7 @@ func (s *Store) UpgradeVersion1(sort []SortField) {
 	for i, f := range s.Formats {
 		readers[i], _ = rows.NewReader(f, names...) // if a format lacks a field, none of its records is held
 	}
-	s.upgrade = func(e *Record) {
+	s.upgrade = func(e *engine.Record) {
 		values, _ := readers[e.Format].One(e.Data, nil) // the run that saved the record could read it
 		order, rest := slices.Clone(e.Key()), e.Order[e.KeyLen:]
 		for i, v := range values {

@@ -1,4 +1,4 @@
-package window
+package eventtime
 
 import (
 	"fmt"
@@ -51,8 +51,8 @@ type summary struct {
 	Stamp   *int64        `json:"stamp,omitempty"` // set only if the stamp is of the field that windows go by
 }
 
-// eventtimeConfig says which time a Progress follows.
-type eventtimeConfig struct {
+// Config says which time a Progress follows.
+type Config struct {
 	// Field holds the records' time.
 	Field          string
 	Lateness, Idle time.Duration
@@ -71,7 +71,7 @@ type Progress struct {
 	// Waited is how long the caller has been ready for input. The caller adds to it.
 	Waited time.Duration `json:"-"`
 
-	config eventtimeConfig
+	config Config
 	near   int64 // the largest step that a clock takes without witnesses
 	header *frame.Header
 
@@ -83,7 +83,7 @@ type Progress struct {
 }
 
 // NewProgress returns the progress of a stream that has not started.
-func NewProgress(c eventtimeConfig) *Progress {
+func NewProgress(c Config) *Progress {
 	return &Progress{Origins: map[string]*origin{}, Newest: Unknown, config: c, near: int64(max(jump, c.Lateness))}
 }
 

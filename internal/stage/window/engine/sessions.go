@@ -1,8 +1,12 @@
-package window
+package engine
 
 import (
 	"slices"
 	"sort"
+
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/heap"
+	"shellstreaming/internal/stage/window/note"
 )
 
 // sessions is the engine of windows that a gap closes.
@@ -11,7 +15,7 @@ type sessions[P any] struct {
 	keys map[string]*sessionKey[P]
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*sessionKey[P]
-	closing Heap[*session[P]]
+	closing heap.Heap[*session[P]]
 }
 
 // sessionKey holds the open sessions of one key, by time. They do not overlap.
@@ -102,12 +106,12 @@ func (s *sessions[P]) forget(k *sessionKey[P]) {
 
 func (s *sessions[P]) Due() int64 {
 	if len(s.closing) == 0 {
-		return Never
+		return eventtime.Never
 	}
 	return s.closing[0].queued
 }
 
-func (s *sessions[P]) Drain() error { return s.Advance(Never) }
+func (s *sessions[P]) Drain() error { return s.Advance(eventtime.Never) }
 
 func (s *sessions[P]) Advance(watermark int64) error {
 	for len(s.closing) > 0 && s.closing[0].queued <= watermark {
@@ -134,7 +138,7 @@ func (s *sessions[P]) Advance(watermark int64) error {
 	return nil
 }
 
-func (s *sessions[P]) Save(n *Writer) {
+func (s *sessions[P]) Save(n *note.Writer) {
 	n.Ints(int64(len(s.all)))
 	for _, k := range s.all {
 		n.Bytes([]byte(k.key))
@@ -146,11 +150,11 @@ func (s *sessions[P]) Save(n *Writer) {
 	}
 }
 
-func (s *sessions[P]) Load(n *Reader, _ int64) {
+func (s *sessions[P]) Load(n *note.Reader, _ int64) {
 	for range n.List {
 		key := slices.Clone(n.Bytes())
 		n.Check(s.keys[string(key)] == nil)
-		var start, end int64 = Unknown, Unknown
+		var start, end int64 = eventtime.Unknown, eventtime.Unknown
 		for range n.List {
 			previousEnd := end
 			n.Ints(&start, &end)

@@ -2,8 +2,7 @@
 //
 // A [Store] keeps them in bags, one for each pane, and spills to disk what passes its memory budget.
 // When a window closes, [Records] sorts it if need be, gives it one format, and writes it out.
-
-package window
+package hold
 
 import (
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/engine"
 )
 
 // SortField is a field that a window's records are sorted by.
@@ -32,15 +32,15 @@ func (s SortField) direct(key []byte) {
 // Output takes the windows that close.
 type Output interface {
 	// Begin announces windows with these bounds, whose records have the format f.
-	Begin(bounds Bounds, f *record.Format) error
+	Begin(bounds engine.Bounds, f *record.Format) error
 	// Write adds r.Data to the window of r's key. The records of one key must come together.
-	Write(r *Record) error
+	Write(r *engine.Record) error
 	Reject(text []byte, reason error) error
 	Finish() error
 	Warn(message string)
 }
 
-// Records implements Contents.
+// Records implements engine.Contents.
 type Records struct {
 	*Store
 	Out   Output
@@ -67,7 +67,7 @@ func (h *Records) Bind(reader *rows.Reader) (*record.Format, error) {
 }
 
 // Read gives r the row's text and the keys of its sort fields.
-func (h *Records) Read(r *Record, row rows.Row) error {
+func (h *Records) Read(r *engine.Record, row rows.Row) error {
 	r.Data = row.Record()
 	for i, s := range h.Sort {
 		v, from := *row.Field(h.columns[i]), len(r.Order)
@@ -81,7 +81,7 @@ func (h *Records) Read(r *Record, row rows.Row) error {
 }
 
 // Emit writes the records of w, by key, then by the sort fields, and then in the order of arrival.
-func (h *Records) Emit(w *Window[Bag]) error {
+func (h *Records) Emit(w *engine.Window[Bag]) error {
 	b, err := h.blend(w)
 	if err != nil {
 		return err
@@ -91,11 +91,11 @@ func (h *Records) Emit(w *Window[Bag]) error {
 	}
 	write := h.Out.Write
 	if b.encoders != nil || b.restampers != nil {
-		write = func(r *Record) error { return h.rewrite(r, b) }
+		write = func(r *engine.Record) error { return h.rewrite(r, b) }
 	}
 	if h.inOrder(w) {
 		err = h.Each(w, write)
-	} else if err = h.Each(w, func(r *Record) error { return h.sorter.add(r, w.OneKey) }); err == nil {
+	} else if err = h.Each(w, func(r *engine.Record) error { return h.sorter.add(r, w.OneKey) }); err == nil {
 		err = h.sorter.drain(write)
 	}
 	if err != nil {
@@ -105,7 +105,7 @@ func (h *Records) Emit(w *Window[Bag]) error {
 }
 
 // inOrder reports whether w's bags, read one after the other, are already in the order of the output.
-func (h *Records) inOrder(w *Window[Bag]) bool {
+func (h *Records) inOrder(w *engine.Window[Bag]) bool {
 	if len(h.Sort) > 0 || h.Keyed && !w.OneKey {
 		return false
 	}
@@ -118,13 +118,13 @@ func (h *Records) inOrder(w *Window[Bag]) bool {
 }
 
 // blend finds the format that w is written in.
-func (h *Records) blend(w *Window[Bag]) (*blend, error) {
+func (h *Records) blend(w *engine.Window[Bag]) (*blend, error) {
 	first := w.Panes[0].format
 	if first != severalFormats && !slices.ContainsFunc(w.Panes, func(b *Bag) bool { return b.format != first }) {
 		return &blend{format: h.Formats[first]}, nil
 	}
 	var numbers []int
-	if err := h.Each(w, func(r *Record) error {
+	if err := h.Each(w, func(r *engine.Record) error {
 		if !slices.Contains(numbers, r.Format) {
 			numbers = append(numbers, r.Format)
 		}
@@ -133,7 +133,7 @@ func (h *Records) blend(w *Window[Bag]) (*blend, error) {
 		return &blend{format: h.Formats[0]}, err
 	}
 	slices.Sort(numbers)
-	b, err := newBlend(h.Formats, numbers, func(do func(*Record) error) error { return h.Each(w, do) })
+	b, err := newBlend(h.Formats, numbers, func(do func(*engine.Record) error) error { return h.Each(w, do) })
 	if err == nil && b.encoders != nil && !h.warned {
 		h.warned = true
 		h.Out.Warn(fmt.Sprintf("a window holds records whose columns or formats differ; such windows are rewritten as %s, with the fields of all", b.format.Name()))
@@ -141,7 +141,7 @@ func (h *Records) blend(w *Window[Bag]) (*blend, error) {
 	return b, err
 }
 
-func (h *Records) rewrite(r *Record, b *blend) error {
+func (h *Records) rewrite(r *engine.Record, b *blend) error {
 	text, err := b.rewrite(r)
 	if err != nil {
 		return h.Out.Reject(h.Formats[r.Format].Trim(r.Data), err)

@@ -1,8 +1,12 @@
-package window
+package engine
 
 import (
 	"cmp"
 	"slices"
+
+	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/heap"
+	"shellstreaming/internal/stage/window/note"
 )
 
 // counts is the engine of windows whose size or slide is a number of records. It counts
@@ -15,7 +19,7 @@ type counts[P any] struct {
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*countKey[P]
 	recent  *countKey[P] // the key of the last record
-	closing Heap[*countKey[P]]
+	closing heap.Heap[*countKey[P]]
 }
 
 // countKey holds the records of one key. It is never dropped, because it must number the key's next record.
@@ -50,7 +54,7 @@ func (c *counts[P]) find(key []byte) (*countKey[P], error) {
 	if c.recent != nil {
 		return c.recent, nil
 	}
-	c.recent = &countKey[P]{key: string(key), deadline: Never, queued: Never}
+	c.recent = &countKey[P]{key: string(key), deadline: eventtime.Never, queued: eventtime.Never}
 	c.keys[c.recent.key], c.all = c.recent, append(c.all, c.recent)
 	return c.recent, c.reserve(1 + keyWeight(c.recent.key))
 }
@@ -84,7 +88,7 @@ func (c *counts[P]) Add(r *Record, _ int64) error {
 	}
 	switch {
 	case onlyCounts && k.next-k.start == c.Size.Count:
-		return c.close(k, Plus(k.start, c.Slide.Count))
+		return c.close(k, eventtime.Plus(k.start, c.Slide.Count))
 	case c.Size.Span > 0 && k.next-k.covered == c.Slide.Count:
 		return c.close(k, 0)
 	}
@@ -119,7 +123,7 @@ func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
 
 func (c *counts[P]) schedule(k *countKey[P], deadline int64) {
 	k.deadline = deadline
-	if k.queued == Never && deadline != Never {
+	if k.queued == eventtime.Never && deadline != eventtime.Never {
 		k.queued = deadline
 		c.closing.Push(k)
 	}
@@ -150,7 +154,7 @@ func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
 			return err
 		}
 	}
-	k.covered, k.deadline = k.next, Never
+	k.covered, k.deadline = k.next, eventtime.Never
 	err := c.drop(k, done)
 	if c.Timeout > 0 && len(k.panes) > 0 {
 		c.schedule(k, k.panes[0].first+int64(c.Timeout))
@@ -160,7 +164,7 @@ func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
 
 func (c *counts[P]) Due() int64 {
 	if len(c.closing) == 0 {
-		return Never
+		return eventtime.Never
 	}
 	return c.closing[0].queued
 }
@@ -170,10 +174,10 @@ func (c *counts[P]) Advance(watermark int64) error {
 		k := c.closing[0]
 		stale := k.queued != k.deadline
 		c.closing.Pop()
-		k.queued = Never
+		k.queued = eventtime.Never
 		if stale {
 			c.schedule(k, k.deadline)
-		} else if err := c.close(k, min(Plus(k.start, c.Slide.Count), k.next)); err != nil {
+		} else if err := c.close(k, min(eventtime.Plus(k.start, c.Slide.Count), k.next)); err != nil {
 			return err
 		}
 	}
@@ -198,13 +202,13 @@ func (c *counts[P]) Drain() error {
 		}
 	}
 	for _, k := range c.closing {
-		k.deadline, k.queued = Never, Never
+		k.deadline, k.queued = eventtime.Never, eventtime.Never
 	}
 	c.closing = nil
 	return nil
 }
 
-func (c *counts[P]) Save(n *Writer) {
+func (c *counts[P]) Save(n *note.Writer) {
 	n.Ints(int64(len(c.all)))
 	for _, k := range c.all {
 		n.Bytes([]byte(k.key))
@@ -216,7 +220,7 @@ func (c *counts[P]) Save(n *Writer) {
 	}
 }
 
-func (c *counts[P]) Load(n *Reader, _ int64) {
+func (c *counts[P]) Load(n *note.Reader, _ int64) {
 	for range n.List {
 		k, err := c.find(n.Bytes())
 		n.Fail(err)
@@ -228,7 +232,7 @@ func (c *counts[P]) Load(n *Reader, _ int64) {
 			c.loadPane(n, &p.pane)
 			n.Check(p.count > 0)
 		}
-		n.Check(k.deadline == Never || len(k.panes) > 0)
+		n.Check(k.deadline == eventtime.Never || len(k.panes) > 0)
 		c.schedule(k, k.deadline)
 	}
 }

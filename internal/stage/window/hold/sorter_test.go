@@ -1,4 +1,4 @@
-package window
+package hold
 
 import (
 	"bytes"
@@ -11,17 +11,18 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/sys/spill"
 )
 
 func TestSorterEqualsAPlainSort(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		entries := make([]Record, rapid.IntRange(0, 2000).Draw(t, "entries"))
+		entries := make([]engine.Record, rapid.IntRange(0, 2000).Draw(t, "entries"))
 		spread := rapid.Int64Range(1, 1<<40).Draw(t, "spread")
 		for i, seq := range random.Perm(len(entries)) {
 			order := record.StringValue([]byte(strings.Repeat("k", random.IntN(4)*6))).AppendSortKey(nil)
-			entries[i] = Record{Seq: uint64(seq), Order: record.IntValue(random.Int64N(spread)).AppendSortKey(order)}
+			entries[i] = engine.Record{Seq: uint64(seq), Order: record.IntValue(random.Int64N(spread)).AppendSortKey(order)}
 		}
 		s := &sorter{budget: rapid.SampledFrom([]int{8 << 10, 1 << 20}).Draw(t, "budget"), disk: spill.NewPool(1 << 20)}
 		for i := range entries {
@@ -29,10 +30,10 @@ func TestSorterEqualsAPlainSort(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		slices.SortFunc(entries, func(a, b Record) int {
+		slices.SortFunc(entries, func(a, b engine.Record) int {
 			return cmp.Or(bytes.Compare(a.Order, b.Order), cmp.Compare(a.Seq, b.Seq))
 		})
-		err := s.drain(func(e *Record) error {
+		err := s.drain(func(e *engine.Record) error {
 			if e.Seq != entries[0].Seq {
 				t.Fatalf("got entry %d, want %d", e.Seq, entries[0].Seq)
 			}

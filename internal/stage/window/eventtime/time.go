@@ -2,8 +2,7 @@
 //
 // Each input of each origin has a clock, which its records move. The time of the stream is that of the slowest
 // input that is still awaited, and the watermark is that time less the lateness. Times are Unix nanoseconds.
-
-package window
+package eventtime
 
 import (
 	"math"

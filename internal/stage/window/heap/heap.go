@@ -1,6 +1,5 @@
 // Package heap is a priority queue. Unlike container/heap, it is typed.
-
-package window
+package heap
 
 // Heap keeps its least element at index 0.
 type Heap[T interface{ Before(T) bool }] []T
