@@ -71,7 +71,7 @@ func configure(t *cli.Tool, o options, log stream.Log) (cfg hub.Config, err erro
 		return cfg, err
 	}
 	cfg.Locate = client.Socket
-	// Two hubs with one relative path are told apart by their folders.
+	// Make the path absolute if it fits, so that hubs with the same relative path in different folders differ.
 	if whole, err := filepath.Abs(cfg.Socket); err == nil && len(whole) <= 100 {
 		cfg.Socket = whole
 	}

@@ -71,9 +71,8 @@ type Ticket uint64
 
 // Event is the next thing that a queue has for a reader. One of Header, Batch, Drain, End and Waiting is set.
 type Event struct {
-	// Header is Books.Header with the Shape of the batches that follow. It is the
-	// first event (with no format if nothing has been written), and comes again
-	// before any batch that was committed after a change to it.
+	// Header describes the queue, and has the shape of the batches that follow. It is the first event, with no format
+	// if nothing has been written. When it changes, it comes again before any batch committed after the change.
 	Header *frame.Header
 
 	// Batch is one part of a batch, valid until the next call of Next. No other event comes between the parts of a

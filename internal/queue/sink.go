@@ -111,7 +111,8 @@ func (s *Sink) Batch(b *frame.Batch) error {
 	return err
 }
 
-// check refuses a batch that the queue would drop as a repeat, though nothing has delivered it twice.
+// check refuses a batch whose place this Sink has already written. The queue would drop it as a repeat, but here the
+// cause is a copied stream and not a second delivery, so records would be lost.
 func (s *Sink) check(b *frame.Batch) error {
 	first := !s.inBatch
 	s.inBatch = b.More

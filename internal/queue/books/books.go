@@ -109,7 +109,7 @@ func ShapeOf(h *frame.Header) Shape { return Shape{h.Format, h.Windowed, h.MaxRe
 // Announce enters a writer's header. It returns an error for that writer, and may also fail the whole queue.
 func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 	if err := b.Err(); err != nil || b.Finished() {
-		// A late writer is refused only when it has new records.
+		// A writer that comes after the end is not refused here, but in Admit, if it brings new records.
 		return err
 	}
 	before := b.headerSummary()

@@ -215,7 +215,7 @@ func (p *peers) status() []wire.PeerStatus {
 		if s.Home {
 			s.Address = p.homeAddress
 		} else if other.Address == "" {
-			// Two hubs with no port may be on hosts of one name.
+			// Add the ID, because two hubs that do not listen may be on hosts of the same name.
 			s.Address = fmt.Sprintf("%s/%.6s", other.Host, id)
 		}
 		if other.session != nil {

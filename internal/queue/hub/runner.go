@@ -72,7 +72,7 @@ func (r *runner) tick(ctx context.Context) {
 		case <-r.hurry:
 		case <-time.After(pause):
 		}
-		// A home that was itself frozen must not blame its readers for the silence.
+		// Cap the elapsed time: if this process was frozen, its readers must not lose their leases for that.
 		now := time.Now()
 		elapsed := min(now.Sub(last), 2*pause)
 		last = now

@@ -292,7 +292,7 @@ func (s *membership) finishAndLeave(how leave) error {
 	ctx, cancel := context.WithTimeout(s.ctx, partingTime/2)
 	defer cancel()
 	_ = s.await(ctx, func(_ *state, me *member) bool { return len(me.Trash) == 0 })
-	s.compactIfDue(ctx) // else the log of members that never stay long would only grow
+	s.compactIfDue(ctx) // otherwise the log would grow for ever if all members are short-lived
 	s.view(func(*state) { s.leaving = true })
 	s.submit(step{Leave: &how})
 	<-s.ctx.Done()

@@ -58,7 +58,7 @@ func (w *writer) awaitTakers() (missed bool, err error) {
 func (w *writer) takers() (shares []frame.ID, err error) {
 	for _, f := range w.feeds {
 		name, ours := strings.CutPrefix(f.ID, w.q.scope+"/")
-		if !ours || f.Reader != 0 { // a share comes beside its queue's own feed
+		if !ours || f.Reader != 0 { // a share's queue has another entry in feeds
 			continue
 		}
 		if f.Parts > 0 {

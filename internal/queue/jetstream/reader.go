@@ -20,7 +20,7 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// idleNotice is how long a reader waits before it says what for.
+// idleNotice is how long a reader is idle before it tells the user what it waits for.
 const idleNotice = 10 * time.Second
 
 // reader turns its member's part of the state into events. One goroutine, plan, watches the state and starts the

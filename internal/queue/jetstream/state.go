@@ -282,7 +282,7 @@ func (s *state) blobs(yield func(blob) bool) {
 	}
 }
 
-// waitsFor says what keeps an idle queue from going on, if the user can help it.
+// waitsFor tells the user what an idle queue waits for.
 func (s *state) waitsFor() string {
 	if slices.ContainsFunc(s.Handovers, handover.holds) {
 		return s.Books.Trials.Explain("a reader to take over the open windows of one that has gone")

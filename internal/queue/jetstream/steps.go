@@ -51,7 +51,7 @@ type leave struct {
 	Version1 bool `json:"plain,omitempty"`
 }
 
-// expire ends the lease of a member, unless it has spoken since its message N.
+// expire ends the lease of a member, unless the member has sent another message after number N.
 type expire struct {
 	Member frame.ID `json:"member"`
 	N      uint64   `json:"n"`

@@ -305,7 +305,7 @@ func (r *reader) Next(ctx context.Context) (queue.Event, error) {
 	}
 	r.lent = e.Batch
 	if e.Batch != nil {
-		// A process that has been frozen must learn whether its batches are still its own.
+		// If the lease has run out, as after a freeze, wait to learn whether the batch is still this reader's.
 		r.mu.Lock()
 		if !r.leased() {
 			defer context.AfterFunc(ctx, r.wake)()

@@ -45,6 +45,7 @@ func (q *state) deal() {
 	}
 }
 
+// pickNear picks a batch that is owed to r, a gap, or a batch on r's own hub.
 func (q *state) pickNear(r *reader) []*entry {
 	if len(r.owed) > 0 {
 		e := r.owed[0]
@@ -71,6 +72,7 @@ func (q *state) pickNear(r *reader) []*entry {
 	return q.take(r, own)
 }
 
+// pickFar picks batches for r from any hub: a random one under --pull random, and else the one with the oldest batch.
 func (q *state) pickFar(r *reader) []*entry {
 	var b *backlog
 	switch {
@@ -104,7 +106,7 @@ func (q *state) served(hub frame.ID) bool {
 	return slices.ContainsFunc(q.readers, func(r *reader) bool { return r.events != nil && r.hub == hub })
 }
 
-// oldest returns the backlog with the oldest batch, of those that can be had and that suit.
+// oldest returns the backlog with the oldest batch, among those whose hub is up and for which suits is true.
 func (q *state) oldest(suits func(*backlog) bool) (best *backlog) {
 	for _, b := range q.backlogs {
 		if q.h.up(b.holder) && suits(b) && (best == nil || b.entries[0].rank() < best.entries[0].rank()) {

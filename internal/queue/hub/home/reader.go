@@ -41,10 +41,12 @@ type reader struct {
 	unsure bool
 	// revoked says that the reader has left, and may not come back.
 	revoked bool
-	late    bool
+	// late says that another reader had taken the end before this one arrived.
+	late bool
 
-	hub             frame.ID
-	attempt         uint64
+	hub     frame.ID
+	attempt uint64
+	// control is the reader's conversation for requests. Either is nil while it is not connected.
 	control, events *Talk
 	heard           time.Duration
 
@@ -60,6 +62,7 @@ type reader struct {
 	version   uint64
 	shape     int
 
+	// drain is the last drain sent to the reader, and drained the last that it has acknowledged.
 	drain, drained uint64
 	needsDrain     bool
 	toldEnd        bool

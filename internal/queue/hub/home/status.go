@@ -244,7 +244,7 @@ func (q *state) need() int {
 	}
 	perRecord := l.work / l.served
 	steady := l.in.rate() * perRecord
-	// No more readers can help with a backlog than it has batches.
+	// A backlog cannot keep more readers busy than it has batches.
 	extra := min(float64(l.waiting.records)*perRecord/catchUp.Seconds(), float64(l.waiting.batches))
 	return max(1, int(math.Ceil(min(steady+extra, math.MaxInt32))))
 }

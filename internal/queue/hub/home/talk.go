@@ -189,7 +189,7 @@ func (t *Talk) write(m *wire.Msg) (taken bool) {
 		}
 		w.header, w.shape, q.lostWriter = m.Header, q.intern(books.ShapeOf(m.Header)), false
 		if len(q.Shapes) != shapes && version == q.Books.Version && len(m.Header.Format) > 0 {
-			q.Books.Version++ // readers that have no format yet are told it
+			q.Books.Version++ // so that readers which have no format yet get a new header
 		}
 		q.saveMeta()
 	case m.Put != nil:

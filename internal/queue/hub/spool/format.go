@@ -37,9 +37,8 @@ import (
 // entries in it, and can go as soon as it has none. An entry that was moved
 // keeps its id, and the later copy counts.
 //
-// A segment is synced before the next appears, whole with its census, by a
-// rename. So only the last can be torn, and only past the greatest "synced" in
-// it. Any other bad byte is damage.
+// A segment is synced before the next one appears, which happens by a rename, complete with its census. So only the
+// last segment can be torn, and only past the greatest "synced" in it. Any other bad byte is damage.
 const (
 	magic   = "\x89sspool\n"
 	version = 1
@@ -55,7 +54,7 @@ const (
 	typeCensus  recordType = 1 + iota // body: the live ids, as runs
 	typeEntry                         // key, meta and body are the caller's
 	typeRelease                       // body: the released ids, as runs
-	typeReceipt                       // follows each fsync, for its "synced" alone
+	typeReceipt                       // follows each fsync, only to record the new "synced"
 )
 
 // Limits of one entry.
@@ -67,8 +66,8 @@ const (
 
 var le = binary.LittleEndian
 
-// head is a record without its body.
-type head struct {
+// recordHead is a record without its body.
+type recordHead struct {
 	typ      recordType
 	kind     byte
 	key      string
@@ -79,14 +78,14 @@ type head struct {
 	bodySum  uint64
 }
 
-func (h head) size() int { return recordHeader + len(h.key) + len(h.meta) }
+func (h recordHead) size() int { return recordHeader + len(h.key) + len(h.meta) }
 
-func (h head) withBody(body []byte) head {
+func (h recordHead) withBody(body []byte) recordHead {
 	h.bodySize, h.bodySum = len(body), xxhash.Sum64(body)
 	return h
 }
 
-func appendHead(b []byte, h head, marker uint32, offset int64) []byte {
+func appendHead(b []byte, h recordHead, marker uint32, offset int64) []byte {
 	start := len(b)
 	b = append(le.AppendUint32(b, marker), byte(h.typ), h.kind)
 	b = le.AppendUint16(b, uint16(len(h.key)))
@@ -116,13 +115,13 @@ func headSize(b []byte, marker uint32) int {
 }
 
 // parseHead copies what it keeps from b.
-func parseHead(b []byte, marker uint32, offset int64) (head, bool) {
+func parseHead(b []byte, marker uint32, offset int64) (recordHead, bool) {
 	size := headSize(b, marker)
 	if size == 0 || len(b) < size || le.Uint64(b[headSumAt:]) != headSum(b[:size], offset) {
-		return head{}, false
+		return recordHead{}, false
 	}
 	keyEnd := recordHeader + int(le.Uint16(b[6:]))
-	return head{
+	return recordHead{
 		typ: recordType(b[4]), kind: b[5],
 		key: string(b[recordHeader:keyEnd]), meta: slices.Clone(b[keyEnd:size]),
 		bodySize: int(le.Uint32(b[12:])),

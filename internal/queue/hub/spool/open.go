@@ -135,9 +135,9 @@ func (l *Log) load() ([]Stored, error) {
 	return stored, nil
 }
 
-// record is a head, and where it was found.
+// record is a recordHead, and where it was found.
 type record struct {
-	head
+	recordHead
 	location location
 }
 

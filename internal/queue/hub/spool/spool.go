@@ -153,7 +153,7 @@ func (l *Log) Append(e Entry) (ID, error) {
 		return 0, fmt.Errorf("an entry is too large for the log: key %d, meta %d and body %d bytes; the limits are %d, %d and %d",
 			len(e.Key), len(e.Meta), len(e.Body), maxKey, maxMeta, maxBody)
 	}
-	h := head{typ: typeEntry, kind: e.Kind, key: e.Key, meta: e.Meta}.withBody(e.Body)
+	h := recordHead{typ: typeEntry, kind: e.Kind, key: e.Key, meta: e.Meta}.withBody(e.Body)
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
 	err := l.writeReleases()

@@ -25,7 +25,7 @@ func (l *Log) last() (s *segment, size, synced int64, err error) {
 }
 
 // write adds a record, in a new segment if need be. The caller holds writeMu.
-func (l *Log) write(h head, body []byte, urgent bool) (at location, err error) {
+func (l *Log) write(h recordHead, body []byte, urgent bool) (at location, err error) {
 	err = l.withReserve(urgent, func() error {
 		s, size, _, err := l.last()
 		if err == nil && size > s.start && size-s.start+int64(h.size()+len(body)) > l.opt.SegmentBytes {
@@ -42,7 +42,7 @@ func (l *Log) write(h head, body []byte, urgent bool) (at location, err error) {
 	return at, err
 }
 
-func (l *Log) writeHere(h head, body []byte) (location, error) {
+func (l *Log) writeHere(h recordHead, body []byte) (location, error) {
 	s, offset, synced, err := l.last()
 	if err != nil {
 		return location{}, err
@@ -98,7 +98,7 @@ func (l *Log) writeReleases() error {
 		return err
 	}
 	body := encodeRuns(ids)
-	if _, err := l.write(head{typ: typeRelease}.withBody(body), body, true); err != nil {
+	if _, err := l.write(recordHead{typ: typeRelease}.withBody(body), body, true); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -131,7 +131,7 @@ func (l *Log) addSegment(number uint64) error {
 	_, _ = rand.Read(marker[:]) // never fails
 	s := &segment{number: number, path: filepath.Join(l.dir, segmentName(number)), marker: le.Uint32(marker[:])}
 	data := le.AppendUint32(le.AppendUint32([]byte(magic), version), s.marker)
-	data = append(appendHead(data, head{typ: typeCensus, id: l.lastID}.withBody(census), s.marker, segmentHeader), census...)
+	data = append(appendHead(data, recordHead{typ: typeCensus, id: l.lastID}.withBody(census), s.marker, segmentHeader), census...)
 
 	failed := disk.Replace(l.opt.FS, s.path, data)
 	var err error
@@ -191,7 +191,7 @@ func (l *Log) Sync() error {
 
 	// The receipt lets Open tell damage to these records from a torn tail. They are safe without it.
 	l.writeMu.Lock()
-	_, _ = l.writeHere(head{typ: typeReceipt}.withBody(nil), nil)
+	_, _ = l.writeHere(recordHead{typ: typeReceipt}.withBody(nil), nil)
 	l.writeMu.Unlock()
 
 	l.mu.Lock()

@@ -70,6 +70,7 @@ type Store struct {
 	last      wire.BlobID
 	memory    int64
 	temporary int64 // bytes in the temporary file
+	// waiting counts each queue's waiting blobs. delivered lists the blobs that may be evicted, oldest first.
 	waiting   map[string]int
 	delivered list.List
 	// deliveredMemory is the part of memory that delivered takes.

@@ -110,7 +110,7 @@ type Hello struct {
 	Blobs map[string][]BlobID `json:"blobs,omitempty"`
 }
 
-// Welcome accepts a Hello. A reader's has the notes that it inherits as its body.
+// Welcome accepts a Hello. The body of a reader's Welcome is the notes that the reader inherits.
 type Welcome struct {
 	// Home and Queue are random, so that a client notices if its home or queue has been replaced by a new one.
 	Home  frame.ID `json:"home,omitempty"`

@@ -26,7 +26,10 @@ import (
 const connectPatience = 5 * time.Second
 
 // LeastMajor and LeastMinor are the oldest usable server. An older one drops the metadata that identifies a queue.
-const LeastMajor, LeastMinor = 2, 10
+const (
+	LeastMajor = 2
+	LeastMinor = 10
+)
 
 // Options say how to reach JetStream.
 type Options struct {

@@ -126,7 +126,8 @@ func (c *Cluster) form() {
 
 var portsGiven atomic.Int64
 
-// freeAddr picks a port below those that the kernel hands out, and each only once, so that it is still free when a killed node restarts.
+// freeAddr picks a port below those that the kernel hands out, and never the same one twice, so that the port is still
+// free when a killed node restarts.
 func freeAddr() string {
 	for {
 		port := 20000 + (int64(os.Getpid())*499+portsGiven.Add(1))%12000
