@@ -9,19 +9,18 @@ import (
 	"os"
 	"time"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"github.com/spf13/pflag"
 
 	"shellstreaming/internal/endpoint"
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Version is set by the build.
 var Version = "devel"
 
-// Tool is one running tool. Its function adds flags, calls Parse, and then one of the Run methods.
+// Tool is one running tool. The function given to Main adds flags, calls Parse, and then one of the Run methods.
 type Tool struct {
 	*stream.Stage
 	Flags *pflag.FlagSet
@@ -36,7 +35,7 @@ type Tool struct {
 	display rejectDisplay
 	// rejects is nil without --rejects.
 	rejects *rejectsFile
-	// background says that SIGINT was ignored at the start, as a script's & has it. It cannot kill the tool then.
+	// background says that the tool was started with SIGINT ignored, as after & in a script, and cannot die of it.
 	background bool
 	// parsed says that all options have been read, and ran that a stream has been started.
 	parsed, ran bool
@@ -44,7 +43,7 @@ type Tool struct {
 	source bool
 	// end is what the stream ended with.
 	end frame.End
-	// last says that no later tool will report a failure further up.
+	// last says that no tool reads the output, so that this tool must report failures further up.
 	last bool
 }
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"shellstreaming/internal/sys/posix"
-
 	"github.com/spf13/pflag"
+
+	"shellstreaming/internal/sys/posix"
 )
 
 func (t *Tool) help(c Command) string {
@@ -50,6 +50,7 @@ func (t *Tool) optionList() string {
 	return b.String()
 }
 
+// show prints the help or the version.
 func show(text string) error {
 	if _, err := os.Stdout.WriteString(text); err != nil {
 		return posix.WriteError(err)

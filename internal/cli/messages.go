@@ -18,7 +18,7 @@ import (
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
-// stderrID tells this stderr from all others. The session is part of it, since terminals are used again.
+// stderrID tells this stderr from all others. It includes the session, since a later login may get the same terminal.
 func stderrID(host string) string {
 	var stat unix.Stat_t
 	if unix.Fstat(unix.Stderr, &stat) != nil {
@@ -28,7 +28,7 @@ func stderrID(host string) string {
 	return fmt.Sprintln(host, session, stat.Dev, stat.Ino)
 }
 
-// Printable spells out whatever in text a terminal might obey.
+// Printable replaces each character that a terminal might obey with an escape that shows it.
 func Printable(text string) string {
 	var b strings.Builder
 	for i, r := range text {
@@ -46,16 +46,10 @@ func Printable(text string) string {
 
 // logger writes one-line messages to stderr.
 type logger struct {
+	// who, verbose and quiet are set by Parse, before any other goroutine writes a message.
+	who            string
 	verbose, quiet bool
-
-	mu  sync.Mutex
-	who string
-}
-
-func (l *logger) configure(who string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.who = who
+	mu             sync.Mutex
 }
 
 func (l *logger) Warn(msg string) {

@@ -24,7 +24,7 @@ type Command struct {
 }
 
 type sharedOptions struct {
-	in, out       once
+	in, out       endpointFlag
 	rejects       string
 	maxRecord     Size
 	stats         bool
@@ -36,7 +36,7 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 	o := &t.options
 	t.addShared(c)
 	t.Flags.SortFlags = false
-	t.Flags.SetOutput(io.Discard)
+	t.Flags.SetOutput(io.Discard) // pflag would print its own errors and help, on stderr
 	if err := t.Flags.ParseAll(os.Args[1:], t.setFlag); err != nil {
 		return nil, Usagef("%w; see %s --help", err, t.Self.Tool)
 	}
@@ -49,7 +49,7 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 	case !c.Bare && (o.maxRecord < 1 || o.maxRecord > frame.MaxRecord):
 		return nil, Usagef("--max-record must be from 1 to 1G")
 	}
-	t.log.configure(t.Who())
+	t.log.who = t.Who()
 	if !c.Bare {
 		t.MaxRecord = int(o.maxRecord)
 	}
@@ -60,8 +60,8 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 	return t.Flags.Args(), nil
 }
 
-// setFlag refuses a second name or text for a flag that takes one: whoever
-// writes --key a --key b means both, and must not silently get the last.
+// setFlag refuses a second value for a flag that takes one string. Whoever writes --key a --key b means both, and
+// must not silently get the last.
 func (t *Tool) setFlag(f *pflag.Flag, value string) error {
 	if f.Changed && f.Value.Type() == "string" && f.Value.String() != value {
 		return fmt.Errorf("--%s takes one value, but has both %q and %q", f.Name, f.Value, value)

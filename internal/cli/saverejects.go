@@ -28,54 +28,68 @@ type savedReject struct {
 	Stderr *string `json:"stderr,omitempty"`
 }
 
-func (t *Tool) saveRejects(path string) {
-	file := &rejectsFile{File: outfile.New(path, outfile.Options{Append: true, Log: t.Log})}
-	t.rejects = file
-	t.Keep("rejects", file)
-	save := file.save
-	if packing, _ := pack.ByName(path); packing != nil {
-		held := &heldRejects{file: file}
-		save, t.FlushRejects = held.add, held.flush
-	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	t.SaveReject = func(r stream.Reject) error {
-		saved := savedReject{Tool: t.Self.Tool, Name: t.Self.Name, Reason: r.Reason, Where: r.Where, Record: string(r.Record)}
-		if !utf8.Valid(r.Record) {
-			saved.Base64 = r.Record
-		}
-		if c := r.Command; c != nil {
-			saved.Status, saved.Stderr = &c.Status, new(string(c.Stderr))
-		}
-		line.Reset()
-		if err := encoder.Encode(saved); err != nil {
-			return err
-		}
-		return save(line.Bytes())
-	}
-}
-
-// rejectsFile takes notes only under --state. Behind a queue it is appended to, so that workers can share it.
+// rejectsFile is the keeper of the --rejects file. It writes notes only under --state. Behind a queue the file is
+// only appended to, so that workers can share it.
 type rejectsFile struct {
 	*outfile.File
+	stage frame.Stage
 	notes bool
 	// failed says that the file lacks some of the rejects that it was given.
 	failed atomic.Bool
+
+	mu sync.Mutex
+	// lines are written once they have gather bytes.
+	lines  bytes.Buffer
+	gather int
 }
 
-func (f *rejectsFile) save(lines []byte) error {
-	_, err := f.Write(lines)
+func (t *Tool) saveRejects(path string) {
+	t.rejects = &rejectsFile{File: outfile.New(path, outfile.Options{Append: true, Log: t.Log}), stage: t.Self}
+	t.Keep("rejects", t.rejects)
+	t.SaveReject = t.rejects.save
+	if packing, _ := pack.ByName(path); packing != nil {
+		// A line that is compressed on its own would grow rather than shrink.
+		t.rejects.gather, t.FlushRejects = 1<<20, t.rejects.flush
+	}
+}
+
+func (f *rejectsFile) save(r stream.Reject) error {
+	saved := savedReject{Tool: f.stage.Tool, Name: f.stage.Name, Reason: r.Reason, Where: r.Where, Record: string(r.Record)}
+	if !utf8.Valid(r.Record) {
+		saved.Base64 = r.Record
+	}
+	if c := r.Command; c != nil {
+		saved.Status, saved.Stderr = &c.Status, new(string(c.Stderr))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	encoder := json.NewEncoder(&f.lines)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(saved); err != nil || f.lines.Len() < f.gather {
+		return err
+	}
+	return f.writeLines()
+}
+
+func (f *rejectsFile) flush() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.writeLines()
+}
+
+func (f *rejectsFile) writeLines() error {
+	defer f.lines.Reset() // after an error too, so that it is reported only once
+	_, err := f.lines.WriteTo(f.File)
 	return f.check(err)
 }
 
-// check takes the result of a write, and adds to an error what it means.
+// check records a failed write, and explains its error to the user.
 func (f *rejectsFile) check(err error) error {
 	if err == nil {
 		return nil
 	}
 	f.failed.Store(true)
-	// It is not wrapped, so that a FIFO with no reader does not pass for the pipeline's own quiet end.
+	// The error is not wrapped: EPIPE from a FIFO must not be taken for the quiet exit of the pipeline's reader.
 	return fmt.Errorf("rejects were not saved: %s; make room, or give --rejects another file", err.Error())
 }
 
@@ -92,34 +106,4 @@ func (f *rejectsFile) Note(w io.Writer) (holds bool, err error) {
 	}
 	holds, err = f.File.Note(w)
 	return holds, f.check(err)
-}
-
-// heldRejects gathers lines for a compressed file, since one on its own would grow rather than shrink.
-type heldRejects struct {
-	file  *rejectsFile
-	mu    sync.Mutex
-	lines []byte
-}
-
-func (h *heldRejects) add(line []byte) error {
-	const most = 1 << 20
-	h.mu.Lock()
-	h.lines = append(h.lines, line...)
-	full := len(h.lines) >= most
-	h.mu.Unlock()
-	if full {
-		return h.flush()
-	}
-	return nil
-}
-
-func (h *heldRejects) flush() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if len(h.lines) == 0 {
-		return nil
-	}
-	lines := h.lines
-	h.lines = h.lines[:0]
-	return h.file.save(lines)
 }

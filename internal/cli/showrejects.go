@@ -11,15 +11,14 @@ import (
 const (
 	// firstFew is how many rejects are shown before the rest are only counted.
 	firstFew = 10
-	// The count comes soon, for someone who is watching, and then seldom, for a log.
+	// The first count comes soon, for someone who is watching. Later ones come seldom, so as not to fill a log.
 	firstTally, laterTally = 5 * time.Second, time.Minute
 	// lull is the time with no rejects after which a few are shown again.
 	lull = time.Minute
 )
 
-// rejectDisplay shows unsaved rejects so that a flood of them buries nothing, and a job
-// that runs for weeks still tells of new ones: after the first few it gives a
-// count now and then, and after a lull it starts afresh.
+// rejectDisplay shows the first few unsaved rejects, and then only a count now and then, so that they do not bury
+// other messages. After a lull it starts afresh, so that a job that runs for weeks still shows new ones.
 type rejectDisplay struct {
 	say func(msg string)
 	// advice returns what to add to a count.
@@ -52,7 +51,7 @@ func (d *rejectDisplay) show(r stream.Reject) {
 	d.hidden++
 	d.latest = stream.Reject{Where: r.Where, Reason: r.Reason}
 	switch {
-	case d.hidden > 1:
+	case d.hidden > 1: // a tally is already due
 	case d.tallied:
 		time.AfterFunc(laterTally, d.tally)
 	default:
@@ -67,7 +66,6 @@ func (d *rejectDisplay) tally() {
 	d.hidden, d.tallied = 0, true
 }
 
-// showReject is the stage's ShowReject.
 func (t *Tool) showReject(r stream.Reject) {
 	if t.log.verbose {
 		t.log.say(describeReject(r))
@@ -81,7 +79,7 @@ func (t *Tool) rejectAdvice() string {
 	return t.formatAdvice() + "; --rejects FILE saves such records"
 }
 
-// formatAdvice is a word about --format, if this tool cuts text into records and nearly none of them fit.
+// formatAdvice returns a hint about --format if this tool cuts text into records and nearly none of them fit.
 func (t *Tool) formatAdvice() string {
 	const least, ratio = 3, 9
 	misfits := t.OutputRejects.Load()

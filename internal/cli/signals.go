@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -13,11 +14,11 @@ import (
 // timeout(1) signals both its command and the whole process group.
 const sameSignal = 50 * time.Millisecond
 
-// markerSignal is what a tool sends itself to learn that earlier signals have been handled.
-// Nothing else uses it, and of signals that are pending together, it is handled after SIGINT and SIGTERM.
+// markerSignal is what a tool sends itself to learn that earlier signals have been handled. Nothing else uses it,
+// and when several signals are pending it is handled after SIGINT and SIGTERM.
 const markerSignal = syscall.SIGVTALRM
 
-// watchSignals runs for the life of the process.
+// watchSignals halts the stage at the first SIGINT or SIGTERM, and exits at the second. It runs until the exit.
 func (t *Tool) watchSignals() {
 	t.background = signal.Ignored(syscall.SIGINT)
 	signals, marked := make(chan os.Signal, 8), make(chan struct{}, 1)
@@ -42,10 +43,7 @@ func (t *Tool) watchSignals() {
 			switch {
 			case sig == syscall.SIGPIPE:
 			case sig == markerSignal:
-				select {
-				case marked <- struct{}{}:
-				default:
-				}
+				chans.Notify(marked)
 			case sig == syscall.SIGUSR1:
 				go t.printStats()
 			case first.IsZero():
@@ -58,13 +56,13 @@ func (t *Tool) watchSignals() {
 	}()
 }
 
-// exit ends the process. After Ctrl-C it dies of the signal, which a shell also shows as
-// status 130: only then does the shell leave the loop or the script that it is in.
+// exit ends the process. After Ctrl-C the process dies of SIGINT rather than exit with status 130. A shell shows
+// both as 130, but leaves its loop or script only for the signal.
 func (t *Tool) exit(status int) {
 	if status == statusCtrlC && t.Signal() == syscall.SIGINT && !t.background {
 		signal.Reset(syscall.SIGINT)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
-		time.Sleep(time.Second) // another thread may be the one to take it
+		time.Sleep(time.Second) // the signal may be delivered to another thread
 	}
 	os.Exit(status)
 }

@@ -25,7 +25,7 @@ const (
 // errShown ends a tool that has shown its help or its version.
 var errShown = errors.New("nothing to run")
 
-// finish says what is left to say, and returns the exit status.
+// finish prints the last messages, and returns the exit status.
 func (t *Tool) finish(err error) int {
 	if errors.Is(err, errShown) {
 		return 0
@@ -34,9 +34,7 @@ func (t *Tool) finish(err error) int {
 		t.passOnFailure(err)
 	}
 	// Even a tool that has failed saves the rejects that it has met.
-	if flushErr := t.FlushRejects(); flushErr != nil {
-		err = errors.Join(err, flushErr)
-	}
+	err = errors.Join(err, t.FlushRejects())
 	if err == nil && t.rejects != nil {
 		// Some file systems tell of a full disk only now.
 		err = t.rejects.check(t.rejects.Close())
@@ -45,12 +43,12 @@ func (t *Tool) finish(err error) int {
 		// The end of the stream can overtake the signal that caused it.
 		t.AwaitSignals()
 	}
-	status := t.judge(err)
+	status := t.reportEnd(err)
 	if status != statusReaderGone {
-		status = max(status, t.judgeRejects())
+		status = max(status, t.reportRejects())
 	}
 	if t.Signal() == syscall.SIGINT && t.Finite() {
-		// Even if the work in hand was the last, whoever pressed Ctrl-C wants the script to stop.
+		// Even if no work was left undone, whoever pressed Ctrl-C wants the script to stop.
 		status = statusCtrlC
 	}
 	if t.options.stats {
@@ -59,28 +57,26 @@ func (t *Tool) finish(err error) int {
 	return status
 }
 
-func (t *Tool) judge(err error) int {
-	if errors.Is(err, posix.ErrReaderGone) {
+// reportEnd prints why the tool or its stream has failed, if either has, and returns the status for that.
+func (t *Tool) reportEnd(err error) int {
+	switch {
+	case errors.Is(err, posix.ErrReaderGone):
 		return statusReaderGone
-	}
-	if errors.Is(err, stream.ErrInterrupted) {
+	case errors.Is(err, stream.ErrInterrupted):
 		return posix.Signalled + int(t.Signal())
-	}
-	if err == nil {
-		if t.end.Interrupted() {
-			// Whoever signalled this tool knows why it has stopped.
-			if t.last && t.Signal() == 0 {
-				t.log.Warn("a signal interrupted the job upstream, so the output is incomplete")
-			}
-			return posix.Signalled + t.end.Signal
+	case err == nil && t.end.Interrupted():
+		// Whoever signalled this tool knows why it has stopped.
+		if t.last && t.Signal() == 0 {
+			t.log.Warn("a signal interrupted the job upstream, so the output is incomplete")
 		}
-		if t.end.Status != frame.Failed {
-			return 0
-		}
+		return posix.Signalled + t.end.Signal
+	case err == nil && t.end.Status == frame.Failed:
 		if t.last && !t.WasShown(t.end, t.end.Message) {
 			t.log.say("failed upstream: " + t.end.Message)
 		}
 		return statusBadInput
+	case err == nil:
+		return 0
 	}
 	t.log.say(err.Error())
 	var command stream.CommandError
@@ -95,11 +91,12 @@ func (t *Tool) judge(err error) int {
 	return statusFailed
 }
 
-func (t *Tool) judgeRejects() int {
+// reportRejects prints the count of rejects and any fault further up, and returns the status for those.
+func (t *Tool) reportRejects() int {
 	own, unsaved := t.Rejects.Load(), t.Unsaved.Load()
 	switch saved := t.options.rejects; {
 	case t.rejects != nil && t.rejects.failed.Load():
-		// The error has said so.
+		// The error of the failed write has been printed.
 	case own > 0 && saved != "" && t.AllRejected() && unsaved > 0:
 		t.log.say(fmt.Sprintf("every record was rejected (%d); %s has them and the reasons%s", own, saved, t.formatAdvice()))
 	case own > 0 && saved != "":
@@ -118,14 +115,14 @@ func (t *Tool) judgeRejects() int {
 	return 0
 }
 
-// passOnFailure tells the next tool of an error that came before there was a stream,
-// so that it need not guess why its input is empty, and can tell a queue.
+// passOnFailure sends the next tool a failed end for an error that came before there was a stream. That tool then
+// need not guess why its input is empty, and can pass the reason on to a queue.
 func (t *Tool) passOnFailure(err error) {
 	out, statErr := os.Stdout.Stat()
 	if statErr != nil || out.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 || !t.framesToStdout() {
 		return
 	}
-	// What takes the messages too is a log or a pager, and no tool.
+	// A pipe that also takes the messages leads to a log or a pager, and not to a tool.
 	if messages, statErr := os.Stderr.Stat(); statErr == nil && os.SameFile(out, messages) {
 		return
 	}
@@ -138,7 +135,7 @@ func (t *Tool) framesToStdout() bool {
 	if out := t.Flags.Lookup("out"); out == nil || out.Hidden || out.Changed || t.PrintsText {
 		return false
 	}
-	// A bad option hides those that follow it.
+	// Parsing stops at a bad option, so a later -o may not have been seen.
 	namesOutput := func(arg string) bool { return strings.HasPrefix(arg, "-o") || strings.HasPrefix(arg, "--out") }
 	return t.parsed || !slices.ContainsFunc(os.Args[1:], namesOutput)
 }

@@ -96,7 +96,7 @@ func (d *Duration) String() string {
 	return text
 }
 
-// Int is a flag's value: a whole number that is not negative, always read as decimal.
+// Int is a flag's value: a whole number that is not negative, always read as decimal. pflag's own would read 010 as 8.
 type Int int
 
 // Set implements pflag.Value.
@@ -114,13 +114,13 @@ func (n *Int) Type() string { return "N" }
 
 func (n *Int) String() string { return strconv.Itoa(int(*n)) }
 
-// once is an endpoint's flag. A second use would silently undo the first.
-type once struct{ text string }
+// endpointFlag is the value of -i or -o. It refuses a second use, which would silently undo the first.
+type endpointFlag struct{ text string }
 
-func (o *once) String() string { return o.text }
-func (o *once) Type() string   { return "ENDPOINT" }
+func (o *endpointFlag) String() string { return o.text }
+func (o *endpointFlag) Type() string   { return "ENDPOINT" }
 
-func (o *once) Set(text string) error {
+func (o *endpointFlag) Set(text string) error {
 	if o.text != "" {
 		return fmt.Errorf("there is already %q; ss-route merges inputs and copies to outputs", o.text)
 	}

@@ -20,22 +20,21 @@ const grace = 5 * time.Second
 // Opener opens one tool's endpoints. Open the inputs first.
 type Opener struct {
 	Stage *stream.Stage
-	// Read and Write hold the options for queues; the names are filled in.
+	// Read and Write hold the options for queues. The Opener fills in each queue's name.
 	Read  queue.ReadOptions
 	Write queue.WriterOptions
-	// NATS, if set, opens the back end that a nats:// URL names, less its queue.
+	// NATS, if set, opens the back end at a nats:// URL, which is given without the queue's name.
 	NATS func(url string) (queue.Backend, error)
 
 	backends map[string]queue.Backend
 	readers  []*queue.Source
-	files    []os.FileInfo // that are in use
-	created  []string
-	stdin    bool
-	stdout   bool
-	piped    bool
+	files    []os.FileInfo // the existing files that endpoints use
+	created  []string      // the absolute paths of the files of frames
+	// stdin and stdout say that an endpoint uses them.
+	stdin, stdout, piped bool
 }
 
-// Input returns the source that text names. Nothing waits until it is run.
+// Input returns the source that text names. It does not block: any waiting happens when the source is run.
 func (o *Opener) Input(text string) (stream.Source, error) {
 	if script, ok := strings.CutPrefix(text, "exec:"); ok {
 		return &execSource{opener: o, script: script}, checkScript(script)
@@ -58,13 +57,12 @@ func (o *Opener) Input(text string) (stream.Source, error) {
 }
 
 // Outputs returns the sinks that texts name. If one cannot be opened, the others are ended.
-// Several must be ended at once, as a stream.Fork does.
+// The caller must call End on all of them concurrently, as a stream.Fork does, since stdout waits for the others.
 func (o *Opener) Outputs(texts []string) ([]stream.Sink, error) {
-	if i := slices.Index(texts, "-"); i >= 0 {
-		o.stdout = true
-		if slices.Contains(texts[i+1:], "-") {
-			return nil, stream.Usage(errors.New("only one output can be stdout; give the others -o ENDPOINT"))
-		}
+	stdout := slices.Index(texts, "-")
+	o.stdout = stdout >= 0
+	if slices.Contains(texts[stdout+1:], "-") {
+		return nil, stream.Usage(errors.New("only one output can be stdout; give the others -o ENDPOINT"))
 	}
 	var outs []stream.Sink
 	for _, text := range texts {
@@ -77,8 +75,8 @@ func (o *Opener) Outputs(texts []string) ([]stream.Sink, error) {
 		}
 		outs = append(outs, out)
 	}
-	if i := slices.Index(texts, "-"); i >= 0 && len(outs) > 1 {
-		speakForAll(o.Stage, outs, i)
+	if o.stdout && len(outs) > 1 {
+		reportThrough(o.Stage, outs, stdout)
 	}
 	return outs, nil
 }
@@ -102,7 +100,7 @@ func (o *Opener) output(text string) (stream.Sink, error) {
 	return o.createFile(text)
 }
 
-// Piped reports whether an output is a pipe, whose reader will speak for the pipeline.
+// Piped reports whether an output is a pipe, whose reader will report how the pipeline has ended.
 func (o *Opener) Piped() bool { return o.piped }
 
 // Close lets go of the connections to queues.

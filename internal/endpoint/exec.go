@@ -30,12 +30,12 @@ type child struct {
 	cmd    *exec.Cmd
 	done   chan struct{}
 	err    error
-	// signalled says that it was ended by a signal that the tool has had too.
+	// signalled says that a signal has ended the pipeline, and that the tool has had a signal too.
 	signalled bool
 }
 
 func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child, error) {
-	// Every process of the pipeline holds this pipe, so its end shows that all have exited.
+	// Every process of the pipeline holds this pipe, so EOF on it shows that all have exited.
 	alive, held, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error)
 	return end, err
 }
 
-// execSink writes frames to a pipeline, and ends when that has.
+// execSink writes frames to a pipeline, and its End waits for the pipeline to exit.
 type execSink struct {
 	*pipeSink
 	child *child
@@ -138,7 +138,7 @@ func (o *Opener) startOutput(script string) (stream.Sink, error) {
 	defer r.Close()
 	stdout := os.Stdout
 	if o.stdout {
-		// Its text must not get between the frames.
+		// The pipeline's text must not get between this tool's frames.
 		stdout = os.Stderr
 	}
 	c, err := startChild(o.Stage, script, r, stdout)
@@ -158,7 +158,7 @@ func (e *execSink) End(end frame.End) error {
 	err := e.pipeSink.End(end)
 	<-e.child.done
 	if e.child.signalled && e.stage.Finite() && end.Status != frame.Failed {
-		// Its status is lost with its shell, and so it cannot be trusted to have done all that it was given.
+		// The pipeline's status was lost when its shell died, so it may not have done all that it was given.
 		return stream.ErrInterrupted
 	}
 	var failure stream.CommandError

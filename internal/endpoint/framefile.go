@@ -4,11 +4,10 @@ import (
 	"errors"
 	"io"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // frameFile is the keeper of a file of frames that the tool has opened itself.
@@ -26,8 +25,8 @@ func newFrameFile(path string, log stream.Log) *frameFile {
 	return f
 }
 
-// mend finds where a last stream that is not complete can be taken up. Nothing
-// could be read behind half a batch, a missing end or a failed one.
+// mend returns how many bytes of the file to keep, so that this run can continue a last stream that is not
+// complete. No reader could get past half a batch, a missing end or a failed end, so those are cut off.
 func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
 	r := frame.NewReader(contents)
 	r.Limit = frame.MaxRecord + frame.Slack
@@ -50,7 +49,7 @@ func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
 	return keep, err
 }
 
-// nextFrame reads one, and says whether the file may be cut behind it, and whether its stream is over.
+// nextFrame reads a frame. whole says that the file may be cut behind it, and ended that its stream is complete.
 func nextFrame(r *frame.Reader) (whole, ended bool, err error) {
 	f, err := r.Next()
 	switch {
@@ -66,14 +65,12 @@ func nextFrame(r *frame.Reader) (whole, ended bool, err error) {
 	if err != nil {
 		return false, false, err
 	}
-	// Any other end gives way to the next run's batches, unless a stream follows it already.
 	if end.Status == frame.Complete {
 		return true, true, nil
 	}
-	if err := r.Start(); err != nil {
-		return false, false, err
-	}
-	return true, false, nil
+	// An end that is not complete is replaced by this run's batches, unless another stream already follows it.
+	err = r.Start()
+	return err == nil, false, err
 }
 
 func (f *frameFile) Restore(h *frame.Header, note io.Reader) error {
@@ -97,10 +94,10 @@ func (f *frameFile) Note(w io.Writer) (holds bool, err error) {
 // fileSink writes frames to a file, and is a tail of its pipeline.
 type fileSink struct {
 	encoder *stream.Encoder // nil until the file is open
-	pending *frame.Header
+	pending *frame.Header   // not yet written
 	tail    checkpoint.Tail
 	close   func() error
-	sync    func() error // nil if the file's note sees to that
+	sync    func() error // nil for a device, and for a file whose keeper syncs it
 }
 
 func (f *fileSink) Header(h *frame.Header) error {

@@ -24,7 +24,7 @@ func (o *Opener) openStdin() (stream.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.decoder("stdin", os.Stdin, info)
+	return o.readFrom("stdin", os.Stdin, info)
 }
 
 func (o *Opener) openFile(path string) (stream.Source, error) {
@@ -32,17 +32,17 @@ func (o *Opener) openFile(path string) (stream.Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
-	return o.decoder(path, &posix.LazyFile{Path: path}, info)
+	return o.readFrom(path, &posix.LazyFile{Path: path}, info)
 }
 
 func (o *Opener) newDecoder(name string, r io.Reader) *stream.Decoder {
 	return &stream.Decoder{Name: name, Input: r, MaxRecord: o.Stage.MaxRecord, Signals: &o.Stage.Signals, Log: o.Stage.Log, Grace: grace}
 }
 
-func (o *Opener) decoder(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
+func (o *Opener) readFrom(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
 	d := o.newDecoder(name, r)
 	if info.Mode().IsRegular() {
-		// No tool comes before this one, so it is the one to stop.
+		// No earlier tool will end the stream after a signal, so this tool stops at once.
 		d.Grace = 0
 	}
 	return d, o.claim(name, info)

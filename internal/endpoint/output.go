@@ -61,8 +61,8 @@ func (o *Opener) writeTo(name string, f *os.File) (stream.Sink, error) {
 	return o.pipeTo(f), nil
 }
 
-// watchReader fails the stage when the reader of a pipe has gone, though nothing is being written.
-// It lasts as long as the process.
+// watchReader fails the stage when the reader of a pipe goes away, even while nothing is being written.
+// It runs until then, or until the process exits.
 func watchReader(s *stream.Stage, fd int32) {
 	fds := []unix.PollFd{{Fd: fd}}
 	for {
@@ -101,12 +101,12 @@ func (p *pipeSink) End(e frame.End) error {
 	return p.Encoder.End(e)
 }
 
-// speakForAll makes outs[main] end last and tell how the others fared, so that
-// the status of the pipeline's last tool speaks for them too.
-func speakForAll(s *stream.Stage, outs []stream.Sink, main int) {
+// reportThrough makes outs[main] end last, with the failures of the other outputs in its end. The status of the
+// pipeline's last tool then covers those outputs too.
+func reportThrough(s *stream.Stage, outs []stream.Sink, main int) {
 	results := make(chan error, len(outs)-1)
 	for i, out := range outs {
-		outs[i] = (sideOutput{out, results})
+		outs[i] = sideOutput{out, results}
 		if i == main {
 			outs[i] = mainOutput{out, s, results}
 		}

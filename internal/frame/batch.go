@@ -18,10 +18,11 @@ type Batch struct {
 	Records Records
 	More    bool
 
-	// buf is the pooled memory under Records.Data, if any; spare is the reader's hold on it.
-	buf   *[]byte
-	spare **[]byte
-	// read is the frame that a Reader made the batch from, while its memory lasts.
+	// buf is the pooled memory under Records.Data, if any. readerBuf points to the Reader's own reference to that
+	// memory, which Keep clears in order to take the memory over.
+	buf       *[]byte
+	readerBuf **[]byte
+	// read is the frame that a Reader made the batch from, for as long as that frame's memory is valid.
 	read *original
 }
 
@@ -33,7 +34,7 @@ type original struct {
 	data []byte
 }
 
-// unchanged returns the frame that b was read from, or nil if that no longer stands for it.
+// unchanged returns the frame that b was read from, or nil if b has been changed since.
 func (b *Batch) unchanged() []byte {
 	o, data := b.read, b.Records.Data
 	if o == nil || o.meta != b.Meta || o.more != b.More || b.Records.Lens != nil || len(data) != len(o.data) || &data[0] != &o.data[0] {
@@ -52,20 +53,20 @@ type Meta struct {
 	// File, Host and Line say where the first record was read; windows have none.
 	File, Host string
 	Line       uint64
-	// Exact says that no record was added or dropped since, so that counting lines finds each.
+	// Exact says that no record has been added or dropped, so that a record's line is found by counting from Line.
 	Exact bool
 
 	// Input tells the origin's inputs (its files) apart. Each has an event time of its own.
 	Input uint64
-	// InputDone says that this input has ended or is quiet: until its next record it holds nobody up.
+	// InputDone says that this input has ended or is quiet: event time does not wait for it until its next record.
 	InputDone bool
 	// Pending says that the origin has inputs from which nothing has been sent yet.
 	Pending bool
-	// Quiet is how long all of a live origin's inputs have been quiet. It comes
-	// again and again in empty batches, since silence proves nothing.
+	// Quiet is how long all of a live origin's inputs have been quiet. The origin keeps sending it in empty
+	// batches, since mere silence could also mean a broken link.
 	Quiet time.Duration
-	// Waited is how long a live origin has waited for input since it last said so.
-	// It and Stamp let event time go on where a filter leaves no record to tell it.
+	// Waited is how long a live origin has waited for input since its last batch with Waited.
+	// Waited and Stamp let event time advance even where a filter has dropped every record.
 	Waited time.Duration
 	Stamp  Stamp
 	// Last says that the origin ends with this batch.
@@ -102,12 +103,12 @@ type Window struct {
 }
 
 // Keep returns a batch that stays valid after the call that b came in. It takes
-// over a large batch's memory rather than copy it. Release gives that back.
+// over a large batch's memory rather than copy it. Release frees that memory for reuse.
 func (b *Batch) Keep() *Batch {
 	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More}
 	k.Records.Lens = slices.Clone(b.Records.Lens)
-	if b.spare != nil && *b.spare != nil && *b.spare == b.buf && len(b.Records.Data) >= cap(*b.buf)/4 {
-		k.buf, k.read, *b.spare = b.buf, b.read, nil
+	if b.readerBuf != nil && *b.readerBuf != nil && *b.readerBuf == b.buf && len(b.Records.Data) >= cap(*b.buf)/4 {
+		k.buf, k.read, *b.readerBuf = b.buf, b.read, nil
 	} else {
 		k.Records.Data = bytes.Clone(b.Records.Data)
 	}
@@ -116,7 +117,7 @@ func (b *Batch) Keep() *Batch {
 
 // Release ends the use of a batch that Keep returned.
 func (b *Batch) Release() {
-	if b.buf != nil && b.spare == nil && cap(*b.buf) == pooledSize {
+	if b.buf != nil && b.readerBuf == nil && cap(*b.buf) == pooledSize {
 		pool.Put(b.buf)
 	}
 	b.buf, b.read, b.Records = nil, nil, Records{}

@@ -144,7 +144,7 @@ func (c *cursor) field() cursor {
 	return value
 }
 
-// text returns the rest as a string: prev, if that is the same, to spare the allocation.
+// text returns the rest as a string. It returns prev if that is equal, which spares an allocation.
 func (c *cursor) text(prev string) string {
 	if string(c.rest) == prev {
 		return prev

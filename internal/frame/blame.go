@@ -18,9 +18,9 @@ type Blame struct {
 // Own reports whether no records are to blame.
 func (b Blame) Own() bool { return b.Place == Place{} }
 
-// WindowID names a window in every run that makes it again. A place cannot, since each run is a new epoch.
+// WindowID names a window, the same in every run that makes it. A Place cannot, since each run is a new epoch.
 type WindowID struct {
-	// Origin is 0 where the stages take no notes, as it is then new in every run.
+	// Origin is 0 where the stages take no notes, since the origin then has a new ID in every run.
 	Origin ID     `json:"origin,omitempty"`
 	Start  string `json:"start"`
 	End    string `json:"end"`
@@ -43,8 +43,8 @@ func (m *Meta) WindowID(h *Header) WindowID {
 // SuspectWindow is a window that has made a reader of a queue fail.
 type SuspectWindow struct {
 	Window WindowID `json:"window"`
-	// Dead, if above 0, says that the queue has given up on it, and is its number among those.
+	// Dead is 0 until the queue gives up on the window, and then its number among the queue's dead windows.
 	Dead uint64 `json:"dead,omitempty"`
-	// Head is the reader of that queue.
+	// Head names the head that reads that queue.
 	Head string `json:"head,omitempty"`
 }

@@ -23,11 +23,11 @@ type Header struct {
 	Sized bool `json:"sized,omitempty"`
 	// Windowed says that the batches are windows.
 	Windowed bool `json:"windowed,omitempty"`
-	// Dealt says that these are only some of the batches, and that their places will put them back among the rest.
+	// Dealt says that the stream has only a share of the batches. Their places can put them back among the rest.
 	Dealt bool `json:"dealt,omitempty"`
 	// OneInput says that all records come from one file, pipe or generator.
 	OneInput bool `json:"one_input,omitempty"`
-	// Size is about how many bytes the source reads, if they are all there and it waits for nothing. Else it is 0.
+	// Size is roughly how many bytes the source will read. It is 0 unless all input exists and needs no waiting.
 	Size uint64 `json:"size,omitempty"`
 	// Endless says that a signal is a good way for this stream to end, as it is for a
 	// followed file or a queue's worker. Any other stream is interrupted by one.
@@ -37,7 +37,7 @@ type Header struct {
 	Root string `json:"root,omitempty"`
 	// Stages are the tools that the stream has passed since its source or its last queue.
 	Stages []Stage `json:"stages,omitempty"`
-	// Branch is the forks that it has passed since then.
+	// Branch is the forks that the stream has passed since its source or its last queue.
 	Branch Branch `json:"branch,omitempty"`
 	// Heads names the sockets that a tail should connect to at once.
 	Heads []string `json:"heads,omitempty"`
@@ -46,13 +46,13 @@ type Header struct {
 	// Notes says that a start mark comes before any batch, and that checkpoints take notes.
 	Notes bool `json:"notes,omitempty"`
 
-	// Feeds are what a complete end of this stream proves finished.
+	// Feeds are the sources and queues that are known to be finished once this stream has a complete end.
 	Feeds []Feed `json:"feeds,omitempty"`
-	// Lanes are what batches will come from. Event time waits for each.
+	// Lanes are the sources and branches from which batches will come. Event time waits for each.
 	Lanes []Lane `json:"lanes,omitempty"`
 	// Awaited says that more lanes are yet to be announced.
 	Awaited bool `json:"awaited,omitempty"`
-	// Skip holds places that were dealt with elsewhere: they are no gap.
+	// Skip holds places that were dealt with elsewhere, and so do not count as gaps.
 	Skip []Place `json:"skip,omitempty"`
 
 	// Suspects are the windows that have made earlier runs of the pipeline fail.
@@ -118,8 +118,8 @@ type Feed struct {
 	Parts int `json:"parts,omitempty"`
 	// Branch is the forks passed since the head.
 	Branch Branch `json:"branch,omitempty"`
-	// Reader is set in a second entry for a queue that is read with --no-wait. That
-	// stands for one reader's share, of which the ends of other readers prove nothing.
+	// Reader is set in a second Feed for a queue that is read with --no-wait. That Feed stands for one reader's
+	// share, which may be unfinished even when other readers have ended.
 	Reader ID `json:"reader,omitempty"`
 }
 
@@ -141,7 +141,7 @@ type Mark struct {
 	Seq  uint64 `json:"seq"`
 	// Branch is the forks passed since the head.
 	Branch Branch `json:"branch,omitempty"`
-	// Checkpoint asks each stage to answer for all that came before: by a note, or by declining.
+	// Checkpoint asks each stage to save its state in a note, or else to set Declined.
 	Checkpoint bool `json:"checkpoint,omitempty"`
 	// Start is the first checkpoint of a run. It brings the stages the notes of the last run.
 	Start bool `json:"start,omitempty"`
@@ -171,7 +171,7 @@ type Mark struct {
 	Pipeline string `json:"shape,omitempty"`
 }
 
-// Note describes a piece of a stage's state. Note frames go directly before
+// Note describes the state that a keeper has written. Note frames go directly before
 // their mark; the payload is this as JSON, a newline, and the next bytes of the state.
 type Note struct {
 	// Key names the state within its pipeline; Branch is where its stage stands.
@@ -181,7 +181,7 @@ type Note struct {
 	Holds bool `json:"holds,omitempty"`
 	// Given says that the note is from the last run, on its way to its stage.
 	Given bool `json:"given,omitempty"`
-	// At, if above 0, makes it a piece: it goes behind the stage's notes so far, which have that many bytes.
+	// At, if above 0, says that the data is a piece to append to the stored note, which has that many bytes.
 	At int64 `json:"at,omitempty"`
 }
 
@@ -217,7 +217,7 @@ type End struct {
 	// Kept says of a stopped stream that a restart brings back whatever the stages still hold.
 	Kept bool `json:"kept,omitempty"`
 	// Signal is set in a stopped stream that is interrupted: it is the number of the
-	// signal that left work undone. Tools then exit with 128 more than that.
+	// signal that left work undone. Tools then exit with 128 plus that number.
 	Signal int `json:"signal,omitempty"`
 	// Unsaved counts the rejects that went unsaved, beyond those that batches have counted.
 	Unsaved uint64 `json:"unsaved,omitempty"`
@@ -232,10 +232,10 @@ type End struct {
 // Interrupted reports whether a signal has left work undone.
 func (e End) Interrupted() bool { return e.Status == Stopped && e.Signal != 0 }
 
-// Flawed reports whether a tool that is given this end exits with status 1, whatever its own work.
+// Flawed reports whether a tool that is given this end exits with status 1, even if its own work succeeds.
 func (e End) Flawed() bool { return e.Unsaved > 0 || e.Fault != "" }
 
-// Join returns the end of two streams taken together.
+// Join returns the end of two streams taken together, which has the worse of their statuses.
 func (e End) Join(other End) End {
 	if other.Status == Failed && e.Status != Failed || e.Status == Complete {
 		e, other = other, e
@@ -248,7 +248,7 @@ func (e End) Join(other End) End {
 	return e
 }
 
-// AddFault adds to Fault whatever of fault it does not say yet.
+// AddFault appends to e.Fault each part of fault that is not there yet.
 func (e *End) AddFault(fault string) {
 	for part := range strings.SplitSeq(fault, faultSeparator) {
 		if e.Fault == "" {

@@ -7,10 +7,9 @@
 //	0      1      2         4           8              16
 //	| kind | zero | check 2 | length 4  | checksum 8   | payload ...
 //
-// Numbers are little-endian. check is the low 16 bits of the xxhash64 of the
-// first eight bytes, taken with check as zero: a damaged length is then refused
-// at once, and not after a wait for bytes that never come. checksum is the
-// xxhash64 of the payload.
+// Numbers are little-endian. checksum is the xxhash64 of the payload. check is the low 16 bits of the xxhash64 of
+// the first eight bytes, taken with check as zero. It lets a reader refuse a damaged length at once, and not after
+// a wait for bytes that never come.
 package frame
 
 import (
@@ -38,7 +37,7 @@ const (
 	DefaultMaxRecord = 64 << 20
 	// MaxRecord is the most that the limit on a record can be raised to.
 	MaxRecord = 1 << 30
-	// Slack is what a frame may hold beside one record of the greatest size.
+	// Slack is how many bytes a frame may hold in addition to one record of the greatest size.
 	Slack = 16 << 20
 
 	magic = "\x89SSF\r\n"

@@ -27,7 +27,7 @@ func (id *ID) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Origin is what numbers records: one run of an ss-source, an ss-window or an ss-shell --stream.
+// Origin is what gives records their numbers: one run of an ss-source, an ss-window or an ss-shell --stream.
 type Origin struct {
 	// Source is the name by which a header's lanes announce this origin. The
 	// windows of a pool of workers are separate origins with one Source.

@@ -13,7 +13,7 @@ const bufferSize = 64 << 10
 type Reader struct {
 	// Limit is the largest payload that is accepted.
 	Limit int
-	// Idle, if set, is called between frames, before a read that may have to wait.
+	// Idle is called before a read that may have to wait.
 	Idle func() error
 
 	src      io.Reader
@@ -27,7 +27,7 @@ type Reader struct {
 
 // NewReader returns a Reader with the default limit.
 func NewReader(src io.Reader) *Reader {
-	return &Reader{Limit: DefaultMaxRecord + Slack, src: src, buf: make([]byte, bufferSize)}
+	return &Reader{Limit: DefaultMaxRecord + Slack, Idle: func() error { return nil }, src: src, buf: make([]byte, bufferSize)}
 }
 
 // Offset is the number of bytes before the next frame.
@@ -36,7 +36,7 @@ func (r *Reader) Offset() int64 { return r.offset }
 // Start reads the bytes that open a stream. It returns ErrEmpty if there are none.
 func (r *Reader) Start() error {
 	const size = len(magic) + 2
-	// Byte by byte, so that a short line of text is refused without waiting for more.
+	// It reads byte by byte, so that a short line of text is refused without waiting for more.
 	for n := 1; n <= size; n++ {
 		err := r.fill(n)
 		switch {
@@ -89,7 +89,7 @@ func (r *Reader) Batch(f Frame) (*Batch, error) {
 	}
 	if r.inLarge {
 		b := &r.batch
-		b.buf, b.spare = r.large, &r.large
+		b.buf, b.readerBuf = r.large, &r.large
 		if b.Records.Lens == nil && b.Records.Count > 0 {
 			b.read = &original{f.Raw, b.Meta, b.More, b.Records.Data}
 		}
@@ -112,7 +112,7 @@ func (r *Reader) take(size int) ([]byte, error) {
 		r.pos += size
 		return r.buf[r.pos-size : r.pos], nil
 	}
-	if err := r.idle(); err != nil {
+	if err := r.Idle(); err != nil {
 		return nil, err
 	}
 	if r.large == nil || cap(*r.large) < size || cap(*r.large) > max(pooledSize, 4*size) {
@@ -130,20 +130,13 @@ func (r *Reader) fill(n int) error {
 	if r.end-r.pos >= n {
 		return nil
 	}
-	if err := r.idle(); err != nil {
+	if err := r.Idle(); err != nil {
 		return err
 	}
 	r.pos, r.end = 0, copy(r.buf, r.buf[r.pos:r.end])
 	got, err := io.ReadAtLeast(r.src, r.buf[r.end:], n-r.end)
 	r.end += got
 	return err
-}
-
-func (r *Reader) idle() error {
-	if r.Idle == nil {
-		return nil
-	}
-	return r.Idle()
 }
 
 func cut(err error) error {
@@ -153,7 +146,7 @@ func cut(err error) error {
 	return err
 }
 
-// ReadBatches passes on the parts of a batch that was put aside.
+// ReadBatches passes on each of the batch frames that this process has put aside with [AppendBatch].
 func ReadBatches(parts io.Reader, emit func(*Batch) error) error {
 	frames := NewReader(parts)
 	frames.Limit = MaxRecord + Slack

@@ -114,7 +114,7 @@ func (r Records) Slice(i, j int) Records {
 func (r *Records) Append(rec []byte) {
 	nl := bytes.IndexByte(rec, '\n')
 	isLine := len(rec) > 0 && (nl < 0 || nl == len(rec)-1)
-	if r.Lens != nil || !isLine || r.open() {
+	if r.Lens != nil || !isLine || r.lacksNewline() {
 		r.Lens = append(r.table(), uint32(len(rec)))
 	}
 	r.Data = append(r.Data, rec...)
@@ -126,7 +126,7 @@ func (r *Records) AppendAll(more Records) {
 	if more.Count == 0 {
 		return
 	}
-	if r.Lens != nil || more.Lens != nil || r.open() {
+	if r.Lens != nil || more.Lens != nil || r.lacksNewline() {
 		r.Lens = append(r.table(), more.table()...)
 	}
 	r.Data = append(r.Data, more.Data...)
@@ -136,8 +136,8 @@ func (r *Records) AppendAll(more Records) {
 // Reset empties r and keeps its memory.
 func (r *Records) Reset() { *r = Records{Data: r.Data[:0]} }
 
-// open reports whether the last record lacks a newline.
-func (r *Records) open() bool { return len(r.Data) > 0 && r.Data[len(r.Data)-1] != '\n' }
+// lacksNewline reports whether the last record lacks a newline.
+func (r *Records) lacksNewline() bool { return len(r.Data) > 0 && r.Data[len(r.Data)-1] != '\n' }
 
 // table returns Lens, made from the lines if there is none.
 func (r *Records) table() []uint32 {

@@ -18,8 +18,8 @@ func NewReorder[T any](emit func(*frame.Batch, T) error) *Reorder[T] { return or
 
 var ErrReaderGone = posix.ErrReaderGone
 var WriteError = posix.WriteError
-var RuntimeDir = rundir.RuntimeDir
-var LastingDir = rundir.LastingDir
+var RuntimeDir = rundir.Path
+var LastingDir = rundir.Lasting
 
 type Thrift = checkpoint.Pacer
 type Beggar = checkpoint.IdleReporter

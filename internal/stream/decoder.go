@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Decoder is the Source that reads frames. Streams that follow each other, as
@@ -34,14 +33,15 @@ type Decoder struct {
 	drained bool
 }
 
+// result is what a Source's Run has returned.
+type result struct {
+	end frame.End
+	err error
+}
+
 // Run implements Source. If it returns early, a read of Input is left waiting.
 func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
-	type result struct {
-		end frame.End
-		err error
-	}
-	g := new(gate)
-	done := make(chan result, 1)
+	g, done := new(gate), make(chan result, 1)
 	go func() {
 		entry := &entry{gate: g, to: to}
 		end, err := d.read(entry)

@@ -4,11 +4,9 @@ import (
 	"io"
 	"sync"
 
-	"shellstreaming/internal/stream/checkpoint"
-
-	"shellstreaming/internal/sys/posix"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Encoder is the Sink that writes frames.

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/posix"
 )
 

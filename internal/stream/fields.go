@@ -3,11 +3,11 @@ package stream
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // Format returns the format that h names. The stage warns of fields
@@ -27,30 +27,15 @@ func (s *Stage) Watch(f *record.Format) *record.Format { return s.sightings.Watc
 const fieldPatience = 2 * time.Second
 
 // watchFields warns once of each field that stays missing, since the end of a live stream may never come.
-func (s *Stage) watchFields() (stop func()) {
-	ctx, cancel := context.WithCancel(s.ctx)
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		ticker := time.NewTicker(fieldPatience)
-		defer ticker.Stop()
-		ticks := map[string]int{}
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			}
-			for _, name := range s.sightings.Missing() {
-				ticks[name]++
-				if ticks[name] == 2 {
-					s.warnOfMissingField("so far, no record had", name)
-				}
+func (s *Stage) watchFields(ctx context.Context) {
+	ticks := map[string]int{}
+	for backoff.Sleep(ctx, fieldPatience) == nil {
+		for _, name := range s.sightings.Missing() {
+			ticks[name]++
+			if ticks[name] == 2 {
+				s.warnOfMissingField("so far, no record had", name)
 			}
 		}
-	})
-	return func() {
-		cancel()
-		wg.Wait()
 	}
 }
 

@@ -7,11 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/stream/checkpoint"
-
-	"shellstreaming/internal/sys/posix"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Router parts the records of a batch among the outputs of a Fork.

@@ -65,10 +65,6 @@ func (m *merge) Run(ctx context.Context, to Sink) (frame.End, error) {
 	for range m.sources {
 		m.inputs = append(m.inputs, &mergeInput{entry: &entry{gate: g, to: to}, merge: m, parts: m.pool.New()})
 	}
-	type result struct {
-		end frame.End
-		err error
-	}
 	results := make(chan result, len(m.sources))
 	for i, src := range m.sources {
 		go func() {

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"io"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Numbering gives an origin's batches their places. Its JSON form is stored in notes and state files.

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // inlet is the Sink in front of a tool's operator. It counts the input, and restores the keepers before any batch.

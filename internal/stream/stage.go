@@ -7,12 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shellstreaming/internal/stream/checkpoint"
-
-	"shellstreaming/internal/sys/posix"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Stage is one tool's place in a stream. An operator should take only the few methods and fields that it needs.
@@ -142,7 +140,10 @@ func (s *Stage) Run(src Source, op Operator, dst Sink) (end frame.End, err error
 
 // pump runs the source, and passes its end, or its failure, to the operator.
 func (s *Stage) pump(src Source, in *inlet) error {
-	stopWatching := s.watchFields()
+	var watcher sync.WaitGroup
+	watching, stopWatching := context.WithCancel(s.ctx)
+	watcher.Go(func() { s.watchFields(watching) })
+	defer watcher.Wait()
 	defer stopWatching()
 	end, err := src.Run(s.ctx, in)
 	if in.err != nil {
@@ -158,6 +159,7 @@ func (s *Stage) pump(src Source, in *inlet) error {
 		err = endErr
 	}
 	stopWatching()
+	watcher.Wait()
 	for _, name := range s.sightings.Missing() {
 		s.warnOfMissingField("no record had", name)
 	}

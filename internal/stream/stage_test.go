@@ -10,11 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"go.uber.org/goleak"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

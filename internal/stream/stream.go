@@ -9,9 +9,8 @@ import (
 	"context"
 	"fmt"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Sink takes a stream, one call at a time: a Header, then anything, then End.

@@ -30,7 +30,7 @@ var (
 	flagLine = regexp.MustCompile(`(?m)^ {2,6}(?:-(\w), )?--([\w-]+)(?: (\S+))? {2,}(\S.*)$`)
 	formLine = regexp.MustCompile(`(?m)^ *(?:Usage|or): \S+ (.*)$`)
 	bracket  = regexp.MustCompile(`[\[{][^\]}]*[\]}]`)
-	// A list of words that is all of a flag's text, or all that follows a colon or "is".
+	// choiceList matches a list of words that is all of a flag's text, or all that follows a colon or "is".
 	choiceList = regexp.MustCompile(`(?:^|: | is )([a-z][\w-]*(?:(?:, | or )[a-z][\w-]*)+)(?:$|;| \()`)
 	word       = regexp.MustCompile(`^[a-z][\w-]*$`)
 )
@@ -66,7 +66,7 @@ func parse(name, help string) Tool {
 	return tool
 }
 
-// lowerWords keeps what is typed as it stands, and drops placeholders, which are in capitals.
+// lowerWords keeps the words that are typed literally, and drops placeholders, which are in capitals.
 func lowerWords(words []string) []string {
 	return slices.DeleteFunc(words, func(w string) bool { return !word.MatchString(w) })
 }

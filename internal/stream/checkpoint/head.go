@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/posix"
 	"shellstreaming/internal/sys/rundir"
-
-	"shellstreaming/internal/frame"
 )
 
 // Head sends marks down a stream, and gathers them again from all its tails. Put its Name in the header's Heads.
@@ -61,7 +61,7 @@ type Target interface {
 
 // Listen returns a new Head. Close it.
 func Listen() (*Head, error) {
-	dir, err := rundir.RuntimeDir()
+	dir, err := rundir.Path()
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (h *Head) Take() ([]*Mark, error) {
 	h.returned = nil
 	if len(marks) > 0 {
 		if h.err != nil {
-			h.wake()
+			chans.Notify(h.ready)
 		}
 		return marks, nil
 	}
@@ -202,13 +202,6 @@ func (h *Head) AwaitsTail() bool {
 	return h.tails > h.replies
 }
 
-func (h *Head) wake() {
-	select {
-	case h.ready <- struct{}{}:
-	default:
-	}
-}
-
 func (h *Head) accept() {
 	for {
 		conn, err := h.listener.Accept()
@@ -229,7 +222,7 @@ func (h *Head) accept() {
 			h.gone++
 			if err != nil && h.err == nil {
 				h.err = err
-				h.wake()
+				chans.Notify(h.ready)
 			}
 		})
 	}
@@ -260,7 +253,7 @@ func (h *Head) serve(conn net.Conn) error {
 			h.mu.Lock()
 			h.asked = true
 			h.mu.Unlock()
-			h.wake()
+			chans.Notify(h.ready)
 		case frame.KindFailure:
 			err = hear(h, f, func(e frame.End) { h.failures = append(h.failures, e) })
 		case frame.KindNote:
@@ -316,7 +309,7 @@ func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
 	delete(h.open, m.Seq)
 	h.err = cmp.Or(h.err, h.unstored.pass(&g.mark))
 	h.returned = append(h.returned, &g.mark)
-	h.wake()
+	chans.Notify(h.ready)
 }
 
 // cover records that a branch has returned the mark, and reports whether all now have.

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/chans"
 )
 
 // Marks return in order, so one slow record holds up all of a head's credit, however many jobs have finished the
@@ -42,5 +43,5 @@ func (h *Head) Starved() bool {
 func (h *Head) addIdle(held HeldMarks) {
 	maps.DeleteFunc(h.idle, func(old HeldMarks, _ bool) bool { return old.Last < h.seq })
 	h.idle[held] = true
-	h.wake()
+	chans.Notify(h.ready)
 }

@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/sys/rundir"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/sys/rundir"
 )
 
 // Tail is the sink at the end of a pipeline: it returns each mark to its head, and drops the rest of the stream.
@@ -182,7 +181,7 @@ func dial(name string) *link {
 	if !strings.HasPrefix(name, "head-") || strings.Contains(name, "/") {
 		return nil
 	}
-	dir, err := rundir.RuntimeDir()
+	dir, err := rundir.Path()
 	if err != nil {
 		return nil
 	}

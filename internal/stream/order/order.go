@@ -23,18 +23,18 @@ type strandKey struct {
 	branch frame.Branch
 }
 
-// Strand is the batches of one origin, through all its epochs, along one branch.
+// Strand is the state of the order for one origin, through all its epochs, along one branch.
 type Strand[T any] struct {
 	ID     frame.ID     `json:"id"`
 	Branch frame.Branch `json:"branch,omitempty"`
 	// Epoch and Next are where the first gap is.
 	Epoch uint64 `json:"epoch,omitempty"`
 	Next  uint64 `json:"next"`
-	// Waiting is what lies beyond it, by epoch and range.
+	// Waiting holds the values beyond the gap, sorted by epoch and range.
 	Waiting []Waiting[T] `json:"waiting,omitempty"`
 }
 
-// Waiting is a value that came early. One that is Skipped only fills its place.
+// Waiting is a value that came early. If it is Skipped, it only fills its place and is never emitted.
 type Waiting[T any] struct {
 	Place   frame.Place `json:"place"`
 	Value   T           `json:"value"`
@@ -52,7 +52,7 @@ func (o *Order[T]) Add(p frame.Place, v T, emit func(frame.Place, T) error) erro
 // Skip fills a place that no value will come for, such as one of a header's Skip.
 func (o *Order[T]) Skip(p frame.Place, emit func(frame.Place, T) error) error {
 	s := o.strand(p)
-	// An origin that restarts skips all that it sent before. Where some of that has come, so will the rest.
+	// A restarted origin skips all of its earlier epochs. But if some of their values have come here, so will the rest.
 	if p.Origin.Epoch > s.Epoch && p.To <= p.Origin.Base && (s.Next > 0 || len(s.Waiting) > 0 && s.Waiting[0].Place.Origin.Epoch < p.Origin.Epoch) {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (s *Strand[T]) add(w Waiting[T], emit func(frame.Place, T) error) error {
 		if err := s.pass(w, emit); err != nil {
 			return err
 		}
-		// Only the first of each epoch can be due.
+		// Only the first waiting value of each epoch can be due.
 		i := 0
 		for i < len(s.Waiting) && !s.due(s.Waiting[i].Place) {
 			epoch := s.Waiting[i].Place.Origin.Epoch

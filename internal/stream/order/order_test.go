@@ -5,12 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"shellstreaming/internal/stream"
-	"shellstreaming/internal/stream/order"
-
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/order"
 )
 
 func TestOrderAcrossEpochsAndNotes(t *testing.T) {

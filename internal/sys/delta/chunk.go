@@ -45,39 +45,39 @@ func cut(text []byte, grain int) int {
 	return len(text)
 }
 
-// name stands for a chunk's bytes. Its seeds are secret, so no record can be made to pass for another.
-type name [2]uint64
+// digest is a hash of a chunk's bytes. Its seeds are secret, so no record can be made to pass for another.
+type digest [2]uint64
 
 var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-func nameOf(chunk []byte) name {
-	return name{maphash.Bytes(seeds[0], chunk), maphash.Bytes(seeds[1], chunk)}
+func digestOf(chunk []byte) digest {
+	return digest{maphash.Bytes(seeds[0], chunk), maphash.Bytes(seeds[1], chunk)}
 }
 
-// fits is a quick first look.
-func (n name) fits(chunk []byte) bool { return maphash.Bytes(seeds[0], chunk) == n[0] }
+// mayMatch compares only the first half of the digest, to save time.
+func (n digest) mayMatch(chunk []byte) bool { return maphash.Bytes(seeds[0], chunk) == n[0] }
 
 type chunk struct {
-	name       name
+	digest     digest
 	start, end int64
 }
 
 // outline is all that is remembered of a version: its chunks, in order.
 type outline struct {
 	chunks []chunk
-	// index is made at the first search, and finds the first chunk of each name.
+	// index is made at the first search, and finds the first chunk with each digest.
 	index map[uint64]int32
 }
 
-// find returns the number of a chunk of that name, or -1.
-func (o *outline) find(n name) int {
+// find returns the number of a chunk with that digest, or -1.
+func (o *outline) find(n digest) int {
 	if o.index == nil {
 		o.index = make(map[uint64]int32, len(o.chunks))
 		for i := len(o.chunks) - 1; i >= 0; i-- {
-			o.index[o.chunks[i].name[0]] = int32(i)
+			o.index[o.chunks[i].digest[0]] = int32(i)
 		}
 	}
-	if i, found := o.index[n[0]]; found && o.chunks[i].name == n {
+	if i, found := o.index[n[0]]; found && o.chunks[i].digest == n {
 		return int(i)
 	}
 	return -1

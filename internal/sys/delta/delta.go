@@ -1,8 +1,8 @@
 // Package delta turns the versions of a large text, such as the notes of one stage,
 // into a log that grows by what has changed.
 //
-// Whoever stores the log only has to add pieces to it, or to replace it. A log is a
-// short text just as it is, or else pieces, each of which gives one whole version:
+// Whoever stores the log only has to append pieces to it, or to replace it. The log of a short text is the text
+// itself. Any other log is a series of pieces, each of which describes one whole version:
 //
 //	0x89 'S' 'S' 'D' 1
 //	any number of
@@ -77,7 +77,7 @@ type parser struct {
 	err    error
 }
 
-// piece makes next the version that follows last, and returns the sum that it should have.
+// piece reads one piece, which turns last into next, and returns the checksum that next should have.
 func (p *parser) piece(last, next *version) (sum uint64) {
 	next.extents, next.size = next.extents[:0], 0
 	p.check(string(p.bytes(len(magic))) == magic)
@@ -95,7 +95,7 @@ func (p *parser) piece(last, next *version) (sum uint64) {
 				next.add(offset, run)
 			}
 		}
-		// Else a small log could ask for any amount of memory.
+		// Without this limit, a small log could ask for any amount of memory.
 		p.check(len(next.extents) <= maxChunks)
 	}
 	return binary.LittleEndian.Uint64(p.bytes(8))

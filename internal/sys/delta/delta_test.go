@@ -13,14 +13,14 @@ import (
 	"pgregory.net/rapid"
 )
 
-// keeper stores a log as a head does.
-type keeper struct {
+// logStore stores a log as a head does.
+type logStore struct {
 	Encoder
 	log []byte
 }
 
 // add returns the size of the piece.
-func (k *keeper) add(text []byte) int {
+func (k *logStore) add(text []byte) int {
 	var piece bytes.Buffer
 	at, _ := k.Encode(&piece, func(w io.Writer) error {
 		_, err := w.Write(text)
@@ -53,7 +53,7 @@ func noise(size int, seed byte) []byte {
 
 func TestEveryVersionComesBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		k := &keeper{Encoder: Encoder{Grain: rapid.SampledFrom([]int{0, 64}).Draw(t, "grain")}}
+		k := &logStore{Encoder: Encoder{Grain: rapid.SampledFrom([]int{0, 64}).Draw(t, "grain")}}
 		var text []byte
 		for range rapid.IntRange(1, 20).Draw(t, "versions") {
 			from := rapid.IntRange(0, len(text)).Draw(t, "from")
@@ -89,7 +89,7 @@ func TestEveryVersionComesBack(t *testing.T) {
 
 func TestPiecesFollowWhatChanged(t *testing.T) {
 	for name, text := range map[string][]byte{"lines": lines(0, 40_000), "noise": noise(1<<20, 1)} {
-		var k keeper
+		var k logStore
 		k.add(text)
 		random, total := rand.New(rand.NewPCG(1, 1)), 0
 		for i := range 100 {
@@ -108,7 +108,7 @@ func TestPiecesFollowWhatChanged(t *testing.T) {
 
 func TestMonotonousTextFindsItsPlaceAgain(t *testing.T) {
 	for _, width := range []int{10, 50, 300} {
-		var k keeper
+		var k logStore
 		var text []byte
 		for i := 0; len(text) < 2<<20; i++ {
 			text = fmt.Appendf(text, "%0*d\n", width, i)
@@ -127,7 +127,7 @@ func TestMonotonousTextFindsItsPlaceAgain(t *testing.T) {
 }
 
 func TestLogStaysInProportion(t *testing.T) {
-	var k keeper
+	var k logStore
 	for i := range 50 {
 		text := lines(i*500, 2000)
 		k.add(text)
@@ -145,7 +145,7 @@ func TestLogStaysInProportion(t *testing.T) {
 }
 
 func TestHugeTextIsCutMoreCoarsely(t *testing.T) {
-	k := &keeper{Encoder: Encoder{Grain: 64}}
+	k := &logStore{Encoder: Encoder{Grain: 64}}
 	text := noise(80*maxChunks, 2)
 	var size int
 	for i := range 3 {
@@ -198,7 +198,7 @@ func FuzzOpen(f *testing.F) {
 		if _, err := read(data); err != nil && !errors.Is(err, ErrDamaged) {
 			t.Error(err)
 		}
-		var k keeper
+		var k logStore
 		k.add(data)
 		if text, err := read(k.log); err != nil || !bytes.Equal(text, data) {
 			t.Errorf("%q came back as %q, %v", data, text, err)

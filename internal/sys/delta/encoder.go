@@ -17,7 +17,7 @@ const (
 	short = 1 << 10
 	// defaultGrain makes a change cost about a kilobyte.
 	defaultGrain = 512
-	// maxChunks bounds the memory for a text. One that has more is cut more coarsely the next time.
+	// maxChunks bounds the memory for a text. A text with more chunks is cut more coarsely the next time.
 	maxChunks = 1 << 18
 	// A log starts anew when it has maxPieces, or is maxGrowth times the size of its last version.
 	maxPieces = 4096
@@ -33,13 +33,13 @@ type Encoder struct {
 	Grain int
 
 	last outline
-	// size is that of the last version, and grain what it was cut by.
+	// size is the size of the last version, and grain the grain with which it was cut.
 	size  int64
 	grain int
-	// logged is the length of the log, and pieces their number.
+	// logged is the length of the log, and pieces the number of pieces in it.
 	logged int64
 	pieces int
-	// These are kept only for their memory.
+	// These two are kept only to reuse their memory.
 	spare   []chunk
 	pending []byte
 }
@@ -83,9 +83,9 @@ type piece struct {
 
 	last  *outline
 	grain int
-	// expected is the chunk of last that would go on with a match, or -1.
+	// expected is the index of the chunk of last that should come next if the text is unchanged, or -1.
 	expected int
-	// matched is where the last match ended, here and in last. searches counts those for the next one.
+	// matched is where the latest match ended, in this version and in last. searches counts the searches since.
 	matched  struct{ here, there int64 }
 	searches int
 	// refers says that the piece needs the log before it.
@@ -93,7 +93,7 @@ type piece struct {
 	// same is a stretch of last that has matched, and is yet to be written.
 	same struct{ start, end int64 }
 
-	// pending is text that is yet to be cut; the others tell of the text before it.
+	// pending is the text that is yet to be cut into chunks. chunks, size and sum describe the text before it.
 	pending []byte
 	chunks  []chunk
 	size    int64
@@ -142,23 +142,23 @@ func (p *piece) compare(leave int) {
 	p.pending = slices.Delete(p.pending, 0, at)
 }
 
-// nextChunk enters the chunk that text starts with. It returns its size, and its like in the last version if there is one.
+// nextChunk records the chunk that text starts with. It returns its size, and any equal chunk of the last version.
 func (p *piece) nextChunk(text []byte) (size int, old *chunk) {
 	i := p.expected
-	var n name
+	var n digest
 	// Most of a text is as it was, and to confirm that is much faster than to cut it again.
-	// The last chunk is no guide, since the end of the text made its cut.
+	// The final chunk of last is not tried, since it was cut by the end of the text and not by its bytes.
 	if i >= 0 && i < len(p.last.chunks)-1 {
 		size = min(len(text), int(p.last.chunks[i].end-p.last.chunks[i].start))
-		n = nameOf(text[:size])
+		n = digestOf(text[:size])
 	}
 	next := -1
-	if size == 0 || n != p.last.chunks[i].name {
+	if size == 0 || n != p.last.chunks[i].digest {
 		size, next = p.search(text)
 		if next < 0 {
 			size = cut(text, p.grain)
 		}
-		n = nameOf(text[:size])
+		n = digestOf(text[:size])
 		i = p.last.find(n)
 	}
 	p.chunks = append(p.chunks, chunk{n, p.size, p.size + int64(size)})
@@ -173,7 +173,8 @@ func (p *piece) nextChunk(text []byte) (size int, old *chunk) {
 }
 
 // search tries each offset near the start of text for a chunk of the last version, and returns -1 if it has none.
-// Monotonous text needs that: its cuts do not find their places again after an insertion. It is slow, and so ever rarer.
+// Repetitive text needs this search, since after an insertion its cuts never fall in their old places again.
+// A search is slow, so each one that fails makes the next come eight times later.
 func (p *piece) search(text []byte) (offset, found int) {
 	reach, unmatched := longest*p.grain, p.size-p.matched.here
 	if unmatched < int64(2*reach)<<(3*p.searches) {
@@ -186,7 +187,7 @@ func (p *piece) search(text []byte) (offset, found int) {
 		c := p.last.chunks[i]
 		size := int(c.end - c.start)
 		for offset = 1; offset <= min(reach, len(text)-size); offset++ {
-			if c.name.fits(text[offset : offset+size]) {
+			if c.digest.mayMatch(text[offset : offset+size]) {
 				return offset, i
 			}
 		}

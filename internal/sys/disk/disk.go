@@ -20,12 +20,12 @@ import (
 
 // FS is a file system. Its errors wrap those of package os.
 type FS interface {
-	Open(path string) (File, error)   // one that exists, to read and write
-	Create(path string) (File, error) // new or emptied, for its owner alone
+	Open(path string) (File, error)   // opens a file that exists, to read and write
+	Create(path string) (File, error) // makes or empties a file, for its owner alone
 	Rename(from, to string) error
 	Remove(path string) error
 	MkdirAll(dir string) error
-	List(dir string) ([]string, error) // names, sorted
+	List(dir string) ([]string, error) // returns the names, sorted
 	SyncDir(dir string) error
 	// Lock makes path if need be, and holds it until Close or the process's
 	// death. It fails with ErrLocked if another process keeps it for LockPatience.
@@ -55,7 +55,7 @@ const TempSuffix = ".tmp"
 
 // Replace puts data in the file at path, durably. After a crash or an error the
 // file is whole, with the old data or the new. The caller must be its only
-// writer: lock a second file, as this one is replaced.
+// writer. To ensure that, lock another file, since a lock on this one would go when it is replaced.
 func Replace(fsys FS, path string, data []byte) error {
 	return ReplaceWith(fsys, path, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -131,7 +131,7 @@ func (OS) Remove(path string) error { return os.Remove(path) }
 func (o OS) MkdirAll(dir string) error {
 	dir = filepath.Clean(dir)
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-		return os.MkdirAll(dir, 0o700) // which names what is wrong, if anything
+		return os.MkdirAll(dir, 0o700) // this only reports what is wrong, if anything
 	}
 	if err := o.MkdirAll(filepath.Dir(dir)); err != nil {
 		return err

@@ -16,7 +16,7 @@ const (
 )
 
 // Gauge keeps pipes large for as long as a flood goes through them. Large pipes are faster, but all
-// the pipes of a user share one allowance, and past it every new pipe of every program is tiny.
+// the pipes of a user share one allowance, and once that is used up every new pipe of every program is tiny.
 //
 // Its calls may come from several goroutines. It needs no closing, and a pipe may be closed at any time.
 type Gauge struct {
@@ -36,7 +36,7 @@ type Gauge struct {
 type watchedPipe struct {
 	fd    int
 	inode uint64
-	// usual is its size before it grew, or 0 if it has not.
+	// usual is the pipe's size before it grew, or 0 if it has not grown.
 	usual int
 }
 
@@ -51,7 +51,7 @@ func (p watchedPipe) closed() bool {
 	return !ok || inode != p.inode
 }
 
-// NewGauge returns a Gauge that grows these descriptors to size, all together. It leaves out any that is no pipe.
+// NewGauge returns a Gauge that grows these descriptors to size, all together. It ignores any that is not a pipe.
 func NewGauge(size int, fds ...int) *Gauge {
 	g := &Gauge{size: size}
 	for _, fd := range fds {
@@ -62,7 +62,7 @@ func NewGauge(size int, fds ...int) *Gauge {
 	return g
 }
 
-// Count notes n bytes that have been read, or are about to be written.
+// Count records n bytes that have been read, or are about to be written.
 func (g *Gauge) Count(n int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -112,7 +112,7 @@ func (g *Gauge) grow() {
 	}
 }
 
-// shrink reports whether all the pipes have their usual size again. One that holds more than that cannot.
+// shrink reports whether all the pipes have their usual size again. A pipe that holds more data cannot shrink yet.
 func (g *Gauge) shrink() (done bool) {
 	g.pipes = slices.DeleteFunc(g.pipes, watchedPipe.closed)
 	done = true

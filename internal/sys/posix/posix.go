@@ -1,4 +1,4 @@
-// Package posix is scripts, exit statuses and pipes as a shell has them, for all that runs commands.
+// Package posix handles scripts, exit statuses and pipes in the way that a shell does.
 package posix
 
 import (
@@ -16,7 +16,7 @@ const (
 	BrokenPipe = Signalled + int(syscall.SIGPIPE)
 )
 
-// Status returns what $? would be after a process has ended so.
+// Status returns what $? would be after a process has ended with w.
 func Status(w syscall.WaitStatus) int {
 	if w.Signaled() {
 		return Signalled + int(w.Signal())
@@ -36,9 +36,9 @@ func Shell(script string) []string {
 // LazyFile opens its file at the first read, since opening a FIFO waits for a writer.
 type LazyFile struct {
 	Path string
-	// PipeSize is what a pipe grows to in a flood.
+	// PipeSize is the size to which a pipe grows while much data goes through it; see [Gauge].
 	PipeSize int
-	// File is nil until then, unless it was given.
+	// File is nil until the first read, unless the caller has set it.
 	File *os.File
 
 	gauged *GaugedFile
@@ -57,7 +57,7 @@ func (f *LazyFile) Read(p []byte) (n int, err error) {
 	return f.gauged.Read(p)
 }
 
-// ErrReaderGone says that what read the output has exited.
+// ErrReaderGone says that the program which read the tool's output has exited.
 var ErrReaderGone = errors.New("the reader of its output has gone")
 
 // WriteError turns a broken pipe into ErrReaderGone.

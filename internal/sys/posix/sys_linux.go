@@ -19,13 +19,13 @@ func resizePipe(fd, size int) bool {
 }
 
 // OwnSession starts a process in a session and a group of its own, from where it
-// cannot take the terminal. Where the system allows, it dies with this one.
+// cannot take the terminal. The process is killed when its parent dies.
 func OwnSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// AwaitHandlers returns once no thread is in a signal handler that it was in before. A call that
-// is made on all threads reaches each by a signal, which must wait for the handler that runs there.
+// AwaitHandlers returns once every signal handler that was running has finished. It makes a system call on all
+// threads, which reaches each thread by a signal, and that signal has to wait for the handler that is running there.
 // In a build with cgo it does nothing.
 func AwaitHandlers() {
 	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)

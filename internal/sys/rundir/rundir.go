@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// RuntimeDir returns the folder for the sockets of this user's pipelines, which nobody else can enter. It makes it if need be.
-func RuntimeDir() (string, error) {
+// Path returns the folder for the sockets of this user's pipelines, and makes it if need be. Nobody else can enter it.
+func Path() (string, error) {
 	// A socket's whole path must fit in about a hundred bytes.
 	const longest = 56
 	base := os.Getenv("XDG_RUNTIME_DIR")
@@ -17,16 +17,16 @@ func RuntimeDir() (string, error) {
 	if info, err := os.Stat(base); err == nil && ownFolder(info) && filepath.IsAbs(base) && len(base) <= longest {
 		return privateDir(filepath.Join(base, "shellstreaming"))
 	}
-	dir, err := LastingDir()
+	dir, err := Lasting()
 	if err != nil {
 		return "", fmt.Errorf("%w; XDG_RUNTIME_DIR can name another folder", err)
 	}
 	return dir, nil
 }
 
-// LastingDir is like RuntimeDir, but is the same in any environment, and outlasts a logout.
+// Lasting is like Path, but is the same in any environment, and outlasts a logout.
 // It is not in the home folder, which hosts may share, and whose path may be too long for a socket.
-func LastingDir() (string, error) {
+func Lasting() (string, error) {
 	return privateDir(fmt.Sprintf("/tmp/shellstreaming-%d", os.Getuid()))
 }
 

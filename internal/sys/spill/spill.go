@@ -74,7 +74,7 @@ func (p *Pool) free(chunks []chunk) {
 	}
 }
 
-// chunk is size bytes of a Buffer, from start on: in data, or else in file at offset.
+// chunk is the size bytes of a Buffer that begin at start. They are in data, or else in file at offset.
 type chunk struct {
 	start, size int64
 	data        []byte
@@ -83,7 +83,7 @@ type chunk struct {
 }
 
 // Buffer is bytes that are written once, in order, and then read at will.
-// Reads may run at once with each other, but not with Write or Close.
+// Reads may run concurrently with each other, but not with Write or Close.
 type Buffer struct {
 	pool   *Pool
 	chunks []chunk
