@@ -5,10 +5,9 @@ import (
 	"errors"
 	"io"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/spill"
 )
 

@@ -5,9 +5,8 @@ import (
 	"io"
 	"sync/atomic"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // recordCount numbers records for {#}. Under --state it goes on where the last

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"shellstreaming/internal/sys/backoff"
-
 	"shellstreaming/internal/sys/posix"
 )
 

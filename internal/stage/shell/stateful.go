@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // statefulKeeper notes whether a daemon knows something that a successor would not.

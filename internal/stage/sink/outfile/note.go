@@ -10,11 +10,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"shellstreaming/internal/stream/checkpoint"
-
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/pack"
 )
