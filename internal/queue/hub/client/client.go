@@ -306,7 +306,7 @@ func Socket() (string, error) {
 		return path, nil
 	}
 	// The default does not depend on the environment, which differs between a login, cron and ssh.
-	dir, err := rundir.LastingDir()
+	dir, err := rundir.Lasting()
 	if err != nil {
 		return "", fmt.Errorf("%w; SS_HUB can name a path in another folder", err)
 	}
