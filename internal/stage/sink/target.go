@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"time"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/pack"
 )
 
 const (
@@ -131,4 +135,120 @@ func (s *sink) write(t *target, text []byte) error {
 	}
 	_, err = w.Write(text)
 	return stream.WriteError(err)
+}
+
+const (
+	// memberSize is how much text is gathered to be compressed at once. More would hardly shrink it further.
+	memberSize = 1 << 20
+	// gatherTime is how long a trickle of text may wait for more to be compressed with.
+	gatherTime = 500 * time.Millisecond
+)
+
+// packer compresses texts on several cores, while the next are read and rendered.
+type packer struct {
+	packing *pack.Packing
+	chunks  []*chunk // in the order in which they must be written
+	size    int      // the bytes of their texts
+}
+
+// chunk is some text for a target. Its members are ready when done is closed.
+type chunk struct {
+	to            *target
+	text, members []byte
+	done          chan struct{}
+}
+
+// add starts to compress text, which the caller must not touch again.
+func (p *packer) add(t *target, text []byte) {
+	next := &chunk{to: t, text: text, done: make(chan struct{})}
+	p.chunks, p.size = append(p.chunks, next), p.size+len(text)
+	go func() {
+		defer close(next.done)
+		next.members = p.packing.Pack(make([]byte, 0, len(text)/4), text)
+	}()
+}
+
+// next waits until the oldest chunk is compressed, and removes it.
+func (p *packer) next() *chunk {
+	first := p.chunks[0]
+	p.chunks[0], p.chunks, p.size = nil, p.chunks[1:], p.size-len(first.text)
+	<-first.done
+	return first
+}
+
+// pack gives the packer the text that t holds. It writes the oldest chunks while the cores have enough to do.
+func (s *sink) pack(t *target) error {
+	if len(t.buf) == 0 {
+		return nil
+	}
+	s.packer.add(t, t.buf)
+	s.held -= len(t.buf)
+	t.buf = nil
+	for len(s.packer.chunks) > runtime.GOMAXPROCS(0) || s.packer.size > heldSize {
+		if err := s.writeChunk(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packAll calls pack for each target that holds at least this many bytes.
+func (s *sink) packAll(least int) error {
+	waiting := s.waiting
+	s.waiting = nil
+	for _, t := range waiting {
+		if len(t.buf) < least {
+			s.waiting = append(s.waiting, t)
+			continue
+		}
+		t.waits = false
+		if err := s.pack(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather adds text to t, and compresses it once there is enough.
+func (s *sink) gather(t *target, text []byte) error {
+	s.hold(t, text)
+	switch {
+	case len(t.buf) >= memberSize:
+		return s.pack(t)
+	case s.held >= heldSize:
+		// Short texts shrink badly, so those of less than the average length wait for more.
+		return s.packAll(s.held / len(s.waiting))
+	}
+	return nil
+}
+
+// writeChunk writes the oldest chunk. If that fails the rest are dropped, since they must not follow a gap.
+func (s *sink) writeChunk() error {
+	p := s.packer.next()
+	f, err := s.open(p.to)
+	if err == nil {
+		err = f.WritePacked(p.text, p.members)
+	}
+	for err != nil && len(s.packer.chunks) > 0 {
+		s.packer.next()
+	}
+	return stream.WriteError(err)
+}
+
+// choosePacking looks at the first records. If a command has compressed them already, as the name promises, they are
+// written as they are. Otherwise the name must promise a compression that can be written.
+func (s *sink) choosePacking(recs frame.Records) error {
+	if s.packer == nil || s.packingChosen || recs.Count == 0 {
+		return nil
+	}
+	s.packingChosen = true
+	if s.asIs() && s.packer.packing.Starts(recs.Data) {
+		s.packer, s.verbatim, s.end = nil, true, nil
+		return nil
+	}
+	err := s.packer.packing.Check(s.Path.String())
+	if err != nil && s.file != nil {
+		s.file.Discard()
+	}
+	return stream.Usage(err)
 }
