@@ -62,7 +62,7 @@ func run(t *cli.Tool) error {
 		o.Progress = &progress{terminal: os.Stderr}
 	}
 	o.Host, o.MaxRecord, o.Strict = t.Self.Host, t.MaxRecord, t.Strict
-	o.Stop, o.AwaitSignals, o.Out = t.Stop, t.AwaitSignals, &t.Out
+	o.Signals, o.Out = &t.Signals, &t.Out
 	return t.RunSource(source.New(t.Stage, o.Config))
 }
 

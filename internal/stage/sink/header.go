@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream/checkpoint"
 )
 
@@ -212,7 +213,7 @@ func (s *sink) finishEmptyTable() error {
 	}
 	var ctx record.Context
 	if s.windowed {
-		ctx.WindowStart, ctx.WindowEnd = record.IntValue(0), record.IntValue(0)
+		ctx.WindowStart, ctx.WindowEnd = value.OfInt(0), value.OfInt(0)
 	}
 	s.chooseColumns(frame.Records{}, &ctx)
 	return s.prepare(s.only)

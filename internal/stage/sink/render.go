@@ -14,7 +14,6 @@ type renderer struct {
 	single int
 }
 
-// newRenderer adds a renderer for the stream's format.
 func (s *sink) newRenderer() (r *renderer, err error) {
 	c := &s.Config
 	o := encode.Options{To: encode.Tabs, Fields: c.Fields, Window: c.To != Text && c.Fields == nil}
@@ -43,7 +42,7 @@ func (s *sink) newDeriver() (rows.Deriver, error) {
 	}, err
 }
 
-// use gives the encoder a table's columns, if they have changed. Most targets share one slice, so addresses are compared.
+// use gives the encoder a table's columns if they have changed. Most targets share one slice, so it compares addresses.
 func (r *renderer) use(columns []string) {
 	if len(columns) != len(r.columns) || len(columns) > 0 && &columns[0] != &r.columns[0] {
 		r.columns = columns

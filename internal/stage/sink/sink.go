@@ -12,6 +12,7 @@ import (
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Form is a way to write records.
@@ -60,7 +61,7 @@ func (c *Config) Check() error {
 type Stage interface {
 	stream.RowStage
 	stream.Log
-	Keep(name string, k stream.Keeper)
+	Keep(name string, k checkpoint.Keeper)
 	Fail(err error)
 }
 

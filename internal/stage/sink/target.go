@@ -14,6 +14,7 @@ import (
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/pack"
+	"shellstreaming/internal/sys/posix"
 )
 
 const (
@@ -134,7 +135,7 @@ func (s *sink) write(t *target, text []byte) error {
 		w = s.Writer
 	}
 	_, err = w.Write(text)
-	return stream.WriteError(err)
+	return posix.WriteError(err)
 }
 
 const (
@@ -232,7 +233,7 @@ func (s *sink) writeChunk() error {
 	for err != nil && len(s.packer.chunks) > 0 {
 		s.packer.next()
 	}
-	return stream.WriteError(err)
+	return posix.WriteError(err)
 }
 
 // choosePacking looks at the first records. If a command has compressed them already, as the name promises, they are

@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/sys/pack"
 )
@@ -135,7 +135,7 @@ func (t *Template) pattern() outfile.Pattern {
 type namer struct {
 	*Template
 	columns    []int // the column of each slot's field
-	times      *record.TimeParser
+	times      *timeparse.Parser
 	buf, value []byte
 }
 

@@ -20,7 +20,7 @@ import (
 
 const stdinName = "stdin"
 
-// readFiles reads the named files, in whichever way suits them.
+// readFiles checks the named files. It reads them in order, or hands them to a tracker if their positions matter.
 func (s *run) readFiles() error {
 	if len(s.Files) == 0 {
 		s.Files = []string{"-"}
@@ -146,7 +146,6 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readFile reads one file to its end.
 func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err error) {
 	file := &posix.LazyFile{Path: path, PipeSize: batchBytes}
 	if path == "-" {

@@ -17,23 +17,17 @@ type listener struct {
 	err   error
 }
 
-// newListener starts the goroutine. It ends when ask is closed; but nothing can
-// break off a read of stdin, so nobody waits for it.
-func newListener(text io.Reader) *listener {
+// readLive passes on the whole records of a reader that may block, up to its io.EOF.
+func (s *run) readLive(r *reading, text io.Reader) error {
 	l := &listener{ask: make(chan []byte, 1), ready: make(chan struct{}, 1)}
+	defer close(l.ask)
+	// Nothing can break off a read of stdin, so nobody waits for this goroutine.
 	go func() {
 		for space := range l.ask {
 			l.n, l.err = text.Read(space)
 			l.ready <- struct{}{}
 		}
 	}()
-	return l
-}
-
-// readLive passes on the whole records of a reader that may block, up to its io.EOF.
-func (s *run) readLive(r *reading, text io.Reader) error {
-	l := newListener(text)
-	defer close(l.ask)
 	for {
 		l.ask <- r.space()
 		err := s.await(r, l.ready)
@@ -51,7 +45,7 @@ func (s *run) readLive(r *reading, text io.Reader) error {
 		case errors.Is(l.err, io.EOF):
 			// A signal to the whole pipeline kills the writer too, and its death looks like a good end.
 			s.AwaitSignals()
-			if s.stage.Signal() != 0 {
+			if s.Signal() != 0 {
 				return s.abandon(r, l)
 			}
 			return nil
@@ -112,7 +106,7 @@ func (s *run) abandon(r *reading, l *listener) error {
 	return errStopped
 }
 
-// cutAfterStop passes on the whole records that r holds.
+// cutAfterStop passes on the whole records that r holds. It calls cut again and again, since the stop ends each call.
 func (s *run) cutAfterStop(r *reading) error {
 	r.stopped = true
 	for {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -50,19 +49,16 @@ type Config struct {
 	Progress Progress
 
 	// These are the fields of the stream.Stage that have the same names.
-	MaxRecord    int
-	Strict       bool
-	Stop         <-chan struct{}
-	AwaitSignals func()
-	Out          *frame.Traffic
+	MaxRecord int
+	Strict    bool
+	*stream.Signals
+	Out *frame.Traffic
 }
 
 // Stage is what a source calls of its [stream.Stage].
 type Stage interface {
 	stream.Log
 	Reject(r stream.Reject) error
-	Signal() syscall.Signal
-	Stopped(h *frame.Header, kept bool) frame.End
 }
 
 // batchBytes is how much text is read at once.
@@ -86,7 +82,6 @@ var (
 	errEnough  = errors.New("enough records")
 )
 
-// run is the stream.Source.
 type run struct {
 	Config
 	stage Stage
@@ -133,7 +128,7 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		return frame.End{}, err
 	}
 	if stopped {
-		return s.stage.Stopped(&s.out.Header, s.checkpointer != nil), s.out.Ship()
+		return s.Stopped(&s.out.Header, s.checkpointer != nil), s.out.Ship()
 	}
 	if s.checkpointer == nil {
 		return frame.End{Status: frame.Complete}, s.out.Last()
@@ -272,7 +267,6 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// generate passes on the generator's records.
 func (s *run) generate() error {
 	const longest = 128 // bytes of a record
 	s.out.Header.OneInput = true

@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/rotation"
@@ -121,7 +122,7 @@ func (c *columns) add(f *record.Format) {
 	}
 	before := len(c.names)
 	for _, name := range f.Names() {
-		if !c.known[name] && len(c.names) < record.MaxFields {
+		if !c.known[name] && len(c.names) < value.MaxFields {
 			c.known[name], c.names = true, append(c.names, name)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/pack"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Options says how to open files.
@@ -41,7 +42,7 @@ type Options struct {
 // writeBackSize is how many bytes are written before the disk is told to start on them, so that a sync is quick.
 const writeBackSize = 2 << 20
 
-// File is a stream.Keeper that Restore opens. Writes are not buffered. It is not safe for concurrent use.
+// File is a checkpoint.Keeper that Restore opens. Writes are not buffered. It is not safe for concurrent use.
 type File struct {
 	// End is what ends a record; New makes it a newline. If the file's last record lacks its end when the file is first
 	// written to, the end is added. That is never done to a file of frames.
@@ -88,7 +89,7 @@ func (l *lineage) newFile(path, name string) *File {
 	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name, openName: open}
 }
 
-// Restore implements stream.Keeper. The file is replaced, unless Append or h.Replay is set.
+// Restore implements checkpoint.Keeper. The file is replaced, unless Append or h.Replay is set.
 func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	if err := f.packing.Check(f.path); err != nil && !f.AnyPacking {
 		return stream.Usage(err)
@@ -332,7 +333,7 @@ func (f *File) writeBytes(p []byte) (int, error) {
 		n, err := f.file.Write(p)
 		f.size += int64(n)
 		f.remember(p[:n])
-		return n, stream.WriteError(err)
+		return n, posix.WriteError(err)
 	}
 	f.tag.Unnoted = true
 	if err := f.writeTag(p); err != nil {
@@ -373,7 +374,7 @@ func (f *File) noticeOthers() error {
 	return f.writeTag(nil)
 }
 
-// Replaces implements stream.Replacer.
+// Replaces implements checkpoint.Replacer.
 func (f *File) Replaces() string {
 	if f.special {
 		return ""

@@ -108,10 +108,10 @@ func (l *lineage) writeNote(w io.Writer, files map[string]extent) error {
 	return checkpoint.WriteJSON(w, noteVersion, &note{Lineage: l.id, Seq: l.seq, Path: l.notePath, Files: files, Glob: l.glob})
 }
 
-// Holding implements stream.Keeper.
+// Holding implements checkpoint.Keeper.
 func (l *lineage) Holding() bool { return false }
 
-// Replaces implements stream.Replacer.
+// Replaces implements checkpoint.Replacer.
 func (l *lineage) Replaces() string {
 	if l.preserving {
 		return ""
@@ -159,7 +159,7 @@ func (f *File) lock() error {
 	return nil
 }
 
-// Note implements stream.Keeper. It syncs the file.
+// Note implements checkpoint.Keeper. It syncs the file.
 func (f *File) Note(w io.Writer) (holds bool, err error) {
 	if !f.takesNotes {
 		return false, nil
@@ -172,14 +172,13 @@ func (f *File) Note(w io.Writer) (holds bool, err error) {
 			return false, err
 		}
 		if f.seq == f.tag.Seq {
-			syncFolder(filepath.Dir(f.path))
+			_ = disk.OS{}.SyncDir(filepath.Dir(f.path)) // the name is new; not every file system can sync a folder
 		}
 		f.dirty = false
 	}
 	return false, f.writeNote(w, map[string]extent{f.name: f.noted})
 }
 
-// updateExtent brings f.noted up to date.
 func (f *File) updateExtent() error {
 	if err := f.noticeOthers(); err != nil || !f.dirty {
 		return err
@@ -192,6 +191,3 @@ func (f *File) updateExtent() error {
 	f.noted = extent{Length: f.size, Sum: sum, Begun: f.tag.Seq, Modified: info.ModTime().UnixNano()}
 	return err
 }
-
-// syncFolder makes new names survive a power cut. It ignores errors: not every file system can, or needs to.
-func syncFolder(path string) { _ = disk.OS{}.SyncDir(path) }

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 var (
@@ -39,14 +39,14 @@ func must(t tester, err error) {
 	}
 }
 
-func restore(k stream.Keeper, h *frame.Header, note []byte) error {
+func restore(k checkpoint.Keeper, h *frame.Header, note []byte) error {
 	if note == nil {
 		return k.Restore(h, nil)
 	}
 	return k.Restore(h, bytes.NewReader(note))
 }
 
-func takeNote(t tester, k stream.Keeper) []byte {
+func takeNote(t tester, k checkpoint.Keeper) []byte {
 	t.Helper()
 	var note bytes.Buffer
 	_, err := k.Note(&note)

@@ -47,7 +47,6 @@ func (f *File) followName() error {
 	return f.reopen()
 }
 
-// reopen closes the open file, and opens the one that now has its name.
 func (f *File) reopen() error {
 	// The next checkpoint also covers the records in the old file, so they must be on disk.
 	if f.dirty {
@@ -79,7 +78,7 @@ func (f *File) renew() error {
 	return f.claim()
 }
 
-// checkLength notices that the open file has been truncated.
+// checkLength recovers if the open file has been truncated.
 func (f *File) checkLength() error {
 	expected := f.size
 	if err := f.measure(); err != nil || f.size >= expected {

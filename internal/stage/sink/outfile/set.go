@@ -14,8 +14,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/pack"
+	"shellstreaming/internal/sys/rundir"
 )
 
 // Pattern says which files a Set may hold.
@@ -26,7 +27,7 @@ type Pattern struct {
 	Template, Glob string
 }
 
-// Set is any number of files under one folder, of which only some are open at a time. It is a stream.Keeper.
+// Set is any number of files under one folder, of which only some are open at a time. It is a checkpoint.Keeper.
 type Set struct {
 	lineage
 	pattern Pattern
@@ -57,7 +58,7 @@ func NewSet(pattern Pattern, o Options) *Set {
 	}
 }
 
-// Restore implements stream.Keeper. It makes the folder.
+// Restore implements checkpoint.Keeper. It makes the folder.
 func (s *Set) Restore(h *frame.Header, from io.Reader) error {
 	n, err := s.begin(h, filepath.Join(s.pattern.Folder, s.pattern.Template), from)
 	if err != nil {
@@ -123,7 +124,7 @@ func (s *Set) wasMoved(n *note) bool {
 	return false
 }
 
-// newFileIn returns a file of the set that is not yet open.
+// newFileIn returns a file of the set that is not yet open. It is opened through s.root, and so cannot leave the folder.
 func (s *Set) newFileIn(name string) *File {
 	f := s.newFile(filepath.Join(s.pattern.Folder, name), name)
 	f.openName = func(flag int) (*os.File, error) {
@@ -139,7 +140,7 @@ func (s *Set) newFileIn(name string) *File {
 }
 
 func (s *Set) lock() error {
-	dir, err := stream.RuntimeDir()
+	dir, err := rundir.RuntimeDir()
 	if err != nil {
 		return err
 	}
@@ -280,7 +281,7 @@ func (s *Set) explain(err error) error {
 	return err
 }
 
-// makeRoom closes a file if too many are open. It picks at random: the oldest is the worst choice if names come in turn.
+// makeRoom closes a file if too many are open. It picks at random, which does well even where the names come in turn.
 func (s *Set) makeRoom() error {
 	if len(s.opened) < s.maxOpen {
 		return nil
@@ -291,7 +292,7 @@ func (s *Set) makeRoom() error {
 	return f.closeFile()
 }
 
-// Note implements stream.Keeper. It syncs the files.
+// Note implements checkpoint.Keeper. It syncs the files.
 func (s *Set) Note(w io.Writer) (holds bool, err error) {
 	if !s.takesNotes {
 		return false, nil
@@ -339,7 +340,7 @@ func (s *Set) sync(files []*File) error {
 		}
 	}
 	for dir := range folders {
-		syncFolder(filepath.Join(s.pattern.Folder, dir))
+		_ = disk.OS{}.SyncDir(filepath.Join(s.pattern.Folder, dir)) // not every file system can sync a folder
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // usualTimeFields are tried after the fields whose type is a time. A wrong guess does no harm: a stamp names its field,
@@ -17,14 +19,14 @@ var usualTimeFields = []string{"time", "timestamp", "@timestamp", "ts", "t"}
 type stamper struct {
 	names []string
 	rows  *rows.Reader
-	times *record.TimeParser
+	times *timeparse.Parser
 }
 
 func newStamper(f *record.Format) *stamper {
 	s := &stamper{times: f.TimeParser()}
 	types := f.Spec().Types
 	for _, name := range slices.Concat(f.Names(), slices.Sorted(maps.Keys(types))) {
-		if f.TypeOf(name).Kind == record.Time || types[name].Kind == record.Time {
+		if f.TypeOf(name).Kind == value.Time || types[name].Kind == value.Time {
 			s.names = append(s.names, name)
 		}
 	}

@@ -222,10 +222,11 @@ func (d *growingDecoder) Read(p []byte) (int, error) {
 }
 
 // lastDelimiter returns the offset just after the last delimiter in a text that has just been opened, or 0.
-func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
+func (t *text) lastDelimiter(delimiter []byte) (end int64, _ error) {
 	buf := make([]byte, 64<<10+len(delimiter))
 	for reach := int64(len(buf)); ; reach = min(reach, math.MaxInt64/16) * 16 {
 		var from int64
+		var err error
 		if t.base >= 0 {
 			from = max(0, t.raw.limit-t.base-reach)
 			t.raw.at, t.raw.last = t.base+from, nil
@@ -242,7 +243,7 @@ func (t *text) lastDelimiter(delimiter []byte) (end int64, err error) {
 		if !isEnd(err) {
 			return 0, err
 		}
-		if err = nil; end > 0 || from == 0 {
+		if end > 0 || from == 0 {
 			return end, nil
 		}
 	}

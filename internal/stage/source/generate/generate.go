@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // Generator makes records. Each depends only on the seed and its number, so a restart can go on from any record.
@@ -28,7 +29,7 @@ type Generator struct {
 
 // Parse returns the generator that the value of --gen names.
 func Parse(spec string) (*Generator, error) {
-	g := &Generator{Seed: rand.Uint64(), Spec: spec, Format: record.Column("n", record.Type{Kind: record.Int})}
+	g := &Generator{Seed: rand.Uint64(), Spec: spec, Format: record.Column("n", record.Type{Kind: value.Int})}
 	g.rand = rand.New(&g.pcg)
 	switch kind, bounds, _ := strings.Cut(spec, ":"); {
 	case spec == "seq":
@@ -36,7 +37,7 @@ func Parse(spec string) (*Generator, error) {
 	case spec == "sentence":
 		g.Format, g.Append = record.Lines(), g.sentence
 	case spec == "time":
-		g.Format = record.Column("time", record.Type{Kind: record.Time})
+		g.Format = record.Column("time", record.Type{Kind: value.Time})
 		g.Append = func(dst []byte, _ uint64) []byte {
 			return time.Now().UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000000Z")
 		}

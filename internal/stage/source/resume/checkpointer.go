@@ -15,6 +15,7 @@ import (
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stage/source/statefile"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/disk"
 )
@@ -34,14 +35,14 @@ type Source struct {
 type Checkpointer struct {
 	// Last and notes are the checkpoint that the run started from. Resumed says that they came from the state file.
 	Last    statefile.State
-	notes   []stream.Note
+	notes   []checkpoint.Note
 	Resumed bool
 	// Positions, if set, returns how far the files have been read, or false if no run could go on from there.
 	Positions func() (follow.Snapshot, bool)
 	File      *statefile.File
 
 	src  Source
-	head *stream.Head
+	head *checkpoint.Head
 
 	// noNotes says that no stage gives notes.
 	noNotes bool
@@ -68,7 +69,7 @@ type Checkpointer struct {
 	credit             credit
 	credited           chan struct{} // gets a value when there may be new credit
 	gap                time.Duration // the least time between two checkpoints
-	pacer              stream.Thrift
+	pacer              checkpoint.Pacer
 	// dirty says that something has changed since the last checkpoint was sent.
 	dirty   bool
 	records uint64 // these two are compared with the batcher's counts, to set dirty
@@ -113,7 +114,7 @@ func Open(path string, job statefile.Job, anySeed bool, src Source) (*Checkpoint
 	}
 	const room = 2 * maxWidth // for all the marks that can be under way
 	c := &Checkpointer{
-		File: file, src: src, pacer: stream.Thrift{Out: src.Sent},
+		File: file, src: src, pacer: checkpoint.Pacer{Out: src.Sent},
 		sent: make(chan *flight, room), stored: make(chan *flight, room),
 		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
 	}
@@ -134,7 +135,7 @@ func Open(path string, job statefile.Job, anySeed bool, src Source) (*Checkpoint
 	}
 	c.Last.Job = job
 	if err == nil {
-		c.head, err = stream.Listen()
+		c.head, err = checkpoint.Listen()
 	}
 	if err != nil {
 		c.Close()
@@ -153,9 +154,9 @@ func (c *Checkpointer) Close() {
 		c.head.Close()
 	}
 	if c.closing != nil {
-		stream.CloseNotes(c.closing.mark.Notes)
+		checkpoint.CloseNotes(c.closing.mark.Notes)
 	}
-	stream.CloseNotes(c.notes)
+	checkpoint.CloseNotes(c.notes)
 	c.File.Close()
 }
 
@@ -180,18 +181,18 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 	if err := out.Open(); err != nil {
 		return false, err
 	}
-	var notes []stream.Note
+	var notes []checkpoint.Note
 	notes, c.notes = chooseNotes(c.notes, idle)
 	m, err := c.head.Start(ctx, out.To, notes, c.src.Stop, c.src.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil || m == nil {
 		return false, err
 	}
-	defer stream.CloseNotes(m.Notes)
+	defer checkpoint.CloseNotes(m.Notes)
 	if c.Last.Pipeline != "" && m.Pipeline != c.Last.Pipeline {
 		return false, c.foreign(fmt.Sprintf("that was %q, and this is %q", c.Last.Pipeline, m.Pipeline))
 	}
-	if i := slices.IndexFunc(m.Notes, func(n stream.Note) bool { return n.Given }); i >= 0 {
+	if i := slices.IndexFunc(m.Notes, func(n checkpoint.Note) bool { return n.Given }); i >= 0 {
 		return false, c.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
 	c.Last.Pipeline, c.noNotes = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
@@ -206,7 +207,7 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 		return false, err
 	}
 	c.running, c.records, c.marked = true, out.Records, out.Records
-	c.gap, c.credit = stream.CheckpointGap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
+	c.gap, c.credit = checkpoint.Gap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
 	c.due = time.Now().Add(c.gap)
 	ctx, c.cancel = context.WithCancel(ctx)
 	c.wg.Go(func() { c.store(ctx) })
@@ -224,7 +225,8 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 
 // snapshot returns the state as of all that has been sent. ok is false if no run could go on from this point.
 func (c *Checkpointer) snapshot() (st *statefile.State, ok bool) {
-	st = &statefile.State{Job: c.Last.Job, Pipeline: c.Last.Pipeline, Numbering: *c.src.Out.Numbering, Records: c.src.Out.Records, Format: c.src.Out.Header.Format}
+	st = &statefile.State{Job: c.Last.Job, Pipeline: c.Last.Pipeline}
+	st.Numbering, st.Records, st.Format = *c.src.Out.Numbering, c.src.Out.Records, c.src.Out.Header.Format
 	if c.Positions == nil {
 		return st, true
 	}
@@ -235,10 +237,8 @@ func (c *Checkpointer) snapshot() (st *statefile.State, ok bool) {
 // store runs in a goroutine of its own, and saves each checkpoint that returns while records flow on.
 func (c *Checkpointer) store(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
+		if _, err := chans.Receive(ctx, c.head.Ready()); err != nil {
 			return
-		case <-c.head.Ready():
 		}
 		marks, err := c.head.Take()
 		now := time.Now()
@@ -247,12 +247,12 @@ func (c *Checkpointer) store(ctx context.Context) {
 			if f.state != nil && !f.closing && !m.Declined && err == nil {
 				err = c.save(f, m)
 			}
-			f.took, f.width, f.gap, f.err = now.Sub(f.sent), m.Width, stream.CheckpointGap(m, time.Since(began)), err
+			f.took, f.width, f.gap, f.err = now.Sub(f.sent), m.Width, checkpoint.Gap(m, time.Since(began)), err
 			f.declined = m.Declined
 			if f.closing {
 				f.mark = m
 			} else {
-				stream.CloseNotes(m.Notes)
+				checkpoint.CloseNotes(m.Notes)
 			}
 			c.stored <- f
 		}
@@ -277,7 +277,7 @@ func (c *Checkpointer) save(f *flight, m *stream.Mark) error {
 	c.head.Stored(m.Seq)
 	f.saved = m.Seq
 	for _, n := range m.Notes {
-		if n.Key != stream.OutboxKey {
+		if n.Key != checkpoint.OutboxKey {
 			f.kept += n.Data.Len()
 		}
 	}
@@ -350,9 +350,9 @@ func (c *Checkpointer) Tick() (time.Time, error) {
 	return time.Time{}, c.sendMark(true)
 }
 
-// sendMark sends a mark behind all records. It is a checkpoint if one is asked for and a run could go on from here.
-func (c *Checkpointer) sendMark(checkpoint bool) error {
-	_, err := c.send(frame.Mark{Checkpoint: checkpoint && !c.declined})
+// sendMark sends a mark behind all records. It is a checkpoint if one is wanted and a run could go on from here.
+func (c *Checkpointer) sendMark(wanted bool) error {
+	_, err := c.send(frame.Mark{Checkpoint: wanted && !c.declined})
 	return err
 }
 
@@ -360,7 +360,7 @@ func (c *Checkpointer) send(m frame.Mark) (*flight, error) {
 	if err := c.src.Out.Ship(); err != nil {
 		return nil, err
 	}
-	f := &flight{records: c.unmarked(), behind: c.credit.out, closing: m.Closing}
+	f := &flight{records: c.recordsSinceMark(), behind: c.credit.out, closing: m.Closing}
 	if m.Checkpoint {
 		c.dirty, c.due = false, time.Now().Add(c.gap)
 		c.records, c.bytes = c.src.Out.Records, c.src.Out.Bytes

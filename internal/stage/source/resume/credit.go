@@ -69,7 +69,7 @@ func (c *Checkpointer) AwaitCredit() (int, error) {
 		return maxPortion, err
 	}
 	// A batch whose size the user chose is not cut.
-	if c.unmarked() >= c.credit.size() && (c.src.Out.Batch == 0 || c.src.Out.Held() == 0) {
+	if c.recordsSinceMark() >= c.credit.size() && (c.src.Out.Batch == 0 || c.src.Out.Held() == 0) {
 		// A mark becomes a checkpoint even before one is due if the work is slow enough to leave time for storing it.
 		worthwhile := 4*c.credit.step >= c.gap || !time.Now().Before(c.due)
 		// Their number is limited, since behind a slow record many would return together.
@@ -85,11 +85,10 @@ func (c *Checkpointer) AwaitCredit() (int, error) {
 	if c.src.Out.Batch > 0 {
 		return maxPortion, nil
 	}
-	return max(1, c.credit.size()-c.unmarked()), nil
+	return max(1, c.credit.size()-c.recordsSinceMark()), nil
 }
 
-// unmarked counts the records since the last mark.
-func (c *Checkpointer) unmarked() int { return int(c.src.Out.Records - c.marked) }
+func (c *Checkpointer) recordsSinceMark() int { return int(c.src.Out.Records - c.marked) }
 
 // emptyOutboxes keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints. When they
 // hold enough, it sends a checkpoint early, once the one before is stored.

@@ -9,7 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/source/statefile"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // A complete run under --state ends in one of two ways, branch by branch.
@@ -24,7 +24,7 @@ import (
 const rewindPrefix = "rewind:"
 
 // chooseNotes splits the stored notes into those to give the stages, and those that an idle run only stores again.
-func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
+func chooseNotes(stored []checkpoint.Note, idle bool) (given, kept []checkpoint.Note) {
 	for _, n := range stored {
 		if strings.HasPrefix(n.Key, rewindPrefix) {
 			kept = append(kept, n)
@@ -37,7 +37,7 @@ func chooseNotes(stored []stream.Note, idle bool) (given, kept []stream.Note) {
 	}
 	for _, old := range kept {
 		old.Key = strings.TrimPrefix(old.Key, rewindPrefix)
-		if i := slices.IndexFunc(given, func(n stream.Note) bool { return n.Key == old.Key && n.Branch == old.Branch }); i >= 0 {
+		if i := slices.IndexFunc(given, func(n checkpoint.Note) bool { return n.Key == old.Key && n.Branch == old.Branch }); i >= 0 {
 			given[i].Data.Close()
 			given = slices.Delete(given, i, i+1)
 		}
@@ -62,7 +62,7 @@ func (c *Checkpointer) CloseRun(ctx context.Context, complete bool) error {
 	f, err := c.storeClosing(ctx, m)
 	if f != nil && c.outbox {
 		// That checkpoint holds the outboxes' last batches. Once those are delivered, another is stored without them.
-		stream.CloseNotes(f.mark.Notes)
+		checkpoint.CloseNotes(f.mark.Notes)
 		f, err = c.storeClosing(ctx, frame.Mark{})
 	}
 	c.closing, c.closingDeclined = f, f == nil && !m.Drain
@@ -82,7 +82,7 @@ func (c *Checkpointer) EndRun(ctx context.Context, rest []byte) error {
 	// would repeat its output.
 	f, err := c.storeClosing(ctx, frame.Mark{Drain: true})
 	if f != nil {
-		stream.CloseNotes(f.mark.Notes)
+		checkpoint.CloseNotes(f.mark.Notes)
 	}
 	return err
 }
@@ -94,7 +94,7 @@ func (c *Checkpointer) storeClosing(ctx context.Context, m frame.Mark) (*flight,
 		return nil, err
 	}
 	if err := c.save(f, f.mark); err != nil {
-		stream.CloseNotes(f.mark.Notes)
+		checkpoint.CloseNotes(f.mark.Notes)
 		return nil, err
 	}
 	c.saved = max(c.saved, f.saved)
@@ -118,7 +118,7 @@ func (c *Checkpointer) awaitClosing(ctx context.Context, m frame.Mark) (*flight,
 		return nil, err
 	}
 	if f.state == nil || f.declined {
-		stream.CloseNotes(f.mark.Notes)
+		checkpoint.CloseNotes(f.mark.Notes)
 		return nil, nil
 	}
 	return f, nil
@@ -129,30 +129,29 @@ func (c *Checkpointer) storeEnding(ctx context.Context, rest []byte) error {
 	if c.closing == nil {
 		return nil
 	}
-	closed := c.closing
-	if c.src.Out.Records == closed.state.Records && len(rest) == 0 && !holds(closed.mark.Notes) {
+	if c.src.Out.Records == c.closing.state.Records && len(rest) == 0 && !holds(c.closing.mark.Notes) {
 		return nil
 	}
 	f, err := c.awaitClosing(ctx, frame.Mark{Drain: true})
 	if f == nil {
 		return err
 	}
-	defer stream.CloseNotes(f.mark.Notes)
+	defer checkpoint.CloseNotes(f.mark.Notes)
 	if holds(f.mark.Notes) {
 		return nil // a stage has work left for the next run
 	}
 	notes := slices.Clone(f.mark.Notes)
-	for _, n := range closed.mark.Notes {
+	for _, n := range c.closing.mark.Notes {
 		if !n.Branch.LeadsTo(c.final) {
 			n.Key = rewindPrefix + n.Key
 			notes = append(notes, n)
 		}
 	}
-	st := *closed.state
+	st := *c.closing.state
 	st.Ending = &statefile.Ending{Length: int64(len(rest)), Sum: frame.ID(xxhash.Sum64(rest))}
 	return c.File.Save(&st, notes)
 }
 
-func holds(notes []stream.Note) bool {
-	return slices.ContainsFunc(notes, func(n stream.Note) bool { return n.Holds })
+func holds(notes []checkpoint.Note) bool {
+	return slices.ContainsFunc(notes, func(n checkpoint.Note) bool { return n.Holds })
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // A state file is one line that names its version, and then a stream of frames,
@@ -43,7 +43,7 @@ const (
 // StartOver is the advice for a state file that cannot be used.
 const StartOver = "to start from the beginning, remove it and the pipeline's output"
 
-func writeLog(to io.Writer, notes []stream.Note) error {
+func writeLog(to io.Writer, notes []checkpoint.Note) error {
 	w := frame.NewWriter(to)
 	_ = w.Raw(fmt.Appendf(nil, "%s%d\n", stateMagic, stateVersion)) // a Writer keeps its first error
 	_ = w.Write(kindReceipt, make([]byte, 8))
@@ -51,8 +51,8 @@ func writeLog(to io.Writer, notes []stream.Note) error {
 	return writeCheckpoint(w, notes)
 }
 
-func writeCheckpoint(w *frame.Writer, notes []stream.Note) error {
-	if err := stream.WriteNotes(w, notes); err != nil {
+func writeCheckpoint(w *frame.Writer, notes []checkpoint.Note) error {
+	if err := checkpoint.WriteNotes(w, notes); err != nil {
 		return err
 	}
 	_ = w.Write(frame.KindEnd)
@@ -60,12 +60,12 @@ func writeCheckpoint(w *frame.Writer, notes []stream.Note) error {
 }
 
 // readState returns the last checkpoint. The text of an error is made to follow the file's name: "is damaged".
-func readState(in *io.SectionReader) (*State, []stream.Note, error) {
+func readState(in *io.SectionReader) (*State, []checkpoint.Note, error) {
 	notes, err := readLog(in)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(notes) == 0 || notes[0].Key != stateKey || slices.ContainsFunc(notes, func(n stream.Note) bool { return n.At != 0 }) {
+	if len(notes) == 0 || notes[0].Key != stateKey || slices.ContainsFunc(notes, func(n checkpoint.Note) bool { return n.At != 0 }) {
 		return nil, notes, damaged(errors.New("a note is missing"))
 	}
 	defer notes[0].Data.Close()
@@ -83,31 +83,31 @@ func readState(in *io.SectionReader) (*State, []stream.Note, error) {
 func damaged(how error) error { return fmt.Errorf("is damaged (%w); %s", how, StartOver) }
 
 // readLog returns the notes of the last checkpoint, with their pieces joined.
-func readLog(in *io.SectionReader) ([]stream.Note, error) {
+func readLog(in *io.SectionReader) ([]checkpoint.Note, error) {
 	start, synced, err := readStart(in)
 	if err != nil {
 		return nil, err
 	}
 	r := frame.NewReader(io.NewSectionReader(in, start, in.Size()-start))
 	r.Limit = int(min(in.Size(), frame.MaxRecord))
-	var last []stream.Note
+	var last []checkpoint.Note
 	var sound int64 // where the last whole checkpoint ends
 	for err = r.Start(); err == nil; {
-		var next, gone []stream.Note
+		var next, gone []checkpoint.Note
 		next, err = readCheckpoint(r)
 		if err != nil {
-			stream.CloseNotes(next)
+			checkpoint.CloseNotes(next)
 			break
 		}
-		gone, err = stream.JoinNotes(last, next)
-		stream.CloseNotes(gone)
+		gone, err = checkpoint.JoinNotes(last, next)
+		checkpoint.CloseNotes(gone)
 		last, sound = next, start+r.Offset()
 	}
 	torn := errors.Is(err, frame.ErrCut) || errors.Is(err, frame.ErrDamaged)
 	if torn && sound > 0 && sound >= synced {
 		return last, nil
 	}
-	stream.CloseNotes(last)
+	checkpoint.CloseNotes(last)
 	return nil, damaged(err)
 }
 
@@ -134,7 +134,7 @@ func readStart(in *io.SectionReader) (start, synced int64, err error) {
 }
 
 // readCheckpoint reads the notes of the next checkpoint. It returns frame.ErrCut at the end of the file.
-func readCheckpoint(r *frame.Reader) (notes []stream.Note, err error) {
+func readCheckpoint(r *frame.Reader) (notes []checkpoint.Note, err error) {
 	for err == nil {
 		var f frame.Frame
 		f, err = r.Next()
@@ -143,11 +143,11 @@ func readCheckpoint(r *frame.Reader) (notes []stream.Note, err error) {
 			err = frame.ErrCut
 		case err != nil:
 		case f.Kind == kindState:
-			own := stream.NewNote(frame.Note{Key: stateKey})
+			own := checkpoint.NewNote(frame.Note{Key: stateKey})
 			notes = append(notes, own)
 			_, err = own.Data.Write(f.Payload())
 		case f.Kind == frame.KindNote:
-			notes, err = stream.AppendNote(notes, f)
+			notes, err = checkpoint.AppendNote(notes, f)
 		case f.Kind == frame.KindEnd:
 			return notes, nil
 		default:

@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/rotation"
@@ -92,7 +93,7 @@ func sameEncoding(stored, given string) bool {
 // zone, since it cannot be told from an earlier edition of itself.
 func sameFormat(was, now []byte) bool {
 	var before, after record.Spec
-	if json.Unmarshal(was, &before) != nil || json.Unmarshal(now, &after) != nil || !record.IsNamelessZone(after.Zone) {
+	if json.Unmarshal(was, &before) != nil || json.Unmarshal(now, &after) != nil || !timeparse.IsNamelessZone(after.Zone) {
 		return bytes.Equal(was, now)
 	}
 	before.Zone = after.Zone

@@ -10,6 +10,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/disk/disktest"
 )
@@ -39,7 +40,7 @@ func load(t *testing.T, f *File) (*State, string) {
 	if err != nil || len(notes) != 1 {
 		t.Fatalf("%d notes, %v", len(notes), err)
 	}
-	defer stream.CloseNotes(notes)
+	defer checkpoint.CloseNotes(notes)
 	note, err := notes[0].Text()
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/delta"
 	"shellstreaming/internal/sys/disk"
 )
@@ -55,7 +55,7 @@ func (f *File) Paths() []string {
 }
 
 // Load returns the last checkpoint, or nil if there is no file yet. The caller must close the notes.
-func (f *File) Load() (*State, []stream.Note, error) {
+func (f *File) Load() (*State, []checkpoint.Note, error) {
 	file, err := f.fsys.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
@@ -69,7 +69,7 @@ func (f *File) Load() (*State, []stream.Note, error) {
 	}
 	st, notes, err := readState(io.NewSectionReader(file, 0, size))
 	if err != nil {
-		stream.CloseNotes(notes)
+		checkpoint.CloseNotes(notes)
 		return nil, nil, fmt.Errorf("the state file %s %w", f.path, err)
 	}
 	return st, notes, nil
@@ -77,10 +77,10 @@ func (f *File) Load() (*State, []stream.Note, error) {
 
 // Save stores a checkpoint, durably. After an error or a crash, the file holds this checkpoint or the one before. A note
 // that is a piece must continue the note of the same name in the last call.
-func (f *File) Save(st *State, notes []stream.Note) error {
-	own, err := stream.NextPiece(&f.pieces, &frame.Note{Key: stateKey}, func(w io.Writer) error { return json.NewEncoder(w).Encode(st) })
+func (f *File) Save(st *State, notes []checkpoint.Note) error {
+	own, err := checkpoint.NextPiece(&f.pieces, &frame.Note{Key: stateKey}, func(w io.Writer) error { return json.NewEncoder(w).Encode(st) })
 	if err == nil {
-		err = f.store(append([]stream.Note{own}, notes...))
+		err = f.store(append([]checkpoint.Note{own}, notes...))
 		own.Data.Close()
 	}
 	if err != nil {
@@ -89,7 +89,7 @@ func (f *File) Save(st *State, notes []stream.Note) error {
 	return nil
 }
 
-func (f *File) store(notes []stream.Note) error {
+func (f *File) store(notes []checkpoint.Note) error {
 	lengths := map[string]int64{}
 	var added, needed int64
 	for _, n := range notes {
@@ -100,7 +100,7 @@ func (f *File) store(notes []stream.Note) error {
 		added += n.Data.Len()
 		needed += n.At + n.Data.Len()
 	}
-	write := f.add
+	write := f.appendCheckpoint
 	if !f.inPlace() || f.size+added > 2*needed+stateSlack {
 		write = f.replace
 	}
@@ -122,8 +122,7 @@ func (f *File) inPlace() bool {
 	return err == nil && f.log != nil && size == f.size
 }
 
-// add puts a checkpoint at the end of the log.
-func (f *File) add(notes []stream.Note) error {
+func (f *File) appendCheckpoint(notes []checkpoint.Note) error {
 	end := io.NewOffsetWriter(f.log, f.size)
 	w := frame.NewWriter(end)
 	if err := writeCheckpoint(w, notes); err != nil {
@@ -141,23 +140,23 @@ func (f *File) add(notes []stream.Note) error {
 }
 
 // replace starts a new log, with only what this checkpoint needs of the old one.
-func (f *File) replace(notes []stream.Note) error {
-	var old []stream.Note
-	if slices.ContainsFunc(notes, func(n stream.Note) bool { return n.At > 0 }) {
+func (f *File) replace(notes []checkpoint.Note) error {
+	var old []checkpoint.Note
+	if slices.ContainsFunc(notes, func(n checkpoint.Note) bool { return n.At > 0 }) {
 		var err error
 		old, err = readLog(io.NewSectionReader(f.log, 0, f.size))
 		if err != nil {
 			return fmt.Errorf("it %w", err)
 		}
-		defer stream.CloseNotes(old)
+		defer checkpoint.CloseNotes(old)
 	}
-	var all []stream.Note
+	var all []checkpoint.Note
 	for _, n := range notes {
-		if i := slices.IndexFunc(old, func(o stream.Note) bool { return o.Name() == n.Name() }); i >= 0 && n.At > 0 {
+		if i := slices.IndexFunc(old, func(o checkpoint.Note) bool { return o.Name() == n.Name() }); i >= 0 && n.At > 0 {
 			// The old bytes go in front of the piece. A reader joins consecutive frames with equal descriptions into one
 			// note.
 			n.At = 0
-			all = append(all, stream.Note{Note: n.Note, Data: old[i].Data})
+			all = append(all, checkpoint.Note{Note: n.Note, Data: old[i].Data})
 		}
 		all = append(all, n)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/delta"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/disk/disktest"
@@ -38,16 +38,16 @@ func windowAt(n uint64) string {
 }
 
 func (h *history) save(n uint64) error {
-	window, _ := stream.NextPiece(&h.window, &frame.Note{Key: "2:ss-window:windows", Holds: true}, func(w io.Writer) error {
+	window, _ := checkpoint.NextPiece(&h.window, &frame.Note{Key: "2:ss-window:windows", Holds: true}, func(w io.Writer) error {
 		_, err := io.WriteString(w, windowAt(n))
 		return err
 	})
-	notes := []stream.Note{window}
+	notes := []checkpoint.Note{window}
 	if n%2 == 1 && h.outbox > 0 {
-		notes = append(notes, stream.NewNote(frame.Note{Key: stream.OutboxKey}))
+		notes = append(notes, checkpoint.NewNote(frame.Note{Key: checkpoint.OutboxKey}))
 		_, _ = notes[1].Data.Write(make([]byte, h.outbox))
 	}
-	defer stream.CloseNotes(notes)
+	defer checkpoint.CloseNotes(notes)
 	return h.File.Save(sampleState(n), notes)
 }
 
@@ -71,7 +71,7 @@ func stored(t *testing.T, fsys disk.FS, outbox int) uint64 {
 	if st == nil {
 		return 0
 	}
-	defer stream.CloseNotes(notes)
+	defer checkpoint.CloseNotes(notes)
 	note, err := notes[0].Text()
 	if err != nil {
 		t.Fatal(err)
@@ -164,7 +164,7 @@ func TestStateOfVersion2Opens(t *testing.T) {
 
 func readBytes(data []byte) (*State, error) {
 	st, notes, err := readState(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
-	stream.CloseNotes(notes)
+	checkpoint.CloseNotes(notes)
 	return st, err
 }
 
