@@ -33,7 +33,8 @@ func (s *run) readLive(r *reading, text io.Reader) error {
 		err := s.await(r, l.ready)
 		if err == nil {
 			r.grew(l.n)
-			if err = s.cut(r, cut.More); l.n > 0 {
+			err = s.cut(r, cut.More)
+			if l.n > 0 {
 				s.out.Hear()
 			}
 		}

@@ -31,18 +31,18 @@ func (s *run) track() (err error) {
 	cfg := follow.Config{Names: cleanNames(s.Files), Follow: s.Follow, Encoding: s.Encoding, MinHole: 512, Log: s.stage}
 	cfg.AnyBytes = s.Format.Spec().Whole
 	if s.Follow && s.Encoding == "" && !bytes.Contains(s.Format.End(), []byte{0}) {
-		cfg.MinHole = 2 // the shortest line
+		cfg.MinHole = 2 // no NUL can be text here, and a hole may be as short as one line
 	}
 	for _, name := range cfg.Names {
 		if err := glob.Check(name); err != nil {
 			return stream.Usage(err)
 		}
 	}
-	var last follow.Snapshot
-	if s.checkpointer != nil {
-		last, cfg.Except = s.checkpointer.Last.Snapshot, s.checkpointer.File.Paths()
-	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
+	var last follow.Snapshot
+	if c := s.checkpointer; c != nil {
+		last, cfg.Except, c.Positions = c.Last.Snapshot, c.File.Paths(), t.snapshot
+	}
 	t.set, err = follow.NewSet(cfg, last)
 	if err != nil {
 		return err
@@ -59,9 +59,6 @@ func (s *run) track() (err error) {
 				return named(f.Path, err)
 			}
 		}
-	}
-	if s.checkpointer != nil {
-		s.checkpointer.Positions = t.snapshot
 	}
 	if err := s.start(t); err != nil {
 		return err

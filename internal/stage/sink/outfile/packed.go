@@ -76,7 +76,7 @@ func (f *File) takeTurn() (done func(), err error) {
 // openTurns opens the lock file for turns. Each compressed file has one byte in it, chosen by its inode. On some systems a
 // lock on the compressed file itself would conflict with the one that File.lock holds for the whole run.
 func (l *lineage) openTurns() error {
-	dir, err := rundir.RuntimeDir()
+	dir, err := rundir.Path()
 	if err == nil {
 		l.turns, err = os.OpenFile(filepath.Join(dir, "turns.lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	}

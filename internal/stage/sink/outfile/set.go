@@ -140,7 +140,7 @@ func (s *Set) newFileIn(name string) *File {
 }
 
 func (s *Set) lock() error {
-	dir, err := rundir.RuntimeDir()
+	dir, err := rundir.Path()
 	if err != nil {
 		return err
 	}

@@ -88,18 +88,16 @@ type Checkpointer struct {
 type flight struct {
 	// state is nil unless the mark is a checkpoint.
 	state *statefile.State
-	// closing says that the run waits for this mark, and stores it itself. Only then is mark set, on its return.
+	// closing says that the run waits for this mark, and stores it itself. Only then are its notes left open.
 	closing bool
-	mark    *stream.Mark
 	// records counts the records since the mark before, and behind the portions that were under way at sending.
 	records, behind int
 	sent            time.Time
 
 	// The remaining fields are set on the return.
-	took     time.Duration
-	width    int
-	gap      time.Duration
-	declined bool
+	mark *stream.Mark
+	took time.Duration
+	gap  time.Duration
 	// saved is the mark's number if it was stored. kept is the size of its notes, not counting outboxes.
 	saved uint64
 	kept  int64
@@ -244,20 +242,18 @@ func (c *Checkpointer) store(ctx context.Context) {
 		now := time.Now()
 		for _, m := range marks {
 			f, began := <-c.sent, time.Now()
+			f.mark = m
 			if f.state != nil && !f.closing && !m.Declined && err == nil {
-				err = c.save(f, m)
+				err = c.save(f)
 			}
-			f.took, f.width, f.gap, f.err = now.Sub(f.sent), m.Width, checkpoint.Gap(m, time.Since(began)), err
-			f.declined = m.Declined
-			if f.closing {
-				f.mark = m
-			} else {
+			f.took, f.gap, f.err = now.Sub(f.sent), checkpoint.Gap(m, time.Since(began)), err
+			if !f.closing {
 				checkpoint.CloseNotes(m.Notes)
 			}
 			c.stored <- f
 		}
 		if err != nil {
-			c.stored <- &flight{err: err}
+			c.stored <- &flight{mark: new(stream.Mark), err: err}
 		}
 		if c.head.Starved() {
 			chans.Notify(c.credited)
@@ -270,13 +266,13 @@ func (c *Checkpointer) store(ctx context.Context) {
 }
 
 // save stores the checkpoint that f has brought back, and tells the outboxes.
-func (c *Checkpointer) save(f *flight, m *stream.Mark) error {
-	if err := c.File.Save(f.state, m.Notes); err != nil {
+func (c *Checkpointer) save(f *flight) error {
+	if err := c.File.Save(f.state, f.mark.Notes); err != nil {
 		return err
 	}
-	c.head.Stored(m.Seq)
-	f.saved = m.Seq
-	for _, n := range m.Notes {
+	c.head.Stored(f.mark.Seq)
+	f.saved = f.mark.Seq
+	for _, n := range f.mark.Notes {
 		if n.Key != checkpoint.OutboxKey {
 			f.kept += n.Data.Len()
 		}
@@ -310,13 +306,13 @@ func (c *Checkpointer) landed(f *flight) error {
 			c.due = c.pacer.Next(f.sent.Add(f.took), f.gap)
 		}
 	}
-	c.declined = c.declined || c.streaming && f.declined
+	c.declined = c.declined || c.streaming && f.mark.Declined
 	c.saved = max(c.saved, f.saved)
 	if f.saved > 0 {
 		c.noteBytes = f.kept
 	}
 	if f.records > 0 {
-		c.credit.width = min(f.width, maxWidth)
+		c.credit.width = min(f.mark.Width, maxWidth)
 		c.credit.returned(f.records, f.behind, f.took)
 	}
 	chans.Notify(c.credited)

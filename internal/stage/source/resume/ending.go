@@ -93,7 +93,7 @@ func (c *Checkpointer) storeClosing(ctx context.Context, m frame.Mark) (*flight,
 	if f == nil {
 		return nil, err
 	}
-	if err := c.save(f, f.mark); err != nil {
+	if err := c.save(f); err != nil {
 		checkpoint.CloseNotes(f.mark.Notes)
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *Checkpointer) awaitClosing(ctx context.Context, m frame.Mark) (*flight,
 	if err != nil {
 		return nil, err
 	}
-	if f.state == nil || f.declined {
+	if f.state == nil || f.mark.Declined {
 		checkpoint.CloseNotes(f.mark.Notes)
 		return nil, nil
 	}
