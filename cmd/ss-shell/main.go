@@ -11,7 +11,6 @@ import (
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/stage/shell"
 	"shellstreaming/internal/stream"
-	"shellstreaming/internal/sys/posix"
 )
 
 func main() { cli.Main("ss-shell", run) }
@@ -42,11 +41,12 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return stream.Usage(err)
 	}
-	if doubt := config.Command.Doubt(config.Mode); doubt != "" {
+	if doubt := config.Command.Doubt(config.Mode == shell.PerRecord); doubt != "" {
 		t.Warn(doubt)
 	}
 	config.Output = t.Watch(config.Output)
-	config.Restart, config.Stderr = restart, os.Stderr
+	config.MaxRecord, config.Stop, config.Retrying, config.Restart = t.MaxRecord, t.Stop, &t.Retrying, restart
+	config.Child.Stderr, config.Child.JobControl = os.Stderr, true
 	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(config.MaxJobs, 64)+2))
 	sh, err := shell.New(t.Stage, config)
@@ -55,7 +55,6 @@ func run(t *cli.Tool) error {
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
 	}
 	defer sh.Close()
-	posix.SuspendTogether(sh.Groups)
 	if err := t.Run(sh.Operator); !errors.Is(err, shell.ErrSatisfied) {
 		return err
 	}

@@ -61,8 +61,8 @@ func addOptions(f *pflag.FlagSet) *options {
 
 // config checks the options, and returns what they ask for.
 func (o *options) config(args []string) (c shell.Config, err error) {
-	c = shell.Config{Stateful: o.stateful, Spares: int(o.spares), Retries: int(o.retries), Timeout: time.Duration(o.timeout), Encoding: o.output.Encoding()}
-	c.OutputNamed = o.output.Named()
+	c.Stateful, c.Spares, c.Retries, c.Timeout = o.stateful, int(o.spares), int(o.retries), time.Duration(o.timeout)
+	c.Encoding, c.OutputNamed = o.output.Encoding(), o.output.Named()
 	c.Command, err = o.command(args)
 	if err != nil {
 		return c, err
@@ -168,15 +168,15 @@ func (o *options) setLists(c *shell.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	c.OK, err = o.numbers("ok", o.ok, 255)
+	c.Child.OK, err = o.numbers("ok", o.ok, 255)
 	if err != nil {
 		return err
 	}
-	c.CPUs, err = o.numbers("cpus", o.cpus, 1023)
+	c.Child.CPUs, err = o.numbers("cpus", o.cpus, 1023)
 	if err != nil {
 		return err
 	}
-	for _, cpu := range c.CPUs {
+	for _, cpu := range c.Child.CPUs {
 		if err := shell.CheckCPU(cpu); err != nil {
 			return fmt.Errorf("--cpus: %w", err)
 		}

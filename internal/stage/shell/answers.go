@@ -31,7 +31,7 @@ type reader struct {
 func (d *daemon) receive() error {
 	const readSize = 256 << 10
 	d.buf = slices.Grow(d.buf, readSize)
-	n := d.proc.read(d.buf[len(d.buf):cap(d.buf)])
+	n := d.proc.Receive(d.buf[len(d.buf):cap(d.buf)])
 	d.buf = d.buf[:len(d.buf)+n]
 	d.printed += n
 	answered := d.answered
@@ -41,7 +41,7 @@ func (d *daemon) receive() error {
 	if d.answered > answered {
 		d.heard(answered == 0)
 	}
-	if len(d.buf) > d.pool.stage.MaxRecord+readSize {
+	if len(d.buf) > d.MaxRecord+readSize {
 		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
 	}
 	// A command that flushes each line would spend its time waking this process.
@@ -56,10 +56,10 @@ func (d *daemon) format() *record.Format {
 	if len(d.flights) > 0 {
 		return d.flights[min(d.full, len(d.flights)-1)].task.shape.out
 	}
-	if d.pool.Output.IsSame() {
+	if d.Output.IsSame() {
 		return record.Lines()
 	}
-	return d.pool.Output
+	return d.Output
 }
 
 // part hands the whole lines in buf to the flights that they answer.
@@ -87,7 +87,7 @@ func (d *daemon) part() error {
 		}
 		if d.firstLine == nil {
 			d.firstLine = bytes.Clone(line[:min(n, 200)])
-			if d.given == 0 || d.proc.stdin >= 0 && unread(d.proc.stdin) == d.proc.written {
+			if d.given == 0 || d.proc.InputOpen() && d.proc.Unread() == d.proc.Written {
 				return d.banner()
 			}
 		}
@@ -111,7 +111,7 @@ func (d *daemon) part() error {
 
 // passesOver reports whether a line between two answers is one that the options leave out.
 func (d *daemon) passesOver(line []byte, f *record.Format) bool {
-	in := d.pool.Output.Spec().Input
+	in := d.Output.Spec().Input
 	if d.skipped < in.Skip {
 		d.skipped++
 		return true
@@ -143,28 +143,27 @@ func (d *daemon) nextLine(text []byte, f *record.Format) int {
 // endsAnswer reports whether line is the reply, or the marker come back.
 func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
 	line = bytes.TrimSuffix(bytes.TrimSuffix(line, lineEnd(f)), []byte{'\r'})
-	p := d.pool
-	return p.Reply != nil && string(line) == *p.Reply || p.Marker != nil && string(line) == *p.Marker
+	return d.Reply != nil && string(line) == *d.Reply || d.Marker != nil && string(line) == *d.Marker
 }
 
 // takeLine adds to the flight that is being answered the next line, of n bytes, and perhaps more. It returns how much of text is used up.
 func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
-	p, f := d.pool, d.flights[d.full]
+	f := d.flights[d.full]
 	if f.answer == nil {
 		spec := format.Spec()
-		f.answer = &answer{from: f.from, to: f.from, apart: p.Marker == nil && (p.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
-			p.Reply != nil && spec.RecordLines > 1)}
+		f.answer = &answer{from: f.from, to: f.from, apart: d.Marker == nil && (d.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
+			d.Reply != nil && spec.RecordLines > 1)}
 	}
 	line, a := text[d.seen:d.seen+n], f.answer
 	end, used, answers := d.seen+n, d.seen+n, 1
 	switch {
-	case p.Marker != nil && d.endsAnswer(line, format):
+	case d.Marker != nil && d.endsAnswer(line, format):
 		end, answers = 0, f.to-a.to
-	case p.Marker != nil:
+	case d.Marker != nil:
 		answers = 0
-	case p.Reply != nil && d.endsAnswer(line, format):
+	case d.Reply != nil && d.endsAnswer(line, format):
 		end = d.seen
-	case p.Reply != nil || !format.OneLine() && d.joiner.GoesOn(line, format):
+	case d.Reply != nil || !format.OneLine() && d.joiner.GoesOn(line, format):
 		d.seen += n
 		return 0, nil
 	case format.OneLine() && !a.apart && format.Spec().Comment == "":
@@ -191,7 +190,7 @@ func (d *daemon) seal(a *answer) error {
 	if d.apart.Count == 0 {
 		return d.collector.finish(&a.out)
 	}
-	c := chunk{recs: d.apart, size: len(d.apart.Data)}
+	c := recordChunk(d.apart)
 	d.apart = frame.Records{}
-	return a.out.keep(d.pool.store, c)
+	return a.out.keep(d.store, c)
 }

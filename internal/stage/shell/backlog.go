@@ -38,8 +38,8 @@ type backlog struct {
 	kept   *spill.Buffer
 	writer *frame.Writer
 	// shape is that of the last header in kept, and open the last batch if it lacks its last part.
-	shape *shape
-	open  *frame.Meta
+	header *frame.Header
+	open   *frame.Meta
 	// lacking says that some record is neither done nor kept, so that no checkpoint may pass.
 	lacking bool
 }
@@ -99,15 +99,15 @@ func (b *backlog) Note(w io.Writer) (holds bool, err error) {
 
 // keep adds records, which start at that line of their batch. With together, those
 // that are added until endBatch will be one batch again.
-func (b *backlog) keep(sh *shape, from *frame.Meta, line int, recs frame.Records, together bool) error {
+func (b *backlog) keep(h *frame.Header, from *frame.Meta, line int, recs frame.Records, together bool) error {
 	if !b.noted {
 		b.lacking = true
 		return nil
 	}
-	if sh != b.shape {
-		b.shape = sh
-		h := frame.Header{Format: sh.header.Format, Windowed: sh.header.Windowed, Sized: sh.header.Sized}
-		if err := frame.WriteJSON(b.writer, frame.KindHeader, h); err != nil {
+	if h != b.header {
+		b.header = h
+		shape := frame.Header{Format: h.Format, Windowed: h.Windowed, Sized: h.Sized}
+		if err := frame.WriteJSON(b.writer, frame.KindHeader, shape); err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,7 @@ func describeKept(h *frame.Header, m *frame.Meta, records []string) string {
 }
 
 func TestBacklogGivesBackWhatItKept(t *testing.T) {
-	shapes := []*shape{{header: stateHeader}, {header: &frame.Header{Format: record.JSONL().JSON()}}}
+	headers := []*frame.Header{stateHeader, {Format: record.JSONL().JSON()}}
 	rapid.Check(t, func(t *rapid.T) {
 		b := newBacklog()
 		check := func(err error) {
@@ -64,7 +64,7 @@ func TestBacklogGivesBackWhatItKept(t *testing.T) {
 		check(b.Restore(stateHeader, nil))
 		var want []string
 		for range rapid.IntRange(0, 8).Draw(t, "batches") {
-			sh := shapes[rapid.IntRange(0, 1).Draw(t, "shape")]
+			h := headers[rapid.IntRange(0, 1).Draw(t, "header")]
 			meta := frame.Meta{Place: frame.Place{Range: frame.Range{To: 1}}, File: "in", Line: 10, Exact: true, Last: true}
 			window := rapid.Bool().Draw(t, "window")
 			if window {
@@ -74,14 +74,14 @@ func TestBacklogGivesBackWhatItKept(t *testing.T) {
 			for line, rec := range records {
 				var one frame.Records
 				one.Append([]byte(rec))
-				check(b.keep(sh, &meta, line, one, window))
+				check(b.keep(h, &meta, line, one, window))
 				if !window {
-					want = append(want, describeKept(sh.header, &frame.Meta{File: "in", Line: uint64(10 + line), Exact: true}, []string{rec}))
+					want = append(want, describeKept(h, &frame.Meta{File: "in", Line: uint64(10 + line), Exact: true}, []string{rec}))
 				}
 			}
 			check(b.endBatch())
 			if window {
-				want = append(want, describeKept(sh.header, &meta, records))
+				want = append(want, describeKept(h, &meta, records))
 			}
 		}
 		var note bytes.Buffer

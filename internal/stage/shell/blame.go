@@ -15,9 +15,13 @@ import (
 // statusNoMatch is how a grep says that it found nothing.
 const statusNoMatch = 1
 
-// readReporter goes before a script, on its first line. BASH_ENV would not do: after
-// reading that, bash gives an EXIT trap the file's last command in place of the script's.
-const readReporter = ". /dev/fd/3; "
+// WithReport returns argv, which Arguments has made for a script, changed so that bash reads the Reporter first.
+// BASH_ENV would not do: after reading that file, bash gives an EXIT trap its last command in place of the script's.
+func (c *Command) WithReport(argv []string) []string {
+	argv, script := slices.Clone(argv), len(c.argv)-1
+	argv[script] = ". /dev/fd/3; " + argv[script]
+	return argv
+}
 
 // reporter makes bash say, as it exits, how each command of its last pipeline ended,
 // what is left of the tally, and what its last command was. Bash reads it from descriptor
@@ -44,8 +48,9 @@ const (
 
 var functionName = regexp.MustCompile(`^[\w./][\w./-]*$`)
 
-// wrapGreps chooses the greps that need a wrapper, and returns the shell code that defines those.
-func (s *script) wrapGreps() (code string) {
+// WrapGreps chooses the greps that need a wrapper, and returns the shell code that defines those.
+func (c *Command) WrapGreps() (code string) {
+	s := c.script
 	for _, m := range slices.Concat(s.pipelines...) {
 		if !m.grep || !m.opens || !functionName.MatchString(m.program) || slices.Contains(s.wrapped, m.program) {
 			continue
@@ -73,9 +78,10 @@ func outsidePosixMode(code string) string {
 	return code
 }
 
-// needsReport reports whether the script's status alone cannot tell success from failure.
-func (s *script) needsReport() bool {
-	return !s.simple && slices.ContainsFunc(s.pipelines, func(p []member) bool { return len(p) > 1 || p[0].grep })
+// NeedsReport reports whether the script's status alone cannot tell success from failure.
+func (c *Command) NeedsReport() bool {
+	s := c.script
+	return s != nil && !s.simple && slices.ContainsFunc(s.pipelines, func(p []member) bool { return len(p) > 1 || p[0].grep })
 }
 
 // blame returns the status to judge the script by. It is 0 if status comes only from

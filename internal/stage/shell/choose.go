@@ -13,16 +13,13 @@ type chooser struct {
 	chosen bool
 }
 
-// Header implements stream.Sink.
 func (c *chooser) Header(h *frame.Header) error {
 	if !c.chosen {
 		c.chosen = true
-		if needsHandfuls(h) {
-			c.Sink = newPool(c.shell, c.Sink)
-		} else {
-			c.shell.Mode = Stream
-			c.Sink = newStreamer(c.shell, c.Sink)
+		if !needsHandfuls(h) {
+			c.shell.setup.Mode = Stream
 		}
+		c.Sink = c.shell.newSink(c.Sink)
 	}
 	return c.Sink.Header(h)
 }

@@ -62,6 +62,7 @@ func (c *collector) finish(to *pile) error {
 	return c.give(b, n, to)
 }
 
+// write copies text to the pile.
 func (c *collector) write(text []byte, to *pile) error {
 	for len(text) > 0 {
 		n := copy(c.room(), text)
@@ -72,3 +73,6 @@ func (c *collector) write(text []byte, to *pile) error {
 	}
 	return nil
 }
+
+// reset forgets the bytes that are not yet in a pile.
+func (c *collector) reset() { c.used = 0 }

@@ -72,6 +72,17 @@ func (c *Command) Name() string {
 	return filepath.Base(c.argv[0])
 }
 
+// Program returns the word that names the program, or the script's shell.
+func (c *Command) Program() string { return c.argv[0] }
+
+// RecordNamesProgram reports whether that word has a replacement string, so that under --each it differs by record.
+func (c *Command) RecordNamesProgram() bool { return replacementString.MatchString(c.argv[0]) }
+
+// Mentions reports whether text occurs in the arguments or the script.
+func (c *Command) Mentions(text string) bool {
+	return strings.Contains(strings.Join(c.argv, " "), text)
+}
+
 var shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
 
 // CheckEach returns why the command cannot take a record as its argument, or nil.
@@ -101,7 +112,7 @@ func (c *Command) CheckEach() error {
 var foreignPlaceholder = regexp.MustCompile(`(^|[ /=])\{%\}|^\{[1-9]\}$`)
 
 // Doubt returns a warning about an argument that looks like a placeholder but will stay as it is, or nothing.
-func (c *Command) Doubt(mode Mode) string {
+func (c *Command) Doubt(each bool) string {
 	if c.script != nil {
 		return ""
 	}
@@ -109,9 +120,9 @@ func (c *Command) Doubt(mode Mode) string {
 		switch {
 		case hasOwnBraces(arg):
 			return "" // what follows is theirs
-		case mode != PerRecord && arg != "" && replacementString.FindString(arg) == arg:
+		case !each && arg != "" && replacementString.FindString(arg) == arg:
 			return arg + " is replaced only under --each; here it stays as it is"
-		case mode == PerRecord && foreignPlaceholder.MatchString(arg):
+		case each && foreignPlaceholder.MatchString(arg):
 			return fmt.Sprintf(`%q stays as it is: for fields, use --send; the job is $SS_SLOT`, arg)
 		}
 	}

@@ -12,7 +12,7 @@ func FuzzScript(f *testing.F) {
 	f.Add(">x", "")
 	f.Fuzz(func(t *testing.T, text, report string) {
 		c := Script([]string{"bash", "-c", text})
-		_, _, _ = c.CheckEach(), c.script.needsReport(), c.script.wrapGreps()
+		_, _, _ = c.CheckEach(), c.NeedsReport(), c.WrapGreps()
 		_ = c.blame(statusNoMatch, report)
 		if c.blame(2, report) == 0 {
 			t.Fatalf("status 2 is a success after %q", report)

@@ -14,8 +14,6 @@ import (
 type recordCount struct {
 	// earlier is how many the runs before this one have numbered.
 	earlier atomic.Uint64
-	// taken counts those that jobs have taken in this run. The pool's lock guards it.
-	taken uint64
 	// passed counts those that have reached the emitter, which is also where notes are taken.
 	passed uint64
 	noted  bool

@@ -7,7 +7,7 @@ import (
 
 // cursor walks a task's input, to find the records that answers belong to. On its way it rejects those that were not sent.
 type cursor struct {
-	stage *stream.Stage
+	stage PoolStage
 	task  *task
 	// chunk is number loaded-1 of the input, and rest is what is left of it.
 	chunk   chunk

@@ -1,12 +1,11 @@
 package shell
 
 import (
+	"context"
 	"fmt"
 	"slices"
-	"syscall"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -29,11 +28,11 @@ type flight struct {
 
 // daemon is a job that keeps its command alive, and gives it its records in rounds (round.go).
 type daemon struct {
-	job
-	pool   *pool
-	sender sender
-	// bell is a pipe that ring writes to.
-	bell [2]int
+	*job
+	stage DaemonStage
+	bell  Bell
+	// warnedOfBuffer is shared by all jobs, so that the user is told only once that the command buffers.
+	warnedOfBuffer *atomic.Bool
 
 	flights []*flight
 	// size is the bytes of their tasks.
@@ -43,8 +42,7 @@ type daemon struct {
 	// died is the failure of a process that owed nothing. The next record pays for it.
 	died *failure
 	// buf holds output that is no whole line yet.
-	buf       []byte
-	collector collector
+	buf []byte
 }
 
 // habits is what a job's processes have shown of the command.
@@ -59,7 +57,7 @@ type habits struct {
 
 // life is what lasts as long as one process.
 type life struct {
-	proc       *process
+	proc       *Feeder
 	generation int64
 	// asked and answered count records, and rounds counts the rounds that were confirmed.
 	asked, answered, rounds int
@@ -75,27 +73,32 @@ type life struct {
 	reader
 }
 
-func newDaemon(p *pool, slot int) (d *daemon, err error) {
-	d = &daemon{pool: p, sender: sender{Shell: p.Shell}, collector: collector{store: p.store}}
-	d.bell[0], d.bell[1], err = newPipe()
-	if err != nil {
-		return d, p.launcher.explain(err)
-	}
-	d.job = job{slot: slot, ring: func() { _, _ = unix.Write(d.bell[1], []byte{0}) }}
-	return d, unix.SetNonblock(d.bell[1], true)
+// DaemonStage is what a daemon needs of its stage.
+type DaemonStage interface {
+	Context() context.Context
+	SavesRejects() bool
+	Warn(string)
 }
 
-func (d *daemon) name() string { return d.pool.Command.Name() }
+// DaemonWorkers returns the function that gives each job of a pool its daemon.
+func DaemonWorkers(stage DaemonStage) func(*job) (Worker, error) {
+	warned := new(atomic.Bool)
+	return func(j *job) (Worker, error) {
+		bell, err := j.Host.NewBell()
+		return &daemon{job: j, stage: stage, bell: bell, warnedOfBuffer: warned}, err
+	}
+}
 
-func (d *daemon) run() error {
-	defer d.pool.locked(func() {
-		closeFD(&d.bell[0])
-		closeFD(&d.bell[1])
-	})
+func (d *daemon) name() string { return d.Command.Name() }
+
+func (d *daemon) Ring() { d.bell.Ring() }
+
+func (d *daemon) Run() error {
+	defer d.bell.Close()
 	for {
 		done, err := d.step()
 		if err != nil && d.proc != nil {
-			d.proc.discard()
+			d.proc.Discard()
 		}
 		if err != nil && len(d.flights) > 0 {
 			d.giveUp(err)
@@ -110,32 +113,27 @@ func (d *daemon) run() error {
 // giveUp ends every task in hand with err. What was confirmed before the fault still comes out.
 func (d *daemon) giveUp(err error) {
 	d.abandon()
-	d.pool.locked(func() {
-		d.hungry = false
-		for _, f := range d.flights {
-			if f.to == f.task.sent.count {
-				f.task.err = err
-				d.pool.finish(&d.job, f.task)
-			}
+	d.StopDemanding()
+	for _, f := range d.flights {
+		if f.to == f.task.sent.count {
+			f.task.err = err
+			d.Finish(f.task)
 		}
-	})
+	}
 }
 
 func (d *daemon) step() (done bool, err error) {
-	p := d.pool
-	if p.ctx.Err() != nil {
+	if d.stage.Context().Err() != nil {
 		return true, errClosed
 	}
-	stale := d.proc != nil && d.generation != p.generation.Load()
+	stale := d.proc != nil && d.generation != d.Generation()
 	if !stale {
 		if err := d.fill(); err != nil {
 			return false, err
 		}
 	}
-	p.mu.Lock()
-	over, wanted := p.over(), d.slot <= p.active+p.Spares
-	last := over || stale || d.slot > p.active
-	p.mu.Unlock()
+	over, active := d.State()
+	wanted, last := d.slot <= active+d.Spares, over || stale || d.slot > active
 	switch idle := len(d.flights) == 0; {
 	case idle && d.proc != nil && (over || stale || !wanted):
 		return false, d.retire()
@@ -148,30 +146,22 @@ func (d *daemon) step() (done bool, err error) {
 	case d.proc == nil && (!idle || wanted && d.died == nil):
 		return false, d.start()
 	case d.proc == nil:
-		d.hush()
+		d.bell.Wait()
 		return false, nil
 	}
 	return false, d.exchange(last)
 }
 
-// hush reads the bell. It blocks until that rings.
-func (d *daemon) hush() {
-	var rings [64]byte
-	_, _ = unix.Read(d.bell[0], rings[:])
-}
-
 // fill takes work until the daemon has enough before it.
 func (d *daemon) fill() error {
-	p := d.pool
-	for d.proc == nil || d.proc.stdin >= 0 || len(d.flights) == 0 {
-		var t *task
-		p.locked(func() { t = d.take() })
+	for d.proc == nil || d.proc.InputOpen() || len(d.flights) == 0 {
+		t := d.take()
 		if t == nil {
 			break
 		}
 		t.err = d.prepare(t)
 		if t.err != nil || t.sent.count == 0 {
-			p.locked(func() { p.finish(&d.job, t) })
+			d.Finish(t)
 			continue
 		}
 		d.flights = append(d.flights, &flight{task: t, to: t.sent.count, fence: t.meta.Window != nil && t.meta.Alone})
@@ -180,44 +170,37 @@ func (d *daemon) fill() error {
 	return nil
 }
 
-// take returns another task, if there is one and it is needed. The caller holds the pool's lock.
+// take returns another task, if there is one and the daemon needs it.
 func (d *daemon) take() *task {
-	p := d.pool
-	d.asking = false
-	d.hungry = d.wantsMore()
-	switch {
-	case d.hungry:
-		p.advance() // so that a head is begged for more
-		return p.take(&d.job, d.quota-d.sent)
-	case d.records == 0, d.rounds > 0 && d.records <= d.length+p.steady.within(inFlight) && d.size < maxInFlight:
-		return p.take(&d.job, 0)
+	if d.wantsMore() {
+		return d.Demand(d.quota - d.sent)
 	}
-	return nil
+	return d.TakeAhead(d.rounds > 0 && d.size < maxInFlight, d.length, inFlight)
 }
 
 // prepare fills in what is sent for t. A round that is fed may grow past what memory holds.
 func (d *daemon) prepare(t *task) error {
 	if d.fed.IsZero() || t.whole {
-		return d.sender.prepare(t)
+		return d.job.prepare(t)
 	}
-	if err := d.stow(&t.in); err != nil {
+	if err := d.store.holdAll(&t.in); err != nil {
 		return err
 	}
-	if err := d.sender.prepare(t); err != nil {
+	if err := d.job.prepare(t); err != nil {
 		return err
 	}
-	return d.stow(&t.sent)
+	return d.store.holdAll(&t.sent)
 }
 
-// stow counts the chunks that are in memory against the store's budget, and moves them to disk past that.
-func (d *daemon) stow(p *pile) (err error) {
+// holdAll counts the chunks that are in memory against the store's budget, and moves them to disk past that.
+func (s *store) holdAll(p *pile) (err error) {
 	for i, c := range p.chunks {
 		if c.file != nil {
 			continue
 		}
 		// Other tasks may have records in the same memory, so it is left to the garbage collector.
 		c.free = nil
-		p.chunks[i], err = d.pool.store.hold(c)
+		p.chunks[i], err = s.hold(c)
 		if err != nil {
 			return err
 		}
@@ -226,17 +209,16 @@ func (d *daemon) stow(p *pile) (err error) {
 }
 
 func (d *daemon) start() (err error) {
-	p := d.pool
-	if d.closed && p.Stateful {
+	if d.closed && d.Stateful {
 		return fmt.Errorf("%s answered only when its input was ended, and more records have come; it is --stateful, and so is not started again; %s", d.name(), d.cure())
 	}
-	generation := p.generation.Load()
+	generation := d.Generation()
 	if generation != d.generation {
 		d.habits = habits{}
 	}
 	d.life = life{generation: generation, rhythm: rhythm{length: 1, usual: polling}}
 	d.buf = d.buf[:0]
-	d.proc, err = p.launcher.start(launch{slot: d.slot})
+	d.proc, err = d.Start(Run{Flushes: d.Output, Bell: d.bell})
 	return err
 }
 
@@ -253,62 +235,66 @@ func (d *daemon) split(i, n int) {
 // exchange waits for something to happen, and deals with it. last says that this process will get no more work.
 func (d *daemon) exchange(last bool) error {
 	d.give()
-	wasSending := d.proc.sending()
-	if err := d.proc.write(); err != nil {
+	wasSending := d.proc.Sending()
+	if err := d.proc.Flush(); err != nil {
 		return err
 	}
 	if wasSending && d.wantsMore() {
-		d.ring()
+		d.Ring()
 	}
-	ev := d.proc.poll(d.bell[0], d.nextLook())
-	if ev.bell {
-		d.hush()
-	}
-	if ev.stdout {
-		if err := d.receive(); err != nil {
-			return err
-		}
-	} else if ev.none {
-		if err := d.proc.reap(syscall.WNOHANG); err != nil {
-			return err
-		}
-		if d.proc.exited && !d.proc.poll(-1, 0).stdout {
-			closeFD(&d.proc.stdout)
-		}
-	}
+	ev := d.proc.Poll(d.nextLook())
+	ended, err := d.listen(ev.Output, ev.Quiet)
 	switch {
-	case d.proc.stdout < 0:
+	case err != nil:
+		return err
+	case ended:
 		return d.bury()
 	case d.counted():
 		return d.settle(last)
 	case len(d.flights) > 0:
-		return d.diagnose(last, ev.none)
+		return d.diagnose(last, ev.Quiet)
 	}
 	return nil
+}
+
+// listen receives the output, if there is some, and reports whether it has ended. If all is quiet, the process may
+// have exited and left its stdout to something in the background, which ends the output too.
+func (d *daemon) listen(output, quiet bool) (ended bool, err error) {
+	switch {
+	case output:
+		err = d.receive()
+		return !d.proc.OutputOpen(), err
+	case quiet:
+		exited, err := d.proc.Exited()
+		return exited && !HasOutput(d.proc, 0), err
+	}
+	return false, nil
 }
 
 // nextLook returns how long to wait for the process before it is looked at.
 func (d *daemon) nextLook() time.Duration {
 	switch {
 	case len(d.flights) == 0:
-		return 4 * tick
+		return 4 * Tick
 	case d.counted():
 		return d.settlingPause()
 	case d.buffers, d.learning():
 		return glance
 	}
-	return tick
+	return Tick
 }
 
-// land ends the first n flights, whose answers are confirmed or are failures. The caller holds the pool's lock.
+// land ends the first n flights, whose answers are confirmed or are failures.
 func (d *daemon) land(n int) {
+	var done []*task
 	for _, f := range d.flights[:n] {
 		f.task.answers = append(f.task.answers, f.answer)
 		if f.to == f.task.sent.count {
 			d.size -= f.task.sent.size
-			d.pool.finish(&d.job, f.task)
+			done = append(done, f.task)
 		}
 	}
+	d.Finish(done...)
 	clear(d.flights[:n])
 	d.flights = d.flights[n:]
 }

@@ -3,7 +3,6 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"shellstreaming/internal/stream"
@@ -13,35 +12,35 @@ import (
 // retire ends a process that owes nothing.
 func (d *daemon) retire() error {
 	proc := d.proc
-	proc.closeStdin()
-	if d.asked == 0 && d.generation != d.pool.generation.Load() || d.asked == 0 && d.slot > d.pool.MinJobs {
-		proc.discard() // it may be loading yet, and has nothing to finish
+	proc.CloseInput()
+	if d.asked == 0 && d.generation != d.Generation() || d.asked == 0 && d.slot > d.MinJobs {
+		proc.Discard() // it may be loading yet, and has nothing to finish
 		d.proc = nil
 		return nil
 	}
 	if d.asked > 0 {
-		defer proc.limit()()
+		defer Limit(proc, d.Timeout)()
 	}
-	for start, told := time.Now(), false; proc.stdout >= 0; {
-		if proc.poll(-1, tick).stdout {
-			if err := d.receive(); err != nil {
-				return err
-			}
-		} else if err := proc.reap(syscall.WNOHANG); err != nil {
+	for start, told := time.Now(), false; ; {
+		output := HasOutput(proc, Tick)
+		ended, err := d.listen(output, true)
+		if err != nil {
 			return err
-		} else if proc.exited && !proc.poll(-1, 0).stdout {
+		}
+		if ended {
 			break
-		} else if !told && d.asked > 0 && time.Since(start) > 10*time.Second {
+		}
+		if !output && !told && d.asked > 0 && time.Since(start) > 10*time.Second {
 			told = true
-			d.pool.stage.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
+			d.stage.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
 		}
 	}
 	if len(d.buf) > 0 {
 		return d.extra(d.buf)
 	}
 	d.proc = nil
-	err := proc.wait()
-	if f := (*failure)(nil); errors.As(err, &f) {
+	err := proc.Wait()
+	if f, ok := errors.AsType[*failure](err); ok {
 		return f.fatal("", " at the end of its input")
 	}
 	return err
@@ -49,16 +48,16 @@ func (d *daemon) retire() error {
 
 // bury deals with a process that has closed its output.
 func (d *daemon) bury() error {
-	p, proc := d.pool, d.proc
+	proc := d.proc
 	if len(d.buf) > 0 && len(d.flights) == 0 {
 		return d.extra(d.buf)
 	}
 	// One that lingers with no output is of no more use.
-	linger := time.AfterFunc(2*time.Second, func() { terminate(proc.pid) })
+	linger := time.AfterFunc(2*time.Second, proc.Terminate)
 	if d.closed {
 		linger.Reset(d.patience())
 	}
-	err := proc.wait()
+	err := proc.Wait()
 	linger.Stop()
 	d.proc = nil
 	var f *failure
@@ -80,11 +79,9 @@ func (d *daemon) bury() error {
 	case f == nil && d.closed:
 		return nil
 	case f == nil:
-		f = &failure{
-			status: proc.status.ExitStatus(), stderr: proc.stderr.finish(),
-			reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record")),
-		}
-	case len(d.flights) == 0 && (p.Stateful || d.answered == 0 && p.Retries == 0 || p.Retries == 0 && p.stage.SaveReject == nil):
+		f = &failure{reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record"))}
+		f.status, f.stderr = proc.Exit()
+	case len(d.flights) == 0 && (d.Stateful || d.answered == 0 && d.Retries == 0 || d.Retries == 0 && !d.stage.SavesRejects()):
 		return f.fatal("", "")
 	}
 	if len(d.flights) == 0 {
@@ -96,8 +93,7 @@ func (d *daemon) bury() error {
 
 // recover decides what follows a failure. The whole round is sent again, as none of its answers is confirmed.
 func (d *daemon) recover(f *failure) error {
-	p := d.pool
-	alone := d.given == 1 && (p.Marker != nil || d.sent == 1)
+	alone := d.given == 1 && (d.Marker != nil || d.sent == 1)
 	// A process can die of its own accord, so one death proves that a record is to blame only if the process was new.
 	proven := d.rounds == 0 || f.status == statusTimedOut
 	owed := d.given > d.full || d.rounds == 0
@@ -107,20 +103,20 @@ func (d *daemon) recover(f *failure) error {
 	}
 	tries := max(suspect.deaths, 1)
 	switch {
-	case p.Stateful:
+	case d.Stateful:
 		return f.fatal(suspect.task.where(), "; it is --stateful, and so is not started again")
-	case tries <= p.Retries:
-		p.backOff(f, tries)
+	case tries <= d.Retries:
+		d.backOff(f, tries)
 	case f.status == posix.NotFound && d.answered == 0:
 		return f.fatal("", "")
-	case p.stage.SaveReject == nil:
+	case !d.stage.SavesRejects():
 		return f.fatal(suspect.task.where(), "; --retries N starts it again, and --rejects FILE saves the records that cause this")
 	case !alone || !proven && tries == 1: // the next process gets it alone
 	case suspect.to-suspect.from > 1 && !suspect.task.whole:
 		d.fenceAfter((suspect.to - suspect.from) / 2)
 	default:
 		suspect.answer = &answer{from: suspect.from, to: suspect.to, failure: f}
-		p.locked(func() { d.land(1) })
+		d.land(1)
 	}
 	return nil
 }
@@ -130,7 +126,7 @@ func (d *daemon) isolate() *flight {
 	sent, full := d.sent, min(d.full, max(d.given-1, 0))
 	before := max(0, min(d.sent-(d.asked-d.answered), sent-1))
 	d.abandon()
-	if d.pool.Marker != nil {
+	if d.Marker != nil {
 		d.flights[max(full-1, 0)].fence, d.flights[full].fence = true, true
 		return d.flights[full]
 	}
@@ -171,6 +167,6 @@ func (d *daemon) abandon() {
 			f.answer = nil
 		}
 	}
-	d.collector.used = 0
+	d.collector.reset()
 	d.round = round{}
 }

@@ -3,9 +3,6 @@ package shell
 import (
 	"bytes"
 	"fmt"
-	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"shellstreaming/internal/stream"
@@ -33,18 +30,18 @@ const (
 
 // diagnose looks at a daemon that owes an answer. last says that it will get no more; quiet, that nothing has just happened.
 func (d *daemon) diagnose(last, quiet bool) error {
-	p, proc := d.pool, d.proc
-	if d.given == 0 && proc.stdin >= 0 {
+	proc := d.proc
+	if d.given == 0 && proc.InputOpen() {
 		return nil
 	}
 	silence := time.Since(d.progress)
 	if !d.loaded {
-		d.loaded = d.answered > 0 || proc.stdin < 0 || unread(proc.stdin) < proc.written
+		d.loaded = d.answered > 0 || !proc.InputOpen() || proc.Unread() < proc.Written
 		if d.loaded {
 			d.progress = time.Now()
-		} else if p.Timeout > 0 && silence > max(p.Timeout, maxLoading) {
-			proc.expire()
-		} else if p.Timeout > 0 && silence > max(p.Timeout, silentAfter) {
+		} else if d.Timeout > 0 && silence > max(d.Timeout, maxLoading) {
+			proc.Expire()
+		} else if d.Timeout > 0 && silence > max(d.Timeout, silentAfter) {
 			d.tell(fmt.Sprintf("%s has read no input yet; --timeout gives it %v to load", d.name(), maxLoading))
 		}
 		return nil
@@ -58,26 +55,25 @@ func (d *daemon) diagnose(last, quiet bool) error {
 	if d.answered == 0 && silence > silentAfter && !d.buffers {
 		d.tell(d.owing() + "; it may just be slow, or " + d.cure())
 	}
-	if !quiet || proc.stdin < 0 || silence < starvedAfter && !d.buffers {
+	if !quiet || !proc.InputOpen() || silence < starvedAfter && !d.buffers {
 		return nil
 	}
 	return d.prod(d.look(), last)
 }
 
-func (d *daemon) late() bool { return d.pool.Timeout > 0 && time.Since(d.progress) > d.pool.Timeout }
+func (d *daemon) late() bool { return d.Timeout > 0 && time.Since(d.progress) > d.Timeout }
 
 // timeOut ends a process that is late.
 func (d *daemon) timeOut() error {
 	idle := d.look() == asleep
 	// It has passed over one of several records, and nobody can tell which.
-	if d.sent > 1 && d.pool.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
+	if d.sent > 1 && d.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
 		return d.missing("")
 	}
 	if idle {
 		d.warnOfBuffer()
 	}
-	d.proc.expire()
-	closeFD(&d.proc.stdout)
+	d.proc.Expire()
 	return d.bury()
 }
 
@@ -88,7 +84,7 @@ func (d *daemon) prod(s sight, last bool) error {
 	case s == asleep && d.flushes && !d.buffers:
 		// More input would only give a stray line the chance to make up the count.
 		return d.missing("")
-	case s == asleep && d.proc.written-d.writtenThen >= maxStarved:
+	case s == asleep && d.proc.Written-d.writtenThen >= maxStarved:
 		return d.missing(", and waits for more")
 	case s == asleep:
 		d.warnOfBuffer()
@@ -100,11 +96,11 @@ func (d *daemon) prod(s sight, last bool) error {
 			d.feed(last)
 		}
 	case d.flushes && silence < d.patience():
-	case d.flushes && !d.pool.Stateful:
+	case d.flushes && !d.Stateful:
 		// Only the end of its input can tell a dropped record from a slow one.
-		d.pool.stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
+		d.stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
 		d.endInput()
-	case d.printed >= bufferSize && d.slowest < tick && !d.flushes:
+	case d.printed >= bufferSize && d.slowest < Tick && !d.flushes:
 		// Quick answers and then none: those were a buffer that had filled up.
 		d.warnOfBuffer()
 		d.buffers = true
@@ -127,31 +123,31 @@ func (d *daemon) patience() time.Duration {
 // endsInSilence ends the input of a daemon that is late. One that then just exits was not at work on any record.
 func (d *daemon) endsInSilence() bool {
 	proc := d.proc
-	if proc.stdin < 0 || proc.sending() || unread(proc.stdin) > 0 {
+	if !proc.InputOpen() || proc.Sending() || proc.Unread() > 0 {
 		return false
 	}
-	proc.closeStdin()
-	if !proc.poll(-1, time.Second).stdout || proc.read(make([]byte, 1)) > 0 {
+	proc.CloseInput()
+	if !HasOutput(proc, time.Second) || proc.Receive(make([]byte, 1)) > 0 {
 		return false
 	}
 	for range 100 {
-		if proc.reap(syscall.WNOHANG) != nil || proc.exited {
-			break
+		if exited, err := proc.Exited(); err != nil || exited {
+			return exited && proc.Succeeded()
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return proc.exited && proc.judge() == nil
+	return false
 }
 
 // feed gives a daemon what may make it answer: more input, or else the end of it.
 func (d *daemon) feed(last bool) {
 	all := d.given == len(d.flights)
 	switch {
-	case d.proc.sending():
-	case d.fenced(), all && (last || d.pool.paused()):
+	case d.proc.Sending():
+	case d.fenced(), all && (last || d.Paused()):
 		d.endInput()
 	case all && d.stranded():
-		d.pool.stage.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
+		d.stage.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
 		d.endInput()
 	case !d.fed.IsZero() && d.open():
 	case d.buffers:
@@ -161,48 +157,34 @@ func (d *daemon) feed(last bool) {
 	}
 }
 
-// paused reports whether all input has been taken, up to a mark behind which a head sends nothing until it has every answer.
-func (p *pool) paused() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.order, func(t *task) bool { return t.mark != nil && (t.mark.Drain || t.mark.Closing) })
-}
-
 // stranded reports whether the input waits for the daemon, as the daemon does for the input.
 func (d *daemon) stranded() bool {
-	// A head sends about this many marks ahead at most.
-	const mostMarks = 1000
-	p := d.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	full := !p.hasRoom() || d.size >= maxRound
-	for _, held := range p.held {
-		full = full || held.Last-held.First >= mostMarks
-	}
+	full, holdsMarks := d.Congestion()
+	full = full || d.size >= maxRound
 	silence := time.Since(d.lastEvent())
-	if !d.buffers || p.Stateful { // a new start would be costly
-		return (full || len(p.held) > 0) && silence > silentAfter+2*d.loading
+	if !d.buffers || d.Stateful { // a new start would be costly
+		return (full || holdsMarks) && silence > silentAfter+2*d.loading
 	}
-	return full && silence > tick || len(p.held) > 0 && silence > hiddenAfter
+	return full && silence > Tick || holdsMarks && silence > hiddenAfter
 }
 
 // endInput closes the process's stdin. Its exit will confirm the round, or show that the count is wrong.
 func (d *daemon) endInput() {
-	d.proc.closeStdin()
+	d.proc.CloseInput()
 	d.closed, d.fed = true, time.Now()
-	d.pool.locked(func() { d.hungry = false })
+	d.StopDemanding()
 }
 
 func (d *daemon) tell(message string) {
 	if !d.slow {
 		d.slow = true
-		d.pool.stage.Warn(message)
+		d.stage.Warn(message)
 	}
 }
 
 func (d *daemon) warnOfBuffer() {
-	if !d.pool.buffers.Swap(true) {
-		d.pool.stage.Warn(d.owing() + "; " + d.cure())
+	if !d.warnedOfBuffer.Swap(true) {
+		d.stage.Warn(d.owing() + "; " + d.cure())
 	}
 }
 
@@ -215,18 +197,17 @@ func (d *daemon) owing() string {
 }
 
 func (d *daemon) cure() string {
-	p := d.pool
 	cure := "it may be buffering: make it flush each line, or drop --daemon"
-	if strings.Contains(strings.Join(p.Command.argv, " "), "awk") {
+	if d.Command.Mentions("awk") {
 		cure = "it may be buffering: try mawk -W interactive, or drop --daemon"
 	}
 	switch {
-	case d.flushes && !d.buffers && p.Marker == nil && p.Reply == nil:
+	case d.flushes && !d.buffers && d.Marker == nil && d.Reply == nil:
 		return "a daemon prints one line for each record; if it drops lines, use --marker"
-	case p.Marker != nil:
-		return cure + fmt.Sprintf("; or it may not pass the marker %q on: name what it prints instead with --reply", *p.Marker)
-	case p.Reply != nil:
-		return cure + fmt.Sprintf("; or it may not end each answer with %q", *p.Reply)
+	case d.Marker != nil:
+		return cure + fmt.Sprintf("; or it may not pass the marker %q on: name what it prints instead with --reply", *d.Marker)
+	case d.Reply != nil:
+		return cure + fmt.Sprintf("; or it may not end each answer with %q", *d.Reply)
 	}
 	return cure + "; if it drops lines, use --marker"
 }
@@ -248,7 +229,7 @@ func (d *daemon) extra(line []byte) error {
 		return d.banner()
 	}
 	cure := "a daemon prints one line for each record; for any other number, use --reply or --marker"
-	if d.pool.Reply != nil || d.pool.Marker != nil {
+	if d.Reply != nil || d.Marker != nil {
 		cure = "a daemon prints nothing after the end of its answer; for a last word at the end of the input, use --stream"
 	}
 	return fmt.Errorf("%s printed an extra line after answering %s: %s (its first line was %s); %s",

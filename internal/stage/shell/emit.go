@@ -12,6 +12,9 @@ import (
 	"shellstreaming/internal/stream"
 )
 
+// keptFormat is the format of the output under --keep.
+var keptFormat = record.JSONL()
+
 // emitter passes finished tasks on, in order.
 type emitter struct {
 	*pool
@@ -33,17 +36,16 @@ type emitter struct {
 	scratch []byte
 	decoded []byte
 
-	streak int
-	// fed says that the command has had records.
-	fed bool
+	streak   int
+	stateful statefulKeeper
 	// unended, if set, is why no output may follow that of the last answer.
 	unended error
 	undone
 }
 
 func newEmitter(p *pool) *emitter {
-	e := &emitter{pool: p, announcer: announcer{out: p.out, heritage: &p.heritage}, keeper: keeper{names: p.Keep, format: record.JSONL()}}
-	e.parser = parser{Shell: p.Shell, emit: e.records, where: func() string { return e.task.where() }}
+	e := &emitter{pool: p, announcer: announcer{Protocol: p.Protocol, out: p.out}, keeper: keeper{Protocol: p.Protocol}}
+	e.parser = parser{Protocol: p.Protocol, emit: e.records, where: func() string { return e.task.where() }}
 	return e
 }
 
@@ -81,7 +83,7 @@ func (e *emitter) emit(t *task) error {
 	case t.mark != nil:
 		return e.passMark(t.mark)
 	case t.meta == nil && e.Keep != nil:
-		return e.announcer.announce(t.shape.header, e.keeper.format)
+		return e.announcer.announce(t.shape.header, keptFormat)
 	case t.meta == nil:
 		return e.announcer.announce(t.shape.header, t.shape.out)
 	}
@@ -90,7 +92,7 @@ func (e *emitter) emit(t *task) error {
 		return e.passLeft(t)
 	}
 	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
-	e.fed = e.fed || t.sent.count > 0
+	e.stateful.fed = e.stateful.fed || t.sent.count > 0
 	for i, a := range t.answers {
 		e.final = t.closes && i == len(t.answers)-1 && t.err == nil && len(t.refused) == 0 && !a.apart
 		if err := e.answer(t, a); err != nil {
@@ -174,7 +176,7 @@ func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
 	}
 	// Most formats pass over a blank line, but the record that it answers must not vanish.
 	if e.Keep != nil && e.parser.found == 0 && isBlank(text, format) {
-		return e.pass(e.keeper.alone(e.parser.cutter.Format()), e.keeper.format, true)
+		return e.pass(e.keeper.alone(e.parser.cutter.Format()), keptFormat, true)
 	}
 	return nil
 }
@@ -245,15 +247,11 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 	}
 	if e.Keep != nil {
-		recs, err = e.keeper.join(recs, f, e.heritage.Load(), e.parser.reject)
+		recs, err = e.keeper.join(recs, f, e.parser.reject)
 		if err != nil || recs.Count == 0 {
 			return err
 		}
-		if e.keeper.encoder.Replaced() > 0 && !e.keeper.warned {
-			e.keeper.warned = true
-			e.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
-		}
-		f = e.keeper.format
+		f = keptFormat
 	}
 	recs, err = e.inBatchEra(recs, f)
 	if err != nil || recs.Count == 0 {
@@ -305,18 +303,30 @@ type chunkReader struct {
 	rest, scratch []byte
 }
 
-func (r *chunkReader) Read(p []byte) (int, error) {
-	for len(r.rest) == 0 {
-		if len(r.chunks) == 0 {
-			return 0, io.EOF
-		}
+// empty reports whether all has been read.
+func (r *chunkReader) empty() bool { return len(r.rest) == 0 && len(r.chunks) == 0 }
+
+// peek returns the next bytes without copying them. It returns none only at the end.
+func (r *chunkReader) peek() ([]byte, error) {
+	for len(r.rest) == 0 && len(r.chunks) > 0 {
 		recs, err := r.chunks[0].load(&r.scratch)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		r.rest, r.chunks = recs.Data, r.chunks[1:]
 	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
+	return r.rest, nil
+}
+
+// skip passes over n of the bytes that Peek has returned.
+func (r *chunkReader) skip(n int) { r.rest = r.rest[n:] }
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	text, err := r.peek()
+	if err == nil && len(text) == 0 {
+		err = io.EOF
+	}
+	n := copy(p, text)
+	r.skip(n)
+	return n, err
 }

@@ -12,8 +12,9 @@ type typedFormat struct {
 	heritage     *heritage
 }
 
-func (t *typedFormat) of(f *record.Format, h *heritage) (_ *record.Format, err error) {
-	if f != t.plain || h != t.heritage {
+// Typed returns f with the types that its fields inherit from the input. The result is cached in t.
+func (p *Protocol) Typed(t *typedFormat, f *record.Format) (_ *record.Format, err error) {
+	if h := p.heritage.Load(); !f.Equal(t.plain) || h != t.heritage {
 		t.plain, t.heritage = f, h
 		t.typed, err = f.WithHeritage(h.answer)
 	}
@@ -23,7 +24,7 @@ func (t *typedFormat) of(f *record.Format, h *heritage) (_ *record.Format, err e
 // emitByEra passes on the output of one run, each record in the era of the one that it was made from.
 func (r *streamRun) emitByEra(recs frame.Records, f *record.Format) error {
 	s := r.streamer
-	typed, err := r.typed.of(f, s.heritage.Load())
+	typed, err := s.Typed(&r.typed, f)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -51,7 +52,9 @@ type guard struct {
 	starts int
 	// strays are groups whose leader has exited, and left others behind.
 	strays []int
-	closed bool
+	// recheck sweeps again for as long as there are strays.
+	recheck *time.Timer
+	closed  bool
 }
 
 var errClosed = errors.New("the stage has ended")
@@ -75,7 +78,9 @@ func newGuard(dir string) (*guard, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start the shell that cleans up after commands: %w", err)
 	}
-	return &guard{watchman: cmd, lifeline: w, table: table, tag: tag}, nil
+	g := &guard{watchman: cmd, lifeline: w, table: table, tag: tag}
+	g.recheck = time.AfterFunc(math.MaxInt64, func() { g.sweep() })
+	return g, nil
 }
 
 // running returns the groups that are watched.
@@ -137,6 +142,9 @@ func (g *guard) sweep() int {
 		}
 		return true
 	})
+	if len(g.strays) > 0 && !g.closed {
+		g.recheck.Reset(time.Second)
+	}
 	return len(g.strays)
 }
 
@@ -147,6 +155,7 @@ func (g *guard) close(grace time.Duration) {
 	}
 	g.mu.Lock()
 	g.closed = true
+	g.recheck.Stop()
 	g.mu.Unlock()
 	terminate(g.running()...)
 	_ = g.lifeline.Close()

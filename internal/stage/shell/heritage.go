@@ -2,7 +2,6 @@ package shell
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -20,12 +19,19 @@ type heritage struct {
 // surveyor is the Sink that notes those types, and passes the input on.
 type surveyor struct {
 	stream.Sink
-	*Config
-	heritage *atomic.Pointer[heritage]
-	in       *record.Format
+	*Protocol
+	in *record.Format
 }
 
-// Header implements stream.Sink.
+// LearnTypes returns a Sink that passes the input on to next, so that the output's fields can inherit its types.
+func (p *Protocol) LearnTypes(next stream.Sink) stream.Sink {
+	// Lines have no fields to give a type to, and the input's format has its own types.
+	if p.Keep == nil && (p.Output.IsSame() || p.Output.Spec().Syntax == record.SyntaxLines) {
+		return next
+	}
+	return &surveyor{Sink: next, Protocol: p}
+}
+
 func (s *surveyor) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 {
 		return s.Sink.Header(h)
@@ -45,7 +51,7 @@ func (s *surveyor) Header(h *frame.Header) (err error) {
 	return s.Sink.Header(h)
 }
 
-// Batch implements stream.Sink. A window's bounds, and the fields of JSON, show their types only in their values.
+// Batch looks at values, since a window's bounds, and the fields of JSON, show their types only in their values.
 func (s *surveyor) Batch(b *frame.Batch) error {
 	if s.in == nil || b.Records.Count == 0 {
 		return s.Sink.Batch(b)

@@ -66,8 +66,8 @@ type origin struct {
 
 // outputStamp returns a stamp of the input as the output has it. Unless a command
 // gives records back in their own format, a field of the same name may hold other times.
-func (c *Config) outputStamp(s frame.Stamp) frame.Stamp {
-	if c.Output.IsSame() {
+func (p *Protocol) outputStamp(s frame.Stamp) frame.Stamp {
+	if p.Output.IsSame() {
 		return s
 	}
 	return frame.Stamp{}

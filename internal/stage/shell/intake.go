@@ -37,7 +37,6 @@ func (p *pool) admit(wait bool, add func()) error {
 	return nil
 }
 
-// Header implements stream.Sink.
 func (p *pool) Header(h *frame.Header) (err error) {
 	p.shape, err = p.newShape(h)
 	if err != nil {
@@ -54,7 +53,6 @@ func (p *pool) Header(h *frame.Header) (err error) {
 	})
 }
 
-// Batch implements stream.Sink.
 func (p *pool) Batch(b *frame.Batch) error {
 	if err := p.replay(); err != nil {
 		return err
@@ -122,7 +120,6 @@ func (p *pool) arrived(records, size int) {
 	p.records, p.size, p.load.Arrived = p.records+records, p.size+size, p.load.Arrived+records
 }
 
-// Mark implements stream.Sink.
 func (p *pool) Mark(m *stream.Mark) error {
 	if err := p.replay(); err != nil {
 		return err
@@ -146,14 +143,13 @@ func (p *pool) replay() error {
 	case <-p.ctx.Done():
 		return context.Cause(p.ctx)
 	}
-	p.stage.Retrying.Store(true)
+	p.Retrying.Store(true)
 	return p.backlog.replay(p.shape.header, p.Header, p.Batch)
 }
 
 // Flush implements stream.Sink. The emitter flushes whenever it has to wait.
 func (p *pool) Flush() error { return nil }
 
-// End implements stream.Sink.
 func (p *pool) End(end frame.End) error {
 	err := p.admit(false, func() {
 		// A failure can cut a batch short. What came of it stays unfinished.
@@ -180,6 +176,6 @@ func (p *pool) End(end frame.End) error {
 	if err := p.dropUnfinished(end); err != nil {
 		return err
 	}
-	p.launcher.finished.Store(true)
+	p.Host.Finish()
 	return p.out.End(p.emitter.conclude(end))
 }

@@ -11,24 +11,25 @@ import (
 
 // keeper puts fields of a record before those of its answer.
 type keeper struct {
-	names  []string
-	format *record.Format // of the result
-
-	in, out  *record.Format
-	rows     *rows.Reader
-	values   []record.Value
-	meta     *frame.Meta
-	context  record.Context
-	encoder  *encode.Encoder
-	heritage *heritage
-	text     []byte
-	warned   bool
+	*Protocol
+	// in is the format that rows reads. values are the kept fields of the last record read, whose batch has meta.
+	in      *record.Format
+	rows    *rows.Reader
+	values  []record.Value
+	meta    *frame.Meta
+	context record.Context
+	// out is the format that encoder reads.
+	out     *record.Format
+	typed   typedFormat
+	encoder *encode.Encoder
+	text    []byte
+	warned  bool
 }
 
 // read takes the fields from a record of the input.
 func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
 	if k.in != f {
-		k.rows, err = rows.NewReader(f, k.names...)
+		k.rows, err = rows.NewReader(f, k.Keep...)
 		if err != nil {
 			return err
 		}
@@ -42,36 +43,36 @@ func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error
 }
 
 // join returns the records of an answer as JSON objects that start with those fields.
-func (k *keeper) join(recs frame.Records, f *record.Format, h *heritage, reject func([]byte, error) error) (frame.Records, error) {
+func (k *keeper) join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
 	if k.encoder == nil {
 		k.encoder = encode.New(encode.Options{To: encode.JSON})
 	}
-	if !f.Equal(k.out) || h != k.heritage {
-		typed, err := f.WithHeritage(h.answer)
-		if err == nil {
-			err = k.encoder.SetFormat(typed)
-		}
-		if err != nil {
-			return frame.Records{}, err
-		}
-		k.out, k.heritage = f, h
+	typed, err := k.Typed(&k.typed, f)
+	if err == nil && typed != k.out {
+		k.out, err = typed, k.encoder.SetFormat(typed)
+	}
+	if err != nil {
+		return frame.Records{}, err
 	}
 	k.text = k.text[:0]
 	for _, rec := range recs.All() {
-		var err error
-		k.text, err = k.encoder.AppendKept(k.text, k.names, k.values, rec)
+		k.text, err = k.encoder.AppendKept(k.text, k.Keep, k.values, rec)
 		if err != nil {
 			if err := reject(f.Trim(rec), err); err != nil {
 				return frame.Records{}, err
 			}
 		}
 	}
+	if len(k.text) > 0 && k.encoder.Replaced() > 0 && !k.warned {
+		k.warned = true
+		k.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+	}
 	return frame.Lines(k.text), nil
 }
 
 // alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
 func (k *keeper) alone(f *record.Format) frame.Records {
-	k.text = encode.AppendKeptAlone(k.text[:0], k.names, k.values, f)
+	k.text = encode.AppendKeptAlone(k.text[:0], k.Keep, k.values, f)
 	return frame.Lines(k.text)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -15,15 +16,37 @@ import (
 	"syscall"
 	"time"
 
-	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
 )
 
-// launcher starts the command's processes.
+// ChildConfig says how a Host runs its command.
+type ChildConfig struct {
+	Command *Command
+	// Each says that a run's record is in its Words, and not on stdin. Sep joins the words within one argument.
+	Each bool
+	Sep  string
+	// MayFlush says that some Run may have Flushes.
+	MayFlush bool
+	// OK lists the statuses that mean success; nil leaves that to Command.Judge.
+	OK []int
+	// Timeout is only named in the message of a run that has expired.
+	Timeout time.Duration
+	// The cores in CPUs, and the memory for pipes, are shared out among MaxJobs slots.
+	MaxJobs int
+	CPUs    []int
+	// Stderr is where the command's messages go. With CaptureStderr, a Failure has the last of them too.
+	Stderr        *os.File
+	CaptureStderr bool
+	// JobControl makes Ctrl-Z, fg and bg reach the commands, for the life of this process.
+	JobControl bool
+	// Runs counts the starts.
+	Runs *atomic.Int64
+}
+
+// launcher is the Host whose commands are children of this process.
 type launcher struct {
-	*Config
+	ChildConfig
 	ctx   context.Context
 	guard *guard
 	// path is the program, or empty if each record names it.
@@ -35,18 +58,16 @@ type launcher struct {
 	null     *os.File
 	// dir holds the temporary files, if any are needed.
 	dir string
-	// reports says that a script is asked how its last pipeline ended; captures, that stderr is kept for rejects.
-	reports, captures bool
-
-	runs *atomic.Int64
-	// finished says that all input was dealt with.
+	// reports says that a script is asked how its last pipeline ended.
+	reports  bool
 	finished atomic.Bool
 }
 
-func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
-	l = &launcher{Config: c, ctx: stage.Context(), captures: stage.SaveReject != nil, runs: stage.Counter("runs")}
-	if program := c.Command.argv[0]; c.Mode != PerRecord || !replacementString.MatchString(program) {
-		l.path, err = lookPath(program)
+// NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
+func NewLocal(ctx context.Context, c ChildConfig) (_ Host, err error) {
+	l := &launcher{ChildConfig: c, ctx: ctx}
+	if !c.Each || !c.Command.RecordNamesProgram() {
+		l.path, err = lookPath(c.Command.Program())
 		if err != nil {
 			return nil, err
 		}
@@ -56,22 +77,25 @@ func newLauncher(c *Config, stage *stream.Stage) (l *launcher, err error) {
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
-	if s := c.Command.script; s != nil && c.OK == nil && s.needsReport() && filepath.Base(l.path) == "bash" {
-		l.reports = true
+	l.reports = c.OK == nil && c.Command.NeedsReport() && filepath.Base(l.path) == "bash"
+	if l.reports {
 		if own := os.Getenv("BASH_ENV"); own != "" {
 			l.env = setenv(l.env, "SS_BASH_ENV", own)
 		}
-		l.env = setenv(l.env, "SS_BASH_WRAPPERS", s.wrapGreps())
+		l.env = setenv(l.env, "SS_BASH_WRAPPERS", c.Command.WrapGreps())
 		l.env = unsetenv(l.env, "BASH_ENV")
 	}
 	if c.Command.ReadsFile() || c.Command.WritesFile() {
 		if err := l.makeDir(); err != nil {
 			return nil, err
 		}
-	} else if c.Mode == Daemon || c.Mode == Stream || c.PreferStream {
+	} else if c.MayFlush {
 		l.prepareFlushing()
 	}
 	l.guard, err = newGuard(l.dir)
+	if err == nil && c.JobControl {
+		posix.SuspendTogether(l.guard.running)
+	}
 	return l, err
 }
 
@@ -130,27 +154,14 @@ func (l *launcher) prepareFlushing() {
 	}
 }
 
-// Groups returns the process groups of the commands that are running.
-func (s *Shell) Groups() []int { return s.launcher.guard.running() }
+func (l *launcher) Finish() { l.finished.Store(true) }
 
-// close ends what is left. If gentle, what commands left in the background gets a moment to finish.
-func (l *launcher) close(gentle bool) {
-	if gentle {
-		l.guard.close(2 * time.Second)
-	} else {
-		l.guard.close(0)
+func (l *launcher) Close() {
+	var grace time.Duration
+	if l.finished.Load() {
+		grace = 2 * time.Second
 	}
-}
-
-// launch is what tells one start of the command from another.
-type launch struct {
-	slot int
-	// words are its record under --each, and number is which record that is, from 1.
-	words  []string
-	number uint64
-	window *frame.Window
-	// flushes is the format of the output, if the command is to flush each record of it. A daemon always is.
-	flushes *record.Format
+	l.guard.close(grace)
 }
 
 // files returns the paths of a job's temporary files, each empty if not used.
@@ -164,14 +175,37 @@ func (l *launcher) files(slot int) (in, out string) {
 	return path(l.Command.in), path(l.Command.out)
 }
 
-func (l *launcher) environment(o launch, in, out string) []string {
+func (l *launcher) CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error) {
+	in, _ := l.files(slot)
+	return os.OpenFile(in, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
+}
+
+func (l *launcher) OpenOutput(slot int) (io.ReadCloser, error) {
+	_, out := l.files(slot)
+	f, err := os.Open(out)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New(l.Command.Name() + " did not make its output file; have it write to just that name, and make an empty file for no output")
+	}
+	return f, err
+}
+
+func (l *launcher) RemoveFiles(slot int) {
+	in, out := l.files(slot)
+	for _, path := range []string{in, out} {
+		if path != "" {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+func (l *launcher) environment(run Run, in, out string) []string {
 	base := l.env
-	if o.flushes != nil && l.flushEnv != nil {
+	if run.Flushes != nil && l.flushEnv != nil {
 		base = l.flushEnv
 	}
 	env := append(make([]string, 0, len(base)+7), base...)
-	env = append(env, "SS_SLOT="+strconv.Itoa(o.slot))
-	if w := o.window; w != nil {
+	env = append(env, "SS_SLOT="+strconv.Itoa(run.Slot))
+	if w := run.Window; w != nil {
 		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
 		if w.Keyed {
 			env = append(env, "SS_WINDOW_KEY="+w.Key)
@@ -197,34 +231,28 @@ func (l *launcher) cores(slot int) (cpus []int) {
 	return cpus
 }
 
-// start starts a process. A *failure says that the record or window is to blame.
-func (l *launcher) start(o launch) (p *process, err error) {
+func (l *launcher) Start(run Run) (Process, error) {
 	if l.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if o.window != nil && strings.ContainsRune(o.window.Key, 0) {
+	if run.Window != nil && strings.ContainsRune(run.Window.Key, 0) {
 		return nil, &failure{status: posix.CannotRun, reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
 	}
-	in, out := l.files(o.slot)
-	path, argv := l.path, l.Command.arguments(o.words, o.number, l.Send.Sep, in, out)
+	in, out := l.files(run.Slot)
+	path, argv := l.path, l.Command.arguments(run.Words, run.Number, l.Sep, in, out)
 	if path == "" {
-		var missing stream.CommandError
+		var err error
 		path, err = lookPath(argv[0])
-		if errors.As(err, &missing) {
+		if missing, ok := errors.AsType[stream.CommandError](err); ok {
 			return nil, &failure{status: missing.Status, reason: missing.Error()}
 		}
 	}
 	if l.reports {
-		argv = slices.Clone(argv)
-		script := len(l.Command.argv) - 1
-		argv[script] = readReporter + argv[script]
+		argv = l.Command.WithReport(argv)
 	}
-	if l.Mode == Daemon {
-		o.flushes = l.Output
-	}
-	if o.flushes != nil && l.stdbuf != "" {
+	if run.Flushes != nil && l.stdbuf != "" {
 		mode := "-oL"
-		if o.flushes.Spec().Delimiter != "" {
+		if run.Flushes.Spec().Delimiter != "" {
 			mode = "-o0"
 		}
 		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
@@ -233,13 +261,13 @@ func (l *launcher) start(o launch) (p *process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p = &process{launcher: l, stdin: -1, stdout: -1, report: -1}
-	files, theirs, err := p.connect(in == "" && l.Mode != PerRecord, out == "")
+	p := &process{launcher: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
+	files, theirs, err := p.connect(in == "" && !l.Each, out == "")
 	if err == nil {
-		attr := &syscall.ProcAttr{Env: append(l.environment(o, in, out), variable), Files: files, Sys: posix.OwnSession()}
-		p.pid, err = forkExec(path, argv, attr, l.cores(o.slot))
+		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}
+		p.pid, err = forkExec(path, argv, attr, l.cores(run.Slot))
 		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
-			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(o.slot))
+			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(run.Slot))
 		}
 	}
 	for _, fd := range theirs {
@@ -250,11 +278,13 @@ func (l *launcher) start(o launch) (p *process, err error) {
 		_ = l.guard.watch(line, 0) // a line that stays matches no process
 		return nil, l.explain(err)
 	}
-	l.runs.Add(1)
+	l.Runs.Add(1)
 	if err := l.guard.watch(line, p.pid); err != nil {
-		p.discard()
+		p.Discard()
 		return nil, err
 	}
+	p.bell, _ = run.Bell.(*bell)
+	p.separateInput = run.SeparateInput
 	return p, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -15,12 +14,13 @@ import (
 
 // parser cuts a command's output into records, and rejects what does not fit its format.
 type parser struct {
-	*Shell
+	*Protocol
 	given  *record.Format
 	cutter *cut.Cutter
 	// carry is the start of a record whose end has yet to come.
 	carry []byte
-	noted int
+	// warnings counts the remarks that cutters have made.
+	warnings int
 	// found counts the records and rejects of the answer.
 	found int
 	// where says what the command was answering.
@@ -37,7 +37,7 @@ func (p *parser) begin(f *record.Format) {
 		return
 	}
 	before := p.cutter
-	p.given, p.cutter = f, cut.NewCutter(f, p.stage.MaxRecord)
+	p.given, p.cutter = f, cut.NewCutter(f, p.MaxRecord)
 	if before != nil {
 		p.cutter.Succeed(before)
 	}
@@ -70,8 +70,8 @@ func (p *parser) feed(text []byte, edge cut.Edge) error {
 func (p *parser) pass(piece cut.Piece, last bool) error {
 	p.found += piece.Records.Count + len(piece.Rejects)
 	for _, warning := range piece.Warnings {
-		p.noted++
-		if p.noted <= 3 { // each run may well have the same
+		p.warnings++
+		if p.warnings <= 3 { // each run may well have the same
 			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), warning))
 		}
 	}
@@ -112,13 +112,13 @@ func (p *parser) readAll(r io.Reader, buf []byte) error {
 
 // announcer sends the output's headers.
 type announcer struct {
-	out    stream.Sink
-	header *frame.Header
+	Protocol *Protocol
+	out      stream.Sink
+	header   *frame.Header
 	// format is that of the last header sent, or nil.
 	format *record.Format
 	// told is the heritage that went with it.
-	heritage *atomic.Pointer[heritage]
-	told     *heritage
+	told *heritage
 }
 
 // announce passes a header of the input on. f is the output's format as the options give it, or nil.
@@ -141,7 +141,7 @@ func (a *announcer) send() error {
 		if err != nil {
 			return err
 		}
-		a.told = a.heritage.Load()
+		a.told = a.Protocol.heritage.Load()
 		out, err := a.format.WithHeritage(a.told.result)
 		if err != nil {
 			return err
@@ -154,7 +154,7 @@ func (a *announcer) send() error {
 // change makes f the output's format. inBatch says that no header can be sent now.
 func (a *announcer) change(f *record.Format, inBatch bool) error {
 	switch old := a.format; {
-	case f.Equal(old) && a.told == a.heritage.Load():
+	case f.Equal(old) && a.told == a.Protocol.heritage.Load():
 		return nil
 	case !inBatch:
 		a.format = f

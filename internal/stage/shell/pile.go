@@ -50,7 +50,11 @@ func (p *provenance) linesIn(recs frame.Records) int {
 	return p.format.CountLines(recs.Data)
 }
 
-func textChunk(text []byte) chunk { return chunk{recs: frame.Records{Data: text}, size: len(text)} }
+// recordChunk returns a chunk that holds recs in memory.
+func recordChunk(recs frame.Records) chunk { return chunk{recs: recs, size: len(recs.Data)} }
+
+// textChunk returns a chunk of bytes that are not cut into records.
+func textChunk(text []byte) chunk { return recordChunk(frame.Records{Data: text}) }
 
 func (c *chunk) release() {
 	if c.free != nil {

@@ -3,8 +3,10 @@ package shell
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -73,9 +75,51 @@ func (t *task) weight() int {
 	return n
 }
 
+// PoolConfig says how many jobs run, and how they deal with failures and signals.
+type PoolConfig struct {
+	MinJobs, MaxJobs int
+	// Spares is how many processes are started ahead of their input.
+	Spares  int
+	Timeout time.Duration
+	Retries int
+	// Stateful says that the command is a daemon that remembers its records, and so must not be started again.
+	Stateful bool
+	// Restart gets a value when daemons and spares are to be started anew.
+	Restart <-chan os.Signal
+	// Stop and Retrying are the fields of stream.Stage with those names.
+	Stop     <-chan struct{}
+	Retrying *atomic.Bool
+}
+
+// Setup is what a pool and all its jobs share.
+type Setup struct {
+	PoolConfig
+	*Protocol
+	Host      Host
+	NewWorker func(*job) (Worker, error)
+	// Retried counts the retries.
+	Retried *atomic.Int64
+}
+
+// PoolStage is what a pool needs of its stage.
+type PoolStage interface {
+	stream.Log
+	Context() context.Context
+	Counter(name string) *atomic.Int64
+	Keep(name string, k stream.Keeper)
+	Reject(stream.Reject) error
+	SavesRejects() bool
+	Blame(*frame.Meta, error) error
+	Fail(error)
+	Signal() syscall.Signal
+	Interrupt(frame.End) frame.End
+}
+
 // pool is the Sink that shares the input among jobs.
 type pool struct {
-	*Shell
+	Setup
+	stage   PoolStage
+	store   *store
 	out     stream.Sink
 	ctx     context.Context
 	workers sync.WaitGroup
@@ -89,8 +133,6 @@ type pool struct {
 	generation atomic.Int64
 	count      recordCount
 	jobsNow    *atomic.Int64
-	// buffers says that a daemon has been found to wait for input while it owed an answer.
-	buffers atomic.Bool
 
 	mu sync.Mutex
 	// room wakes the input, and ready the emitter.
@@ -99,11 +141,13 @@ type pool struct {
 	order       []*task
 	// records and size are what waits; busy is the records that jobs have; unsent is the weight of finished tasks.
 	records, size, busy, unsent int
-	jobs                        []*job
-	active                      int
-	runs                        runPace
-	steady                      steadyPace
-	load                        Load
+	// taken counts the records that have become tasks.
+	taken  uint64
+	jobs   []*job
+	active int
+	runs   runPace
+	steady steadyPace
+	load   Load
 	// ended says that no more input comes; halted, that a task has failed.
 	ended, halted bool
 	// fixed says that batches are not joined, so that reading far ahead gains nothing.
@@ -117,29 +161,32 @@ type pool struct {
 	starving chan struct{}
 }
 
-func newPool(s *Shell, out stream.Sink) *pool {
-	p := &pool{Shell: s, out: out, ctx: s.stage.Context(), emitted: make(chan struct{}), jobsNow: s.stage.Counter("jobs")}
+// newPool returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
+func newPool(stage PoolStage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+	p := &pool{Setup: s, stage: stage, store: newStore(), out: out, ctx: stage.Context()}
+	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.room.L, p.ready.L = &p.mu, &p.mu
 	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = newBacklog(), map[strand]*entry{}
-	s.stage.Keep("backlog", p.backlog)
+	stage.Keep("backlog", p.backlog)
 	if s.Mode == PerRecord && s.Command.numbered {
-		s.stage.Keep("count", &p.count)
+		stage.Keep("count", &p.count)
 	}
 	e := newEmitter(p)
 	p.emitter = e
 	if s.Stateful {
-		s.stage.Keep("daemon", statefulKeeper{s.Command.Name(), &e.fed})
+		e.stateful.name = s.Command.Name()
+		stage.Keep("daemon", &e.stateful)
 	}
 	// The emitter is not waited for after a failure: it may be stuck on an output that nobody reads.
 	go func() {
 		defer close(p.emitted)
 		if err := e.run(); err != nil {
-			s.stage.Fail(s.stage.Blame(e.meta, err))
+			stage.Fail(stage.Blame(e.meta, err))
 		}
 	}()
-	s.background.Go(p.watch)
-	s.background.Go(p.beg)
+	background.Go(p.watch)
+	background.Go(p.beg)
 	return p
 }
 
@@ -152,7 +199,7 @@ func (p *pool) watch() {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
-	stop, lingering := p.stage.Stop, (<-chan time.Time)(nil)
+	stop, lingering := p.Stop, (<-chan time.Time)(nil)
 	for {
 		select {
 		case <-stop:
@@ -175,7 +222,6 @@ func (p *pool) watch() {
 			p.generation.Add(1)
 			p.locked(p.ringAll)
 		case now := <-ticker.C:
-			p.launcher.guard.sweep()
 			p.locked(func() {
 				if p.active > 0 && !p.over() {
 					p.setJobs(scale.step(now, p.look(now)))
@@ -212,27 +258,21 @@ func (p *pool) setJobs(n int) {
 	p.active = n
 	p.jobsNow.Store(int64(n))
 	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
-		j, work, err := p.newJob(len(p.jobs) + 1)
+		j := &job{Setup: &p.Setup, slot: len(p.jobs) + 1, pool: p, store: p.store}
+		j.sender.Protocol, j.collector.store = p.Protocol, p.store
+		var err error
+		j.worker, err = p.NewWorker(j)
 		if err != nil {
 			p.stage.Fail(err)
 			return
 		}
 		p.jobs = append(p.jobs, j)
 		p.workers.Go(func() {
-			if err := work(); err != nil {
+			if err := j.worker.Run(); err != nil {
 				p.stage.Fail(err)
 			}
 		})
 	}
 	p.ringAll()
 	p.room.Signal()
-}
-
-func (p *pool) newJob(slot int) (*job, func() error, error) {
-	if p.Mode == Daemon {
-		d, err := newDaemon(p, slot)
-		return &d.job, d.run, err
-	}
-	r := newRunner(p, slot)
-	return &r.job, r.run, nil
 }

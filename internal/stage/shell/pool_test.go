@@ -97,13 +97,14 @@ func (a *auditor) End(frame.End) error {
 func TestOutputStandsForItsInput(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		marker := "END"
-		c := rapid.SampledFrom([]Config{
+		var c Config
+		c.Options = rapid.SampledFrom([]Options{
 			{Mode: PerHandful, Command: Program([]string{"cat"})},
 			{Mode: PerHandful, Command: Program([]string{"cat"}), Send: Send{Fields: []string{"line"}}},
 			{Mode: Daemon, Command: Program([]string{"cat"})},
 			{Mode: Daemon, Command: Program([]string{"cat"}), Marker: &marker},
 		}).Draw(t, "config")
-		c.MinJobs, c.Output, c.Stderr = rapid.IntRange(1, 3).Draw(t, "jobs"), record.Lines(), os.Stderr
+		c.MinJobs, c.Output, c.Child.Stderr = rapid.IntRange(1, 3).Draw(t, "jobs"), record.Lines(), os.Stderr
 		c.MaxJobs = c.MinJobs + rapid.IntRange(0, 1).Draw(t, "more jobs")
 		windowed := rapid.IntRange(0, 4).Draw(t, "windowed") == 0
 		header := &frame.Header{Format: record.Lines().JSON(), Windowed: windowed}
@@ -138,6 +139,7 @@ func TestOutputStandsForItsInput(t *testing.T) {
 		}
 
 		stage := stream.NewStage(t.Context(), frame.Stage{Tool: "ss-shell"}, noLog{})
+		c.MaxRecord, c.Retrying = stage.MaxRecord, &stage.Retrying
 		shell, err := New(stage, c)
 		if err != nil {
 			t.Fatal(err)
@@ -154,13 +156,12 @@ func TestStatefulNoteOfVersion1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fed := true
-	k := statefulKeeper{"counter", &fed}
+	k := statefulKeeper{name: "counter", fed: true}
 	if err := k.Restore(nil, strings.NewReader(string(note))); err == nil || !strings.Contains(err.Error(), "counter is --stateful") {
 		t.Fatalf("a daemon that had records was restored: %v", err)
 	}
 	var fresh strings.Builder
-	fed = false
+	k.fed = false
 	if _, err := k.Note(&fresh); err != nil || k.Restore(nil, strings.NewReader(fresh.String())) != nil {
 		t.Fatalf("a daemon that had no records cannot be restored from %q: %v", fresh.String(), err)
 	}

@@ -10,10 +10,9 @@ package shell
 
 import (
 	"errors"
-	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -33,37 +32,60 @@ const (
 	Stream                 // once for the whole stream
 )
 
-// Config says how to run a command. Whoever makes it checks that its parts fit the mode.
-type Config struct {
+// Options says what the command is sent and what it prints. Whoever makes it checks that its parts fit the mode.
+type Options struct {
 	Command *Command
 	Mode    Mode
-	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
-	PreferStream bool
-	// Reply ends each of a daemon's answers. Marker is sent after each handful. Both are nil if not used.
+	// Reply ends each of a daemon's answers. Marker is sent after each handful. Each is nil if it is not used.
 	Reply, Marker *string
-	Stateful      bool
-	// Restart gets a value when daemons and spares are to be started anew.
-	Restart <-chan os.Signal
-
-	MinJobs, MaxJobs int
-	Spares           int
-	CPUs             []int
 
 	Send Send
+	// Keep names the fields of a record that go before those of its answer.
 	Keep []string
 	// Output and Encoding describe what the command prints.
 	Output   *record.Format
 	Encoding string
 	// OutputNamed says that the user chose Output, so that its records are not a guess.
 	OutputNamed bool
+	MaxRecord   int
+}
 
-	// OK lists the statuses that mean success; nil leaves that to the command.
-	OK      []int
-	Timeout time.Duration
-	Retries int
+// ProtocolStage is what a Protocol needs of its stage.
+type ProtocolStage interface {
+	Format(*frame.Header) (*record.Format, error)
+	Reject(stream.Reject) error
+	Warn(string)
+}
 
-	// Stderr is where the command's messages go.
-	Stderr *os.File
+// Protocol is the options, and what the input has shown so far. All the jobs of a stage share one.
+type Protocol struct {
+	Options
+	stage    ProtocolStage
+	heritage atomic.Pointer[heritage]
+}
+
+// NewProtocol returns the Protocol of a stage.
+func NewProtocol(stage ProtocolStage, o Options) *Protocol {
+	p := &Protocol{Options: o, stage: stage}
+	p.heritage.Store(&heritage{})
+	return p
+}
+
+// Config says how to run a command.
+type Config struct {
+	Options
+	PoolConfig
+	// Child needs only the fields that have no counterpart above. New fills in the others.
+	Child ChildConfig
+	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
+	PreferStream bool
+}
+
+// Stage is what a Shell needs of its stage.
+type Stage interface {
+	ProtocolStage
+	PoolStage
+	SingleStage
 }
 
 // Send says what the command gets for each record.
@@ -82,56 +104,55 @@ var ErrSatisfied = errors.New("the command needs no more input")
 
 // Shell is one stage that runs a command. Close it.
 type Shell struct {
-	Config
-	stage    *stream.Stage
-	launcher *launcher
-	store    *store
-	heritage atomic.Pointer[heritage]
-
-	// background counts the goroutines that end with the stage's context.
-	background sync.WaitGroup
-	retries    *atomic.Int64
+	stage        Stage
+	setup        Setup
+	preferStream bool
+	background   sync.WaitGroup
 }
 
 // New prepares to run the command in stage.
-func New(stage *stream.Stage, c Config) (*Shell, error) {
-	s := &Shell{Config: c, stage: stage, store: newStore()}
-	s.heritage.Store(&heritage{})
-	var err error
-	s.launcher, err = newLauncher(&s.Config, stage)
-	s.retries = stage.Counter("retries")
-	return s, err
+func New(stage Stage, c Config) (*Shell, error) {
+	c.Child.Command, c.Child.Each, c.Child.Sep = c.Command, c.Mode == PerRecord, c.Send.Sep
+	c.Child.MayFlush = c.Mode == Daemon || c.Mode == Stream || c.PreferStream
+	c.Child.Timeout, c.Child.MaxJobs = c.Timeout, c.MaxJobs
+	c.Child.CaptureStderr, c.Child.Runs = stage.SavesRejects(), stage.Counter("runs")
+	host, err := NewLocal(stage.Context(), c.Child)
+	setup := Setup{PoolConfig: c.PoolConfig, Protocol: NewProtocol(stage, c.Options), Host: host, Retried: stage.Counter("retries")}
+	return &Shell{stage: stage, setup: setup, preferStream: c.PreferStream}, err
 }
 
 // Operator is the stage's stream.Operator.
 func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
-	// Lines have no fields to give a type to, and the input's format has its own.
-	if s.Keep == nil && (s.Output.IsSame() || s.Output.Spec().Syntax == record.SyntaxLines) {
-		return s.feeder(out), nil
+	if s.preferStream {
+		return s.setup.LearnTypes(&chooser{Sink: out, shell: s}), nil
 	}
-	return &surveyor{Sink: s.feeder(out), Config: &s.Config, heritage: &s.heritage}, nil
+	return s.setup.LearnTypes(s.newSink(out)), nil
 }
 
-// feeder returns what gives the records to the command.
-func (s *Shell) feeder(out stream.Sink) stream.Sink {
-	switch {
-	case s.PreferStream:
-		return &chooser{Sink: out, shell: s}
-	case s.Mode == Stream:
-		return newStreamer(s, out)
+// newSink returns the Sink that runs the command as the mode says.
+func (s *Shell) newSink(out stream.Sink) stream.Sink {
+	setup := s.setup
+	switch setup.Mode {
+	case Stream:
+		c := SingleConfig{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop, Implied: s.preferStream}
+		return newStreamer(s.stage, c, &s.background, out)
+	case Daemon:
+		setup.NewWorker = DaemonWorkers(s.stage)
+	default:
+		setup.NewWorker = RunnerWorkers(s.stage)
 	}
-	return newPool(s, out)
+	return newPool(s.stage, setup, &s.background, out)
 }
 
 // Close ends every process that is left. Call it when the stage has run.
 func (s *Shell) Close() {
-	s.launcher.close(s.launcher.finished.Load())
+	s.setup.Host.Close()
 	s.background.Wait()
 }
 
 // answersEach reports whether every answer belongs to one record.
-func (c *Config) answersEach() bool {
-	return c.Mode == PerRecord || c.Mode == Daemon && c.Marker == nil
+func (p *Protocol) answersEach() bool {
+	return p.Mode == PerRecord || p.Mode == Daemon && p.Marker == nil
 }
 
 // shape is a header, and the formats of the records that follow it, in and out. Each is nil while unknown.
@@ -141,31 +162,31 @@ type shape struct {
 }
 
 // newShape also checks that the options fit the header's format.
-func (s *Shell) newShape(h *frame.Header) (*shape, error) {
-	output := s.Output
-	if s.Mode == Daemon { // it passes over the first lines itself, once for all its answers
+func (p *Protocol) newShape(h *frame.Header) (*shape, error) {
+	output := p.Output
+	if p.Mode == Daemon { // it passes over the first lines itself, once for all its answers
 		output = output.Midway()
 	}
-	sh := &shape{header: h, out: output}
+	f := &shape{header: h, out: output}
 	if len(h.Format) == 0 {
-		if s.Output.IsSame() {
-			sh.out = nil
+		if p.Output.IsSame() {
+			f.out = nil
 		}
-		return sh, nil
+		return f, nil
 	}
 	var err error
-	sh.in, err = s.stage.Format(h)
+	f.in, err = p.stage.Format(h)
 	if err != nil {
 		return nil, err
 	}
-	sh.out, err = output.Resolve(sh.in)
+	f.out, err = output.Resolve(f.in)
 	if err == nil {
-		if s.Send.As == nil && s.Send.Fields == nil {
-			sh.out = sh.out.Echoing(sh.in)
+		if p.Send.As == nil && p.Send.Fields == nil {
+			f.out = f.out.Echoing(f.in)
 		}
-		_, err = rows.NewReader(sh.in, append(s.Keep[:len(s.Keep):len(s.Keep)], s.Send.Fields...)...)
+		_, err = rows.NewReader(f.in, slices.Concat(p.Keep, p.Send.Fields)...)
 	}
-	return sh, stream.Usage(err)
+	return f, stream.Usage(err)
 }
 
 // hasHeaderRow reports whether text in this format starts by naming its columns.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -14,29 +15,24 @@ import (
 	"shellstreaming/internal/sys/posix"
 )
 
-// tick is how often a process that is silent is looked at.
-const tick = 250 * time.Millisecond
-
 // statusTimedOut is the status of a run that took too long, as timeout(1) has it.
 const statusTimedOut = 124
 
-// process is one running command. One goroutine drives all its pipes, which never block.
+// process is a Process on this host. Our ends of its pipes never block.
 type process struct {
 	*launcher
 	pid int
-	// These are our ends of its pipes, or -1.
+	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
 	stdin, stdout, report int
-	// leftover reads what it has left in its stdin, once that is closed, or is -1.
-	leftover int
-	stderr   *stderrTail
+	// leftover reads what the process has left in its stdin, once we have closed our end. Until then it is -1.
+	leftover      int
+	stderr        *stderrTail
+	bell          *bell
+	separateInput bool
 
-	// queue is what it has yet to get, after pending.
-	queue   []chunk
-	pending []byte
-	scratch []byte
-	written int
-	// gauge grows stdin and stdout in a flood.
-	gauge *posix.Gauge
+	// gauge grows stdin and stdout in a flood. It has counted the bytes written, and those offered but declined.
+	gauge             *posix.Gauge
+	written, declined int
 
 	exited   bool
 	status   syscall.WaitStatus
@@ -67,7 +63,6 @@ func (f *failure) fatal(where, cure string) error {
 // connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
 func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, err error) {
 	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd()}
-	p.leftover = -1
 	pipe := func(fd int, childReads bool) int {
 		ours, other, pipeErr := newPipe()
 		if pipeErr != nil {
@@ -88,7 +83,7 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 		p.stdout = pipe(1, false)
 	}
 	p.gauge = posix.NewGauge(p.floodPipeSize(), p.stdin, p.stdout)
-	if p.captures {
+	if p.CaptureStderr {
 		if fd := pipe(2, false); fd >= 0 {
 			p.stderr = newStderrTail(fd, p.Stderr)
 		}
@@ -122,65 +117,49 @@ func closeFD(fd *int) {
 }
 
 func (p *process) disconnect() {
-	p.closeStdin()
+	if !p.separateInput {
+		closeFD(&p.stdin)
+	}
 	closeFD(&p.leftover)
 	closeFD(&p.stdout)
 	closeFD(&p.report)
 }
 
-func (p *process) closeStdin() {
-	if p.stdin >= 0 {
+func (p *process) InputOpen() bool   { return p.stdin >= 0 }
+func (p *process) OutputOpen() bool  { return p.stdout >= 0 }
+func (p *process) Unread() int       { return unread(p.stdin) }
+func (p *process) Look() sight       { return look(p.pid, p.stdin) }
+func (p *process) HoardsInput() bool { return hoardsInput(p.pid) }
+
+func (p *process) CloseInput() {
+	if p.stdin >= 0 && !p.separateInput {
 		p.leftover = openLeftover(p.stdin)
 	}
 	closeFD(&p.stdin)
-	p.queue, p.pending = nil, nil
 }
 
-func (p *process) enqueue(chunks ...chunk) {
-	if p.stdin >= 0 {
-		p.queue = append(p.queue, chunks...)
+func (p *process) Offer(text []byte) (int, error) {
+	if len(text) == 0 {
+		return 0, nil
 	}
-}
-
-// sending reports whether some of what was enqueued has yet to be written.
-func (p *process) sending() bool { return len(p.pending) > 0 || len(p.queue) > 0 }
-
-// write writes as much as the pipe takes. A command that reads no more is judged by its status.
-func (p *process) write() error {
-	for p.sending() {
-		if len(p.pending) == 0 {
-			recs, err := p.queue[0].load(&p.scratch)
-			if err != nil {
-				return err
-			}
-			p.pending, p.queue = recs.Data, p.queue[1:]
-			p.gauge.Count(len(p.pending))
-			continue
-		}
-		// Not vmsplice: a command may splice those pages on, and they would change when their memory is used again.
-		n, err := unix.Write(p.stdin, p.pending)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case errors.Is(err, unix.EAGAIN):
-			return nil
-		case errors.Is(err, unix.EPIPE):
-			p.closeStdin()
-		case err != nil:
-			return fmt.Errorf("cannot write to %s: %w", p.Command.Name(), err)
-		default:
-			p.pending, p.written = p.pending[n:], p.written+n
-			if len(p.pending) > 0 {
-				return nil
-			}
-		}
+	p.gauge.Count(max(0, len(text)-p.declined))
+	// vmsplice is not safe here: a command may splice the pages on, and they change when their memory is used again.
+	n, err := unix.Write(p.stdin, text)
+	n = max(n, 0)
+	p.written, p.declined = p.written+n, len(text)-n
+	if errors.Is(err, unix.EPIPE) {
+		p.CloseInput()
+	} else if err != nil && !isTemporary(err) {
+		return 0, fmt.Errorf("cannot write to %s: %w", p.Command.Name(), err)
 	}
-	return nil
+	return n, nil
 }
 
-// read returns what output there is. At its end it closes stdout.
-func (p *process) read(buf []byte) int {
+func isTemporary(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }
+
+func (p *process) Receive(buf []byte) int {
 	n, err := unix.Read(p.stdout, buf)
-	if n <= 0 && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+	if n <= 0 && !isTemporary(err) {
 		closeFD(&p.stdout)
 	}
 	n = max(n, 0)
@@ -188,35 +167,37 @@ func (p *process) read(buf []byte) int {
 	return n
 }
 
-// events is which descriptors are ready.
-type events struct{ stdin, stdout, bell, none bool }
-
-// poll waits until stdin takes more, stdout has more, or bell, unless it is -1, can be read.
-func poll(stdin, stdout, bell int, limit time.Duration) events {
-	fds := [...]unix.PollFd{
-		{Fd: int32(stdin), Events: unix.POLLOUT},
-		{Fd: int32(stdout), Events: unix.POLLIN},
-		{Fd: int32(bell), Events: unix.POLLIN},
+func (p *process) Await(want Events, limit time.Duration) Events {
+	fds := [...]unix.PollFd{{Fd: -1}, {Fd: -1}, {Fd: -1}}
+	if want.Input {
+		fds[0] = unix.PollFd{Fd: int32(p.stdin), Events: unix.POLLOUT}
+	}
+	if want.Output {
+		fds[1] = unix.PollFd{Fd: int32(p.stdout), Events: unix.POLLIN}
+	}
+	if want.Bell && p.bell != nil {
+		fds[2] = unix.PollFd{Fd: int32(p.bell.r), Events: unix.POLLIN}
 	}
 	if limit > 0 && limit < time.Millisecond { // which poll(2) cannot measure
 		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
 		limit = 0
 	}
 	n, _ := unix.Poll(fds[:], int((max(limit, 0)+time.Millisecond-1)/time.Millisecond))
-	return events{fds[0].Revents != 0, fds[1].Revents != 0, fds[2].Revents != 0, n == 0}
-}
-
-func (p *process) poll(bell int, limit time.Duration) events {
-	if p.sending() {
-		return poll(p.stdin, p.stdout, bell, limit)
+	if fds[2].Revents != 0 {
+		p.bell.Wait()
 	}
-	return poll(-1, p.stdout, bell, limit)
+	return Events{Input: fds[0].Revents != 0, Output: fds[1].Revents != 0, Bell: fds[2].Revents != 0, Quiet: n == 0}
 }
 
-// doze lets a slow command fill its pipes for a while, and returns at once if it closes its output.
-// Else each few kilobytes that it reads or writes would wake this process.
-// It is given its last pause and the bytes moved since, and returns the pause that it took.
-func (p *process) doze(pause time.Duration, moved int) time.Duration {
+func (p *process) AwaitRoom() {
+	if p.roomy() {
+		time.Sleep(time.Millisecond) // or every few kilobytes that the command reads would wake us
+	}
+	p.Await(Events{Input: true}, Tick)
+}
+
+// Doze lets a slow command fill its large pipes for a while. It returns at once if the command closes its output.
+func (p *process) Doze(pause time.Duration, moved int) time.Duration {
 	switch {
 	case !p.roomy() || p.stdout < 0 || moved > pipeSize/4:
 		return 0
@@ -246,32 +227,34 @@ func (p *process) reap(options int) error {
 	return nil
 }
 
-// limit ends the process after the timeout, if there is one, unless stop is called first.
-func (p *process) limit() (stop func() bool) {
-	if p.Timeout == 0 {
-		return func() bool { return true }
-	}
-	return time.AfterFunc(p.Timeout, p.expire).Stop
+func (p *process) Exited() (bool, error) {
+	err := p.reap(syscall.WNOHANG)
+	return p.exited, err
 }
 
-func (p *process) expire() {
+func (p *process) Succeeded() bool     { return p.judge() == nil }
+func (p *process) Exit() (int, []byte) { return p.status.ExitStatus(), p.stderr.finish() }
+func (p *process) TimedOut() bool      { return p.timedOut.Load() }
+func (p *process) Terminate()          { terminate(p.pid) }
+
+func (p *process) Expire() {
 	p.timedOut.Store(true)
-	terminate(p.pid)
+	p.Terminate()
 }
 
-// discard ends a process whose work is not wanted.
-func (p *process) discard() {
+func (p *process) Discard() {
 	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 	p.disconnect()
 	_ = p.reap(0)
 	p.guard.leave(p.pid)
 }
 
-// wait waits for the process to end. Its error is a *failure if the status means one.
-func (p *process) wait() error {
-	p.closeStdin()
+func (p *process) Wait() error {
+	if !p.separateInput {
+		p.CloseInput()
+	}
 	if err := p.reap(0); err != nil {
-		p.discard()
+		p.Discard()
 		return err
 	}
 	f := p.judge()
@@ -281,7 +264,7 @@ func (p *process) wait() error {
 	p.disconnect()
 	if f != nil {
 		// What a failed run left behind would be in the way of its next try.
-		terminate(p.pid)
+		p.Terminate()
 	}
 	p.guard.leave(p.pid)
 	if stderr := p.stderr.finish(); f != nil {
@@ -312,4 +295,37 @@ func (p *process) judge() *failure {
 		return &failure{status: status, signal: sig, reason: fmt.Sprintf("%s was killed by %s", name, unix.SignalName(sig))}
 	}
 	return &failure{status: status, reason: fmt.Sprintf("%s failed with status %d", name, status)}
+}
+
+// bell is a pipe, so that one poll(2) can wait for a ring and for a process.
+type bell struct {
+	// mu keeps Ring from writing to a descriptor that Close has given up.
+	mu   sync.Mutex
+	r, w int
+}
+
+func (l *launcher) NewBell() (Bell, error) {
+	r, w, err := newPipe()
+	if err != nil {
+		return nil, l.explain(err)
+	}
+	return &bell{r: r, w: w}, unix.SetNonblock(w, true)
+}
+
+func (b *bell) Ring() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, _ = unix.Write(b.w, []byte{0})
+}
+
+func (b *bell) Wait() {
+	var rings [64]byte
+	_, _ = unix.Read(b.r, rings[:])
+}
+
+func (b *bell) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	closeFD(&b.r)
+	closeFD(&b.w)
 }

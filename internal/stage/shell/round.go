@@ -65,34 +65,33 @@ func (d *daemon) fenced() bool { return d.given > 0 && d.flights[d.given-1].fenc
 
 // open reports whether the round can take more records.
 func (d *daemon) open() bool {
-	return d.proc.stdin >= 0 && d.sent < d.quota && !d.fenced() && !d.counted()
+	return d.proc.InputOpen() && d.sent < d.quota && !d.fenced() && !d.counted()
 }
 
 // wantsMore reports whether the round has been fed, and has room for more than is in hand.
 func (d *daemon) wantsMore() bool {
-	return !d.fed.IsZero() && d.open() && d.given == len(d.flights) && !d.proc.sending() && d.size < maxRound
+	return !d.fed.IsZero() && d.open() && d.given == len(d.flights) && !d.proc.Sending() && d.size < maxRound
 }
 
 // give begins a round, or adds to one that has been fed.
 func (d *daemon) give() {
-	p := d.pool
 	if d.given == 0 && len(d.flights) > 0 {
 		d.progress = time.Now()
-		d.round = round{quota: d.length, began: d.progress, writtenThen: d.proc.written}
+		d.round = round{quota: d.length, began: d.progress, writtenThen: d.proc.Written}
 	} else if d.fed.IsZero() {
 		return
 	}
 	for d.given < len(d.flights) && d.open() {
-		if p.Marker == nil {
+		if d.Marker == nil {
 			d.split(d.given, d.quota-d.sent)
 		}
 		f := d.flights[d.given]
 		if d.asked == 0 {
-			d.proc.enqueue(textChunk(d.sender.headerRow()))
+			d.proc.Enqueue(textChunk(d.sender.headerRow()))
 		}
-		d.proc.enqueue(f.task.sent.slice(f.from, f.to)...)
-		if p.Marker != nil {
-			d.proc.enqueue(textChunk(append([]byte(*p.Marker), d.sender.end...)))
+		d.proc.Enqueue(f.task.sent.slice(f.from, f.to)...)
+		if d.Marker != nil {
+			d.proc.Enqueue(textChunk(append([]byte(*d.Marker), d.sender.end...)))
 		}
 		d.given++
 		d.sent += f.to - f.from
@@ -130,17 +129,17 @@ func (d *daemon) heard(first bool) {
 	if d.latency == 0 {
 		d.latency = took
 	}
-	d.slowest, d.progress, d.writtenThen = max(d.slowest, took), now, d.proc.written
+	d.slowest, d.progress, d.writtenThen = max(d.slowest, took), now, d.proc.Written
 }
 
 // look returns how the process looks. Whatever it printed before that counts as work.
 func (d *daemon) look() sight {
 	proc := d.proc
-	if proc.stdin < 0 || proc.sending() {
+	if !proc.InputOpen() || proc.Sending() {
 		return deaf
 	}
-	s := look(proc.pid, proc.stdin)
-	if proc.poll(-1, 0).stdout {
+	s := proc.Look()
+	if HasOutput(proc, 0) {
 		return deaf
 	}
 	if s == dozing { // that timer may be the work on a record
@@ -155,7 +154,7 @@ func (d *daemon) learning() bool { return d.usual == reading && !d.serial && d.r
 // learn looks at a process that owes an answer. A thread that only read input would be doing so now.
 func (d *daemon) learn() {
 	s := d.look()
-	d.serial = (s == deaf || s == polling) && !d.proc.sending() && unread(d.proc.stdin) == 0 && !d.proc.poll(-1, 0).stdout
+	d.serial = (s == deaf || s == polling) && !d.proc.Sending() && d.proc.Unread() == 0 && !HasOutput(d.proc, 0)
 }
 
 // settle confirms a round that has all its answers, if the process has no more to say.
@@ -170,12 +169,12 @@ func (d *daemon) settle(last bool) error {
 	seen := s == asleep || s == reading && d.serial && d.usual != asleep
 	switch {
 	case seen:
-	case d.proc.stdin < 0 || s < d.usual:
+	case !d.proc.InputOpen() || s < d.usual:
 		if s == deaf && !d.closed && d.late() {
 			return d.timeOut()
 		}
 		// Some daemons never look idle, or stop doing so; but one that listened before will listen again.
-		if silence < d.patience() || d.proc.stdin >= 0 && s == deaf && d.rounds > 0 && d.usual > deaf {
+		if silence < d.patience() || d.proc.InputOpen() && s == deaf && d.rounds > 0 && d.usual > deaf {
 			return nil
 		}
 	case silence < d.grace():
@@ -211,7 +210,7 @@ func (d *daemon) grace() time.Duration {
 // settlingPause returns how long to wait between two looks. Most daemons are idle within microseconds of their last answer.
 func (d *daemon) settlingPause() time.Duration {
 	// It is never zero: the answer may have woken this process on the daemon's own core.
-	return min(time.Since(d.progress)/4+time.Microsecond, tick)
+	return min(time.Since(d.progress)/4+time.Microsecond, Tick)
 }
 
 // pace sets the length of the next round. cost is the time that this one lost to its confirmation.
@@ -231,13 +230,10 @@ func (d *daemon) pace(cost time.Duration, seen bool) {
 
 // confirm passes the round's answers on.
 func (d *daemon) confirm() {
-	p := d.pool
-	p.locked(func() {
-		if d.rounds > 0 {
-			p.observe(d.sent, time.Since(d.began))
-		}
-		d.land(d.given)
-	})
+	if d.rounds > 0 {
+		d.Observe(d.sent, time.Since(d.began))
+	}
+	d.land(d.given)
 	d.rounds++
 	d.round = round{}
 }

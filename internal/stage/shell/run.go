@@ -1,9 +1,10 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"strings"
 	"syscall"
 	"time"
@@ -17,45 +18,38 @@ const brokenAfter = 100
 
 // runner is a job that starts the command anew for each task.
 type runner struct {
-	job
-	pool      *pool
-	bell      chan struct{}
-	sender    sender
-	collector collector
+	*job
+	stage RunnerStage
+	bell  chan struct{}
 	// spares are processes that wait for their input. They were started in this generation.
-	spares     []*process
+	spares     []*Feeder
 	generation int64
 	// streak counts the failures in a row within one task.
 	streak int
 }
 
-func newRunner(p *pool, slot int) *runner {
-	r := &runner{pool: p, bell: make(chan struct{}, 1), sender: sender{Shell: p.Shell}, collector: collector{store: p.store}}
-	r.job = job{slot: slot, ring: func() {
-		select {
-		case r.bell <- struct{}{}:
-		default:
-		}
-	}}
-	return r
+// RunnerStage is what a runner needs of its stage.
+type RunnerStage interface{ SavesRejects() bool }
+
+// RunnerWorkers returns the function that gives each job of a pool its runner.
+func RunnerWorkers(stage RunnerStage) func(*job) (Worker, error) {
+	return func(j *job) (Worker, error) { return &runner{job: j, stage: stage, bell: make(chan struct{}, 1)}, nil }
 }
 
-func (r *runner) run() error {
-	p := r.pool
+func (r *runner) Ring() {
+	select {
+	case r.bell <- struct{}{}:
+	default:
+	}
+}
+
+func (r *runner) Run() error {
 	defer r.dropSpares()
 	var t *task
 	var took time.Duration
 	for {
-		p.mu.Lock()
-		if t != nil {
-			if took > 0 {
-				p.observe(t.in.count, took)
-			}
-			p.finish(&r.job, t)
-		}
-		t = p.take(&r.job, 0)
-		over := p.over()
-		p.mu.Unlock()
+		var over bool
+		t, over = r.Next(t, took)
 		switch {
 		case t != nil:
 			took = r.do(t)
@@ -72,7 +66,7 @@ func (r *runner) run() error {
 func (r *runner) do(t *task) time.Duration {
 	start := time.Now()
 	r.sender.restart()
-	t.err = r.sender.prepare(t)
+	t.err = r.prepare(t)
 	if t.err != nil || t.sent.count == 0 {
 		return 0
 	}
@@ -89,11 +83,10 @@ func (r *runner) do(t *task) time.Duration {
 
 // solve adds the answers for some of t's records, and runs halves of them to find those that fail.
 func (r *runner) solve(t *task, from, to int) error {
-	p := r.pool
 	alone := t.whole || to-from == 1
 	retries := 0
 	if alone || to-from == t.sent.count {
-		retries = p.Retries
+		retries = r.Retries
 	}
 	a := &answer{from: from, to: to}
 	err := r.try(t, a, retries)
@@ -102,10 +95,10 @@ func (r *runner) solve(t *task, from, to int) error {
 		r.streak = 0
 	case !errors.As(err, &a.failure):
 		return err
-	case p.Mode == PerRecord:
-	case a.failure.status == posix.NotFound && !alone, a.failure.status == posix.NotFound && p.stage.SaveReject == nil:
+	case r.Mode == PerRecord:
+	case a.failure.status == posix.NotFound && !alone, a.failure.status == posix.NotFound && !r.stage.SavesRejects():
 		return a.failure.fatal("", "")
-	case p.stage.SaveReject == nil:
+	case !r.stage.SavesRejects():
 		return a.failure.fatal(t.where(), cureFailure(a.failure))
 	case !alone:
 		middle := (from + to) / 2
@@ -142,7 +135,7 @@ func (r *runner) try(t *task, a *answer, retries int) error {
 	signalled := false
 	for tries := 0; ; {
 		// A task that has been taken gets its first run, or a later one might get ahead of it.
-		if first := tries == 0 && a.to-a.from == t.sent.count; !first && r.pool.interrupted() {
+		if first := tries == 0 && a.to-a.from == t.sent.count; !first && r.Interrupted() {
 			return errLeft
 		}
 		err := r.once(t, a)
@@ -152,7 +145,7 @@ func (r *runner) try(t *task, a *answer, retries int) error {
 		}
 		a.out.release()
 		// Ctrl-C reaches a child in the moment before it has a process group of its own.
-		if !signalled && (f.signal == syscall.SIGINT || f.signal == syscall.SIGTERM) && r.pool.stopping() {
+		if !signalled && (f.signal == syscall.SIGINT || f.signal == syscall.SIGTERM) && r.stopping() {
 			signalled = true
 			continue
 		}
@@ -160,22 +153,24 @@ func (r *runner) try(t *task, a *answer, retries int) error {
 		if tries > retries {
 			return f
 		}
-		r.pool.backOff(f, tries)
+		r.backOff(f, tries)
 	}
 }
 
-func (s *Shell) stopping() bool {
+// stopping reports whether the stage has had a signal, or gets one in a moment.
+func (r *runner) stopping() bool {
 	select {
-	case <-s.stage.Stop:
+	case <-r.Stop:
 		return true
-	case <-time.After(shortRun):
+	case <-time.After(50 * time.Millisecond):
 		return false
 	}
 }
 
 // backOff waits before the nth retry: about 0.1 s at first, and twice as long each time, up to 10 s.
-func (p *pool) backOff(f *failure, n int) {
-	p.retries.Add(1)
+func (j *job) backOff(f *failure, n int) {
+	p := j.pool
+	p.Retried.Add(1)
 	pauses := backoff.Pauses{First: 100 * time.Millisecond, Longest: 10 * time.Second, Jitter: 0.25}
 	wait := pauses.Nth(n)
 	p.stage.Debug(fmt.Sprintf("%v; retry %d of %d in %v", f, n, p.Retries, wait.Round(time.Millisecond)))
@@ -188,92 +183,117 @@ func (p *pool) backOff(f *failure, n int) {
 
 // once runs the command on the records of a.
 func (r *runner) once(t *task, a *answer) error {
-	l := r.pool.launcher
 	input := t.sent.slice(a.from, a.to)
-	o := launch{slot: r.slot, window: t.meta.Window}
-	if l.Mode == PerRecord {
-		o.number = r.pool.count.earlier.Load() + t.before + 1
+	run := Run{Window: t.meta.Window}
+	if r.Mode == PerRecord {
+		run.Number = r.Number(t)
 	}
-	if l.Mode == PerRecord && l.Command.takesArguments() {
-		o.words = strings.Split(string(input[0].recs.Data), "\x00")
-		input = []chunk{textChunk(append([]byte(strings.Join(o.words, l.Send.Sep)), r.sender.end...))}
+	if r.Mode == PerRecord && r.Command.takesArguments() {
+		run.Words = strings.Split(string(input[0].recs.Data), "\x00")
+		input = []chunk{textChunk(append([]byte(strings.Join(run.Words, r.Send.Sep)), r.sender.end...))}
 	}
 	if row := r.sender.headerRow(); row != nil {
 		input = append([]chunk{textChunk(row)}, input...)
 	}
-	in, out := l.files(r.slot)
-	if in != "" {
-		defer os.Remove(in)
-		if err := writeFile(in, input); err != nil {
+	defer r.Host.RemoveFiles(r.slot)
+	if r.Command.ReadsFile() {
+		if err := r.writeFile(input); err != nil {
 			return err
 		}
 	}
-	if out != "" {
-		defer os.Remove(out)
-	}
-	p, err := r.start(o)
+	p, err := r.start(run)
 	if err != nil {
 		return err
 	}
-	p.enqueue(input...)
-	defer p.limit()()
+	p.Enqueue(input...)
+	defer Limit(p, r.Timeout)()
 	if err = r.exchange(p, &a.out); err != nil {
-		p.discard()
-	} else if err = p.wait(); err == nil && out != "" {
-		err = r.readFile(out, &a.out)
+		p.Discard()
+	} else if err = p.Wait(); err == nil && r.Command.WritesFile() {
+		err = r.readFile(&a.out)
 	}
-	if finishErr := r.collector.finish(&a.out); err == nil {
-		return finishErr
-	}
-	return err
+	return cmp.Or(err, r.collector.finish(&a.out))
 }
 
 // exchange writes the input and reads the output, both at once.
-func (r *runner) exchange(p *process, out *pile) error {
+func (r *runner) exchange(p *Feeder, out *pile) error {
 	var pause time.Duration
-	for ev, first := (events{stdin: true}), true; ; ev = p.poll(-1, tick) {
-		got, written := 0, p.written
-		if ev.stdin {
-			if err := p.write(); err != nil {
+	for ev, first := (Events{Input: true}), true; ; ev = p.Poll(Tick) {
+		got, written := 0, p.Written
+		if ev.Input {
+			if err := p.Flush(); err != nil {
 				return err
 			}
 		}
-		if !p.sending() {
-			p.closeStdin()
+		if !p.Sending() {
+			p.CloseInput()
 		}
 		if first {
 			first = false
 			r.startSpares()
 		}
-		if ev.stdout {
-			got = p.read(r.collector.room())
+		if ev.Output {
+			got = p.Receive(r.collector.room())
 			if err := r.collector.filled(got, out); err != nil {
 				return err
 			}
 		}
-		if ev.none {
-			if err := p.reap(syscall.WNOHANG); err != nil {
+		if ev.Quiet {
+			// Whatever holds the pipes after the exit has left the process group, or will never read.
+			if exited, err := p.Exited(); err != nil || exited && (p.TimedOut() || !p.OutputOpen()) {
 				return err
 			}
-			// What holds the pipes now has left the process group, or will never read.
-			if p.exited && (p.timedOut.Load() || p.stdout < 0) {
-				return nil
-			}
 		}
-		if p.stdin < 0 && p.stdout < 0 {
+		if !p.InputOpen() && !p.OutputOpen() {
 			return nil
 		}
-		pause = p.doze(pause, max(got, p.written-written))
+		pause = p.Doze(pause, max(got, p.Written-written))
 	}
 }
 
-func (r *runner) start(o launch) (*process, error) {
+func (r *runner) writeFile(chunks []chunk) error {
+	f, err := r.Host.CreateInput(r.slot, 0o666)
+	if err != nil {
+		return TempFileError(err)
+	}
+	defer f.Close()
+	var scratch []byte
+	for _, c := range chunks {
+		recs, err := c.load(&scratch)
+		if err != nil {
+			return err
+		}
+		if _, err := f.Write(recs.Data); err != nil {
+			return TempFileError(err)
+		}
+	}
+	return TempFileError(f.Close())
+}
+
+func (r *runner) readFile(to *pile) error {
+	f, err := r.Host.OpenOutput(r.slot)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	for {
+		n, readErr := f.Read(r.collector.room())
+		if err := r.collector.filled(n, to); err != nil || errors.Is(readErr, io.EOF) {
+			return err
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+// start returns a spare, or else a new process.
+func (r *runner) start(run Run) (*Feeder, error) {
 	r.checkSpares()
 	if len(r.spares) == 0 {
-		if r.pool.Spares > 0 {
-			o.window = nil // so that no run depends on whether it was a spare
+		if r.Spares > 0 {
+			run.Window = nil // so that no run depends on whether it was a spare
 		}
-		return r.pool.launcher.start(o)
+		return r.Start(run)
 	}
 	p := r.spares[0]
 	r.spares = r.spares[1:]
@@ -282,9 +302,9 @@ func (r *runner) start(o launch) (*process, error) {
 
 // startSpares starts this job's share of the spares. An error will come again when a process is needed.
 func (r *runner) startSpares() {
-	p := r.pool
-	for r.checkSpares(); len(r.spares) < (p.Spares+p.MaxJobs-r.slot)/p.MaxJobs; {
-		spare, err := p.launcher.start(launch{slot: r.slot})
+	r.checkSpares()
+	for len(r.spares) < (r.Spares+r.MaxJobs-r.slot)/r.MaxJobs {
+		spare, err := r.Start(Run{})
 		if err != nil {
 			return
 		}
@@ -293,7 +313,7 @@ func (r *runner) startSpares() {
 }
 
 func (r *runner) checkSpares() {
-	if now := r.pool.generation.Load(); now != r.generation {
+	if now := r.Generation(); now != r.generation {
 		r.generation = now
 		r.dropSpares()
 	}
@@ -301,7 +321,7 @@ func (r *runner) checkSpares() {
 
 func (r *runner) dropSpares() {
 	for _, p := range r.spares {
-		p.discard()
+		p.Discard()
 	}
 	r.spares = nil
 }

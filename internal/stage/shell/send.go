@@ -15,7 +15,7 @@ import (
 
 // sender turns records into what a command reads. It belongs to one goroutine.
 type sender struct {
-	*Shell
+	*Protocol
 	shape   *shape
 	rows    *rows.Reader
 	encoder *encode.Encoder
@@ -25,7 +25,6 @@ type sender struct {
 	// oneLine says that a record of several lines would get several answers.
 	oneLine bool
 	text    []byte
-	scratch []byte
 }
 
 // use prepares for records of a shape.
@@ -188,13 +187,14 @@ func (s *sender) check(text []byte) error {
 const maxRefusals = 1 << 18
 
 // prepare fills in what is sent for t.
-func (s *sender) prepare(t *task) error {
+func (j *job) prepare(t *task) error {
+	s := &j.sender
 	if err := s.use(t.shape); err != nil {
 		return err
 	}
 	base := 0
 	for n, c := range t.in.chunks {
-		recs, err := c.load(&s.scratch)
+		recs, err := c.load(&j.scratch)
 		if err != nil {
 			return err
 		}
@@ -212,10 +212,10 @@ func (s *sender) prepare(t *task) error {
 				}
 				return nil
 			})
-			if c := (chunk{recs: sent, size: len(sent.Data)}); err == nil && t.whole {
-				err = t.sent.keep(s.store, c)
+			if err == nil && t.whole {
+				err = t.sent.keep(j.store, recordChunk(sent))
 			} else {
-				t.sent.add(c)
+				t.sent.add(recordChunk(sent))
 			}
 			if err != nil {
 				return err

@@ -11,7 +11,8 @@ import (
 // statefulKeeper notes whether a daemon knows something that a successor would not.
 type statefulKeeper struct {
 	name string
-	fed  *bool
+	// fed says that the daemon has had records.
+	fed bool
 }
 
 type statefulNote struct {
@@ -20,13 +21,13 @@ type statefulNote struct {
 
 const statefulVersion = 1
 
-func (k statefulKeeper) Holding() bool { return false }
+func (k *statefulKeeper) Holding() bool { return false }
 
-func (k statefulKeeper) Note(w io.Writer) (holds bool, err error) {
-	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: *k.fed})
+func (k *statefulKeeper) Note(w io.Writer) (holds bool, err error) {
+	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: k.fed})
 }
 
-func (k statefulKeeper) Restore(_ *frame.Header, r io.Reader) error {
+func (k *statefulKeeper) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil
 	}

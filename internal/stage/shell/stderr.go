@@ -54,7 +54,7 @@ func (t *stderrTail) finish() []byte {
 		select {
 		case <-t.done:
 			waiting = false
-		case <-time.After(tick):
+		case <-time.After(Tick):
 			waiting = t.copying.Load()
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream"
 )
 
@@ -23,9 +24,32 @@ const (
 	floodSize = 256 << 10
 )
 
+// SingleConfig says how to run the command.
+type SingleConfig struct {
+	*Protocol
+	Host    Host
+	Timeout time.Duration
+	// Stop is closed by the first signal.
+	Stop <-chan struct{}
+	// Implied says that the user has not asked for a single run, so that windows in the input are an error.
+	Implied bool
+}
+
+// SingleStage is what a single run needs of its stage.
+type SingleStage interface {
+	Context() context.Context
+	Counter(name string) *atomic.Int64
+	Keep(name string, k stream.Keeper)
+	Originate() *stream.Numbering
+	RejectRow(rows.Reject) error
+	Fail(error)
+	Warn(string)
+}
+
 // streamer is the Sink that gives the whole stream to one run of the command.
 type streamer struct {
-	*Shell
+	SingleConfig
+	stage  SingleStage
 	ctx    context.Context
 	shape  *shape
 	sender sender
@@ -47,19 +71,21 @@ type streamer struct {
 	tied atomic.Bool
 }
 
-func newStreamer(s *Shell, out stream.Sink) *streamer {
-	st := &streamer{Shell: s, ctx: s.stage.Context(), sender: sender{Shell: s}, announcer: announcer{out: out, heritage: &s.heritage}, numbering: s.stage.Originate()}
+// newStreamer returns the Sink of a single run that writes to out. background gets a goroutine that ends with the stage.
+func newStreamer(stage SingleStage, c SingleConfig, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+	st := &streamer{SingleConfig: c, stage: stage, ctx: stage.Context(), numbering: stage.Originate()}
+	st.sender, st.announcer = sender{Protocol: c.Protocol}, announcer{Protocol: c.Protocol, out: out}
 	st.inputs = newInputs(st)
-	s.stage.Keep("stream", st)
-	s.stage.Counter("jobs").Store(1)
-	s.background.Go(st.explainWait)
+	stage.Keep("stream", st)
+	stage.Counter("jobs").Store(1)
+	background.Go(st.explainWait)
 	return st
 }
 
 // explainWait tells a user whose signal seems to have no effect what is going on.
 func (s *streamer) explainWait() {
 	select {
-	case <-s.stage.Stop:
+	case <-s.Stop:
 	case <-s.ctx.Done():
 		return
 	}
@@ -72,10 +98,8 @@ func (s *streamer) explainWait() {
 	}
 }
 
-// Holding implements stream.Keeper.
 func (s *streamer) Holding() bool { return s.holding.Load() }
 
-// Restore implements stream.Keeper.
 func (s *streamer) Restore(_ *frame.Header, note io.Reader) error {
 	s.ran = s.ran || note != nil
 	return nil
@@ -101,7 +125,6 @@ func (s *streamer) output(do func(out stream.Sink) error) error {
 	return do(s.announcer.out)
 }
 
-// Header implements stream.Sink.
 func (s *streamer) Header(h *frame.Header) error {
 	old := s.shape
 	if old != nil && old.header.Root != h.Root {
@@ -121,7 +144,7 @@ func (s *streamer) Header(h *frame.Header) error {
 	case s.run != nil && !format.EqualButEra(old.out):
 		return stream.Usage(errors.New("the input's format has changed, so --format same cannot tell which one the output of a single run has; " +
 			"for a command that treats each record alone use --handfuls, or else name the format"))
-	case s.PreferStream && h.Windowed:
+	case s.Implied && h.Windowed:
 		return stream.Usage(errors.New("windows have come after records that are in none; " +
 			"use --handfuls to run the command for each window and handful, or --stream to run it once"))
 	}
@@ -169,7 +192,6 @@ func (s *streamer) oneSource() bool {
 	return len(h.Lanes) == 1 && !h.Awaited && !s.chained
 }
 
-// Batch implements stream.Sink.
 func (s *streamer) Batch(b *frame.Batch) error {
 	if s.run == nil && b.Records.Count > 0 {
 		if err := s.begin(); err != nil {
@@ -185,7 +207,7 @@ func (s *streamer) Batch(b *frame.Batch) error {
 	if err := s.inputs.take(b); err != nil {
 		return err
 	}
-	if b.Records.Count == 0 || s.run.input < 0 {
+	if b.Records.Count == 0 || !s.run.takesInput() {
 		return nil
 	}
 	return s.feed(b)
@@ -312,7 +334,6 @@ func (s *streamer) complete() error {
 	return s.drain()
 }
 
-// Mark implements stream.Sink.
 func (s *streamer) Mark(m *stream.Mark) error {
 	// What the command has done cannot be taken back, so a run that ends well must be its last on these records.
 	m.Final = m.Final || m.Start
@@ -330,10 +351,8 @@ func (s *streamer) Mark(m *stream.Mark) error {
 	return s.output(func(out stream.Sink) error { return out.Mark(m) })
 }
 
-// Flush implements stream.Sink.
 func (s *streamer) Flush() error { return s.output(stream.Sink.Flush) }
 
-// End implements stream.Sink.
 func (s *streamer) End(end frame.End) error {
 	if end.Status == frame.Failed || end.Kept {
 		// A sum of part of the input would pass for the result. The command is ended with the stage.
@@ -354,6 +373,6 @@ func (s *streamer) End(end frame.End) error {
 			return err
 		}
 	}
-	s.launcher.finished.Store(true)
+	s.Host.Finish()
 	return s.output(func(out stream.Sink) error { return out.End(end) })
 }

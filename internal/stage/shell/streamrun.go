@@ -3,15 +3,10 @@ package shell
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -21,14 +16,16 @@ import (
 	"shellstreaming/internal/sys/backoff"
 )
 
+// slot is that of the only job.
+const slot = 1
+
 // streamRun is a streamer's run of the command. The input's goroutine writes
 // to it, and a goroutine of its own collects its output.
 type streamRun struct {
 	streamer *streamer
-	// input is the command's stdin, or the file that it will read. It is -1 once that takes no more.
-	input int
-	// proc is nil until the command has started.
-	proc *process
+	// file is {in}, while that is being written. proc is nil until the command has started.
+	file io.WriteCloser
+	proc Process
 	// fed says that it has had records; open, that the last one lacked its end.
 	fed, open bool
 	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
@@ -49,14 +46,13 @@ type streamRun struct {
 
 // newStreamRun starts the command, unless that has to wait for its input file.
 func newStreamRun(s *streamer) (*streamRun, error) {
-	r := &streamRun{streamer: s, input: -1, done: make(chan struct{})}
-	in, _ := s.launcher.files(1)
-	if in == "" {
+	r := &streamRun{streamer: s, done: make(chan struct{})}
+	if !s.Command.ReadsFile() {
 		return r, r.start()
 	}
 	var err error
-	r.input, err = unix.Open(in, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o600)
-	return r, tempFileError(err)
+	r.file, err = s.Host.CreateInput(slot, 0o600)
+	return r, TempFileError(errors.Unwrap(err))
 }
 
 func (r *streamRun) start() (err error) {
@@ -65,15 +61,14 @@ func (r *streamRun) start() (err error) {
 	if format == nil {
 		format = record.Lines()
 	}
-	how := launch{slot: 1}
+	run := Run{Slot: slot, SeparateInput: true}
 	if header.Size < floodSize {
-		how.flushes = format
+		run.Flushes = format
 	}
-	r.proc, err = s.launcher.start(how)
+	r.proc, err = s.Host.Start(run)
 	if err != nil {
 		return err
 	}
-	r.input, r.proc.stdin = r.proc.stdin, -1
 	r.stir()
 	r.collecting.Lock()
 	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
@@ -101,30 +96,25 @@ func (r *streamRun) over() bool {
 	}
 }
 
-// write gives text to the command. What it does not want is dropped, and it is judged by its status.
+func (r *streamRun) takesInput() bool { return r.file != nil || r.proc.InputOpen() }
+
+// write gives text to the command. What the command does not want is dropped, and it is judged by its status.
 func (r *streamRun) write(text []byte) error {
-	if r.proc != nil {
-		r.proc.gauge.Count(len(text))
+	if r.file != nil {
+		_, err := r.file.Write(text)
+		return TempFileError(errors.Unwrap(err))
 	}
-	for len(text) > 0 && r.input >= 0 {
-		n, err := unix.Write(r.input, text)
-		switch {
-		case err == nil:
+	for len(text) > 0 && r.proc.InputOpen() {
+		switch n, err := r.proc.Offer(text); {
+		case err != nil:
+			return err
+		case n > 0:
 			text = text[n:]
 			r.stir()
-		case errors.Is(err, unix.EINTR):
-		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EAGAIN) && r.over(): // what it left in the background may hold the pipe
-			closeFD(&r.input)
-		case errors.Is(err, unix.EAGAIN):
-			if r.proc.roomy() {
-				// Else each few kilobytes that it reads would wake this process.
-				time.Sleep(time.Millisecond)
-			}
-			poll(r.input, -1, -1, tick)
-		case r.proc == nil:
-			return tempFileError(err)
-		default:
-			return fmt.Errorf("cannot write to %s: %w", r.proc.Command.Name(), err)
+		case r.over(): // what it left in the background may hold the pipe
+			r.proc.CloseInput()
+		case r.proc.InputOpen():
+			r.proc.AwaitRoom()
 		}
 	}
 	return nil
@@ -132,12 +122,13 @@ func (r *streamRun) write(text []byte) error {
 
 // finish ends the command's input, and waits until all its output is out.
 func (r *streamRun) finish() error {
-	closeFD(&r.input)
-	if r.proc == nil {
+	if r.file != nil {
+		_ = r.file.Close()
 		if err := r.start(); err != nil {
 			return err
 		}
 	}
+	r.proc.CloseInput()
 	select {
 	case <-r.done:
 	case <-r.streamer.ctx.Done():
@@ -167,17 +158,17 @@ func (r *streamRun) rests(patience time.Duration) bool {
 // Where that cannot be seen, as with ssh or node, a silence has to show it.
 func (r *streamRun) waitsForInput() bool {
 	const silence = time.Second
-	if r.input < 0 || r.hoards {
+	if !r.proc.InputOpen() || r.hoards {
 		return false
 	}
-	seen := look(r.proc.pid, r.input)
+	seen := r.proc.Look()
 	if seen < polling || seen < dozing && time.Since(*r.stirred.Load()) < silence {
 		return false
 	}
 	if !r.fed || r.checked {
 		return true
 	}
-	r.checked, r.hoards = true, hoardsInput(r.proc.pid)
+	r.checked, r.hoards = true, r.proc.HoardsInput()
 	if r.hoards && r.streamer.shape.header.Endless {
 		r.streamer.stage.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
 	}
@@ -192,14 +183,14 @@ func (r *streamRun) collected() bool {
 		return false
 	}
 	defer r.collecting.Unlock()
-	return unread(r.proc.stdout) <= 0
+	return !HasOutput(r.proc, 0)
 }
 
 // collect passes the output on as it comes, and waits for the command. endless says that the input may never end.
 func (r *streamRun) collect(format *record.Format, endless bool) error {
 	s := r.streamer
-	defer r.proc.limit()()
-	p := &parser{Shell: s.Shell, where: s.where, emit: func(recs frame.Records, f *record.Format, _ bool) error {
+	defer Limit(r.proc, s.Timeout)()
+	p := &parser{Protocol: s.Protocol, where: s.where, emit: func(recs frame.Records, f *record.Format, _ bool) error {
 		if r.muted.Load() {
 			return errClosed
 		}
@@ -209,13 +200,12 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 	p.cutter.Hasty = endless
 	stdout := &streamReader{run: r, parser: p, endless: endless}
 	var text io.Reader = stdout
-	if in, out := s.launcher.files(1); out != "" {
-		defer os.Remove(in)
-		defer os.Remove(out)
+	if s.Command.WritesFile() {
+		defer s.Host.RemoveFiles(slot)
 		if err := stdout.wait(); !errors.Is(err, io.EOF) {
 			return err
 		}
-		f, err := s.openOutput(out)
+		f, err := s.Host.OpenOutput(slot)
 		if err != nil {
 			return err
 		}
@@ -230,7 +220,7 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 		err = p.readAll(text, make([]byte, frame.PartSize))
 	}
 	if !stdout.waited {
-		r.proc.discard()
+		r.proc.Discard()
 	}
 	return err
 }
@@ -247,18 +237,18 @@ type streamReader struct {
 }
 
 func (r *streamReader) Read(buf []byte) (int, error) {
-	for p := r.run.proc; p.stdout >= 0; {
-		if ev := r.await(); ev.stdout {
-			r.last = p.read(buf)
+	for p := r.run.proc; p.OutputOpen(); {
+		if ev := r.await(); ev.Output {
+			r.last = p.Receive(buf)
 			if r.last > 0 {
 				r.run.stir()
 				return r.last, nil
 			}
-		} else if err := p.reap(syscall.WNOHANG); err != nil {
+		} else if exited, err := p.Exited(); err != nil {
 			return 0, err
-		} else if p.exited && p.timedOut.Load() {
+		} else if exited && p.TimedOut() {
 			break
-		} else if ev.none && r.endless && r.parser.cutter.Waiting() {
+		} else if ev.Quiet && r.endless && r.parser.cutter.Waiting() {
 			if err := r.parser.feed(nil, cut.Pause); err != nil {
 				return 0, err
 			}
@@ -268,21 +258,21 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 }
 
 // await waits for output. What follows closely on other output gets a moment to gather into a batch.
-func (r *streamReader) await() events {
+func (r *streamReader) await() Events {
 	r.run.collecting.Unlock()
 	defer r.run.collecting.Lock()
 	p := r.run.proc
 	if r.last > 0 {
-		p.doze(0, r.last)
+		p.Doze(0, r.last)
 		r.last = 0
 	}
-	return poll(-1, p.stdout, -1, tick)
+	return p.Await(Events{Output: true}, Tick)
 }
 
 func (r *streamReader) wait() error {
 	if !r.waited {
 		r.waited = true
-		if err := r.run.proc.wait(); err != nil {
+		if err := r.run.proc.Wait(); err != nil {
 			return err
 		}
 	}

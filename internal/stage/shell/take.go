@@ -19,20 +19,6 @@ const (
 	firstReadAhead = 32
 )
 
-// job is the pool's view of one worker. The pool's lock guards it.
-type job struct {
-	slot int
-	// ring wakes the worker, and never blocks.
-	ring func()
-	// asking says that it found no work, and has not been rung since.
-	asking bool
-	// hungry says that it is a daemon which answers nothing until it gets more records.
-	hungry bool
-	// records is how many it has in hand, and since is when it took the last of them.
-	records int
-	since   time.Time
-}
-
 func (p *pool) handfulSize() int { return max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1))) }
 
 // handful returns the most records to give a job at once, and how many are not
@@ -72,7 +58,7 @@ func (p *pool) idle() (n int) {
 func (p *pool) ringAll() {
 	for _, j := range p.jobs {
 		j.asking = false
-		j.ring()
+		j.worker.Ring()
 	}
 }
 
@@ -139,7 +125,7 @@ func (p *pool) advance() {
 		if j.records == 0 || !idle {
 			if j.asking {
 				j.asking = false
-				j.ring()
+				j.worker.Ring()
 			}
 			if idle {
 				return
@@ -194,8 +180,8 @@ func (p *pool) enter(t *task, e *entry) {
 		piece.Last, piece.InputDone, piece.Quiet = false, false, 0
 		t.meta, t.closes, place.From = &piece, true, piece.Place.To
 	}
-	t.before = p.count.taken
-	p.count.taken += uint64(t.in.count)
+	t.before = p.taken
+	p.taken += uint64(t.in.count)
 	p.order = append(p.order, t)
 	p.records, p.size = p.records-t.in.count, p.size-t.in.size
 }

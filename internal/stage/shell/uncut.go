@@ -20,26 +20,26 @@ const cureUncut = "tell the earlier ss-shell what a record of its output is, as 
 
 // tiesLines reports whether several lines of the answer to b may belong together,
 // in a way that the output's format does not show. unseen says that more records come with those of b.
-func (c *Config) tiesLines(b *frame.Batch, in *record.Format, unseen bool) bool {
+func (p *Protocol) tiesLines(b *frame.Batch, in *record.Format, unseen bool) bool {
 	switch {
-	case c.Keep != nil, c.OutputNamed && !c.Output.IsSame():
+	case p.Keep != nil, p.OutputNamed && !p.Output.IsSame():
 		return false
 	case b.Uncut:
-		return c.Mode != PerRecord
-	case c.Output.IsSame(), c.Mode == Daemon && c.Marker == nil && c.Reply == nil:
+		return p.Mode != PerRecord
+	case p.Output.IsSame(), p.Mode == Daemon && p.Marker == nil && p.Reply == nil:
 		return false
-	case in == nil, in.OneLine(), c.sendsLines():
+	case in == nil, in.OneLine(), p.sendsLines():
 		return false
 	}
 	return unseen || hasSeveralLines(b.Records)
 }
 
 // sendsLines reports whether the command gets one line for each record, whatever that holds.
-func (c *Config) sendsLines() bool {
-	if c.Send.As != nil {
-		return *c.Send.As != encode.CSV
+func (p *Protocol) sendsLines() bool {
+	if p.Send.As != nil {
+		return *p.Send.As != encode.CSV
 	}
-	return c.Send.Fields != nil && c.Send.End == nil && c.Mode != PerRecord
+	return p.Send.Fields != nil && p.Send.End == nil && p.Mode != PerRecord
 }
 
 // hasSeveralLines reports whether some record goes on after a newline.

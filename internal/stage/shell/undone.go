@@ -17,7 +17,7 @@ func (p *pool) interrupted() bool { return p.stage.Signal() != 0 && p.finite.Loa
 // interruption is closed once interrupted is true.
 func (p *pool) interruption() <-chan struct{} {
 	if p.finite.Load() {
-		return p.stage.Stop
+		return p.Stop
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (e *emitter) keepAll(t *task) error {
 	for _, c := range t.in.chunks {
 		recs, err := c.load(&e.scratch)
 		if err == nil {
-			err = e.backlog.keep(t.shape, c.meta, c.line, recs, t.whole || c.meta.Window != nil)
+			err = e.backlog.keep(t.shape.header, c.meta, c.line, recs, t.whole || c.meta.Window != nil)
 		}
 		if err != nil {
 			return err
@@ -103,13 +103,13 @@ func (e *emitter) keepAll(t *task) error {
 // keepFailed keeps the record at the cursor for the next run, if there will be one and no file has the record.
 func (e *emitter) keepFailed(rec []byte) error {
 	t, from := e.task, e.cursor.chunk.meta
-	if e.stage.SaveReject != nil || t.shape.header.Replay != frame.ReplayState {
+	if e.stage.SavesRejects() || t.shape.header.Replay != frame.ReplayState {
 		return nil
 	}
 	e.failed++
 	var recs frame.Records
 	recs.Append(rec)
-	return e.backlog.keep(t.shape, from, e.cursor.line, recs, from.Window != nil)
+	return e.backlog.keep(t.shape.header, from, e.cursor.line, recs, from.Window != nil)
 }
 
 // holdsTime reports whether event time must stand still, so that records which the next run

@@ -1,0 +1,175 @@
+package shell
+
+import (
+	"slices"
+	"time"
+)
+
+// Worker gets the tasks of one Job answered.
+type Worker interface {
+	// Run takes tasks and finishes them, until the pool is over. An error stops the stage.
+	Run() error
+	// Ring tells the worker to ask for a task again. It is called under the pool's lock, and must not block.
+	Ring()
+}
+
+// job is a worker's side of the pool. Only the worker's goroutine may call its methods.
+type job struct {
+	*Setup
+	slot      int
+	sender    sender
+	collector collector
+	scratch   []byte
+	pool      *pool
+	store     *store
+	worker    Worker
+
+	// The pool's lock guards the rest.
+	// asking says that the worker found no task, and has not been rung since.
+	asking bool
+	// hungry says that the worker is a daemon that will answer nothing until it gets more records.
+	hungry bool
+	// records counts the records that it has in hand, and since is when it last took some.
+	records int
+	since   time.Time
+}
+
+// Next finishes done, unless that is nil, and returns the next task. If there is none, and the pool is not over,
+// the worker will be rung. took is how long done took, or 0 if that says nothing of the command's pace.
+func (j *job) Next(done *task, took time.Duration) (t *task, over bool) {
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if done != nil && took > 0 {
+		p.observe(done.in.count, took)
+	}
+	if done != nil {
+		p.finish(j, done)
+	}
+	return p.take(j, 0), p.over()
+}
+
+// TakeAhead returns a task, or nil, for a worker that holds several at once. If the worker has any, it gets another
+// only if it has room, and holds no more than the given number of records plus the work of the time ahead.
+func (j *job) TakeAhead(room bool, records int, ahead time.Duration) *task {
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	j.asking, j.hungry = false, false
+	if j.records == 0 || room && j.records <= records+p.steady.within(ahead) {
+		return p.take(j, 0)
+	}
+	return nil
+}
+
+// Demand returns a task of at least want records, if there are so many, for a command that will not answer until
+// it gets more. The job counts as hungry until the next TakeAhead or StopDemanding.
+func (j *job) Demand(want int) *task {
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	j.asking, j.hungry = false, true
+	p.advance() // so that the heads are asked for more
+	return p.take(j, want)
+}
+
+// StopDemanding says that the command can take no more records.
+func (j *job) StopDemanding() { j.pool.locked(func() { j.hungry = false }) }
+
+// Observe tells the pool how long some records took.
+func (j *job) Observe(records int, took time.Duration) {
+	j.pool.locked(func() { j.pool.observe(records, took) })
+}
+
+// Finish hands back tasks that have all their answers, or an error.
+func (j *job) Finish(tasks ...*task) {
+	j.pool.locked(func() {
+		for _, t := range tasks {
+			j.pool.finish(j, t)
+		}
+	})
+}
+
+// State reports whether there will be no more tasks, and how many slots are given tasks now.
+func (j *job) State() (over bool, active int) {
+	j.pool.mu.Lock()
+	defer j.pool.mu.Unlock()
+	return j.pool.over(), j.pool.active
+}
+
+// Generation counts the requests for a restart. A process from an earlier generation should be replaced.
+func (j *job) Generation() int64 { return j.pool.generation.Load() }
+
+// Number returns the number of the first record of t, from 1, and counted across runs under --state.
+func (j *job) Number(t *task) uint64 { return j.pool.count.earlier.Load() + t.before + 1 }
+
+// Interrupted reports whether a signal has come that forbids starting any more commands.
+func (j *job) Interrupted() bool { return j.pool.interrupted() }
+
+// Paused reports whether the input has stopped at a mark, behind which a head sends nothing until it has every answer.
+func (j *job) Paused() bool {
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.order, func(t *task) bool { return t.mark != nil && (t.mark.Drain || t.mark.Closing) })
+}
+
+// Congestion tells whether unanswered tasks keep more input from coming: surely if full, and perhaps if holdsMarks.
+func (j *job) Congestion() (full, holdsMarks bool) {
+	// A head sends about this many marks ahead at most.
+	const mostMarks = 1000
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	full = !p.hasRoom()
+	for _, held := range p.held {
+		full = full || held.Last-held.First >= mostMarks
+	}
+	return full, len(p.held) > 0
+}
+
+// Feeder is a process with a queue for its input, so that one goroutine can both write and read.
+type Feeder struct {
+	Process
+	queue chunkReader
+	// Written counts the bytes that have left the queue.
+	Written int
+}
+
+// Start starts a process in the job's slot.
+func (j *job) Start(run Run) (*Feeder, error) {
+	run.Slot = j.slot
+	p, err := j.Host.Start(run)
+	if err != nil {
+		return nil, err
+	}
+	return &Feeder{Process: p}, nil
+}
+
+// Enqueue adds input for Flush to write.
+func (f *Feeder) Enqueue(chunks ...chunk) { f.queue.chunks = append(f.queue.chunks, chunks...) }
+
+// Sending reports whether some of the queue has yet to be written, and still can be.
+func (f *Feeder) Sending() bool { return f.InputOpen() && !f.queue.empty() }
+
+// Flush writes as much of the queue as fits without waiting.
+func (f *Feeder) Flush() error {
+	for f.Sending() {
+		text, err := f.queue.peek()
+		if err != nil {
+			return err
+		}
+		n, err := f.Offer(text)
+		f.queue.skip(n)
+		f.Written += n
+		if err != nil || n < len(text) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Poll waits, for limit at most, until there is output, the queue can move, or the bell rings.
+func (f *Feeder) Poll(limit time.Duration) Events {
+	return f.Await(Events{Input: f.Sending(), Output: true, Bell: true}, limit)
+}
