@@ -11,8 +11,8 @@ import (
 	"shellstreaming/internal/record/cut"
 )
 
-// reader is how far one process's output has been parted into answers.
-type reader struct {
+// answerReader is how far one process's output has been parted into answers.
+type answerReader struct {
 	// firstLine is how the output began: where answers have shifted, it is the likely banner.
 	firstLine []byte
 	headerRow []byte
@@ -23,8 +23,8 @@ type reader struct {
 	skipped int
 	// searched is how much of buf after that holds no end of a line.
 	searched int
-	// apart gathers answers that have to be told from each other.
-	apart frame.Records
+	// perRecord gathers answers that have to be told from each other.
+	perRecord frame.Records
 }
 
 // receive reads what output there is.
@@ -35,11 +35,11 @@ func (d *daemon) receive() error {
 	d.buf = d.buf[:len(d.buf)+n]
 	d.printed += n
 	answered := d.answered
-	if err := d.part(); err != nil {
+	if err := d.cutAnswers(); err != nil {
 		return err
 	}
 	if d.answered > answered {
-		d.heard(answered == 0)
+		d.observeAnswers(answered == 0)
 	}
 	if len(d.buf) > d.MaxRecord+readSize {
 		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
@@ -54,7 +54,7 @@ func (d *daemon) receive() error {
 // format returns that of the answer which is owed next.
 func (d *daemon) format() *record.Format {
 	if len(d.flights) > 0 {
-		return d.flights[min(d.full, len(d.flights)-1)].task.shape.out
+		return d.flights[min(d.full, len(d.flights)-1)].task.formats.out
 	}
 	if d.Output.IsSame() {
 		return record.Lines()
@@ -62,8 +62,8 @@ func (d *daemon) format() *record.Format {
 	return d.Output
 }
 
-// part hands the whole lines in buf to the flights that they answer.
-func (d *daemon) part() error {
+// cutAnswers hands the whole lines in buf to the flights that they answer.
+func (d *daemon) cutAnswers() error {
 	rest := d.buf
 	defer func() {
 		if len(rest) < len(d.buf) {
@@ -151,7 +151,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	f := d.flights[d.full]
 	if f.answer == nil {
 		spec := format.Spec()
-		f.answer = &answer{from: f.from, to: f.from, apart: d.Marker == nil && (d.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
+		f.answer = &answer{from: f.from, to: f.from, perRecord: d.Marker == nil && (d.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
 			d.Reply != nil && spec.RecordLines > 1)}
 	}
 	line, a := text[d.seen:d.seen+n], f.answer
@@ -166,7 +166,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	case d.Reply != nil || !format.OneLine() && d.joiner.GoesOn(line, format):
 		d.seen += n
 		return 0, nil
-	case format.OneLine() && !a.apart && format.Spec().Comment == "":
+	case format.OneLine() && !a.perRecord && format.Spec().Comment == "":
 		// All the whole lines at once, with no look at each.
 		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.to)
 		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
@@ -174,11 +174,11 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	d.seen, d.joiner = 0, cut.Joiner{}
 	a.to += answers
 	d.answered += answers
-	if !a.apart {
+	if !a.perRecord {
 		return used, d.collector.write(text[:end], &a.out)
 	}
-	d.apart.Append(text[:end])
-	if len(d.apart.Data) >= frame.PartSize {
+	d.perRecord.Append(text[:end])
+	if len(d.perRecord.Data) >= frame.PartSize {
 		err = d.seal(a)
 	}
 	return used, err
@@ -187,10 +187,10 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 // seal moves into a what has been gathered for it.
 func (d *daemon) seal(a *answer) error {
 	a.headerRow = d.headerRow
-	if d.apart.Count == 0 {
+	if d.perRecord.Count == 0 {
 		return d.collector.finish(&a.out)
 	}
-	c := recordChunk(d.apart)
-	d.apart = frame.Records{}
-	return a.out.keep(d.store, c)
+	c := recordChunk(d.perRecord)
+	d.perRecord = frame.Records{}
+	return a.out.addHeld(d.store, c)
 }

@@ -24,18 +24,18 @@ const (
 // headers that give their format. It belongs to the emitter, but for Restore and replay,
 // which come before any other use that they could conflict with.
 type backlog struct {
-	// noted says that the stream comes straight from --state, whose checkpoints take notes.
-	noted bool
+	// enabled says that the stream comes straight from --state, whose checkpoints take notes.
+	enabled bool
 	// numbering gives places to records that run again. Their old places have been answered
 	// already, and a queue or a window would take a second answer for a repeat.
 	numbering *stream.Numbering
-	// given is the frames of the last run, until they are replayed.
-	given *spill.Buffer
+	// inherited is the frames of the last run, until they are replayed.
+	inherited *spill.Buffer
 	// started is closed once the start mark has gone out, with the given frames in its note.
 	started chan struct{}
 
-	// kept is the frames of this run.
-	kept   *spill.Buffer
+	// added is the frames of this run.
+	added  *spill.Buffer
 	writer *frame.Writer
 	// shape is that of the last header in kept, and open the last batch if it lacks its last part.
 	header *frame.Header
@@ -50,14 +50,14 @@ type backlogNote struct {
 
 func newBacklog() *backlog {
 	room := spill.NewPool(backlogBudget)
-	b := &backlog{numbering: stream.NewNumbering(), given: room.New(), kept: room.New(), started: make(chan struct{})}
-	b.writer = frame.NewWriter(b.kept)
+	b := &backlog{numbering: stream.NewNumbering(), inherited: room.New(), added: room.New(), started: make(chan struct{})}
+	b.writer = frame.NewWriter(b.added)
 	return b
 }
 
 // Restore implements stream.Keeper.
 func (b *backlog) Restore(h *frame.Header, r io.Reader) error {
-	b.noted = h.Notes && h.Replay == frame.ReplayState
+	b.enabled = h.Notes && h.Replay == frame.ReplayState
 	if r == nil {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (b *backlog) Restore(h *frame.Header, r io.Reader) error {
 	if err := checkpoint.ReadJSON(in, backlogVersion, &backlogNote{b.numbering}); err != nil {
 		return err
 	}
-	if _, err := io.Copy(b.given, in); err != nil {
+	if _, err := io.Copy(b.inherited, in); err != nil {
 		return err
 	}
 	if b.due() {
@@ -84,7 +84,7 @@ func (b *backlog) Note(w io.Writer) (holds bool, err error) {
 	if b.lacking {
 		return false, stream.ErrDecline
 	}
-	if !b.noted {
+	if !b.enabled {
 		return false, nil
 	}
 	if err := b.writer.Flush(); err != nil {
@@ -93,14 +93,14 @@ func (b *backlog) Note(w io.Writer) (holds bool, err error) {
 	if err := checkpoint.WriteJSON(w, backlogVersion, &backlogNote{b.numbering}); err != nil {
 		return false, err
 	}
-	n, err := io.Copy(w, io.MultiReader(b.given.Reader(), b.kept.Reader()))
+	n, err := io.Copy(w, io.MultiReader(b.inherited.Reader(), b.added.Reader()))
 	return n > 0, err
 }
 
-// keep adds records, which start at that line of their batch. With together, those
+// add adds records, which start at that line of their batch. With together, those
 // that are added until endBatch will be one batch again.
-func (b *backlog) keep(h *frame.Header, from *frame.Meta, line int, recs frame.Records, together bool) error {
-	if !b.noted {
+func (b *backlog) add(h *frame.Header, from *frame.Meta, line int, recs frame.Records, together bool) error {
+	if !b.enabled {
 		b.lacking = true
 		return nil
 	}
@@ -138,14 +138,14 @@ func (b *backlog) endBatch() error {
 }
 
 // due reports whether there are records of the last run to replay.
-func (b *backlog) due() bool { return b.given.Len() > 0 }
+func (b *backlog) due() bool { return b.inherited.Len() > 0 }
 
 // replayed reports whether a batch is of such records.
 func (b *backlog) replayed(m *frame.Meta) bool { return m.Place.Origin.ID == b.numbering.Origin.ID }
 
 // replay passes on the records of the last run, as an origin of their own in the stream whose header is h.
 func (b *backlog) replay(h *frame.Header, header func(*frame.Header) error, batch func(*frame.Batch) error) error {
-	defer b.given.Close()
+	defer b.inherited.Close()
 	var lane frame.Lane
 	if len(h.Lanes) > 0 {
 		lane = h.Lanes[0]
@@ -161,7 +161,7 @@ func (b *backlog) replay(h *frame.Header, header func(*frame.Header) error, batc
 		ours.Skip = append(ours.Skip, frame.Place{Origin: origin, Branch: lane.Branch, Range: frame.Range{To: origin.Base}})
 	}
 
-	frames := frame.NewReader(b.given.Reader())
+	frames := frame.NewReader(b.inherited.Reader())
 	frames.Limit = frame.MaxRecord + frame.Slack
 	defer frames.Release()
 	var current frame.Place

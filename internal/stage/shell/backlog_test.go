@@ -74,7 +74,7 @@ func TestBacklogGivesBackWhatItKept(t *testing.T) {
 			for line, rec := range records {
 				var one frame.Records
 				one.Append([]byte(rec))
-				check(b.keep(h, &meta, line, one, window))
+				check(b.add(h, &meta, line, one, window))
 				if !window {
 					want = append(want, describeKept(h, &frame.Meta{File: "in", Line: uint64(10 + line), Exact: true}, []string{rec}))
 				}
@@ -129,7 +129,7 @@ func TestAPileOnDiskCanBeSliced(t *testing.T) {
 	var p pile
 	defer p.release()
 	for _, text := range []string{"a\nb\nc\n", "d\ne\n"} {
-		if err := p.keep(s, chunk{recs: frame.Lines([]byte(text)), size: len(text)}); err != nil {
+		if err := p.addHeld(s, chunk{recs: frame.Lines([]byte(text)), size: len(text)}); err != nil {
 			t.Fatal(err)
 		}
 	}

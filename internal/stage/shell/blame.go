@@ -84,9 +84,9 @@ func (c *Command) NeedsReport() bool {
 	return s != nil && !s.simple && slices.ContainsFunc(s.pipelines, func(p []member) bool { return len(p) > 1 || p[0].grep })
 }
 
-// blame returns the status to judge the script by. It is 0 if status comes only from
+// judge returns the status to judge the script by. It is 0 if status comes only from
 // a grep that found nothing, or from a writer whose reader had enough.
-func (s *script) blame(status int, report string) int {
+func (s *script) judge(status int, report string) int {
 	if s.simple && status == statusNoMatch && s.pipelines[len(s.pipelines)-1][0].grep {
 		return 0
 	}

@@ -77,7 +77,7 @@ type Process interface {
 	Doze(pause time.Duration, moved int) time.Duration
 
 	// Look tells how idle the process and its descendants are. The input must be open.
-	Look() sight
+	Look() idleness
 	// HoardsInput reports whether one of them reads a whole buffer before it answers, and so only looks idle.
 	HoardsInput() bool
 

@@ -45,7 +45,7 @@ func (c *collector) filled(n int, to *pile) error {
 func (c *collector) give(b *block, n int, to *pile) error {
 	text := textChunk(b[:n])
 	text.free = func() { blocks.Put(b) }
-	return to.keep(c.store, text)
+	return to.addHeld(c.store, text)
 }
 
 // finish adds what is left to the pile.
@@ -56,7 +56,7 @@ func (c *collector) finish(to *pile) error {
 	case n == 0:
 		return nil
 	case n < len(b)/4:
-		return to.keep(c.store, textChunk(bytes.Clone(b[:n])))
+		return to.addHeld(c.store, textChunk(bytes.Clone(b[:n])))
 	}
 	c.block = nil
 	return c.give(b, n, to)

@@ -16,8 +16,8 @@ type Command struct {
 	script *script
 	// in and out name the temporary files that stand for stdin and stdout, or are empty.
 	in, out string
-	// placed says that the arguments show where a record goes; numbered, where its number does.
-	placed, numbered bool
+	// placesRecord says that the arguments show where a record goes; numbered, where its number does.
+	placesRecord, numbered bool
 }
 
 // A file's placeholder takes an extension with it: many programs choose their format by that.
@@ -37,7 +37,7 @@ func Program(argv []string) *Command {
 			} else if rest, ok := strings.CutPrefix(found, "{out}"); ok && len(c.out) < len("out"+rest) {
 				c.out = "out" + rest
 			}
-			c.placed = c.placed || recordString.MatchString(found)
+			c.placesRecord = c.placesRecord || recordString.MatchString(found)
 			c.numbered = c.numbered || found == numberString
 		}
 	}
@@ -47,7 +47,7 @@ func Program(argv []string) *Command {
 // Script returns the command that runs a script. shell is the argv that does so, and ends with the script.
 func Script(shell []string) *Command {
 	text := shell[len(shell)-1]
-	c := &Command{argv: shell, script: parseScript(text), placed: parameter.MatchString(text)}
+	c := &Command{argv: shell, script: parseScript(text), placesRecord: parameter.MatchString(text)}
 	names := fileName.FindAllString(text, -1)
 	if slices.Contains(names, "SS_IN") {
 		c.in = "in"
@@ -90,7 +90,7 @@ func (c *Command) CheckEach() error {
 	if c.script != nil {
 		for _, found := range c.script.replacements {
 			// A script that knows of "$1" may mean a bare {} as it is.
-			if found != "{}" || !c.placed {
+			if found != "{}" || !c.placesRecord {
 				return fmt.Errorf(`a script's text is never changed, so %q stays as it is; the record is "$1", as in "${1%%.*}", or use -- COMMAND`, found)
 			}
 		}
@@ -130,7 +130,7 @@ func (c *Command) Doubt(each bool) string {
 }
 
 // takesArguments reports whether a record is an argument under --each, and not only in a file.
-func (c *Command) takesArguments() bool { return c.in == "" || c.placed }
+func (c *Command) takesArguments() bool { return c.in == "" || c.placesRecord }
 
 // arguments returns the argv of one run. Under --each, words are its record, with
 // sep to join them, and number is that record's. Else they are nil and 0.
@@ -141,7 +141,7 @@ func (c *Command) arguments(words []string, number uint64, sep, in, out string) 
 		}
 		return slices.Concat(c.argv, []string{filepath.Base(c.argv[0])}, words)
 	}
-	if !c.placed && !c.numbered && c.in == "" && c.out == "" {
+	if !c.placesRecord && !c.numbered && c.in == "" && c.out == "" {
 		return slices.Concat(c.argv, words)
 	}
 	values := func(found string) []string {
@@ -170,18 +170,18 @@ func (c *Command) arguments(words []string, number uint64, sep, in, out string) 
 		// One pass, so that a record's own text is never searched for placeholders.
 		argv = append(argv, placeholder.ReplaceAllStringFunc(arg, func(found string) string { return strings.Join(values(found), sep) }))
 	}
-	if !c.placed && !c.numbered {
+	if !c.placesRecord && !c.numbered {
 		argv = append(argv, words...)
 	}
 	return argv
 }
 
-// blame returns the status to judge a run by, where the user gave no list: 0 is
+// judge returns the status to judge a run by, where the user gave no list: 0 is
 // success. report is what a script said as it exited.
-func (c *Command) blame(status int, report string) int {
+func (c *Command) judge(status int, report string) int {
 	switch {
 	case status != 0 && c.script != nil:
-		return c.script.blame(status, report)
+		return c.script.judge(status, report)
 	case status == statusNoMatch && isGrep(unwrap(c.argv)):
 		return 0
 	}

@@ -13,8 +13,8 @@ func FuzzScript(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, report string) {
 		c := Script([]string{"bash", "-c", text})
 		_, _, _ = c.CheckEach(), c.NeedsReport(), c.WrapGreps()
-		_ = c.blame(statusNoMatch, report)
-		if c.blame(2, report) == 0 {
+		_ = c.judge(statusNoMatch, report)
+		if c.judge(2, report) == 0 {
 			t.Fatalf("status 2 is a success after %q", report)
 		}
 		if argv := c.arguments([]string{report}, 1, "\t", "", ""); argv[2] != text {

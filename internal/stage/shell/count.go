@@ -15,8 +15,8 @@ type recordCount struct {
 	// earlier is how many the runs before this one have numbered.
 	earlier atomic.Uint64
 	// passed counts those that have reached the emitter, which is also where notes are taken.
-	passed uint64
-	noted  bool
+	passed  uint64
+	enabled bool
 }
 
 // countNote is the form of its note, which starts with a version.
@@ -24,7 +24,7 @@ const countNote, countVersion = "count %d %d\n", 1
 
 // Restore implements stream.Keeper.
 func (c *recordCount) Restore(h *frame.Header, note io.Reader) error {
-	c.noted = h.Replay == frame.ReplayState
+	c.enabled = h.Replay == frame.ReplayState
 	if note == nil {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (c *recordCount) Restore(h *frame.Header, note io.Reader) error {
 
 // Note implements stream.Keeper.
 func (c *recordCount) Note(w io.Writer) (holds bool, err error) {
-	if c.noted {
+	if c.enabled {
 		_, err = fmt.Fprintf(w, countNote, countVersion, c.earlier.Load()+c.passed)
 	}
 	return false, err

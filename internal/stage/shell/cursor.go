@@ -61,5 +61,5 @@ func (c *cursor) finish() error {
 
 // reject rejects the record in hand.
 func (c *cursor) reject(rec []byte, reason string, f *stream.CommandFailure) error {
-	return c.stage.Reject(stream.Reject{Reason: reason, Where: c.chunk.meta.Where(c.line), Record: c.task.shape.in.Trim(rec), Command: f})
+	return c.stage.Reject(stream.Reject{Reason: reason, Where: c.chunk.meta.Where(c.line), Record: c.task.formats.in.Trim(rec), Command: f})
 }

@@ -37,16 +37,16 @@ type daemon struct {
 	flights []*flight
 	// size is the bytes of their tasks.
 	size int
-	habits
-	life
+	traits
+	processState
 	// died is the failure of a process that owed nothing. The next record pays for it.
 	died *failure
 	// buf holds output that is no whole line yet.
 	buf []byte
 }
 
-// habits is what a job's processes have shown of the command.
-type habits struct {
+// traits is what a job's processes have shown of the command.
+type traits struct {
 	// flushes says that it has answered a round before its input ended.
 	flushes bool
 	// buffers says that it has been seen to hold answers back.
@@ -55,8 +55,8 @@ type habits struct {
 	loading time.Duration
 }
 
-// life is what lasts as long as one process.
-type life struct {
+// processState is what lasts as long as one process.
+type processState struct {
 	proc       *Feeder
 	generation int64
 	// asked and answered count records, and rounds counts the rounds that were confirmed.
@@ -69,8 +69,8 @@ type life struct {
 	// slow says that the user has been told of its silence.
 	slow bool
 	round
-	rhythm
-	reader
+	timing
+	answerReader
 }
 
 // DaemonStage is what a daemon needs of its stage.
@@ -214,9 +214,9 @@ func (d *daemon) start() (err error) {
 	}
 	generation := d.Generation()
 	if generation != d.generation {
-		d.habits = habits{}
+		d.traits = traits{}
 	}
-	d.life = life{generation: generation, rhythm: rhythm{length: 1, usual: polling}}
+	d.processState = processState{generation: generation, timing: timing{length: 1, usual: polling}}
 	d.buf = d.buf[:0]
 	d.proc, err = d.Start(Run{Flushes: d.Output, Bell: d.bell})
 	return err
@@ -248,7 +248,7 @@ func (d *daemon) exchange(last bool) error {
 	case err != nil:
 		return err
 	case ended:
-		return d.bury()
+		return d.handleExit()
 	case d.counted():
 		return d.settle(last)
 	case len(d.flights) > 0:
@@ -279,13 +279,13 @@ func (d *daemon) nextLook() time.Duration {
 	case d.counted():
 		return d.settlingPause()
 	case d.buffers, d.learning():
-		return glance
+		return shortSilence
 	}
 	return Tick
 }
 
-// land ends the first n flights, whose answers are confirmed or are failures.
-func (d *daemon) land(n int) {
+// complete ends the first n flights, whose answers are confirmed or are failures.
+func (d *daemon) complete(n int) {
 	var done []*task
 	for _, f := range d.flights[:n] {
 		f.task.answers = append(f.task.answers, f.answer)

@@ -46,8 +46,8 @@ func (d *daemon) retire() error {
 	return err
 }
 
-// bury deals with a process that has closed its output.
-func (d *daemon) bury() error {
+// handleExit deals with a process that has closed its output.
+func (d *daemon) handleExit() error {
 	proc := d.proc
 	if len(d.buf) > 0 && len(d.flights) == 0 {
 		return d.extra(d.buf)
@@ -116,7 +116,7 @@ func (d *daemon) recover(f *failure) error {
 		d.fenceAfter((suspect.to - suspect.from) / 2)
 	default:
 		suspect.answer = &answer{from: suspect.from, to: suspect.to, failure: f}
-		d.land(1)
+		d.complete(1)
 	}
 	return nil
 }

@@ -13,14 +13,14 @@ const (
 	starvedAfter = 1500 * time.Millisecond
 	// hiddenAfter is how long the first answer of one that cannot be seen may take, before it gets more input.
 	hiddenAfter = 5 * time.Second
-	// glance is the silence after which a daemon is looked at, where there is a reason to.
-	glance = 10 * time.Millisecond
+	// shortSilence is the silence after which a daemon is looked at, where there is a reason to.
+	shortSilence = 10 * time.Millisecond
 	// silentAfter is how long its first answer may take, once it has read the record, before the user is told.
 	silentAfter = 30 * time.Second
 	// maxLoading is how long a daemon under --timeout may take to read its first input.
 	maxLoading = 5 * time.Minute
-	// morsel is how many more records a daemon gets at a time, while it may just be slow.
-	morsel = 512
+	// extraRecords is how many more records a daemon gets at a time, while it may just be slow.
+	extraRecords = 512
 	// bufferSize is a little less than the least that programs buffer.
 	bufferSize = 4000
 	// maxStarved is the most bytes that a daemon gets while it answers none of them, and maxRound the most in one round.
@@ -42,7 +42,7 @@ func (d *daemon) diagnose(last, quiet bool) error {
 		} else if d.Timeout > 0 && silence > max(d.Timeout, maxLoading) {
 			proc.Expire()
 		} else if d.Timeout > 0 && silence > max(d.Timeout, silentAfter) {
-			d.tell(fmt.Sprintf("%s has read no input yet; --timeout gives it %v to load", d.name(), maxLoading))
+			d.warnOnce(fmt.Sprintf("%s has read no input yet; --timeout gives it %v to load", d.name(), maxLoading))
 		}
 		return nil
 	}
@@ -53,12 +53,12 @@ func (d *daemon) diagnose(last, quiet bool) error {
 		return d.timeOut()
 	}
 	if d.answered == 0 && silence > silentAfter && !d.buffers {
-		d.tell(d.owing() + "; it may just be slow, or " + d.cure())
+		d.warnOnce(d.describeDebt() + "; it may just be slow, or " + d.cure())
 	}
 	if !quiet || !proc.InputOpen() || silence < starvedAfter && !d.buffers {
 		return nil
 	}
-	return d.prod(d.look(), last)
+	return d.handleSilence(d.look(), last)
 }
 
 func (d *daemon) late() bool { return d.Timeout > 0 && time.Since(d.progress) > d.Timeout }
@@ -74,11 +74,11 @@ func (d *daemon) timeOut() error {
 		d.warnOfBuffer()
 	}
 	d.proc.Expire()
-	return d.bury()
+	return d.handleExit()
 }
 
-// prod deals with a daemon that has been silent for a while, and looks as s says.
-func (d *daemon) prod(s sight, last bool) error {
+// handleSilence deals with a daemon that has been silent for a while, and looks as s says.
+func (d *daemon) handleSilence(s idleness, last bool) error {
 	silence := time.Since(d.lastEvent())
 	switch {
 	case s == asleep && d.flushes && !d.buffers:
@@ -98,7 +98,7 @@ func (d *daemon) prod(s sight, last bool) error {
 	case d.flushes && silence < d.patience():
 	case d.flushes && !d.Stateful:
 		// Only the end of its input can tell a dropped record from a slow one.
-		d.stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.owing(), silence.Round(time.Second)))
+		d.stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.describeDebt(), silence.Round(time.Second)))
 		d.endInput()
 	case d.printed >= bufferSize && d.slowest < Tick && !d.flushes:
 		// Quick answers and then none: those were a buffer that had filled up.
@@ -147,13 +147,13 @@ func (d *daemon) feed(last bool) {
 	case d.fenced(), all && (last || d.Paused()):
 		d.endInput()
 	case all && d.stranded():
-		d.stage.Warn(d.owing() + ", and can get no more until it has answered; ending its input, and starting it anew")
+		d.stage.Warn(d.describeDebt() + ", and can get no more until it has answered; ending its input, and starting it anew")
 		d.endInput()
 	case !d.fed.IsZero() && d.open():
 	case d.buffers:
-		d.quota, d.fed = 2*d.sent+morsel, time.Now()
+		d.quota, d.fed = 2*d.sent+extraRecords, time.Now()
 	default:
-		d.quota, d.fed = d.sent+morsel, time.Now()
+		d.quota, d.fed = d.sent+extraRecords, time.Now()
 	}
 }
 
@@ -175,7 +175,7 @@ func (d *daemon) endInput() {
 	d.StopDemanding()
 }
 
-func (d *daemon) tell(message string) {
+func (d *daemon) warnOnce(message string) {
 	if !d.slow {
 		d.slow = true
 		d.stage.Warn(message)
@@ -184,11 +184,11 @@ func (d *daemon) tell(message string) {
 
 func (d *daemon) warnOfBuffer() {
 	if !d.warnedOfBuffer.Swap(true) {
-		d.stage.Warn(d.owing() + "; " + d.cure())
+		d.stage.Warn(d.describeDebt() + "; " + d.cure())
 	}
 }
 
-func (d *daemon) owing() string {
+func (d *daemon) describeDebt() string {
 	answered := "none"
 	if d.answered > 0 {
 		answered = fmt.Sprint(d.answered)
@@ -213,7 +213,7 @@ func (d *daemon) cure() string {
 }
 
 func (d *daemon) missing(state string) error {
-	return fmt.Errorf("%s%s, so its answers may have shifted; %s", d.owing(), state, d.cure())
+	return fmt.Errorf("%s%s, so its answers may have shifted; %s", d.describeDebt(), state, d.cure())
 }
 
 func shown(line []byte) string { return fmt.Sprintf("%.200q", bytes.TrimRight(line, "\r\n")) }

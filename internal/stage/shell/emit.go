@@ -29,22 +29,22 @@ type emitter struct {
 	meta          *frame.Meta
 	begun, closed bool
 
-	keeper  keeper
-	table   *record.Format // of the header row that daemons last printed
-	tableOf []byte
-	tableIn *shape
-	scratch []byte
-	decoded []byte
+	prefixer     prefixer
+	table        *record.Format // of the header row that daemons last printed
+	tableRow     []byte
+	tableFormats *formats
+	scratch      []byte
+	decoded      []byte
 
 	streak   int
-	stateful statefulKeeper
+	stateful stateful
 	// unended, if set, is why no output may follow that of the last answer.
 	unended error
 	undone
 }
 
 func newEmitter(p *pool) *emitter {
-	e := &emitter{pool: p, announcer: announcer{Protocol: p.Protocol, out: p.out}, keeper: keeper{Protocol: p.Protocol}}
+	e := &emitter{pool: p, announcer: announcer{Protocol: p.Protocol, out: p.out}, prefixer: prefixer{Protocol: p.Protocol}}
 	e.parser = parser{Protocol: p.Protocol, emit: e.records, where: func() string { return e.task.where() }}
 	return e
 }
@@ -71,7 +71,7 @@ func (e *emitter) run() error {
 
 func (e *emitter) flush() error {
 	if e.gathered.Count > 0 {
-		if err := e.part(e.gathered, true); err != nil {
+		if err := e.sendPart(e.gathered, true); err != nil {
 			return err
 		}
 	}
@@ -83,18 +83,18 @@ func (e *emitter) emit(t *task) error {
 	case t.mark != nil:
 		return e.passMark(t.mark)
 	case t.meta == nil && e.Keep != nil:
-		return e.announcer.announce(t.shape.header, keptFormat)
+		return e.announcer.announce(t.formats.header, keptFormat)
 	case t.meta == nil:
-		return e.announcer.announce(t.shape.header, t.shape.out)
+		return e.announcer.announce(t.formats.header, t.formats.out)
 	}
 	e.task, e.meta, e.closed = t, t.meta, false
-	if t.left {
-		return e.passLeft(t)
+	if t.skipped {
+		return e.passSkipped(t)
 	}
 	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
 	e.stateful.fed = e.stateful.fed || t.sent.count > 0
 	for i, a := range t.answers {
-		e.final = t.closes && i == len(t.answers)-1 && t.err == nil && len(t.refused) == 0 && !a.apart
+		e.final = t.closes && i == len(t.answers)-1 && t.err == nil && len(t.refused) == 0 && !a.perRecord
 		if err := e.answer(t, a); err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (e *emitter) emit(t *task) error {
 		return err
 	}
 	if t.closes && !e.closed {
-		return e.part(e.gathered, false)
+		return e.sendPart(e.gathered, false)
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (e *emitter) answer(t *task, a *answer) error {
 	if err != nil {
 		return err
 	}
-	if !a.apart {
+	if !a.perRecord {
 		return e.parse(a.from, format, a.out.chunks)
 	}
 	i := a.from
@@ -142,18 +142,18 @@ func (e *emitter) answer(t *task, a *answer) error {
 // formatOf returns the format of an answer. A daemon names its columns once, for all its answers.
 func (e *emitter) formatOf(t *task, a *answer) (*record.Format, error) {
 	if a.headerRow == nil {
-		return t.shape.out, nil
+		return t.formats.out, nil
 	}
-	if !bytes.Equal(a.headerRow, e.tableOf) || t.shape != e.tableIn {
+	if !bytes.Equal(a.headerRow, e.tableRow) || t.formats != e.tableFormats {
 		text, err := charset.NewReader(bytes.NewReader(a.headerRow), e.Encoding)
 		if err != nil {
 			return nil, err
 		}
-		e.parser.begin(t.shape.out)
+		e.parser.begin(t.formats.out)
 		if err := e.parser.readAll(text, make([]byte, 4<<10)); err != nil {
 			return nil, err
 		}
-		e.table, e.tableOf, e.tableIn = e.parser.cutter.Format().Midway(), a.headerRow, t.shape
+		e.table, e.tableRow, e.tableFormats = e.parser.cutter.Format().Midway(), a.headerRow, t.formats
 	}
 	return e.table, nil
 }
@@ -165,7 +165,7 @@ func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
 		if err != nil {
 			return err
 		}
-		if err := e.keeper.read(e.task.shape.in, rec, e.cursor.chunk.meta); record.IsGone(err) {
+		if err := e.prefixer.read(e.task.formats.in, rec, e.cursor.chunk.meta); record.IsGone(err) {
 			return stream.Usage(err)
 		} else if err != nil {
 			return e.cursor.reject(rec, err.Error(), nil)
@@ -176,7 +176,7 @@ func (e *emitter) parse(i int, format *record.Format, text []chunk) error {
 	}
 	// Most formats pass over a blank line, but the record that it answers must not vanish.
 	if e.Keep != nil && e.parser.found == 0 && isBlank(text, format) {
-		return e.pass(e.keeper.alone(e.parser.cutter.Format()), keptFormat, true)
+		return e.pass(e.prefixer.alone(e.parser.cutter.Format()), keptFormat, true)
 	}
 	return nil
 }
@@ -222,7 +222,7 @@ func (e *emitter) failure(a *answer) error {
 		if err := e.cursor.reject(rec, a.failure.reason, f); err != nil {
 			return err
 		}
-		if err := e.keepFailed(rec); err != nil {
+		if err := e.addFailed(rec); err != nil {
 			return err
 		}
 	}
@@ -247,7 +247,7 @@ func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err 
 		}
 	}
 	if e.Keep != nil {
-		recs, err = e.keeper.join(recs, f, e.parser.reject)
+		recs, err = e.prefixer.join(recs, f, e.parser.reject)
 		if err != nil || recs.Count == 0 {
 			return err
 		}
@@ -273,18 +273,18 @@ func (e *emitter) pass(recs frame.Records, f *record.Format, last bool) error {
 		if len(e.gathered.Data) < 4*gather {
 			return nil
 		}
-		return e.part(e.gathered, more)
+		return e.sendPart(e.gathered, more)
 	}
 	if e.gathered.Count > 0 {
-		if err := e.part(e.gathered, true); err != nil {
+		if err := e.sendPart(e.gathered, true); err != nil {
 			return err
 		}
 	}
-	return e.part(recs, more)
+	return e.sendPart(recs, more)
 }
 
-// part sends recs, which are the gathered ones if there are any.
-func (e *emitter) part(recs frame.Records, more bool) error {
+// sendPart sends recs, which are the gathered ones if there are any.
+func (e *emitter) sendPart(recs frame.Records, more bool) error {
 	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
 	b.Exact, e.begun, e.closed = false, more, !more
 	b.Pending, b.Stamp = b.Pending || e.holdsTime(), e.outputStamp(b.Stamp)

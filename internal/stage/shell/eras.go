@@ -6,14 +6,14 @@ import (
 	"shellstreaming/internal/record/eras"
 )
 
-// typedFormat remembers a format with the types that its fields inherit.
-type typedFormat struct {
+// typeCache remembers a format with the types that its fields inherit.
+type typeCache struct {
 	plain, typed *record.Format
 	heritage     *heritage
 }
 
 // Typed returns f with the types that its fields inherit from the input. The result is cached in t.
-func (p *Protocol) Typed(t *typedFormat, f *record.Format) (_ *record.Format, err error) {
+func (p *Protocol) Typed(t *typeCache, f *record.Format) (_ *record.Format, err error) {
 	if h := p.heritage.Load(); !f.Equal(t.plain) || h != t.heritage {
 		t.plain, t.heritage = f, h
 		t.typed, err = f.WithHeritage(h.answer)

@@ -15,11 +15,11 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-// watchman sleeps until its stdin closes, as it does however this process ends.
+// cleanupScript sleeps until its stdin closes, as it does however this process ends.
 // Only then does it read the table of process groups, so they cost it nothing.
 // A command may have forked before its group was known. Its processes are found
 // by their environment, twice over, since that cannot be read during an exec.
-const watchman = `trap '' HUP INT QUIT TERM
+const cleanupScript = `trap '' HUP INT QUIT TERM
 dir=$1 tag=$2 starts=
 read -r _
 while read -r entry; do
@@ -40,7 +40,7 @@ const startVariable = "SS_START"
 
 // guard sees to it that no process group, and no temporary file, outlives this process.
 type guard struct {
-	watchman *exec.Cmd
+	cleaner  *exec.Cmd
 	lifeline *os.File
 	table    *os.File
 	// tag, followed by a negative entry of the table, is in the environment of that start.
@@ -71,14 +71,14 @@ func newGuard(dir string) (*guard, error) {
 	}
 	defer r.Close()
 	tag := startVariable + "=" + frame.NewID().String()
-	cmd := exec.Command("/bin/sh", "-c", watchman, "watchman", dir, tag)
+	cmd := exec.Command("/bin/sh", "-c", cleanupScript, "watchman", dir, tag)
 	cmd.Stdin, cmd.ExtraFiles = r, []*os.File{table}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start the shell that cleans up after commands: %w", err)
 	}
-	g := &guard{watchman: cmd, lifeline: w, table: table, tag: tag}
+	g := &guard{cleaner: cmd, lifeline: w, table: table, tag: tag}
 	g.recheck = time.AfterFunc(math.MaxInt64, func() { g.sweep() })
 	return g, nil
 }
@@ -159,7 +159,7 @@ func (g *guard) close(grace time.Duration) {
 	g.mu.Unlock()
 	terminate(g.running()...)
 	_ = g.lifeline.Close()
-	_ = g.watchman.Wait()
+	_ = g.cleaner.Wait()
 }
 
 // terminate ends process groups, and any that their leaders' descendants have made. They get a moment to clean up.

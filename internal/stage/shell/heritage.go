@@ -16,8 +16,8 @@ type heritage struct {
 	answer, result record.Heritage
 }
 
-// surveyor is the Sink that notes those types, and passes the input on.
-type surveyor struct {
+// typeLearner is the Sink that notes those types, and passes the input on.
+type typeLearner struct {
 	stream.Sink
 	*Protocol
 	in *record.Format
@@ -29,10 +29,10 @@ func (p *Protocol) LearnTypes(next stream.Sink) stream.Sink {
 	if p.Keep == nil && (p.Output.IsSame() || p.Output.Spec().Syntax == record.SyntaxLines) {
 		return next
 	}
-	return &surveyor{Sink: next, Protocol: p}
+	return &typeLearner{Sink: next, Protocol: p}
 }
 
-func (s *surveyor) Header(h *frame.Header) (err error) {
+func (s *typeLearner) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 {
 		return s.Sink.Header(h)
 	}
@@ -52,7 +52,7 @@ func (s *surveyor) Header(h *frame.Header) (err error) {
 }
 
 // Batch looks at values, since a window's bounds, and the fields of JSON, show their types only in their values.
-func (s *surveyor) Batch(b *frame.Batch) error {
+func (s *typeLearner) Batch(b *frame.Batch) error {
 	if s.in == nil || b.Records.Count == 0 {
 		return s.Sink.Batch(b)
 	}
@@ -71,7 +71,7 @@ func (s *surveyor) Batch(b *frame.Batch) error {
 }
 
 // printsText reports whether a field that was sent may come back as text that does not tell its type.
-func (s *surveyor) printsText() bool {
+func (s *typeLearner) printsText() bool {
 	if names := s.Output.Names(); names != nil && s.Send.Fields != nil {
 		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.Send.Fields, name) })
 	}
@@ -79,16 +79,16 @@ func (s *surveyor) printsText() bool {
 	return syntax != record.SyntaxJSONL && syntax != record.SyntaxLines && syntax != record.SyntaxSame
 }
 
-func (s *surveyor) update(answer record.Heritage) {
+func (s *typeLearner) update(answer record.Heritage) {
 	h := heritage{answer: answer, result: answer}
 	if s.Keep != nil {
-		h.result = s.kept(answer)
+		h.result = s.keptTypes(answer)
 	}
 	s.heritage.Store(&h)
 }
 
-// kept returns the types in the objects that --keep makes: first of the kept fields, then of the answer's.
-func (s *surveyor) kept(answer record.Heritage) record.Heritage {
+// keptTypes returns the types in the objects that --keep makes: first of the kept fields, then of the answer's.
+func (s *typeLearner) keptTypes(answer record.Heritage) record.Heritage {
 	h := record.Heritage{Written: answer.Written, Bounds: answer.Bounds}
 	if out, err := s.Output.Resolve(s.in); err == nil { // the stage reports the error
 		h = h.WithWritten(out, nil)

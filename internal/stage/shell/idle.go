@@ -8,9 +8,9 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// begAfter is how long the oldest task must have taken before idle jobs beg for work.
+// askAfter is how long the oldest task must have taken before idle jobs beg for work.
 // Quicker ones return their credit soon enough.
-const begAfter = 20 * time.Millisecond
+const askAfter = 20 * time.Millisecond
 
 // holdMark notes that a mark has come in. A head's marks come, and go, in the order of their numbers.
 func (p *pool) holdMark(m *stream.Mark) {
@@ -37,8 +37,8 @@ func (p *pool) starved() bool {
 		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.jobs, func(j *job) bool { return j.hungry }))
 }
 
-// beg asks the heads for more work whenever the pool is starved.
-func (p *pool) beg() {
+// askForWork asks the heads for more work whenever the pool is starved.
+func (p *pool) askForWork() {
 	var beggar stream.Beggar
 	defer beggar.Close()
 	var told map[string]stream.HeldMarks
@@ -55,7 +55,7 @@ func (p *pool) beg() {
 			if !p.starved() {
 				return
 			}
-			if wait := begAfter - time.Since(p.order[0].taken); wait > 0 {
+			if wait := askAfter - time.Since(p.order[0].taken); wait > 0 {
 				later = time.After(wait)
 			} else {
 				held = maps.Clone(p.held)

@@ -18,9 +18,9 @@ const (
 	turnPatience = 50 * time.Millisecond
 	// reportEvery is how often a stream that does not pause is worth a look at the command.
 	reportEvery = 100 * time.Millisecond
-	// backlogTime is how long output stays mixed after the last input has begun,
+	// mixedFor is how long output stays mixed after the last input has begun,
 	// since a command with a buffer of its own may yet hold lines of the one before.
-	backlogTime = time.Second
+	mixedFor = time.Second
 )
 
 // inputs keeps event time right behind a single run of a command.
@@ -35,8 +35,8 @@ type inputs struct {
 	header   *frame.Header
 	order    stream.Order[frame.Meta]
 	origins  map[originKey]*origin
-	// untold holds news of inputs, by their numbers in the output. It must not overtake the answers to their records.
-	untold map[uint64]frame.Meta
+	// unreported holds news of inputs, by their numbers in the output. It must not overtake the answers to their records.
+	unreported map[uint64]frame.Meta
 
 	// current is the input that the command was last given.
 	current frame.Meta
@@ -81,7 +81,7 @@ func inputNumber(m *frame.Meta) uint64 {
 }
 
 func newInputs(s *streamer) inputs {
-	return inputs{streamer: s, origins: map[originKey]*origin{}, untold: map[uint64]frame.Meta{}}
+	return inputs{streamer: s, origins: map[originKey]*origin{}, unreported: map[uint64]frame.Meta{}}
 }
 
 // shared reports whether other workers get some of the batches. What this one sees then proves nothing about an input.
@@ -110,8 +110,8 @@ func (in *inputs) take(b *frame.Batch) error {
 		return nil
 	case in.shared():
 		in.follow(b, 0)
-		if b.Quiet > 0 && in.streamer.rests(turnPatience) {
-			return in.streamer.say(frame.Meta{Quiet: b.Quiet, InputDone: true})
+		if b.Quiet > 0 && in.streamer.isIdle(turnPatience) {
+			return in.streamer.sendEmpty(frame.Meta{Quiet: b.Quiet, InputDone: true})
 		}
 		return nil
 	}
@@ -127,7 +127,7 @@ func (in *inputs) take(b *frame.Batch) error {
 	if !b.InputDone && time.Since(in.looked) < reportEvery {
 		return nil
 	}
-	_, err := in.tell(turnPatience)
+	_, err := in.report(turnPatience)
 	return err
 }
 
@@ -140,10 +140,10 @@ func (in *inputs) turnTo(b *frame.Batch) (err error) {
 		in.mixed = true
 	case !in.mixed && in.current.Input != mixedInput && in.current.Input != number:
 		var told bool
-		told, err = in.tell(turnPatience)
+		told, err = in.report(turnPatience)
 		in.mixed = !told
 	case time.Since(in.looked) >= reportEvery:
-		_, err = in.tell(0)
+		_, err = in.report(0)
 	}
 	in.follow(b, number)
 	return err
@@ -190,7 +190,7 @@ func (in *inputs) apply(place frame.Place, m frame.Meta) error {
 	o.waited += m.Waited
 	if !m.InputDone || m.Stamp.Field != "" {
 		o.active[number] = true
-		in.untold[number] = frame.Meta{Input: number, Stamp: in.streamer.outputStamp(m.Stamp)}
+		in.unreported[number] = frame.Meta{Input: number, Stamp: in.streamer.outputStamp(m.Stamp)}
 	}
 	if !m.InputDone {
 		return nil
@@ -201,7 +201,7 @@ func (in *inputs) apply(place frame.Place, m frame.Meta) error {
 	}
 	for _, number := range done {
 		delete(o.active, number)
-		in.untold[number] = frame.Meta{Input: number, InputDone: true, Stamp: in.untold[number].Stamp}
+		in.unreported[number] = frame.Meta{Input: number, InputDone: true, Stamp: in.unreported[number].Stamp}
 	}
 	return nil
 }
@@ -267,18 +267,18 @@ func (in *inputs) takeWaited() time.Duration {
 	return least
 }
 
-// tell passes on the news of the inputs, if the command comes to rest within patience, and reports whether it did.
-func (in *inputs) tell(patience time.Duration) (bool, error) {
+// report passes on the news of the inputs, if the command comes to rest within patience, and reports whether it did.
+func (in *inputs) report(patience time.Duration) (bool, error) {
 	in.looked = time.Now()
 	if in.pending() {
 		return false, nil
 	}
 	quiet := in.quiet()
-	if in.mixed && quiet == 0 && in.looked.Sub(in.lastPending) < backlogTime || !in.streamer.rests(patience) {
+	if in.mixed && quiet == 0 && in.looked.Sub(in.lastPending) < mixedFor || !in.streamer.isIdle(patience) {
 		return false, nil
 	}
-	news := slices.Collect(maps.Values(in.untold))
-	clear(in.untold)
+	news := slices.Collect(maps.Values(in.unreported))
+	clear(in.unreported)
 	if in.mixed {
 		in.setMixed(false)
 		news = append(news, frame.Meta{Input: mixedInput, InputDone: true})
@@ -289,12 +289,12 @@ func (in *inputs) tell(patience time.Duration) (bool, error) {
 		if !m.Pending && quiet == 0 {
 			m.Waited = in.takeWaited()
 		}
-		if err := in.streamer.say(m); err != nil {
+		if err := in.streamer.sendEmpty(m); err != nil {
 			return false, err
 		}
 	}
 	if quiet > 0 {
-		return true, in.streamer.say(frame.Meta{Quiet: quiet, Waited: in.takeWaited(), InputDone: true})
+		return true, in.streamer.sendEmpty(frame.Meta{Quiet: quiet, Waited: in.takeWaited(), InputDone: true})
 	}
 	return true, nil
 }

@@ -9,9 +9,9 @@ import (
 
 // intake is the part of a pool that belongs to the input's goroutine.
 type intake struct {
-	// shape is that of the header in force, and last the batch that is open.
-	shape *shape
-	last  *entry
+	// formats is that of the header in force, and last the batch that is open.
+	formats *formats
+	last    *entry
 	// unfinished holds the answers of earlier commands that wait for their last batch.
 	unfinished map[strand]*entry
 	// toldOfUnfinished says that the user knows why nothing comes out meanwhile.
@@ -38,15 +38,15 @@ func (p *pool) admit(wait bool, add func()) error {
 }
 
 func (p *pool) Header(h *frame.Header) (err error) {
-	p.shape, err = p.newShape(h)
+	p.formats, err = p.formatsOf(h)
 	if err != nil {
 		return err
 	}
 	// A queue's batches are finished even in a merge with files: the next queue would take half an answer for the whole.
 	p.finite.Store(!h.Endless && h.Replay != frame.ReplayQueue)
 	return p.admit(true, func() {
-		p.waiting = append(p.waiting, &entry{shape: p.shape})
-		p.fixed = p.Mode == PerHandful && (h.Windowed || h.Sized)
+		p.waiting = append(p.waiting, &entry{formats: p.formats})
+		p.fixedBatches = p.Mode == PerHandful && (h.Windowed || h.Sized)
 		if p.active == 0 {
 			p.setJobs(p.MinJobs)
 		}
@@ -57,7 +57,7 @@ func (p *pool) Batch(b *frame.Batch) error {
 	if err := p.replay(); err != nil {
 		return err
 	}
-	if b.Uncut && p.partsInput() && (b.Unfinished || p.unfinished[strandOf(b)] != nil) {
+	if b.Uncut && p.dividesInput() && (b.Unfinished || p.unfinished[strandOf(b)] != nil) {
 		return p.gather(b)
 	}
 	e, first := p.last, p.last == nil
@@ -93,10 +93,10 @@ func (p *pool) Batch(b *frame.Batch) error {
 func (p *pool) newEntry(b *frame.Batch) *entry {
 	meta := b.Meta
 	// All parts of the output must say the same, so what later parts may hold counts too.
-	meta.Uncut = p.tiesLines(b, p.shape.in, b.More)
+	meta.Uncut = p.tiesLines(b, p.formats.in, b.More)
 	meta.Unfinished = meta.Uncut && b.Unfinished
-	whole := b.Window != nil && !p.answersEach() || b.Uncut && p.partsInput()
-	return &entry{shape: p.shape, meta: &meta, whole: whole, tied: b.Uncut}
+	whole := b.Window != nil && !p.answersEach() || b.Uncut && p.dividesInput()
+	return &entry{formats: p.formats, meta: &meta, whole: whole, tied: b.Uncut}
 }
 
 // chunkOf takes the records of b, which is a part of e.
@@ -106,7 +106,7 @@ func (p *pool) chunkOf(b *frame.Batch, e *entry) (chunk, error) {
 	}
 	kept := b.Keep()
 	meta := kept.Meta // a pointer into kept would hold its records in memory when they have gone to disk
-	c := chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&meta, p.shape.in, e.lines}}
+	c := chunk{recs: kept.Records, size: len(kept.Records.Data), free: kept.Release, provenance: provenance{&meta, p.formats.in, e.lines}}
 	if b.More {
 		e.lines += c.linesIn(c.recs)
 	}
@@ -144,7 +144,7 @@ func (p *pool) replay() error {
 		return context.Cause(p.ctx)
 	}
 	p.Retrying.Store(true)
-	return p.backlog.replay(p.shape.header, p.Header, p.Batch)
+	return p.backlog.replay(p.formats.header, p.Header, p.Batch)
 }
 
 // Flush implements stream.Sink. The emitter flushes whenever it has to wait.

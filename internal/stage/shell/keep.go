@@ -9,8 +9,8 @@ import (
 	"shellstreaming/internal/record/rows"
 )
 
-// keeper puts fields of a record before those of its answer.
-type keeper struct {
+// prefixer puts fields of a record before those of its answer.
+type prefixer struct {
 	*Protocol
 	// in is the format that rows reads. values are the kept fields of the last record read, whose batch has meta.
 	in      *record.Format
@@ -20,14 +20,14 @@ type keeper struct {
 	context record.Context
 	// out is the format that encoder reads.
 	out     *record.Format
-	typed   typedFormat
+	typed   typeCache
 	encoder *encode.Encoder
 	text    []byte
 	warned  bool
 }
 
 // read takes the fields from a record of the input.
-func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
+func (k *prefixer) read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
 	if k.in != f {
 		k.rows, err = rows.NewReader(f, k.Keep...)
 		if err != nil {
@@ -43,7 +43,7 @@ func (k *keeper) read(f *record.Format, rec []byte, meta *frame.Meta) (err error
 }
 
 // join returns the records of an answer as JSON objects that start with those fields.
-func (k *keeper) join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
+func (k *prefixer) join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
 	if k.encoder == nil {
 		k.encoder = encode.New(encode.Options{To: encode.JSON})
 	}
@@ -71,7 +71,7 @@ func (k *keeper) join(recs frame.Records, f *record.Format, reject func([]byte, 
 }
 
 // alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
-func (k *keeper) alone(f *record.Format) frame.Records {
+func (k *prefixer) alone(f *record.Format) frame.Records {
 	k.text = encode.AppendKeptAlone(k.text[:0], k.Keep, k.values, f)
 	return frame.Lines(k.text)
 }

@@ -44,8 +44,8 @@ type ChildConfig struct {
 	Runs *atomic.Int64
 }
 
-// launcher is the Host whose commands are children of this process.
-type launcher struct {
+// local is the Host whose commands are children of this process.
+type local struct {
 	ChildConfig
 	ctx   context.Context
 	guard *guard
@@ -65,7 +65,7 @@ type launcher struct {
 
 // NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
 func NewLocal(ctx context.Context, c ChildConfig) (_ Host, err error) {
-	l := &launcher{ChildConfig: c, ctx: ctx}
+	l := &local{ChildConfig: c, ctx: ctx}
 	if !c.Each || !c.Command.RecordNamesProgram() {
 		l.path, err = lookPath(c.Command.Program())
 		if err != nil {
@@ -125,7 +125,7 @@ func setenv(env []string, name, value string) []string {
 	return append(unsetenv(env, name), name+"="+value)
 }
 
-func (l *launcher) makeDir() (err error) {
+func (l *local) makeDir() (err error) {
 	l.dir, err = os.MkdirTemp("", "shellstreaming-")
 	if err == nil {
 		l.dir, err = filepath.Abs(l.dir)
@@ -137,7 +137,7 @@ func (l *launcher) makeDir() (err error) {
 }
 
 // prepareFlushing finds what makes programs flush each line that they write to a pipe.
-func (l *launcher) prepareFlushing() {
+func (l *local) prepareFlushing() {
 	if path, err := exec.LookPath("stdbuf"); err == nil {
 		l.stdbuf = path
 	}
@@ -154,9 +154,9 @@ func (l *launcher) prepareFlushing() {
 	}
 }
 
-func (l *launcher) Finish() { l.finished.Store(true) }
+func (l *local) Finish() { l.finished.Store(true) }
 
-func (l *launcher) Close() {
+func (l *local) Close() {
 	var grace time.Duration
 	if l.finished.Load() {
 		grace = 2 * time.Second
@@ -165,7 +165,7 @@ func (l *launcher) Close() {
 }
 
 // files returns the paths of a job's temporary files, each empty if not used.
-func (l *launcher) files(slot int) (in, out string) {
+func (l *local) files(slot int) (in, out string) {
 	path := func(name string) string {
 		if name == "" {
 			return ""
@@ -175,12 +175,12 @@ func (l *launcher) files(slot int) (in, out string) {
 	return path(l.Command.in), path(l.Command.out)
 }
 
-func (l *launcher) CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error) {
+func (l *local) CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error) {
 	in, _ := l.files(slot)
 	return os.OpenFile(in, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
 }
 
-func (l *launcher) OpenOutput(slot int) (io.ReadCloser, error) {
+func (l *local) OpenOutput(slot int) (io.ReadCloser, error) {
 	_, out := l.files(slot)
 	f, err := os.Open(out)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -189,7 +189,7 @@ func (l *launcher) OpenOutput(slot int) (io.ReadCloser, error) {
 	return f, err
 }
 
-func (l *launcher) RemoveFiles(slot int) {
+func (l *local) RemoveFiles(slot int) {
 	in, out := l.files(slot)
 	for _, path := range []string{in, out} {
 		if path != "" {
@@ -198,7 +198,7 @@ func (l *launcher) RemoveFiles(slot int) {
 	}
 }
 
-func (l *launcher) environment(run Run, in, out string) []string {
+func (l *local) environment(run Run, in, out string) []string {
 	base := l.env
 	if run.Flushes != nil && l.flushEnv != nil {
 		base = l.flushEnv
@@ -221,7 +221,7 @@ func (l *launcher) environment(run Run, in, out string) []string {
 }
 
 // cores deals the cores out among the jobs.
-func (l *launcher) cores(slot int) (cpus []int) {
+func (l *local) cores(slot int) (cpus []int) {
 	if len(l.CPUs) == 0 {
 		return nil
 	}
@@ -231,7 +231,7 @@ func (l *launcher) cores(slot int) (cpus []int) {
 	return cpus
 }
 
-func (l *launcher) Start(run Run) (Process, error) {
+func (l *local) Start(run Run) (Process, error) {
 	if l.ctx.Err() != nil {
 		return nil, errClosed
 	}
@@ -261,7 +261,7 @@ func (l *launcher) Start(run Run) (Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{launcher: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
+	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
 	files, theirs, err := p.connect(in == "" && !l.Each, out == "")
 	if err == nil {
 		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}
@@ -288,7 +288,7 @@ func (l *launcher) Start(run Run) (Process, error) {
 	return p, nil
 }
 
-func (l *launcher) explain(err error) error {
+func (l *local) explain(err error) error {
 	name := l.Command.Name()
 	switch {
 	case errors.Is(err, syscall.E2BIG):

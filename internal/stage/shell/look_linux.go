@@ -12,7 +12,7 @@ import (
 )
 
 // look returns what /proc shows of a process and its descendants, which read the pipe stdin.
-func look(pid, stdin int) sight {
+func look(pid, stdin int) idleness {
 	var pipe unix.Stat_t
 	if unix.Fstat(stdin, &pipe) != nil {
 		return polling
@@ -42,7 +42,7 @@ const (
 )
 
 // survey looks once at each of n threads. ours is the name of their input in /proc.
-func survey(pid int, ours string) (s sight, n int) {
+func survey(pid int, ours string) (s idleness, n int) {
 	var seen [waitsForOthers + 1]bool
 	for pids := []int{pid}; len(pids) > 0; pids = pids[1:] {
 		for _, thread := range threads(pids[0]) {

@@ -117,8 +117,8 @@ func (p *pile) add(c chunk) {
 	p.chunks, p.count, p.size = append(p.chunks, c), p.count+c.recs.Count, p.size+c.size
 }
 
-// keep adds c by way of s.
-func (p *pile) keep(s *store, c chunk) error {
+// addHeld adds c by way of s.
+func (p *pile) addHeld(s *store, c chunk) error {
 	c, err := s.hold(c)
 	p.add(c)
 	return err

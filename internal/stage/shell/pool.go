@@ -15,8 +15,8 @@ import (
 
 // entry is something of the input that no job has taken: a header, a mark, or what is left of a batch.
 type entry struct {
-	shape *shape
-	mark  *stream.Mark
+	formats *formats
+	mark    *stream.Mark
 	// meta is nil unless it is a batch.
 	meta *frame.Meta
 	in   pile
@@ -41,8 +41,8 @@ type task struct {
 	// err stops the stage once the answers before it are out.
 	err  error
 	done bool
-	// left says that a signal has kept it from being run.
-	left bool
+	// skipped says that a signal has kept it from being run.
+	skipped bool
 	// taken is when a job took it.
 	taken time.Time
 	// before counts the records of this run that came before it.
@@ -60,8 +60,8 @@ type answer struct {
 	from, to int
 	out      pile
 	failure  *failure
-	// apart says that out has a record for each one sent, which is its answer. Else it is just text.
-	apart bool
+	// perRecord says that out has a record for each one sent, which is its answer. Else it is just text.
+	perRecord bool
 	// headerRow is how the daemon's output began, if it is a table.
 	headerRow []byte
 }
@@ -150,10 +150,10 @@ type pool struct {
 	load   Load
 	// ended says that no more input comes; halted, that a task has failed.
 	ended, halted bool
-	// fixed says that batches are not joined, so that reading far ahead gains nothing.
-	fixed bool
-	// small says that the last task to go out was.
-	small bool
+	// fixedBatches says that batches are not joined, so that reading far ahead gains nothing.
+	fixedBatches bool
+	// lastWasSmall says that the last task to go out was.
+	lastWasSmall bool
 	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
 	lingerEnd time.Time
 	// held is the marks that have come in and not gone out, by head. starving wakes beg.
@@ -186,7 +186,7 @@ func newPool(stage PoolStage, s Setup, background *sync.WaitGroup, out stream.Si
 		}
 	}()
 	background.Go(p.watch)
-	background.Go(p.beg)
+	background.Go(p.askForWork)
 	return p
 }
 
@@ -224,7 +224,7 @@ func (p *pool) watch() {
 		case now := <-ticker.C:
 			p.locked(func() {
 				if p.active > 0 && !p.over() {
-					p.setJobs(scale.step(now, p.look(now)))
+					p.setJobs(scale.step(now, p.measure(now)))
 				}
 			})
 		}
@@ -237,7 +237,7 @@ func (p *pool) locked(do func()) {
 	do()
 }
 
-func (p *pool) look(now time.Time) Load {
+func (p *pool) measure(now time.Time) Load {
 	load := p.load
 	load.Waiting, load.Idle = p.records, p.idle() > 0
 	for _, j := range p.jobs {

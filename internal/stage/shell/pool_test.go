@@ -156,7 +156,7 @@ func TestStatefulNoteOfVersion1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	k := statefulKeeper{name: "counter", fed: true}
+	k := stateful{name: "counter", fed: true}
 	if err := k.Restore(nil, strings.NewReader(string(note))); err == nil || !strings.Contains(err.Error(), "counter is --stateful") {
 		t.Fatalf("a daemon that had records was restored: %v", err)
 	}

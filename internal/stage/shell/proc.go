@@ -155,19 +155,19 @@ func (p *Protocol) answersEach() bool {
 	return p.Mode == PerRecord || p.Mode == Daemon && p.Marker == nil
 }
 
-// shape is a header, and the formats of the records that follow it, in and out. Each is nil while unknown.
-type shape struct {
+// formats is a header, and the formats of the records that follow it, in and out. Each is nil while unknown.
+type formats struct {
 	header  *frame.Header
 	in, out *record.Format
 }
 
-// newShape also checks that the options fit the header's format.
-func (p *Protocol) newShape(h *frame.Header) (*shape, error) {
+// formatsOf also checks that the options fit the header's format.
+func (p *Protocol) formatsOf(h *frame.Header) (*formats, error) {
 	output := p.Output
 	if p.Mode == Daemon { // it passes over the first lines itself, once for all its answers
 		output = output.Midway()
 	}
-	f := &shape{header: h, out: output}
+	f := &formats{header: h, out: output}
 	if len(h.Format) == 0 {
 		if p.Output.IsSame() {
 			f.out = nil

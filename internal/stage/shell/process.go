@@ -20,7 +20,7 @@ const statusTimedOut = 124
 
 // process is a Process on this host. Our ends of its pipes never block.
 type process struct {
-	*launcher
+	*local
 	pid int
 	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
 	stdin, stdout, report int
@@ -104,7 +104,7 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 const pipeSize = 1 << 20
 
 // floodPipeSize is what a command's pipes grow to. Many jobs get less each, since a user's pipes have a common limit.
-func (l *launcher) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
+func (l *local) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
 
 // roomy reports whether its pipes hold pipeSize each.
 func (p *process) roomy() bool { return p.floodPipeSize() == pipeSize && p.gauge.Roomy() }
@@ -128,7 +128,7 @@ func (p *process) disconnect() {
 func (p *process) InputOpen() bool   { return p.stdin >= 0 }
 func (p *process) OutputOpen() bool  { return p.stdout >= 0 }
 func (p *process) Unread() int       { return unread(p.stdin) }
-func (p *process) Look() sight       { return look(p.pid, p.stdin) }
+func (p *process) Look() idleness    { return look(p.pid, p.stdin) }
 func (p *process) HoardsInput() bool { return hoardsInput(p.pid) }
 
 func (p *process) CloseInput() {
@@ -283,7 +283,7 @@ func (p *process) judge() *failure {
 		report = report[:max(n, 0)]
 	}
 	if p.OK == nil {
-		status = p.Command.blame(status, string(report))
+		status = p.Command.judge(status, string(report))
 	}
 	switch {
 	case p.timedOut.Load():
@@ -304,7 +304,7 @@ type bell struct {
 	r, w int
 }
 
-func (l *launcher) NewBell() (Bell, error) {
+func (l *local) NewBell() (Bell, error) {
 	r, w, err := newPipe()
 	if err != nil {
 		return nil, l.explain(err)

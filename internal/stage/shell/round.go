@@ -19,16 +19,16 @@ const (
 	leastGrace, firstGrace = 5 * time.Millisecond, 250 * time.Millisecond
 )
 
-// sight is what can be seen of a process and its descendants. The greater it is, the surer that they are idle.
-type sight uint8
+// idleness is what can be seen of a process and its descendants. The greater it is, the surer that they are idle.
+type idleness uint8
 
 const (
-	deaf    sight = iota // input is unread, or nothing waits for it
-	working              // something waits for input, but something else is running
-	polling              // something may wait for input among other things, as ssh does; or nothing can be seen
-	reading              // something reads the input, but something else may wake up unaided
-	dozing               // the same, but only a timer of a lock may do so, as in the runtimes of Go and Java
-	asleep               // nothing can happen until there is more input
+	deaf    idleness = iota // input is unread, or nothing waits for it
+	working                 // something waits for input, but something else is running
+	polling                 // something may wait for input among other things, as ssh does; or nothing can be seen
+	reading                 // something reads the input, but something else may wake up unaided
+	dozing                  // the same, but only a timer of a lock may do so, as in the runtimes of Go and Java
+	asleep                  // nothing can happen until there is more input
 )
 
 // round is the records that a process has been given since its count was last confirmed.
@@ -46,14 +46,14 @@ type round struct {
 	printed, writtenThen int
 }
 
-// rhythm is what the rounds so far have shown of a process.
-type rhythm struct {
+// timing is what the rounds so far have shown of a process.
+type timing struct {
 	// length is the quota of the next round.
 	length int
 	// slowest is the longest that an answer has lately taken.
 	slowest time.Duration
 	// usual is how it looked when it was last idle.
-	usual sight
+	usual idleness
 	// serial says that what reads its input also does the work, so that it is idle whenever that reads.
 	serial bool
 }
@@ -116,8 +116,8 @@ func (d *daemon) lastEvent() time.Time {
 	return d.progress
 }
 
-// heard notes that answers have come. first says that they are the first of the process.
-func (d *daemon) heard(first bool) {
+// observeAnswers notes that answers have come. first says that they are the first of the process.
+func (d *daemon) observeAnswers(first bool) {
 	now := time.Now()
 	took := now.Sub(d.lastEvent())
 	switch {
@@ -133,7 +133,7 @@ func (d *daemon) heard(first bool) {
 }
 
 // look returns how the process looks. Whatever it printed before that counts as work.
-func (d *daemon) look() sight {
+func (d *daemon) look() idleness {
 	proc := d.proc
 	if !proc.InputOpen() || proc.Sending() {
 		return deaf
@@ -233,7 +233,7 @@ func (d *daemon) confirm() {
 	if d.rounds > 0 {
 		d.Observe(d.sent, time.Since(d.began))
 	}
-	d.land(d.given)
+	d.complete(d.given)
 	d.rounds++
 	d.round = round{}
 }

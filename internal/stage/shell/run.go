@@ -71,18 +71,18 @@ func (r *runner) do(t *task) time.Duration {
 		return 0
 	}
 	r.streak = 0
-	t.err = r.solve(t, 0, t.sent.count)
-	if errors.Is(t.err, errLeft) {
-		t.err, t.left = nil, true
+	t.err = r.answerRange(t, 0, t.sent.count)
+	if errors.Is(t.err, errInterrupted) {
+		t.err, t.skipped = nil, true
 	}
-	if t.left || len(t.answers) != 1 {
+	if t.skipped || len(t.answers) != 1 {
 		return 0
 	}
 	return time.Since(start)
 }
 
-// solve adds the answers for some of t's records, and runs halves of them to find those that fail.
-func (r *runner) solve(t *task, from, to int) error {
+// answerRange adds the answers for some of t's records, and runs halves of them to find those that fail.
+func (r *runner) answerRange(t *task, from, to int) error {
 	alone := t.whole || to-from == 1
 	retries := 0
 	if alone || to-from == t.sent.count {
@@ -102,10 +102,10 @@ func (r *runner) solve(t *task, from, to int) error {
 		return a.failure.fatal(t.where(), cureFailure(a.failure))
 	case !alone:
 		middle := (from + to) / 2
-		if err := r.solve(t, from, middle); err != nil || r.streak >= brokenAfter {
+		if err := r.answerRange(t, from, middle); err != nil || r.streak >= brokenAfter {
 			return err // the emitter, which counts across tasks, stops the stage at that streak
 		}
-		return r.solve(t, middle, to)
+		return r.answerRange(t, middle, to)
 	default:
 		r.streak++
 	}
@@ -136,7 +136,7 @@ func (r *runner) try(t *task, a *answer, retries int) error {
 	for tries := 0; ; {
 		// A task that has been taken gets its first run, or a later one might get ahead of it.
 		if first := tries == 0 && a.to-a.from == t.sent.count; !first && r.Interrupted() {
-			return errLeft
+			return errInterrupted
 		}
 		err := r.once(t, a)
 		var f *failure

@@ -16,7 +16,7 @@ import (
 // sender turns records into what a command reads. It belongs to one goroutine.
 type sender struct {
 	*Protocol
-	shape   *shape
+	formats *formats
 	rows    *rows.Reader
 	encoder *encode.Encoder
 	// end follows each record. reserved are lines that would end an answer if they came back.
@@ -28,11 +28,11 @@ type sender struct {
 }
 
 // use prepares for records of a shape.
-func (s *sender) use(sh *shape) (err error) {
-	if s.shape != nil && s.shape.in.Equal(sh.in) {
+func (s *sender) use(sh *formats) (err error) {
+	if s.formats != nil && s.formats.in.Equal(sh.in) {
 		return nil
 	}
-	s.shape, s.end = sh, sh.in.End()
+	s.formats, s.end = sh, sh.in.End()
 	if s.Send.Fields != nil || s.Send.As != nil || len(s.end) == 0 {
 		s.end = []byte{'\n'}
 	}
@@ -65,7 +65,7 @@ func (s *sender) use(sh *shape) (err error) {
 // restart lets the next records choose a table's columns anew.
 func (s *sender) restart() {
 	if s.encoder != nil && *s.Send.As != encode.JSON {
-		s.shape, s.encoder = nil, nil
+		s.formats, s.encoder = nil, nil
 	}
 }
 
@@ -120,8 +120,8 @@ func (s *sender) appendRecord(dst []byte, row rows.Row) (_ []byte, err error) {
 	case s.Send.Fields != nil:
 		return s.appendFields(dst, row, asWords)
 	case asWords || s.Send.End != nil:
-		dst = append(dst, s.shape.in.Trim(rec)...)
-	case s.Mode == PerRecord && s.shape.in.Spec().Whole:
+		dst = append(dst, s.formats.in.Trim(rec)...)
+	case s.Mode == PerRecord && s.formats.in.Spec().Whole:
 		return append(dst, rec...), nil
 	default:
 		dst = append(dst, bytes.TrimSuffix(rec, s.end)...)
@@ -189,7 +189,7 @@ const maxRefusals = 1 << 18
 // prepare fills in what is sent for t.
 func (j *job) prepare(t *task) error {
 	s := &j.sender
-	if err := s.use(t.shape); err != nil {
+	if err := s.use(t.formats); err != nil {
 		return err
 	}
 	base := 0
@@ -213,7 +213,7 @@ func (j *job) prepare(t *task) error {
 				return nil
 			})
 			if err == nil && t.whole {
-				err = t.sent.keep(j.store, recordChunk(sent))
+				err = t.sent.addHeld(j.store, recordChunk(sent))
 			} else {
 				t.sent.add(recordChunk(sent))
 			}

@@ -8,8 +8,8 @@ import (
 	"shellstreaming/internal/stream/checkpoint"
 )
 
-// statefulKeeper notes whether a daemon knows something that a successor would not.
-type statefulKeeper struct {
+// stateful notes whether a daemon knows something that a successor would not.
+type stateful struct {
 	name string
 	// fed says that the daemon has had records.
 	fed bool
@@ -21,13 +21,13 @@ type statefulNote struct {
 
 const statefulVersion = 1
 
-func (k *statefulKeeper) Holding() bool { return false }
+func (k *stateful) Holding() bool { return false }
 
-func (k *statefulKeeper) Note(w io.Writer) (holds bool, err error) {
+func (k *stateful) Note(w io.Writer) (holds bool, err error) {
 	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: k.fed})
 }
 
-func (k *statefulKeeper) Restore(_ *frame.Header, r io.Reader) error {
+func (k *stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil
 	}

@@ -49,10 +49,10 @@ type SingleStage interface {
 // streamer is the Sink that gives the whole stream to one run of the command.
 type streamer struct {
 	SingleConfig
-	stage  SingleStage
-	ctx    context.Context
-	shape  *shape
-	sender sender
+	stage   SingleStage
+	ctx     context.Context
+	formats *formats
+	sender  sender
 	// run is nil before the command has begun, and after a drain.
 	run     *streamRun
 	ran     bool
@@ -113,7 +113,7 @@ func (s *streamer) Note(w io.Writer) (holds bool, err error) {
 	if s.Holding() {
 		return false, stream.ErrDecline
 	}
-	if s.ran && s.shape.header.Replay == frame.ReplayState {
+	if s.ran && s.formats.header.Replay == frame.ReplayState {
 		_, err = io.WriteString(w, ranNote)
 	}
 	return false, err
@@ -126,7 +126,7 @@ func (s *streamer) output(do func(out stream.Sink) error) error {
 }
 
 func (s *streamer) Header(h *frame.Header) error {
-	old := s.shape
+	old := s.formats
 	if old != nil && old.header.Root != h.Root {
 		s.chained = true
 	}
@@ -135,11 +135,11 @@ func (s *streamer) Header(h *frame.Header) error {
 		h.OneInput = false
 	}
 	var err error
-	s.shape, err = s.newShape(h)
+	s.formats, err = s.formatsOf(h)
 	if err != nil {
 		return err
 	}
-	format := s.shape.out
+	format := s.formats.out
 	switch {
 	case s.run != nil && !format.EqualButEra(old.out):
 		return stream.Usage(errors.New("the input's format has changed, so --format same cannot tell which one the output of a single run has; " +
@@ -161,7 +161,7 @@ func (s *streamer) Header(h *frame.Header) error {
 
 // outputHeader returns the input's header, less what does not hold behind a single run.
 func (s *streamer) outputHeader() *frame.Header {
-	h, in := s.shape.header.Clone(), s.shape.in
+	h, in := s.formats.header.Clone(), s.formats.in
 	if in == nil {
 		in = record.Lines()
 	}
@@ -188,7 +188,7 @@ func (s *streamer) outputHeader() *frame.Header {
 
 // oneSource reports whether all batches come from one source, and so from one host.
 func (s *streamer) oneSource() bool {
-	h := s.shape.header
+	h := s.formats.header
 	return len(h.Lanes) == 1 && !h.Awaited && !s.chained
 }
 
@@ -217,19 +217,19 @@ func (s *streamer) Batch(b *frame.Batch) error {
 // for a while since. That ends the stage, as it would end head(1), unless a head waits for its marks.
 func (s *streamer) satisfied() bool {
 	r := s.run
-	return r != nil && r.over() && len(s.shape.header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
+	return r != nil && r.over() && len(s.formats.header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
 }
 
 // feed gives the command the records of b.
 func (s *streamer) feed(b *frame.Batch) error {
-	if err := s.sender.use(s.shape); err != nil {
+	if err := s.sender.use(s.formats); err != nil {
 		return err
 	}
-	if !s.tied.Load() && s.tiesLines(b, s.shape.in, false) {
+	if !s.tied.Load() && s.tiesLines(b, s.formats.in, false) {
 		s.tied.Store(true)
 	}
 	r, recs, open := s.run, b.Records, false
-	r.echo.Send(s.shape.in, s.shape.out, recs)
+	r.echo.Send(s.formats.in, s.formats.out, recs)
 	if !s.sender.verbatim(recs) {
 		open = s.sender.leavesOpen(recs, &b.Meta)
 		if !open {
@@ -261,8 +261,8 @@ func (s *streamer) begin() (err error) {
 	return err
 }
 
-// rests reports whether the command has answered all that it was given, as far as it will without more. It waits up to patience for that.
-func (s *streamer) rests(patience time.Duration) bool { return s.run == nil || s.run.rests(patience) }
+// isIdle reports whether the command has answered all that it was given, as far as it will without more. It waits up to patience for that.
+func (s *streamer) isIdle(patience time.Duration) bool { return s.run == nil || s.run.isIdle(patience) }
 
 // setLabel says where the output comes from, from now on.
 func (s *streamer) setLabel(label frame.Meta) {
@@ -289,8 +289,8 @@ func (s *streamer) emit(recs frame.Records, f *record.Format) error {
 	})
 }
 
-// say passes on an empty batch.
-func (s *streamer) say(m frame.Meta) error {
+// sendEmpty passes on an empty batch.
+func (s *streamer) sendEmpty(m frame.Meta) error {
 	return s.output(func(stream.Sink) error { return s.send(frame.Batch{Meta: m}) })
 }
 
@@ -318,7 +318,7 @@ func (s *streamer) drain() error {
 	s.run = nil
 	s.holding.Store(false)
 	if s.tied.Swap(false) {
-		return s.say(frame.Meta{Uncut: true, InputDone: true})
+		return s.sendEmpty(frame.Meta{Uncut: true, InputDone: true})
 	}
 	return nil
 }
@@ -326,7 +326,7 @@ func (s *streamer) drain() error {
 // complete is drain, for an input that has come to its end.
 func (s *streamer) complete() error {
 	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
-	if !s.ran && s.shape.header.Replay != frame.ReplayQueue {
+	if !s.ran && s.formats.header.Replay != frame.ReplayQueue {
 		if err := s.begin(); err != nil {
 			return err
 		}
@@ -341,7 +341,7 @@ func (s *streamer) Mark(m *stream.Mark) error {
 	switch {
 	case m.Drain:
 		err = s.complete()
-	case m.Closing && s.shape.header.Endless && !m.Loose:
+	case m.Closing && s.formats.header.Endless && !m.Loose:
 		err = s.drain()
 	}
 	if err != nil {
@@ -369,7 +369,7 @@ func (s *streamer) End(end frame.End) error {
 		return err
 	}
 	if end.Status == frame.Complete {
-		if err := s.say(frame.Meta{Last: true, InputDone: true}); err != nil {
+		if err := s.sendEmpty(frame.Meta{Last: true, InputDone: true}); err != nil {
 			return err
 		}
 	}

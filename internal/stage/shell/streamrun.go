@@ -32,11 +32,11 @@ type streamRun struct {
 	checked, hoards bool
 	// echo tells the eras of what it prints, and typed is the format that it reads that in.
 	echo  eras.Echo
-	typed typedFormat
+	typed typeCache
 	// muted says that its output is not wanted.
 	muted atomic.Bool
-	// stirred is when it last took input or gave output.
-	stirred atomic.Pointer[time.Time]
+	// lastActive is when it last took input or gave output.
+	lastActive atomic.Pointer[time.Time]
 	// collecting is held for as long as output that has been read is not passed on.
 	collecting sync.Mutex
 	// done is closed, at the time ended, when it has exited and its output is out.
@@ -57,7 +57,7 @@ func newStreamRun(s *streamer) (*streamRun, error) {
 
 func (r *streamRun) start() (err error) {
 	s := r.streamer
-	format, header := s.shape.out, s.shape.header
+	format, header := s.formats.out, s.formats.header
 	if format == nil {
 		format = record.Lines()
 	}
@@ -69,7 +69,7 @@ func (r *streamRun) start() (err error) {
 	if err != nil {
 		return err
 	}
-	r.stir()
+	r.touch()
 	r.collecting.Lock()
 	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
 	go func() {
@@ -110,7 +110,7 @@ func (r *streamRun) write(text []byte) error {
 			return err
 		case n > 0:
 			text = text[n:]
-			r.stir()
+			r.touch()
 		case r.over(): // what it left in the background may hold the pipe
 			r.proc.CloseInput()
 		case r.proc.InputOpen():
@@ -136,8 +136,8 @@ func (r *streamRun) finish() error {
 	return context.Cause(r.streamer.ctx)
 }
 
-// rests reports whether the command waits for input, and all that it has printed is out. It waits up to patience for that.
-func (r *streamRun) rests(patience time.Duration) bool {
+// isIdle reports whether the command waits for input, and all that it has printed is out. It waits up to patience for that.
+func (r *streamRun) isIdle(patience time.Duration) bool {
 	if r.proc == nil {
 		return false
 	}
@@ -162,20 +162,20 @@ func (r *streamRun) waitsForInput() bool {
 		return false
 	}
 	seen := r.proc.Look()
-	if seen < polling || seen < dozing && time.Since(*r.stirred.Load()) < silence {
+	if seen < polling || seen < dozing && time.Since(*r.lastActive.Load()) < silence {
 		return false
 	}
 	if !r.fed || r.checked {
 		return true
 	}
 	r.checked, r.hoards = true, r.proc.HoardsInput()
-	if r.hoards && r.streamer.shape.header.Endless {
+	if r.hoards && r.streamer.formats.header.Endless {
 		r.streamer.stage.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
 	}
 	return !r.hoards
 }
 
-func (r *streamRun) stir() { r.stirred.Store(new(time.Now())) }
+func (r *streamRun) touch() { r.lastActive.Store(new(time.Now())) }
 
 // collected reports whether all that the command has printed has been passed on.
 func (r *streamRun) collected() bool {
@@ -241,7 +241,7 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 		if ev := r.await(); ev.Output {
 			r.last = p.Receive(buf)
 			if r.last > 0 {
-				r.run.stir()
+				r.run.touch()
 				return r.last, nil
 			}
 		} else if exited, err := p.Exited(); err != nil {

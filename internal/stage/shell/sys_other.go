@@ -34,4 +34,4 @@ func namelessFile() (*os.File, error) { return spill.TempFile() }
 
 func descendants(int) []int { return nil }
 
-func look(int, int) sight { return polling }
+func look(int, int) idleness { return polling }

@@ -33,7 +33,7 @@ func (p *pool) handful() (most, least int) {
 // full reports whether the nth part of what may be read ahead is there.
 func (p *pool) full(n int) bool {
 	most, _ := p.handful()
-	if p.fixed {
+	if p.fixedBatches {
 		most = 1 + p.steady.within(shortRun)
 	} else if most == unbounded && p.load.Served == 0 {
 		most = firstReadAhead
@@ -79,7 +79,7 @@ func (p *pool) takeable() bool {
 func (p *pool) lingers() bool {
 	const flood, linger = 128 << 10, 10 * time.Millisecond
 	most, _ := p.handful()
-	if p.Mode != PerHandful || p.fixed || p.ended || p.load.Full || p.waiting[0].begun || p.waiting[len(p.waiting)-1].meta == nil ||
+	if p.Mode != PerHandful || p.fixedBatches || p.ended || p.load.Full || p.waiting[0].begun || p.waiting[len(p.waiting)-1].meta == nil ||
 		p.size < flood || p.size >= p.handfulSize() || p.records >= most || most == unbounded {
 		return false
 	}
@@ -95,7 +95,7 @@ func (p *pool) advance() {
 	for len(p.waiting) > 0 && len(p.order) < maxEntries {
 		e := p.waiting[0]
 		if e.in.count > 0 && p.interrupted() && p.hasRoom() && (!e.whole || !e.open) {
-			p.leave(e)
+			p.skip(e)
 			continue
 		}
 		if e.in.count > 0 || e.open {
@@ -148,7 +148,7 @@ func (p *pool) take(j *job, want int) *task {
 		return nil
 	}
 	e := p.waiting[0]
-	t := &task{entry: entry{shape: e.shape, whole: e.whole}, taken: time.Now()}
+	t := &task{entry: entry{formats: e.formats, whole: e.whole}, taken: time.Now()}
 	n := max(want, p.share(e, max(idle, 1), most, least))
 	if !p.answersEach() {
 		p.join(n)
@@ -173,7 +173,7 @@ func (p *pool) enter(t *task, e *entry) {
 	case e.in.count == 0 && !e.open:
 		t.closes = true
 		p.waiting[0], p.waiting = nil, p.waiting[1:]
-	case p.answersApart(e) && place.To-place.From > 1:
+	case p.batchPerAnswer(e) && place.To-place.From > 1:
 		piece := *e.meta
 		piece.Place.To = min(place.From+uint64(t.in.count), place.To-1)
 		// Only the last piece says that something has ended.
@@ -186,12 +186,12 @@ func (p *pool) enter(t *task, e *entry) {
 	p.records, p.size = p.records-t.in.count, p.size-t.in.size
 }
 
-// answersApart reports whether each answer to e should be a batch of its own, for as long as e's range
+// batchPerAnswer reports whether each answer to e should be a batch of its own, for as long as e's range
 // has numbers to spare. Later stages can then share uncut answers among their jobs, and
 // event time can be stopped at the very record that has failed. Behind a queue, another
 // worker may be given the same batch, and must come to the same places.
-func (p *pool) answersApart(e *entry) bool {
-	h := e.shape.header
+func (p *pool) batchPerAnswer(e *entry) bool {
+	h := e.formats.header
 	if e.tied || e.meta.Window != nil || h.Sized || h.Replay == frame.ReplayQueue {
 		return false
 	}
@@ -208,7 +208,7 @@ func (p *pool) share(e *entry, idle, most, least int) int {
 		idle, jobs = idle+p.MaxJobs-jobs, p.MaxJobs
 	}
 	n := max(least, min((p.records+idle-1)/idle, (p.records+p.busy+jobs-1)/jobs))
-	if e.shape.header.Sized && p.Mode == PerHandful {
+	if e.formats.header.Sized && p.Mode == PerHandful {
 		return n
 	}
 	return min(n, most)
@@ -217,7 +217,7 @@ func (p *pool) share(e *entry, idle, most, least int) int {
 // join adds to the first batch those that follow it, until it has n records. Loose marks slip behind it.
 func (p *pool) join(n int) {
 	e := p.waiting[0]
-	if e.begun || e.open || !joinable(e) || e.shape.header.Sized {
+	if e.begun || e.open || !joinable(e) || e.formats.header.Sized {
 		return
 	}
 	var slipped []*entry
@@ -271,7 +271,7 @@ func (p *pool) next(last *task, wait bool) *task {
 		weight := last.weight()
 		last.release()
 		p.locked(func() {
-			p.unsent, p.small = p.unsent-weight, weight < 16<<10
+			p.unsent, p.lastWasSmall = p.unsent-weight, weight < 16<<10
 			p.advance()
 		})
 	}
@@ -280,7 +280,7 @@ func (p *pool) next(last *task, wait bool) *task {
 	for p.ctx.Err() == nil {
 		if len(p.order) > 0 && p.order[0].done {
 			t := p.order[0]
-			if t.in.count > 0 && !t.left {
+			if t.in.count > 0 && !t.skipped {
 				p.count.passed = t.before + uint64(t.in.count)
 			}
 			p.order[0], p.order = nil, p.order[1:]
@@ -293,9 +293,9 @@ func (p *pool) next(last *task, wait bool) *task {
 		if !wait || len(p.order) == 0 && p.over() {
 			break
 		}
-		if p.records > 0 && p.small {
+		if p.records > 0 && p.lastWasSmall {
 			// Small answers that come thick and fast go out together, and wake the next tool once.
-			p.small = false
+			p.lastWasSmall = false
 			p.mu.Unlock()
 			time.Sleep(3 * time.Millisecond)
 			p.mu.Lock()

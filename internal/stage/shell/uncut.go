@@ -55,9 +55,9 @@ func hasSeveralLines(recs frame.Records) bool {
 	return false
 }
 
-// partsInput reports whether the pool is free to choose which records a process gets together.
+// dividesInput reports whether the pool is free to choose which records a process gets together.
 // Under --each the user has chosen, and a lone daemon with no marker gets them all.
-func (p *pool) partsInput() bool {
+func (p *pool) dividesInput() bool {
 	return !p.answersEach() || p.Mode == Daemon && p.MaxJobs > 1
 }
 
@@ -110,7 +110,7 @@ func (p *pool) dropUnfinished(end frame.End) error {
 			return errors.New("its input ended in the middle of an answer to records of several lines; " + cureUncut)
 		}
 		if end.Status == frame.Stopped {
-			p.emitter.left += e.in.count
+			p.emitter.skipped += e.in.count
 		}
 		e.in.release()
 	}
@@ -123,7 +123,7 @@ func (e *emitter) checkEnd(recs frame.Records) error {
 	if e.OutputNamed || e.Keep != nil || e.Mode == Daemon || bytes.HasSuffix(recs.Data, []byte{'\n'}) {
 		return nil
 	}
-	t, h := e.task, e.task.shape.header
+	t, h := e.task, e.task.formats.header
 	var fault string
 	switch {
 	case bytes.IndexByte(recs.Data, 0) >= 0, !utf8.Valid(recs.Data) && !t.endsOpen():
@@ -146,5 +146,5 @@ func (e *emitter) checkEnd(recs frame.Records) error {
 func (t *task) endsOpen() bool {
 	last := t.sent.chunks[len(t.sent.chunks)-1].recs
 	return last.Lens == nil && len(last.Data) > 0 && last.Data[len(last.Data)-1] != '\n' &&
-		string(t.shape.in.End()) == "\n" && t.in.size == t.sent.size
+		string(t.formats.in.End()) == "\n" && t.in.size == t.sent.size
 }

@@ -8,8 +8,8 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// errLeft says that a signal has kept a task from being run to its end.
-var errLeft = errors.New("left undone")
+// errInterrupted says that a signal has kept a task from being run to its end.
+var errInterrupted = errors.New("left undone")
 
 // interrupted reports whether a signal has come before the end of an input that has one. No command starts then.
 func (p *pool) interrupted() bool { return p.stage.Signal() != 0 && p.finite.Load() }
@@ -22,9 +22,9 @@ func (p *pool) interruption() <-chan struct{} {
 	return nil
 }
 
-// leave sends the records of the first entry to the emitter, with no job in between.
-func (p *pool) leave(e *entry) {
-	t := &task{entry: entry{shape: e.shape, whole: e.whole, in: e.in}, left: true, done: true}
+// skip sends the records of the first entry to the emitter, with no job in between.
+func (p *pool) skip(e *entry) {
+	t := &task{entry: entry{formats: e.formats, whole: e.whole, in: e.in}, skipped: true, done: true}
 	e.in = pile{}
 	p.enter(t, e)
 	p.unsent += t.weight()
@@ -46,15 +46,15 @@ func (p *pool) tellOfFinishing() {
 
 // undone is the emitter's account of the records that are not done.
 type undone struct {
-	// left counts those that a signal has left, and failed those that are kept because their command failed.
-	left, failed int
+	// skipped counts those that a signal has left, and failed those that are kept because their command failed.
+	skipped, failed int
 	// saved says that a checkpoint has passed since the first was left.
 	saved bool
 }
 
 // passMark passes a mark on.
 func (e *emitter) passMark(m *stream.Mark) error {
-	if e.left > 0 {
+	if e.skipped > 0 {
 		e.saved = e.saved || m.Checkpoint
 		// What later stages hold is not all that there is, so it must not be forced out.
 		m.Drain = false
@@ -69,13 +69,13 @@ func (e *emitter) passMark(m *stream.Mark) error {
 	return nil
 }
 
-// passLeft deals with a task that was not run. Under --state its records are kept as far as the
+// passSkipped deals with a task that was not run. Under --state its records are kept as far as the
 // next checkpoint, so that this can be stored and nothing that is done runs again. Those behind it the source sends again.
-func (e *emitter) passLeft(t *task) error {
-	e.left += t.in.count
-	if e.saved || !e.backlog.noted {
+func (e *emitter) passSkipped(t *task) error {
+	e.skipped += t.in.count
+	if e.saved || !e.backlog.enabled {
 		e.backlog.lacking = true
-	} else if err := e.keepAll(t); err != nil {
+	} else if err := e.addToBacklog(t); err != nil {
 		return err
 	}
 	if !t.closes {
@@ -84,14 +84,14 @@ func (e *emitter) passLeft(t *task) error {
 	if e.backlog.lacking && !e.begun {
 		return nil // a gap shows that the batch is missing
 	}
-	return e.part(e.gathered, false)
+	return e.sendPart(e.gathered, false)
 }
 
-func (e *emitter) keepAll(t *task) error {
+func (e *emitter) addToBacklog(t *task) error {
 	for _, c := range t.in.chunks {
 		recs, err := c.load(&e.scratch)
 		if err == nil {
-			err = e.backlog.keep(t.shape.header, c.meta, c.line, recs, t.whole || c.meta.Window != nil)
+			err = e.backlog.add(t.formats.header, c.meta, c.line, recs, t.whole || c.meta.Window != nil)
 		}
 		if err != nil {
 			return err
@@ -100,38 +100,38 @@ func (e *emitter) keepAll(t *task) error {
 	return nil
 }
 
-// keepFailed keeps the record at the cursor for the next run, if there will be one and no file has the record.
-func (e *emitter) keepFailed(rec []byte) error {
+// addFailed keeps the record at the cursor for the next run, if there will be one and no file has the record.
+func (e *emitter) addFailed(rec []byte) error {
 	t, from := e.task, e.cursor.chunk.meta
-	if e.stage.SavesRejects() || t.shape.header.Replay != frame.ReplayState {
+	if e.stage.SavesRejects() || t.formats.header.Replay != frame.ReplayState {
 		return nil
 	}
 	e.failed++
 	var recs frame.Records
 	recs.Append(rec)
-	return e.backlog.keep(t.shape.header, from, e.cursor.line, recs, from.Window != nil)
+	return e.backlog.add(t.formats.header, from, e.cursor.line, recs, from.Window != nil)
 }
 
 // holdsTime reports whether event time must stand still, so that records which the next run
 // does are not late for their windows. A job that has no end cannot wait for its next run.
-func (e *emitter) holdsTime() bool { return e.left+e.failed > 0 && e.finite.Load() }
+func (e *emitter) holdsTime() bool { return e.skipped+e.failed > 0 && e.finite.Load() }
 
 // conclude says what is not done, and returns the end to pass on.
 func (e *emitter) conclude(end frame.End) frame.End {
 	if e.failed > 0 {
 		e.stage.Warn(fmt.Sprintf("the next run with this --state will try %s again", stream.Counted(e.failed, "failed record")))
 	}
-	if e.left == 0 {
+	if e.skipped == 0 {
 		return end
 	}
-	message := fmt.Sprintf("interrupted, with %s left", stream.Counted(e.left, "record"))
+	message := fmt.Sprintf("interrupted, with %s left", stream.Counted(e.skipped, "record"))
 	if end.Status != frame.Complete {
 		message += ", beside any that had yet to come"
 	}
-	if e.shape.header.Replay == frame.ReplayState {
+	if e.formats.header.Replay == frame.ReplayState {
 		message += "; the next run with this --state goes on from here"
 	}
 	e.stage.Warn(message)
-	end.Kept = e.backlog.noted
+	end.Kept = e.backlog.enabled
 	return e.stage.Interrupt(end)
 }
