@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -29,8 +28,7 @@ type flight struct {
 // daemon is a job that keeps its command alive, and gives it its records in rounds (round.go).
 type daemon struct {
 	*job
-	stage DaemonStage
-	bell  Bell
+	bell Bell
 	// warnedOfBuffer is shared by all jobs, so that the user is told only once that the command buffers.
 	warnedOfBuffer *atomic.Bool
 
@@ -73,19 +71,12 @@ type processState struct {
 	answerReader
 }
 
-// DaemonStage is what a daemon needs of its stage.
-type DaemonStage interface {
-	Context() context.Context
-	SavesRejects() bool
-	Warn(string)
-}
-
 // DaemonWorkers returns the function that gives each job of a pool its daemon.
-func DaemonWorkers(stage DaemonStage) func(*job) (Worker, error) {
+func DaemonWorkers() func(*job) (Worker, error) {
 	warned := new(atomic.Bool)
 	return func(j *job) (Worker, error) {
 		bell, err := j.Host.NewBell()
-		return &daemon{job: j, stage: stage, bell: bell, warnedOfBuffer: warned}, err
+		return &daemon{job: j, bell: bell, warnedOfBuffer: warned}, err
 	}
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -16,6 +17,12 @@ type Worker interface {
 // job is a worker's side of the pool. Only the worker's goroutine may call its methods.
 type job struct {
 	*Setup
+	// stage is all that a worker needs of the stage.
+	stage interface {
+		Context() context.Context
+		SavesRejects() bool
+		Warn(string)
+	}
 	slot      int
 	sender    sender
 	collector collector

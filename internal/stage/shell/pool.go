@@ -258,7 +258,7 @@ func (p *pool) setJobs(n int) {
 	p.active = n
 	p.jobsNow.Store(int64(n))
 	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
-		j := &job{Setup: &p.Setup, slot: len(p.jobs) + 1, pool: p, store: p.store}
+		j := &job{Setup: &p.Setup, stage: p.stage, slot: len(p.jobs) + 1, pool: p, store: p.store}
 		j.sender.Protocol, j.collector.store = p.Protocol, p.store
 		var err error
 		j.worker, err = p.NewWorker(j)

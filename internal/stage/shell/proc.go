@@ -137,9 +137,9 @@ func (s *Shell) newSink(out stream.Sink) stream.Sink {
 		c := SingleConfig{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop, Implied: s.preferStream}
 		return newStreamer(s.stage, c, &s.background, out)
 	case Daemon:
-		setup.NewWorker = DaemonWorkers(s.stage)
+		setup.NewWorker = DaemonWorkers()
 	default:
-		setup.NewWorker = RunnerWorkers(s.stage)
+		setup.NewWorker = newRunner
 	}
 	return newPool(s.stage, setup, &s.background, out)
 }

@@ -19,8 +19,7 @@ const brokenAfter = 100
 // runner is a job that starts the command anew for each task.
 type runner struct {
 	*job
-	stage RunnerStage
-	bell  chan struct{}
+	bell chan struct{}
 	// spares are processes that wait for their input. They were started in this generation.
 	spares     []*Feeder
 	generation int64
@@ -28,13 +27,8 @@ type runner struct {
 	streak int
 }
 
-// RunnerStage is what a runner needs of its stage.
-type RunnerStage interface{ SavesRejects() bool }
-
-// RunnerWorkers returns the function that gives each job of a pool its runner.
-func RunnerWorkers(stage RunnerStage) func(*job) (Worker, error) {
-	return func(j *job) (Worker, error) { return &runner{job: j, stage: stage, bell: make(chan struct{}, 1)}, nil }
-}
+// newRunner returns the worker for a job.
+func newRunner(j *job) (Worker, error) { return &runner{job: j, bell: make(chan struct{}, 1)}, nil }
 
 func (r *runner) Ring() {
 	select {
