@@ -89,7 +89,7 @@ func (f *Format) isOther(name string) bool {
 	return slices.ContainsFunc(f.spec.Others, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
-// AllNames returns the columns of f's fellow tables, then the rest of its own.
+// AllNames returns the columns of the tables that are read together with f, and then the rest of f's own.
 func (f *Format) AllNames() []string {
 	all := slices.Clone(f.spec.Others)
 	for _, name := range f.names {
@@ -100,8 +100,8 @@ func (f *Format) AllNames() []string {
 	return all
 }
 
-// column returns the place of a field in names, or -1. Of columns, $N is the Nth. Exports
-// differ in the case of their headers, so in a table any case will do that leaves no doubt.
+// column returns the place of a field in f.names, or -1. If f has columns, $N is the Nth. A table's column is also found
+// in another case, if only one matches, because exports differ in the case of their headers.
 func (f *Format) column(name string) int {
 	if i := slices.Index(f.names, name); i >= 0 {
 		return i
@@ -116,8 +116,8 @@ func (f *Format) column(name string) int {
 	return -1
 }
 
-// WithDecimalMarks returns f with the decimal mark of each number column that needs one. That is the
-// mark that its own sample proves, as 19,99 and 1,234.5 do, or else the one that the rest of the table does.
+// WithDecimalMarks returns f with a decimal mark for each number column that needs one. It takes the mark that the
+// column's own values in rows prove, as 19,99 and 1,234.5 do, or else the mark that the other columns prove.
 func (f *Format) WithDecimalMarks(rows []table.Row) (*Format, error) {
 	if len(f.spec.Types) == 0 {
 		return f, nil

@@ -13,9 +13,8 @@ import (
 
 // Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
 //
-// A record's own _file or _host hides that of its batch. A window's fields are
-// ones that the user has just asked for, so they push the record's own aside: to
-// window_start_2 and so on, which is also how an [encode.Encoder] writes them.
+// A record's own _file or _host hides that of its batch. With a window's fields it is the other way round, because the
+// user has just asked for the window. The record's own window_start is then called window_start_2, and so on.
 type Context struct {
 	File, Host                        string
 	WindowStart, WindowEnd, WindowKey value.Value
@@ -57,14 +56,14 @@ func (c *Context) field(i int) (value.Value, bool) {
 	return value.OfString(lex.Bytes(c.Host)), c.Host != ""
 }
 
-// pushedAside returns window_start for window_start_2, and so on.
+// pushedAside returns the name that a record itself has for a field such as window_start_2; see [Context].
 func pushedAside(name string) (own string, ok bool) {
 	own, ok = strings.CutSuffix(name, "_2")
 	return own, ok && slices.Contains(contextNames[:windowFields], own)
 }
 
-// GoneError reports a field that a stage further up has taken from the batches; see [Spec.Gone].
-// It is the fault of the command line, and never of a record.
+// GoneError reports a field that an earlier stage has dropped from the batches; see [Spec.Gone]. It is the fault of the
+// command line, and never of a record.
 type GoneError struct{ Name, Cure string }
 
 func (e *GoneError) Error() string { return fmt.Sprintf("%s is gone: %s", e.Name, e.Cure) }

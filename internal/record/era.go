@@ -8,8 +8,8 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// AsOf returns f for records that had all been written by t, which fixes the
-// year of times that name none. Otherwise the clock does, as suits live input.
+// AsOf returns f for records that had all been written by t, which fixes the year of times that name none. Without it,
+// the clock gives the year, as suits live input.
 func (f *Format) AsOf(t time.Time) *Format {
 	return f.InEra(timeparse.EraOf(t))
 }
@@ -71,8 +71,8 @@ func (f *Format) Bookmark(given *Format, trails []timeparse.Trail) *Format {
 	return g
 }
 
-// Echoing returns f for the output of a command that has read the records of input as they are.
-// If it is in their syntax, its times are theirs, and a cutter need not guess at them.
+// Echoing returns f for the output of a command that is sent the records of input unchanged. If the output has the same
+// syntax, its times are taken to be those of the input, so a cutter does not work out their era from their order.
 func (f *Format) Echoing(input *Format) *Format {
 	if f.spec.Syntax != input.spec.Syntax || !input.HasTimes() {
 		return f
@@ -87,13 +87,7 @@ func (f *Format) IsEcho() bool { return f.echoed }
 
 // TimeParser returns a parser for the times in records of this format.
 func (f *Format) TimeParser() *timeparse.Parser {
-	p := f.checkedTimes()
+	p := timeparse.NewParser(f.loc, f.spec.Era, f.IsTable())
 	p.Wary = true
 	return &p
-}
-
-// checkedTimes returns a parser for times that a cutter has let through. It may have
-// seen numbers that left no doubt, and that a filter has dropped since.
-func (f *Format) checkedTimes() timeparse.Parser {
-	return timeparse.NewParser(f.loc, f.spec.Era, f.IsTable())
 }

@@ -44,16 +44,17 @@ type Fields struct {
 	scanner
 	wants  []want
 	values []value.Value
-	need   int             // how many cells the wants reach into
+	need   int             // how many cells, from the first, must be split off
 	paths  jsontext.Finder // in JSON
 	json   []byte          // the text that the paths were found in
-	keyed  bool            // a want is a key of logfmt
+	keyed  bool            // the record must be split into pairs
 	plain  *weblog.Shortcut
-	// watched has an entry for each want, until all have been found.
+	// watched has an entry for each want, until every field has been found in some record; see [Sightings].
 	watched []*sighting
 }
 
-// want says where to look for a field; -1 is not there. The first place that has it counts.
+// want says where to look for a field. Each place is -1 if the field cannot be there, and the first place that has it
+// counts.
 type want struct {
 	name    string
 	context int
@@ -102,7 +103,7 @@ func (f *Format) Having(names []string) []string {
 // Times returns the parser that reads the times among the fields.
 func (x *Fields) Times() *timeparse.Parser { return &x.times }
 
-// locate finds where records hold a field, and has the scan reach it.
+// locate works out where records hold a field, and makes Read split them that far.
 func (x *Fields) locate(name string) (want, error) {
 	w := want{name: name, context: slices.Index(contextNames[:], name), cell: x.column(name), path: -1, word: wordNumber(name), typ: x.typeOf(name)}
 	if name == "line" {
@@ -218,9 +219,9 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) 
 	return value.Value{}, nil
 }
 
-// Checker tells records that fit a format from rejects.
+// Checker tells the records that fit a format from those that are rejects.
 type Checker struct {
-	// Fields reads the fields whose text can be wrong, and as much more of a record as its syntax can be wrong in.
+	// Fields reads the fields that have a type, and as much more of a record as is needed to check its syntax.
 	*Fields
 	// counts says that a row without quotes is right if it has the right number of separators.
 	counts bool

@@ -1,3 +1,10 @@
+// Package record says what the records of a text are, and finds the fields in them.
+//
+// A record stays the bytes that were read. A [Format] says where records end and which fields they have. From it come
+// [Fields], which pick some typed values out of a record, a [Splitter], which gives all of them, and a [Checker].
+// Package cut finds the records in text, and package encode writes them in another notation.
+//
+// A Format is immutable and may be shared. Everything made from it keeps scratch memory, and belongs to one goroutine.
 package record
 
 import (
@@ -29,10 +36,10 @@ type Format struct {
 	sightings *Sightings // may be nil
 	echoed    bool       // see [Format.Echoing]
 
-	names []string // of the fields, where all records have the same
+	names []string // of the fields; nil where each record names its own
 	types []Type   // of names
 
-	// header is the text of a table's header row, or of the one that its names would make.
+	// header is the text of a table's header row, or if it has none, of the row that its names would make.
 	header []byte
 	// headerCells has the cells of a table's header row. Nameless ones at its end may not be among the names.
 	headerCells []string
@@ -263,7 +270,8 @@ func (f *Format) Resolve(input *Format) (*Format, error) {
 	return New(s)
 }
 
-// withSpec returns f as s describes it. s may differ from f's own only in what [New] does not compile.
+// withSpec returns a copy of f with the spec s, without compiling it. So s may differ only in what [New] does not
+// compile.
 func (f *Format) withSpec(s Spec) *Format {
 	g := *f
 	g.spec = s
@@ -271,6 +279,7 @@ func (f *Format) withSpec(s Spec) *Format {
 	return &g
 }
 
+// EndsWithNewline reports whether the delimiter is a newline.
 func (f *Format) EndsWithNewline() bool { return len(f.delim) == 1 && f.delim[0] == '\n' }
 
 // IsGrouped reports whether options make one record of several lines.
@@ -281,6 +290,7 @@ func (f *Format) IsGrouped() bool {
 // typed returns the names that have a declared type, in a fixed order.
 func (f *Format) typed() []string { return slices.Sorted(maps.Keys(f.spec.Types)) }
 
+// WithInput returns f with in as its [Input].
 func (f *Format) WithInput(in Input) *Format {
 	if f.spec.Input == in {
 		return f
@@ -293,15 +303,16 @@ func (f *Format) WithInput(in Input) *Format {
 // OfRecords returns the format of the records that a cutter of f gives, as a stream's header carries it.
 func (f *Format) OfRecords() *Format { return f.WithInput(Input{}) }
 
-// Identity returns what must stay the same for a reading to go on where another has stopped.
-// JSON Lines are documents too, so either may follow the other.
+// Identity returns the part of f that must stay the same for one run to go on reading where another has stopped. It
+// leaves out Documents, since JSON Lines are documents too.
 func (f *Format) Identity() json.RawMessage {
 	in := f.spec.Input
 	in.Documents = false
 	return f.WithInput(in).raw
 }
 
-// Midway returns f for parts of an input that are each cut by themselves, as a daemon's answers are.
+// Midway returns f for text from the middle of an input, such as a daemon's later answers. Such text has no lines to
+// skip.
 func (f *Format) Midway() *Format {
 	in := f.spec.Input
 	in.Skip, in.OwnHeader, in.AfterGap = 0, false, false

@@ -12,21 +12,20 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// Heritage is the types that fields had when they went out to a command. A field that comes
-// back under its name has that type again. The command may have made something else of
-// it, so a value that does not fit stays as it was printed, and is no reject.
-// As JSON it is stored in stream headers, so its keys never change.
+// Heritage holds the types that fields had when they were sent to a command. A field that comes back under the same name
+// gets its type again. The command may have changed the value, so one that does not fit stays as it was printed, and is
+// no reject. A Heritage is stored as JSON in stream headers, so its keys never change.
 type Heritage struct {
-	// Written has the fields that went out as an [encode.Encoder] writes them, each with the name of its [value.Kind].
+	// Written has the fields that went out as an encoder writes them, each with the name of its [value.Kind].
 	Written map[string]string `json:"written,omitempty"`
-	// AsRead has those that went out as they were read, in zone.
+	// AsRead has the fields that went out in their original text. zone is the zone of the times among them.
 	AsRead map[string]Type `json:"as_read,omitempty"`
 	zone   string
 	// Bounds says that a record's window_start and the like may just repeat those of its batch.
 	Bounds bool `json:"bounds,omitempty"`
 }
 
-// descent says whether a type is inherited, and how its field went out.
+// descent says whether a type was declared or is inherited, and if it is inherited, from which map of a [Heritage].
 type descent uint8
 
 const (
@@ -76,8 +75,8 @@ func (h Heritage) WithRead(f *Format) Heritage {
 	return h
 }
 
-// WithValues returns h with the kinds that the named fields have in recs, which are JSON.
-// nil names them all. A field that has ever been more than text stays so.
+// WithValues returns h with the kinds that the named fields have in recs, which are JSON; nil names all fields. A field
+// is recorded as String while all its values are strings, and as Raw from its first other value on.
 func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heritage {
 	add := func(name string, v value.Value) {
 		switch known := h.Written[name]; {
@@ -108,7 +107,7 @@ func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heri
 	return h
 }
 
-// WithHeritage returns f with as much of h as makes a difference to it.
+// WithHeritage returns f with the part of h that changes how its fields are read.
 func (f *Format) WithHeritage(h Heritage) (*Format, error) {
 	s := f.spec
 	if f.syntax.names != nil || f.log != nil { // the syntax itself says what its fields are
@@ -143,6 +142,7 @@ func (f *Format) WithoutBounds() *Format {
 	return builtin(s)
 }
 
+// RepeatsBounds reports whether a record's own window_start and the like may just repeat those of its batch.
 func (f *Format) RepeatsBounds() bool { return f.spec.Heritage != nil && f.spec.Heritage.Bounds }
 
 func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
@@ -156,6 +156,7 @@ func (f *Format) inherited() []string {
 	return append(slices.Sorted(maps.Keys(h.Written)), slices.Sorted(maps.Keys(h.AsRead))...)
 }
 
+// KnownFields returns the fields that f names or gives a type to. A name may occur twice.
 func (f *Format) KnownFields() []string { return slices.Concat(f.names, f.typed(), f.inherited()) }
 
 // typeOf returns the type of any field: its format's, else the declared one, else the inherited one.
@@ -202,7 +203,7 @@ func (t *Type) inherit(v value.Value, times *timeparse.Parser) value.Value {
 	case v.Kind() != value.String:
 	case t.Kind == value.String:
 		return value.OfString(text)
-	case len(text) == 0 && v.IsUntyped(): // which is how null went out
+	case len(text) == 0 && v.IsUntyped(): // null was sent as empty text
 		return value.Value{}
 	case t.Kind == value.Time:
 		var buf [48]byte

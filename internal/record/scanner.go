@@ -24,20 +24,23 @@ type scanner struct {
 	cells [][]byte
 	// short says that a row of a table has had fewer cells than columns.
 	short bool
-	// innerCRLF says that records hold line ends, which fields must show as newlines.
+	// innerCRLF says that a record may have several lines, whose CRLFs must be newlines in its fields.
 	innerCRLF bool
 	// access splits the lines of an access log.
 	access weblog.Scanner
 	// members holds the fields of a record that names its own.
 	members []value.Member
 	arena   lex.Arena
-	// retained is how much of the arena belongs to earlier records.
+	// retained is how much of the arena belongs to earlier records; see [Fields.Retain].
 	retained int
 }
 
 // init prepares s for the records of f. s must not be copied afterwards.
 func (s *scanner) init(f *Format) {
-	*s = scanner{Format: f, times: f.checkedTimes(), table: f.Dialect(), cells: make([][]byte, len(f.names))}
+	*s = scanner{Format: f, table: f.Dialect(), cells: make([][]byte, len(f.names))}
+	// The parser is not wary of numbers that look like dates. A cutter has accepted them, and the record that proved
+	// them to be epoch times may have been filtered out since.
+	s.times = timeparse.NewParser(f.loc, f.spec.Era, f.IsTable())
 	s.innerCRLF = f.IsGrouped() && f.EndsWithNewline() && !f.spec.Whole && f.spec.Syntax != SyntaxJSONL
 	s.access = f.log.NewScanner(s.cells, &s.arena)
 }
@@ -48,27 +51,11 @@ func (s *scanner) begin(rec []byte) []byte {
 	if rec == nil {
 		return []byte{}
 	}
-	if s.innerCRLF {
-		return withoutCRs(&s.arena, s.Trim(rec))
+	text := s.Trim(rec)
+	if s.innerCRLF && bytes.IndexByte(text, '\r') >= 0 {
+		return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	return s.Trim(rec)
-}
-
-// withoutCRs makes each CRLF in text a newline.
-func withoutCRs(a *lex.Arena, text []byte) []byte {
-	start, crlf := len(*a), []byte("\r\n")
-	for {
-		i := bytes.Index(text, crlf)
-		if i < 0 {
-			break
-		}
-		*a, text = append(append(*a, text[:i]...), '\n'), text[i+len(crlf):]
-	}
-	if len(*a) == start {
-		return text
-	}
-	*a = append(*a, text...)
-	return a.Since(start)
+	return text
 }
 
 // split fills at least the first need cells.
@@ -170,8 +157,8 @@ func (s *scanner) splitPattern(text []byte, _ int) error {
 	return nil
 }
 
-// member returns the member that a name means, or nil. A repeated name means the
-// first, and the others are numbered as an [encode.Encoder] writes them.
+// member returns the member with that name, or nil. If a name is repeated, it means the first such member. The others
+// are found by the numbered names that an encoder gives them, such as id_2.
 func (s *scanner) member(name string) *value.Member {
 	for i := range s.members {
 		if string(s.members[i].Name) == name {
@@ -188,8 +175,8 @@ func (s *scanner) member(name string) *value.Member {
 	return nil
 }
 
-// readJSON calls read with a JSON record, in which null stands for all that means it, and returns that text.
-// Few records hold NaN, so it is looked for only in those that fail.
+// readJSON calls read with a JSON record, in which every value that stands for null has been replaced with null. It
+// returns that text. Few records hold NaN, so without --null-as only a record that read refuses is rewritten.
 func (s *scanner) readJSON(text []byte, read func(text []byte) error) ([]byte, error) {
 	if s.spec.Nulls == nil {
 		err := read(text)

@@ -17,14 +17,14 @@ type sighting struct {
 	missed, found atomic.Bool
 }
 
-// Watch returns f such that s hears of the fields that are read through it.
+// Watch returns a copy of f whose [Fields] tell s which fields they find.
 func (s *Sightings) Watch(f *Format) *Format {
 	g := *f
 	g.sightings = s
 	return &g
 }
 
-// Unwatched returns f for reading fields that the user has not named.
+// Unwatched returns a copy of f that no [Sightings] watch, for reading fields that the user has not named.
 func (f *Format) Unwatched() *Format {
 	g := *f
 	g.sightings = nil
@@ -56,7 +56,7 @@ func (s *Sightings) of(name string) *sighting {
 	return f
 }
 
-// sight reports the values just read, and stops watching once every field has been found.
+// sight records which fields the last record had, and stops watching once every field has been found.
 func (x *Fields) sight() {
 	missing := false
 	for i, f := range x.watched {

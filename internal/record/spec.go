@@ -12,7 +12,7 @@ import (
 // Syntax names the way in which a record holds its fields.
 type Syntax string
 
-// The syntaxes. SyntaxSame stands for another stream's, until [Format.Resolve].
+// The syntaxes. SyntaxSame stands for the format of another stream, until [Format.Resolve] replaces it.
 const (
 	SyntaxLines   Syntax = "lines"
 	SyntaxJSONL   Syntax = "jsonl"
@@ -26,15 +26,15 @@ const (
 	SyntaxSame    Syntax = "same"
 )
 
-// Spec describes a format. As JSON it is stored in stream headers, so its keys never change.
+// Spec describes a format. It is stored as JSON in stream headers, so its keys never change.
 type Spec struct {
 	Syntax Syntax `json:"syntax"`
 
 	// Columns names the fields of csv, tsv and columns. While a table has
 	// none, its header row is yet to be read.
 	Columns []string `json:"columns,omitempty"`
-	// Others holds the columns of all the tables that are read with this one.
-	// Those that it lacks are null, where otherwise they would be an error.
+	// Others holds the columns of all the tables that are read together with this one. A column that this table lacks is
+	// then null, and not an error.
 	Others []string `json:"others,omitempty"`
 	Sep    string   `json:"separator,omitempty"`
 	// Padded says that blanks around a table's values are not part of them.
@@ -43,7 +43,8 @@ type Spec struct {
 	BareNull bool `json:"bare_null,omitempty"`
 	// Escape, if set, takes the meaning from a quote or a separator after it in a table.
 	Escape string `json:"escape,omitempty"`
-	// Verbatim says that no apostrophe in a table was put there to guard a formula.
+	// Verbatim says that an apostrophe before a formula is part of the value, and was not put there to guard a
+	// spreadsheet.
 	Verbatim bool `json:"verbatim,omitempty"`
 	// Header is a table's header row as it was read, without its delimiter.
 	Header  []byte `json:"header_row,omitempty"`
@@ -57,7 +58,7 @@ type Spec struct {
 	// Zone is the zone of times that name none, as [timeparse.LoadZone] takes it. Empty is UTC.
 	Zone string `json:"zone,omitempty"`
 	timeparse.Era
-	// Trails is set only by [cut.Cutter.Format], for another cutter to go on from.
+	// Trails is set only by [Format.Bookmark], so that a new cutter can go on where another has stopped.
 	Trails []timeparse.Trail `json:"trails,omitempty"`
 
 	// Delimiter ends a line. Empty is a newline.
@@ -68,8 +69,8 @@ type Spec struct {
 	Whole       bool   `json:"whole,omitempty"`
 	Input
 
-	// Gone holds the fields of a [Context] that the batches no longer have, each with
-	// the reason and the cure. To ask for one is an error, unless records have their own.
+	// Gone maps each field of a [Context] that an earlier stage has dropped from the batches to the reason and the cure.
+	// Asking for such a field is an error, unless the records have their own field of that name.
 	Gone map[string]string `json:"gone,omitempty"`
 	// Heritage is set in the output of a command.
 	Heritage *Heritage `json:"heritage,omitempty"`
@@ -87,9 +88,8 @@ func (s *Spec) Dialect() table.Dialect {
 	return d
 }
 
-// Input is the part of a [Spec] that only a [cut.Cutter] needs: how an input is laid out around
-// its records, and how far the cutter has come in that. The records' own format has none of it.
-// As JSON it is stored in state files, so its keys never change.
+// Input is the part of a [Spec] that only a cutter needs: what stands around the records of an input, and how far the
+// cutter has come. Streams do not carry it. It is stored as JSON in state files, so its keys never change.
 type Input struct {
 	// Skip is how many lines are yet to be passed over at the start.
 	Skip int `json:"skip,omitempty"`
@@ -102,7 +102,7 @@ type Input struct {
 	Documents bool `json:"documents,omitempty"`
 	// Items is the path of the array in each document whose items are the records.
 	Items string `json:"items,omitempty"`
-	// Route is how far the way to those items, and past them, has been gone.
+	// Route is where in a document the cutter stands.
 	Route jsontext.Route `json:"route,omitzero"`
 
 	// OwnHeader says that the table's header row was found in this input.

@@ -9,8 +9,8 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// Splitter gives all the fields of each record, for those who write records in another notation.
-// What it returns lasts until its next call. An error means that the record is a reject.
+// Splitter gives all the fields of each record, so that the record can be written in another notation. What it returns
+// lasts until its next call. An error means that the record is a reject.
 type Splitter struct {
 	scanner
 	// typed reads the fields that have a type, where records name their own fields.

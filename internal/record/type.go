@@ -18,9 +18,8 @@ type Type struct {
 	// ",". A number with a declared mark may have its digits in groups.
 	Layout string
 
-	// wary refuses 1.234, in a table that may come from where that is a thousand.
-	wary bool
-	// descent tells a type that is only inherited; see [Heritage].
+	// wary is as in [value.NumberType].
+	wary    bool
 	descent descent
 }
 
@@ -68,8 +67,7 @@ func (t *Type) Number() value.NumberType {
 	return value.NumberType{Kind: t.Kind, Mark: t.Layout, Wary: t.wary}
 }
 
-// Parse makes a value of type t from a field's text. A nil text is null, as is
-// a blank one of any type but string.
+// Parse makes a value of type t from a field's text. A nil text is null, and so is a blank one, unless t is text.
 func (t *Type) Parse(text []byte, times *timeparse.Parser) (v value.Value, err error) {
 	if text == nil {
 		return value.Value{}, nil

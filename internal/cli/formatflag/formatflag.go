@@ -14,6 +14,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/timeparse"
 )
 
 // Flags holds the values of the options.
@@ -57,7 +58,7 @@ func Add(fs *pflag.FlagSet, same bool) *Flags {
 }
 
 func (o *Flags) formats() []string {
-	names := []string{"lines", "jsonl", "json", "csv", "tsv", "clf", "syslog", "logfmt"}
+	names := record.FormatNames()
 	if o.same {
 		names = append(names, "same")
 	}
@@ -70,7 +71,7 @@ func (o *Flags) Encoding() string { return o.encoding }
 // Given reports whether any of the options was given.
 func (o *Flags) Given() bool { return len(o.given()) > 0 }
 
-// Named reports whether the options say what a record is, be it a line.
+// Named reports whether any option says what a record is, even if it only says that a record is a line.
 func (o *Flags) Named() bool {
 	silent := []string{"encoding", "tz", "type", "skip", "comment", "null-as"}
 	return slices.ContainsFunc(o.given(), func(name string) bool { return !slices.Contains(silent, name) })
@@ -96,7 +97,7 @@ func (o *Flags) Format() (*record.Format, error) {
 	// The zone goes by name, so that it is the same zone on every host.
 	s.Zone = o.zone
 	if strings.EqualFold(s.Zone, "local") || s.Zone == "" && s.Syntax != record.SyntaxSame {
-		s.Zone = record.LocalZone()
+		s.Zone = timeparse.LocalZone()
 	}
 	return record.New(s)
 }
@@ -149,10 +150,10 @@ func (o *Flags) setSyntax(s *record.Spec) error {
 		s.Syntax = record.SyntaxColumns
 	}
 	s.Pattern, s.LogFormat, s.Nulls = o.pattern, o.logFormat, o.nulls
-	if o.escape != `"` { // a doubled quote is always one
+	if o.escape != `"` { // a doubled quote needs no option
 		s.Escape = Unescape(o.escape)
 	}
-	// A command prints for us, and not for a spreadsheet.
+	// The tool that allows --format same reads a command's output, in which no formula is guarded for a spreadsheet.
 	s.Verbatim = o.same && s.Syntax == record.SyntaxCSV
 	s.Sep = Unescape(o.sep)
 	if o.sep == "tab" {

@@ -35,9 +35,11 @@ type bounds struct {
 	seen      int  // no delimiter starts before this
 	headless  bool // the start of the unfinished line was dropped
 	quoted    bool // the unfinished line starts in a quoted field
-	// firstFull says that the first line has an open quote, and yet is a full row of TSV. full says that the latest is one too.
+	// In TSV, firstFull says that the first line has an open quote, and yet has as many cells as a whole row. full says
+	// that the latest line has that many too.
 	firstFull, full bool
-	// alone counts the bytes ahead in which an open quote is known to find no end.
+	// alone is how many bytes ahead are known to hold no end for an open quote. It saves searching them again for each
+	// row.
 	alone int
 }
 
@@ -126,7 +128,8 @@ func (b *bounds) found(n, lines int) (int, int, error) {
 	return n, lines, nil
 }
 
-// endAtFirstLine ends a row whose quotes do not match after its first line, so that one stray quote spoils one row.
+// endAtFirstLine ends a row whose quotes do not match at the end of its first line, so that one stray quote spoils only
+// one row.
 func (b *bounds) endAtFirstLine(skipping bool) (int, int, error) {
 	if skipping {
 		return 0, 0, errRunawayQuote
@@ -155,8 +158,8 @@ func (b *bounds) drop(text []byte) int {
 	return n
 }
 
-// Joiner tells which lines make one record, for text that must be counted in records before it is cut.
-// It takes the place of a [Cutter], which would have to wait for a table's first rows.
+// Joiner tells which lines make one record, for text whose records must be counted as each line arrives. A [Cutter]
+// cannot do that, because it waits for a table's first rows.
 type Joiner struct {
 	lines  int
 	quoted bool
@@ -182,7 +185,8 @@ func (j *Joiner) GoesOn(line []byte, f *record.Format) bool {
 	return j.lines < spec.RecordLines
 }
 
-// followQuotes does without the separator. Only a quote at the start of a field opens one; a doubled quote closes it and opens it again.
+// followQuotes tracks whether a quoted field is open, though the separator may not be known. Only a quote at the start
+// of a field opens one. A doubled quote closes the field and opens it again.
 func (j *Joiner) followQuotes(line []byte, spec *record.Spec) {
 	escape, justClosed := spec.Dialect().Escape, false
 	for i := 0; i < len(line); i++ {

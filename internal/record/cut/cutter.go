@@ -1,3 +1,7 @@
+// Package cut finds the records in text that arrives in parts of any size, and rejects those that do not fit their
+// format.
+//
+// It also completes the format from the text: it finds a table's separator and header row, and the era of the times.
 package cut
 
 import (
@@ -18,10 +22,10 @@ import (
 type Edge uint8
 
 const (
-	// More input is on its way.
+	// More says that more input is on its way.
 	More Edge = iota
-	// Pause says that the input has been silent for a while. A table's columns
-	// are then settled, and a Hasty cutter ends a record. Half a line always waits.
+	// Pause says that the input has been silent for a while. A cutter then settles a table's columns, and a Hasty one
+	// ends the pending record. Half a line always waits.
 	Pause
 	// EOF says that the input has ended.
 	EOF
@@ -38,11 +42,12 @@ type Cutter struct {
 	// That is a guess, for input whose end may never come.
 	Hasty bool
 
+	// given is the format that the cutter was made from.
 	given *record.Format
-	// format is that of the records, and input the rest of what a bookmark needs.
+	// format is the format of the records. input is what else a new cutter would need to go on from here.
 	format *record.Format
 	input  record.Input
-	// marked is the last format that was put together from those two, when format was markedFrom.
+	// marked caches the result of [Cutter.Format], and markedFrom is the format that it was made from.
 	marked, markedFrom *record.Format
 	// first is the format that the records of each new input start in.
 	first *record.Format
@@ -56,10 +61,10 @@ type Cutter struct {
 	maxRecord   int
 	skipping    bool // the pending record is too long, and has been rejected
 	waiting     bool
-	finished    bool // a whole input has come out
+	finished    bool // under --whole, the one record has been given or rejected
 	unended     bool
 	warnedShort bool
-	warnedQuote int64 // the line
+	warnedQuote int64 // the line whose open quote was last warned of
 
 	// fault is why the input cannot be read past the pending record.
 	fault error
@@ -119,7 +124,7 @@ func (c *Cutter) Resumable() bool { return !c.skipping }
 // InDocument reports whether the input used so far ends inside a JSON document.
 func (c *Cutter) InDocument() bool { return c.input.Route.Leg != jsontext.BetweenDocuments }
 
-// Unended reports whether the input used so far ends in a record that more input would have gone on with.
+// Unended reports whether the last record used has no end, so that more input would have continued it.
 func (c *Cutter) Unended() bool { return c.unended && !c.skipping }
 
 // Waiting reports whether a cut at a [Pause] could give what the last one held back.
@@ -178,7 +183,8 @@ func (c *Cutter) halted() bool { return c.piece.Again || c.fault != nil }
 // cutRecords cuts one record after another, from at on.
 func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 	lined, isTable := c.format.EndsWithNewline() && !c.format.IsGrouped(), c.format.IsTable()
-	// In most formats nothing but a newline, or in a table a quote, has a say in where a record ends.
+	// Most records simply end at the next newline, unless they are rows of a table and hold a quote. Those need no call
+	// of step.
 	plain := lined && c.input.Comment == "" && c.bounds.table.Escape == 0 && (!isTable || len(c.format.Names()) > 1)
 	for at < len(buf) && c.hasRoom() && !c.halted() {
 		rest := buf[at:]
@@ -209,7 +215,8 @@ func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 	return at, nil
 }
 
-// step deals with whatever starts at at, and returns how much of it that has used.
+// step deals with the record, comment or blank lines at buf[at:]. It returns how many bytes it has used, or 0 if it must
+// wait.
 func (c *Cutter) step(buf []byte, at int, edge Edge) (int, error) {
 	rest := buf[at:]
 	between := !c.skipping && c.bounds.lines == 0
@@ -290,8 +297,8 @@ func (c *Cutter) cutWhole(buf []byte, at int, edge Edge) int {
 	return len(buf)
 }
 
-// take deals with the record buf[start:end], which has so many lines, and returns how much of it is used:
-// nothing if the format turns there. isLine says that it is one line, ended by a newline if at all.
+// take adds or rejects the record buf[start:end], which has so many lines. It returns the record's length, or 0 if the
+// format changes there and the record must be cut again. isLine says that it is one line, ended by a newline if at all.
 func (c *Cutter) take(buf []byte, start, end, lines int, isLine bool) int {
 	rec, own := buf[start:end], lines
 	if c.input.Comment != "" && c.format.IsGrouped() {
@@ -315,8 +322,8 @@ func (c *Cutter) take(buf []byte, start, end, lines int, isLine bool) int {
 	return end - start
 }
 
-// admit reports whether rec is a good record of the present format. If not, it has been rejected
-// or is no record, or else the format has turned.
+// admit reports whether rec is a good record of the present format. If not, it has been rejected, or is no record at
+// all, or has changed the format.
 func (c *Cutter) admit(rec []byte) bool {
 	text := c.format.Trim(rec)
 	if len(text) > c.maxRecord {
@@ -354,7 +361,8 @@ func (c *Cutter) admit(rec []byte) bool {
 
 var errCarriageReturns = errors.New(`its lines end with carriage returns; give --delimiter '\r'`)
 
-// explain adds to the checker's verdict on rec any sign that all of the input is misread.
+// explain takes the checker's verdict on rec, which may be nil. If rec shows that the whole input is being misread,
+// explain returns an error that names the cure.
 func (c *Cutter) explain(rec []byte, err error) error {
 	f := c.format
 	lines := f.OneLine() && !c.input.Documents

@@ -33,7 +33,7 @@ func (c *Cutter) cutDocuments(buf []byte, at int, edge Edge) (int, error) {
 	return at, nil
 }
 
-// documentStep deals with the next thing in text, and returns its length, or -1 if it needs more.
+// documentStep deals with the value, token or blanks that start text, and returns their length, or -1 if it needs more.
 func (c *Cutter) documentStep(text []byte, edge Edge) (int, error) {
 	r := &c.input.Route
 	if c.extent.Begun {

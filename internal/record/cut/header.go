@@ -26,8 +26,8 @@ func looksUTF16(text []byte) bool {
 	return len(text) >= 4 && (text[0] == 0 && text[2] == 0) != (text[1] == 0 && text[3] == 0)
 }
 
-// discover completes the cutter's format from the start of a table, and returns
-// the length of what precedes the records. While in doubt it leaves all as it is.
+// discover completes the cutter's format from the start of a table, and returns the length of the text before the first
+// record. If it needs more rows to be sure, it changes nothing and returns 0.
 func (c *Cutter) discover(buf []byte, edge Edge) (int, error) {
 	if looksUTF16(buf) {
 		return 0, errUTF16
@@ -137,7 +137,8 @@ func endsLinesWithCR(buf []byte, edge Edge) bool {
 	return false
 }
 
-// isDataRow reports whether text is neither an empty row nor a header row. A header row with other names turns the format.
+// isDataRow reports whether text is neither an empty row nor a header row. A header row with other names changes the
+// format.
 func (c *Cutter) isDataRow(text []byte) bool {
 	f, d := c.format, &c.bounds.table
 	if len(f.Names()) == 1 {
@@ -159,8 +160,9 @@ func (c *Cutter) isDataRow(text []byte) bool {
 	return true
 }
 
-// takeHeader looks at a row that may be the header of a further table in the same input, and reports whether it is.
-// It is if it repeats two of the names, and has nothing but words and years.
+// takeHeader reports whether a row is the header of a further table in the same input, and if so changes the format.
+// Such a row repeats at least two of the names, and holds nothing but words and years. A row that repeats just one name,
+// in its place, may be either header or data, and is a fault.
 func (c *Cutter) takeHeader(text []byte) bool {
 	f := c.format
 	text = bytes.TrimPrefix(text, []byte(lex.BOM))
@@ -213,7 +215,8 @@ func (c *Cutter) placeOfName(cell []byte) (int, bool) {
 var errSecondTable = errors.New("this row may be data, or the header of another table; " +
 	"give each table a file of its own, or else name the columns with --columns, and pass over the first header with --skip")
 
-// widen turns the format if err is that of a row with a value under a nameless column, and reports whether it has.
+// widen adds columns to the format if err is about a value under a nameless cell of the header, and reports whether it
+// has.
 func (c *Cutter) widen(err error) bool {
 	f := c.format
 	wide, ok := errors.AsType[*table.WideRowError](err)
@@ -233,8 +236,8 @@ func (c *Cutter) widen(err error) bool {
 	return err == nil
 }
 
-// mayEndTable reports whether rest is blank lines that may be the last of a table with one column.
-// Between its rows they are nulls, but an editor may well leave some at the end.
+// mayEndTable reports whether rest is only blank lines, in a table of one column. Between rows such lines are nulls, but
+// at the end of the input they are dropped, since an editor may have left them.
 func (c *Cutter) mayEndTable(rest []byte) bool {
 	const most = 1 << 10
 	return c.input.OwnHeader && len(c.format.Names()) == 1 && len(rest) <= min(most, c.maxRecord) && c.bounds.table.IsEmpty(rest)

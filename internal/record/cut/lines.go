@@ -106,5 +106,6 @@ func (c *Cutter) takeCounted(buf []byte, at int, edge Edge) (used int, countFits
 	return c.take(buf, at, at+n, lines, lines == 1 && text[n-1] == '\n'), true
 }
 
-// holdsAnotherCount looks at a line whose count is wrong. That does no harm if it is only one message.
+// holdsAnotherCount reports whether a line holds the start of a second counted message. If it does not, a wrong count is
+// harmless.
 func holdsAnotherCount(line []byte) bool { return innerCount.Match(line[bytes.IndexByte(line, '<'):]) }

@@ -12,7 +12,7 @@ type Piece struct {
 	Runs []Run
 	// Format is that of the records. A table's may not be known yet.
 	Format *record.Format
-	// Again says that the cut stopped where the format changes: what it left unused needs another cut.
+	// Again says that the cut stopped where the format changes. The input that it left unused needs another cut.
 	Again bool
 	// Used is how many bytes of input are dealt with.
 	Used    int
@@ -32,12 +32,13 @@ type Reject struct {
 // maxRuns is how many runs a [Piece] tells apart. More would make its batches small.
 const maxRuns = 9
 
-// Run is records that stood one after another in the input, so that the line of each can be worked out.
+// Run is a series of records that stood one after another in the input, so that the line of each can be worked out.
 type Run struct {
 	Count int
 	// Line is where the first of them starts.
 	Line int64
-	// Follows says that nothing was left out before the first. Exact says that nothing was between them.
+	// Follows says that no line was left out just before the first record. Exact says that none was left out between the
+	// records.
 	Follows, Exact bool
 }
 
@@ -51,7 +52,7 @@ type gather struct {
 	needsLens  bool
 
 	runs []Run
-	// nextLine is where a record starts that follows the last one directly. It outlasts a cut.
+	// nextLine is the line after the last record. It is kept from one cut to the next.
 	nextLine int64
 }
 

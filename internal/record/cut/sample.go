@@ -106,7 +106,7 @@ func (s *sample) readings() []*table.Reading {
 	return all
 }
 
-// choose returns the best reading, or nil if it needs more rows. full says that it gets no more.
+// choose returns the best reading, or nil if it needs more rows. full says that the sample cannot grow any further.
 func (s *sample) choose(full bool) (*table.Reading, error) {
 	all := s.readings()
 	usual := all[0]
@@ -126,7 +126,7 @@ func (s *sample) choose(full bool) (*table.Reading, error) {
 		t.FindHeader(s.input.NoTitle)
 		switch {
 		case s.spec.Syntax == record.SyntaxTSV && t.Fit < len(t.Rows): // one column of TSV may hold any text
-		case t.Head == 0 && !bytes.Contains(usual.Rows[0].Bare, t.Sep): // it only stands in quoted names
+		case t.Head == 0 && !bytes.Contains(usual.Rows[0].Bare, t.Sep): // the separator occurs only inside quoted names
 		case t.Rows[0].Err != nil && usual.Rows[0].Err == nil: // the quotes do not fit it
 		case t.Fit > best.Fit || t.Fit == best.Fit && t.Fit > 0 && t.Head < best.Head:
 			best, rival = t, nil
@@ -138,7 +138,7 @@ func (s *sample) choose(full bool) (*table.Reading, error) {
 	if !evident && s.edge == More && !full && len(usual.Rows) < sampleRows {
 		return nil, nil
 	}
-	// A pause settles nothing while that would give no record.
+	// At a pause, keep waiting if the last row may be the header, since deciding now would give no record anyway.
 	if s.edge == Pause && !full && slices.ContainsFunc(all, (*table.Reading).MayAwaitRows) {
 		return nil, nil
 	}

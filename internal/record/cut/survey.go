@@ -9,21 +9,22 @@ import (
 	"shellstreaming/internal/record/timeparse"
 )
 
-// Succeed makes c go on from the times that another cutter has seen, as a log does from its rotated file.
+// Succeed makes c go on from the times that another cutter has seen, as a log goes on from its rotated file.
 func (c *Cutter) Succeed(before *Cutter) {
 	if len(c.calendar.Trails) == 0 {
 		c.calendar.Trails = slices.Clone(before.calendar.Trails)
 	}
 }
 
-// NeedsDate reports whether the times that c will meet may lack a year, and it has not been told a date within a day of written.
+// NeedsDate reports whether c needs a call of [Cutter.Date]: its times may lack a year, and it knows no date within a
+// day of written.
 func (c *Cutter) NeedsDate(written time.Time) bool {
 	return !c.calendar.IsDated(written) && c.given.MayLackYear()
 }
 
-// Date tells c when its file was last written. text is all of the file that c has yet to use.
-// Its first year depends on how many follow, so it is looked through now: mostly
-// by samples, and never backwards by more than [SurveyStride].
+// Date tells c when its file was last written. text is all of the file that c has yet to use. The year of the first time
+// depends on how many years follow, so Date looks through text now. It reads mostly samples, and never goes back by more
+// than [SurveyStride].
 func (c *Cutter) Date(written time.Time, text io.ReaderAt) {
 	c.calendar.SetDate(written, c.format.Location(), c.survey(text))
 }
@@ -37,15 +38,15 @@ const (
 	surveyStart = 16 << 10
 )
 
-// surveyor returns a cutter that goes on as c would, and only counts laps.
+// surveyor returns a cutter that goes on as c would, but whose calendar only counts the years.
 func (c *Cutter) surveyor() *Cutter {
 	s := NewCutter(c.Format(), c.maxRecord)
 	s.Line, s.calendar = c.Line, timeparse.NewSurvey()
 	return s
 }
 
-// survey follows the times of text to its end. Where a stride of it takes less than a day, that is passed over.
-// What is wrong with the text is for its reader to tell.
+// survey follows the times of text to its end, and leaps over each stride that spans less than a day. It ignores bad
+// text, since the real reading will report that.
 func (c *Cutter) survey(text io.ReaderAt) *timeparse.Calendar {
 	s := c.surveyor()
 	var buf []byte
@@ -71,7 +72,8 @@ func (c *Cutter) survey(text io.ReaderAt) *timeparse.Calendar {
 	}
 }
 
-// skim passes over text from an offset for as long as samples show each stride to take less than a day, and returns where it stops.
+// skim leaps through text from an offset for as long as samples show that each stride spans less than a day. It returns
+// where it stops.
 func (c *Cutter) skim(text io.ReaderAt, at int64, buf []byte, recordSize int) int64 {
 	for _, stride := range []int{SurveyStride, shortStride} {
 		for {
@@ -80,7 +82,7 @@ func (c *Cutter) skim(text io.ReaderAt, at int64, buf []byte, recordSize int) in
 				break
 			}
 			at = next
-			c.setFormat(c.format) // The record that it had begun on is left behind.
+			c.setFormat(c.format) // Forget the record that the cutter had begun on.
 		}
 	}
 	return at
@@ -96,7 +98,8 @@ func (c *Cutter) cutThrough(text []byte, edge Edge) (used, records int, err erro
 	return used, records, err
 }
 
-// sample reads the first line that starts after an offset. If that starts a record with a time, it returns where, and the time's place.
+// sample cuts the first record that starts after an offset. It returns where that starts, and a calendar that has
+// followed its time.
 func (c *Cutter) sample(text io.ReaderAt, offset int64, buf []byte) (start int64, survey *timeparse.Calendar, ok bool) {
 	n, _ := text.ReadAt(buf, offset)
 	_, rest, _ := bytes.Cut(buf[:n], c.bounds.delim)

@@ -1,3 +1,4 @@
+// Package encode writes records of any format as JSON, CSV or TSV.
 package encode
 
 import (
@@ -19,7 +20,7 @@ const (
 	JSON Notation = iota
 	CSV
 	TSV
-	// Tabs is like ToTSV, but for awk and cut alone: nothing is ever put in quotes.
+	// Tabs is like TSV, but for awk and cut alone: nothing is ever put in quotes.
 	Tabs
 )
 
@@ -32,7 +33,7 @@ type Options struct {
 	Window bool
 	// Guard puts an apostrophe before text that a spreadsheet would run as a formula.
 	Guard bool
-	// Unguarded says that the reader takes such apostrophes away, so that text which starts with one needs another.
+	// Unguarded says that the reader drops such apostrophes, so a formula that already starts with one needs a second.
 	Unguarded bool
 	// QuoteEmpty writes empty text in CSV as "", which [record.Spec.BareNull] tells from null.
 	QuoteEmpty bool
@@ -52,7 +53,7 @@ type Encoder struct {
 
 	columns []string
 	places  map[string]int // of columns
-	header  []byte         // their row, once it has been needed
+	header  []byte         // the header row, once it has been needed
 	slots   []value.Value
 	text    []byte
 }
@@ -263,12 +264,14 @@ func (e *Encoder) collect(rec []byte, ctx *record.Context) error {
 	return nil
 }
 
-// isBound reports whether m is one of the window's fields that lead the row, come back from a command.
+// isBound reports whether m only repeats one of the window's fields, which are the first lead fields of e.row. That
+// happens when a command was sent those fields and has printed them again.
 func (e *Encoder) isBound(m value.Member, lead int, ctx *record.Context) bool {
 	return ctx != nil && e.splitter.RepeatsBounds() && slices.ContainsFunc(e.row[:lead], m.Repeats)
 }
 
-// rename numbers the names that e.row repeats.
+// rename gives a number to each name that e.row repeats. In a row of few fields it first looks for a repeat, which is
+// cheaper.
 func (e *Encoder) rename() {
 	const few = 24
 	repeats := len(e.row) > few

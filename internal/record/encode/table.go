@@ -44,7 +44,7 @@ func (e *Encoder) Settle(recs frame.Records, ctx *record.Context) {
 	fixed := e.splitter.AllNames()
 	if e.chosen != nil {
 		fixed = e.options.Fields
-	} else if e.splitter.RepeatsBounds() && recs.Count > 0 { // only their values tell whether the bounds need columns twice
+	} else if e.splitter.RepeatsBounds() && recs.Count > 0 { // only the records tell whether a window's field needs two columns
 		fixed = nil
 	}
 	if fixed != nil {
@@ -78,7 +78,8 @@ func (e *Encoder) AppendHeader(dst []byte) []byte {
 	return append(append(dst, e.headerRow()...), '\n')
 }
 
-// headerRow returns the header row without its end. Its quotes leave no doubt of the separator, and of which row it is.
+// headerRow returns the header row without its end. It quotes any name that could make a reader choose the wrong
+// separator, or take the row for a title.
 func (e *Encoder) headerRow() []byte {
 	if e.header != nil {
 		return e.header
@@ -135,7 +136,8 @@ func (e *Encoder) separator() byte { return e.written().Sep[0] }
 func (e *Encoder) appendSlots(dst []byte) []byte {
 	start := len(dst)
 	dst = e.appendValues(dst, 0)
-	// Quotes around one more value make any such row differ, unless all have them already.
+	// A row must not look empty, or like the header. Quote one more value each time, and as a last resort add a
+	// separator.
 	for quoted := 1; e.options.To != Tabs && e.looksLikeNoData(dst[start:]); quoted++ {
 		if quoted > len(e.slots) {
 			dst = append(dst, e.separator())

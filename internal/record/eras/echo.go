@@ -1,3 +1,5 @@
+// Package eras keeps the times of records right when records of different eras meet, in one batch or in one run of a
+// command.
 package eras
 
 import (
@@ -16,26 +18,30 @@ import (
 const (
 	// echoMemory is the least number of records that an [Echo] remembers. A pipe holds far fewer.
 	echoMemory = 1 << 17
-	// echoStart is how many it remembers before there is any need. The next file may soon repeat their times in another year.
+	// echoStart is how many records with no year it remembers while the year has not changed yet. The next file may
+	// repeat their times in another year.
 	echoStart = 1 << 14
 )
 
-// Echo tells the eras of the records that one run of a command prints, when it is sent those of several.
-// It knows a record again by its text, or else by that of its time. Its zero value is ready, and safe for concurrent use.
+// Echo finds the era of each record that one run of a command prints, when the command is sent records of several eras.
+// It recognises a record by its text, or else by the text of its time. The zero Echo is ready, and safe for concurrent
+// use.
 type Echo struct {
 	mu sync.Mutex
-	// first is the era of all that is not remembered.
+	// first is the era of the first records sent. Every record that is not recognised gets it.
 	first timeparse.Era
-	// changed says that records of another era have gone in, and redated that their years are another's.
+	// changed says that records of another era have been sent, and redated that some such era has another AsOf.
 	changed, redated bool
-	// idle says that the last batch was not worth remembering, and skipped that any was not.
+	// idle says that the last batch had no times in doubt, and so was not remembered. skipped says that of any batch so
+	// far.
 	idle, skipped bool
 	// reorders says that the command has printed a record before one that it was sent earlier.
 	reorders bool
-	in, out  timeReader
+	in, out  *record.Fields
 	printed  *record.Format
 
-	// places has the numbers of the records that each hash stands for, in order. Those below forgotten are gone.
+	// places maps the hash of a record, or of its time, to the numbers of the records sent with it, in order. Records
+	// with a number below forgotten have been dropped.
 	places          map[uint64][]int
 	sent, forgotten int
 	// eras has an entry for each record whose era differs from that of the one before.
@@ -50,7 +56,8 @@ type eraFrom struct {
 	from int
 }
 
-// Send takes records of format f, before the command does. It heeds them only if the format of the output is from [record.Format.Echoing].
+// Send must be given the records of format f before the command is. It ignores them unless output is from
+// [record.Format.Echoing].
 func (e *Echo) Send(f, output *record.Format, recs frame.Records) {
 	if !output.IsEcho() || recs.Count == 0 {
 		return
@@ -60,12 +67,12 @@ func (e *Echo) Send(f, output *record.Format, recs frame.Records) {
 	if e.places == nil {
 		e.first, e.places, e.matched, e.seed = f.Era(), map[uint64][]int{}, -1, maphash.MakeSeed()
 	}
-	if e.in.fields == nil || !e.in.fields.Equal(f) {
-		e.in = newTimeReader(f, f.TimeFields())
+	if e.in == nil || !e.in.Equal(f) {
+		e.in = timeFields(f, f.TimeFields())
 	}
 	e.changed = e.changed || f.Era() != e.first
 	e.redated = e.redated || f.Era().AsOf != e.first.AsOf
-	// Times that will be shown again end a batch, since the era changes after them.
+	// It is enough to look at the last record, because the era changes after ambiguous times, and that ends their batch.
 	e.idle = !e.changed && e.doubtful(e.in, recs.Last()) == nil
 	if e.idle {
 		e.skipped = true
@@ -88,8 +95,8 @@ func (e *Echo) Send(f, output *record.Format, recs frame.Records) {
 }
 
 // doubtful returns the first time of rec that the eras may disagree on, or nil.
-func (e *Echo) doubtful(r timeReader, rec []byte) *timeparse.Guess {
-	_, guesses := r.read(rec)
+func (e *Echo) doubtful(r *record.Fields, rec []byte) *timeparse.Guess {
+	_, guesses := readTimes(r, rec)
 	for i := range guesses {
 		if g := &guesses[i]; g.Fold > 0 || g.Yearless && (e.redated || e.sent < echoStart) {
 			return g
@@ -120,7 +127,8 @@ func (e *Echo) eraIndex(place int) int {
 var errEchoLost = errors.New("the input's times have no year and span more than one, and the command has printed a time that is not among the latest sent; " +
 	"for a command that treats each record alone use --handfuls, or else give it whole times with --send-as json")
 
-// Next returns the first of recs, which the command has printed in format f, as far as they are of one era.
+// Next returns how many records at the start of recs are of one era, and that era. The command has printed them in
+// format f.
 func (e *Echo) Next(f *record.Format, recs frame.Records) (count int, era timeparse.Era, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -132,7 +140,7 @@ func (e *Echo) Next(f *record.Format, recs frame.Records) (count int, era timepa
 		return recs.Count, e.first, nil
 	}
 	if !f.Equal(e.printed) {
-		e.printed, e.out = f, newTimeReader(f, f.TimeFields())
+		e.printed, e.out = f, timeFields(f, f.TimeFields())
 	}
 	for i, rec := range recs.All() {
 		place, own, err := e.find(rec)
@@ -150,7 +158,8 @@ func (e *Echo) Next(f *record.Format, recs frame.Records) (count int, era timepa
 	return recs.Count, era, nil
 }
 
-// find returns the number and the era of the record that rec was made from. Of several, it is the next in order.
+// find returns the number and the era of the sent record that rec was made from. Of several, it takes the next after the
+// last match.
 func (e *Echo) find(rec []byte) (place int, era timeparse.Era, err error) {
 	g := e.doubtful(e.out, rec)
 	if g == nil {
@@ -158,7 +167,7 @@ func (e *Echo) find(rec []byte) (place int, era timeparse.Era, err error) {
 	}
 	keys := e.keys(e.printed.Trim(rec), g)
 	places := e.places[keys[0]]
-	// Out of order, an unknown record is more likely one that was skipped than one that was changed.
+	// If the command reorders, an unknown record was more likely never remembered than changed, so its time is no guide.
 	if len(places) == 0 && (!e.reorders || !e.skipped) {
 		places = e.places[keys[1]]
 	}

@@ -11,27 +11,25 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// timeReader reads the times of a format's records, and tells which were guesses.
-type timeReader struct{ fields *record.Fields }
-
-func newTimeReader(f *record.Format, names []string) timeReader {
+// timeFields returns a reader of those of the named fields that f can have.
+func timeFields(f *record.Format, names []string) *record.Fields {
 	x, _ := f.Unwatched().Fields(f.Having(names)...)
-	return timeReader{x}
+	return x
 }
 
-// read returns the fields of rec and the guesses among them: none for a reject. They last until the next call.
-func (r timeReader) read(rec []byte) ([]value.Value, []timeparse.Guess) {
-	r.fields.Times().ResetGuesses()
-	values, err := r.fields.Read(rec, nil)
+// readTimes returns the fields of rec and the guesses among them: none for a reject. They last until the next call.
+func readTimes(r *record.Fields, rec []byte) ([]value.Value, []timeparse.Guess) {
+	r.Times().ResetGuesses()
+	values, err := r.Read(rec, nil)
 	if err != nil {
 		return nil, nil
 	}
-	return values, r.fields.Times().Guesses
+	return values, r.Times().Guesses
 }
 
-// Finder finds the one era that best suits records of formats that differ only in theirs.
+// Finder finds the one era that best suits a set of records, whose formats differ only in their eras.
 type Finder struct {
-	readers map[*record.Format]timeReader
+	readers map[*record.Format]*record.Fields
 	want    timeparse.Demands
 }
 
@@ -40,12 +38,12 @@ func (e *Finder) Add(f *record.Format, rec []byte) {
 	r, ok := e.readers[f]
 	if !ok {
 		if e.readers == nil {
-			e.readers = map[*record.Format]timeReader{}
+			e.readers = map[*record.Format]*record.Fields{}
 		}
-		r = newTimeReader(f, f.TimeFields())
+		r = timeFields(f, f.TimeFields())
 		e.readers[f] = r
 	}
-	_, guesses := r.read(rec)
+	_, guesses := readTimes(r, rec)
 	for i := range guesses {
 		e.want.Add(&guesses[i])
 	}
@@ -58,24 +56,24 @@ func (e *Finder) Best(f *record.Format) *record.Format {
 
 // Restamper brings records into another era. Where that would misread a time, it spells the time out.
 type Restamper struct {
-	from, to timeReader
+	from, to *record.Fields
 	text     []byte
 }
 
 // NewRestamper returns a restamper from f to the same format in era e.
 func NewRestamper(f *record.Format, e timeparse.Era) *Restamper {
-	return &Restamper{from: newTimeReader(f, f.KnownFields()), to: newTimeReader(f.InEra(e), f.KnownFields())}
+	return &Restamper{from: timeFields(f, f.KnownFields()), to: timeFields(f.InEra(e), f.KnownFields())}
 }
 
 var errNoRestamp = errors.New("its time is in the hour that the clock shows twice, and its format has no room for an offset to say which; let --pattern take one")
 
 // Restamp returns rec, or a text that is good until the next call.
 func (r *Restamper) Restamp(rec []byte) ([]byte, error) {
-	values, guesses := r.from.read(rec)
+	values, guesses := readTimes(r.from, rec)
 	if len(guesses) == 0 || r.means(rec, values) {
 		return rec, nil
 	}
-	// An offset is the smaller change: it adds no word.
+	// First try to add only an offset, since that keeps the number of words in the record. Then replace the whole time.
 	for _, onlyOffset := range []bool{true, false} {
 		rest := rec
 		r.text = r.text[:0]
@@ -102,6 +100,6 @@ func (r *Restamper) Restamp(rec []byte) ([]byte, error) {
 
 // means reports whether rec has these values in the new era.
 func (r *Restamper) means(rec []byte, values []value.Value) bool {
-	got, _ := r.to.read(rec)
+	got, _ := readTimes(r.to, rec)
 	return slices.EqualFunc(got, values, func(a, b value.Value) bool { return a == b || value.Equal(a, b) })
 }

@@ -10,8 +10,8 @@ type Nesting struct {
 	Escaped  bool `json:"escaped,omitempty"`
 }
 
-// passString goes on in a string. It returns the place after its closing quote,
-// or the end of text, or else the place of a newline, which shows that the string is not closed.
+// passString reads on inside a string, and returns the place after its closing quote, or else the length of text. If a
+// newline comes first, it returns the newline's place and reports that the string is unclosed.
 func (n *Nesting) passString(text []byte, i int) (end int, unclosed bool) {
 	for ; i < len(text); i++ {
 		if !n.Escaped {
@@ -36,7 +36,8 @@ func (n *Nesting) passString(text []byte, i int) (end int, unclosed bool) {
 	return len(text), false
 }
 
-// Pass goes on to the first comma or closing bracket that is outside all the brackets met, or else to the end of text.
+// Pass reads up to the first comma or closing bracket that lies outside all the brackets that n has met. It returns that
+// place, or else the length of text.
 func (n *Nesting) Pass(text []byte) int {
 	for i := 0; i < len(text); {
 		if n.InString {
@@ -58,16 +59,16 @@ func (n *Nesting) Pass(text []byte) int {
 	return len(text)
 }
 
-// Extent finds where the pending JSON value ends. It remembers how far it has looked, and leaves
-// the syntax to the checker. So that a value which is cut short spoils no other, it ends where the next plainly starts.
+// Extent finds where a JSON value ends, in text that may come in parts. It remembers how far it has looked, and does not
+// check the syntax. A broken value ends at a bracket that starts a line, so that it does not swallow the next value.
 type Extent struct {
 	Nesting
 	Seen int
-	// Bracketed says that the value began as an object or an array.
+	// Begun says that the value's first byte has been read, and Bracketed that it opened an object or an array.
 	Begun, Bracketed bool
 	// last is the latest byte that was outside a string and not blank.
 	last byte
-	// objects has a bit for each of the innermost open brackets, the lowest for the last. It is set for a brace.
+	// objects is a stack of the open brackets, with the innermost in the lowest bit. A set bit stands for a brace.
 	objects uint64
 	// atLineStart says that the latest byte was a newline.
 	atLineStart bool
@@ -75,7 +76,8 @@ type Extent struct {
 	broken bool
 }
 
-// Next returns the length of the value that starts text, or -1 if it is unfinished. inArray says that it is an item.
+// Next returns the length of the value that starts text, or -1 if it is unfinished. inArray says that the value is an
+// item of an array, and so may end at a comma or at the array's bracket.
 func (x *Extent) Next(text []byte, inArray bool) int {
 	if !x.Begun {
 		x.Begun, x.Bracketed = true, text[0] == '{' || text[0] == '['
@@ -129,7 +131,8 @@ func (x *Extent) expectsValue() bool {
 	return x.last == ':' || x.last == '[' || x.last == ',' && x.objects&1 == 0
 }
 
-// endsBare reports whether a blank ends text, which has no open bracket. What is not JSON takes the rest of its line.
+// endsBare reports whether a blank ends a value that has no open bracket. Text that is not JSON runs to the end of its
+// line.
 func (x *Extent) endsBare(text []byte, blank byte) bool {
 	x.broken = x.broken || Skip(text, 0, 0) != len(text)
 	return !x.broken || blank == '\n'

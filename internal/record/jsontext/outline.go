@@ -9,16 +9,16 @@ import (
 const (
 	// maxOutlined is the longest record whose outline is kept.
 	maxOutlined = 64 << 10
-	// An outline is given up when it has missed this many more records than it has fitted of late.
+	// An outline gains credit for each record that fits it, up to maxCredit, and loses some for each that does not. With
+	// no credit left, it is given up.
 	maxCredit = 8
 	// While there is no outline, one record in so many is tried for a new one.
 	outlineEvery = 64
 )
 
-// outline is a JSON record less the values that a finder's walk passed over. Most
-// records of a stream have the same keys in the same order, and to compare the text
-// between two values is much faster than to read it. The walk would take the same
-// steps in any record that fits.
+// outline is the text of a JSON record with gaps where its values were. Most records of a stream have the same keys in
+// the same order, and comparing the text between two values is much faster than parsing it. If a record fits the
+// outline, a [Finder] would find its paths in the same gaps.
 type outline struct {
 	gaps []gap
 	// tail follows the last gap to the record's end, unless the walk stopped early.
@@ -28,10 +28,10 @@ type outline struct {
 	found []int
 
 	credit, walks int
-	recording     bool // the walk in hand adds gaps
+	recording     bool // the walk that is under way adds its values to gaps
 }
 
-// gap is a value, and the text between it and the one before.
+// gap is the place of a value, and the text between the previous value and this one.
 type gap struct {
 	span
 	before string
@@ -46,7 +46,8 @@ func (o *outline) begin(text []byte) {
 	o.walks++
 }
 
-// finish completes the outline of a good record, unless a span is of a value that the walk went into.
+// finish completes the outline of a valid record. It gives up if a path leads to a value that the walk went into,
+// because such a value is not one gap.
 func (o *outline) finish(text []byte, spans []span, stopped bool) {
 	own, at := string(text), 0
 	for i := range o.gaps {

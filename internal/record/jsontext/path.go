@@ -10,7 +10,7 @@ import (
 // span is where a path was found in a record.
 type span struct {
 	Start, End int
-	depth      int // of the container that holds it; notFound if there is none
+	depth      int // how many containers lie around the one that holds the value, or notFound
 }
 
 // Found reports whether the record has the path.
@@ -18,17 +18,17 @@ func (s span) Found() bool { return s.depth != notFound }
 
 const notFound = math.MaxInt
 
-// step is what is left of one path inside a container.
+// step is the rest of a path, which is to be looked for inside one container.
 type step struct {
 	path  string
-	index int // in finder.spans
+	index int // of the path's place in Finder.Spans
 }
 
 // Finder looks for several dotted paths in one pass over a JSON value. A key may
 // itself hold dots. Of several matches, the least deep and then the first wins.
 type Finder struct {
 	paths   []step
-	All     bool // check all of a record, though the paths lie early in it; needed if there are none
+	All     bool // check each record to its end, even if the paths lie early; must be set if there are none
 	Spans   []span
 	stack   []step // the steps of each container that the pass is in
 	pending int    // paths that a later key could still match better
@@ -36,13 +36,14 @@ type Finder struct {
 	outline outline
 }
 
+// Add adds a path to look for, and returns its index in x.Spans.
 func (x *Finder) Add(path string) int {
 	x.paths = append(x.paths, step{path, len(x.paths)})
 	x.Spans = append(x.Spans, span{})
 	return len(x.paths) - 1
 }
 
-// Find fills x.spans. It reads no further than it must.
+// Find fills x.Spans from a record. Unless x.All is set, it stops reading as soon as no better match can follow.
 func (x *Finder) Find(text []byte) error {
 	if x.outline.read(text, x.Spans) {
 		return nil
@@ -67,7 +68,7 @@ func (x *Finder) Find(text []byte) error {
 	return nil
 }
 
-// walk passes over the value at i, and notes what steps lead to inside it.
+// walk passes over the value at i, and records in x.Spans where the steps lead inside it.
 func (x *Finder) walk(text []byte, i, depth int, steps []step) int {
 	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth || len(steps) == 0 && !x.outline.recording {
 		return Skip(text, i, depth)
@@ -95,7 +96,7 @@ func (x *Finder) walk(text []byte, i, depth int, steps []step) int {
 	return i
 }
 
-// unescapeKey looks for a backslash by itself, since keys are too short to repay a call.
+// unescapeKey decodes a key. It has its own loop to find a backslash, because on so short a text a call costs more.
 func (x *Finder) unescapeKey(key []byte) []byte {
 	for _, c := range key {
 		if c == '\\' {

@@ -27,7 +27,7 @@ func PlainPrefix(text []byte) int {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
-	if len(text) >= 8 { // the last word overlaps bytes that are known to be plain
+	if len(text) >= 8 { // these eight bytes overlap some that are known to be plain
 		w := binary.LittleEndian.Uint64(text[len(text)-8:])
 		return len(text) - 8 + bits.TrailingZeros64(specials(w)|w&lex.Highs)/8
 	}
@@ -122,10 +122,10 @@ func Unescape(a *lex.Arena, text []byte) []byte {
 	return a.Since(start)
 }
 
-// notNumbers are what Python and others write in JSON for floats that it cannot hold.
+// notNumbers holds what Python and others write for the floats that JSON has no spelling for.
 var notNumbers = []string{"NaN", "Infinity", "-Infinity"}
 
-// WithNulls returns JSON with null for each value that stands for it.
+// WithNulls returns text with null in place of NaN, the infinities, and each value that is one of nulls.
 func WithNulls(a *lex.Arena, text []byte, nulls []string) []byte {
 	start, done := len(*a), 0
 	for i := 0; i < len(text); {

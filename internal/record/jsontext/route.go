@@ -9,12 +9,13 @@ import (
 	"shellstreaming/internal/record/lex"
 )
 
+// ErrCutShort reports a document whose end is missing.
 var ErrCutShort = errors.New("the input ends inside the JSON document, so items may be missing; see that all of it was written")
 
-// leg is a part of the way through a document to its items, and out again.
+// leg is one stretch of a [Route]. Its numbers are stored in state files, so they never change.
 type leg uint8
 
-// The numbers of the legs are stored in state files.
+// The legs, in the order in which they are met.
 const (
 	BetweenDocuments leg = iota
 	atValue              // the next value is on the path
@@ -25,23 +26,24 @@ const (
 	PastItems
 )
 
-// Route is how far a document has been read on the way to its items. It holds no text, so it
-// passes values of any size. As JSON it is stored in state files, so its keys never change.
+// Route is how far a document has been read, on the way to the array that --items names and out again. It holds no text,
+// so it can pass over values of any size. It is stored as JSON in state files, so its keys never change.
 type Route struct {
 	Leg leg `json:"leg"`
 	// Open counts the objects and arrays that are open around the items.
 	Open int `json:"open,omitempty"`
-	// Matched is how many bytes of the path their keys have matched.
+	// Matched is how many bytes of the path have been matched by the keys that lead into them.
 	Matched int `json:"matched,omitempty"`
 	// Index counts the items met in the innermost of them, if that is an array. Otherwise it is 0.
 	Index int `json:"index,omitempty"`
 	// AfterItem says that a good item has come, and no comma since.
 	AfterItem bool `json:"after_item,omitempty"`
-	// Other follows a value that is passed over.
+	// Other tracks the brackets of a value that is being passed over.
 	Other Nesting `json:"other,omitzero"`
 }
 
-// Step deals with the token that starts text, and returns its length, or -1 if it needs more.
+// Step reads the token that starts text, on the way along the path items. It returns the token's length, or -1 if it
+// needs more text.
 func (r *Route) Step(text []byte, items string) (int, error) {
 	// The path may be written as jq has it.
 	path := strings.TrimPrefix(strings.TrimSuffix(items, "[]"), ".")
@@ -70,7 +72,7 @@ func (r *Route) Step(text []byte, items string) (int, error) {
 	return value, nil
 }
 
-// enter goes into a value that is on the path, of which rest is left.
+// enter goes into a value that is on the path. rest is the part of the path that has not been matched yet.
 func (r *Route) enter(text []byte, rest, items string) (int, error) {
 	const null = "null"
 	switch c := text[0]; {
@@ -106,7 +108,7 @@ func (r *Route) follow(key, rest string) {
 	}
 }
 
-// arrive is called behind the items.
+// arrive is called after the items, and after each bracket that closes around them.
 func (r *Route) arrive() {
 	r.Leg, r.AfterItem = PastItems, false
 	if r.Open == 0 {
@@ -114,7 +116,7 @@ func (r *Route) arrive() {
 	}
 }
 
-// PassOver goes on through what is not on the path, and returns how much of text that is.
+// PassOver reads on through a value that is not on the path, and returns how much of text it has used.
 func (r *Route) PassOver(text []byte) int {
 	n := r.Other.Pass(text)
 	switch {

@@ -1,3 +1,7 @@
+// Package jsontext checks JSON and finds places in it, without decoding it.
+//
+// The functions that pass over something take the place where it starts, and return the place after it. On bad input
+// they return a negative number: ^place for the place of the fault, or tooDeep. [CheckEnd] turns that into an error.
 package jsontext
 
 import (
@@ -10,16 +14,13 @@ import (
 	"shellstreaming/internal/record/lex"
 )
 
-// The functions that pass over JSON take the place where a thing starts and
-// return the place after it. On bad input they return ^place, which is
-// negative, or tooDeep.
 const tooDeep = -1 << 31
 
 // MaxDepth is the most arrays and objects that may lie inside each other.
 const MaxDepth = 1000
 
-// specials sets the high bit of the first of eight bytes that is a quote, a
-// backslash or a control character, and of none before it.
+// specials looks at eight bytes for a quote, a backslash or a control character. The lowest bit that is set in its
+// result is the high bit of the first such byte.
 func specials(w uint64) uint64 {
 	// XOR with 2 makes the quote a space, and leaves control characters below it.
 	return ((w ^ lex.Ones*2 - lex.Ones*0x21) | (w ^ lex.Ones*'\\' - lex.Ones)) &^ w & lex.Highs
@@ -126,7 +127,7 @@ func skipContainer(text []byte, i, depth int) int {
 	if depth >= MaxDepth {
 		return tooDeep
 	}
-	closer := text[i] + 2 // of either bracket
+	closer := text[i] + 2 // in ASCII, ] and } both come two after their opening bracket
 	i, more := FirstItem(text, i)
 	for more {
 		if closer == '}' {
@@ -159,8 +160,8 @@ func FirstItem(text []byte, i int) (int, bool) {
 	return i, true
 }
 
-// NextItem goes from the end of an item to the next, or else past the closing bracket.
-// It passes a failure on.
+// NextItem goes from the end of an item to the next, or else past the closing bracket. It returns a negative i
+// unchanged.
 func NextItem(text []byte, i int, closer byte) (int, bool) {
 	if i < 0 {
 		return i, false
@@ -176,7 +177,7 @@ func NextItem(text []byte, i int, closer byte) (int, bool) {
 	return ^i, false
 }
 
-// SkipKey passes over a key and its colon. The key ends, with its quote, before keyEnd.
+// SkipKey passes over a key and its colon. It returns the place after the key's closing quote, and that of the value.
 func SkipKey(text []byte, i int) (keyEnd, value int) {
 	if i >= len(text) || text[i] != '"' {
 		return 0, ^i

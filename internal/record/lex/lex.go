@@ -1,3 +1,4 @@
+// Package lex holds the small steps that all parsers of records share. They work on ASCII bytes and copy nothing.
 package lex
 
 import (
@@ -5,12 +6,16 @@ import (
 	"unsafe"
 )
 
+// IsBlank reports whether c is a space, a tab, a newline or a carriage return.
 func IsBlank(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\n' || c == '\r') }
 
+// IsDigit reports whether c is from 0 to 9.
 func IsDigit(c byte) bool { return c-'0' < 10 }
 
+// IsLetter reports whether c is a letter of ASCII.
 func IsLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 
+// SkipBlanks returns the first place from i on that holds no blank.
 func SkipBlanks(text []byte, i int) int {
 	for i < len(text) && IsBlank(text[i]) {
 		i++
@@ -18,6 +23,7 @@ func SkipBlanks(text []byte, i int) int {
 	return i
 }
 
+// SkipDigits returns the first place from i on that holds no digit.
 func SkipDigits(text []byte, i int) int {
 	for i < len(text) && IsDigit(text[i]) {
 		i++
@@ -25,6 +31,7 @@ func SkipDigits(text []byte, i int) int {
 	return i
 }
 
+// SkipSign returns the place after a plus or a minus at i, or else i.
 func SkipSign(text []byte, i int) int {
 	if i < len(text) && (text[i] == '-' || text[i] == '+') {
 		return i + 1
@@ -32,6 +39,7 @@ func SkipSign(text []byte, i int) int {
 	return i
 }
 
+// TrimBlanks returns text without the blanks around it.
 func TrimBlanks(text []byte) []byte {
 	for len(text) > 0 && IsBlank(text[len(text)-1]) {
 		text = text[:len(text)-1]
@@ -59,6 +67,7 @@ func TrimNewline(line []byte) []byte {
 	return line[:n]
 }
 
+// HasPrefix reports whether text starts with prefix.
 func HasPrefix(text []byte, prefix string) bool {
 	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
 }
@@ -93,8 +102,10 @@ func ClosingQuote(text []byte, i int) int {
 	}
 }
 
+// BOM is the byte-order mark in UTF-8.
 const BOM = "\ufeff"
 
+// Ones and Highs have the lowest and the highest bit of each byte set, for testing eight bytes at a time.
 const (
 	Ones  = 0x0101010101010101
 	Highs = 0x8080808080808080
@@ -113,6 +124,7 @@ func (set *ByteSet) Span(text []byte) int {
 	return len(text)
 }
 
+// NewByteSet returns the set of the bytes for which has reports true.
 func NewByteSet(has func(c byte) bool) *ByteSet {
 	var set ByteSet
 	for c := range set {

@@ -8,11 +8,13 @@ import (
 	"strings"
 )
 
+// IsInteger reports whether text is digits, with or without a sign.
 func IsInteger(text []byte) bool {
 	i := SkipSign(text, 0)
 	return i < len(text) && SkipDigits(text, i) == len(text)
 }
 
+// ParseInt reads a decimal integer. Unlike package strconv, it allocates nothing when it fails.
 func ParseInt(text []byte) (int64, bool) {
 	i := SkipSign(text, 0)
 	if i == len(text) {
@@ -49,6 +51,7 @@ func ParseHex(text []byte, n int) (r rune, ok bool) {
 	return r, true
 }
 
+// IsYear reports whether word is a year from 1900 to 2099.
 func IsYear(word []byte) bool {
 	return len(word) == 4 && IsInteger(word) && (HasPrefix(word, "20") || HasPrefix(word, "19"))
 }

@@ -1,3 +1,5 @@
+// Package recordtest holds what the tests of the formats share. It takes text through a cutter and an encoder, as the
+// tools do.
 package recordtest
 
 import (
@@ -13,13 +15,13 @@ import (
 	"shellstreaming/internal/record/encode"
 )
 
+// Format compiles s, and returns it as the next tool would get it from a stream's header.
 func Format(t testing.TB, s record.Spec) *record.Format {
 	t.Helper()
 	f, err := record.New(s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Every format is used as the next tool would get it.
 	f, err = record.Parse(f.JSON())
 	if err != nil {
 		t.Fatal(err)
@@ -27,6 +29,7 @@ func Format(t testing.TB, s record.Spec) *record.Format {
 	return f
 }
 
+// Types returns the types for a Spec, from pairs of a name and a type.
 func Types(t testing.TB, nameAndType ...string) map[string]record.Type {
 	t.Helper()
 	all := map[string]record.Type{}
@@ -40,8 +43,8 @@ func Types(t testing.TB, nameAndType ...string) map[string]record.Type {
 	return all
 }
 
-// outcome is all that cutting an input gave.
-type outcome struct {
+// Outcome is all that cutting an input gave.
+type Outcome struct {
 	Format   *record.Format
 	Records  []string
 	Formats  []*record.Format // of each record
@@ -52,7 +55,7 @@ type outcome struct {
 }
 
 // CutAll gives text to a cutter, step bytes at a time.
-func CutAll(f *record.Format, text string, step, maxRecord, limit int) (o outcome) {
+func CutAll(f *record.Format, text string, step, maxRecord, limit int) (o Outcome) {
 	c := cut.NewCutter(f, maxRecord)
 	c.Limit = limit
 	for used, given := 0, 0; ; {
@@ -87,7 +90,7 @@ func CutAll(f *record.Format, text string, step, maxRecord, limit int) (o outcom
 	}
 }
 
-// CutResumed is cutAll, but after each cut a new cutter goes on from the stored format of the last.
+// CutResumed is CutAll, but after each cut a new cutter goes on from the stored format of the last.
 func CutResumed(t testing.TB, f *record.Format, text string, step int) (records []string) {
 	for used, given := 0, 0; ; {
 		given = min(len(text), given+step)
@@ -107,7 +110,8 @@ func CutResumed(t testing.TB, f *record.Format, text string, step int) (records 
 	}
 }
 
-func CutText(f *record.Format, text string) outcome { return CutAll(f, text, len(text), 0, 0) }
+// CutText gives all of text to a cutter at once.
+func CutText(f *record.Format, text string) Outcome { return CutAll(f, text, len(text), 0, 0) }
 
 // Convert returns text as an encoder writes it, then a line for each reject or failure.
 func Convert(t testing.TB, s record.Spec, options encode.Options, text string) string {
@@ -152,12 +156,13 @@ func Matches(got, want string) bool {
 	return true
 }
 
-// ExpectJSON checks pairs of input and output.
+// ExpectJSON is [Expect] for all fields as JSON.
 func ExpectJSON(t *testing.T, s record.Spec, pairs ...string) {
 	t.Helper()
 	Expect(t, s, encode.Options{}, pairs...)
 }
 
+// Expect checks pairs of input and output, as [Convert] gives it and [Matches] compares it.
 func Expect(t *testing.T, s record.Spec, o encode.Options, pairs ...string) {
 	t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
@@ -167,6 +172,7 @@ func Expect(t *testing.T, s record.Spec, o encode.Options, pairs ...string) {
 	}
 }
 
+// Only returns the options that write just these fields as JSON.
 func Only(fields ...string) encode.Options { return encode.Options{Fields: fields} }
 
 // StaysValid checks that whatever the cutter accepts can be written in every notation, and is valid as JSON.
@@ -186,6 +192,7 @@ func StaysValid(t *testing.T, f *record.Format, text string) {
 	}
 }
 
+// FuzzSyntax runs [StaysValid] on any text in a format.
 func FuzzSyntax(f *testing.F, s record.Spec, seeds ...string) {
 	format := Format(f, s)
 	for _, seed := range seeds {
@@ -200,6 +207,7 @@ type Example struct {
 	Line, Field string
 }
 
+// Samples returns an example of each common format.
 func Samples(t testing.TB) map[string]Example {
 	const agent = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 	csv := record.Spec{Syntax: record.SyntaxCSV, Sep: ",", Columns: []string{"host", "time", "method", "path", "status", "bytes", "agent"}}
@@ -217,14 +225,17 @@ func Samples(t testing.TB) map[string]Example {
 	}
 }
 
+// The combined log format, as each server describes it.
 const (
 	NginxCombined  = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
 	ApacheCombined = `%h %l %u %t \"%r\" %>s %O \"%{Referer}i\" \"%{User-Agent}i\"`
 )
 
+// Tables whose separator and columns are yet to be found.
 var (
 	CSV = record.Spec{Syntax: record.SyntaxCSV}
 	TSV = record.Spec{Syntax: record.SyntaxTSV}
 )
 
+// JoinLines puts a newline between lines.
 func JoinLines(each ...string) string { return strings.Join(each, "\n") }

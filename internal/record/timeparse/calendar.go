@@ -7,7 +7,7 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// moveTo puts a time that has no year in that one, if it has such a day.
+// moveTo moves a time that names no year to the given year, and reports whether that year has such a day.
 func (p *Parser) moveTo(year int, g *Guess) bool {
 	var t civil
 	c := cursor{text: g.Text}
@@ -28,20 +28,20 @@ func placeInYear(month time.Month, dayOfMonth int, seconds int64) int64 {
 	return (daysFromCivil(leapYear, int(month), dayOfMonth)-daysFromCivil(leapYear, 1, 1))*day + seconds
 }
 
-// Calendar follows the times of one input, and works out from their order what each means.
-// Where the format would take one for another time, the input has entered another [Era].
+// Calendar follows the times of one input, and works out from their order what each one means. Where the present [Era]
+// would misread a time, the input has entered another era.
 type Calendar struct {
-	// Trails has one for each typed field, up to the last that has needed it.
+	// Trails has an entry for each typed field, up to the last field that has needed one.
 	Trails []Trail
 	years  years
-	// surveying says that only the years are of interest.
+	// surveying says that the calendar only counts the years; see [NewSurvey].
 	surveying bool
-	// again says that the next record has been seen before.
+	// again says that the next record is the last one, read again in a new era.
 	again bool
 }
 
 // Follow takes the values of a good record, which p has just read. If the order of the times shows that p's era misreads
-// them, it returns a better era and true. The caller must then read the record again in that era, and call turn again.
+// them, it returns a better era and true. The caller must then read the record again in that era, and call Follow again.
 // given is the era that the input started in.
 func (c *Calendar) Follow(p *Parser, values []value.Value, given Era) (Era, bool) {
 	if c.again {
@@ -71,14 +71,15 @@ func (c *Calendar) Follow(p *Parser, values []value.Value, given Era) (Era, bool
 	}
 	era := Era{AsOf: p.era.AsOf, Fold: want.fold(p.zone.loc)}
 	if c.years.written != 0 {
-		// A new era reaches far ahead, and has a round date, so that there are few.
+		// A new era lasts far into the future and ends on a round date, so that an input needs few of them.
 		era.AsOf = want.asOf(p.era.AsOf, given.AsOf, roundUp(want.newest+300*day, 30*day))
 	}
 	c.again = era != p.era
 	return era, c.again
 }
 
-// setYear moves g to the year that it is in by the order of the records. It reports false if it leaves g alone.
+// setYear moves g to the year that the order of the records puts it in. It reports false in a survey, or if that year
+// has no such day.
 func (c *Calendar) setYear(g *Guess, p *Parser) bool {
 	year := c.years.next(g.place)
 	return !c.surveying && (year == g.year || p.moveTo(year, g))
@@ -138,17 +139,18 @@ const (
 	yearLength = 366 * day
 )
 
-// years gives the years of a file's times that have none. They turn where the months do, and the last is that of the file's date.
+// years finds the year of each time in a file whose times name none. The year goes up where December turns to January,
+// and the last year is that of the file's date.
 type years struct {
 	laps
 	// written is the file's date as a Unix time, or 0 if the input has none.
 	written int64
-	// first is the year of the first lap, or 0 if the order of the records says nothing.
+	// first is the year of the first time, or 0 if the records are too disordered to count years by.
 	first int
 	// No time is later than lastPlace in lastYear.
 	lastYear  int
 	lastPlace int64
-	// clockFrom is the oldest time that the clock may date.
+	// clockFrom is the oldest Unix time that may get its year from the clock.
 	clockFrom int64
 }
 
@@ -170,24 +172,28 @@ func (y *years) latest(place int64) int {
 	return y.lastYear
 }
 
-// laps counts how often times go round the year. A position is a [Guess.place] plus a yearLength for each lap.
+// laps counts how often a series of times goes round the year. A time's place is where it lies in its year, as in a
+// [Guess]. Its position is its place plus one yearLength for each lap before it.
 type laps struct {
 	// at is the position of the last time, and place its place.
 	at, place int64
-	// stretch is the times since the last jump of over a day.
+	// stretch covers the times since the last jump, which is a step of more than a day.
 	stretch stretch
-	// left is where the times may come back to, if those since are from a wrong clock.
+	// left is the stretch that the jumps started from. The times come back to it if those in between are from a wrong
+	// clock.
 	left stretch
-	// jumps and strays count the jumps and the times since then. With no jumps, there is no way back.
+	// jumps and strays count the jumps and the times since left. While jumps is 0, the times cannot come back to left.
 	jumps, strays int
 	count         int
-	// start is the position of the first time, and rests counts the months of silence that have followed days of records.
+	// start is the position of the first time. rests counts the silences of over 100 days that came after a steady
+	// stretch.
 	start int64
 	rests int
 	// falling says that the last step of over an hour was backwards, as when the newest record comes first.
 	falling bool
 }
 
+// stretch is a run of times with no jump in it: the positions of its first and its last time, and how many it has.
 type stretch struct {
 	from, to int64
 	count    int
@@ -233,14 +239,15 @@ func (l *laps) add(times int) {
 	}
 }
 
-// stepTo returns the way to a place, which is forward unless that is hard to believe.
+// stepTo returns the seconds from the last time to a place. The step goes forward, unless a short step back is more
+// likely.
 func (l *laps) stepTo(place int64) int64 {
 	mostBack := int64(15 * day)
 	switch {
 	case l.falling || l.stretch.isSteady():
 		mostBack = 100 * day // A steady log is joined to an older one more often than it rests for most of a year.
 	case place > l.place:
-		mostBack = 3 * day // From January to December is the usual way.
+		mostBack = 3 * day // Within one year, a step forward is the usual one.
 	}
 	forward := inYear(place - l.place)
 	if yearLength-forward <= mostBack || place < l.place && monthOf(place) == monthOf(l.place) {
@@ -249,7 +256,8 @@ func (l *laps) stepTo(place int64) int64 {
 	return forward
 }
 
-// jump takes a step of over a day. A host that starts with its clock unset makes one there and one back, and no year passes.
+// jump takes a step of more than a day. A host that starts with its clock unset jumps away and then back again, and such
+// a pair of jumps must not count as a year.
 func (l *laps) jump(place, step int64) {
 	gap, near := l.gapAfterLeft(place)
 	if near && (l.isAway() || l.jumps == 1 && gap > 0) {
@@ -268,17 +276,20 @@ func (l *laps) jump(place, step int64) {
 	l.stretch = stretch{from: l.at}
 }
 
-// isAway reports whether the latest times are few beside those that they have jumped from.
+// isAway reports whether the times since the jump are so few, compared with those before it, that their clock may be
+// wrong.
 func (l *laps) isAway() bool { return l.jumps > 0 && 2*l.strays < l.left.count }
 
-// gapAfterLeft returns how far a place is after the stretch that was left, and whether it may go on from that.
+// gapAfterLeft returns how many seconds a place lies after the end of l.left, and whether it is near enough to continue
+// that stretch.
 func (l *laps) gapAfterLeft(place int64) (gap int64, near bool) {
 	gap = inYear(place-l.left.to+disorder) - disorder
 	return gap, gap <= day
 }
 
-// inOrder reports whether the times can be those of a log. Shuffled ones go round once in every two, and
-// sparse ones with the newest first even faster. Those that are sorted as text, or by their sender, rest again and again.
+// inOrder reports whether the times are ordered as in a log. Shuffled times make a lap for every two of them, and sparse
+// ones with the newest first make even more. Times that are sorted as text, or by their sender, have one long rest after
+// another.
 func (l *laps) inOrder() bool {
 	const mostYears = 50
 	n := lap(l.at)

@@ -2,14 +2,14 @@ package timeparse
 
 import "time"
 
-// Era says when records were written, for times that do not say all of that themselves.
-// With it, each record can be read alone. As JSON it is stored in stream headers, so its keys never change.
+// Era says when records were written, which settles the times that are ambiguous by themselves. It is stored as JSON in
+// stream headers, so its keys never change.
 type Era struct {
-	// AsOf is the Unix time by which all records had been written. A time with
-	// no year is the last such time before it. Zero stands for the reader's clock.
+	// AsOf is the Unix time by which all records had been written. A time with no year is taken for its last occurrence
+	// before AsOf. Zero stands for the reader's clock.
 	AsOf int64 `json:"as_of,omitempty"`
-	// Fold is a Unix time, or zero. A time that the clock shows twice is the
-	// first, unless Fold lies between the two.
+	// Fold is a Unix time, or zero. A time that the clock shows twice is taken for its first showing, unless Fold lies
+	// between the two showings.
 	Fold int64 `json:"fold,omitempty"`
 }
 
@@ -19,13 +19,15 @@ func EraOf(t time.Time) Era { return Era{AsOf: roundUp(t.Unix(), day)} }
 
 func roundUp(n, unit int64) int64 { return (n/unit + 1) * unit }
 
-// Guess is a time that has no year, or has no zone and is within a day of a change of the clocks.
+// Guess describes a time whose meaning may depend on the era. Either it has no year, or it has no zone and lies within a
+// day of a change of the clocks.
 type Guess struct {
-	// At is the Unix time that it is taken for.
+	// At is the Unix time that the text is taken for.
 	At int64
-	// first is the Unix time at which the clock first shows it, and fold how much later it does so again, if it does.
+	// first is the Unix time at which the clock first shows this time. Fold is how many seconds later the clock shows it
+	// again, or 0.
 	first, Fold int64
-	// place is how many seconds of a leap year come before it.
+	// place is where the time lies in its year, in seconds since the start of a leap year.
 	place int64
 	year  int
 
@@ -34,17 +36,18 @@ type Guess struct {
 	layout               string
 }
 
-// Demands gathers what an era must be like, for some times to be read as they were meant.
+// Demands gathers what an era must be like for a set of times to be read as they were meant.
 type Demands struct {
-	// oldest and newest are among those with no year.
+	// oldest and newest are the extremes of the times that have no year. yearless says that there is such a time.
 	oldest, newest int64
 	yearless       bool
-	// repeat is the first showing of the latest time that means its second.
+	// Of the times that mean their second showing, repeat is the first showing of the latest.
 	repeat int64
-	// original says that some time means its first showing.
+	// original says that some time which the clock shows twice means its first showing.
 	original bool
 }
 
+// Add takes one time.
 func (d *Demands) Add(g *Guess) {
 	if g.Yearless && !d.yearless {
 		d.oldest, d.newest, d.yearless = g.At, g.At, true
@@ -63,7 +66,8 @@ func (d *Demands) Best(present Era, loc *time.Location) Era {
 	return Era{AsOf: d.asOf(present.AsOf, roundUp(d.newest, day)), Fold: d.fold(loc)}
 }
 
-// clockReach is how old a time may be for the clock to give its year. The rest of the year is for later stages to read it in.
+// clockReach is how old a time may be and still get its year from the clock. It is less than a year, so that a later
+// stage, which reads the record later, finds the same year.
 const clockReach = 330 * day
 
 // asOf returns the first of the candidates for [Era.AsOf] that suits, or else the last.

@@ -10,7 +10,7 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// cursor reads the parts of a time. A method that reports false may have moved it.
+// cursor reads the parts of a time from text. A method that reports false may still have moved the cursor.
 type cursor struct {
 	text []byte
 	i    int
@@ -357,7 +357,8 @@ func compactLayout(text []byte) string {
 	return ""
 }
 
-// shortLayout is compactLayout for dates that a count of seconds often passes through.
+// shortLayout returns the layout of digits such as 202603, which may be a date, but also occur in any run of epoch
+// times.
 func shortLayout(text []byte) string {
 	switch len(text) {
 	case 4:
@@ -393,7 +394,7 @@ func (e dateOrEpochError) Error() string {
 	return fmt.Sprintf("%s may be a date or an epoch time; choose with --type 'FIELD:time:%s' or 'FIELD:time:%%s'", e.quoted, e.layout)
 }
 
-// unknownForm says why text is not read as a time, and which layouts would read it.
+// unknownForm returns the error for text that is in no known form. It names the layouts that would read it, if it can.
 func unknownForm(text []byte) error {
 	if layout := compactLayout(text); layout != "" {
 		return dateOrEpochError{lex.Quote(text), layout}

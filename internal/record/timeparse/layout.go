@@ -11,9 +11,8 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// Layouts are read here, not by the library that writes them, because a reader
-// must refuse what that accepts: 31 February, the year 26 for %Y, and zone
-// abbreviations that it takes for UTC.
+// The library that writes layouts does not read them here, because it accepts too much: 31 February, the year 26 for %Y,
+// and unknown zone abbreviations, which it takes for UTC.
 
 // shorthand holds the layout that a conversion such as %F stands for.
 var shorthand = [256]string{
@@ -22,8 +21,8 @@ var shorthand = [256]string{
 	'c': "%a %b %e %H:%M:%S %Y",
 }
 
-// cutVerb parts what follows a percent sign into its conversion, without
-// flags such as those of %-d and %:z, and the rest. The conversion is 0 at the end.
+// cutVerb takes the text after a percent sign. It returns the conversion's letter, or 0 if there is none, and the rest
+// of the layout. It passes over flags, such as those of %-d and %:z.
 func cutVerb(layout string) (verb byte, rest string) {
 	for i := range len(layout) {
 		if b := layout[i]; !lex.IsDigit(b) && b != '-' && b != '_' && b != ':' && b != '^' {
@@ -49,6 +48,7 @@ func LayoutLength(text []byte, layout string) (int, bool) {
 	return c.i, ok
 }
 
+// CheckLayout returns an error if times cannot be read by a layout.
 func CheckLayout(layout string) error {
 	if layout != "" && layout != serialLayout && !strings.Contains(layout, "%") {
 		return fmt.Errorf("time layout %q has no conversion; write it as for strftime, such as %%d/%%m/%%Y", layout)
@@ -86,7 +86,7 @@ func parseSerial(text []byte, t *civil) bool {
 	return true
 }
 
-// layoutState holds the parts of a time that count only when all has been read.
+// layoutState holds the parts of a time that can be applied only when all of it has been read.
 type layoutState struct {
 	yearDay         int
 	meridiem, pm    bool
@@ -202,8 +202,8 @@ func (c *cursor) unaskedFraction(rest string, t *civil) bool {
 	return strings.HasPrefix(rest, ".") || !c.take('.') || c.fraction(&t.nsec)
 }
 
-// milliseconds reads a count of them, as billionths. Behind a decimal mark, or if
-// there are too many for that, the digits are a fraction.
+// milliseconds reads %L into nsec. The digits are a count of milliseconds, unless they follow a decimal mark or are more
+// than three; then they are a fraction of a second.
 func (c *cursor) milliseconds(nsec *int) bool {
 	marked := c.i > 0 && (c.text[c.i-1] == '.' || c.text[c.i-1] == ',')
 	if marked || lex.SkipDigits(c.text, c.i)-c.i > 3 {
@@ -214,7 +214,8 @@ func (c *cursor) milliseconds(nsec *int) bool {
 	return ok
 }
 
-// unaskedOffset reports whether the text is at its end, but for an offset such as a [eras.Restamper] adds.
+// unaskedOffset reports whether all of the text is read. It accepts a last offset that the layout lacks, because package
+// eras adds one to a time that would otherwise be misread.
 func (c *cursor) unaskedOffset(t *civil) bool {
 	if len(c.text)-c.i != len("+01:00") || c.text[c.i+3] != ':' || t.hasOffset {
 		return c.done()
@@ -223,7 +224,7 @@ func (c *cursor) unaskedOffset(t *civil) bool {
 	return t.hasOffset && c.done()
 }
 
-// layoutParts returns a bit for each of the day, the year, the month, the hour and so on that a layout has. The day's is 1.
+// layoutParts returns a bit for each part of a time that a layout has: 1 for the day, 2 for the year, and so on.
 func layoutParts(layout string) (parts uint) {
 	groups := [...]string{"dejs", "Yys", "mbBhjs", "HkIls", "Ms", "Ss", "fNL", "zZ"}
 	for _, rest, found := strings.Cut(layout, "%"); found; _, rest, found = strings.Cut(rest, "%") {

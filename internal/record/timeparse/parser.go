@@ -1,3 +1,7 @@
+// Package timeparse reads times, in the usual forms or by a strftime layout, and knows the time zones.
+//
+// A time may name no year, or lie in the hour that a local clock shows twice. An [Era] settles both, so that any record
+// can be read by itself. A [Calendar] follows the order of an input's times, and finds the era that each record needs.
 package timeparse
 
 import (
@@ -21,11 +25,11 @@ const (
 type Parser struct {
 	zone zoneCache
 	era  Era
-	// Wary refuses numbers that may be dates, until one shows that they count from the epoch.
-	// In a table, that includes a spreadsheet's day numbers.
+	// Wary refuses a number that may be a date, such as 202603, until some number has proved that the times count from
+	// 1970. If table is set too, it also refuses what may be a spreadsheet's day number.
 	Wary, table bool
 	last        minute
-	// lastGuess goes with last, if guessed is set. It is of second 0, too.
+	// If guessed is set, lastGuess is the guess for second 0 of the minute in last.
 	lastGuess Guess
 	guessed   bool
 	// Guesses holds the guesses since the last [Parser.ResetGuesses].
@@ -33,7 +37,8 @@ type Parser struct {
 	keepsGuesses bool
 }
 
-// minute is a time and its text. Most times in a log differ from the one before only in their seconds.
+// minute remembers the last time that was read, because most times in a log differ from the one before only in their
+// seconds.
 type minute struct {
 	text    []byte
 	seconds int         // where they stand in text
@@ -66,7 +71,7 @@ func Parse(s string, loc *time.Location) (time.Time, error) {
 	return v.Time(), ForConstant(err)
 }
 
-// ForConstant returns an error about a time as it suits one that the user has typed, and can write in another way.
+// ForConstant rewords an error for a time that the user has typed. The cure is then to write it differently, not --type.
 func ForConstant(err error) error {
 	if doubt, ok := errors.AsType[dateOrEpochError](err); ok {
 		return fmt.Errorf(`%s may be a date or an epoch time; write a date as in "2026-03-04", and an epoch time as in "1772633167.0"`, doubt.quoted)
@@ -89,7 +94,7 @@ func (p *Parser) Time(v value.Value) (value.Value, error) {
 	return p.Parse(lex.TrimBlanks(v.Text()), "")
 }
 
-// civil is a time as it was written.
+// civil holds the parts of a time as it was written.
 type civil struct {
 	year, month, day, hour, minute, second, nsec int
 
@@ -100,7 +105,7 @@ type civil struct {
 
 	hasYear, hasOffset, hasUnix bool
 
-	// The rest is found with the instant; see [Guess].
+	// These are set when the instant is worked out. They mean the same as in a [Guess].
 	first, fold int64
 	nearChange  bool
 }
@@ -118,6 +123,7 @@ func (g *Guess) shift(seconds int64) {
 	g.At, g.first, g.place = g.At+seconds, g.first+seconds, g.place+seconds
 }
 
+// Parse reads text by a strftime layout, or in any known form if layout is empty.
 func (p *Parser) Parse(text []byte, layout string) (value.Value, error) {
 	if v, ok := p.last.read(text); ok && layout == "" {
 		if p.guessed {
@@ -200,8 +206,8 @@ func (p *Parser) resolve(t *civil) (v value.Value, problem string) {
 	return v, problem
 }
 
-// inLastYear gives t the latest year in which it is not in the future. A day
-// of grace allows for a writer in another zone, or with a fast clock.
+// inLastYear gives t the latest year in which it is not later than the era. A day of grace allows for a writer in
+// another zone, or with a fast clock.
 func (p *Parser) inLastYear(t *civil) (v value.Value, problem string) {
 	limit := p.era.AsOf
 	if limit == 0 {
@@ -211,7 +217,7 @@ func (p *Parser) inLastYear(t *civil) (v value.Value, problem string) {
 	latest := time.Unix(limit+day, 0).UTC().Year()
 	for year := latest; year >= latest-8; year-- { // leap years are at most 8 apart
 		if t.month >= 1 && t.month <= 12 && daysFromCivil(year, t.month, t.day)*day > limit+day {
-			continue // keeps the zone cache on the right year
+			continue // without asking the zone, whose cache would move to the wrong year
 		}
 		v, problem = p.inYear(t, year)
 		if problem == "" && v.Unix() <= limit {

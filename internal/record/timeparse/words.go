@@ -67,7 +67,7 @@ func Length(text []byte, followsHost func(rest []byte) bool) int {
 var zoneNames = strings.Fields(`ACDT ACST ADT AEDT AEST AKDT AKST AST AWST BRT BST CAT CDT CEST CET CST EAT EDT EEST EET EST
 	HKT HST IDT IST JST KST MDT MEST MET MSK MST NDT NST NZDT NZST PDT PKT PST SAST SGT WAT WEST WET WIB`)
 
-// isZone reports whether the word after a clock, which rest follows, says where or in which half of the day that is.
+// isZone reports whether the word after a clock is a zone, AM or PM. rest is the text after the word.
 func isZone(word, rest []byte, followsHost func(rest []byte) bool) bool {
 	if len(word) < 2 || word[0] >= 'a' {
 		return false

@@ -42,7 +42,8 @@ func LoadZone(name string) (*time.Location, error) {
 	return nil, fmt.Errorf("unknown time zone %q; give a name such as Europe/Berlin or UTC, or an offset such as +05:30", name)
 }
 
-// isTwoFaced reports whether name is like UTC+2, which is two hours west in POSIX, and east to everybody else.
+// isTwoFaced reports whether name is like UTC+2, which is two hours west of Greenwich in POSIX, and east to everybody
+// else.
 func isTwoFaced(name string) bool {
 	return len(name) > 3 && (strings.EqualFold(name[:3], "UTC") || strings.EqualFold(name[:3], "GMT")) && (name[3] == '+' || name[3] == '-')
 }
@@ -86,9 +87,9 @@ func (z *zoneCache) at(unix int64) int {
 	return z.offset
 }
 
-// ofWall returns the offset of a wall-clock time, given in seconds as if it were UTC.
-// A time that the clock skips has the old offset. So has one that it shows twice, and fold is
-// then the seconds between the two. nearChange says that the offset changes within a day.
+// ofWall returns the offset of a wall-clock time, which is given in seconds as if it were UTC. A time that the clock
+// skips or shows twice gets the offset from before the change. If it is shown twice, fold is the seconds between the two
+// showings. nearChange says that the offset changes within a day.
 func (z *zoneCache) ofWall(wall int64) (offset int, fold int64, nearChange bool) {
 	if wall-day >= z.from && wall+day < z.to {
 		return z.offset, 0, false
@@ -103,8 +104,8 @@ func (z *zoneCache) ofWall(wall int64) (offset int, fold int64, nearChange bool)
 	return before, int64(before - after), true
 }
 
-// ofName returns the offset that an abbreviation such as CEST stands for near a
-// wall-clock time. Those that mean several things are known only in their own zone.
+// ofName returns the offset that an abbreviation such as CEST stands for near a wall-clock time. An abbreviation with
+// several meanings, such as IST, is known only if the zone itself uses it.
 func (z *zoneCache) ofName(name []byte, wall int64) (int, bool) {
 	for _, near := range [...]int64{wall - day, wall + day, wall - 183*day, wall + 183*day} {
 		if own, offset := time.Unix(near, 0).In(z.loc).Zone(); own == string(name) {
@@ -129,7 +130,7 @@ const (
 	maxZoneFile = 16 << 10
 )
 
-// LocalZone returns the zone that the C library would take, in words that mean the same on any host.
+// LocalZone returns the zone that the C library would use, as a text that means the same zone on any host.
 func LocalZone() string {
 	name, set := os.LookupEnv("TZ")
 	name = strings.TrimPrefix(name, ":")
@@ -150,7 +151,7 @@ func LocalZone() string {
 	if isTwoFaced(name) {
 		name = "<" + name[:3] + ">" + name[3:]
 	}
-	// A rule starts with an abbreviation. The C library takes what is none for UTC.
+	// A POSIX rule starts with an abbreviation. The C library takes anything that is not a rule for UTC.
 	if name == "" || !lex.IsLetter(name[0]) && name[0] != '<' || ruleZone(name) == nil {
 		return "UTC"
 	}
@@ -171,13 +172,14 @@ func plainZoneName(name string) string {
 	return name
 }
 
-// zoneOfFile names the zone in a zone file by its path, if that tells the truth. Otherwise it spells the file out.
+// zoneOfFile returns the name in a zone file's path, if the file really holds that zone. Otherwise it returns the whole
+// file, in the form of carriedZone.
 func zoneOfFile(path string) (zone string, ok bool) {
 	info, err := os.Stat(path)
 	if !filepath.IsAbs(path) || err != nil || !info.Mode().IsRegular() || info.Size() > maxZoneFile {
 		return "", false
 	}
-	data, _ := os.ReadFile(path) // what cannot be read is no zone
+	data, _ := os.ReadFile(path) // a file that cannot be read fails as a zone below
 	loc, err := time.LoadLocationFromTZData(path, data)
 	if err != nil {
 		return "", false
@@ -196,8 +198,8 @@ func zoneOfFile(path string) (zone string, ok bool) {
 	return carriedZone + base64.StdEncoding.EncodeToString(data), true
 }
 
-// isReplaced reports whether a file of the zone database has been mounted over or written to.
-// Both happen to it when they are done to a link such as /etc/localtime.
+// isReplaced reports whether a file of the zone database has been mounted over or written to. That happens when someone
+// mounts over or writes to a link to it, such as /etc/localtime.
 func isReplaced(path string, info os.FileInfo) bool {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo") // only Linux mounts single files
 	folder, err := os.Stat(filepath.Dir(path))

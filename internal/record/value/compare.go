@@ -11,11 +11,9 @@ import (
 	"shellstreaming/internal/record/lex"
 )
 
-// This file says, for all tools, when two values are equal and which is less.
-//
-// Values that are [Equal] have one key, as bytes ([Value.AppendKey]) and as text
-// ([Value.AppendKeyText]). [Compare] and [Value.AppendSortKey] give the order. The two
-// notions differ only for untyped text, where 7 and 007 tie as numbers, but are not equal.
+// Values that are [Equal] have the same key, both as bytes ([Value.AppendKey]) and as text ([Value.AppendKeyText]).
+// [Compare] and [Value.AppendSortKey] give the order. Order and equality disagree only on untyped text: 7 and 007 tie in
+// the order, as numbers, but are not equal.
 
 // rank orders the kinds. Ints and floats are one kind.
 func (k Kind) rank() byte {
@@ -30,7 +28,7 @@ func Equal(a, b Value) bool { return compareKinds(a, b) == 0 }
 // Integers of any size are exact. Untyped text that spells a number counts as that number.
 func Compare(a, b Value) int { return compareKinds(a.Ordinal(), b.Ordinal()) }
 
-// Ordinal returns what v counts as in an order.
+// Ordinal returns the value that v is sorted as: the number that untyped text spells, or else v itself.
 func (v Value) Ordinal() Value {
 	if v.untyped {
 		if n, ok := ParseNumber(v.Bytes()); ok {
@@ -62,8 +60,8 @@ func compareKinds(a, b Value) int {
 // of another, so keys can be joined, and inverted bytes sort in reverse.
 func (v Value) AppendSortKey(dst []byte) []byte { return v.Ordinal().AppendKey(dst) }
 
-// AppendKey appends bytes that are the same just for values that are [Equal]. They
-// sort as sort keys do, but all text by its bytes. Saved windows hold them, so they never change.
+// AppendKey appends bytes that two values share if and only if they are [Equal]. The keys sort like sort keys, except
+// that all text sorts by its bytes. Saved windows hold these keys, so they must never change.
 func (v Value) AppendKey(dst []byte) []byte {
 	dst = append(dst, v.kind.rank())
 	switch v.kind {
@@ -145,7 +143,7 @@ func (v Value) decimal(buf []byte) (digits []byte, exponent int32) {
 	default:
 		mantissa, power, _ := bytes.Cut(strconv.AppendFloat(buf, f, 'e', -1, 64), []byte{'e'})
 		n, _ := lex.ParseInt(power)
-		if len(mantissa) > 1 { // close up the point
+		if len(mantissa) > 1 { // drop the decimal point
 			mantissa[1] = mantissa[0]
 			mantissa = mantissa[1:]
 		}

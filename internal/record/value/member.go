@@ -26,7 +26,7 @@ func (m Member) Equal(other Member) bool {
 	return bytes.Equal(m.Name, other.Name) && Equal(m.Value, other.Value)
 }
 
-// Repeats reports whether m says only what the window's field bound does.
+// Repeats reports whether m has the name of bound, and either an equal value or the same text.
 func (m Member) Repeats(bound Member) bool {
 	return m.Equal(bound) || bytes.Equal(m.Name, bound.Name) && bytes.Equal(m.Value.Text(), bound.Value.Text())
 }
@@ -48,7 +48,7 @@ func ParseJSON(text []byte) (Value, error) {
 	return OfJSON(new(lex.Arena), lex.TrimBlanks(text)), nil
 }
 
-// OfJSON decodes a valid value.
+// OfJSON decodes a value that is known to be valid JSON. The result may point into text or into a.
 func OfJSON(a *lex.Arena, text []byte) Value {
 	switch text[0] {
 	case '"':

@@ -28,7 +28,7 @@ func ParseNumber(text []byte) (Value, bool) {
 	return v, ok
 }
 
-// IsWhole reports whether the digits of a Float from JSON spell an integer, and do not just round to one.
+// IsWhole reports whether the digits of a Float from JSON spell an integer exactly, and do not just round to one.
 func (v Value) IsWhole() bool {
 	if f := v.Float(); f != math.Trunc(f) || math.Abs(f) >= 1<<53 {
 		return false
@@ -59,11 +59,11 @@ func ParseFloat(text []byte) (float64, bool) {
 	return f, err == nil
 }
 
-// maxShort is the most digits that a float always gives back as they were.
+// maxShort is the most digits that any decimal number can have and still come back unchanged from a float64.
 const maxShort = 15
 
-// parseShort reads a number like -19.99. Its digits and their power of ten are
-// both exact as floats, so their quotient is rounded as it should be.
+// parseShort is the quick way to read a number like -19.99. Its digits and their power of ten are both exact as floats,
+// so their quotient is correctly rounded.
 func parseShort(text []byte) (float64, bool) {
 	digits := text[lex.SkipSign(text, 0):]
 	if len(digits) == 0 || len(digits) > maxShort {
@@ -87,7 +87,7 @@ func parseShort(text []byte) (float64, bool) {
 	return f, true
 }
 
-// IsCanonical reports whether text is a number of type t, spelt just as it would be written.
+// IsCanonical reports whether text is a number of type t that would be written in just this way, and so can be copied.
 func (t NumberType) IsCanonical(text []byte) bool {
 	if t.Mark != "" || t.Wary || len(text) > maxShort || len(text) == 0 {
 		return false
@@ -119,7 +119,7 @@ type NumberType struct {
 // Parse reads a number that has no blanks around it.
 func (t NumberType) Parse(text []byte) (Value, error) {
 	plain := text
-	if minus := "\u2212"; lex.HasPrefix(text, minus) { // the typographer's
+	if minus := "\u2212"; lex.HasPrefix(text, minus) { // the minus sign of Unicode
 		plain = append([]byte{'-'}, text[len(minus):]...)
 	}
 	if t.Mark != "" {
@@ -184,9 +184,8 @@ func IsNumber(text []byte) bool {
 	return point || comma
 }
 
-// Ungroup appends a number without the marks between its groups of digits, and
-// with a point for its decimal mark. It returns nil if the groups are not those
-// of a number: the last has three digits, and others three or, as in India, two.
+// Ungroup appends a number without the marks between its groups of digits, and with a point for its decimal mark. It
+// returns nil unless the last group has three digits, and the inner ones three or, as in India, two.
 func Ungroup(dst, text []byte, decimal byte) []byte {
 	start := lex.SkipSign(text, 0)
 	i := lex.SkipDigits(text, start)
@@ -231,14 +230,15 @@ func appendFloat(dst []byte, f float64) []byte {
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
 
-// DecimalMarks is what some numbers show of their decimal mark.
+// DecimalMarks gathers the evidence that some numbers give of their decimal mark.
 type DecimalMarks struct {
-	// Point and comma say that a number can be read only with that mark.
+	// Point and Comma say that some number can be read only with that decimal mark.
 	Point, Comma bool
-	// Grouped says that a number needs more than a plain float's syntax if the mark is a point.
+	// Grouped says that some number has thousands marks, if the decimal mark is a point.
 	Grouped bool
 }
 
+// Add takes the text of one number.
 func (m *DecimalMarks) Add(text []byte) {
 	point, comma := readsWith(text)
 	m.Point, m.Comma = m.Point || point && !comma, m.Comma || comma && !point

@@ -1,3 +1,4 @@
+// Package value holds the value of a field, and says for all tools how values are read, written and compared.
 package value
 
 import (
@@ -33,8 +34,8 @@ func (k Kind) String() string {
 // Value is the value of a field. The zero Value is null. It may point into the
 // record that it came from; [Value.Clone] makes it last.
 type Value struct {
-	// In at most four fields and 32 bytes, a Value stays in registers.
-	text string // a view of a String or Raw; a Float's digits, where it has more than n holds
+	// The compiler keeps a struct in registers only while it has at most four fields and 32 bytes.
+	text string // a String or a Raw, not copied; or a Float's own digits, which may say more than n
 	n    int64  // an Int or Bool; a Float's bits; a Time's Unix seconds
 	tag
 }
@@ -53,7 +54,7 @@ func ofText(kind Kind, text []byte) Value {
 
 func ofBits(kind Kind, n int64) Value { return Value{n: n, tag: tag{kind: kind}} }
 
-// OfUnix returns a time with an offset in seconds. One that RFC 3339 cannot write becomes UTC.
+// OfUnix returns a time whose zone is offset seconds east of UTC. An offset that RFC 3339 cannot write becomes 0.
 func OfUnix(unix int64, nsec, offset int) Value {
 	const day = 24 * 60 * 60
 	if offset%60 != 0 || offset <= -day || offset >= day {
@@ -62,7 +63,7 @@ func OfUnix(unix int64, nsec, offset int) Value {
 	return Value{n: unix, tag: tag{nsec: int32(nsec), offset: int16(offset / 60), kind: Time}}
 }
 
-// Wall returns what the clock shows at a Time, in seconds as if it were UTC.
+// Wall returns what the local clock shows at a Time, in seconds since 1970 as if that clock were UTC.
 func (v Value) Wall() int64 { return v.n + int64(v.offset)*60 }
 
 // Unix returns the whole seconds of a Time since 1970.
@@ -163,6 +164,7 @@ func (v Value) Number() (Value, bool) {
 	return v, v.IsNumber()
 }
 
+// IsNumber reports whether v is an Int or a Float.
 func (v Value) IsNumber() bool { return v.kind == Int || v.kind == Float }
 
 // Clone returns v in memory of its own.
@@ -191,7 +193,7 @@ func (v Value) AppendText(dst []byte) []byte {
 // String returns v as plain text.
 func (v Value) String() string { return string(v.AppendText(nil)) }
 
-// Text returns v as plain text, without a copy if it has any.
+// Text returns v as plain text, which must not be changed. It makes no copy if v holds its own text.
 func (v Value) Text() []byte {
 	if v.text != "" {
 		return v.Bytes()
@@ -205,7 +207,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	return dst
 }
 
-// AppendJSONReplacing also reports whether it replaced invalid UTF-8.
+// AppendJSONReplacing is [Value.AppendJSON], but also reports whether it replaced invalid UTF-8.
 func (v Value) AppendJSONReplacing(dst []byte) ([]byte, bool) {
 	switch v.kind {
 	case Null:

@@ -1,3 +1,4 @@
+// Package logfmt splits a record of key=value pairs.
 package logfmt
 
 import (
@@ -58,7 +59,7 @@ func cutValue(a *lex.Arena, text []byte) ([]byte, int) {
 	if end := lex.ClosingQuote(text, 1); closes(end) {
 		return decode(a, text[1:end]), end + 1
 	}
-	// The backslash that ends a folder's name only seems to escape the quote.
+	// In dir="C:\temp\", the last backslash ends a folder's name, and only seems to escape the quote.
 	if end := 1 + bytes.IndexByte(text[1:], '"'); closes(end) && isVerbatim(text[1:end]) {
 		return text[1:end], end + 1
 	}
@@ -76,8 +77,8 @@ func decode(a *lex.Arena, text []byte) []byte {
 	return jsontext.Unescape(a, text)
 }
 
-// isVerbatim reports whether text shows that its writer does not escape backslashes.
-// One then starts no escape, or it is part of a Windows path such as C:\temp or \\nas\temp.
+// isVerbatim reports whether text shows that its writer does not escape backslashes. The sign is a backslash that starts
+// no escape, or one in a Windows path such as C:\temp or \\nas\temp.
 func isVerbatim(text []byte) bool {
 	share := len(text) > 2 && lex.HasPrefix(text, `\\`) && lex.IsLetter(text[2]) && !bytes.Contains(text[2:], []byte(`\\`))
 	for i := 0; i < len(text); i++ {

@@ -1,3 +1,4 @@
+// Package syslog splits a syslog message into its time, host, app, pid and message.
 package syslog
 
 import (
@@ -10,7 +11,7 @@ import (
 	"shellstreaming/internal/record/timeparse"
 )
 
-// The places of syslog's fields.
+// The places of the fields among the cells.
 const (
 	Time = iota
 	Host
@@ -27,7 +28,7 @@ var (
 // Split fills the five cells from a message of RFC 3164 or RFC 5424, or a line that a daemon or journalctl wrote.
 func Split(text []byte, cells [][]byte) error {
 	clear(cells)
-	if n := lex.SkipDigits(text, 0); n > 0 && lex.HasPrefix(text[n:], " <") { // its length, as sent over TCP
+	if n := lex.SkipDigits(text, 0); n > 0 && lex.HasPrefix(text[n:], " <") { // the message's length, as it is sent over TCP
 		text = text[n+1:]
 	}
 	if n := lex.SkipDigits(text, min(1, len(text))); lex.HasPrefix(text, "<") && n > 1 && lex.HasPrefix(text[n:], ">") {
@@ -47,7 +48,7 @@ func Split(text []byte, cells [][]byte) error {
 
 // splitRFC5424 reads "time host app pid msgid [structured data] message".
 func splitRFC5424(text []byte, cells [][]byte) error {
-	for i := range Message + 1 { // the last is the message's id
+	for i := range Message + 1 { // the fifth word is the message's id, and is overwritten below
 		var word []byte
 		word, text = lex.CutWord(text)
 		if text == nil {
@@ -129,8 +130,8 @@ func isPriority(word []byte) bool {
 	return found && slices.Contains(levels, strings.ToLower(level)) && slices.Contains(facilities, strings.ToLower(facility))
 }
 
-// skipPriority passes over what some daemons write between the host and the tag. That may be
-// a level, a facility or an address alone, which only a tag with a pid tells from a message.
+// skipPriority passes over what some daemons write between the host and the tag. A lone level, facility or address could
+// also be the start of a message, so it is passed over only if a tag with a pid follows.
 func skipPriority(text []byte) []byte {
 	word, rest := lex.CutWord(text)
 	if isPriority(word) {
@@ -146,7 +147,8 @@ func skipPriority(text []byte) []byte {
 	return text
 }
 
-// isKeyword reports whether word is an address, or a level or facility such as info, INFO or [info]. Mail is a name.
+// isKeyword reports whether word is an address, or a level or facility such as info, INFO or [info]. A word in mixed
+// case, such as Mail, is taken for a program's name.
 func isKeyword(word []byte) bool {
 	if len(word) == 0 || word[len(word)-1] == ':' {
 		return false
@@ -194,8 +196,11 @@ func cutTag(text []byte) (app, pid, message []byte) {
 	word := text[:n]
 	switch colon := bytes.IndexByte(word, ':'); {
 	case word[n-1] == ':' && (n == len(text) || lex.IsBlank(text[n])):
-		if n == 1 || word[n-2] != ':' { // else it is an IPv6 address
-			return nonEmpty(word[:n-1]), nil, after(n)
+		if n == 1 {
+			return nil, nil, after(n)
+		}
+		if word[n-2] != ':' { // else it is an IPv6 address
+			return word[:n-1], nil, after(n)
 		}
 	case colon > 0:
 		// With no blank after the colon, times, addresses, URLs and paths must not pass for a tag.
@@ -213,7 +218,8 @@ func cutTag(text []byte) (app, pid, message []byte) {
 	return nil, nil, text
 }
 
-// cutPID reads "[pid]:" and returns its length, or 0. If loose, then either the pid may be a word or the colon may be missing.
+// cutPID reads "[pid]:" and returns its length, or 0. If loose is set, either the pid may be a word or the colon may be
+// missing.
 func cutPID(text []byte, loose bool) (pid []byte, size int) {
 	if !lex.HasPrefix(text, "[") {
 		return nil, 0
@@ -227,11 +233,4 @@ func cutPID(text []byte, loose bool) (pid []byte, size int) {
 		return pid, end + len("]")
 	}
 	return nil, 0
-}
-
-func nonEmpty(text []byte) []byte {
-	if len(text) == 0 {
-		return nil
-	}
-	return text
 }

@@ -9,7 +9,7 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// This file has both ways between a cell's text and its value, so that they stay each other's reverse.
+// Decoding and encoding are both in this file, because each must stay the reverse of the other.
 
 // The control characters that TSV cannot hold, and the letters of their escapes.
 const (
@@ -51,7 +51,8 @@ func undouble(a *lex.Arena, text []byte) []byte {
 	return a.Since(start)
 }
 
-// unescape drops each escape that stands before something with a meaning. Any other is text, as in C:\data or \N.
+// unescape drops each escape that stands before a quote, a separator, a line end or itself. Any other is text, as in
+// C:\data.
 func (d *Dialect) unescape(text []byte, quoted bool, a *lex.Arena) []byte {
 	if bytes.IndexByte(text, d.Escape) < 0 && !quoted {
 		return text
@@ -76,6 +77,7 @@ func (d *Dialect) unescape(text []byte, quoted bool, a *lex.Arena) []byte {
 	return a.Since(start)
 }
 
+// AppendQuoted appends text in quotes, and doubles the quotes in it.
 func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for {
@@ -87,7 +89,8 @@ func AppendQuoted(dst, text []byte) []byte {
 	}
 }
 
-// AppendEscaped puts a backslash before control characters, as letters, before backslashes, and before the bytes in others.
+// AppendEscaped appends text with a backslash before each backslash and each byte of others, and with \t, \n and \r for
+// those controls.
 func AppendEscaped(dst, text []byte, others string) []byte {
 	for _, c := range text {
 		if i := strings.IndexByte(controls, c); i >= 0 {
@@ -101,8 +104,8 @@ func AppendEscaped(dst, text []byte, others string) []byte {
 	return dst
 }
 
-// isDollarQuoted reports whether text is like $'a\tb', as a value with a tab or a line end is written in TSV.
-// A bare a\tb cannot stand for that, since other programs write C:\temp and mean it.
+// isDollarQuoted reports whether text is like $'a\tb', which is how the tools write a value with a tab or a line end in
+// TSV. A bare a\tb cannot serve for that, because other programs write C:\temp and mean those very characters.
 func isDollarQuoted(text []byte) bool {
 	if !lex.HasPrefix(text, "$'") {
 		return false
@@ -131,7 +134,7 @@ func StandsBareInTSV(text []byte, columns int) bool {
 		return !isDollarQuoted(text)
 	}
 	_, _, err := d.closeQuote(text, i+1)
-	// The tabs of full rows show that an open quote is text, but one column has none.
+	// A reader can tell from a row's tabs that an open quote is only text, but a table of one column has no tabs.
 	return errors.Is(err, errStrayQuote) || err != nil && columns > 1
 }
 
@@ -155,5 +158,8 @@ func IsGuarded(text []byte, quoted bool) bool {
 	return lex.HasPrefix(text, "'") && IsFormula(bytes.TrimLeft(text, "'")) && (quoted || text[len(text)-1] != '\'')
 }
 
-// WrittenCSV and writtenTSV are the dialects of the tables that the tools write.
-var WrittenCSV, WrittenTSV = Dialect{Sep: []byte{','}}, Dialect{Sep: []byte{'\t'}, Lenient: true}
+// The dialects of the tables that the tools write.
+var (
+	WrittenCSV = Dialect{Sep: []byte{','}}
+	WrittenTSV = Dialect{Sep: []byte{'\t'}, Lenient: true}
+)

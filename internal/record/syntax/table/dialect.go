@@ -1,3 +1,4 @@
+// Package table reads and writes the cells of CSV and TSV, and decides which of a table's first rows is its header.
 package table
 
 import (
@@ -15,21 +16,23 @@ const Separators = ",;\t|"
 // Dialect is the way in which a table's rows hold their cells.
 type Dialect struct {
 	Sep []byte
-	// Lenient makes quotes that do not enclose a whole cell plain text, as TSV has them.
+	// Lenient is set for TSV. A quote is then plain text, unless a pair of quotes encloses a whole cell.
 	Lenient bool
 	Padded  bool
 	// BareNull makes an empty cell with no quotes null.
 	BareNull bool
-	// Guarded takes away the apostrophe before text that a spreadsheet would run.
+	// Guarded drops the apostrophe that was put before a formula to keep a spreadsheet from running it.
 	Guarded bool
-	// Escape is 0 if there is none.
+	// Escape is the byte that takes the meaning from a quote or a separator after it, or 0.
 	Escape byte
-	// Nulls is set with escape. A cell is compared with them before it is decoded, so that \\N differs from \N.
+	// Nulls holds the texts that stand for null, but only if Escape is set. A cell must then be compared with them
+	// before it is decoded, so that \\N differs from \N.
 	Nulls []string
 	// Width is how many cells the header row has, if that is known.
 	Width int
 }
 
+// The faults of a quoted cell.
 var (
 	ErrOpenQuote  = errors.New("a quoted field has no closing quote")
 	errStrayQuote = errors.New(`text follows a closing quote; a quote inside a quoted field is written ""`)
@@ -113,7 +116,8 @@ func (d *Dialect) cutCell(text []byte, a *lex.Arena) (cell, rest []byte, err err
 	return d.decode(cell, false, a), rest, nil
 }
 
-// cutCellOf is cutCell for text that is the rest of row. No quotes hide a separator that the row needs.
+// cutCellOf is cutCell for text that is the rest of row. If a row of TSV has just the right number of separators, each
+// of them parts two cells, even between quotes.
 func (d *Dialect) cutCellOf(row, text []byte, a *lex.Arena) (cell, rest []byte, err error) {
 	cell, rest, err = d.cutCell(text, a)
 	if d.Lenient && bytes.Contains(cell, d.Sep) && d.IsFullLine(row) {
@@ -129,7 +133,7 @@ func (d *Dialect) IsFullLine(line []byte) bool {
 }
 
 // ScanLine follows the quotes through one line of a row, which may start inside
-// a quoted cell. It returns errOpenQuote if the row goes on in the next line.
+// a quoted cell. It returns ErrOpenQuote if the row goes on in the next line.
 func (d *Dialect) ScanLine(line []byte, quoted bool) (err error) {
 	if quoted {
 		_, line, err = d.closeQuote(line, 0)
@@ -173,7 +177,8 @@ func (d *Dialect) skipBare(line []byte) []byte {
 	return rest
 }
 
-// SafeCut returns a place in the last few bytes of text where it can be parted without changing what its quotes mean.
+// SafeCut returns a place in the last few bytes of text where it can be cut in two without changing what its quotes
+// mean.
 func (d *Dialect) SafeCut(text []byte, few int) int {
 	for i := len(text) - 1; i > max(len(text)-few, 0); i-- {
 		if c := text[i]; c != '"' && c != ' ' && text[i-1] != '"' && (d.Escape == 0 || text[i-1] != d.Escape) && (len(d.Sep) == 1 || bytes.IndexByte(d.Sep, c) < 0) {
@@ -258,8 +263,8 @@ func (d *Dialect) Split(row []byte, cells [][]byte, columns []string, a *lex.Are
 	return false, nil
 }
 
-// HasCellsOf reports whether row has the cells of header, of which there are so many, in any order.
-// They are the same byte for byte, or else one row has quotes around all of them, and the other none.
+// HasCellsOf reports whether row has the same cells as header, in any order. cells is how many the header has. The cells
+// must be the same byte for byte, except that one of the two rows may have quotes around all of them.
 func (d *Dialect) HasCellsOf(row, header []byte, cells int) bool {
 	if lex.HasPrefix(row, lex.BOM) {
 		row = row[len(lex.BOM):]

@@ -11,7 +11,7 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// Row is a row that is not empty.
+// Row is one of the first rows of a table, with the signs that tell a header from a title and from data.
 type Row struct {
 	Start, End int
 	Cells      [][]byte
@@ -26,8 +26,9 @@ type Row struct {
 	Err  error
 }
 
+// Row splits a row, and looks at how it is written.
 func (d Dialect) Row(whole []byte) (row Row) {
-	d.Nulls = nil // they may be names
+	d.Nulls = nil // a header may have such a word as a name
 	var cells lex.Arena
 	row.prose = !lex.IsBlank(d.Sep[0])
 	for text := whole; text != nil && len(row.Cells) <= value.MaxFields; {
@@ -49,20 +50,19 @@ func (d Dialect) Row(whole []byte) (row Row) {
 	return row
 }
 
-// Reading is a sample as one separator parts it.
+// Reading is the first rows of a table, as one of the possible separators splits them. Its methods decide which row is
+// the header. All rows above the header are dropped, so they need evidence that those are a title. If the evidence fits
+// two rows, they set Doubt, and the user is asked.
 type Reading struct {
 	Sep []byte
 	// Usual says that the separator is the format's own, or was named.
 	Usual bool
 	Rows  []Row
-	Head  int // the header row
-	Fit   int // how many rows from there on are as wide as it; 0 if it is one cell
+	Head  int // the index of the header row
+	Fit   int // how many rows, from the header on, are as wide as the header; 0 if it has one cell
 	// Doubt says that the first row may be the header just as well.
 	Doubt bool
 }
-
-// This file decides which of a table's first rows is its header. What is above that is lost
-// to the reader, so it takes evidence; where two readings fit, the reader is asked.
 
 // look is what a cell seems to be.
 type look uint8
@@ -75,7 +75,7 @@ const (
 	digits
 )
 
-// wordsForNull stand in columns of any kind, and so tell nothing.
+// wordsForNull can stand in a column of any kind, so they say nothing of a row.
 var wordsForNull = []string{"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", `\N`, "-"}
 
 func lookOf(cell []byte) look {
@@ -91,17 +91,17 @@ func lookOf(cell []byte) look {
 	return digits
 }
 
-// FindHeader sets head, fit and doubt. noTitle says that the header is the first row.
+// FindHeader sets Head, Fit and Doubt. noTitle says that the header is known to be the first row.
 func (t *Reading) FindHeader(noTitle bool) {
 	if !noTitle {
 		t.passTitle()
 	}
 	if head := t.Rows[t.Head]; len(head.Cells) > 1 && head.Err == nil {
-		t.Fit = t.asWide(t.Head)
+		t.Fit = t.countAsWide(t.Head)
 	}
 }
 
-// passTitle moves head behind what is, or may be, a title.
+// passTitle moves Head past the rows that are, or may be, a title.
 func (t *Reading) passTitle() {
 	if i := t.candidate(); i > 0 {
 		t.weigh(i)
@@ -111,29 +111,34 @@ func (t *Reading) passTitle() {
 	}
 }
 
-// candidate returns the first row that has the shape of a header for most of the rows below it, or 0.
+// candidate returns the first row that is wide and full enough to be the header of most rows below it, or 0.
 func (t *Reading) candidate() int {
 	width, reach := t.usualWidth()
-	i := slices.IndexFunc(t.Rows, func(r Row) bool {
-		return r.Err == nil && r.Reach >= 2 && (r.Reach >= reach || len(r.Cells) >= width) && (2*r.filled > reach || reach == 2)
-	})
-	if first := t.Rows[0]; first.filled > 0 && first.filled == len(first.Cells)-1 && len(first.Cells[0]) == 0 && len(first.Cells) >= width {
+	first := t.Rows[0]
+	if first.filled > 0 && first.filled == len(first.Cells)-1 && len(first.Cells[0]) == 0 && len(first.Cells) >= width {
 		return 0 // only the column of row labels has no name
 	}
+	i := slices.IndexFunc(t.Rows, func(r Row) bool {
+		wideEnough := r.Reach >= 2 && (r.Reach >= reach || len(r.Cells) >= width)
+		fullEnough := 2*r.filled > reach || reach == 2
+		return r.Err == nil && wideEnough && fullEnough
+	})
 	if i == 0 {
 		i = t.rival()
 	}
 	if i <= 0 {
 		return 0
 	}
-	head, fit := t.Rows[i], t.asWide(i)
-	if 2*fit < len(t.Rows)-i || fit < 2 && (!head.AfterGap || head.Reach == 2) {
+	head, fit := t.Rows[i], t.countAsWide(i)
+	fitsHalf := 2*fit >= len(t.Rows)-i
+	// A row that no other is like needs more evidence: a gap above it, and more than two names.
+	if !fitsHalf || fit < 2 && (!head.AfterGap || head.Reach == 2) {
 		return 0
 	}
 	return i
 }
 
-// rival returns a row that is a better header than the first, though that has the shape of one, or 0.
+// rival returns a later row that is a better header than the first, though the first is wide and full enough, or 0.
 func (t *Reading) rival() int {
 	first := t.Rows[0]
 	behindGap := 1 + slices.IndexFunc(t.Rows[1:], func(r Row) bool { return r.AfterGap })
@@ -157,7 +162,8 @@ func hasValue(r Row) bool {
 	return slices.ContainsFunc(r.Cells, func(cell []byte) bool { return lookOf(cell) > words || bytes.IndexByte(cell, ':') >= 0 })
 }
 
-// MayAwaitRows reports whether the last row may be the header, be it the only one or the first behind a title.
+// MayAwaitRows reports whether the last row may be the header, because it is the only row or the first with several
+// values.
 func (t *Reading) MayAwaitRows() bool {
 	last := len(t.Rows) - 1
 	return last == 0 || slices.IndexFunc(t.Rows, func(r Row) bool { return r.filled > 1 }) == last
@@ -168,7 +174,8 @@ func (t *Reading) StartsWithSentence() bool {
 	return len(t.Rows) > 1 && t.Rows[0].prose && len(t.Rows[1].Cells) > 1 && !t.Rows[1].prose
 }
 
-// mayBeTitledColumn reports whether one column starts with several words and a gap, and then has what could be a name.
+// mayBeTitledColumn reports whether the rows have one cell each, and start with several words, a gap and a possible
+// name.
 func (t *Reading) mayBeTitledColumn() bool {
 	if len(t.Rows) < 3 || len(t.Rows[0].Cells) > 1 || len(t.Rows[1].Cells) > 1 {
 		return false
@@ -176,8 +183,8 @@ func (t *Reading) mayBeTitledColumn() bool {
 	return IsPhrase(t.Rows[0].Bare) && t.Rows[1].AfterGap && lookOf(t.Rows[1].Cells[0]) == words
 }
 
-// asWide counts the rows from row i on that have as many cells as it.
-func (t *Reading) asWide(i int) (n int) {
+// countAsWide counts the rows from row i on that have as many cells as it.
+func (t *Reading) countAsWide(i int) (n int) {
 	for _, r := range t.Rows[i:] {
 		if len(r.Cells) == len(t.Rows[i].Cells) && r.Err == nil {
 			n++
@@ -186,11 +193,12 @@ func (t *Reading) asWide(i int) (n int) {
 	return n
 }
 
-// usualWidth returns the number of cells that most parted rows have, and how far such rows are filled.
+// usualWidth returns the most common number of cells among the rows that have several, and the greatest Reach of such
+// rows.
 func (t *Reading) usualWidth() (width, reach int) {
 	most := 0
 	for i, r := range t.Rows {
-		if n := t.asWide(i); len(r.Cells) > 1 && (n > most || n == most && len(r.Cells) > width) {
+		if n := t.countAsWide(i); len(r.Cells) > 1 && (n > most || n == most && len(r.Cells) > width) {
 			most, width = n, len(r.Cells)
 		}
 	}
@@ -202,8 +210,8 @@ func (t *Reading) usualWidth() (width, reach int) {
 	return width, reach
 }
 
-// compare sets row i against those below it. It is named if it has a word, or several years, above
-// columns of other numbers, and is like data if it has a number itself. It is never both.
+// compare compares row i with the rows below it. named says that it has a word, or several years, above columns of
+// numbers. likeData says that it has a number itself. The two are never both true.
 func (t *Reading) compare(i int) (named, likeData bool) {
 	var names [digits + 1]int
 	for column, cell := range t.Rows[i].Cells {
@@ -223,41 +231,43 @@ func (t *Reading) compare(i int) (named, likeData bool) {
 	return names[words] > 0 || names[year] > 1, false
 }
 
-// weigh makes row i the header if all above it is a title, and also, with doubt, if that may be so.
+// weigh makes row i the header if the rows above it are a title. If they only may be one, it also sets Doubt.
 func (t *Reading) weigh(i int) {
 	first, head := t.Rows[0], t.Rows[i]
 	named, likeData := t.compare(i)
-	phrase := first.readsAsTitle()
+	// Several words at the top look like a title, unless more lines follow them with no gap above row i.
+	belowTitle := first.readsAsTitle() && (i == 1 || head.AfterGap)
+	unlikeNames := head.prose || likeData
 	switch {
 	case sharedCells(first, head) >= 2:
 		// Both are header rows, and the cutter will come to the second.
 	case t.isPlainlyHeader(i, named, likeData):
 		firstFits := len(first.Cells) == len(head.Cells) && 2*first.filled > head.Reach && !head.AfterGap
 		t.Head, t.Doubt = i, firstFits || t.startsWithTable(i)
-	case t.Usual && len(first.Cells) < len(head.Cells) && (len(first.Cells) > 1 || head.prose || likeData):
-		// The rows that are too wide for the first will be rejects, which name the cure.
-	case lookOf(head.Cells[0]) == digits, !named && (head.prose || likeData) && (!phrase || i > 1 && !head.AfterGap):
-		// These are values that happen to hold the separator, or that have a nameless column.
+	case t.Usual && len(first.Cells) < len(head.Cells) && (len(first.Cells) > 1 || unlikeNames):
+		// The first row stays the header. Rows that are too wide for it will be rejects, whose message names the cure.
+	case lookOf(head.Cells[0]) == digits, !named && unlikeNames && !belowTitle:
+		// Row i is data that happens to hold the separator, or that has a column with no name.
 	default:
 		t.Head, t.Doubt = i, true
 	}
 }
 
+// isPlainlyHeader reports whether row i is surely a header. named and likeData are what compare says of the row.
 func (t *Reading) isPlainlyHeader(i int, named, likeData bool) bool {
 	first, head := t.Rows[0], t.Rows[i]
-	phrase, wide := first.readsAsTitle(), head.Reach > 2
+	titled, wide := first.readsAsTitle(), head.Reach > 2
 	switch {
-	case named:
-		return !head.prose || phrase || head.AfterGap || t.Usual
-	case head.prose:
-		return head.AfterGap && phrase && wide
-	case head.AfterGap:
-		return lookOf(head.Cells[0]) != digits && (t.Usual || phrase || wide || len(first.Cells) > 1)
-	case likeData || slices.ContainsFunc(t.Rows[:i], isParted):
+	case named: // it stands above numbers, so it is a header unless it is only a sentence
+		return !head.prose || titled || head.AfterGap || t.Usual
+	case head.prose: // a row that reads like a sentence needs all the other signs
+		return head.AfterGap && titled && wide
+	case head.AfterGap: // a gap is a strong sign, and needs only one more
+		return lookOf(head.Cells[0]) != digits && (t.Usual || titled || wide || len(first.Cells) > 1)
+	case likeData || slices.ContainsFunc(t.Rows[:i], hasSeveralValues):
 		return false
-	case len(first.Cells) == 1:
-		// With another separator than the usual one, all may be one column.
-		return t.Usual && (wide || phrase)
+	case len(first.Cells) == 1: // with a separator other than the usual one, the table may have just one column
+		return t.Usual && (wide || titled)
 	}
 	return wide
 }
@@ -278,10 +288,11 @@ func sharedCells(a, b Row) (n int) {
 // readsAsTitle reports whether r starts with several words.
 func (r Row) readsAsTitle() bool { return IsPhrase(r.Cells[0]) || r.prose }
 
+// IsPhrase reports whether a cell has several words.
 func IsPhrase(cell []byte) bool { return bytes.IndexByte(lex.TrimBlanks(cell), ' ') >= 0 }
 
-// isParted reports whether a row has several values, and is no sentence or comment.
-func isParted(r Row) bool { return r.Reach > 1 && !r.prose && !lex.HasPrefix(r.Cells[0], "#") }
+// hasSeveralValues reports whether a row has several values, and is no sentence or comment.
+func hasSeveralValues(r Row) bool { return r.Reach > 1 && !r.prose && !lex.HasPrefix(r.Cells[0], "#") }
 
 // startsWithTable reports whether the rows above row i could be a table of their own: a row of names, and rows like it.
 func (t *Reading) startsWithTable(i int) bool {
@@ -291,9 +302,9 @@ func (t *Reading) startsWithTable(i int) bool {
 		return false
 	case first.filled >= t.Rows[i].filled && !first.prose:
 		return true
-	case hasValue(first) || isParted(first) && others[0].AfterGap:
+	case hasValue(first) || hasSeveralValues(first) && others[0].AfterGap:
 		return false
-	case isParted(first):
+	case hasSeveralValues(first):
 		return slices.ContainsFunc(others, func(r Row) bool { return r.Reach == first.Reach })
 	}
 	// A title has few lines, and some of them are more than a word.
@@ -301,7 +312,8 @@ func (t *Reading) startsWithTable(i int) bool {
 	return len(others) >= mostLines || !slices.ContainsFunc(t.Rows[:i], func(r Row) bool { return IsPhrase(r.Cells[0]) || r.Reach > 1 })
 }
 
-// WeighRemark looks at a line such as "# x,y" right above the first row, and makes that the header if it is one.
+// WeighRemark looks at a line such as "# x,y" right above the first row. It makes that line the header if the first row
+// is like data, and sets Doubt if either could be the header.
 func (t *Reading) WeighRemark(remark Row) {
 	first := t.Rows[0]
 	named, likeData := t.compare(0)
@@ -326,8 +338,8 @@ func (r Row) IsAllNumbers() bool {
 // IsNumber reports whether a cell has digits and no letters, and is not a year. No column has such a name.
 func IsNumber(cell []byte) bool { return lookOf(cell) == digits }
 
-// Names returns the names in the header row, made distinct. Nameless columns at
-// the end are left out if they are empty in the sample too.
+// Names returns the names in the header row, made distinct. It leaves out the nameless columns at the end that are empty
+// in all rows.
 func (t *Reading) Names() []string {
 	head := t.Rows[t.Head]
 	n := head.Reach

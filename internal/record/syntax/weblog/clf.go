@@ -95,8 +95,8 @@ func startsWithReferer(text []byte) bool {
 	return len(text) > len(none) && lex.HasPrefix(text, none) && text[len(none)] != '-' && text[len(none)] != 'h'
 }
 
-// isShifted reports whether the end of a line has another field where the referer or the agent
-// should be. Clients send what they like, so odd text proves nothing until a neighbour fits the place better.
+// isShifted reports whether the end of a line has some other field where the referer or the agent should be. Clients can
+// send any text in those two, so odd text counts only if a neighbouring field looks more like a referer or an agent.
 func isShifted(text []byte) bool {
 	var fields [3][]byte
 	for i := range fields {
@@ -170,7 +170,7 @@ func (s *Scanner) splitClient(text []byte, cells *[clfAgent + 1][]byte) bool {
 	return true
 }
 
-// cutClient is cutWord, but keeps a list of proxies together.
+// cutClient is lex.CutWord, but keeps a list of proxies together.
 func cutClient(text []byte) (client, rest []byte) {
 	client, rest = lex.CutWord(text)
 	for rest != nil && client[len(client)-1] == ',' {
@@ -210,8 +210,8 @@ func (s *Scanner) decodeName(name []byte) []byte {
 	return lex.NilIfDash(name)
 }
 
-// requestEnd returns the place of the quote that ends the request, or -1. Some servers
-// escape no quotes, so it is the one that a status follows, unless another field opens first.
+// requestEnd returns the place of the quote that ends the request, or -1. Some servers do not escape quotes, so it looks
+// for the first quote that a status follows. It gives up at a quote that opens another field.
 func requestEnd(text []byte) int {
 	if len(text) == 0 || text[0] != '"' {
 		return -1
@@ -227,7 +227,7 @@ func requestEnd(text []byte) int {
 	}
 }
 
-// splitRequest parts a request. What is not one, such as a TLS greeting, is all path.
+// splitRequest splits a request line. Text that is no request, such as a TLS greeting, is returned as the path.
 func splitRequest(request []byte) (method, path, protocol []byte) {
 	n := 0
 	for n < len(request) && (lex.IsLetter(request[n]) || request[n] == '-' || request[n] == '_') {

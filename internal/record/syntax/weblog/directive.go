@@ -10,9 +10,6 @@ import (
 	"shellstreaming/internal/record/lex"
 )
 
-// This file reads the text of --log-format. logvars.go knows what its variables
-// are, logplan.go makes fields of them, and logline.go finds those in a line.
-
 // escaping is how a server writes quotes and control characters in values.
 type escaping uint8
 
@@ -22,7 +19,7 @@ const (
 	escapeNone
 )
 
-// template is a server's format: text that each line starts with, then variables.
+// template is a server's format: the text that each line starts with, and then the variables.
 type template struct {
 	lead     string
 	vars     []variable
@@ -146,8 +143,8 @@ func (t *template) readNginx(text string, words []string, named, complete bool) 
 	return nil
 }
 
-// arePieces tells the quoted pieces of a format from a format whose fields are
-// all in quotes: if those were joined, one variable would run into the next.
+// arePieces reports whether words are quoted pieces that nginx would join into one format. They are not if joining them
+// would make one variable run into the next: the quotes then belong to the log's lines.
 func arePieces(words []string) bool {
 	for i, word := range words {
 		if !isQuoted(word) {
@@ -167,7 +164,7 @@ func arePieces(words []string) bool {
 func (t *template) readApache(text string, words []string, directive string, complete bool) error {
 	hasPercent := func(word string) bool { return strings.Contains(word, "%") }
 	if directive != "" && directive != "logformat" && len(words) > 0 {
-		words = words[1:min(len(words), 2)] // between the file and a condition
+		words = words[1:min(len(words), 2)] // CustomLog has the format between a file and a condition
 	}
 	switch alone := len(words) == 1 || len(words) == 2 && !hasPercent(words[1]); {
 	case directive != "" && !alone:

@@ -53,11 +53,11 @@ func (s *Scanner) decodeLogValue(step *step, value []byte) []byte {
 	return s.unescapeCLF(lex.NilIfDash(value))
 }
 
-// follow is the short way through a line, from at on: each value ends as early as it can. It fills at
-// least the first need cells, and reports false unless that is the only way to read the line.
+// follow is the short way through a line, from at on: it ends each value as early as it can. It fills at least the first
+// need cells, and reports false unless that is the only way to read the line.
 //
-// Any other reading ends some value later. The last value that it moves then starts earlier
-// in this one, and holds the text that should stand before it: its rival.
+// Any other reading would end some value later. The last value whose start it moves would then, in this reading, contain
+// the text that should stand before it. So it is enough to look for each step's rival in its value.
 func follow(steps []step, text []byte, at int, cells [][]byte, need int) bool {
 	for i := range steps {
 		step, rest := &steps[i], text[at:]
@@ -99,7 +99,7 @@ func follow(steps []step, text []byte, at int, cells [][]byte, need int) bool {
 	return true
 }
 
-// startsWith is hasPrefix for the few bytes between two values, where a call would cost more than it saves.
+// startsWith is lex.HasPrefix for the few bytes between two values, where a call would cost more than it saves.
 func startsWith(text []byte, prefix string) bool {
 	if len(text) < len(prefix) {
 		return false
@@ -133,10 +133,10 @@ func (step *step) lastLength(text []byte) int {
 type search struct {
 	*plan
 	text  []byte
-	usual bool // only values that are usual count
+	usual bool // accept only the values that an ordinary client would send
 	// work is how many more bytes may be looked at.
 	work int
-	// values holds the reading in hand. The first that is complete goes to cells.
+	// values holds the reading that is being tried. The first complete reading is copied to cells.
 	values, cells [][]byte
 	found         int
 	// doubt is a step at which two readings differ.
@@ -145,7 +145,7 @@ type search struct {
 	stuck, stuckAt int
 }
 
-// search fills cells if there is one way to read the line, or one that is usual.
+// search fills cells if the line has exactly one reading with usual values, or else exactly one reading at all.
 func (p *plan) search(text []byte, cells [][]byte) error {
 	const cure = "; give the format that the server wrote this log with, and its escape= if it has one"
 	if !lex.HasPrefix(text, p.lead) {
@@ -204,7 +204,7 @@ func (s *search) try(i, at int) {
 	}
 }
 
-// finish takes note of a complete reading.
+// finish counts a complete reading. For the second one, it finds the step at which the two differ.
 func (s *search) finish() {
 	s.found++
 	for i := range s.steps {

@@ -11,17 +11,18 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// Shortcut is the short way to the fields of nearly every line of an access log:
+// Shortcut is a quicker way to the fields of nearly every line of an access log:
 //
 //	host - - [17/May/2025:10:05:03 +0000] "METHOD path HTTP/1.1" 200 512
 //
-// It declines whatever differs from that, and splitCLF or splitLogLine decides.
+// It declines any line that differs from that, and the caller then asks [Scanner.Split].
 type Shortcut struct {
 	*Scanner
 	// wanted holds the place that each wanted field has in clf, and need is one more than the greatest of them.
 	wanted []int
 	need   int
-	// hour is the last time that was read in full, less its minutes and seconds; start is that hour.
+	// hour is the text of the last time that was read in full, without its minutes and seconds. start is when that hour
+	// began.
 	hour  [3]uint64
 	start value.Value
 }
@@ -136,7 +137,7 @@ func (p *Shortcut) endsPlainly(host, rest []byte) bool {
 	return startsWith(rest, next) && follow(plan.steps[plan.clfSteps:], lex.TrimNewline(rest), len(next), p.cells, len(p.cells))
 }
 
-// inHour makes p.start the hour of a time, if that has the usual form.
+// inHour sets p.start to the start of the hour that a time is in, and reports whether the time has the usual form.
 func (p *Shortcut) inHour(when *[26]byte, times *timeparse.Parser) bool {
 	le := binary.LittleEndian
 	hour := [3]uint64{le.Uint64(when[0:]), le.Uint64(when[7:]), le.Uint64(when[18:]) >> 16}

@@ -13,13 +13,14 @@ import (
 type variable struct {
 	source string // as the format spells it
 	name   string
-	// role is its name in clf, if it has one. Where several have a role, the first of the lowest rank gets it.
+	// role is the name that clf has for the same field, if any. If several variables have one role, the first of those
+	// with the lowest rank gets the name.
 	role string
 	rank int
 
 	class class
 	typ   Type
-	// layout is the strftime layout of classLayout, and the part of one that a fraction of a second is.
+	// layout is the strftime layout of a variable that is a time or a part of one.
 	layout string
 	// next is the text that follows it in each line.
 	next string
@@ -97,7 +98,8 @@ func nginxVar(name string) variable {
 	return v
 }
 
-// apacheVar describes a directive of Apache. Those have no names, so it takes the one that nginx has for the same thing.
+// apacheVar describes a directive of Apache. Directives have no names, so each gets the name of nginx's variable for the
+// same thing.
 func apacheVar(letter, arg, modifiers string) (v variable, known bool) {
 	own := func(name string, class class, typ Type) (variable, bool) {
 		return variable{name: name, class: class, typ: typ}, true
@@ -180,7 +182,7 @@ var (
 		"L":   {name: "log_id", class: classWord},
 		"R":   {name: "handler", class: classURL},
 	}
-	// apachePrefixes holds the directives that are named by their argument, with what goes before that.
+	// apachePrefixes holds the directives whose argument is their name, each with the prefix that the name gets.
 	apachePrefixes = map[string]string{
 		"i": "http_", "o": "sent_http_", "C": "cookie_", "^ti": "trailer_", "^to": "sent_trailer_", "e": "", "n": "", "x": "", "c": "",
 	}
@@ -213,7 +215,7 @@ func apacheTime(arg string) variable {
 	return v
 }
 
-// joinTime makes one time of v and the variable after it, if that is another part of the same.
+// joinTime joins the next variable to v, if the two are parts of the same time, and reports whether it has.
 func (v *variable) joinTime(after variable) bool {
 	if v.layout == "" || v.layout == "%f" || after.layout == "" || timeparse.Overlap(v.layout, after.layout) {
 		return false

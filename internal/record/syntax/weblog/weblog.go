@@ -1,3 +1,8 @@
+// Package weblog splits the lines of a web server's access log.
+//
+// clf.go reads the common and combined formats. For any other, --log-format gives the server's own description:
+// directive.go reads that text, variables.go knows its variables, plan.go makes steps of them, and line.go follows the
+// steps through a line. shortcut.go is a quicker way through the most usual lines of both kinds.
 package weblog
 
 import (
@@ -17,7 +22,7 @@ type Layout struct {
 	plan *plan
 }
 
-// Type is the type that a server gives a field. The zero logType is text.
+// Type is the type that a server gives a field. The zero Type is text.
 type Type struct {
 	Kind   value.Kind
 	Layout string // of a time
