@@ -13,7 +13,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// AnyDepth, as a whole part of a glob, stands for a folder and all those below it.
+// AnyDepth stands for a folder and all those below it, if it is a whole part of a glob.
 const AnyDepth = "**"
 
 // Watch is told of each folder before it is listed, and of the pattern that is looked for there.

@@ -55,7 +55,7 @@ type File struct {
 	name      string                           // its name within its Set, or "" for a single file
 	openName  func(flag int) (*os.File, error) // opens whichever file has the name now
 	file      *os.File
-	info      fs.FileInfo // of the file when it was begun
+	info      fs.FileInfo // the file as it was when it was opened
 	special   bool        // a FIFO or a device
 	size      int64
 	resumed   bool // a note has cut it back, or confirmed its length

@@ -51,7 +51,7 @@ type File struct {
 	text   *text
 	used   edges // describes the text up to the position, once some has been read
 	ahead  int64 // bytes that were read but not used
-	// lastBytes ends a file that is still unread. It shows whether the file is truncated while it waits its turn.
+	// lastBytes is the end of a file that is still unread. It shows a truncation while the file waits its turn.
 	lastBytes   []byte
 	atEnd       bool
 	packed      bool

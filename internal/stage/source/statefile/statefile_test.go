@@ -48,7 +48,7 @@ func (h *history) save(n uint64) error {
 		_, _ = notes[1].Data.Write(make([]byte, h.outbox))
 	}
 	defer checkpoint.CloseNotes(notes)
-	return h.File.Save(sampleState(n), notes)
+	return h.Save(sampleState(n), notes)
 }
 
 // saveUpTo returns the last checkpoint that was saved.
