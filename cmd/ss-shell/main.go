@@ -10,6 +10,8 @@ import (
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/stage/shell"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/stage/shell/single"
 	"shellstreaming/internal/stream"
 )
 
@@ -41,7 +43,7 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return stream.Usage(err)
 	}
-	if doubt := config.Command.Doubt(config.Mode == shell.PerRecord); doubt != "" {
+	if doubt := config.Command.Doubt(config.Mode == protocol.PerRecord); doubt != "" {
 		t.Warn(doubt)
 	}
 	config.Output = t.Watch(config.Output)
@@ -55,7 +57,7 @@ func run(t *cli.Tool) error {
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
 	}
 	defer sh.Close()
-	if err := t.Run(sh.Operator); !errors.Is(err, shell.ErrSatisfied) {
+	if err := t.Run(sh.Operator); !errors.Is(err, single.ErrSatisfied) {
 		return err
 	}
 	return nil

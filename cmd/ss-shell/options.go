@@ -15,6 +15,9 @@ import (
 	"shellstreaming/internal/cli/formatflag"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/stage/shell"
+	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -76,7 +79,7 @@ func (o *options) config(args []string) (c shell.Config, err error) {
 			return c, err
 		}
 	}
-	c.PreferStream = c.Mode == shell.PerHandful && !o.needHandfuls(&c)
+	c.PreferStream = c.Mode == protocol.PerHandful && !o.needHandfuls(&c)
 	return c, nil
 }
 
@@ -96,16 +99,16 @@ func (o *options) text(name, value string) *string {
 	return &value
 }
 
-func (o *options) command(args []string) (*shell.Command, error) {
+func (o *options) command(args []string) (*command.Command, error) {
 	switch {
 	case o.given("command") && len(args) > 0:
 		return nil, fmt.Errorf("%q follows -c SCRIPT; put the whole script in one pair of quotes", args[0])
 	case strings.TrimSpace(o.script) != "":
-		return shell.Script(posix.Shell(o.script)), nil
+		return command.Script(posix.Shell(o.script)), nil
 	case len(args) == 0 || args[0] == "":
 		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND")
 	}
-	return shell.Program(args), nil
+	return command.Program(args), nil
 }
 
 func (o *options) setMode(c *shell.Config) error {
@@ -117,12 +120,12 @@ func (o *options) setMode(c *shell.Config) error {
 	case strings.Contains(o.reply+o.marker, "\n"):
 		return errors.New("--reply and --marker are one line each, with no newline")
 	case o.each:
-		c.Mode = shell.PerRecord
+		c.Mode = protocol.PerRecord
 		return c.Command.CheckEach()
 	case o.daemon:
-		c.Mode = shell.Daemon
+		c.Mode = protocol.Daemon
 	case o.stream:
-		c.Mode = shell.Stream
+		c.Mode = protocol.Stream
 	}
 	return nil
 }
@@ -177,7 +180,7 @@ func (o *options) setLists(c *shell.Config) (err error) {
 		return err
 	}
 	for _, cpu := range c.Child.CPUs {
-		if err := shell.CheckCPU(cpu); err != nil {
+		if err := child.CheckCPU(cpu); err != nil {
 			return fmt.Errorf("--cpus: %w", err)
 		}
 	}

@@ -1,0 +1,168 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/stream"
+)
+
+// Tick is how often a silent process should be checked, since its pipes do not always show that it has exited.
+const Tick = 250 * time.Millisecond
+
+// Host starts one command, as often as it is asked to. Several goroutines may use it at once.
+type Host interface {
+	// Start starts a process. Its error is a *Failure if the run's record or window is to blame.
+	Start(Run) (Process, error)
+	NewBell() (Bell, error)
+
+	// Each slot has its own temporary files, {in} and {out}. Write {in} before Start, and read {out} after Wait.
+	CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error)
+	OpenOutput(slot int) (io.ReadCloser, error)
+	RemoveFiles(slot int)
+
+	// Finish says that all input is done, so that Close gives a moment to what commands left in the background.
+	Finish()
+	// Close ends every process that is left, and removes the temporary files.
+	Close()
+}
+
+// Run is what differs between two starts of the command.
+type Run struct {
+	// Slot is the number of the job, from 1.
+	Slot int
+	// Under --each, Words are the record's arguments, and Number is its number, from 1.
+	Words  []string
+	Number uint64
+	Window *frame.Window
+	// Flushes is the format of the output, if the command should be made to flush each record.
+	Flushes *record.Format
+	// Bell, if set, can interrupt Await. It must come from the same Host.
+	Bell Bell
+	// SeparateInput says that a second goroutine writes the input and closes it. Wait and Discard then leave it open.
+	SeparateInput bool
+}
+
+// Bell wakes a goroutine that waits, either in Wait or for a Process. A ring is remembered until it is heard.
+type Bell interface {
+	// Ring never blocks. Any goroutine may call it, even after Close.
+	Ring()
+	Wait()
+	Close()
+}
+
+// Process is one running command. One goroutine drives it, and must end with Wait or Discard.
+type Process interface {
+	// Offer writes as much of text as fits without waiting. If the command reads no more, Offer closes the
+	// input. That is no error: the command is judged by its status.
+	Offer(text []byte) (int, error)
+	// Unread returns how many of the bytes written the command has yet to read, or -1 if that is unknown.
+	Unread() int
+	InputOpen() bool
+	CloseInput()
+
+	// Receive reads the output that is there, without waiting. At the end of the output, OutputOpen turns false.
+	Receive(buf []byte) int
+	OutputOpen() bool
+
+	// Await waits, for limit at most, until one of the wanted events has happened.
+	Await(want Events, limit time.Duration) Events
+	// AwaitRoom waits, for a Tick at most, until more input fits. It serves the writer under SeparateInput.
+	AwaitRoom()
+	// Doze may pause, so that a slow command does not wake the caller for every few kilobytes. It takes its
+	// previous result and the number of bytes moved since then, and returns the length of this pause.
+	Doze(pause time.Duration, moved int) time.Duration
+
+	// Look tells how idle the process and its descendants are. The input must be open.
+	Look() Idleness
+	// HoardsInput reports whether one of them reads a whole buffer before it answers, and so only looks idle.
+	HoardsInput() bool
+
+	// Terminate ends the process and its descendants. Expire does so too, and makes the run fail as timed out.
+	// Any goroutine may call these two.
+	Terminate()
+	Expire()
+	TimedOut() bool
+	// Exited does not wait. Once it has returned true, Succeeded tells whether Wait would return nil.
+	Exited() (bool, error)
+	Succeeded() bool
+	// Wait waits for the exit. Its error is a *Failure if the status means that the run has failed.
+	Wait() error
+	// Exit returns, after Wait, the exit status and the end of what was written to stderr, if that is captured.
+	Exit() (status int, stderr []byte)
+	// Discard kills a process whose work is not wanted.
+	Discard()
+}
+
+// Events is what Await waits for, and what it has found.
+type Events struct {
+	// Input says that more input fits; Output, that there is output, or its end; Bell, that the bell has rung.
+	Input, Output, Bell bool
+	// Quiet says that the time has passed without any event.
+	Quiet bool
+}
+
+// HasOutput reports whether p has output to receive, or its end, within limit.
+func HasOutput(p Process, limit time.Duration) bool {
+	return p.Await(Events{Output: true}, limit).Output
+}
+
+// Limit makes p expire after timeout, unless that is 0 or stop is called first.
+func Limit(p Process, timeout time.Duration) (stop func() bool) {
+	if timeout == 0 {
+		return func() bool { return true }
+	}
+	return time.AfterFunc(timeout, p.Expire).Stop
+}
+
+// TempFileError adds the cure to an error, if there is one, from writing {in}.
+func TempFileError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the command's temporary file: %w; set TMPDIR to a folder with room", err)
+}
+
+// StatusTimedOut is the status of a run that took too long, as timeout(1) has it.
+const StatusTimedOut = 124
+
+// Failure is a run or an answer that went wrong.
+type Failure struct {
+	Status int
+	Reason string
+	Stderr []byte
+	// Signal is what ended the process, if one did.
+	Signal syscall.Signal
+	// unread says that the process had read none of its input.
+	unread bool
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+// Fatal returns the error that stops the stage; cure follows the reason.
+func (f *Failure) Fatal(where, cure string) error {
+	if where != "" {
+		where += ": "
+	}
+	return stream.CommandError{Status: f.Status, Err: errors.New(where + f.Reason + cure), Unread: f.unread}
+}
+
+var ErrClosed = errors.New("the stage has ended")
+
+// Idleness is what can be seen of a process and its descendants. The greater it is, the surer that they are idle.
+type Idleness uint8
+
+const (
+	Deaf    Idleness = iota // input is unread, or nothing waits for it
+	working                 // something waits for input, but something else is running
+	Polling                 // something may wait for input among other things, as ssh does; or nothing can be seen
+	Reading                 // something reads the input, but something else may wake up unaided
+	Dozing                  // the same, but only a timer of a lock may do so, as in the runtimes of Go and Java
+	Asleep                  // nothing can happen until there is more input
+)

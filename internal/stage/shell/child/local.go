@@ -1,0 +1,339 @@
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
+)
+
+// ChildConfig says how a Host runs its command.
+type ChildConfig struct {
+	Command *command.Command
+	// Each says that a run's record is in its Words, and not on stdin. Sep joins the words within one argument.
+	Each bool
+	Sep  string
+	// MayFlush says that some Run may have Flushes.
+	MayFlush bool
+	// OK lists the statuses that mean success; nil leaves that to Command.Judge.
+	OK []int
+	// Timeout is only named in the message of a run that has expired.
+	Timeout time.Duration
+	// The cores in CPUs, and the memory for pipes, are shared out among MaxJobs slots.
+	MaxJobs int
+	CPUs    []int
+	// Stderr is where the command's messages go. With CaptureStderr, a Failure has the last of them too.
+	Stderr        *os.File
+	CaptureStderr bool
+	// JobControl makes Ctrl-Z, fg and bg reach the commands, for the life of this process.
+	JobControl bool
+	// Runs counts the starts.
+	Runs *atomic.Int64
+}
+
+// local is the Host whose commands are children of this process.
+type local struct {
+	ChildConfig
+	ctx   context.Context
+	guard *guard
+	// path is the program, or empty if each record names it.
+	path string
+	env  []string
+	// stdbuf is the path of that program, if there is one. It and flushEnv make a command flush.
+	stdbuf   string
+	flushEnv []string
+	null     *os.File
+	// dir holds the temporary files, if any are needed.
+	dir string
+	// reports says that a script is asked how its last pipeline ended.
+	reports  bool
+	finished atomic.Bool
+}
+
+// NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
+func NewLocal(ctx context.Context, c ChildConfig) (_ Host, err error) {
+	l := &local{ChildConfig: c, ctx: ctx}
+	if !c.Each || !c.Command.RecordNamesProgram() {
+		l.path, err = lookPath(c.Command.Program())
+		if err != nil {
+			return nil, err
+		}
+	}
+	l.null, err = os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
+	l.reports = c.OK == nil && c.Command.NeedsReport() && filepath.Base(l.path) == "bash"
+	if l.reports {
+		if own := os.Getenv("BASH_ENV"); own != "" {
+			l.env = setenv(l.env, "SS_BASH_ENV", own)
+		}
+		l.env = setenv(l.env, "SS_BASH_WRAPPERS", c.Command.WrapGreps())
+		l.env = unsetenv(l.env, "BASH_ENV")
+	}
+	if c.Command.ReadsFile() || c.Command.WritesFile() {
+		if err := l.makeDir(); err != nil {
+			return nil, err
+		}
+	} else if c.MayFlush {
+		l.prepareFlushing()
+	}
+	l.guard, err = newGuard(l.dir)
+	if err == nil && c.JobControl {
+		posix.SuspendTogether(l.guard.running)
+	}
+	return l, err
+}
+
+func lookPath(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot):
+		return path, nil
+	case errors.Is(err, exec.ErrNotFound) && strings.ContainsAny(program, " |"):
+		err = fmt.Errorf("%q: command not found; for a line of shell, use -c", program)
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%s: command not found", program)
+	default:
+		return "", stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("cannot run %s: %w", program, errors.Unwrap(err))}
+	}
+	return "", stream.CommandError{Status: posix.NotFound, Err: err}
+}
+
+func unsetenv(env []string, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+func setenv(env []string, name, value string) []string {
+	return append(unsetenv(env, name), name+"="+value)
+}
+
+func (l *local) makeDir() (err error) {
+	l.dir, err = os.MkdirTemp("", "shellstreaming-")
+	if err == nil {
+		l.dir, err = filepath.Abs(l.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make a temporary folder: %w; set TMPDIR to one that can be written", err)
+	}
+	return nil
+}
+
+// prepareFlushing finds what makes programs flush each line that they write to a pipe.
+func (l *local) prepareFlushing() {
+	if path, err := exec.LookPath("stdbuf"); err == nil {
+		l.stdbuf = path
+	}
+	l.flushEnv = setenv(l.env, "PYTHONUNBUFFERED", "1")
+	add := func(name, option string) {
+		l.flushEnv = setenv(l.flushEnv, name, strings.TrimSpace(os.Getenv(name)+" "+option))
+	}
+	add("PERL5OPT", "-M5;$|=1")
+	// Ruby's options take no code, only a file to load.
+	if _, err := exec.LookPath("ruby"); err == nil && l.makeDir() == nil && !strings.ContainsAny(l.dir, " \t\n") {
+		if file := filepath.Join(l.dir, "sync.rb"); os.WriteFile(file, []byte("STDOUT.sync = true\n"), 0o600) == nil {
+			add("RUBYOPT", "-r"+file)
+		}
+	}
+}
+
+func (l *local) Finish() { l.finished.Store(true) }
+
+func (l *local) Close() {
+	var grace time.Duration
+	if l.finished.Load() {
+		grace = 2 * time.Second
+	}
+	l.guard.close(grace)
+}
+
+// files returns the paths of a job's temporary files, each empty if not used.
+func (l *local) files(slot int) (in, out string) {
+	path := func(name string) string {
+		if name == "" {
+			return ""
+		}
+		return filepath.Join(l.dir, strconv.Itoa(slot)+"-"+name)
+	}
+	return path(l.Command.In), path(l.Command.Out)
+}
+
+func (l *local) CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error) {
+	in, _ := l.files(slot)
+	return os.OpenFile(in, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
+}
+
+func (l *local) OpenOutput(slot int) (io.ReadCloser, error) {
+	_, out := l.files(slot)
+	f, err := os.Open(out)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New(l.Command.Name() + " did not make its output file; have it write to just that name, and make an empty file for no output")
+	}
+	return f, err
+}
+
+func (l *local) RemoveFiles(slot int) {
+	in, out := l.files(slot)
+	for _, path := range []string{in, out} {
+		if path != "" {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+func (l *local) environment(run Run, in, out string) []string {
+	base := l.env
+	if run.Flushes != nil && l.flushEnv != nil {
+		base = l.flushEnv
+	}
+	env := append(make([]string, 0, len(base)+7), base...)
+	env = append(env, "SS_SLOT="+strconv.Itoa(run.Slot))
+	if w := run.Window; w != nil {
+		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
+		if w.Keyed {
+			env = append(env, "SS_WINDOW_KEY="+w.Key)
+		}
+	}
+	if in != "" {
+		env = append(env, "SS_IN="+in)
+	}
+	if out != "" {
+		env = append(env, "SS_OUT="+out)
+	}
+	return env
+}
+
+// cores deals the cores out among the jobs.
+func (l *local) cores(slot int) (cpus []int) {
+	if len(l.CPUs) == 0 {
+		return nil
+	}
+	for i := (slot - 1) % len(l.CPUs); i < len(l.CPUs); i += l.MaxJobs {
+		cpus = append(cpus, l.CPUs[i])
+	}
+	return cpus
+}
+
+func (l *local) Start(run Run) (Process, error) {
+	if l.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	if run.Window != nil && strings.ContainsRune(run.Window.Key, 0) {
+		return nil, &Failure{Status: posix.CannotRun, Reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
+	}
+	in, out := l.files(run.Slot)
+	path, argv := l.path, l.Command.Arguments(run.Words, run.Number, l.Sep, in, out)
+	if path == "" {
+		var err error
+		path, err = lookPath(argv[0])
+		if missing, ok := errors.AsType[stream.CommandError](err); ok {
+			return nil, &Failure{Status: missing.Status, Reason: missing.Error()}
+		}
+	}
+	if l.reports {
+		argv = l.Command.WithReport(argv)
+	}
+	if run.Flushes != nil && l.stdbuf != "" {
+		mode := "-oL"
+		if run.Flushes.Spec().Delimiter != "" {
+			mode = "-o0"
+		}
+		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
+	}
+	line, variable, err := l.guard.expect()
+	if err != nil {
+		return nil, err
+	}
+	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
+	files, theirs, err := p.connect(in == "" && !l.Each, out == "")
+	if err == nil {
+		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}
+		p.pid, err = forkExec(path, argv, attr, l.cores(run.Slot))
+		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
+			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(run.Slot))
+		}
+	}
+	for _, fd := range theirs {
+		_ = syscall.Close(fd)
+	}
+	if err != nil {
+		p.disconnect()
+		_ = l.guard.watch(line, 0) // a line that stays matches no process
+		return nil, l.explain(err)
+	}
+	l.Runs.Add(1)
+	if err := l.guard.watch(line, p.pid); err != nil {
+		p.Discard()
+		return nil, err
+	}
+	p.bell, _ = run.Bell.(*bell)
+	p.separateInput = run.SeparateInput
+	return p, nil
+}
+
+func (l *local) explain(err error) error {
+	name := l.Command.Name()
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		return &Failure{Status: posix.CannotRun, Reason: "it is too long for an argument or a variable of " + name + "; pass it in a file, with {in} or $SS_IN"}
+	case errors.Is(err, syscall.ENOENT):
+		return stream.CommandError{Status: posix.NotFound, Err: fmt.Errorf("cannot run %s: it, or the interpreter on its #! line, is missing", name)}
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.ENOMEM):
+		return fmt.Errorf("cannot start %s: %w; lower --jobs, or raise the limit with ulimit", name, err)
+	}
+	return stream.CommandError{Status: posix.CannotRun, Err: fmt.Errorf("cannot run %s: %w", name, err)}
+}
+
+// bell is a pipe, so that one poll(2) can wait for a ring and for a process.
+type bell struct {
+	// mu keeps Ring from writing to a descriptor that Close has given up.
+	mu   sync.Mutex
+	r, w int
+}
+
+func (l *local) NewBell() (Bell, error) {
+	r, w, err := newPipe()
+	if err != nil {
+		return nil, l.explain(err)
+	}
+	return &bell{r: r, w: w}, unix.SetNonblock(w, true)
+}
+
+func (b *bell) Ring() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, _ = unix.Write(b.w, []byte{0})
+}
+
+func (b *bell) Wait() {
+	var rings [64]byte
+	_, _ = unix.Read(b.r, rings[:])
+}
+
+func (b *bell) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	closeFD(&b.r)
+	closeFD(&b.w)
+}

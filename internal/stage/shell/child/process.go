@@ -1,0 +1,359 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/sys/posix"
+)
+
+// process is a Process on this host. Our ends of its pipes never block.
+type process struct {
+	*local
+	pid int
+	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
+	stdin, stdout, report int
+	// leftover reads what the process has left in its stdin, once we have closed our end. Until then it is -1.
+	leftover      int
+	stderr        *stderrTail
+	bell          *bell
+	separateInput bool
+
+	// gauge grows stdin and stdout in a flood. It has counted the bytes written, and those offered but declined.
+	gauge             *posix.Gauge
+	written, declined int
+
+	exited   bool
+	status   syscall.WaitStatus
+	timedOut atomic.Bool
+}
+
+// connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
+func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, err error) {
+	files = []uintptr{p.null.Fd(), p.Stderr.Fd(), p.Stderr.Fd()}
+	pipe := func(fd int, childReads bool) int {
+		ours, other, pipeErr := newPipe()
+		if pipeErr != nil {
+			err = pipeErr
+			return -1
+		}
+		if childReads {
+			ours, other = other, ours
+		}
+		_, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK)
+		files[fd], theirs = uintptr(other), append(theirs, other)
+		return ours
+	}
+	if stdin {
+		p.stdin = pipe(0, true)
+	}
+	if stdout {
+		p.stdout = pipe(1, false)
+	}
+	p.gauge = posix.NewGauge(p.floodPipeSize(), p.stdin, p.stdout)
+	if p.CaptureStderr {
+		if fd := pipe(2, false); fd >= 0 {
+			p.stderr = newStderrTail(fd, p.Stderr)
+		}
+	}
+	if !stdout {
+		files[1] = files[2]
+	}
+	if p.reports {
+		files = append(files, 0, 0)
+		fd := pipe(3, true)
+		_, _ = unix.Write(fd, []byte(command.Reporter))
+		closeFD(&fd)
+		p.report = pipe(4, false)
+	}
+	return files, theirs, err
+}
+
+const pipeSize = 1 << 20
+
+// floodPipeSize is what a command's pipes grow to. Many jobs get less each, since a user's pipes have a common limit.
+func (l *local) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
+
+// roomy reports whether its pipes hold pipeSize each.
+func (p *process) roomy() bool { return p.floodPipeSize() == pipeSize && p.gauge.Roomy() }
+
+func closeFD(fd *int) {
+	if *fd >= 0 {
+		_ = syscall.Close(*fd)
+		*fd = -1
+	}
+}
+
+func (p *process) disconnect() {
+	if !p.separateInput {
+		closeFD(&p.stdin)
+	}
+	closeFD(&p.leftover)
+	closeFD(&p.stdout)
+	closeFD(&p.report)
+}
+
+func (p *process) InputOpen() bool   { return p.stdin >= 0 }
+func (p *process) OutputOpen() bool  { return p.stdout >= 0 }
+func (p *process) Unread() int       { return unread(p.stdin) }
+func (p *process) Look() Idleness    { return look(p.pid, p.stdin) }
+func (p *process) HoardsInput() bool { return hoardsInput(p.pid) }
+
+func (p *process) CloseInput() {
+	if p.stdin >= 0 && !p.separateInput {
+		p.leftover = openLeftover(p.stdin)
+	}
+	closeFD(&p.stdin)
+}
+
+func (p *process) Offer(text []byte) (int, error) {
+	if len(text) == 0 {
+		return 0, nil
+	}
+	p.gauge.Count(max(0, len(text)-p.declined))
+	// vmsplice is not safe here: a command may splice the pages on, and they change when their memory is used again.
+	n, err := unix.Write(p.stdin, text)
+	n = max(n, 0)
+	p.written, p.declined = p.written+n, len(text)-n
+	if errors.Is(err, unix.EPIPE) {
+		p.CloseInput()
+	} else if err != nil && !isTemporary(err) {
+		return 0, fmt.Errorf("cannot write to %s: %w", p.Command.Name(), err)
+	}
+	return n, nil
+}
+
+func isTemporary(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }
+
+func (p *process) Receive(buf []byte) int {
+	n, err := unix.Read(p.stdout, buf)
+	if n <= 0 && !isTemporary(err) {
+		closeFD(&p.stdout)
+	}
+	n = max(n, 0)
+	p.gauge.Count(n)
+	return n
+}
+
+func (p *process) Await(want Events, limit time.Duration) Events {
+	fds := [...]unix.PollFd{{Fd: -1}, {Fd: -1}, {Fd: -1}}
+	if want.Input {
+		fds[0] = unix.PollFd{Fd: int32(p.stdin), Events: unix.POLLOUT}
+	}
+	if want.Output {
+		fds[1] = unix.PollFd{Fd: int32(p.stdout), Events: unix.POLLIN}
+	}
+	if want.Bell && p.bell != nil {
+		fds[2] = unix.PollFd{Fd: int32(p.bell.r), Events: unix.POLLIN}
+	}
+	if limit > 0 && limit < time.Millisecond { // which poll(2) cannot measure
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
+		limit = 0
+	}
+	n, _ := unix.Poll(fds[:], int((max(limit, 0)+time.Millisecond-1)/time.Millisecond))
+	if fds[2].Revents != 0 {
+		p.bell.Wait()
+	}
+	return Events{Input: fds[0].Revents != 0, Output: fds[1].Revents != 0, Bell: fds[2].Revents != 0, Quiet: n == 0}
+}
+
+func (p *process) AwaitRoom() {
+	if p.roomy() {
+		time.Sleep(time.Millisecond) // or every few kilobytes that the command reads would wake us
+	}
+	p.Await(Events{Input: true}, Tick)
+}
+
+// Doze lets a slow command fill its large pipes for a while. It returns at once if the command closes its output.
+func (p *process) Doze(pause time.Duration, moved int) time.Duration {
+	switch {
+	case !p.roomy() || p.stdout < 0 || moved > pipeSize/4:
+		return 0
+	case moved < pipeSize/16:
+		pause = min(2*pause+time.Millisecond, 15*time.Millisecond)
+	}
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.stdout)}}, int(pause/time.Millisecond))
+	return pause
+}
+
+// reap collects the process's status. With WNOHANG it only looks.
+func (p *process) reap(options int) error {
+	for !p.exited {
+		pid, err := syscall.Wait4(p.pid, &p.status, options|syscall.WUNTRACED, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return fmt.Errorf("cannot wait for %s: %w", p.Command.Name(), err)
+		case pid == 0:
+			return nil
+		case !p.status.Stopped():
+			p.exited = true
+		case p.status.StopSignal() == syscall.SIGTTIN || p.status.StopSignal() == syscall.SIGTTOU:
+			return fmt.Errorf("%s wants the terminal, which commands cannot have; give it its password or answer in another way", p.Command.Name())
+		}
+	}
+	return nil
+}
+
+func (p *process) Exited() (bool, error) {
+	err := p.reap(syscall.WNOHANG)
+	return p.exited, err
+}
+
+func (p *process) Succeeded() bool     { return p.judge() == nil }
+func (p *process) Exit() (int, []byte) { return p.status.ExitStatus(), p.stderr.finish() }
+func (p *process) TimedOut() bool      { return p.timedOut.Load() }
+func (p *process) Terminate()          { terminate(p.pid) }
+
+func (p *process) Expire() {
+	p.timedOut.Store(true)
+	p.Terminate()
+}
+
+func (p *process) Discard() {
+	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+	p.disconnect()
+	_ = p.reap(0)
+	p.guard.leave(p.pid)
+}
+
+func (p *process) Wait() error {
+	if !p.separateInput {
+		p.CloseInput()
+	}
+	if err := p.reap(0); err != nil {
+		p.Discard()
+		return err
+	}
+	f := p.judge()
+	if f != nil {
+		f.unread = p.readNothing()
+	}
+	p.disconnect()
+	if f != nil {
+		// What a failed run left behind would be in the way of its next try.
+		p.Terminate()
+	}
+	p.guard.leave(p.pid)
+	if stderr := p.stderr.finish(); f != nil {
+		f.Stderr = stderr
+		return f
+	}
+	return nil
+}
+
+func (p *process) judge() *Failure {
+	name, status := p.Command.Name(), posix.Status(p.status)
+	var report []byte
+	if status != 0 && p.report >= 0 {
+		report = make([]byte, 4<<10)
+		n, _ := unix.Read(p.report, report)
+		report = report[:max(n, 0)]
+	}
+	if p.OK == nil {
+		status = p.Command.Judge(status, string(report))
+	}
+	switch {
+	case p.timedOut.Load():
+		return &Failure{Status: StatusTimedOut, Reason: fmt.Sprintf("%s timed out after %v", name, p.Timeout)}
+	case slices.Contains(p.OK, status), p.OK == nil && status == 0:
+		return nil
+	case p.status.Signaled():
+		sig := p.status.Signal()
+		return &Failure{Status: status, Signal: sig, Reason: fmt.Sprintf("%s was killed by %s", name, unix.SignalName(sig))}
+	}
+	return &Failure{Status: status, Reason: fmt.Sprintf("%s failed with status %d", name, status)}
+}
+
+// A command that fails before it reads, as after a syntax error or with its
+// database down, has not been made to fail by its records. A queue must know that.
+
+// openLeftover returns a reading end of the pipe that fd writes to, or -1 on a system that cannot make one.
+// It must not be opened while more is to be written, or a command that has exited would not break the pipe.
+func openLeftover(fd int) int {
+	leftover, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	return leftover
+}
+
+// readNothing reports whether all that was written to a process that has ended is still in its pipe.
+func (p *process) readNothing() bool {
+	if p.leftover < 0 {
+		return false
+	}
+	left, buf := 0, make([]byte, 64<<10)
+	for {
+		n, _ := unix.Read(p.leftover, buf)
+		if n <= 0 {
+			return left == p.written
+		}
+		left += n
+	}
+}
+
+// stderrTail passes a command's messages on, and keeps the last of them.
+type stderrTail struct {
+	done chan struct{}
+	// copying is false while it waits for the command.
+	copying atomic.Bool
+
+	mu   sync.Mutex
+	tail []byte
+}
+
+// newStderrTail copies until every writer has closed the pipe, which the guard sees to.
+func newStderrTail(fd int, to *os.File) *stderrTail {
+	const kept = 4 << 10
+	t := &stderrTail{done: make(chan struct{})}
+	t.copying.Store(true)
+	go func() {
+		defer close(t.done)
+		from := os.NewFile(uintptr(fd), "stderr")
+		defer from.Close()
+		buf := make([]byte, 2*kept)
+		for {
+			t.copying.Store(false)
+			n, err := from.Read(buf)
+			t.copying.Store(true)
+			if err != nil {
+				return
+			}
+			_, _ = to.Write(buf[:n])
+			t.mu.Lock()
+			t.tail = append(t.tail, buf[:n]...)
+			t.tail = t.tail[max(0, len(t.tail)-kept):]
+			t.mu.Unlock()
+		}
+	}()
+	return t
+}
+
+// finish returns the tail once all is passed on. It does not wait for what lives on in the background.
+func (t *stderrTail) finish() []byte {
+	if t == nil {
+		return nil
+	}
+	for waiting := true; waiting; {
+		select {
+		case <-t.done:
+			waiting = false
+		case <-time.After(Tick):
+			waiting = t.copying.Load()
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.tail)
+}

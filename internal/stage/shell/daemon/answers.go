@@ -1,0 +1,201 @@
+package daemon
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stage/shell/pile"
+	"shellstreaming/internal/stage/shell/pool"
+)
+
+// answerReader is how far one process's output has been parted into answers.
+type answerReader struct {
+	// firstLine is how the output began: where answers have shifted, it is the likely banner.
+	firstLine []byte
+	headerRow []byte
+	// seen is how much of the daemon's buf is whole lines of an answer that has not ended.
+	seen   int
+	joiner cut.Joiner
+	// skipped counts the lines that were passed over at the start.
+	skipped int
+	// searched is how much of buf after that holds no end of a line.
+	searched int
+	// perRecord gathers answers that have to be told from each other.
+	perRecord frame.Records
+}
+
+// receive reads what output there is.
+func (d *daemon) receive() error {
+	const readSize = 256 << 10
+	d.buf = slices.Grow(d.buf, readSize)
+	n := d.proc.Receive(d.buf[len(d.buf):cap(d.buf)])
+	d.buf = d.buf[:len(d.buf)+n]
+	d.printed += n
+	answered := d.answered
+	if err := d.cutAnswers(); err != nil {
+		return err
+	}
+	if d.answered > answered {
+		d.observeAnswers(answered == 0)
+	}
+	if len(d.buf) > d.MaxRecord+readSize {
+		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
+	}
+	// A command that flushes each line would spend its time waking this process.
+	if n > 0 && n < 16<<10 && d.asked-d.answered > 256 && d.remaining() > time.Millisecond {
+		time.Sleep(500 * time.Microsecond)
+	}
+	return nil
+}
+
+// format returns that of the answer which is owed next.
+func (d *daemon) format() *record.Format {
+	if len(d.flights) > 0 {
+		return d.flights[min(d.full, len(d.flights)-1)].task.Formats.Out
+	}
+	if d.Output.IsSame() {
+		return record.Lines()
+	}
+	return d.Output
+}
+
+// cutAnswers hands the whole lines in buf to the flights that they answer.
+func (d *daemon) cutAnswers() error {
+	rest := d.buf
+	defer func() {
+		if len(rest) < len(d.buf) {
+			d.buf = d.buf[:copy(d.buf, rest)]
+		}
+	}()
+	for len(rest) > d.seen {
+		format := d.format()
+		n := d.nextLine(rest, format)
+		if n < 0 {
+			return nil
+		}
+		line := rest[d.seen : d.seen+n]
+		if d.seen == 0 && d.passesOver(line, format) {
+			rest = rest[n:]
+			continue
+		}
+		if d.headerRow == nil && hasHeaderRow(format) && !d.endsAnswer(line, format) {
+			d.headerRow, rest = bytes.Clone(line), rest[n:]
+			continue
+		}
+		if d.firstLine == nil {
+			d.firstLine = bytes.Clone(line[:min(n, 200)])
+			if d.given == 0 || d.proc.InputOpen() && d.proc.Unread() == d.proc.Written {
+				return d.banner()
+			}
+		}
+		if d.full == d.given {
+			return d.extra(line)
+		}
+		used, err := d.takeLine(rest, n, format)
+		if err != nil {
+			return err
+		}
+		rest = rest[used:]
+		if f := d.flights[d.full]; f.answer.To == f.to {
+			if err := d.seal(f.answer); err != nil {
+				return err
+			}
+			d.full++
+		}
+	}
+	return nil
+}
+
+// passesOver reports whether a line between two answers is one that the options leave out.
+func (d *daemon) passesOver(line []byte, f *record.Format) bool {
+	in := d.Output.Spec().Input
+	if d.skipped < in.Skip {
+		d.skipped++
+		return true
+	}
+	return in.IsComment(line) && !d.endsAnswer(line, f)
+}
+
+func lineEnd(f *record.Format) []byte {
+	if end := f.End(); len(end) > 0 {
+		return end
+	}
+	return []byte{'\n'}
+}
+
+// nextLine returns the length of the line after what has been seen, or -1 if it has no end yet.
+func (d *daemon) nextLine(text []byte, f *record.Format) int {
+	end := lineEnd(f)
+	text = text[d.seen:]
+	i := bytes.Index(text[d.searched:], end)
+	if i < 0 {
+		d.searched = max(0, len(text)-len(end)+1)
+		return -1
+	}
+	n := d.searched + i + len(end)
+	d.searched = 0
+	return n
+}
+
+// endsAnswer reports whether line is the reply, or the marker come back.
+func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
+	line = bytes.TrimSuffix(bytes.TrimSuffix(line, lineEnd(f)), []byte{'\r'})
+	return d.Reply != nil && string(line) == *d.Reply || d.Marker != nil && string(line) == *d.Marker
+}
+
+// takeLine adds to the flight that is being answered the next line, of n bytes, and perhaps more. It returns how much of text is used up.
+func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
+	f := d.flights[d.full]
+	if f.answer == nil {
+		spec := format.Spec()
+		f.answer = &pool.Answer{From: f.from, To: f.from, PerRecord: d.Marker == nil && (d.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
+			d.Reply != nil && spec.RecordLines > 1)}
+	}
+	line, a := text[d.seen:d.seen+n], f.answer
+	end, used, answers := d.seen+n, d.seen+n, 1
+	switch {
+	case d.Marker != nil && d.endsAnswer(line, format):
+		end, answers = 0, f.to-a.To
+	case d.Marker != nil:
+		answers = 0
+	case d.Reply != nil && d.endsAnswer(line, format):
+		end = d.seen
+	case d.Reply != nil || !format.OneLine() && d.joiner.GoesOn(line, format):
+		d.seen += n
+		return 0, nil
+	case format.OneLine() && !a.PerRecord && format.Spec().Comment == "":
+		// All the whole lines at once, with no look at each.
+		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.To)
+		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
+	}
+	d.seen, d.joiner = 0, cut.Joiner{}
+	a.To += answers
+	d.answered += answers
+	if !a.PerRecord {
+		return used, d.Collector.Write(text[:end], &a.Out)
+	}
+	d.perRecord.Append(text[:end])
+	if len(d.perRecord.Data) >= frame.PartSize {
+		err = d.seal(a)
+	}
+	return used, err
+}
+
+// seal moves into a what has been gathered for it.
+func (d *daemon) seal(a *pool.Answer) error {
+	a.HeaderRow = d.headerRow
+	if d.perRecord.Count == 0 {
+		return d.Collector.Finish(&a.Out)
+	}
+	c := pile.RecordChunk(d.perRecord)
+	d.perRecord = frame.Records{}
+	return a.Out.AddHeld(d.Store, c)
+}
+
+// hasHeaderRow reports whether text in this format starts by naming its columns.
+func hasHeaderRow(f *record.Format) bool { return f.IsTable() && f.Names() == nil }

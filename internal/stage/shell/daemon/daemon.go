@@ -1,0 +1,278 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/pool"
+)
+
+const (
+	// inFlight is how much work a daemon has in hand beyond one round, and maxInFlight the most bytes in all.
+	inFlight    = 100 * time.Millisecond
+	maxInFlight = 4 << 20
+)
+
+// flight is the sent records from to to-1 of a task, which have no confirmed answer yet.
+type flight struct {
+	task     *pool.Task
+	from, to int
+	// answer is what has come from the running process, or nil.
+	answer *pool.Answer
+	// fence says that no round goes on past it. Fences single out a record that may kill the process.
+	fence bool
+	// deaths counts the processes that have died while they owed its answer.
+	deaths int
+}
+
+// daemon is a job that keeps its command alive, and gives it its records in rounds (round.go).
+type daemon struct {
+	*pool.Job
+	bell child.Bell
+	// warnedOfBuffer is shared by all jobs, so that the user is told only once that the command buffers.
+	warnedOfBuffer *atomic.Bool
+
+	flights []*flight
+	// size is the bytes of their tasks.
+	size int
+	traits
+	processState
+	// died is the failure of a process that owed nothing. The next record pays for it.
+	died *child.Failure
+	// buf holds output that is no whole line yet.
+	buf []byte
+}
+
+// traits is what a job's processes have shown of the command.
+type traits struct {
+	// flushes says that it has answered a round before its input ended.
+	flushes bool
+	// buffers says that it has been seen to hold answers back.
+	buffers bool
+	// loading is how long its last start took, up to the first answer.
+	loading time.Duration
+}
+
+// processState is what lasts as long as one process.
+type processState struct {
+	proc       *pool.Feeder
+	generation int64
+	// asked and answered count records, and rounds counts the rounds that were confirmed.
+	asked, answered, rounds int
+	// loaded says that it has read some input. progress is when it last did something that was owed.
+	loaded   bool
+	progress time.Time
+	// closed says that its input was ended to make it answer.
+	closed bool
+	// slow says that the user has been told of its silence.
+	slow bool
+	round
+	timing
+	answerReader
+}
+
+// DaemonWorkers returns the function that gives each job of a pool its daemon.
+func DaemonWorkers() func(*pool.Job) (pool.Worker, error) {
+	warned := new(atomic.Bool)
+	return func(j *pool.Job) (pool.Worker, error) {
+		bell, err := j.Host.NewBell()
+		return &daemon{Job: j, bell: bell, warnedOfBuffer: warned}, err
+	}
+}
+
+func (d *daemon) name() string { return d.Command.Name() }
+
+func (d *daemon) Ring() { d.bell.Ring() }
+
+func (d *daemon) Run() error {
+	defer d.bell.Close()
+	for {
+		done, err := d.step()
+		if err != nil && d.proc != nil {
+			d.proc.Discard()
+		}
+		if err != nil && len(d.flights) > 0 {
+			d.giveUp(err)
+			return nil
+		}
+		if err != nil || done {
+			return err
+		}
+	}
+}
+
+// giveUp ends every task in hand with err. What was confirmed before the fault still comes out.
+func (d *daemon) giveUp(err error) {
+	d.abandon()
+	d.StopDemanding()
+	for _, f := range d.flights {
+		if f.to == f.task.Sent.Count {
+			f.task.Err = err
+			d.Finish(f.task)
+		}
+	}
+}
+
+func (d *daemon) step() (done bool, err error) {
+	if d.Stage.Context().Err() != nil {
+		return true, child.ErrClosed
+	}
+	stale := d.proc != nil && d.generation != d.Generation()
+	if !stale {
+		if err := d.fill(); err != nil {
+			return false, err
+		}
+	}
+	over, active := d.State()
+	wanted, last := d.Slot <= active+d.Spares, over || stale || d.Slot > active
+	switch idle := len(d.flights) == 0; {
+	case idle && d.proc != nil && (over || stale || !wanted):
+		return false, d.retire()
+	case idle && over:
+		return true, nil
+	case !idle && d.died != nil:
+		f := d.died
+		d.died = nil
+		return false, d.recover(f)
+	case d.proc == nil && (!idle || wanted && d.died == nil):
+		return false, d.start()
+	case d.proc == nil:
+		d.bell.Wait()
+		return false, nil
+	}
+	return false, d.exchange(last)
+}
+
+// fill takes work until the daemon has enough before it.
+func (d *daemon) fill() error {
+	for d.proc == nil || d.proc.InputOpen() || len(d.flights) == 0 {
+		t := d.take()
+		if t == nil {
+			break
+		}
+		t.Err = d.prepare(t)
+		if t.Err != nil || t.Sent.Count == 0 {
+			d.Finish(t)
+			continue
+		}
+		d.flights = append(d.flights, &flight{task: t, to: t.Sent.Count, fence: t.Meta.Window != nil && t.Meta.Alone})
+		d.size += t.Sent.Size
+	}
+	return nil
+}
+
+// take returns another task, if there is one and the daemon needs it.
+func (d *daemon) take() *pool.Task {
+	if d.wantsMore() {
+		return d.Demand(d.quota - d.sent)
+	}
+	return d.TakeAhead(d.rounds > 0 && d.size < maxInFlight, d.length, inFlight)
+}
+
+// prepare fills in what is sent for t. A round that is fed may grow past what memory holds.
+func (d *daemon) prepare(t *pool.Task) error {
+	if d.fed.IsZero() || t.Whole {
+		return d.Job.Prepare(t)
+	}
+	if err := d.Store.HoldAll(&t.In); err != nil {
+		return err
+	}
+	if err := d.Job.Prepare(t); err != nil {
+		return err
+	}
+	return d.Store.HoldAll(&t.Sent)
+}
+
+func (d *daemon) start() (err error) {
+	if d.closed && d.Stateful {
+		return fmt.Errorf("%s answered only when its input was ended, and more records have come; it is --stateful, and so is not started again; %s", d.name(), d.cure())
+	}
+	generation := d.Generation()
+	if generation != d.generation {
+		d.traits = traits{}
+	}
+	d.processState = processState{generation: generation, timing: timing{length: 1, usual: child.Polling}}
+	d.buf = d.buf[:0]
+	d.proc, err = d.Start(child.Run{Flushes: d.Output, Bell: d.bell})
+	return err
+}
+
+// split makes flight i two, the first of n records, unless it has no more than those.
+func (d *daemon) split(i, n int) {
+	f := d.flights[i]
+	if n >= f.to-f.from {
+		return
+	}
+	d.flights = slices.Insert(d.flights, i, &flight{task: f.task, from: f.from, to: f.from + n, deaths: f.deaths})
+	f.from += n
+}
+
+// exchange waits for something to happen, and deals with it. last says that this process will get no more work.
+func (d *daemon) exchange(last bool) error {
+	d.give()
+	wasSending := d.proc.Sending()
+	if err := d.proc.Flush(); err != nil {
+		return err
+	}
+	if wasSending && d.wantsMore() {
+		d.Ring()
+	}
+	ev := d.proc.Poll(d.nextLook())
+	ended, err := d.listen(ev.Output, ev.Quiet)
+	switch {
+	case err != nil:
+		return err
+	case ended:
+		return d.handleExit()
+	case d.counted():
+		return d.settle(last)
+	case len(d.flights) > 0:
+		return d.diagnose(last, ev.Quiet)
+	}
+	return nil
+}
+
+// listen receives the output, if there is some, and reports whether it has ended. If all is quiet, the process may
+// have exited and left its stdout to something in the background, which ends the output too.
+func (d *daemon) listen(output, quiet bool) (ended bool, err error) {
+	switch {
+	case output:
+		err = d.receive()
+		return !d.proc.OutputOpen(), err
+	case quiet:
+		exited, err := d.proc.Exited()
+		return exited && !child.HasOutput(d.proc, 0), err
+	}
+	return false, nil
+}
+
+// nextLook returns how long to wait for the process before it is looked at.
+func (d *daemon) nextLook() time.Duration {
+	switch {
+	case len(d.flights) == 0:
+		return 4 * child.Tick
+	case d.counted():
+		return d.settlingPause()
+	case d.buffers, d.learning():
+		return shortSilence
+	}
+	return child.Tick
+}
+
+// complete ends the first n flights, whose answers are confirmed or are failures.
+func (d *daemon) complete(n int) {
+	var done []*pool.Task
+	for _, f := range d.flights[:n] {
+		f.task.Answers = append(f.task.Answers, f.answer)
+		if f.to == f.task.Sent.Count {
+			d.size -= f.task.Sent.Size
+			done = append(done, f.task)
+		}
+	}
+	d.Finish(done...)
+	clear(d.flights[:n])
+	d.flights = d.flights[n:]
+}

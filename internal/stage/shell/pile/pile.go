@@ -1,0 +1,298 @@
+package pile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/sys/spill"
+)
+
+// storeBudget is how much of windows and answers is held in memory.
+const storeBudget = 40 << 20
+
+// Store is the room that all piles share.
+type Store struct {
+	used atomic.Int64
+	disk *spill.Pool
+}
+
+func NewStore() *Store { return &Store{disk: spill.NewPool(0)} }
+
+// Chunk is some records, or some of an answer's bytes, in memory or on disk.
+type Chunk struct {
+	// On disk, recs has only its Count, and file has size bytes and then any lengths.
+	Recs frame.Records
+	file *spill.Buffer
+	Size int
+	// stored, if not 0, is how many records file has, of which the chunk is only those from skip on.
+	stored, skip int
+	// Free gives the chunk's room back. It is nil if another chunk owns that.
+	Free func()
+
+	Provenance
+}
+
+// Provenance says where input came from: its batch, and how many lines of that precede it.
+type Provenance struct {
+	Meta   *frame.Meta
+	Format *record.Format
+	Line   int
+}
+
+// LinesIn counts the lines of some of its records.
+func (p *Provenance) LinesIn(recs frame.Records) int {
+	if recs.Lens == nil {
+		return recs.Count
+	}
+	return p.Format.CountLines(recs.Data)
+}
+
+// RecordChunk returns a chunk that holds recs in memory.
+func RecordChunk(recs frame.Records) Chunk { return Chunk{Recs: recs, Size: len(recs.Data)} }
+
+// TextChunk returns a chunk of bytes that are not cut into records.
+func TextChunk(text []byte) Chunk { return RecordChunk(frame.Records{Data: text}) }
+
+func (c *Chunk) release() {
+	if c.Free != nil {
+		c.Free()
+	}
+}
+
+// Load returns the chunk's records. Those from disk last until scratch is used again.
+func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
+	if c.file == nil {
+		return c.Recs, nil
+	}
+	*scratch = slices.Grow((*scratch)[:0], int(c.file.Len()))[:c.file.Len()]
+	if _, err := c.file.ReadAt(*scratch, 0); err != nil {
+		return frame.Records{}, err
+	}
+	recs := frame.Records{Data: (*scratch)[:c.Size], Count: max(c.Recs.Count, c.stored)}
+	for lens := range slices.Chunk((*scratch)[c.Size:], 4) {
+		recs.Lens = append(recs.Lens, binary.LittleEndian.Uint32(lens))
+	}
+	if c.stored > c.Recs.Count {
+		recs = recs.Slice(c.skip, c.skip+c.Recs.Count)
+	}
+	return recs, nil
+}
+
+// split parts a chunk in memory between head and tail, which are its records. The tail, freed last, owns the memory.
+func (c Chunk) split(head, tail frame.Records) (Chunk, Chunk) {
+	first := Chunk{Recs: head, Size: len(head.Data), Provenance: c.Provenance}
+	c.Recs, c.Size, c.Line = tail, len(tail.Data), c.Line+c.LinesIn(head)
+	return first, c
+}
+
+// Hold returns c, counted against the budget; past that, on disk.
+func (s *Store) Hold(c Chunk) (Chunk, error) {
+	size := int64(c.Size + 4*len(c.Recs.Lens))
+	if s.used.Add(size) <= storeBudget {
+		inner := c
+		c.Free = func() { s.used.Add(-size); inner.release() }
+		return c, nil
+	}
+	s.used.Add(-size)
+	defer c.release()
+	file := s.disk.New()
+	_, err := file.Write(c.Recs.Data)
+	if err == nil && c.Recs.Lens != nil {
+		lens, _ := binary.Append(nil, binary.LittleEndian, c.Recs.Lens)
+		_, err = file.Write(lens)
+	}
+	return Chunk{Recs: frame.Records{Count: c.Recs.Count}, file: file, Size: c.Size, Free: file.Close, Provenance: c.Provenance}, err
+}
+
+// Pile is chunks in order.
+type Pile struct {
+	Chunks      []Chunk
+	Count, Size int
+}
+
+func (p *Pile) Add(c Chunk) {
+	p.Chunks, p.Count, p.Size = append(p.Chunks, c), p.Count+c.Recs.Count, p.Size+c.Size
+}
+
+// AddHeld adds c by way of s.
+func (p *Pile) AddHeld(s *Store, c Chunk) error {
+	c, err := s.Hold(c)
+	p.Add(c)
+	return err
+}
+
+func (p *Pile) Release() {
+	for i := range p.Chunks {
+		p.Chunks[i].release()
+	}
+	*p = Pile{}
+}
+
+// Slice returns a view of records from to to-1.
+func (p *Pile) Slice(from, to int) []Chunk {
+	if from == 0 && to == p.Count {
+		return p.Chunks
+	}
+	var view []Chunk
+	for _, c := range p.Chunks {
+		n := c.Recs.Count
+		if from < n && to > 0 {
+			c.Free = nil
+			if first, end := max(from, 0), min(to, n); c.file != nil {
+				c.stored, c.skip, c.Recs.Count = n, first, end-first
+			} else if end-first < n {
+				c.Recs = c.Recs.Slice(first, end)
+				c.Size = len(c.Recs.Data)
+			}
+			view = append(view, c)
+		}
+		from, to = from-n, to-n
+	}
+	return view
+}
+
+// Cut removes the first n records, or as many as fit in size bytes but at least one, and returns them.
+func (p *Pile) Cut(n, size int) (head Pile) {
+	for len(p.Chunks) > 0 && head.Count < n && head.Size < size {
+		c := p.Chunks[0]
+		first, rest := c.Recs.CutSize(size - head.Size)
+		if first.Count > n-head.Count {
+			first, rest = c.Recs.Cut(n - head.Count)
+		}
+		if rest.Count > 0 {
+			c, p.Chunks[0] = c.split(first, rest)
+			head.Add(c)
+			break
+		}
+		head.Add(c)
+		p.Chunks[0], p.Chunks = Chunk{}, p.Chunks[1:]
+	}
+	p.Count, p.Size = p.Count-head.Count, p.Size-head.Size
+	return head
+}
+
+type block = [frame.PartSize]byte
+
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
+// Collector gathers output in a pile, by reads straight into its memory.
+type Collector struct {
+	Store *Store
+	block *block
+	used  int
+}
+
+// Room returns where the next bytes go.
+func (c *Collector) Room() []byte {
+	if c.block == nil {
+		c.block, _ = blocks.Get().(*block)
+	}
+	return c.block[c.used:]
+}
+
+// Filled takes n bytes that were put in room.
+func (c *Collector) Filled(n int, to *Pile) error {
+	c.used += n
+	if c.used < len(c.block) {
+		return nil
+	}
+	// A chunk that ends with a line can be passed on without a copy.
+	full, end := c.block, bytes.LastIndexByte(c.block[:], '\n')+1
+	if end < len(full)/2 {
+		end = len(full)
+	}
+	c.block, c.used = nil, 0
+	c.used = copy(c.Room(), full[end:])
+	return c.give(full, end, to)
+}
+
+func (c *Collector) give(b *block, n int, to *Pile) error {
+	text := TextChunk(b[:n])
+	text.Free = func() { blocks.Put(b) }
+	return to.AddHeld(c.Store, text)
+}
+
+// Finish adds what is left to the pile.
+func (c *Collector) Finish(to *Pile) error {
+	b, n := c.block, c.used
+	c.used = 0
+	switch {
+	case n == 0:
+		return nil
+	case n < len(b)/4:
+		return to.AddHeld(c.Store, TextChunk(bytes.Clone(b[:n])))
+	}
+	c.block = nil
+	return c.give(b, n, to)
+}
+
+// Write copies text to the pile.
+func (c *Collector) Write(text []byte, to *Pile) error {
+	for len(text) > 0 {
+		n := copy(c.Room(), text)
+		if err := c.Filled(n, to); err != nil {
+			return err
+		}
+		text = text[n:]
+	}
+	return nil
+}
+
+// Reset forgets the bytes that are not yet in a pile.
+func (c *Collector) Reset() { c.used = 0 }
+
+// ChunkReader reads the bytes of chunks.
+type ChunkReader struct {
+	Chunks        []Chunk
+	rest, scratch []byte
+}
+
+// Empty reports whether all has been read.
+func (r *ChunkReader) Empty() bool { return len(r.rest) == 0 && len(r.Chunks) == 0 }
+
+// Peek returns the next bytes without copying them. It returns none only at the end.
+func (r *ChunkReader) Peek() ([]byte, error) {
+	for len(r.rest) == 0 && len(r.Chunks) > 0 {
+		recs, err := r.Chunks[0].Load(&r.scratch)
+		if err != nil {
+			return nil, err
+		}
+		r.rest, r.Chunks = recs.Data, r.Chunks[1:]
+	}
+	return r.rest, nil
+}
+
+// Skip passes over n of the bytes that Peek has returned.
+func (r *ChunkReader) Skip(n int) { r.rest = r.rest[n:] }
+
+func (r *ChunkReader) Read(p []byte) (int, error) {
+	text, err := r.Peek()
+	if err == nil && len(text) == 0 {
+		err = io.EOF
+	}
+	n := copy(p, text)
+	r.Skip(n)
+	return n, err
+}
+
+// HoldAll counts the chunks that are in memory against the store's budget, and moves them to disk past that.
+func (s *Store) HoldAll(p *Pile) (err error) {
+	for i, c := range p.Chunks {
+		if c.file != nil {
+			continue
+		}
+		// Other tasks may have records in the same memory, so it is left to the garbage collector.
+		c.Free = nil
+		p.Chunks[i], err = s.Hold(c)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,252 @@
+package pool
+
+import (
+	"context"
+	"errors"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/pile"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/stream"
+)
+
+// intake is the part of a pool that belongs to the input's goroutine.
+type intake struct {
+	// formats is that of the header in force, and last the batch that is open.
+	formats *protocol.Formats
+	last    *entry
+	// unfinished holds the answers of earlier commands that wait for their last batch.
+	unfinished map[strand]*entry
+	// toldOfUnfinished says that the user knows why nothing comes out meanwhile.
+	toldOfUnfinished bool
+	// replayDue says that the last run's backlog has yet to be taken in.
+	replayDue bool
+}
+
+// admit waits for room, and then lets add change what waits.
+func (p *pool) admit(wait bool, add func()) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for wait && p.full(1) && p.ctx.Err() == nil {
+		p.load.Full = true
+		p.room.Wait()
+	}
+	p.load.Full = false
+	if p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	add()
+	p.advance()
+	return nil
+}
+
+func (p *pool) Header(h *frame.Header) (err error) {
+	p.formats, err = p.FormatsOf(h)
+	if err != nil {
+		return err
+	}
+	// A queue's batches are finished even in a merge with files: the next queue would take half an answer for the whole.
+	p.finite.Store(!h.Endless && h.Replay != frame.ReplayQueue)
+	return p.admit(true, func() {
+		p.waiting = append(p.waiting, &entry{Formats: p.formats})
+		p.fixedBatches = p.Mode == protocol.PerHandful && (h.Windowed || h.Sized)
+		if p.active == 0 {
+			p.setJobs(p.MinJobs)
+		}
+	})
+}
+
+func (p *pool) Batch(b *frame.Batch) error {
+	if err := p.replay(); err != nil {
+		return err
+	}
+	if b.Uncut && p.dividesInput() && (b.Unfinished || p.unfinished[strandOf(b)] != nil) {
+		return p.gather(b)
+	}
+	e, first := p.last, p.last == nil
+	if first {
+		e = p.newEntry(b)
+	}
+	p.last = nil
+	if b.More {
+		p.last = e
+	}
+	c, err := p.chunkOf(b, e)
+	if err != nil {
+		return err
+	}
+	return p.admit(first || !e.Whole, func() {
+		if first {
+			p.waiting = append(p.waiting, e)
+		}
+		e.open = b.More
+		if c.Recs.Count > 0 {
+			e.In.Add(c)
+		}
+		// What goes in one piece counts once it can be taken.
+		if !e.Whole {
+			p.arrived(c.Recs.Count, c.Size)
+		} else if !e.open {
+			p.arrived(e.In.Count, e.In.Size)
+		}
+	})
+}
+
+// newEntry returns the entry for the batch that starts with b. Its meta is that of the output.
+func (p *pool) newEntry(b *frame.Batch) *entry {
+	meta := b.Meta
+	// All parts of the output must say the same, so what later parts may hold counts too.
+	meta.Uncut = p.TiesLines(b, p.formats.In, b.More)
+	meta.Unfinished = meta.Uncut && b.Unfinished
+	whole := b.Window != nil && !p.AnswersEach() || b.Uncut && p.dividesInput()
+	return &entry{Formats: p.formats, Meta: &meta, Whole: whole, tied: b.Uncut}
+}
+
+// chunkOf takes the records of b, which is a part of e.
+func (p *pool) chunkOf(b *frame.Batch, e *entry) (pile.Chunk, error) {
+	if b.Records.Count == 0 {
+		return pile.Chunk{}, nil
+	}
+	kept := b.Keep()
+	meta := kept.Meta // a pointer into kept would hold its records in memory when they have gone to disk
+	c := pile.Chunk{Recs: kept.Records, Size: len(kept.Records.Data), Free: kept.Release, Provenance: pile.Provenance{Meta: &meta, Format: p.formats.In, Line: e.lines}}
+	if b.More {
+		e.lines += c.LinesIn(c.Recs)
+	}
+	if e.Whole {
+		return p.store.Hold(c)
+	}
+	return c, nil
+}
+
+func (p *pool) arrived(records, size int) {
+	p.records, p.size, p.load.Arrived = p.records+records, p.size+size, p.load.Arrived+records
+}
+
+func (p *pool) Mark(m *stream.Mark) error {
+	if err := p.replay(); err != nil {
+		return err
+	}
+	p.replayDue = m.Start && p.backlog.Due()
+	return p.admit(true, func() {
+		p.waiting = append(p.waiting, &entry{mark: m})
+		p.holdMark(m)
+	})
+}
+
+// replay takes in the last run's backlog, ahead of whatever follows the start mark. It
+// does not do so at that mark: until the source has stored it, nothing may be run or written.
+func (p *pool) replay() error {
+	if !p.replayDue {
+		return nil
+	}
+	p.replayDue = false
+	select {
+	case <-p.backlog.Started:
+	case <-p.ctx.Done():
+		return context.Cause(p.ctx)
+	}
+	p.Retrying.Store(true)
+	return p.backlog.Replay(p.formats.Header, p.Header, p.Batch)
+}
+
+// Flush implements stream.Sink. The emitter flushes whenever it has to wait.
+func (p *pool) Flush() error { return nil }
+
+func (p *pool) End(end frame.End) error {
+	err := p.admit(false, func() {
+		// A failure can cut a batch short. What came of it stays unfinished.
+		if e := p.last; e != nil {
+			p.waiting = p.waiting[:len(p.waiting)-1]
+			if !e.Whole {
+				p.records, p.size = p.records-e.In.Count, p.size-e.In.Size
+			}
+		}
+		p.ended = true
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-p.emitted:
+		p.locked(p.ringAll) // nothing waits, so no job is added from here on
+		p.workers.Wait()
+	case <-p.ctx.Done():
+	}
+	if p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	if err := p.dropUnfinished(end); err != nil {
+		return err
+	}
+	p.Host.Finish()
+	return p.out.End(p.emitter.conclude(end))
+}
+
+// Where no format is named, a command's output is taken for lines. That guess
+// must do no harm. Lines that may belong together are never parted among the runs of
+// a later command, and what is not lines at all is never joined to the next answer by a newline.
+
+const cureUncut = "tell the earlier ss-shell what a record of its output is, as with --format same, --format lines or --record-lines"
+
+// dividesInput reports whether the pool is free to choose which records a process gets together.
+// Under --each the user has chosen, and a lone daemon with no marker gets them all.
+func (p *pool) dividesInput() bool {
+	return !p.AnswersEach() || p.Mode == protocol.Daemon && p.MaxJobs > 1
+}
+
+// strand names the batches of one origin along one branch.
+type strand struct {
+	origin frame.Origin
+	branch frame.Branch
+}
+
+func strandOf(b *frame.Batch) strand { return strand{b.Place.Origin, b.Place.Branch} }
+
+// gather makes one entry of an answer that comes in several batches, as that of a command which runs once.
+// Marks go past it meanwhile: the stage that makes it declines checkpoints until it is finished.
+func (p *pool) gather(b *frame.Batch) error {
+	if !p.finite.Load() {
+		return stream.Usage(errors.New("its input is one endless answer to records of several lines, which cannot be parted among runs; " + cureUncut))
+	}
+	if b.Quiet > 0 && !p.toldOfUnfinished {
+		p.toldOfUnfinished = true
+		p.stage.Warn("waiting for the end of its input, which is one answer to records of several lines; to go on as it comes, " + cureUncut)
+	}
+	e := p.unfinished[strandOf(b)]
+	if e == nil {
+		e = p.newEntry(b)
+		p.unfinished[strandOf(b)] = e
+	}
+	c, err := p.chunkOf(b, e)
+	if err != nil {
+		return err
+	}
+	if c.Recs.Count > 0 {
+		e.In.Add(c)
+	}
+	if b.Unfinished || b.More {
+		return nil
+	}
+	delete(p.unfinished, strandOf(b))
+	e.Meta.Place.To, e.Meta.Unfinished = b.Place.To, false
+	e.Meta.Quiet, e.Meta.InputDone = 0, b.InputDone
+	return p.admit(true, func() {
+		p.waiting = append(p.waiting, e)
+		p.arrived(e.In.Count, e.In.Size)
+	})
+}
+
+// dropUnfinished gives up on the answers whose last batch has not come by the end.
+func (p *pool) dropUnfinished(end frame.End) error {
+	for _, e := range p.unfinished {
+		if end.Status == frame.Complete {
+			return errors.New("its input ended in the middle of an answer to records of several lines; " + cureUncut)
+		}
+		if end.Status == frame.Stopped {
+			p.emitter.skipped += e.In.Count
+		}
+		e.In.Release()
+	}
+	return nil
+}

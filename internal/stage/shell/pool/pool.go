@@ -1,0 +1,220 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/pile"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/stage/shell/resume"
+	"shellstreaming/internal/stream"
+)
+
+// PoolConfig says how many jobs run, and how they deal with failures and signals.
+type PoolConfig struct {
+	MinJobs, MaxJobs int
+	// Spares is how many processes are started ahead of their input.
+	Spares  int
+	Timeout time.Duration
+	Retries int
+	// Stateful says that the command is a daemon that remembers its records, and so must not be started again.
+	Stateful bool
+	// Restart gets a value when daemons and spares are to be started anew.
+	Restart <-chan os.Signal
+	// Stop and Retrying are the fields of stream.Stage with those names.
+	Stop     <-chan struct{}
+	Retrying *atomic.Bool
+}
+
+// Setup is what a pool and all its jobs share.
+type Setup struct {
+	PoolConfig
+	*protocol.Protocol
+	Host      child.Host
+	NewWorker func(*Job) (Worker, error)
+	// Retried counts the retries.
+	Retried *atomic.Int64
+}
+
+// PoolStage is what a pool needs of its stage.
+type PoolStage interface {
+	stream.Log
+	Context() context.Context
+	Counter(name string) *atomic.Int64
+	Keep(name string, k stream.Keeper)
+	Reject(stream.Reject) error
+	SavesRejects() bool
+	Blame(*frame.Meta, error) error
+	Fail(error)
+	Signal() syscall.Signal
+	Interrupt(frame.End) frame.End
+}
+
+// pool is the Sink that shares the input among jobs.
+type pool struct {
+	Setup
+	stage   PoolStage
+	store   *pile.Store
+	out     stream.Sink
+	ctx     context.Context
+	workers sync.WaitGroup
+	emitted chan struct{}
+	emitter *emitter
+	backlog *resume.Backlog
+	intake
+	// finite says that the input has an end, so that a signal leaves work undone.
+	finite atomic.Bool
+	// generation counts the requests for a restart.
+	generation atomic.Int64
+	count      resume.RecordCount
+	jobsNow    *atomic.Int64
+
+	mu sync.Mutex
+	// room wakes the input, and ready the emitter.
+	room, ready sync.Cond
+	waiting     []*entry
+	order       []*Task
+	// records and size are what waits; busy is the records that jobs have; unsent is the weight of finished tasks.
+	records, size, busy, unsent int
+	// taken counts the records that have become tasks.
+	taken  uint64
+	jobs   []*Job
+	active int
+	runs   runPace
+	steady steadyPace
+	load   Load
+	// ended says that no more input comes; halted, that a task has failed.
+	ended, halted bool
+	// fixedBatches says that batches are not joined, so that reading far ahead gains nothing.
+	fixedBatches bool
+	// lastWasSmall says that the last task to go out was.
+	lastWasSmall bool
+	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
+	lingerEnd time.Time
+	// held is the marks that have come in and not gone out, by head. starving wakes beg.
+	held     map[string]stream.HeldMarks
+	starving chan struct{}
+}
+
+// NewPool returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
+func NewPool(stage PoolStage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context()}
+	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
+	p.room.L, p.ready.L = &p.mu, &p.mu
+	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
+	p.backlog, p.unfinished = resume.NewBacklog(), map[strand]*entry{}
+	stage.Keep("backlog", p.backlog)
+	if s.Mode == protocol.PerRecord && s.Command.Numbered {
+		stage.Keep("count", &p.count)
+	}
+	e := newEmitter(p)
+	p.emitter = e
+	if s.Stateful {
+		e.stateful.Name = s.Command.Name()
+		stage.Keep("daemon", &e.stateful)
+	}
+	// The emitter is not waited for after a failure: it may be stuck on an output that nobody reads.
+	go func() {
+		defer close(p.emitted)
+		if err := e.run(); err != nil {
+			stage.Fail(stage.Blame(e.meta, err))
+		}
+	}()
+	background.Go(p.watch)
+	background.Go(p.askForWork)
+	return p
+}
+
+// watch does what no record prompts.
+func (p *pool) watch() {
+	period := time.Second
+	if p.MaxJobs > p.MinJobs {
+		period = scaleEvery
+	}
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
+	stop, lingering := p.Stop, (<-chan time.Time)(nil)
+	for {
+		select {
+		case <-stop:
+			stop, lingering = nil, time.After(time.Second)
+			p.locked(p.advance)
+		case <-lingering:
+			p.tellOfFinishing()
+		case <-p.ctx.Done():
+			p.locked(func() {
+				p.room.Broadcast()
+				p.ready.Broadcast()
+				p.ringAll()
+			})
+			return
+		case <-p.Restart:
+			if p.Stateful {
+				p.stage.Warn("SIGUSR2 is ignored: a --stateful daemon would forget what it knows")
+				continue
+			}
+			p.generation.Add(1)
+			p.locked(p.ringAll)
+		case now := <-ticker.C:
+			p.locked(func() {
+				if p.active > 0 && !p.over() {
+					p.setJobs(scale.step(now, p.measure(now)))
+				}
+			})
+		}
+	}
+}
+
+func (p *pool) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+func (p *pool) measure(now time.Time) Load {
+	load := p.load
+	load.Waiting, load.Idle = p.records, p.idle() > 0
+	for _, j := range p.jobs {
+		if j.records > 0 && p.Mode != protocol.Daemon { // a daemon may be loading
+			load.Oldest = max(load.Oldest, now.Sub(j.since)/time.Duration(j.records))
+		}
+	}
+	return load
+}
+
+func (p *pool) setJobs(n int) {
+	if n == p.active {
+		return
+	}
+	if p.active > 0 {
+		p.stage.Debug(fmt.Sprintf("jobs: %d", n))
+	}
+	p.active = n
+	p.jobsNow.Store(int64(n))
+	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
+		j := &Job{Setup: &p.Setup, Stage: p.stage, Slot: len(p.jobs) + 1, pool: p, Store: p.store}
+		j.Sender.Protocol, j.Collector.Store = p.Protocol, p.store
+		var err error
+		j.worker, err = p.NewWorker(j)
+		if err != nil {
+			p.stage.Fail(err)
+			return
+		}
+		p.jobs = append(p.jobs, j)
+		p.workers.Go(func() {
+			if err := j.worker.Run(); err != nil {
+				p.stage.Fail(err)
+			}
+		})
+	}
+	p.ringAll()
+	p.room.Signal()
+}

@@ -1,0 +1,373 @@
+package pool
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/pile"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// maxEntries bounds both what waits for a job and what waits for the output.
+	maxEntries = 1 << 14
+	// maxUnsent is how many bytes of finished work may wait for their turn before jobs stop taking more.
+	maxUnsent = 12 << 20
+	// maxHandful bounds a handful's bytes; with many jobs it is less.
+	maxHandful = 4 << 20
+	// firstReadAhead is the records to read ahead, for each job, while their pace is unknown.
+	firstReadAhead = 32
+)
+
+func (p *pool) handfulSize() int { return max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1))) }
+
+// handful returns the most records to give a job at once, and how many are not
+// worth parting among jobs, or 0 while that is not known.
+func (p *pool) handful() (most, least int) {
+	if p.Mode == protocol.PerHandful {
+		return p.runs.handful()
+	}
+	return p.steady.handful()
+}
+
+// full reports whether the nth part of what may be read ahead is there.
+func (p *pool) full(n int) bool {
+	most, _ := p.handful()
+	if p.fixedBatches {
+		most = 1 + p.steady.within(shortRun)
+	} else if most == unbounded && p.load.Served == 0 {
+		most = firstReadAhead
+	}
+	// A range must see what arrives to know how many jobs it needs.
+	limit := most * (2*p.MaxJobs - p.MinJobs + 1)
+	return n*len(p.waiting) >= maxEntries || p.records > 0 && (n*p.records >= limit || p.size >= p.handfulSize()+frame.PartSize)
+}
+
+// over reports whether there will be no more work to take.
+func (p *pool) over() bool { return p.ended && len(p.waiting) == 0 || p.halted || p.ctx.Err() != nil }
+
+func (p *pool) idle() (n int) {
+	for _, j := range p.jobs[:min(p.active, len(p.jobs))] {
+		if j.records == 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func (p *pool) ringAll() {
+	for _, j := range p.jobs {
+		j.asking = false
+		j.worker.Ring()
+	}
+}
+
+// hasRoom reports whether more tasks may wait for the output.
+func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < maxUnsent }
+
+// takeable reports whether a job could take a handful now.
+func (p *pool) takeable() bool {
+	if len(p.waiting) == 0 || p.halted || p.interrupted() || !p.hasRoom() {
+		return false
+	}
+	e := p.waiting[0]
+	return e.In.Count > 0 && (!e.Whole || !e.open) && !p.lingers()
+}
+
+// lingers reports whether a flood is about to fill the next handful. Jobs that
+// outrun their input would otherwise spend their time on starting.
+func (p *pool) lingers() bool {
+	const flood, linger = 128 << 10, 10 * time.Millisecond
+	most, _ := p.handful()
+	if p.Mode != protocol.PerHandful || p.fixedBatches || p.ended || p.load.Full || p.waiting[0].begun || p.waiting[len(p.waiting)-1].Meta == nil ||
+		p.size < flood || p.size >= p.handfulSize() || p.records >= most || most == unbounded {
+		return false
+	}
+	if p.lingerEnd.IsZero() {
+		p.lingerEnd = time.Now().Add(linger)
+		time.AfterFunc(linger, func() { p.locked(p.advance) })
+	}
+	return time.Now().Before(p.lingerEnd)
+}
+
+// advance follows every change: it moves on what needs no job, and wakes whoever can go on.
+func (p *pool) advance() {
+	for len(p.waiting) > 0 && len(p.order) < maxEntries {
+		e := p.waiting[0]
+		if e.In.Count > 0 && p.interrupted() && p.hasRoom() && (!e.Whole || !e.open) {
+			p.skip(e)
+			continue
+		}
+		if e.In.Count > 0 || e.open {
+			break
+		}
+		p.order = append(p.order, &Task{entry: *e, closes: true, done: true})
+		p.waiting[0], p.waiting = nil, p.waiting[1:]
+	}
+	if len(p.order) > 0 && p.order[0].done || p.over() {
+		p.ready.Signal()
+	}
+	if p.load.Full && !p.full(2) {
+		p.room.Signal()
+	}
+	if p.starved() {
+		select {
+		case p.starving <- struct{}{}:
+		default:
+		}
+	}
+	if !p.takeable() {
+		return
+	}
+	// One is enough: as it takes its handful, it wakes the next.
+	idle := p.idle() > 0
+	for _, j := range p.jobs[:min(p.active, len(p.jobs))] {
+		if j.records == 0 || !idle {
+			if j.asking {
+				j.asking = false
+				j.worker.Ring()
+			}
+			if idle {
+				return
+			}
+		}
+	}
+}
+
+// take returns the next handful for j, or nil if it is to wait for a ring. A
+// daemon that needs more input before it answers asks for at least want records.
+func (p *pool) take(j *Job, want int) *Task {
+	j.asking = true
+	if j.Slot > p.active || !p.takeable() {
+		return nil
+	}
+	most, least := p.handful()
+	idle := p.idle()
+	// A busy daemon leaves records to those that will be free for them sooner.
+	if j.records > 0 && want == 0 && p.active > 1 && (idle > 0 || least == 1 && p.records < p.active) {
+		return nil
+	}
+	e := p.waiting[0]
+	t := &Task{entry: entry{Formats: e.Formats, Whole: e.Whole}, taken: time.Now()}
+	n := max(want, p.share(e, max(idle, 1), most, least))
+	if !p.AnswersEach() {
+		p.join(n)
+	}
+	if e.Whole {
+		t.In, e.In = e.In, pile.Pile{}
+	} else {
+		t.In = e.In.Cut(n, p.handfulSize())
+	}
+	p.enter(t, e)
+	p.busy, p.lingerEnd = p.busy+t.In.Count, time.Time{}
+	j.asking, j.records, j.since = false, j.records+t.In.Count, t.taken
+	p.advance()
+	return t
+}
+
+// enter gives t, whose records have been taken from the first entry e, its place in the output.
+func (p *pool) enter(t *Task, e *entry) {
+	t.Meta, e.begun = e.Meta, true
+	place := &e.Meta.Place
+	switch {
+	case e.In.Count == 0 && !e.open:
+		t.closes = true
+		p.waiting[0], p.waiting = nil, p.waiting[1:]
+	case p.batchPerAnswer(e) && place.To-place.From > 1:
+		piece := *e.Meta
+		piece.Place.To = min(place.From+uint64(t.In.Count), place.To-1)
+		// Only the last piece says that something has ended.
+		piece.Last, piece.InputDone, piece.Quiet = false, false, 0
+		t.Meta, t.closes, place.From = &piece, true, piece.Place.To
+	}
+	t.before = p.taken
+	p.taken += uint64(t.In.Count)
+	p.order = append(p.order, t)
+	p.records, p.size = p.records-t.In.Count, p.size-t.In.Size
+}
+
+// batchPerAnswer reports whether each answer to e should be a batch of its own, for as long as e's range
+// has numbers to spare. Later stages can then share uncut answers among their jobs, and
+// event time can be stopped at the very record that has failed. Behind a queue, another
+// worker may be given the same batch, and must come to the same places.
+func (p *pool) batchPerAnswer(e *entry) bool {
+	h := e.Formats.Header
+	if e.tied || e.Meta.Window != nil || h.Sized || h.Replay == frame.ReplayQueue {
+		return false
+	}
+	return e.Meta.Uncut || p.Mode == protocol.PerRecord && h.Replay == frame.ReplayState
+}
+
+// share returns how many records one of the idle jobs should take.
+func (p *pool) share(e *entry, idle, most, least int) int {
+	if p.Mode == protocol.PerRecord {
+		return 1
+	}
+	jobs := p.active
+	if least == 0 { // the records may be slow, and then there will be more jobs
+		idle, jobs = idle+p.MaxJobs-jobs, p.MaxJobs
+	}
+	n := max(least, min((p.records+idle-1)/idle, (p.records+p.busy+jobs-1)/jobs))
+	if e.Formats.Header.Sized && p.Mode == protocol.PerHandful {
+		return n
+	}
+	return min(n, most)
+}
+
+// join adds to the first batch those that follow it, until it has n records. Loose marks slip behind it.
+func (p *pool) join(n int) {
+	e := p.waiting[0]
+	if e.begun || e.open || !joinable(e) || e.Formats.Header.Sized {
+		return
+	}
+	var slipped []*entry
+	joined, marks := 0, 0
+	for i, next := range p.waiting[1:] {
+		if next.mark != nil && next.mark.Loose && !next.mark.Drain && !next.mark.Start {
+			slipped = append(slipped, next)
+			continue
+		}
+		if next.Meta == nil || next.open || !joinable(next) || next.Whole != e.Whole || e.Meta.Last ||
+			!next.Meta.Place.Follows(e.Meta.Place) || next.Meta.Input != e.Meta.Input ||
+			e.In.Count+next.In.Count > n || e.In.Size+next.In.Size > p.handfulSize() {
+			break
+		}
+		for _, c := range next.In.Chunks {
+			e.In.Add(c)
+		}
+		m, later := e.Meta, next.Meta
+		m.Place.To, m.Last, m.InputDone, m.Pending, m.Quiet = later.Place.To, later.Last, later.InputDone, later.Pending, later.Quiet
+		m.Uncut, m.Waited, m.Stamp = m.Uncut || later.Uncut, m.Waited+later.Waited, cmp.Or(later.Stamp, m.Stamp)
+		joined, marks = i+1, len(slipped)
+	}
+	// The survivors move up to the end of the span that they came from.
+	gone := joined - marks
+	copy(p.waiting[gone:], slices.Insert(slipped[:marks], 0, e))
+	clear(p.waiting[:gone])
+	p.waiting = p.waiting[gone:]
+}
+
+func joinable(e *entry) bool { return !e.Meta.Alone && e.Meta.Window == nil }
+
+// observe notes how long some records took.
+func (p *pool) observe(records int, took time.Duration) {
+	p.runs.observe(records, took)
+	p.steady.observe(records, took)
+	p.load.Served, p.load.Busy = p.load.Served+records, p.load.Busy+took
+}
+
+// finish takes a task back from j.
+func (p *pool) finish(j *Job, t *Task) {
+	j.records, p.busy = j.records-t.In.Count, p.busy-t.In.Count
+	t.done, p.unsent = true, p.unsent+t.weight()
+	p.halted = p.halted || t.Err != nil
+	p.advance()
+}
+
+// next returns the task that is next in order if it is done, or else nil. With
+// wait, nil means that there will be none. last is what it returned before, if that is to be let go.
+func (p *pool) next(last *Task, wait bool) *Task {
+	if last != nil {
+		weight := last.weight()
+		last.release()
+		p.locked(func() {
+			p.unsent, p.lastWasSmall = p.unsent-weight, weight < 16<<10
+			p.advance()
+		})
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.ctx.Err() == nil {
+		if len(p.order) > 0 && p.order[0].done {
+			t := p.order[0]
+			if t.In.Count > 0 && !t.Skipped {
+				p.count.Passed = t.before + uint64(t.In.Count)
+			}
+			p.order[0], p.order = nil, p.order[1:]
+			if t.mark != nil {
+				p.releaseMark(t.mark)
+				t.mark.Width = max(t.mark.Width, min(p.active+1, p.MaxJobs))
+			}
+			return t
+		}
+		if !wait || len(p.order) == 0 && p.over() {
+			break
+		}
+		if p.records > 0 && p.lastWasSmall {
+			// Small answers that come thick and fast go out together, and wake the next tool once.
+			p.lastWasSmall = false
+			p.mu.Unlock()
+			time.Sleep(3 * time.Millisecond)
+			p.mu.Lock()
+			continue
+		}
+		p.ready.Wait()
+	}
+	return nil
+}
+
+// askAfter is how long the oldest task must have taken before idle jobs beg for work.
+// Quicker ones return their credit soon enough.
+const askAfter = 20 * time.Millisecond
+
+// holdMark notes that a mark has come in. A head's marks come, and go, in the order of their numbers.
+func (p *pool) holdMark(m *stream.Mark) {
+	held, some := p.held[m.Head]
+	if !some {
+		held.First = m.Seq
+	}
+	held.Last = m.Seq
+	p.held[m.Head] = held
+}
+
+// releaseMark notes that a mark goes out.
+func (p *pool) releaseMark(m *stream.Mark) {
+	if held := p.held[m.Head]; m.Seq < held.Last {
+		p.held[m.Head] = stream.HeldMarks{First: m.Seq + 1, Last: held.Last}
+	} else {
+		delete(p.held, m.Head)
+	}
+}
+
+// starved reports whether jobs lack work only because an unfinished task holds marks back.
+func (p *pool) starved() bool {
+	return len(p.held) > 0 && p.records == 0 && len(p.order) > 0 && !p.order[0].done &&
+		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.jobs, func(j *Job) bool { return j.hungry }))
+}
+
+// askForWork asks the heads for more work whenever the pool is starved.
+func (p *pool) askForWork() {
+	var beggar stream.Beggar
+	defer beggar.Close()
+	var told map[string]stream.HeldMarks
+	var later <-chan time.Time
+	for {
+		select {
+		case <-p.ctx.Done():
+			return
+		case <-p.starving:
+		case <-later:
+		}
+		var held map[string]stream.HeldMarks
+		p.locked(func() {
+			if !p.starved() {
+				return
+			}
+			if wait := askAfter - time.Since(p.order[0].taken); wait > 0 {
+				later = time.After(wait)
+			} else {
+				held = maps.Clone(p.held)
+			}
+		})
+		for head, marks := range held {
+			if marks != told[head] {
+				beggar.Report(head, marks)
+			}
+		}
+		told = held
+	}
+}

@@ -1,0 +1,236 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/encode"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stream"
+)
+
+// Parser cuts a command's output into records, and rejects what does not fit its format.
+type Parser struct {
+	*Protocol
+	given  *record.Format
+	Cutter *cut.Cutter
+	// carry is the start of a record whose end has yet to come.
+	carry []byte
+	// warnings counts the remarks that cutters have made.
+	warnings int
+	// Found counts the records and rejects of the answer.
+	Found int
+	// Where says what the command was answering.
+	Where func() string
+	// Emit takes the records. last says that they end the answer.
+	Emit func(recs frame.Records, f *record.Format, last bool) error
+}
+
+// Begin starts on a new answer.
+func (p *Parser) Begin(f *record.Format) {
+	p.carry, p.Found = p.carry[:0], 0
+	if p.given == f {
+		p.Cutter.Reset()
+		return
+	}
+	before := p.Cutter
+	p.given, p.Cutter = f, cut.NewCutter(f, p.MaxRecord)
+	if before != nil {
+		p.Cutter.Succeed(before)
+	}
+}
+
+// Feed takes the next bytes of the answer.
+func (p *Parser) Feed(text []byte, edge cut.Edge) error {
+	if len(p.carry) > 0 {
+		p.carry = append(p.carry, text...)
+		text = p.carry
+	}
+	used := 0
+	for again := true; again; {
+		piece, err := p.Cutter.Cut(text[used:], edge)
+		if err != nil {
+			return fmt.Errorf("the output of %s: %w", p.Command.Name(), err)
+		}
+		used, again = used+piece.Used, piece.Again
+		if err := p.pass(piece, edge == cut.EOF && !again); err != nil {
+			return err
+		}
+	}
+	if used > 0 || len(p.carry) == 0 {
+		p.carry = append(p.carry[:0], text[used:]...)
+	}
+	return nil
+}
+
+// pass deals with all that a cut gave. last says that it ends the answer.
+func (p *Parser) pass(piece cut.Piece, last bool) error {
+	p.Found += piece.Records.Count + len(piece.Rejects)
+	for _, warning := range piece.Warnings {
+		p.warnings++
+		if p.warnings <= 3 { // each run may well have the same
+			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), warning))
+		}
+	}
+	for _, r := range piece.Rejects {
+		if err := p.Reject(r.Text, r.Err); err != nil {
+			return err
+		}
+	}
+	if piece.Records.Count == 0 {
+		return nil
+	}
+	return p.Emit(piece.Records, piece.Format, last)
+}
+
+func (p *Parser) Reject(text []byte, why error) error {
+	where := "the output of " + p.Command.Name()
+	if input := p.Where(); input != "" {
+		where += " for " + input
+	}
+	return p.stage.Reject(stream.Reject{Reason: why.Error(), Where: where, Record: text, Output: true})
+}
+
+// ReadAll feeds all that r has. buf is scratch memory.
+func (p *Parser) ReadAll(r io.Reader, buf []byte) error {
+	for {
+		n, err := r.Read(buf)
+		switch {
+		case errors.Is(err, io.EOF):
+			return p.Feed(buf[:n], cut.EOF)
+		case err == nil:
+			err = p.Feed(buf[:n], cut.More)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Announcer sends the output's headers.
+type Announcer struct {
+	Protocol *Protocol
+	Out      stream.Sink
+	header   *frame.Header
+	// Format is that of the last header sent, or nil.
+	Format *record.Format
+	// told is the heritage that went with it.
+	told *heritage
+}
+
+// Announce passes a header of the input on. f is the output's format as the options give it, or nil.
+func (a *Announcer) Announce(h *frame.Header, f *record.Format) error {
+	a.header = h
+	if f == nil {
+		a.Format = nil
+	} else if f.Known() {
+		a.Format = f.OfRecords()
+	}
+	return a.send()
+}
+
+func (a *Announcer) send() error {
+	h := a.header.Clone()
+	h.Format = nil
+	if a.Format != nil {
+		// What the input's batches have lost, the output's have too.
+		in, err := record.Parse(a.header.Format)
+		if err != nil {
+			return err
+		}
+		a.told = a.Protocol.heritage.Load()
+		out, err := a.Format.WithHeritage(a.told.result)
+		if err != nil {
+			return err
+		}
+		h.Format = out.WithGone(in.Spec().Gone).JSON()
+	}
+	return a.Out.Header(h)
+}
+
+// Change makes f the output's format. inBatch says that no header can be sent now.
+func (a *Announcer) Change(f *record.Format, inBatch bool) error {
+	switch old := a.Format; {
+	case f.Equal(old) && a.told == a.Protocol.heritage.Load():
+		return nil
+	case !inBatch:
+		a.Format = f
+		return a.send()
+	case !slices.Equal(f.Names(), old.Names()) || f.Spec().Sep != old.Spec().Sep:
+		return fmt.Errorf("the command's columns changed from %.200q to %.200q within a batch; "+
+			"name them all with --columns, and pass over any header row with --skip 1; or if they differ from run to run, give ss-source --batch 1", old.Names(), f.Names())
+	}
+	return nil
+}
+
+// Prefixer puts fields of a record before those of its answer.
+type Prefixer struct {
+	*Protocol
+	// in is the format that rows reads. values are the kept fields of the last record read, whose batch has meta.
+	in      *record.Format
+	rows    *rows.Reader
+	values  []record.Value
+	meta    *frame.Meta
+	context record.Context
+	// out is the format that encoder reads.
+	out     *record.Format
+	typed   TypeCache
+	encoder *encode.Encoder
+	text    []byte
+	warned  bool
+}
+
+// Read takes the fields from a record of the input.
+func (k *Prefixer) Read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
+	if k.in != f {
+		k.rows, err = rows.NewReader(f, k.Keep...)
+		if err != nil {
+			return err
+		}
+		k.in = f
+	}
+	if k.meta != meta {
+		k.meta, k.context = meta, rows.ContextOf(meta)
+	}
+	k.values, err = k.rows.One(rec, &k.context)
+	return err
+}
+
+// Join returns the records of an answer as JSON objects that start with those fields.
+func (k *Prefixer) Join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
+	if k.encoder == nil {
+		k.encoder = encode.New(encode.Options{To: encode.JSON})
+	}
+	typed, err := k.Typed(&k.typed, f)
+	if err == nil && typed != k.out {
+		k.out, err = typed, k.encoder.SetFormat(typed)
+	}
+	if err != nil {
+		return frame.Records{}, err
+	}
+	k.text = k.text[:0]
+	for _, rec := range recs.All() {
+		k.text, err = k.encoder.AppendKept(k.text, k.Keep, k.values, rec)
+		if err != nil {
+			if err := reject(f.Trim(rec), err); err != nil {
+				return frame.Records{}, err
+			}
+		}
+	}
+	if len(k.text) > 0 && k.encoder.Replaced() > 0 && !k.warned {
+		k.warned = true
+		k.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+	}
+	return frame.Lines(k.text), nil
+}
+
+// Alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
+func (k *Prefixer) Alone(f *record.Format) frame.Records {
+	k.text = encode.AppendKeptAlone(k.text[:0], k.Keep, k.values, f)
+	return frame.Lines(k.text)
+}

@@ -1,0 +1,160 @@
+package protocol
+
+import (
+	"bytes"
+	"slices"
+	"sync/atomic"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stream"
+)
+
+// Mode is how often the command is started.
+type Mode uint8
+
+// The modes.
+const (
+	PerHandful Mode = iota // once for each window, or each handful of records
+	PerRecord              // once for each record, which is its argument
+	Daemon                 // once for each job, and kept alive
+	Stream                 // once for the whole stream
+)
+
+// Options says what the command is sent and what it prints. Whoever makes it checks that its parts fit the mode.
+type Options struct {
+	Command *command.Command
+	Mode    Mode
+	// Reply ends each of a daemon's answers. Marker is sent after each handful. Each is nil if it is not used.
+	Reply, Marker *string
+
+	Send Send
+	// Keep names the fields of a record that go before those of its answer.
+	Keep []string
+	// Output and Encoding describe what the command prints.
+	Output   *record.Format
+	Encoding string
+	// OutputNamed says that the user chose Output, so that its records are not a guess.
+	OutputNamed bool
+	MaxRecord   int
+}
+
+// ProtocolStage is what a Protocol needs of its stage.
+type ProtocolStage interface {
+	Format(*frame.Header) (*record.Format, error)
+	Reject(stream.Reject) error
+	Warn(string)
+}
+
+// Protocol is the options, and what the input has shown so far. All the jobs of a stage share one.
+type Protocol struct {
+	Options
+	stage    ProtocolStage
+	heritage atomic.Pointer[heritage]
+}
+
+// NewProtocol returns the Protocol of a stage.
+func NewProtocol(stage ProtocolStage, o Options) *Protocol {
+	p := &Protocol{Options: o, stage: stage}
+	p.heritage.Store(&heritage{})
+	return p
+}
+
+// Send says what the command gets for each record.
+type Send struct {
+	// Fields are sent in place of the record, with Sep between them.
+	Fields []string
+	Sep    string
+	// End follows each record; nil is the usual end.
+	End *string
+	// As is the notation to write records in, if any.
+	As *encode.Notation
+}
+
+// AnswersEach reports whether every answer belongs to one record.
+func (p *Protocol) AnswersEach() bool {
+	return p.Mode == PerRecord || p.Mode == Daemon && p.Marker == nil
+}
+
+// Formats is a header, and the formats of the records that follow it, in and out. Each is nil while unknown.
+type Formats struct {
+	Header  *frame.Header
+	In, Out *record.Format
+}
+
+// FormatsOf also checks that the options fit the header's format.
+func (p *Protocol) FormatsOf(h *frame.Header) (*Formats, error) {
+	output := p.Output
+	if p.Mode == Daemon { // it passes over the first lines itself, once for all its answers
+		output = output.Midway()
+	}
+	f := &Formats{Header: h, Out: output}
+	if len(h.Format) == 0 {
+		if p.Output.IsSame() {
+			f.Out = nil
+		}
+		return f, nil
+	}
+	var err error
+	f.In, err = p.stage.Format(h)
+	if err != nil {
+		return nil, err
+	}
+	f.Out, err = output.Resolve(f.In)
+	if err == nil {
+		if p.Send.As == nil && p.Send.Fields == nil {
+			f.Out = f.Out.Echoing(f.In)
+		}
+		_, err = rows.NewReader(f.In, slices.Concat(p.Keep, p.Send.Fields)...)
+	}
+	return f, stream.Usage(err)
+}
+
+// TiesLines reports whether several lines of the answer to b may belong together,
+// in a way that the output's format does not show. unseen says that more records come with those of b.
+func (p *Protocol) TiesLines(b *frame.Batch, in *record.Format, unseen bool) bool {
+	switch {
+	case p.Keep != nil, p.OutputNamed && !p.Output.IsSame():
+		return false
+	case b.Uncut:
+		return p.Mode != PerRecord
+	case p.Output.IsSame(), p.Mode == Daemon && p.Marker == nil && p.Reply == nil:
+		return false
+	case in == nil, in.OneLine(), p.sendsLines():
+		return false
+	}
+	return unseen || hasSeveralLines(b.Records)
+}
+
+// sendsLines reports whether the command gets one line for each record, whatever that holds.
+func (p *Protocol) sendsLines() bool {
+	if p.Send.As != nil {
+		return *p.Send.As != encode.CSV
+	}
+	return p.Send.Fields != nil && p.Send.End == nil && p.Mode != PerRecord
+}
+
+// hasSeveralLines reports whether some record goes on after a newline.
+func hasSeveralLines(recs frame.Records) bool {
+	if recs.Lens == nil {
+		return false
+	}
+	for _, rec := range recs.All() {
+		if i := bytes.IndexByte(rec, '\n'); i >= 0 && i < len(rec)-1 {
+			return true
+		}
+	}
+	return false
+}
+
+// OutputStamp returns a stamp of the input as the output has it. Unless a command
+// gives records back in their own format, a field of the same name may hold other times.
+func (p *Protocol) OutputStamp(s frame.Stamp) frame.Stamp {
+	if p.Output.IsSame() {
+		return s
+	}
+	return frame.Stamp{}
+}

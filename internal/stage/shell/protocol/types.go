@@ -1,0 +1,120 @@
+package protocol
+
+import (
+	"slices"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stream"
+)
+
+// heritage is the types of the fields that have gone out to the command so far.
+// The input's goroutine adds to it, before the records concerned can be answered.
+type heritage struct {
+	// answer is for what the command prints; result, for what the stage passes on, which differs under --keep.
+	answer, result record.Heritage
+}
+
+// typeLearner is the Sink that notes those types, and passes the input on.
+type typeLearner struct {
+	stream.Sink
+	*Protocol
+	in *record.Format
+}
+
+// LearnTypes returns a Sink that passes the input on to next, so that the output's fields can inherit its types.
+func (p *Protocol) LearnTypes(next stream.Sink) stream.Sink {
+	// Lines have no fields to give a type to, and the input's format has its own types.
+	if p.Keep == nil && (p.Output.IsSame() || p.Output.Spec().Syntax == record.SyntaxLines) {
+		return next
+	}
+	return &typeLearner{Sink: next, Protocol: p}
+}
+
+func (s *typeLearner) Header(h *frame.Header) (err error) {
+	if len(h.Format) == 0 {
+		return s.Sink.Header(h)
+	}
+	s.in, err = record.Parse(h.Format)
+	if err != nil {
+		return err
+	}
+	answer := s.heritage.Load().answer
+	answer.Bounds = h.Windowed
+	if s.Send.As == nil && s.Send.Fields == nil && s.in.Name() == s.Output.Name() {
+		answer = answer.WithRead(s.in)
+	} else {
+		answer = answer.WithWritten(s.in, s.Send.Fields)
+	}
+	s.update(answer)
+	return s.Sink.Header(h)
+}
+
+// Batch looks at values, since a window's bounds, and the fields of JSON, show their types only in their values.
+func (s *typeLearner) Batch(b *frame.Batch) error {
+	if s.in == nil || b.Records.Count == 0 {
+		return s.Sink.Batch(b)
+	}
+	answer, sendsFields := s.heritage.Load().answer, s.Send.As != nil || s.Send.Fields != nil
+	if b.Window != nil {
+		window := rows.ContextOf(&b.Meta)
+		answer = answer.With("window_start", window.WindowStart.Kind()).With("window_end", window.WindowEnd.Kind())
+	}
+	if sendsFields && s.in.Spec().Syntax == record.SyntaxJSONL && s.printsText() {
+		answer = answer.WithValues(s.in, s.Send.Fields, b.Records)
+	}
+	if !answer.Equal(s.heritage.Load().answer) {
+		s.update(answer)
+	}
+	return s.Sink.Batch(b)
+}
+
+// printsText reports whether a field that was sent may come back as text that does not tell its type.
+func (s *typeLearner) printsText() bool {
+	if names := s.Output.Names(); names != nil && s.Send.Fields != nil {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.Send.Fields, name) })
+	}
+	syntax := s.Output.Spec().Syntax
+	return syntax != record.SyntaxJSONL && syntax != record.SyntaxLines && syntax != record.SyntaxSame
+}
+
+func (s *typeLearner) update(answer record.Heritage) {
+	h := heritage{answer: answer, result: answer}
+	if s.Keep != nil {
+		h.result = s.keptTypes(answer)
+	}
+	s.heritage.Store(&h)
+}
+
+// keptTypes returns the types in the objects that --keep makes: first of the kept fields, then of the answer's.
+func (s *typeLearner) keptTypes(answer record.Heritage) record.Heritage {
+	h := record.Heritage{Written: answer.Written, Bounds: answer.Bounds}
+	if out, err := s.Output.Resolve(s.in); err == nil { // the stage reports the error
+		h = h.WithWritten(out, nil)
+	}
+	for name, t := range answer.AsRead {
+		h = h.With(name, t.Kind)
+	}
+	for _, name := range s.Keep {
+		if h.Written[name] == record.Time.String() {
+			h = h.With(name+"_2", record.Time)
+		}
+	}
+	return h.WithWritten(s.in, s.Keep)
+}
+
+// TypeCache remembers a format with the types that its fields inherit.
+type TypeCache struct {
+	plain, typed *record.Format
+	heritage     *heritage
+}
+
+// Typed returns f with the types that its fields inherit from the input. The result is cached in t.
+func (p *Protocol) Typed(t *TypeCache, f *record.Format) (_ *record.Format, err error) {
+	if h := p.heritage.Load(); !f.Equal(t.plain) || h != t.heritage {
+		t.plain, t.heritage = f, h
+		t.typed, err = f.WithHeritage(h.answer)
+	}
+	return t.typed, err
+}

@@ -1,0 +1,83 @@
+package resume
+
+import (
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stream/checkpoint"
+)
+
+// RecordCount numbers records for {#}. Under --state it goes on where the last
+// run ended, so that a file that is named after its number is not overwritten.
+type RecordCount struct {
+	// Earlier is how many the runs before this one have numbered.
+	Earlier atomic.Uint64
+	// Passed counts those that have reached the emitter, which is also where notes are taken.
+	Passed  uint64
+	enabled bool
+}
+
+// countNote is the form of its note, which starts with a version.
+const countNote, countVersion = "count %d %d\n", 1
+
+// Restore implements stream.Keeper.
+func (c *RecordCount) Restore(h *frame.Header, note io.Reader) error {
+	c.enabled = h.Replay == frame.ReplayState
+	if note == nil {
+		return nil
+	}
+	var version int
+	var earlier uint64
+	if _, err := fmt.Fscanf(note, countNote, &version, &earlier); err != nil {
+		return checkpoint.DamagedError{Cause: err}
+	}
+	c.Earlier.Store(earlier)
+	return checkpoint.CheckVersion(version, countVersion)
+}
+
+// Note implements stream.Keeper.
+func (c *RecordCount) Note(w io.Writer) (holds bool, err error) {
+	if c.enabled {
+		_, err = fmt.Fprintf(w, countNote, countVersion, c.Earlier.Load()+c.Passed)
+	}
+	return false, err
+}
+
+// Holding implements stream.Keeper.
+func (c *RecordCount) Holding() bool { return false }
+
+// Stateful notes whether a daemon knows something that a successor would not.
+type Stateful struct {
+	Name string
+	// Fed says that the daemon has had records.
+	Fed bool
+}
+
+type statefulNote struct {
+	Fed bool `json:"fed"`
+}
+
+const statefulVersion = 1
+
+func (k *Stateful) Holding() bool { return false }
+
+func (k *Stateful) Note(w io.Writer) (holds bool, err error) {
+	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: k.Fed})
+}
+
+func (k *Stateful) Restore(_ *frame.Header, r io.Reader) error {
+	if r == nil {
+		return nil
+	}
+	var note statefulNote
+	if err := checkpoint.ReadJSON(r, statefulVersion, &note); err != nil {
+		return err
+	}
+	if note.Fed {
+		return fmt.Errorf("%s is --stateful, and what it knew ended with the last run; start over with a new --state file or $SS_JOB, "+
+			"or drop --stateful to go on without it", k.Name)
+	}
+	return nil
+}

@@ -1,0 +1,303 @@
+package single
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/charset"
+	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/record/eras"
+	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/sys/backoff"
+)
+
+// slot is that of the only job.
+const slot = 1
+
+// streamRun is a streamer's run of the command. The input's goroutine writes
+// to it, and a goroutine of its own collects its output.
+type streamRun struct {
+	streamer *streamer
+	// file is {in}, while that is being written. proc is nil until the command has started.
+	file io.WriteCloser
+	proc child.Process
+	// fed says that it has had records; open, that the last one lacked its end.
+	fed, open bool
+	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
+	checked, hoards bool
+	// echo tells the eras of what it prints, and typed is the format that it reads that in.
+	echo  eras.Echo
+	typed protocol.TypeCache
+	// muted says that its output is not wanted.
+	muted atomic.Bool
+	// lastActive is when it last took input or gave output.
+	lastActive atomic.Pointer[time.Time]
+	// collecting is held for as long as output that has been read is not passed on.
+	collecting sync.Mutex
+	// done is closed, at the time ended, when it has exited and its output is out.
+	done  chan struct{}
+	ended time.Time
+}
+
+// newStreamRun starts the command, unless that has to wait for its input file.
+func newStreamRun(s *streamer) (*streamRun, error) {
+	r := &streamRun{streamer: s, done: make(chan struct{})}
+	if !s.Command.ReadsFile() {
+		return r, r.start()
+	}
+	var err error
+	r.file, err = s.Host.CreateInput(slot, 0o600)
+	return r, child.TempFileError(errors.Unwrap(err))
+}
+
+func (r *streamRun) start() (err error) {
+	s := r.streamer
+	format, header := s.formats.Out, s.formats.Header
+	if format == nil {
+		format = record.Lines()
+	}
+	run := child.Run{Slot: slot, SeparateInput: true}
+	if header.Size < floodSize {
+		run.Flushes = format
+	}
+	r.proc, err = s.Host.Start(run)
+	if err != nil {
+		return err
+	}
+	r.touch()
+	r.collecting.Lock()
+	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
+	go func() {
+		defer close(r.done)
+		err := r.collect(format, header.Endless)
+		if f, ok := errors.AsType[*child.Failure](err); ok {
+			err = f.Fatal("", "")
+		}
+		if err != nil && !r.muted.Load() {
+			s.stage.Fail(err)
+		}
+		r.ended = time.Now()
+	}()
+	return nil
+}
+
+// over reports whether the command has exited, and its output is out.
+func (r *streamRun) over() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *streamRun) takesInput() bool { return r.file != nil || r.proc.InputOpen() }
+
+// write gives text to the command. What the command does not want is dropped, and it is judged by its status.
+func (r *streamRun) write(text []byte) error {
+	if r.file != nil {
+		_, err := r.file.Write(text)
+		return child.TempFileError(errors.Unwrap(err))
+	}
+	for len(text) > 0 && r.proc.InputOpen() {
+		switch n, err := r.proc.Offer(text); {
+		case err != nil:
+			return err
+		case n > 0:
+			text = text[n:]
+			r.touch()
+		case r.over(): // what it left in the background may hold the pipe
+			r.proc.CloseInput()
+		case r.proc.InputOpen():
+			r.proc.AwaitRoom()
+		}
+	}
+	return nil
+}
+
+// finish ends the command's input, and waits until all its output is out.
+func (r *streamRun) finish() error {
+	if r.file != nil {
+		_ = r.file.Close()
+		if err := r.start(); err != nil {
+			return err
+		}
+	}
+	r.proc.CloseInput()
+	select {
+	case <-r.done:
+	case <-r.streamer.ctx.Done():
+	}
+	return context.Cause(r.streamer.ctx)
+}
+
+// isIdle reports whether the command waits for input, and all that it has printed is out. It waits up to patience for that.
+func (r *streamRun) isIdle(patience time.Duration) bool {
+	if r.proc == nil {
+		return false
+	}
+	limit := time.Now().Add(patience)
+	pauses := backoff.Pauses{First: 100 * time.Microsecond, Longest: patience}
+	for {
+		if r.over() || r.waitsForInput() && r.collected() {
+			return true
+		}
+		if r.hoards || !time.Now().Before(limit) {
+			return false
+		}
+		time.Sleep(min(pauses.Next(), time.Until(limit)))
+	}
+}
+
+// waitsForInput reports whether the command has dealt with all that it was given.
+// Where that cannot be seen, as with ssh or node, a silence has to show it.
+func (r *streamRun) waitsForInput() bool {
+	const silence = time.Second
+	if !r.proc.InputOpen() || r.hoards {
+		return false
+	}
+	seen := r.proc.Look()
+	if seen < child.Polling || seen < child.Dozing && time.Since(*r.lastActive.Load()) < silence {
+		return false
+	}
+	if !r.fed || r.checked {
+		return true
+	}
+	r.checked, r.hoards = true, r.proc.HoardsInput()
+	if r.hoards && r.streamer.formats.Header.Endless {
+		r.streamer.stage.Warn("mawk holds lines back until it has several kilobytes; on a live stream use awk -W interactive, or ss-shell --handfuls")
+	}
+	return !r.hoards
+}
+
+func (r *streamRun) touch() { r.lastActive.Store(new(time.Now())) }
+
+// collected reports whether all that the command has printed has been passed on.
+func (r *streamRun) collected() bool {
+	if !r.collecting.TryLock() {
+		return false
+	}
+	defer r.collecting.Unlock()
+	return !child.HasOutput(r.proc, 0)
+}
+
+// collect passes the output on as it comes, and waits for the command. endless says that the input may never end.
+func (r *streamRun) collect(format *record.Format, endless bool) error {
+	s := r.streamer
+	defer child.Limit(r.proc, s.Timeout)()
+	p := &protocol.Parser{Protocol: s.Protocol, Where: s.where, Emit: func(recs frame.Records, f *record.Format, _ bool) error {
+		if r.muted.Load() {
+			return child.ErrClosed
+		}
+		return r.emitByEra(recs, f)
+	}}
+	p.Begin(format)
+	p.Cutter.Hasty = endless
+	stdout := &streamReader{run: r, parser: p, endless: endless}
+	var text io.Reader = stdout
+	if s.Command.WritesFile() {
+		defer s.Host.RemoveFiles(slot)
+		if err := stdout.wait(); !errors.Is(err, io.EOF) {
+			return err
+		}
+		f, err := s.Host.OpenOutput(slot)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		text = f
+	}
+	var err error
+	if s.Encoding != "" {
+		text, err = charset.NewReader(text, s.Encoding)
+	}
+	if err == nil {
+		err = p.ReadAll(text, make([]byte, frame.PartSize))
+	}
+	if !stdout.waited {
+		r.proc.Discard()
+	}
+	return err
+}
+
+// streamReader reads a command's output. Its end is an error if the command failed, so that half a last line is no record.
+type streamReader struct {
+	run    *streamRun
+	parser *protocol.Parser
+	// endless says that the next record may never come, so that silence has to end one that has no end of its own.
+	endless bool
+	// last is how much the last read gave.
+	last   int
+	waited bool
+}
+
+func (r *streamReader) Read(buf []byte) (int, error) {
+	for p := r.run.proc; p.OutputOpen(); {
+		if ev := r.await(); ev.Output {
+			r.last = p.Receive(buf)
+			if r.last > 0 {
+				r.run.touch()
+				return r.last, nil
+			}
+		} else if exited, err := p.Exited(); err != nil {
+			return 0, err
+		} else if exited && p.TimedOut() {
+			break
+		} else if ev.Quiet && r.endless && r.parser.Cutter.Waiting() {
+			if err := r.parser.Feed(nil, cut.Pause); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return 0, r.wait()
+}
+
+// await waits for output. What follows closely on other output gets a moment to gather into a batch.
+func (r *streamReader) await() child.Events {
+	r.run.collecting.Unlock()
+	defer r.run.collecting.Lock()
+	p := r.run.proc
+	if r.last > 0 {
+		p.Doze(0, r.last)
+		r.last = 0
+	}
+	return p.Await(child.Events{Output: true}, child.Tick)
+}
+
+func (r *streamReader) wait() error {
+	if !r.waited {
+		r.waited = true
+		if err := r.run.proc.Wait(); err != nil {
+			return err
+		}
+	}
+	return io.EOF
+}
+
+// emitByEra passes on the output of one run, each record in the era of the one that it was made from.
+func (r *streamRun) emitByEra(recs frame.Records, f *record.Format) error {
+	s := r.streamer
+	typed, err := s.Typed(&r.typed, f)
+	if err != nil {
+		return err
+	}
+	for recs.Count > 0 {
+		count, era, err := r.echo.Next(typed, recs)
+		if err != nil {
+			return err
+		}
+		var same frame.Records
+		same, recs = recs.Cut(count)
+		if err := s.emit(same, f.InEra(era)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

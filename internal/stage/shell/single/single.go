@@ -1,0 +1,383 @@
+package single
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/stream"
+)
+
+const (
+	// satisfiedAfter is how long input is read and dropped after the command has exited, before the stage ends too.
+	satisfiedAfter = time.Second
+	// floodSize is the size of files from which a command is left to buffer its
+	// output. Nobody waits for one line of them, and a write for each would be slow.
+	floodSize = 256 << 10
+)
+
+// SingleConfig says how to run the command.
+type SingleConfig struct {
+	*protocol.Protocol
+	Host    child.Host
+	Timeout time.Duration
+	// Stop is closed by the first signal.
+	Stop <-chan struct{}
+	// Implied says that the user has not asked for a single run, so that windows in the input are an error.
+	Implied bool
+}
+
+// SingleStage is what a single run needs of its stage.
+type SingleStage interface {
+	Context() context.Context
+	Counter(name string) *atomic.Int64
+	Keep(name string, k stream.Keeper)
+	Originate() *stream.Numbering
+	RejectRow(rows.Reject) error
+	Fail(error)
+	Warn(string)
+}
+
+// streamer is the Sink that gives the whole stream to one run of the command.
+type streamer struct {
+	SingleConfig
+	stage   SingleStage
+	ctx     context.Context
+	formats *protocol.Formats
+	sender  protocol.Sender
+	// run is nil before the command has begun, and after a drain.
+	run     *streamRun
+	ran     bool
+	holding atomic.Bool
+	inputs  inputs
+	// chained says that one stream has followed another, as from cat. Its header speaks only for itself.
+	chained bool
+
+	// mu keeps the numbering in step with the output, which the input's goroutine and the run's both write to.
+	mu        sync.Mutex
+	announcer protocol.Announcer
+	numbering *stream.Numbering
+	// label is what batches of the command's output say about where their records came from.
+	label frame.Meta
+	// tied says that the lines of the run's output may belong together, so that its batches are one uncut answer.
+	tied atomic.Bool
+}
+
+// NewStreamer returns the Sink of a single run that writes to out. background gets a goroutine that ends with the stage.
+func NewStreamer(stage SingleStage, c SingleConfig, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+	st := &streamer{SingleConfig: c, stage: stage, ctx: stage.Context(), numbering: stage.Originate()}
+	st.sender, st.announcer = protocol.Sender{Protocol: c.Protocol}, protocol.Announcer{Protocol: c.Protocol, Out: out}
+	st.inputs = newInputs(st)
+	stage.Keep("stream", st)
+	stage.Counter("jobs").Store(1)
+	background.Go(st.explainWait)
+	return st
+}
+
+// explainWait tells a user whose signal seems to have no effect what is going on.
+func (s *streamer) explainWait() {
+	select {
+	case <-s.Stop:
+	case <-s.ctx.Done():
+		return
+	}
+	select {
+	case <-time.After(time.Second):
+		if s.Holding() {
+			s.stage.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
+		}
+	case <-s.ctx.Done():
+	}
+}
+
+func (s *streamer) Holding() bool { return s.holding.Load() }
+
+func (s *streamer) Restore(_ *frame.Header, note io.Reader) error {
+	s.ran = s.ran || note != nil
+	return nil
+}
+
+// ranNote is the note of a command that has run to its end under --state. Only its presence counts.
+const ranNote = "ran 1\n"
+
+// Note implements stream.Keeper. What a command holds cannot be written down.
+func (s *streamer) Note(w io.Writer) (holds bool, err error) {
+	if s.Holding() {
+		return false, stream.ErrDecline
+	}
+	if s.ran && s.formats.Header.Replay == frame.ReplayState {
+		_, err = io.WriteString(w, ranNote)
+	}
+	return false, err
+}
+
+func (s *streamer) output(do func(out stream.Sink) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return do(s.announcer.Out)
+}
+
+func (s *streamer) Header(h *frame.Header) error {
+	old := s.formats
+	if old != nil && old.Header.Root != h.Root {
+		s.chained = true
+	}
+	if s.chained {
+		h = h.Clone()
+		h.OneInput = false
+	}
+	var err error
+	s.formats, err = s.FormatsOf(h)
+	if err != nil {
+		return err
+	}
+	format := s.formats.Out
+	switch {
+	case s.run != nil && !format.EqualButEra(old.Out):
+		return stream.Usage(errors.New("the input's format has changed, so --format same cannot tell which one the output of a single run has; " +
+			"for a command that treats each record alone use --handfuls, or else name the format"))
+	case s.Implied && h.Windowed:
+		return stream.Usage(errors.New("windows have come after records that are in none; " +
+			"use --handfuls to run the command for each window and handful, or --stream to run it once"))
+	}
+	s.inputs.setHeader(h)
+	if err := s.output(func(stream.Sink) error { return s.announcer.Announce(s.outputHeader(), format) }); err != nil {
+		return err
+	}
+	// As in a plain pipe, the command loads while its input is on the way. A replay may have nothing for it.
+	if !s.ran && h.Replay == "" && !s.Output.IsSame() {
+		return s.begin()
+	}
+	return nil
+}
+
+// outputHeader returns the input's header, less what does not hold behind a single run.
+func (s *streamer) outputHeader() *frame.Header {
+	h, in := s.formats.Header.Clone(), s.formats.In
+	if in == nil {
+		in = record.Lines()
+	}
+	gone := map[string]string{}
+	lose := func(from string, names ...string) {
+		for _, name := range names {
+			gone[name] = fmt.Sprintf("one run of %s has read %s; for a command that treats each record alone, use ss-shell --handfuls", s.Command.Name(), from)
+		}
+	}
+	if !h.OneInput {
+		lose("what may be several files", "_file")
+	}
+	if !s.oneSource() {
+		lose("what may be several sources", "_host")
+	}
+	if h.Windowed {
+		lose("all the windows", "window_start", "window_end", "window_key")
+	}
+	maps.Copy(gone, in.Spec().Gone)
+	h.Format = in.WithGone(gone).JSON()
+	h.Windowed, h.Sized, h.Dealt = false, false, false
+	return h
+}
+
+// oneSource reports whether all batches come from one source, and so from one host.
+func (s *streamer) oneSource() bool {
+	h := s.formats.Header
+	return len(h.Lanes) == 1 && !h.Awaited && !s.chained
+}
+
+func (s *streamer) Batch(b *frame.Batch) error {
+	if s.run == nil && b.Records.Count > 0 {
+		if err := s.begin(); err != nil {
+			return err
+		}
+	}
+	if s.satisfied() {
+		if err := s.End(frame.End{Status: frame.Complete}); err != nil {
+			return err
+		}
+		return ErrSatisfied
+	}
+	if err := s.inputs.take(b); err != nil {
+		return err
+	}
+	if b.Records.Count == 0 || !s.run.takesInput() {
+		return nil
+	}
+	return s.feed(b)
+}
+
+// satisfied reports whether the command has exited, and the input has gone on
+// for a while since. That ends the stage, as it would end head(1), unless a head waits for its marks.
+func (s *streamer) satisfied() bool {
+	r := s.run
+	return r != nil && r.over() && len(s.formats.Header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
+}
+
+// feed gives the command the records of b.
+func (s *streamer) feed(b *frame.Batch) error {
+	if err := s.sender.Use(s.formats); err != nil {
+		return err
+	}
+	if !s.tied.Load() && s.TiesLines(b, s.formats.In, false) {
+		s.tied.Store(true)
+	}
+	r, recs, open := s.run, b.Records, false
+	r.echo.Send(s.formats.In, s.formats.Out, recs)
+	if !s.sender.Verbatim(recs) {
+		open = s.sender.LeavesOpen(recs, &b.Meta)
+		if !open {
+			var err error
+			recs, err = s.sender.Convert(recs, &b.Meta, s.stage.RejectRow)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	var lead []byte
+	if r.open {
+		lead = []byte{'\n'}
+	} else if !r.fed {
+		lead = s.sender.HeaderRow()
+	}
+	r.fed, r.open = true, open
+	if err := r.write(lead); err != nil {
+		return err
+	}
+	return r.write(recs.Data)
+}
+
+func (s *streamer) begin() (err error) {
+	s.ran = true
+	s.holding.Store(true)
+	s.sender.Restart()
+	s.run, err = newStreamRun(s)
+	return err
+}
+
+// isIdle reports whether the command has answered all that it was given, as far as it will without more. It waits up to patience for that.
+func (s *streamer) isIdle(patience time.Duration) bool { return s.run == nil || s.run.isIdle(patience) }
+
+// setLabel says where the output comes from, from now on.
+func (s *streamer) setLabel(label frame.Meta) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.label = label
+}
+
+// where names the file that the command is answering, if that is known.
+func (s *streamer) where() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.label.File
+}
+
+// emit passes on records of the command's output.
+func (s *streamer) emit(recs frame.Records, f *record.Format) error {
+	return s.output(func(stream.Sink) error {
+		if err := s.announcer.Change(f, false); err != nil {
+			return err
+		}
+		s.inputs.printed.Store(true)
+		return s.send(frame.Batch{Meta: s.label, Records: recs})
+	})
+}
+
+// sendEmpty passes on an empty batch.
+func (s *streamer) sendEmpty(m frame.Meta) error {
+	return s.output(func(stream.Sink) error { return s.send(frame.Batch{Meta: m}) })
+}
+
+// send gives b its place, and passes it on at once. The caller holds mu.
+func (s *streamer) send(b frame.Batch) error {
+	b.Place = s.numbering.Place(b.Records.Count)
+	if s.tied.Load() {
+		b.Uncut, b.Unfinished = true, true
+	}
+	if err := s.announcer.Out.Batch(&b); err != nil {
+		return err
+	}
+	return s.announcer.Out.Flush()
+}
+
+// drain ends the command's input, and waits until all its output is out.
+func (s *streamer) drain() error {
+	if s.run == nil {
+		return nil
+	}
+	s.inputs.close()
+	if err := s.run.finish(); err != nil {
+		return err
+	}
+	s.run = nil
+	s.holding.Store(false)
+	if s.tied.Swap(false) {
+		return s.sendEmpty(frame.Meta{Uncut: true, InputDone: true})
+	}
+	return nil
+}
+
+// complete is drain, for an input that has come to its end.
+func (s *streamer) complete() error {
+	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
+	if !s.ran && s.formats.Header.Replay != frame.ReplayQueue {
+		if err := s.begin(); err != nil {
+			return err
+		}
+	}
+	return s.drain()
+}
+
+func (s *streamer) Mark(m *stream.Mark) error {
+	// What the command has done cannot be taken back, so a run that ends well must be its last on these records.
+	m.Final = m.Final || m.Start
+	var err error
+	switch {
+	case m.Drain:
+		err = s.complete()
+	case m.Closing && s.formats.Header.Endless && !m.Loose:
+		err = s.drain()
+	}
+	if err != nil {
+		return err
+	}
+	m.Width = max(m.Width, 1)
+	return s.output(func(out stream.Sink) error { return out.Mark(m) })
+}
+
+func (s *streamer) Flush() error { return s.output(stream.Sink.Flush) }
+
+func (s *streamer) End(end frame.End) error {
+	if end.Status == frame.Failed || end.Kept {
+		// A sum of part of the input would pass for the result. The command is ended with the stage.
+		if s.run != nil {
+			s.run.muted.Store(true)
+		}
+		return s.output(func(out stream.Sink) error { return out.End(end) })
+	}
+	finish := s.drain
+	if end.Status == frame.Complete {
+		finish = s.complete
+	}
+	if err := finish(); err != nil {
+		return err
+	}
+	if end.Status == frame.Complete {
+		if err := s.sendEmpty(frame.Meta{Last: true, InputDone: true}); err != nil {
+			return err
+		}
+	}
+	s.Host.Finish()
+	return s.output(func(out stream.Sink) error { return out.End(end) })
+}
+
+// ErrSatisfied ends a stage whose command needs no more input, and whose output is complete.
+var ErrSatisfied = errors.New("the command needs no more input")
