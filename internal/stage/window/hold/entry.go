@@ -21,18 +21,19 @@ var errEntry = errors.New("a held record is damaged")
 // entryRoom is at least the number of bytes that appendEntry adds.
 func entryRoom(e *engine.Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
 
+// uvarintLen returns the number of bytes that n takes as an unsigned varint.
+func uvarintLen(n int) int { return int(uint(bits.Len(uint(n)|1)+6) / 7) }
+
 func appendEntry(dst []byte, e *engine.Record) []byte {
-	small := [...]int{e.Format, e.KeyLen, len(e.Order), len(e.Label)}
 	size := 16 + len(e.Order) + len(e.Label) + len(e.Data)
-	for _, n := range small {
-		size += (bits.Len(uint(n)|1) + 6) / 7
-	}
+	size += uvarintLen(e.Format) + uvarintLen(e.KeyLen) + uvarintLen(len(e.Order)) + uvarintLen(len(e.Label))
 	dst = binary.AppendUvarint(dst, uint64(size))
 	dst = binary.LittleEndian.AppendUint64(dst, e.Seq)
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.Time))
-	for _, n := range small {
-		dst = binary.AppendUvarint(dst, uint64(n))
-	}
+	dst = binary.AppendUvarint(dst, uint64(e.Format))
+	dst = binary.AppendUvarint(dst, uint64(e.KeyLen))
+	dst = binary.AppendUvarint(dst, uint64(len(e.Order)))
+	dst = binary.AppendUvarint(dst, uint64(len(e.Label)))
 	if len(e.Order) > 0 {
 		dst = append(append(dst, e.Order...), e.Label...)
 	}
@@ -56,6 +57,11 @@ func decodeBody(e *engine.Record, body []byte) error {
 	e.Seq, e.Time, body = binary.LittleEndian.Uint64(body), int64(binary.LittleEndian.Uint64(body[8:])), body[16:]
 	var head [4]uint64
 	for i := range head {
+		// Nearly all these numbers take one byte, and this loop runs for every record that is written out.
+		if len(body) > 0 && body[0] < 0x80 {
+			head[i], body = uint64(body[0]), body[1:]
+			continue
+		}
 		v, n := binary.Uvarint(body)
 		if n <= 0 {
 			return errEntry
