@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -162,21 +163,11 @@ func (o *options) setSend(c *shell.Config) error {
 	return nil
 }
 
-func (o *options) setLists(c *shell.Config) (err error) {
-	c.Send.Fields, err = o.names("send", o.send)
-	if err != nil {
-		return err
-	}
-	c.Keep, err = o.names("keep", o.keep)
-	if err != nil {
-		return err
-	}
-	c.Child.OK, err = o.numbers("ok", o.ok, 255)
-	if err != nil {
-		return err
-	}
-	c.Child.CPUs, err = o.numbers("cpus", o.cpus, 1023)
-	if err != nil {
+func (o *options) setLists(c *shell.Config) error {
+	if err := cmp.Or(
+		o.names("send", o.send, &c.Send.Fields), o.names("keep", o.keep, &c.Keep),
+		o.numbers("ok", o.ok, 255, &c.Child.OK), o.numbers("cpus", o.cpus, 1023, &c.Child.CPUs),
+	); err != nil {
 		return err
 	}
 	for _, cpu := range c.Child.CPUs {
@@ -187,34 +178,34 @@ func (o *options) setLists(c *shell.Config) (err error) {
 	return nil
 }
 
-func (o *options) names(option, list string) (names []string, err error) {
+func (o *options) names(option, list string, names *[]string) error {
 	if !o.given(option) {
-		return nil, nil
+		return nil
 	}
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
 		if name == "" {
-			return nil, fmt.Errorf("--%s %q has a field with no name", option, list)
+			return fmt.Errorf("--%s %q has a field with no name", option, list)
 		}
-		names = append(names, name)
+		*names = append(*names, name)
 	}
-	return names, nil
+	return nil
 }
 
-func (o *options) numbers(option, list string, most int) (numbers []int, err error) {
+func (o *options) numbers(option, list string, most int, numbers *[]int) error {
 	if !o.given(option) {
-		return nil, nil
+		return nil
 	}
 	for item := range strings.SplitSeq(list, ",") {
 		from, to, ok := parseRange(strings.TrimSpace(item), "-")
 		if !ok || to > most {
-			return nil, fmt.Errorf("--%s %q is not a list of numbers from 0 to %d, such as 0,2-5", option, list, most)
+			return fmt.Errorf("--%s %q is not a list of numbers from 0 to %d, such as 0,2-5", option, list, most)
 		}
 		for n := from; n <= to; n++ {
-			numbers = append(numbers, n)
+			*numbers = append(*numbers, n)
 		}
 	}
-	return numbers, nil
+	return nil
 }
 
 // parseRange reads one number, or two with sep between them.

@@ -24,18 +24,18 @@ import (
 // Config says how to run a command.
 type Config struct {
 	protocol.Options
-	pool.PoolConfig
+	pool.Config
 	// Child needs only the fields that have no counterpart above. New fills in the others.
-	Child child.ChildConfig
+	Child child.Config
 	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
 	PreferStream bool
 }
 
 // Stage is what a Shell needs of its stage.
 type Stage interface {
-	protocol.ProtocolStage
-	pool.PoolStage
-	single.SingleStage
+	protocol.Stage
+	pool.Stage
+	single.Stage
 }
 
 // Shell is one stage that runs a command. Close it.
@@ -53,7 +53,7 @@ func New(stage Stage, c Config) (*Shell, error) {
 	c.Child.Timeout, c.Child.MaxJobs = c.Timeout, c.MaxJobs
 	c.Child.CaptureStderr, c.Child.Runs = stage.SavesRejects(), stage.Counter("runs")
 	host, err := child.NewLocal(stage.Context(), c.Child)
-	setup := pool.Setup{PoolConfig: c.PoolConfig, Protocol: protocol.NewProtocol(stage, c.Options), Host: host, Retried: stage.Counter("retries")}
+	setup := pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Host: host, Retried: stage.Counter("retries")}
 	return &Shell{stage: stage, setup: setup, preferStream: c.PreferStream}, err
 }
 
@@ -70,14 +70,14 @@ func (s *Shell) newSink(out stream.Sink) stream.Sink {
 	setup := s.setup
 	switch setup.Mode {
 	case protocol.Stream:
-		c := single.SingleConfig{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop, Implied: s.preferStream}
-		return single.NewStreamer(s.stage, c, &s.background, out)
+		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop, Implied: s.preferStream}
+		return single.New(s.stage, c, &s.background, out)
 	case protocol.Daemon:
-		setup.NewWorker = daemon.DaemonWorkers()
+		setup.NewWorker = daemon.Workers()
 	default:
-		setup.NewWorker = runner.NewRunner
+		setup.NewWorker = runner.New
 	}
-	return pool.NewPool(s.stage, setup, &s.background, out)
+	return pool.New(s.stage, setup, &s.background, out)
 }
 
 // Close ends every process that is left. Call it when the stage has run.

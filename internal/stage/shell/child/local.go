@@ -24,8 +24,8 @@ import (
 	"shellstreaming/internal/sys/posix"
 )
 
-// ChildConfig says how a Host runs its command.
-type ChildConfig struct {
+// Config says how a Host runs its command.
+type Config struct {
 	Command *command.Command
 	// Each says that a run's record is in its Words, and not on stdin. Sep joins the words within one argument.
 	Each bool
@@ -50,7 +50,7 @@ type ChildConfig struct {
 
 // local is the Host whose commands are children of this process.
 type local struct {
-	ChildConfig
+	Config
 	ctx   context.Context
 	guard *guard
 	// path is the program, or empty if each record names it.
@@ -68,8 +68,8 @@ type local struct {
 }
 
 // NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
-func NewLocal(ctx context.Context, c ChildConfig) (_ Host, err error) {
-	l := &local{ChildConfig: c, ctx: ctx}
+func NewLocal(ctx context.Context, c Config) (_ Host, err error) {
+	l := &local{Config: c, ctx: ctx}
 	if !c.Each || !c.Command.RecordNamesProgram() {
 		l.path, err = lookPath(c.Command.Program())
 		if err != nil {

@@ -192,7 +192,7 @@ func (d *daemon) seal(a *pool.Answer) error {
 	if d.perRecord.Count == 0 {
 		return d.Collector.Finish(&a.Out)
 	}
-	c := pile.RecordChunk(d.perRecord)
+	c := pile.Records(d.perRecord)
 	d.perRecord = frame.Records{}
 	return a.Out.AddHeld(d.Store, c)
 }

@@ -74,8 +74,8 @@ type processState struct {
 	answerReader
 }
 
-// DaemonWorkers returns the function that gives each job of a pool its daemon.
-func DaemonWorkers() func(*pool.Job) (pool.Worker, error) {
+// Workers returns the function that gives each job of a pool its daemon.
+func Workers() func(*pool.Job) (pool.Worker, error) {
 	warned := new(atomic.Bool)
 	return func(j *pool.Job) (pool.Worker, error) {
 		bell, err := j.Host.NewBell()
@@ -175,12 +175,12 @@ func (d *daemon) take() *pool.Task {
 // prepare fills in what is sent for t. A round that is fed may grow past what memory holds.
 func (d *daemon) prepare(t *pool.Task) error {
 	if d.fed.IsZero() || t.Whole {
-		return d.Job.Prepare(t)
+		return d.Prepare(t)
 	}
 	if err := d.Store.HoldAll(&t.In); err != nil {
 		return err
 	}
-	if err := d.Job.Prepare(t); err != nil {
+	if err := d.Prepare(t); err != nil {
 		return err
 	}
 	return d.Store.HoldAll(&t.Sent)

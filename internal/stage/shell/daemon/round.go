@@ -80,11 +80,11 @@ func (d *daemon) give() {
 		}
 		f := d.flights[d.given]
 		if d.asked == 0 {
-			d.proc.Enqueue(pile.TextChunk(d.Sender.HeaderRow()))
+			d.proc.Enqueue(pile.Text(d.Sender.HeaderRow()))
 		}
 		d.proc.Enqueue(f.task.Sent.Slice(f.from, f.to)...)
 		if d.Marker != nil {
-			d.proc.Enqueue(pile.TextChunk(append([]byte(*d.Marker), d.Sender.End...)))
+			d.proc.Enqueue(pile.Text(append([]byte(*d.Marker), d.Sender.End...)))
 		}
 		d.given++
 		d.sent += f.to - f.from

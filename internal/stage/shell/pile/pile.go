@@ -53,11 +53,11 @@ func (p *Provenance) LinesIn(recs frame.Records) int {
 	return p.Format.CountLines(recs.Data)
 }
 
-// RecordChunk returns a chunk that holds recs in memory.
-func RecordChunk(recs frame.Records) Chunk { return Chunk{Recs: recs, Size: len(recs.Data)} }
+// Records returns a chunk that holds recs in memory.
+func Records(recs frame.Records) Chunk { return Chunk{Recs: recs, Size: len(recs.Data)} }
 
-// TextChunk returns a chunk of bytes that are not cut into records.
-func TextChunk(text []byte) Chunk { return RecordChunk(frame.Records{Data: text}) }
+// Text returns a chunk of bytes that are not cut into records.
+func Text(text []byte) Chunk { return Records(frame.Records{Data: text}) }
 
 func (c *Chunk) release() {
 	if c.Free != nil {
@@ -213,7 +213,7 @@ func (c *Collector) Filled(n int, to *Pile) error {
 }
 
 func (c *Collector) give(b *block, n int, to *Pile) error {
-	text := TextChunk(b[:n])
+	text := Text(b[:n])
 	text.Free = func() { blocks.Put(b) }
 	return to.AddHeld(c.Store, text)
 }
@@ -226,7 +226,7 @@ func (c *Collector) Finish(to *Pile) error {
 	case n == 0:
 		return nil
 	case n < len(b)/4:
-		return to.AddHeld(c.Store, TextChunk(bytes.Clone(b[:n])))
+		return to.AddHeld(c.Store, Text(bytes.Clone(b[:n])))
 	}
 	c.block = nil
 	return c.give(b, n, to)
@@ -247,17 +247,17 @@ func (c *Collector) Write(text []byte, to *Pile) error {
 // Reset forgets the bytes that are not yet in a pile.
 func (c *Collector) Reset() { c.used = 0 }
 
-// ChunkReader reads the bytes of chunks.
-type ChunkReader struct {
+// Reader reads the bytes of chunks.
+type Reader struct {
 	Chunks        []Chunk
 	rest, scratch []byte
 }
 
 // Empty reports whether all has been read.
-func (r *ChunkReader) Empty() bool { return len(r.rest) == 0 && len(r.Chunks) == 0 }
+func (r *Reader) Empty() bool { return len(r.rest) == 0 && len(r.Chunks) == 0 }
 
 // Peek returns the next bytes without copying them. It returns none only at the end.
-func (r *ChunkReader) Peek() ([]byte, error) {
+func (r *Reader) Peek() ([]byte, error) {
 	for len(r.rest) == 0 && len(r.Chunks) > 0 {
 		recs, err := r.Chunks[0].Load(&r.scratch)
 		if err != nil {
@@ -269,9 +269,9 @@ func (r *ChunkReader) Peek() ([]byte, error) {
 }
 
 // Skip passes over n of the bytes that Peek has returned.
-func (r *ChunkReader) Skip(n int) { r.rest = r.rest[n:] }
+func (r *Reader) Skip(n int) { r.rest = r.rest[n:] }
 
-func (r *ChunkReader) Read(p []byte) (int, error) {
+func (r *Reader) Read(p []byte) (int, error) {
 	text, err := r.Peek()
 	if err == nil && len(text) == 0 {
 		err = io.EOF

@@ -17,7 +17,7 @@ func TestAPileOnDiskCanBeSliced(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got, err := io.ReadAll(&ChunkReader{Chunks: p.Slice(1, 4)})
+	got, err := io.ReadAll(&Reader{Chunks: p.Slice(1, 4)})
 	if err != nil || string(got) != "b\nc\nd\n" {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -134,7 +134,7 @@ func (e *emitter) answer(t *Task, a *Answer) error {
 			return err
 		}
 		for _, text := range answers.All() {
-			if err := e.parse(i, format, []pile.Chunk{pile.TextChunk(text)}); err != nil {
+			if err := e.parse(i, format, []pile.Chunk{pile.Text(text)}); err != nil {
 				return err
 			}
 			i++
@@ -189,7 +189,7 @@ func (e *emitter) parse(i int, format *record.Format, text []pile.Chunk) error {
 func (e *emitter) read(format *record.Format, text []pile.Chunk) error {
 	e.parser.Begin(format)
 	if !charset.IsUTF8(e.Encoding) && e.Encoding != "" {
-		r, err := charset.NewReader(&pile.ChunkReader{Chunks: text}, e.Encoding)
+		r, err := charset.NewReader(&pile.Reader{Chunks: text}, e.Encoding)
 		if err != nil {
 			return err
 		}

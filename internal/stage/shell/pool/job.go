@@ -147,7 +147,7 @@ func (j *Job) Congestion() (full, holdsMarks bool) {
 // Feeder is a process with a queue for its input, so that one goroutine can both write and read.
 type Feeder struct {
 	child.Process
-	queue pile.ChunkReader
+	queue pile.Reader
 	// Written counts the bytes that have left the queue.
 	Written int
 }
@@ -220,9 +220,9 @@ func (j *Job) Prepare(t *Task) error {
 				return nil
 			})
 			if err == nil && t.Whole {
-				err = t.Sent.AddHeld(j.Store, pile.RecordChunk(sent))
+				err = t.Sent.AddHeld(j.Store, pile.Records(sent))
 			} else {
-				t.Sent.Add(pile.RecordChunk(sent))
+				t.Sent.Add(pile.Records(sent))
 			}
 			if err != nil {
 				return err

@@ -17,8 +17,8 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// PoolConfig says how many jobs run, and how they deal with failures and signals.
-type PoolConfig struct {
+// Config says how many jobs run, and how they deal with failures and signals.
+type Config struct {
 	MinJobs, MaxJobs int
 	// Spares is how many processes are started ahead of their input.
 	Spares  int
@@ -35,7 +35,7 @@ type PoolConfig struct {
 
 // Setup is what a pool and all its jobs share.
 type Setup struct {
-	PoolConfig
+	Config
 	*protocol.Protocol
 	Host      child.Host
 	NewWorker func(*Job) (Worker, error)
@@ -43,8 +43,8 @@ type Setup struct {
 	Retried *atomic.Int64
 }
 
-// PoolStage is what a pool needs of its stage.
-type PoolStage interface {
+// Stage is what a pool needs of its stage.
+type Stage interface {
 	stream.Log
 	Context() context.Context
 	Counter(name string) *atomic.Int64
@@ -60,7 +60,7 @@ type PoolStage interface {
 // pool is the Sink that shares the input among jobs.
 type pool struct {
 	Setup
-	stage   PoolStage
+	stage   Stage
 	store   *pile.Store
 	out     stream.Sink
 	ctx     context.Context
@@ -73,7 +73,7 @@ type pool struct {
 	finite atomic.Bool
 	// generation counts the requests for a restart.
 	generation atomic.Int64
-	count      resume.RecordCount
+	count      resume.Count
 	jobsNow    *atomic.Int64
 
 	mu sync.Mutex
@@ -103,8 +103,8 @@ type pool struct {
 	starving chan struct{}
 }
 
-// NewPool returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
-func NewPool(stage PoolStage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+// New returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
+func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context()}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.room.L, p.ready.L = &p.mu, &p.mu

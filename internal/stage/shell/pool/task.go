@@ -12,7 +12,7 @@ import (
 
 // cursor walks a task's input, to find the records that answers belong to. On its way it rejects those that were not sent.
 type cursor struct {
-	stage PoolStage
+	stage Stage
 	task  *Task
 	// chunk is number loaded-1 of the input, and rest is what is left of it.
 	chunk   pile.Chunk

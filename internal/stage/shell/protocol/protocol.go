@@ -42,8 +42,8 @@ type Options struct {
 	MaxRecord   int
 }
 
-// ProtocolStage is what a Protocol needs of its stage.
-type ProtocolStage interface {
+// Stage is what a Protocol needs of its stage.
+type Stage interface {
 	Format(*frame.Header) (*record.Format, error)
 	Reject(stream.Reject) error
 	Warn(string)
@@ -52,12 +52,12 @@ type ProtocolStage interface {
 // Protocol is the options, and what the input has shown so far. All the jobs of a stage share one.
 type Protocol struct {
 	Options
-	stage    ProtocolStage
+	stage    Stage
 	heritage atomic.Pointer[heritage]
 }
 
-// NewProtocol returns the Protocol of a stage.
-func NewProtocol(stage ProtocolStage, o Options) *Protocol {
+// New returns the Protocol of a stage.
+func New(stage Stage, o Options) *Protocol {
 	p := &Protocol{Options: o, stage: stage}
 	p.heritage.Store(&heritage{})
 	return p

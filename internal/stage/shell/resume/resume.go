@@ -9,9 +9,9 @@ import (
 	"shellstreaming/internal/stream/checkpoint"
 )
 
-// RecordCount numbers records for {#}. Under --state it goes on where the last
+// Count numbers records for {#}. Under --state it goes on where the last
 // run ended, so that a file that is named after its number is not overwritten.
-type RecordCount struct {
+type Count struct {
 	// Earlier is how many the runs before this one have numbered.
 	Earlier atomic.Uint64
 	// Passed counts those that have reached the emitter, which is also where notes are taken.
@@ -23,7 +23,7 @@ type RecordCount struct {
 const countNote, countVersion = "count %d %d\n", 1
 
 // Restore implements stream.Keeper.
-func (c *RecordCount) Restore(h *frame.Header, note io.Reader) error {
+func (c *Count) Restore(h *frame.Header, note io.Reader) error {
 	c.enabled = h.Replay == frame.ReplayState
 	if note == nil {
 		return nil
@@ -38,7 +38,7 @@ func (c *RecordCount) Restore(h *frame.Header, note io.Reader) error {
 }
 
 // Note implements stream.Keeper.
-func (c *RecordCount) Note(w io.Writer) (holds bool, err error) {
+func (c *Count) Note(w io.Writer) (holds bool, err error) {
 	if c.enabled {
 		_, err = fmt.Fprintf(w, countNote, countVersion, c.Earlier.Load()+c.Passed)
 	}
@@ -46,7 +46,7 @@ func (c *RecordCount) Note(w io.Writer) (holds bool, err error) {
 }
 
 // Holding implements stream.Keeper.
-func (c *RecordCount) Holding() bool { return false }
+func (c *Count) Holding() bool { return false }
 
 // Stateful notes whether a daemon knows something that a successor would not.
 type Stateful struct {

@@ -14,7 +14,7 @@ func TestCountOfVersion1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var c RecordCount
+	var c Count
 	if err := c.Restore(&frame.Header{}, bytes.NewReader(note)); err != nil || c.Earlier.Load() != 41 {
 		t.Errorf("got %d, %v", c.Earlier.Load(), err)
 	}

@@ -27,8 +27,8 @@ type runner struct {
 	streak int
 }
 
-// NewRunner returns the worker for a job.
-func NewRunner(j *pool.Job) (pool.Worker, error) {
+// New returns the worker for a job.
+func New(j *pool.Job) (pool.Worker, error) {
 	return &runner{Job: j, bell: make(chan struct{}, 1)}, nil
 }
 
@@ -162,10 +162,10 @@ func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 	}
 	if r.Mode == protocol.PerRecord && r.Command.TakesArguments() {
 		run.Words = strings.Split(string(input[0].Recs.Data), "\x00")
-		input = []pile.Chunk{pile.TextChunk(append([]byte(strings.Join(run.Words, r.Send.Sep)), r.Sender.End...))}
+		input = []pile.Chunk{pile.Text(append([]byte(strings.Join(run.Words, r.Send.Sep)), r.Sender.End...))}
 	}
 	if row := r.Sender.HeaderRow(); row != nil {
-		input = append([]pile.Chunk{pile.TextChunk(row)}, input...)
+		input = append([]pile.Chunk{pile.Text(row)}, input...)
 	}
 	defer r.Host.RemoveFiles(r.Slot)
 	if r.Command.ReadsFile() {

@@ -26,8 +26,8 @@ const (
 	floodSize = 256 << 10
 )
 
-// SingleConfig says how to run the command.
-type SingleConfig struct {
+// Config says how to run the command.
+type Config struct {
 	*protocol.Protocol
 	Host    child.Host
 	Timeout time.Duration
@@ -37,8 +37,8 @@ type SingleConfig struct {
 	Implied bool
 }
 
-// SingleStage is what a single run needs of its stage.
-type SingleStage interface {
+// Stage is what a single run needs of its stage.
+type Stage interface {
 	Context() context.Context
 	Counter(name string) *atomic.Int64
 	Keep(name string, k stream.Keeper)
@@ -50,8 +50,8 @@ type SingleStage interface {
 
 // streamer is the Sink that gives the whole stream to one run of the command.
 type streamer struct {
-	SingleConfig
-	stage   SingleStage
+	Config
+	stage   Stage
 	ctx     context.Context
 	formats *protocol.Formats
 	sender  protocol.Sender
@@ -73,9 +73,9 @@ type streamer struct {
 	tied atomic.Bool
 }
 
-// NewStreamer returns the Sink of a single run that writes to out. background gets a goroutine that ends with the stage.
-func NewStreamer(stage SingleStage, c SingleConfig, background *sync.WaitGroup, out stream.Sink) stream.Sink {
-	st := &streamer{SingleConfig: c, stage: stage, ctx: stage.Context(), numbering: stage.Originate()}
+// New returns the Sink of a single run that writes to out. background gets a goroutine that ends with the stage.
+func New(stage Stage, c Config, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+	st := &streamer{Config: c, stage: stage, ctx: stage.Context(), numbering: stage.Originate()}
 	st.sender, st.announcer = protocol.Sender{Protocol: c.Protocol}, protocol.Announcer{Protocol: c.Protocol, Out: out}
 	st.inputs = newInputs(st)
 	stage.Keep("stream", st)
