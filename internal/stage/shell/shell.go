@@ -1,11 +1,8 @@
-// Package shell feeds a stream's records to a command, and passes its output on in the order of the input.
+// Package shell feeds a stream's records to a command, and passes the output on in the order of the input.
 //
-// The input waits in a pool (pool.go). Each job takes a handful of it (take.go),
-// as large as the command's pace suggests (pace.go), turns that into what the
-// command reads (send.go), and gets it answered by a run (run.go) or a daemon
-// (daemon.go). One emitter (emit.go) takes the handfuls back in order, and cuts
-// the answers into records. A command that runs once for the whole stream needs
-// none of that (streamer.go); the stream's first header decides which it is (choose.go).
+// It wires its subpackages together. The input waits in a pool, and each of the pool's jobs takes a handful of records at
+// a time, which a runner or a daemon gets answered. A command that runs once for the whole stream needs no pool, and is
+// left to package single. All of them reach the command through a child.Host.
 package shell
 
 import (
@@ -25,7 +22,7 @@ import (
 type Config struct {
 	protocol.Options
 	pool.Config
-	// Child needs only the fields that have no counterpart above. New fills in the others.
+	// New sets those fields of Child that follow from the rest of the Config.
 	Child child.Config
 	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
 	PreferStream bool
@@ -86,8 +83,8 @@ func (s *Shell) Close() {
 	s.background.Wait()
 }
 
-// chooser is the Sink that lets the first header decide how the command runs.
-// Until then it is the stage's output, which is all that an early end needs.
+// chooser is the Sink that lets the first header decide how the command runs. Until that header comes, its Sink is the
+// stage's output, so that a stream which ends early still passes its end on.
 type chooser struct {
 	stream.Sink
 	shell  *Shell
@@ -105,8 +102,8 @@ func (c *chooser) Header(h *frame.Header) error {
 	return c.Sink.Header(h)
 }
 
-// needsHandfuls reports whether a tool further up counts on an answer to each of
-// its batches: because the user shaped them, to acknowledge them, or to restore their order.
+// needsHandfuls reports whether an earlier tool counts on an answer to each of its batches: because the user chose their
+// bounds, or to acknowledge them, or to restore their order.
 func needsHandfuls(h *frame.Header) bool {
 	return h.Windowed || h.Sized || h.Replay != "" || h.Dealt
 }

@@ -1,3 +1,5 @@
+// Package child starts a command and talks to it. The rest of ss-shell knows only the interfaces Host and Process, so
+// that it does not matter where the command runs. NewLocal returns the Host that runs it on this machine.
 package child
 
 import (
@@ -132,7 +134,7 @@ func TempFileError(err error) error {
 // StatusTimedOut is the status of a run that took too long, as timeout(1) has it.
 const StatusTimedOut = 124
 
-// Failure is a run or an answer that went wrong.
+// Failure is the error of a run or an answer that went wrong. It may be retried, or make its records rejects.
 type Failure struct {
 	Status int
 	Reason string
@@ -145,7 +147,7 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Reason }
 
-// Fatal returns the error that stops the stage; cure follows the reason.
+// Fatal returns the error that stops the stage. Its message has where before the reason, and cure after it.
 func (f *Failure) Fatal(where, cure string) error {
 	if where != "" {
 		where += ": "
@@ -153,16 +155,18 @@ func (f *Failure) Fatal(where, cure string) error {
 	return stream.CommandError{Status: f.Status, Err: errors.New(where + f.Reason + cure), Unread: f.unread}
 }
 
+// ErrClosed stops work that is still under way when the stage has ended.
 var ErrClosed = errors.New("the stage has ended")
 
 // Idleness is what can be seen of a process and its descendants. The greater it is, the surer that they are idle.
 type Idleness uint8
 
+// The degrees of idleness.
 const (
 	Deaf    Idleness = iota // input is unread, or nothing waits for it
 	working                 // something waits for input, but something else is running
 	Polling                 // something may wait for input among other things, as ssh does; or nothing can be seen
 	Reading                 // something reads the input, but something else may wake up unaided
-	Dozing                  // the same, but only a timer of a lock may do so, as in the runtimes of Go and Java
+	Dozing                  // like Reading, but only a lock's timeout may wake it, as in the runtimes of Go and Java
 	Asleep                  // nothing can happen until there is more input
 )

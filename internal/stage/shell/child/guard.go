@@ -14,10 +14,9 @@ import (
 	"shellstreaming/internal/frame"
 )
 
-// cleanupScript sleeps until its stdin closes, as it does however this process ends.
-// Only then does it read the table of process groups, so they cost it nothing.
-// A command may have forked before its group was known. Its processes are found
-// by their environment, twice over, since that cannot be read during an exec.
+// cleanupScript sleeps until its stdin closes, which happens however this process ends, even by kill -9. Only then does
+// it read the table of process groups, and kill them. A command may have forked before its group was in the table. Such
+// processes are found by their environment, in two passes, since that cannot be read during an exec.
 const cleanupScript = `trap '' HUP INT QUIT TERM
 dir=$1 tag=$2 starts=
 read -r _
@@ -42,11 +41,12 @@ type guard struct {
 	cleaner  *exec.Cmd
 	lifeline *os.File
 	table    *os.File
-	// tag, followed by a negative entry of the table, is in the environment of that start.
+	// tag, followed by a negative entry of the table, is the startVariable of the start that the entry stands for.
 	tag string
 
 	mu sync.Mutex
-	// groups is the table: a line each, 0 where a line is free, and below 0 for a start that is under way.
+	// groups mirrors the table. An entry is a process group, 0 if the line is free, or negative while a start is under
+	// way.
 	groups []int
 	starts int
 	// strays are groups whose leader has exited, and left others behind.
@@ -80,7 +80,6 @@ func newGuard(dir string) (*guard, error) {
 	return g, nil
 }
 
-// running returns the groups that are watched.
 func (g *guard) running() []int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -96,7 +95,7 @@ func (g *guard) set(i, group int) error {
 	return err
 }
 
-// expect takes a line of the table for a command that is about to start, with variable in its environment.
+// expect reserves a line of the table for a command that is about to start. variable must go into its environment.
 func (g *guard) expect() (line int, variable string, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -108,7 +107,7 @@ func (g *guard) expect() (line int, variable string, err error) {
 	return line, g.tag + strconv.Itoa(-g.starts), g.set(line, -g.starts)
 }
 
-// watch gives that line the command's group, or 0 if it did not start. After an error the caller must end the group.
+// watch writes the command's group, or 0 if it did not start, to its line. After an error the caller must end the group.
 func (g *guard) watch(line, group int) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()

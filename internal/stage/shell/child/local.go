@@ -56,7 +56,7 @@ type local struct {
 	// path is the program, or empty if each record names it.
 	path string
 	env  []string
-	// stdbuf is the path of that program, if there is one. It and flushEnv make a command flush.
+	// stdbuf is the path of stdbuf(1), if there is one. It and flushEnv make a command flush its output.
 	stdbuf   string
 	flushEnv []string
 	null     *os.File
@@ -140,7 +140,8 @@ func (l *local) makeDir() (err error) {
 	return nil
 }
 
-// prepareFlushing finds what makes programs flush each line that they write to a pipe.
+// prepareFlushing finds the means to make programs flush each line, which most do not when they write to a pipe. A pty
+// would add nothing to these. mawk and sort cannot be made to answer early at all.
 func (l *local) prepareFlushing() {
 	if path, err := exec.LookPath("stdbuf"); err == nil {
 		l.stdbuf = path
@@ -224,7 +225,7 @@ func (l *local) environment(run Run, in, out string) []string {
 	return env
 }
 
-// cores deals the cores out among the jobs.
+// cores returns a slot's share of the cores in CPUs.
 func (l *local) cores(slot int) (cpus []int) {
 	if len(l.CPUs) == 0 {
 		return nil
@@ -279,7 +280,7 @@ func (l *local) Start(run Run) (Process, error) {
 	}
 	if err != nil {
 		p.disconnect()
-		_ = l.guard.watch(line, 0) // a line that stays matches no process
+		_ = l.guard.watch(line, 0) // if the line stays, it is harmless: no process has its variable
 		return nil, l.explain(err)
 	}
 	l.Runs.Add(1)

@@ -81,10 +81,10 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 
 const pipeSize = 1 << 20
 
-// floodPipeSize is what a command's pipes grow to. Many jobs get less each, since a user's pipes have a common limit.
+// floodPipeSize is the size that a command's pipes grow to. All pipes of a user share one limit, so the jobs divide it.
 func (l *local) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
 
-// roomy reports whether its pipes hold pipeSize each.
+// roomy reports whether the pipes have grown to pipeSize.
 func (p *process) roomy() bool { return p.floodPipeSize() == pipeSize && p.gauge.Roomy() }
 
 func closeFD(fd *int) {
@@ -156,7 +156,7 @@ func (p *process) Await(want Events, limit time.Duration) Events {
 	if want.Bell && p.bell != nil {
 		fds[2] = unix.PollFd{Fd: int32(p.bell.r), Events: unix.POLLIN}
 	}
-	if limit > 0 && limit < time.Millisecond { // which poll(2) cannot measure
+	if limit > 0 && limit < time.Millisecond { // poll(2) counts in whole milliseconds
 		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
 		limit = 0
 	}
@@ -186,7 +186,7 @@ func (p *process) Doze(pause time.Duration, moved int) time.Duration {
 	return pause
 }
 
-// reap collects the process's status. With WNOHANG it only looks.
+// reap collects the process's status. With WNOHANG it does not wait.
 func (p *process) reap(options int) error {
 	for !p.exited {
 		pid, err := syscall.Wait4(p.pid, &p.status, options|syscall.WUNTRACED, nil)
@@ -275,8 +275,8 @@ func (p *process) judge() *Failure {
 	return &Failure{Status: status, Reason: fmt.Sprintf("%s failed with status %d", name, status)}
 }
 
-// A command that fails before it reads, as after a syntax error or with its
-// database down, has not been made to fail by its records. A queue must know that.
+// A command that fails before it reads, as after a syntax error or with its database down, has not failed because of its
+// records. A queue must know that, or it would give up on them.
 
 // openLeftover returns a reading end of the pipe that fd writes to, or -1 on a system that cannot make one.
 // It must not be opened while more is to be written, or a command that has exited would not break the pipe.
@@ -306,14 +306,14 @@ func (p *process) readNothing() bool {
 // stderrTail passes a command's messages on, and keeps the last of them.
 type stderrTail struct {
 	done chan struct{}
-	// copying is false while it waits for the command.
+	// copying is false while the goroutine waits for the command to write.
 	copying atomic.Bool
 
 	mu   sync.Mutex
 	tail []byte
 }
 
-// newStderrTail copies until every writer has closed the pipe, which the guard sees to.
+// newStderrTail copies until every writer has closed the pipe. The guard ensures that this happens in the end.
 func newStderrTail(fd int, to *os.File) *stderrTail {
 	const kept = 4 << 10
 	t := &stderrTail{done: make(chan struct{})}
@@ -340,7 +340,7 @@ func newStderrTail(fd int, to *os.File) *stderrTail {
 	return t
 }
 
-// finish returns the tail once all is passed on. It does not wait for what lives on in the background.
+// finish returns the tail once all messages are passed on. It does not wait for processes in the background.
 func (t *stderrTail) finish() []byte {
 	if t == nil {
 		return nil

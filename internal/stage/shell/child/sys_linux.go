@@ -79,7 +79,7 @@ func namelessFile() (*os.File, error) {
 // threads returns the folders in /proc of a process's threads.
 func threads(pid int) (dirs []string) {
 	dir := "/proc/" + strconv.Itoa(pid) + "/task/"
-	// The folder has two links, and one for each thread. To count those is much faster than to list it.
+	// The folder has two links, plus one for each thread. Counting links is much faster than listing the folder.
 	var st unix.Stat_t
 	if unix.Stat(dir, &st) == nil && st.Nlink == 3 {
 		return []string{dir + strconv.Itoa(pid)}
@@ -91,7 +91,7 @@ func threads(pid int) (dirs []string) {
 	return dirs
 }
 
-// fieldsOf reads a file in /proc. Each answer of a trickle waits for that, and os.ReadFile takes three times the calls.
+// fieldsOf reads a file in /proc. Every answer on a slow stream waits for it, and os.ReadFile makes thrice the calls.
 func fieldsOf(path string) []string {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -138,14 +138,13 @@ func look(pid, stdin int) Idleness {
 		return Deaf
 	}
 	s, n := survey(pid, ours)
-	// Threads are looked at in turn, so one may have woken another that had been passed.
+	// Threads are examined one by one, so one may have woken another that had been examined already.
 	if s >= Dozing && n > 1 {
 		s, _ = survey(pid, ours)
 	}
 	return s
 }
 
-// activity is what a thread does.
 type activity uint8
 
 const (
@@ -157,7 +156,7 @@ const (
 	waitsForOthers // for a thread, a child or a pipe
 )
 
-// survey looks once at each of n threads. ours is the name of their input in /proc.
+// survey looks once at each thread, and counts them. ours is the name that their input has in /proc.
 func survey(pid int, ours string) (s Idleness, n int) {
 	var seen [waitsForOthers + 1]bool
 	for pids := []int{pid}; len(pids) > 0; pids = pids[1:] {
@@ -236,8 +235,8 @@ func fileOf(thread string, fd uint64) string {
 	return file
 }
 
-// polls reports whether the file ours may be among the n that a thread's poll(2) has at address.
-// That tells a daemon that waits for a web server from one that waits for input too.
+// polls reports whether the file ours may be among the n descriptors, listed at address, that a thread's poll(2) waits
+// for. That tells a daemon that only waits for a web server from one that waits for input too.
 func polls(thread, ours string, address, n uint64) bool {
 	const entrySize, most = 8, 16
 	if n > most {

@@ -1,3 +1,5 @@
+// Package command describes what ss-shell runs: a program with placeholders in its arguments, or a script. It builds the
+// arguments of a run and says which exit statuses mean success, but it starts nothing.
 package command
 
 import (
@@ -16,11 +18,11 @@ type Command struct {
 	script *script
 	// In and Out name the temporary files that stand for stdin and stdout, or are empty.
 	In, Out string
-	// placesRecord says that the arguments show where a record goes; Numbered, where its number does.
+	// placesRecord says that the arguments show where the record goes. Numbered says that they hold {#}.
 	placesRecord, Numbered bool
 }
 
-// A file's placeholder takes an extension with it: many programs choose their format by that.
+// The placeholder of a file includes any extension, since many programs choose their format by the file's name.
 var (
 	placeholder = regexp.MustCompile(replacementString.String() + `|\{(?:in|out)\}(?:\.[0-9A-Za-z]+)*`)
 	fileName    = regexp.MustCompile(`\bSS_(?:IN|OUT)\b`)
@@ -61,7 +63,7 @@ func Script(shell []string) *Command {
 // ReadsFile reports whether the command takes its input from a temporary file.
 func (c *Command) ReadsFile() bool { return c.In != "" }
 
-// WritesFile reports whether it leaves its output in one.
+// WritesFile reports whether the command leaves its output in a temporary file.
 func (c *Command) WritesFile() bool { return c.Out != "" }
 
 // Name is what messages call the command.
@@ -75,7 +77,7 @@ func (c *Command) Name() string {
 // Program returns the word that names the program, or the script's shell.
 func (c *Command) Program() string { return c.argv[0] }
 
-// RecordNamesProgram reports whether that word has a replacement string, so that under --each it differs by record.
+// RecordNamesProgram reports whether the program's name has a replacement string, and so differs for each record.
 func (c *Command) RecordNamesProgram() bool { return replacementString.MatchString(c.argv[0]) }
 
 // Mentions reports whether text occurs in the arguments or the script.
@@ -89,7 +91,7 @@ var shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
 func (c *Command) CheckEach() error {
 	if c.script != nil {
 		for _, found := range c.script.replacements {
-			// A script that knows of "$1" may mean a bare {} as it is.
+			// A script that uses "$1" may well mean a bare {} literally.
 			if found != "{}" || !c.placesRecord {
 				return fmt.Errorf(`a script's text is never changed, so %q stays as it is; the record is "$1", as in "${1%%.*}", or use -- COMMAND`, found)
 			}
@@ -119,7 +121,7 @@ func (c *Command) Doubt(each bool) string {
 	for _, arg := range c.argv {
 		switch {
 		case hasOwnBraces(arg):
-			return "" // what follows is theirs
+			return "" // the arguments that follow belong to that program
 		case !each && arg != "" && replacementString.FindString(arg) == arg:
 			return arg + " is replaced only under --each; here it stays as it is"
 		case each && foreignPlaceholder.MatchString(arg):
@@ -132,8 +134,8 @@ func (c *Command) Doubt(each bool) string {
 // TakesArguments reports whether a record is an argument under --each, and not only in a file.
 func (c *Command) TakesArguments() bool { return c.In == "" || c.placesRecord }
 
-// Arguments returns the argv of one run. Under --each, words are its record, with
-// sep to join them, and number is that record's. Else they are nil and 0.
+// Arguments returns the argv of one run, where in and out are the paths of its temporary files. Under --each, words are
+// the record, sep joins them within one argument, and number stands for {#}. Otherwise they are nil and 0.
 func (c *Command) Arguments(words []string, number uint64, sep, in, out string) []string {
 	if c.script != nil {
 		if words == nil {
@@ -167,7 +169,7 @@ func (c *Command) Arguments(words []string, number uint64, sep, in, out string) 
 			argv = append(argv, values(arg)...)
 			continue
 		}
-		// One pass, so that a record's own text is never searched for placeholders.
+		// All are replaced in one pass, so that a record's own text is never searched for placeholders.
 		argv = append(argv, placeholder.ReplaceAllStringFunc(arg, func(found string) string { return strings.Join(values(found), sep) }))
 	}
 	if !c.placesRecord && !c.Numbered {
@@ -176,8 +178,8 @@ func (c *Command) Arguments(words []string, number uint64, sep, in, out string) 
 	return argv
 }
 
-// Judge returns the status to judge a run by, where the user gave no list: 0 is
-// success. report is what a script said as it exited.
+// Judge returns the status that a run counts as having, if the user gave no --ok; 0 is success. report is what the
+// Reporter wrote as a script exited.
 func (c *Command) Judge(status int, report string) int {
 	switch {
 	case status != 0 && c.script != nil:
@@ -195,8 +197,7 @@ const (
 )
 
 var (
-	recordString = regexp.MustCompile(recordStrings)
-	// replacementString finds any of them.
+	recordString      = regexp.MustCompile(recordStrings)
 	replacementString = regexp.MustCompile(recordStrings + "|" + regexp.QuoteMeta(numberString))
 )
 
@@ -215,7 +216,7 @@ func replace(found, word string) string {
 	return word
 }
 
-// These take a name as it is written, where package path would clean it.
+// The functions below leave a name as it is written, whereas package path would clean it.
 
 func baseName(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 

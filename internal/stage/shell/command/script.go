@@ -16,8 +16,8 @@ type script struct {
 	pipelines [][]member
 	// simple says that the script is one command, whose status is the script's.
 	simple bool
-	// endsUnseen says that the last grep that stands alone is followed by something, such as a
-	// subshell, that can fail while bash still calls the grep its last command.
+	// endsUnseen says that the last grep outside a pipeline is followed by something, such as a subshell, that can fail
+	// while bash still names the grep as its last command.
 	endsUnseen bool
 	// wrapped names the greps that run through a function; see wrapper.
 	wrapped []string
@@ -27,10 +27,11 @@ type script struct {
 
 // member is one command of a pipeline.
 type member struct {
-	// program is its name, as far as that is plain text.
+	// program is the command's name, as far as that is plain text.
 	program string
 	grep    bool
-	// direct says that the shell runs it itself, and not through env or the like; opens, that the shell opens a file for it.
+	// direct says that the shell runs the program itself, not through env or the like. opens says that it has a
+	// redirection for which the shell opens a file.
 	direct, opens bool
 }
 
@@ -38,7 +39,7 @@ func parseScript(text string) *script {
 	s := &script{name: "the script"}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil {
-		return s // the shell will say what is wrong, or knows better
+		return s // the shell will report the error, or knows syntax that the parser does not
 	}
 	syntax.Walk(file, s.visit)
 	if len(file.Stmts) == 1 && !file.Stmts[0].Negated && len(file.Stmts[0].Redirs) == 0 {
@@ -148,7 +149,7 @@ func plainText(word *syntax.Word) string {
 	return text.String()
 }
 
-// unwrap returns the command that words such as env, nice or NAME=VALUE lead to.
+// unwrap returns the command that follows any leading words such as env, nice or NAME=VALUE.
 func unwrap(words []string) []string {
 	for len(words) > 0 && (strings.Contains(words[0], "=") ||
 		slices.Contains([]string{"env", "command", "exec", "nice", "time"}, filepath.Base(words[0]))) {

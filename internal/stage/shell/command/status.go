@@ -23,19 +23,18 @@ func (c *Command) WithReport(argv []string) []string {
 	return argv
 }
 
-// Reporter makes bash say, as it exits, how each command of its last pipeline ended,
-// what is left of the tally, and what its last command was. Bash reads it from descriptor
-// 3, and writes to what was descriptor 4; the script may then use both. The user may have
-// exported functions named printf or read.
+// Reporter makes bash say, as it exits, how each command of its last pipeline ended, what is left of the tally, and what
+// its last command was. Bash reads it from descriptor 3, and writes to what was descriptor 4; the script may then use
+// both. The user may have exported functions named printf or read.
 const Reporter = `exec 61>&4 3<&- 4>&-
 trap '{ builtin printf "%s\n" "${PIPESTATUS[*]}"; builtin read -ru 62 _ss_tally || :; builtin printf "%s\n%.200s" "${_ss_tally-}" "$BASH_COMMAND"; } >&61 2>/dev/null' EXIT
 if [ -n "${SS_BASH_ENV-}" ]; then export BASH_ENV=$SS_BASH_ENV; unset SS_BASH_ENV; [ ! -r "$BASH_ENV" ] || . "$BASH_ENV"; fi
 eval "${SS_BASH_WRAPPERS-}"; unset SS_BASH_WRAPPERS
 `
 
-// A grep whose file the shell cannot open has the status of one that found nothing. To tell
-// the two apart, it runs through a function, which is called only once the files are open. When
-// that finds nothing, it takes a stroke off a tally that the subshells of a pipeline share.
+// A grep whose redirection fails has status 1, like a grep that found nothing. To tell the two apart, the grep runs
+// through a wrapper function, which bash calls only once the files are open. If the grep then finds nothing, the wrapper
+// takes one stroke off a tally that all the subshells of a pipeline share.
 const (
 	tally       = "||||||||||||||||||||||||||||||||"
 	wrapperExit = "return $_ss_grep"
@@ -48,7 +47,7 @@ const (
 
 var functionName = regexp.MustCompile(`^[\w./][\w./-]*$`)
 
-// WrapGreps chooses the greps that need a wrapper, and returns the shell code that defines those.
+// WrapGreps chooses the greps that need a wrapper, and returns the shell code that defines the wrappers.
 func (c *Command) WrapGreps() (code string) {
 	s := c.script
 	for _, m := range slices.Concat(s.pipelines...) {
@@ -66,8 +65,8 @@ func (c *Command) WrapGreps() (code string) {
 	return "exec 62<<<'" + tally + "'\n" + outsidePosixMode(code)
 }
 
-// outsidePosixMode makes bash leave its POSIX mode for code, if the environment has put it there.
-// In that mode it calls a function named /bin/grep, but will not define one.
+// outsidePosixMode makes bash leave its POSIX mode while it runs code, if the environment has put it in that mode. In
+// POSIX mode bash calls a function named /bin/grep, but refuses to define one.
 func outsidePosixMode(code string) string {
 	if _, set := os.LookupEnv("POSIXLY_CORRECT"); set {
 		return "_ss_posix=$POSIXLY_CORRECT; set +o posix\n" + code + "export POSIXLY_CORRECT=$_ss_posix\n"
@@ -98,7 +97,7 @@ func (s *script) judge(status int, report string) int {
 		words = words[1:]
 	}
 	command := memberOf(words)
-	// foundNothing reports whether status 1 from command i says only that.
+	// foundNothing reports whether status 1 from command i means only that a grep had no match.
 	foundNothing := func(i int) bool {
 		if len(statuses) == 1 {
 			return !s.endsUnseen && (last == wrapperExit || command.grep && !s.isWrapped(command))
@@ -124,15 +123,15 @@ func (s *script) judge(status int, report string) int {
 		result = code
 	}
 	if result != status || command.program == "exit" {
-		return status // it is the script's own word, and not the pipeline's
+		return status // the script chose this status itself
 	}
 	return blamed
 }
 
 func (s *script) isWrapped(m member) bool { return m.direct && slices.Contains(s.wrapped, m.program) }
 
-// memberAt returns command i of the pipeline that has n commands, and ends with
-// the program last. Any of several may have run: it is a grep only if it is in all.
+// memberAt returns command i of the pipeline that has n commands and ends with the program last. If several pipelines
+// fit, any of them may have run, so the command counts as a grep only if it is one in all of them.
 func (s *script) memberAt(i, n int, last string) (found member) {
 	for _, p := range s.pipelines {
 		switch {

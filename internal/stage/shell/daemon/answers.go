@@ -13,9 +13,9 @@ import (
 	"shellstreaming/internal/stage/shell/pool"
 )
 
-// answerReader is how far one process's output has been parted into answers.
+// answerReader is the state of cutting one process's output into answers.
 type answerReader struct {
-	// firstLine is how the output began: where answers have shifted, it is the likely banner.
+	// firstLine is how the output began. If answers have shifted, it is probably a banner, so errors show it.
 	firstLine []byte
 	headerRow []byte
 	// seen is how much of the daemon's buf is whole lines of an answer that has not ended.
@@ -23,13 +23,13 @@ type answerReader struct {
 	joiner cut.Joiner
 	// skipped counts the lines that were passed over at the start.
 	skipped int
-	// searched is how much of buf after that holds no end of a line.
+	// searched is how much of buf, after seen, is known to hold no end of a line.
 	searched int
-	// perRecord gathers answers that have to be told from each other.
+	// perRecord gathers the answers of a flight whose Answer is PerRecord.
 	perRecord frame.Records
 }
 
-// receive reads what output there is.
+// receive reads the output that is there, and cuts it into answers.
 func (d *daemon) receive() error {
 	const readSize = 256 << 10
 	d.buf = slices.Grow(d.buf, readSize)
@@ -46,14 +46,14 @@ func (d *daemon) receive() error {
 	if len(d.buf) > d.MaxRecord+readSize {
 		return fmt.Errorf("an answer of %s is longer than --max-record; raise that, or see that it ends its answers as the options say", d.name())
 	}
-	// A command that flushes each line would spend its time waking this process.
+	// Pause while many answers are owed, or a command that flushes each line would spend its time waking us.
 	if n > 0 && n < 16<<10 && d.asked-d.answered > 256 && d.remaining() > time.Millisecond {
 		time.Sleep(500 * time.Microsecond)
 	}
 	return nil
 }
 
-// format returns that of the answer which is owed next.
+// format returns the format of the answer that is owed next.
 func (d *daemon) format() *record.Format {
 	if len(d.flights) > 0 {
 		return d.flights[min(d.full, len(d.flights)-1)].task.Formats.Out
@@ -148,7 +148,8 @@ func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
 	return d.Reply != nil && string(line) == *d.Reply || d.Marker != nil && string(line) == *d.Marker
 }
 
-// takeLine adds to the flight that is being answered the next line, of n bytes, and perhaps more. It returns how much of text is used up.
+// takeLine adds the next line, which has n bytes, to the flight that is being answered. It may add further lines too. It
+// returns how much of text is used up.
 func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
 	f := d.flights[d.full]
 	if f.answer == nil {
@@ -186,7 +187,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	return used, err
 }
 
-// seal moves into a what has been gathered for it.
+// seal moves the output that has been gathered into a.
 func (d *daemon) seal(a *pool.Answer) error {
 	a.HeaderRow = d.headerRow
 	if d.perRecord.Count == 0 {

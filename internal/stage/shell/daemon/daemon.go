@@ -1,3 +1,7 @@
+// Package daemon is the pool's worker for a command that stays alive and answers record after record.
+//
+// The command gets its records in rounds (round.go), and its output is cut into answers (answers.go). Most of the code
+// makes sure that answers never shift unnoticed, when the command goes silent (diagnose.go) or exits (exit.go).
 package daemon
 
 import (
@@ -11,24 +15,25 @@ import (
 )
 
 const (
-	// inFlight is how much work a daemon has in hand beyond one round, and maxInFlight the most bytes in all.
+	// inFlight is how much work a daemon has in hand beyond one round, and maxInFlight is the most bytes in all. With
+	// only one handful in hand, a daemon runs at a tenth of the speed.
 	inFlight    = 100 * time.Millisecond
 	maxInFlight = 4 << 20
 )
 
-// flight is the sent records from to to-1 of a task, which have no confirmed answer yet.
+// flight is the sent records from to to-1 of a task, while they have no confirmed answer.
 type flight struct {
 	task     *pool.Task
 	from, to int
 	// answer is what has come from the running process, or nil.
 	answer *pool.Answer
-	// fence says that no round goes on past it. Fences single out a record that may kill the process.
+	// fence says that a round must end with this flight. Fences single out a record that may kill the process.
 	fence bool
 	// deaths counts the processes that have died while they owed its answer.
 	deaths int
 }
 
-// daemon is a job that keeps its command alive, and gives it its records in rounds (round.go).
+// daemon is the Worker of one job. It has one process at a time.
 type daemon struct {
 	*pool.Job
 	bell child.Bell
@@ -36,38 +41,38 @@ type daemon struct {
 	warnedOfBuffer *atomic.Bool
 
 	flights []*flight
-	// size is the bytes of their tasks.
+	// size is the bytes of the flights' tasks.
 	size int
 	traits
 	processState
-	// died is the failure of a process that owed nothing. The next record pays for it.
+	// died is the failure of a process that owed no answer. It counts against the next record.
 	died *child.Failure
 	// buf holds output that is no whole line yet.
 	buf []byte
 }
 
-// traits is what a job's processes have shown of the command.
+// traits is what a job's processes have shown about the command. It outlasts each process.
 type traits struct {
-	// flushes says that it has answered a round before its input ended.
+	// flushes says that the command has answered a round before its input ended.
 	flushes bool
-	// buffers says that it has been seen to hold answers back.
+	// buffers says that the command has been seen to hold answers back.
 	buffers bool
 	// loading is how long its last start took, up to the first answer.
 	loading time.Duration
 }
 
-// processState is what lasts as long as one process.
+// processState is the part of a daemon that is reset for each new process.
 type processState struct {
 	proc       *pool.Feeder
 	generation int64
 	// asked and answered count records, and rounds counts the rounds that were confirmed.
 	asked, answered, rounds int
-	// loaded says that it has read some input. progress is when it last did something that was owed.
+	// loaded says that the process has read some input. progress is when it last answered, loaded or began a round.
 	loaded   bool
 	progress time.Time
-	// closed says that its input was ended to make it answer.
+	// closed says that the process's input was ended to make it answer.
 	closed bool
-	// slow says that the user has been told of its silence.
+	// slow says that the user has been told that the process is silent.
 	slow bool
 	round
 	timing
@@ -146,7 +151,7 @@ func (d *daemon) step() (done bool, err error) {
 	return false, d.exchange(last)
 }
 
-// fill takes work until the daemon has enough before it.
+// fill takes tasks until the daemon has enough in hand.
 func (d *daemon) fill() error {
 	for d.proc == nil || d.proc.InputOpen() || len(d.flights) == 0 {
 		t := d.take()
@@ -172,7 +177,7 @@ func (d *daemon) take() *pool.Task {
 	return d.TakeAhead(d.rounds > 0 && d.size < maxInFlight, d.length, inFlight)
 }
 
-// prepare fills in what is sent for t. A round that is fed may grow past what memory holds.
+// prepare fills in t.Sent. A round that is being fed may outgrow memory, so its tasks go through the store.
 func (d *daemon) prepare(t *pool.Task) error {
 	if d.fed.IsZero() || t.Whole {
 		return d.Prepare(t)
@@ -200,7 +205,7 @@ func (d *daemon) start() (err error) {
 	return err
 }
 
-// split makes flight i two, the first of n records, unless it has no more than those.
+// split divides flight i after its first n records, if it has more than n.
 func (d *daemon) split(i, n int) {
 	f := d.flights[i]
 	if n >= f.to-f.from {
@@ -249,7 +254,7 @@ func (d *daemon) listen(output, quiet bool) (ended bool, err error) {
 	return false, nil
 }
 
-// nextLook returns how long to wait for the process before it is looked at.
+// nextLook returns how long to wait for an event before looking at the process.
 func (d *daemon) nextLook() time.Duration {
 	switch {
 	case len(d.flights) == 0:

@@ -12,24 +12,25 @@ import (
 const (
 	// starvedAfter is how long a daemon may owe an answer before it is looked at.
 	starvedAfter = 1500 * time.Millisecond
-	// hiddenAfter is how long the first answer of one that cannot be seen may take, before it gets more input.
+	// hiddenAfter is how long a daemon whose idleness cannot be seen may be silent before it gets more input.
 	hiddenAfter = 5 * time.Second
-	// shortSilence is the silence after which a daemon is looked at, where there is a reason to.
+	// shortSilence is how soon a silent daemon is looked at, if it is known to buffer or is being learned about.
 	shortSilence = 10 * time.Millisecond
-	// silentAfter is how long its first answer may take, once it has read the record, before the user is told.
+	// silentAfter is how long the first answer may take, after the record was read, before the user is told.
 	silentAfter = 30 * time.Second
 	// maxLoading is how long a daemon under --timeout may take to read its first input.
 	maxLoading = 5 * time.Minute
 	// extraRecords is how many more records a daemon gets at a time, while it may just be slow.
 	extraRecords = 512
-	// bufferSize is a little less than the least that programs buffer.
+	// bufferSize is a little less than the smallest output buffer that programs use.
 	bufferSize = 4000
 	// maxStarved is the most bytes that a daemon gets while it answers none of them, and maxRound the most in one round.
 	maxStarved = 16 << 20
 	maxRound   = 1 << 30
 )
 
-// diagnose looks at a daemon that owes an answer. last says that it will get no more; quiet, that nothing has just happened.
+// diagnose looks at a process that owes an answer. last says that it will get no more records, and quiet says that the
+// wait for it has just ended without an event.
 func (d *daemon) diagnose(last, quiet bool) error {
 	proc := d.proc
 	if d.given == 0 && proc.InputOpen() {
@@ -78,7 +79,7 @@ func (d *daemon) timeOut() error {
 	return d.handleExit()
 }
 
-// handleSilence deals with a daemon that has been silent for a while, and looks as s says.
+// handleSilence deals with a process that has been silent for a while, and whose idleness is s.
 func (d *daemon) handleSilence(s child.Idleness, last bool) error {
 	silence := time.Since(d.lastEvent())
 	switch {
@@ -92,7 +93,7 @@ func (d *daemon) handleSilence(s child.Idleness, last bool) error {
 		d.buffers = true
 		d.feed(last)
 	case s < d.usual:
-		// It is at work. If it only looks so, the end of its input is no harm once nothing else can follow.
+		// The process seems to be at work. In case it is not, its input is ended once no more records can follow.
 		if last && silence > d.patience() && s > child.Deaf {
 			d.feed(last)
 		}
@@ -102,7 +103,7 @@ func (d *daemon) handleSilence(s child.Idleness, last bool) error {
 		d.Stage.Warn(fmt.Sprintf("%s, and has been silent for %v; ending its input to see whether it has dropped one", d.describeDebt(), silence.Round(time.Second)))
 		d.endInput()
 	case d.printed >= bufferSize && d.slowest < child.Tick && !d.flushes:
-		// Quick answers and then none: those were a buffer that had filled up.
+		// Quick answers followed by none mean that those answers came from a buffer that had filled up.
 		d.warnOfBuffer()
 		d.buffers = true
 		d.feed(last)
@@ -112,7 +113,7 @@ func (d *daemon) handleSilence(s child.Idleness, last bool) error {
 	return nil
 }
 
-// patience is the silence that no work of this daemon would explain.
+// patience returns a silence so long that no work of this daemon would explain it.
 func (d *daemon) patience() time.Duration {
 	patience := 10*time.Second + 20*d.slowest
 	if d.rounds == 0 {
@@ -121,7 +122,8 @@ func (d *daemon) patience() time.Duration {
 	return patience
 }
 
-// endsInSilence ends the input of a daemon that is late. One that then just exits was not at work on any record.
+// endsInSilence ends the input of a late process, and reports whether it then exits well and without output. If it does,
+// it was not at work on any record.
 func (d *daemon) endsInSilence() bool {
 	proc := d.proc
 	if !proc.InputOpen() || proc.Sending() || proc.Unread() > 0 {
@@ -158,7 +160,7 @@ func (d *daemon) feed(last bool) {
 	}
 }
 
-// stranded reports whether the input waits for the daemon, as the daemon does for the input.
+// stranded reports whether there is a deadlock: the daemon waits for input, which waits for the daemon's answers.
 func (d *daemon) stranded() bool {
 	full, holdsMarks := d.Congestion()
 	full = full || d.size >= maxRound

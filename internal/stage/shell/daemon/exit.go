@@ -54,7 +54,7 @@ func (d *daemon) handleExit() error {
 	if len(d.buf) > 0 && len(d.flights) == 0 {
 		return d.extra(d.buf)
 	}
-	// One that lingers with no output is of no more use.
+	// A process that lingers after closing its output is of no more use.
 	linger := time.AfterFunc(2*time.Second, proc.Terminate)
 	if d.closed {
 		linger.Reset(d.patience())
@@ -66,7 +66,7 @@ func (d *daemon) handleExit() error {
 	if err != nil && !errors.As(err, &f) {
 		return err
 	}
-	// A count that ends in a failure proves nothing: a stray line may stand for the answer that it died over.
+	// After a failure the count proves nothing: a stray line may have stood in for the answer that was never given.
 	switch {
 	case d.counted() && f == nil && len(d.buf) > 0:
 		return d.extra(d.buf)
@@ -123,7 +123,7 @@ func (d *daemon) recover(f *child.Failure) error {
 	return nil
 }
 
-// isolate abandons the round of a dead process. It puts fences around what that had to answer next, and returns that.
+// isolate abandons the round of a dead process. It returns the flight that was to be answered next, between fences.
 func (d *daemon) isolate() *flight {
 	sent, full := d.sent, min(d.full, max(d.given-1, 0))
 	before := max(0, min(d.sent-(d.asked-d.answered), sent-1))
@@ -142,7 +142,7 @@ func (d *daemon) isolate() *flight {
 	return d.flights[i]
 }
 
-// find returns which flight has record n of those in hand, counted from 0, and how many come before it there.
+// find returns the flight that has record n of those in hand, from 0, and how many records precede it in that flight.
 func (d *daemon) find(n int) (i, before int) {
 	for n >= d.flights[i].to-d.flights[i].from {
 		n -= d.flights[i].to - d.flights[i].from

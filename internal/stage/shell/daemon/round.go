@@ -7,31 +7,30 @@ import (
 	"shellstreaming/internal/stage/shell/pile"
 )
 
-// A daemon's answers are matched to its records by counting, so one stray or missing line
-// shifts all that follow. It therefore gets its records in rounds. A round is confirmed when
-// the process has answered all of it and has no more to say. Only then do its answers go on,
-// and only then does the next round begin.
+// A daemon's answers are matched to its records by counting, so one stray or missing line shifts all that follow. It
+// therefore gets its records in rounds. A round is confirmed when the process has answered all of it and has no more to
+// say. Only then do its answers go on, and only then does the next round begin.
 //
-// A stray line and a missing one in the same round would hide each other, so rounds are as
-// short as their cost allows. A new process starts with one record.
+// A stray line and a missing one in the same round would hide each other, so rounds are as short as their cost allows. A
+// new process starts with one record.
 
 const (
-	// A round should take roundsPerPause times what its confirmation costs, within these bounds.
+	// A round should take roundsPerPause times as long as its confirmation, within the two bounds.
 	roundsPerPause              = 20
 	shortestRound, longestRound = 50 * time.Millisecond, 30 * time.Second
-	// leastGrace is how long a daemon that cannot be seen must at least be silent after
-	// its last answer; firstGrace is that for its first, when its pace is not known.
+	// A process whose idleness cannot be seen must be silent for at least leastGrace after the last answer of a round.
+	// After its first round, when its pace is not known, it must be silent for firstGrace.
 	leastGrace, firstGrace = 5 * time.Millisecond, 250 * time.Millisecond
 )
 
 // round is the records that a process has been given since its count was last confirmed.
 type round struct {
-	// It is made of the first given flights, and full of them have all their answers.
+	// The round consists of the first given flights, and the first full of them have all their answers.
 	given, full int
-	// sent counts its records, of which it may have quota.
+	// sent counts the round's records, and quota is the most that it may have.
 	sent, quota int
 	began       time.Time
-	// latency is how long its first answer took.
+	// latency is how long the round's first answer took.
 	latency time.Duration
 	// fed is when the process last got more input, or its end, to make it answer; or zero.
 	fed time.Time
@@ -39,15 +38,15 @@ type round struct {
 	printed, writtenThen int
 }
 
-// timing is what the rounds so far have shown of a process.
+// timing is what the rounds so far have shown about a process.
 type timing struct {
 	// length is the quota of the next round.
 	length int
 	// slowest is the longest that an answer has lately taken.
 	slowest time.Duration
-	// usual is how it looked when it was last idle.
+	// usual is how the process looked when it was last idle.
 	usual child.Idleness
-	// serial says that what reads its input also does the work, so that it is idle whenever that reads.
+	// serial says that the thread which reads the input also does the work, so the process is idle whenever it reads.
 	serial bool
 }
 
@@ -109,7 +108,7 @@ func (d *daemon) lastEvent() time.Time {
 	return d.progress
 }
 
-// observeAnswers notes that answers have come. first says that they are the first of the process.
+// observeAnswers updates the timings when answers have come. first says that they are the process's first.
 func (d *daemon) observeAnswers(first bool) {
 	now := time.Now()
 	took := now.Sub(d.lastEvent())
@@ -125,7 +124,7 @@ func (d *daemon) observeAnswers(first bool) {
 	d.slowest, d.progress, d.writtenThen = max(d.slowest, took), now, d.proc.Written
 }
 
-// look returns how the process looks. Whatever it printed before that counts as work.
+// look returns how idle the process is. It does not count as idle while input or output is under way.
 func (d *daemon) look() child.Idleness {
 	proc := d.proc
 	if !proc.InputOpen() || proc.Sending() {
@@ -135,7 +134,7 @@ func (d *daemon) look() child.Idleness {
 	if child.HasOutput(proc, 0) {
 		return child.Deaf
 	}
-	if s == child.Dozing { // that timer may be the work on a record
+	if s == child.Dozing { // the wait for that timeout may be part of the work on a record
 		return child.Reading
 	}
 	return s
@@ -144,7 +143,7 @@ func (d *daemon) look() child.Idleness {
 // learning reports whether it is worth finding out that the process is serial.
 func (d *daemon) learning() bool { return d.usual == child.Reading && !d.serial && d.rounds < 8 }
 
-// learn looks at a process that owes an answer. A thread that only read input would be doing so now.
+// learn looks at a process that owes an answer. If it had a thread just for input, that thread would be reading now.
 func (d *daemon) learn() {
 	s := d.look()
 	d.serial = (s == child.Deaf || s == child.Polling) && !d.proc.Sending() && d.proc.Unread() == 0 && !child.HasOutput(d.proc, 0)
@@ -166,14 +165,14 @@ func (d *daemon) settle(last bool) error {
 		if s == child.Deaf && !d.closed && d.late() {
 			return d.timeOut()
 		}
-		// Some daemons never look idle, or stop doing so; but one that listened before will listen again.
+		// Some daemons never look idle, or cease to. But one that has waited for input before will do so again.
 		if silence < d.patience() || d.proc.InputOpen() && s == child.Deaf && d.rounds > 0 && d.usual > child.Deaf {
 			return nil
 		}
 	case silence < d.grace():
 		return nil
 	case last && d.given == len(d.flights):
-		d.endInput() // which leaves no doubt
+		d.endInput() // its exit will show whether it had more to say
 		return nil
 	default:
 		cost += d.latency
@@ -185,7 +184,7 @@ func (d *daemon) settle(last bool) error {
 	return nil
 }
 
-// grace returns how long a daemon that cannot be seen must be silent after its last answer: longer than another would take.
+// grace returns how long a process whose idleness cannot be seen must be silent: longer than one more answer would take.
 func (d *daemon) grace() time.Duration {
 	if d.rounds == 0 {
 		return max(firstGrace, d.slowest*3/2)
@@ -206,7 +205,7 @@ func (d *daemon) settlingPause() time.Duration {
 	return min(time.Since(d.progress)/4+time.Microsecond, child.Tick)
 }
 
-// pace sets the length of the next round. cost is the time that this one lost to its confirmation.
+// pace sets the length of the next round. cost is the time that the current round has spent on its confirmation.
 func (d *daemon) pace(cost time.Duration, seen bool) {
 	growth := 4
 	if seen {

@@ -1,3 +1,4 @@
+// Package pile holds the records and answers that wait in ss-shell: in memory up to a budget, and on disk beyond it.
 package pile
 
 import (
@@ -16,21 +17,22 @@ import (
 // storeBudget is how much of windows and answers is held in memory.
 const storeBudget = 40 << 20
 
-// Store is the room that all piles share.
+// Store accounts for the memory of all piles, and gives them room on disk.
 type Store struct {
 	used atomic.Int64
 	disk *spill.Pool
 }
 
+// NewStore returns an empty Store.
 func NewStore() *Store { return &Store{disk: spill.NewPool(0)} }
 
 // Chunk is some records, or some of an answer's bytes, in memory or on disk.
 type Chunk struct {
-	// On disk, recs has only its Count, and file has size bytes and then any lengths.
+	// For a chunk on disk, Recs has only its Count. The file has Size bytes, and then the records' lengths, if any.
 	Recs frame.Records
 	file *spill.Buffer
 	Size int
-	// stored, if not 0, is how many records file has, of which the chunk is only those from skip on.
+	// If stored is not 0, the file has that many records, and the chunk is the part of them that starts at skip.
 	stored, skip int
 	// Free gives the chunk's room back. It is nil if another chunk owns that.
 	Free func()
@@ -38,14 +40,14 @@ type Chunk struct {
 	Provenance
 }
 
-// Provenance says where input came from: its batch, and how many lines of that precede it.
+// Provenance says where input came from: its batch, its format, and how many lines of the batch precede it.
 type Provenance struct {
 	Meta   *frame.Meta
 	Format *record.Format
 	Line   int
 }
 
-// LinesIn counts the lines of some of its records.
+// LinesIn counts the lines of recs, which come from this input.
 func (p *Provenance) LinesIn(recs frame.Records) int {
 	if recs.Lens == nil {
 		return recs.Count
@@ -65,7 +67,7 @@ func (c *Chunk) release() {
 	}
 }
 
-// Load returns the chunk's records. Those from disk last until scratch is used again.
+// Load returns the chunk's records. If they come from disk, they are valid until scratch is used again.
 func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
 	if c.file == nil {
 		return c.Recs, nil
@@ -84,14 +86,15 @@ func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
 	return recs, nil
 }
 
-// split parts a chunk in memory between head and tail, which are its records. The tail, freed last, owns the memory.
+// split divides a chunk in memory into head and tail, which are its records. The tail is freed last, so it owns the
+// memory.
 func (c Chunk) split(head, tail frame.Records) (Chunk, Chunk) {
 	first := Chunk{Recs: head, Size: len(head.Data), Provenance: c.Provenance}
 	c.Recs, c.Size, c.Line = tail, len(tail.Data), c.Line+c.LinesIn(head)
 	return first, c
 }
 
-// Hold returns c, counted against the budget; past that, on disk.
+// Hold counts c against the budget, or moves it to disk if the budget is used up. Use the result in place of c.
 func (s *Store) Hold(c Chunk) (Chunk, error) {
 	size := int64(c.Size + 4*len(c.Recs.Lens))
 	if s.used.Add(size) <= storeBudget {
@@ -110,23 +113,25 @@ func (s *Store) Hold(c Chunk) (Chunk, error) {
 	return Chunk{Recs: frame.Records{Count: c.Recs.Count}, file: file, Size: c.Size, Free: file.Close, Provenance: c.Provenance}, err
 }
 
-// Pile is chunks in order.
+// Pile is a sequence of chunks, with the count of their records and bytes.
 type Pile struct {
 	Chunks      []Chunk
 	Count, Size int
 }
 
+// Add appends c.
 func (p *Pile) Add(c Chunk) {
 	p.Chunks, p.Count, p.Size = append(p.Chunks, c), p.Count+c.Recs.Count, p.Size+c.Size
 }
 
-// AddHeld adds c by way of s.
+// AddHeld appends c after passing it through s.Hold.
 func (p *Pile) AddHeld(s *Store, c Chunk) error {
 	c, err := s.Hold(c)
 	p.Add(c)
 	return err
 }
 
+// Release frees all the chunks, and empties the pile.
 func (p *Pile) Release() {
 	for i := range p.Chunks {
 		p.Chunks[i].release()
@@ -181,7 +186,7 @@ type block = [frame.PartSize]byte
 
 var blocks = sync.Pool{New: func() any { return new(block) }}
 
-// Collector gathers output in a pile, by reads straight into its memory.
+// Collector gathers output for a pile. It lends out its memory, so that a read needs no copy.
 type Collector struct {
 	Store *Store
 	block *block
@@ -196,7 +201,7 @@ func (c *Collector) Room() []byte {
 	return c.block[c.used:]
 }
 
-// Filled takes n bytes that were put in room.
+// Filled says that n bytes were written to Room. A block that is full goes to the pile.
 func (c *Collector) Filled(n int, to *Pile) error {
 	c.used += n
 	if c.used < len(c.block) {
@@ -247,7 +252,7 @@ func (c *Collector) Write(text []byte, to *Pile) error {
 // Reset forgets the bytes that are not yet in a pile.
 func (c *Collector) Reset() { c.used = 0 }
 
-// Reader reads the bytes of chunks.
+// Reader reads the bytes of its chunks in order. More chunks may be appended at any time.
 type Reader struct {
 	Chunks        []Chunk
 	rest, scratch []byte

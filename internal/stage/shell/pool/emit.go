@@ -28,21 +28,23 @@ type emitter struct {
 	cursor    cursor
 	// final says that the answer in hand ends its batch.
 	final bool
-	// gathered is small output that waits to go in one part. begun says that the batch has parts, out or gathered.
+	// gathered is small output that waits to go out in one part. meta belongs to the batch in hand. begun says that this
+	// batch has records, sent or gathered, and closed says that its last part has gone out.
 	gathered      frame.Records
 	meta          *frame.Meta
 	begun, closed bool
 
 	prefixer     protocol.Prefixer
-	table        *record.Format // of the header row that daemons last printed
+	table        *record.Format // the format that tableRow, a daemon's header row, gives under tableFormats
 	tableRow     []byte
 	tableFormats *protocol.Formats
 	scratch      []byte
 	decoded      []byte
 
+	// streak counts the failures in a row.
 	streak   int
 	stateful resume.Stateful
-	// unended, if set, is why no output may follow that of the last answer.
+	// unended, if set, is the error to give should more output follow an answer that lacked its newline.
 	unended error
 	undone
 }
@@ -162,7 +164,7 @@ func (e *emitter) formatOf(t *Task, a *Answer) (*record.Format, error) {
 	return e.table, nil
 }
 
-// parse passes on the records of one answer, which starts with that to sent record i.
+// parse passes on the records of one answer. i is the first of the sent records that it answers.
 func (e *emitter) parse(i int, format *record.Format, text []pile.Chunk) error {
 	if e.Keep != nil {
 		rec, err := e.cursor.seek(i)
@@ -220,7 +222,7 @@ func (e *emitter) failure(a *Answer) error {
 		if err != nil {
 			return err
 		}
-		if i-a.From == BrokenAfter { // a large window need not repeat it for ever
+		if i-a.From == BrokenAfter { // a large window need not repeat stderr for every record
 			f = &stream.CommandFailure{Status: f.Status}
 		}
 		if err := e.cursor.reject(rec, a.Failure.Reason, f); err != nil {
@@ -231,7 +233,7 @@ func (e *emitter) failure(a *Answer) error {
 		}
 	}
 	if e.Mode == protocol.PerRecord && e.backlog.Replayed(e.meta) {
-		return nil // those that failed in earlier runs come in a row, however far apart they were
+		return nil // failures of earlier runs are replayed in a row, which is no sign of a broken command
 	}
 	e.streak++
 	if e.streak >= BrokenAfter {
@@ -240,7 +242,7 @@ func (e *emitter) failure(a *Answer) error {
 	return nil
 }
 
-// records adds output to the batch in hand.
+// records takes the parser's records, applies --keep, and adds them to the batch in hand.
 func (e *emitter) records(recs frame.Records, f *record.Format, last bool) (err error) {
 	if e.unended != nil {
 		return e.unended
@@ -287,7 +289,7 @@ func (e *emitter) pass(recs frame.Records, f *record.Format, last bool) error {
 	return e.sendPart(recs, more)
 }
 
-// sendPart sends recs, which are the gathered ones if there are any.
+// sendPart sends one part of the batch in hand. If any records are gathered, recs must be those.
 func (e *emitter) sendPart(recs frame.Records, more bool) error {
 	b := frame.Batch{Meta: *e.meta, Records: recs, More: more}
 	b.Exact, e.begun, e.closed = false, more, !more
@@ -301,7 +303,8 @@ func (e *emitter) sendPart(recs frame.Records, more bool) error {
 	return e.out.Batch(&b)
 }
 
-// isBlank reports whether an answer in format f has a line, and no value in it. Printing nothing is how a filter drops a record.
+// isBlank reports whether an answer in format f has a line, and no value in it. Printing nothing is how a filter drops a
+// record.
 func isBlank(answer []pile.Chunk, f *record.Format) bool {
 	if len(answer) != 1 || len(answer[0].Recs.Data) == 0 {
 		return false
@@ -332,8 +335,8 @@ func (e *emitter) inBatchEra(recs frame.Records, f *record.Format) (frame.Record
 	return out, nil
 }
 
-// checkEnd looks at the last records of an answer. If they lack their newline, whoever
-// writes the next answer behind them will add one. It notes when that would change the bytes.
+// checkEnd looks at the last records of an answer. If they lack their newline, one is added when the next answer is
+// written behind them. Where that would corrupt the output, checkEnd sets unended.
 func (e *emitter) checkEnd(recs frame.Records) error {
 	if e.OutputNamed || e.Keep != nil || e.Mode == protocol.Daemon || bytes.HasSuffix(recs.Data, []byte{'\n'}) {
 		return nil
@@ -344,7 +347,7 @@ func (e *emitter) checkEnd(recs frame.Records) error {
 	case bytes.IndexByte(recs.Data, 0) >= 0, !utf8.Valid(recs.Data) && !t.endsOpen():
 		fault = "is not text"
 	case e.Mode == protocol.PerRecord, t.Meta.Window != nil, h.Sized, t.endsOpen():
-		// The user has chosen what a run gets, and so its answer ends a record. Or the input ended just so.
+		// If the user has chosen what a run gets, its answer ends a record. Or else the input lacked that newline too.
 		return nil
 	default:
 		fault = "does not end in a newline"

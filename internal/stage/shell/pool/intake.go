@@ -12,18 +12,18 @@ import (
 
 // intake is the part of a pool that belongs to the input's goroutine.
 type intake struct {
-	// formats is that of the header in force, and last the batch that is open.
+	// formats belong to the latest header. last is the batch whose last part has yet to come, or nil.
 	formats *protocol.Formats
 	last    *entry
 	// unfinished holds the answers of earlier commands that wait for their last batch.
 	unfinished map[strand]*entry
-	// toldOfUnfinished says that the user knows why nothing comes out meanwhile.
+	// toldOfUnfinished says that the user has been told why nothing comes out while such an answer is gathered.
 	toldOfUnfinished bool
 	// replayDue says that the last run's backlog has yet to be taken in.
 	replayDue bool
 }
 
-// admit waits for room, and then lets add change what waits.
+// admit waits for room if wait is set, and then calls add, under the lock, to change what waits.
 func (p *pool) admit(wait bool, add func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -45,7 +45,8 @@ func (p *pool) Header(h *frame.Header) (err error) {
 	if err != nil {
 		return err
 	}
-	// A queue's batches are finished even in a merge with files: the next queue would take half an answer for the whole.
+	// Batches from a queue are finished despite a signal, even in a merge with files. Otherwise the next queue would take
+	// half an answer for the whole.
 	p.finite.Store(!h.Endless && h.Replay != frame.ReplayQueue)
 	return p.admit(true, func() {
 		p.waiting = append(p.waiting, &entry{Formats: p.formats})
@@ -83,7 +84,7 @@ func (p *pool) Batch(b *frame.Batch) error {
 		if c.Recs.Count > 0 {
 			e.In.Add(c)
 		}
-		// What goes in one piece counts once it can be taken.
+		// A batch that goes in one piece is counted only once it is complete, since no job can take it before.
 		if !e.Whole {
 			p.arrived(c.Recs.Count, c.Size)
 		} else if !e.open {
@@ -95,7 +96,7 @@ func (p *pool) Batch(b *frame.Batch) error {
 // newEntry returns the entry for the batch that starts with b. Its meta is that of the output.
 func (p *pool) newEntry(b *frame.Batch) *entry {
 	meta := b.Meta
-	// All parts of the output must say the same, so what later parts may hold counts too.
+	// All parts of an output batch must have the same Meta, so this allows for what later parts may hold.
 	meta.Uncut = p.TiesLines(b, p.formats.In, b.More)
 	meta.Unfinished = meta.Uncut && b.Unfinished
 	whole := b.Window != nil && !p.AnswersEach() || b.Uncut && p.dividesInput()
@@ -134,8 +135,8 @@ func (p *pool) Mark(m *stream.Mark) error {
 	})
 }
 
-// replay takes in the last run's backlog, ahead of whatever follows the start mark. It
-// does not do so at that mark: until the source has stored it, nothing may be run or written.
+// replay takes in the last run's backlog, ahead of whatever follows the start mark. It cannot do so at the mark itself:
+// until the source has stored that mark, nothing may be run or written.
 func (p *pool) replay() error {
 	if !p.replayDue {
 		return nil
@@ -150,12 +151,12 @@ func (p *pool) replay() error {
 	return p.backlog.Replay(p.formats.Header, p.Header, p.Batch)
 }
 
-// Flush implements stream.Sink. The emitter flushes whenever it has to wait.
+// Flush does nothing: the emitter flushes whenever it has to wait.
 func (p *pool) Flush() error { return nil }
 
 func (p *pool) End(end frame.End) error {
 	err := p.admit(false, func() {
-		// A failure can cut a batch short. What came of it stays unfinished.
+		// A failure upstream can cut a batch short. Its remaining records are dropped, and its output stays unfinished.
 		if e := p.last; e != nil {
 			p.waiting = p.waiting[:len(p.waiting)-1]
 			if !e.Whole {
@@ -183,10 +184,6 @@ func (p *pool) End(end frame.End) error {
 	return p.out.End(p.emitter.conclude(end))
 }
 
-// Where no format is named, a command's output is taken for lines. That guess
-// must do no harm. Lines that may belong together are never parted among the runs of
-// a later command, and what is not lines at all is never joined to the next answer by a newline.
-
 const cureUncut = "tell the earlier ss-shell what a record of its output is, as with --format same, --format lines or --record-lines"
 
 // dividesInput reports whether the pool is free to choose which records a process gets together.
@@ -203,8 +200,8 @@ type strand struct {
 
 func strandOf(b *frame.Batch) strand { return strand{b.Place.Origin, b.Place.Branch} }
 
-// gather makes one entry of an answer that comes in several batches, as that of a command which runs once.
-// Marks go past it meanwhile: the stage that makes it declines checkpoints until it is finished.
+// gather makes one entry of an uncut answer that comes in several batches, as the answer of a single run does. Marks may
+// overtake it, because the stage that makes it declines checkpoints until it is finished.
 func (p *pool) gather(b *frame.Batch) error {
 	if !p.finite.Load() {
 		return stream.Usage(errors.New("its input is one endless answer to records of several lines, which cannot be parted among runs; " + cureUncut))

@@ -40,8 +40,7 @@ type Job struct {
 	Store     *pile.Store
 	worker    Worker
 
-	// The pool's lock guards the rest.
-	// asking says that the worker found no task, and has not been rung since.
+	// The pool's lock guards the rest. asking says that the worker found no task, and has not been rung since.
 	asking bool
 	// hungry says that the worker is a daemon that will answer nothing until it gets more records.
 	hungry bool
@@ -193,7 +192,7 @@ func (f *Feeder) Poll(limit time.Duration) child.Events {
 // maxRefusals bounds the rejects that wait for one window's answer.
 const maxRefusals = 1 << 18
 
-// Prepare fills in what is sent for t.
+// Prepare fills in t.Sent, and records why any records cannot be sent.
 func (j *Job) Prepare(t *Task) error {
 	s := &j.Sender
 	if err := s.Use(t.Formats); err != nil {

@@ -5,14 +5,13 @@ import (
 	"time"
 )
 
-// unbounded is a handful that only its bytes limit.
+// unbounded is the record count of a handful that only its size in bytes limits.
 const unbounded = 1 << 24
 
-// runPace paces a command that starts anew for each handful. A run should be long
-// enough that starting it costs little, and otherwise short, so that answers are
-// prompt and jobs end together.
+// runPace paces a command that starts anew for each handful. A run should be long enough that starting it costs little,
+// and otherwise short, so that answers are prompt and jobs end together.
 type runPace struct {
-	// quickest is the run that took least time. With a run of another size, it tells start-up from work.
+	// quickest is the run that took the least time. Comparing it with a run of another size tells start-up from work.
 	quickest struct {
 		records int
 		took    time.Duration
@@ -44,7 +43,7 @@ func (p *runPace) observe(records int, took time.Duration) {
 		p.startup = max(0, min(q.took, took)-time.Duration(perRecord*float64(min(q.records, records))))
 		p.measured = true
 	}
-	// The record fades, so that a command which has become slower to start is noticed.
+	// The quickest time slowly grows, so that a command which has become slower to start is noticed.
 	q.took += q.took / 128
 	if p.runs == 1 || took < q.took {
 		q.records, q.took = records, took
@@ -93,9 +92,9 @@ func (p *steadyPace) handful() (most, least int) {
 	return max(1, p.within(daemonHandful)), max(1, p.within(time.Millisecond))
 }
 
-// Load is a look at the jobs. Its counts run from the start.
+// Load is a snapshot of the jobs. Its counts run from the start of the stage.
 type Load struct {
-	// Arrived is the records that have come; Served of them took Busy to answer.
+	// Arrived counts the records that have come. Served counts those that were answered, which took Busy in all.
 	Arrived, Served int
 	Busy            time.Duration
 	// Waiting is the records that no job has taken.
@@ -113,7 +112,7 @@ type scaler struct {
 
 	history []sample
 	service time.Duration
-	// grown is when jobs last rose. Since calm, no more than peak, which is less than jobs, were wanted.
+	// grown is when jobs last rose. Since the time calm, fewer than jobs have been wanted, and peak at most.
 	grown, calm time.Time
 	peak        int
 }
@@ -126,8 +125,8 @@ type sample struct {
 const (
 	// scaleEvery is how often a scaler should look.
 	scaleEvery = 50 * time.Millisecond
-	// The past that counts, and the time in which a backlog should clear, are
-	// horizonServices times the time for a record, but at least these.
+	// The scaler looks back over a horizon, and aims to clear the waiting records within a clearing time. Both are
+	// horizonServices times the time for a record, but no less than these.
 	leastHorizon    = 2 * time.Second
 	leastClearing   = 500 * time.Millisecond
 	horizonServices = 3
@@ -161,7 +160,7 @@ func (s *scaler) step(now time.Time, load Load) int {
 		}
 	}
 	want = max(s.least, min(want, s.most))
-	// Jobs that only just keep up make records wait briefly, and a look may never catch one at it.
+	// When the jobs only just keep up, records wait so briefly that no snapshot may show one waiting.
 	pressed := !load.Idle && (load.Waiting > 0 || !last.Idle && load.Arrived > last.Arrived)
 	switch {
 	case want > s.jobs && pressed:

@@ -1,3 +1,8 @@
+// Package pool shares a stream's records among jobs, and passes their answers on in the order of the input.
+//
+// The input waits as entries (intake.go). A job takes a task from the first entry (take.go), as large as the command's
+// pace suggests (pace.go), and its Worker gets the task answered (job.go). One emitter takes the finished tasks in order,
+// and cuts their answers into records (emit.go).
 package pool
 
 import (
@@ -77,28 +82,30 @@ type pool struct {
 	jobsNow    *atomic.Int64
 
 	mu sync.Mutex
-	// room wakes the input, and ready the emitter.
+	// mu guards the rest. room wakes the input's goroutine, and ready wakes the emitter.
 	room, ready sync.Cond
-	waiting     []*entry
-	order       []*Task
-	// records and size are what waits; busy is the records that jobs have; unsent is the weight of finished tasks.
+	// waiting is what no job has taken yet. order is the tasks that have not gone out, in the order of the input.
+	waiting []*entry
+	order   []*Task
+	// records and size measure waiting. busy counts the records that jobs have. unsent is the weight of finished tasks.
 	records, size, busy, unsent int
 	// taken counts the records that have become tasks.
-	taken  uint64
-	jobs   []*Job
+	taken uint64
+	jobs  []*Job
+	// Only the first active jobs are given tasks.
 	active int
 	runs   runPace
 	steady steadyPace
 	load   Load
 	// ended says that no more input comes; halted, that a task has failed.
 	ended, halted bool
-	// fixedBatches says that batches are not joined, so that reading far ahead gains nothing.
+	// fixedBatches says that each batch gets a run of its own, so that reading far ahead gains nothing.
 	fixedBatches bool
-	// lastWasSmall says that the last task to go out was.
+	// lastWasSmall says that the last task to go out had few bytes.
 	lastWasSmall bool
 	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
 	lingerEnd time.Time
-	// held is the marks that have come in and not gone out, by head. starving wakes beg.
+	// held is the marks that have come in and not gone out, by head. starving wakes askForWork.
 	held     map[string]stream.HeldMarks
 	starving chan struct{}
 }
@@ -132,7 +139,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 	return p
 }
 
-// watch does what no record prompts.
+// watch deals with the events that are not input: signals, the end of the stage, and the time to scale the jobs.
 func (p *pool) watch() {
 	period := time.Second
 	if p.MaxJobs > p.MinJobs {

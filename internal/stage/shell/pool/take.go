@@ -17,7 +17,7 @@ const (
 	maxEntries = 1 << 14
 	// maxUnsent is how many bytes of finished work may wait for their turn before jobs stop taking more.
 	maxUnsent = 12 << 20
-	// maxHandful bounds a handful's bytes; with many jobs it is less.
+	// maxHandful bounds the bytes of a handful. With many jobs the bound is lower.
 	maxHandful = 4 << 20
 	// firstReadAhead is the records to read ahead, for each job, while their pace is unknown.
 	firstReadAhead = 32
@@ -25,8 +25,8 @@ const (
 
 func (p *pool) handfulSize() int { return max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1))) }
 
-// handful returns the most records to give a job at once, and how many are not
-// worth parting among jobs, or 0 while that is not known.
+// handful returns the most records to give a job at once, and the least that are worth a handful of their own. The least
+// is 0 while it is not known.
 func (p *pool) handful() (most, least int) {
 	if p.Mode == protocol.PerHandful {
 		return p.runs.handful()
@@ -34,7 +34,7 @@ func (p *pool) handful() (most, least int) {
 	return p.steady.handful()
 }
 
-// full reports whether the nth part of what may be read ahead is there.
+// full reports whether the waiting input has reached 1/n of what may be read ahead.
 func (p *pool) full(n int) bool {
 	most, _ := p.handful()
 	if p.fixedBatches {
@@ -42,7 +42,7 @@ func (p *pool) full(n int) bool {
 	} else if most == unbounded && p.load.Served == 0 {
 		most = firstReadAhead
 	}
-	// A range must see what arrives to know how many jobs it needs.
+	// With a range of jobs the pool reads further ahead, since the scaler must see what arrives.
 	limit := most * (2*p.MaxJobs - p.MinJobs + 1)
 	return n*len(p.waiting) >= maxEntries || p.records > 0 && (n*p.records >= limit || p.size >= p.handfulSize()+frame.PartSize)
 }
@@ -78,8 +78,8 @@ func (p *pool) takeable() bool {
 	return e.In.Count > 0 && (!e.Whole || !e.open) && !p.lingers()
 }
 
-// lingers reports whether a flood is about to fill the next handful. Jobs that
-// outrun their input would otherwise spend their time on starting.
+// lingers reports whether jobs should wait a moment, because a flood is about to fill the next handful. Jobs that outrun
+// their input would otherwise spend their time starting commands.
 func (p *pool) lingers() bool {
 	const flood, linger = 128 << 10, 10 * time.Millisecond
 	most, _ := p.handful()
@@ -94,7 +94,7 @@ func (p *pool) lingers() bool {
 	return time.Now().Before(p.lingerEnd)
 }
 
-// advance follows every change: it moves on what needs no job, and wakes whoever can go on.
+// advance must be called after every change. It moves what needs no job to the output, and wakes whoever can go on.
 func (p *pool) advance() {
 	for len(p.waiting) > 0 && len(p.order) < maxEntries {
 		e := p.waiting[0]
@@ -123,7 +123,7 @@ func (p *pool) advance() {
 	if !p.takeable() {
 		return
 	}
-	// One is enough: as it takes its handful, it wakes the next.
+	// Ringing one idle job is enough: when it takes its handful, it wakes the next.
 	idle := p.idle() > 0
 	for _, j := range p.jobs[:min(p.active, len(p.jobs))] {
 		if j.records == 0 || !idle {
@@ -169,7 +169,7 @@ func (p *pool) take(j *Job, want int) *Task {
 	return t
 }
 
-// enter gives t, whose records have been taken from the first entry e, its place in the output.
+// enter gives t its place in the output. Its records have just been taken from e, the first waiting entry.
 func (p *pool) enter(t *Task, e *entry) {
 	t.Meta, e.begun = e.Meta, true
 	place := &e.Meta.Place
@@ -190,10 +190,9 @@ func (p *pool) enter(t *Task, e *entry) {
 	p.records, p.size = p.records-t.In.Count, p.size-t.In.Size
 }
 
-// batchPerAnswer reports whether each answer to e should be a batch of its own, for as long as e's range
-// has numbers to spare. Later stages can then share uncut answers among their jobs, and
-// event time can be stopped at the very record that has failed. Behind a queue, another
-// worker may be given the same batch, and must come to the same places.
+// batchPerAnswer reports whether each answer to e should be a batch of its own, for as long as e's range has numbers to
+// spare. Later stages can then share uncut answers among their jobs, and event time can stop at the very record that
+// failed. It is never so behind a queue: another worker may get the same batch, and must give the same places.
 func (p *pool) batchPerAnswer(e *entry) bool {
 	h := e.Formats.Header
 	if e.tied || e.Meta.Window != nil || h.Sized || h.Replay == frame.ReplayQueue {
@@ -218,7 +217,7 @@ func (p *pool) share(e *entry, idle, most, least int) int {
 	return min(n, most)
 }
 
-// join adds to the first batch those that follow it, until it has n records. Loose marks slip behind it.
+// join adds the following batches to the first one, up to n records. Loose marks between them move behind the result.
 func (p *pool) join(n int) {
 	e := p.waiting[0]
 	if e.begun || e.open || !joinable(e) || e.Formats.Header.Sized {
@@ -244,7 +243,7 @@ func (p *pool) join(n int) {
 		m.Uncut, m.Waited, m.Stamp = m.Uncut || later.Uncut, m.Waited+later.Waited, cmp.Or(later.Stamp, m.Stamp)
 		joined, marks = i+1, len(slipped)
 	}
-	// The survivors move up to the end of the span that they came from.
+	// The joined batch and the marks behind it take the last of the positions that they all had.
 	gone := joined - marks
 	copy(p.waiting[gone:], slices.Insert(slipped[:marks], 0, e))
 	clear(p.waiting[:gone])
@@ -253,14 +252,12 @@ func (p *pool) join(n int) {
 
 func joinable(e *entry) bool { return !e.Meta.Alone && e.Meta.Window == nil }
 
-// observe notes how long some records took.
 func (p *pool) observe(records int, took time.Duration) {
 	p.runs.observe(records, took)
 	p.steady.observe(records, took)
 	p.load.Served, p.load.Busy = p.load.Served+records, p.load.Busy+took
 }
 
-// finish takes a task back from j.
 func (p *pool) finish(j *Job, t *Task) {
 	j.records, p.busy = j.records-t.In.Count, p.busy-t.In.Count
 	t.done, p.unsent = true, p.unsent+t.weight()
@@ -268,8 +265,8 @@ func (p *pool) finish(j *Job, t *Task) {
 	p.advance()
 }
 
-// next returns the task that is next in order if it is done, or else nil. With
-// wait, nil means that there will be none. last is what it returned before, if that is to be let go.
+// next returns the next task in order if it is done, and otherwise nil. With wait, it returns nil only when no more tasks
+// will come. It first releases last, the task that it returned before, unless that is nil.
 func (p *pool) next(last *Task, wait bool) *Task {
 	if last != nil {
 		weight := last.weight()
@@ -298,7 +295,7 @@ func (p *pool) next(last *Task, wait bool) *Task {
 			break
 		}
 		if p.records > 0 && p.lastWasSmall {
-			// Small answers that come thick and fast go out together, and wake the next tool once.
+			// Small answers that follow each other closely go out together, so that they wake the next tool only once.
 			p.lastWasSmall = false
 			p.mu.Unlock()
 			time.Sleep(3 * time.Millisecond)
@@ -310,11 +307,11 @@ func (p *pool) next(last *Task, wait bool) *Task {
 	return nil
 }
 
-// askAfter is how long the oldest task must have taken before idle jobs beg for work.
-// Quicker ones return their credit soon enough.
+// askAfter is how long the oldest task must have run before the heads are asked for more. The marks behind a quicker task
+// return, and so earn credit, soon enough.
 const askAfter = 20 * time.Millisecond
 
-// holdMark notes that a mark has come in. A head's marks come, and go, in the order of their numbers.
+// holdMark records that a mark has come in. The marks of a head come and go in the order of their numbers.
 func (p *pool) holdMark(m *stream.Mark) {
 	held, some := p.held[m.Head]
 	if !some {
@@ -324,7 +321,6 @@ func (p *pool) holdMark(m *stream.Mark) {
 	p.held[m.Head] = held
 }
 
-// releaseMark notes that a mark goes out.
 func (p *pool) releaseMark(m *stream.Mark) {
 	if held := p.held[m.Head]; m.Seq < held.Last {
 		p.held[m.Head] = stream.HeldMarks{First: m.Seq + 1, Last: held.Last}

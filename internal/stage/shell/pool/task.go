@@ -14,14 +14,14 @@ import (
 type cursor struct {
 	stage Stage
 	task  *Task
-	// chunk is number loaded-1 of the input, and rest is what is left of it.
+	// loaded counts the chunks read. chunk is the last of them, and rest is its records that are yet to come.
 	chunk   pile.Chunk
 	loaded  int
 	rest    frame.Records
 	scratch []byte
-	// line is that of the record in hand, which has so many lines.
+	// The record in hand starts at line of its batch, and is lines long.
 	line, lines int
-	// passed counts the records so far; refused, those of them that were not sent.
+	// passed counts the records so far, and refused counts those of them that were not sent.
 	passed, refused int
 }
 
@@ -54,7 +54,7 @@ func (c *cursor) seek(i int) ([]byte, error) {
 	}
 }
 
-// finish rejects the records that are left of those not sent.
+// finish rejects the refused records that the cursor has not reached.
 func (c *cursor) finish() error {
 	for c.refused < len(c.task.refused) {
 		if _, _, err := c.step(); err != nil {
@@ -64,44 +64,43 @@ func (c *cursor) finish() error {
 	return nil
 }
 
-// reject rejects the record in hand.
 func (c *cursor) reject(rec []byte, reason string, f *stream.CommandFailure) error {
 	return c.stage.Reject(stream.Reject{Reason: reason, Where: c.chunk.Meta.Where(c.line), Record: c.task.Formats.In.Trim(rec), Command: f})
 }
 
-// entry is something of the input that no job has taken: a header, a mark, or what is left of a batch.
+// entry is an item of the input that no job has taken: a header, a mark, or what is left of a batch.
 type entry struct {
 	Formats *protocol.Formats
 	mark    *stream.Mark
-	// Meta is nil unless it is a batch.
+	// Meta is nil unless the entry is a batch.
 	Meta *frame.Meta
 	In   pile.Pile
-	// Whole says that it goes to the command in one piece, as a window does; open, that
-	// more parts are coming; begun, that a piece has been taken.
+	// Whole says that the batch goes to the command in one piece, as a window does. open says that more parts are coming,
+	// and begun that a job has taken some of its records.
 	Whole, open, begun bool
-	// tied says that its records are the lines of an earlier command's uncut answer.
-	tied  bool
+	// tied says that the records are the lines of an earlier command's uncut answer.
+	tied bool
+	// lines counts the lines of the parts that have come so far.
 	lines int
 }
 
-// Task is an entry's place in the order of the output. For a batch it is one handful.
+// Task is an entry that has its place in the order of the output. A batch gives one task for each handful.
 type Task struct {
 	entry
-	// closes says that the batch ends with it.
+	// closes says that this is the last task of its batch.
 	closes bool
 
-	// Sent has a record for each of in, but for those refused. Answers count by it.
+	// Sent has the text to send for each record of in, except for those in refused. Answers refer to its numbering.
 	Sent    pile.Pile
 	refused []refusal
 	Answers []*Answer
-	// Err stops the stage once the answers before it are out.
+	// Err stops the stage, once the task's answers are out.
 	Err  error
 	done bool
-	// Skipped says that a signal has kept it from being run.
+	// Skipped says that a signal has kept the task from being run.
 	Skipped bool
-	// taken is when a job took it.
-	taken time.Time
-	// before counts the records of this run that came before it.
+	taken   time.Time
+	// before counts the records of all earlier tasks.
 	before uint64
 }
 
@@ -111,18 +110,18 @@ type refusal struct {
 	why   error
 }
 
-// Answer is what came of the sent records from to to-1: output, or a failure that makes them rejects.
+// Answer is the result for the sent records From to To-1: output, or a failure that makes them rejects.
 type Answer struct {
 	From, To int
 	Out      pile.Pile
 	Failure  *child.Failure
-	// PerRecord says that out has a record for each one sent, which is its answer. Else it is just text.
+	// PerRecord says that Out has one record for each record sent, which is its answer. Otherwise Out is plain text.
 	PerRecord bool
-	// HeaderRow is how the daemon's output began, if it is a table.
+	// HeaderRow is the first line of a daemon's output, if that output is a table.
 	HeaderRow []byte
 }
 
-// weight is the room that a finished task takes.
+// weight returns the bytes that a finished task holds.
 func (t *Task) weight() int {
 	n := t.In.Size
 	for _, a := range t.Answers {

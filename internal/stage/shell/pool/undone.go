@@ -19,7 +19,7 @@ func (p *pool) interruption() <-chan struct{} {
 	return nil
 }
 
-// skip sends the records of the first entry to the emitter, with no job in between.
+// skip sends the records of the first entry straight to the emitter, without running the command on them.
 func (p *pool) skip(e *entry) {
 	t := &Task{entry: entry{Formats: e.Formats, Whole: e.Whole, In: e.In}, Skipped: true, done: true}
 	e.In = pile.Pile{}
@@ -43,17 +43,16 @@ func (p *pool) tellOfFinishing() {
 
 // undone is the emitter's account of the records that are not done.
 type undone struct {
-	// skipped counts those that a signal has left, and failed those that are kept because their command failed.
+	// skipped counts the records that a signal kept from running. failed counts the failed records in the backlog.
 	skipped, failed int
-	// saved says that a checkpoint has passed since the first was left.
+	// saved says that a checkpoint has passed since the first record was skipped.
 	saved bool
 }
 
-// passMark passes a mark on.
 func (e *emitter) passMark(m *stream.Mark) error {
 	if e.skipped > 0 {
 		e.saved = e.saved || m.Checkpoint
-		// What later stages hold is not all that there is, so it must not be forced out.
+		// Later stages lack the skipped records, so they must not be made to emit what they hold.
 		m.Drain = false
 	}
 	first := m.Start && e.backlog.Due()
@@ -66,8 +65,8 @@ func (e *emitter) passMark(m *stream.Mark) error {
 	return nil
 }
 
-// passSkipped deals with a task that was not run. Under --state its records are kept as far as the
-// next checkpoint, so that this can be stored and nothing that is done runs again. Those behind it the source sends again.
+// passSkipped deals with a task that was not run. Under --state, skipped records go into the backlog up to the next
+// checkpoint. That checkpoint can then be stored, so that no finished work runs again. The source resends the rest.
 func (e *emitter) passSkipped(t *Task) error {
 	e.skipped += t.In.Count
 	if e.saved || !e.backlog.Enabled {
@@ -97,7 +96,7 @@ func (e *emitter) addToBacklog(t *Task) error {
 	return nil
 }
 
-// addFailed keeps the record at the cursor for the next run, if there will be one and no file has the record.
+// addFailed puts the record at the cursor into the backlog, if there will be a next run and rejects are not saved.
 func (e *emitter) addFailed(rec []byte) error {
 	t, from := e.task, e.cursor.chunk.Meta
 	if e.stage.SavesRejects() || t.Formats.Header.Replay != frame.ReplayState {
@@ -113,7 +112,7 @@ func (e *emitter) addFailed(rec []byte) error {
 // does are not late for their windows. A job that has no end cannot wait for its next run.
 func (e *emitter) holdsTime() bool { return e.skipped+e.failed > 0 && e.finite.Load() }
 
-// conclude says what is not done, and returns the end to pass on.
+// conclude tells the user what is not done, and returns the end to pass on.
 func (e *emitter) conclude(end frame.End) frame.End {
 	if e.failed > 0 {
 		e.stage.Warn(fmt.Sprintf("the next run with this --state will try %s again", stream.Counted(e.failed, "failed record")))

@@ -21,7 +21,7 @@ type Parser struct {
 	Cutter *cut.Cutter
 	// carry is the start of a record whose end has yet to come.
 	carry []byte
-	// warnings counts the remarks that cutters have made.
+	// warnings counts the cutter's warnings. Only the first few are shown, since every run may give the same ones.
 	warnings int
 	// Found counts the records and rejects of the answer.
 	Found int
@@ -68,12 +68,12 @@ func (p *Parser) Feed(text []byte, edge cut.Edge) error {
 	return nil
 }
 
-// pass deals with all that a cut gave. last says that it ends the answer.
+// pass passes on the records, rejects and warnings of one cut. last says that the cut ends the answer.
 func (p *Parser) pass(piece cut.Piece, last bool) error {
 	p.Found += piece.Records.Count + len(piece.Rejects)
 	for _, warning := range piece.Warnings {
 		p.warnings++
-		if p.warnings <= 3 { // each run may well have the same
+		if p.warnings <= 3 {
 			p.stage.Warn(fmt.Sprintf("the output of %s: %s", p.Command.Name(), warning))
 		}
 	}
@@ -88,6 +88,7 @@ func (p *Parser) pass(piece cut.Piece, last bool) error {
 	return p.Emit(piece.Records, piece.Format, last)
 }
 
+// Reject rejects a record of the output.
 func (p *Parser) Reject(text []byte, why error) error {
 	where := "the output of " + p.Command.Name()
 	if input := p.Where(); input != "" {
@@ -119,7 +120,7 @@ type Announcer struct {
 	header   *frame.Header
 	// Format is that of the last header sent, or nil.
 	Format *record.Format
-	// told is the heritage that went with it.
+	// told is the heritage that the last header carried.
 	told *heritage
 }
 
@@ -138,7 +139,7 @@ func (a *Announcer) send() error {
 	h := a.header.Clone()
 	h.Format = nil
 	if a.Format != nil {
-		// What the input's batches have lost, the output's have too.
+		// A field that is gone from the input, such as _file, is gone from the output too.
 		in, err := record.Parse(a.header.Format)
 		if err != nil {
 			return err
@@ -168,7 +169,7 @@ func (a *Announcer) Change(f *record.Format, inBatch bool) error {
 	return nil
 }
 
-// Prefixer puts fields of a record before those of its answer.
+// Prefixer does the work of --keep: it puts fields of a record before the fields of its answer.
 type Prefixer struct {
 	*Protocol
 	// in is the format that rows reads. values are the kept fields of the last record read, whose batch has meta.
@@ -185,7 +186,7 @@ type Prefixer struct {
 	warned  bool
 }
 
-// Read takes the fields from a record of the input.
+// Read takes the kept fields from a record of the input, for the next Join or Alone.
 func (k *Prefixer) Read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
 	if k.in != f {
 		k.rows, err = rows.NewReader(f, k.Keep...)
@@ -201,7 +202,7 @@ func (k *Prefixer) Read(f *record.Format, rec []byte, meta *frame.Meta) (err err
 	return err
 }
 
-// Join returns the records of an answer as JSON objects that start with those fields.
+// Join returns the records of an answer as JSON objects that start with the kept fields.
 func (k *Prefixer) Join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
 	if k.encoder == nil {
 		k.encoder = encode.New(encode.Options{To: encode.JSON})

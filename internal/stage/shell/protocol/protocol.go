@@ -1,3 +1,5 @@
+// Package protocol says what a command is sent for each record, and how its output becomes records again. The pool of
+// jobs and the single run share it.
 package protocol
 
 import (
@@ -79,16 +81,16 @@ func (p *Protocol) AnswersEach() bool {
 	return p.Mode == PerRecord || p.Mode == Daemon && p.Marker == nil
 }
 
-// Formats is a header, and the formats of the records that follow it, in and out. Each is nil while unknown.
+// Formats is a header with the formats of the records that follow it, in and out. A format is nil while it is unknown.
 type Formats struct {
 	Header  *frame.Header
 	In, Out *record.Format
 }
 
-// FormatsOf also checks that the options fit the header's format.
+// FormatsOf returns the formats that hold after h. It also checks that the options fit the input's format.
 func (p *Protocol) FormatsOf(h *frame.Header) (*Formats, error) {
 	output := p.Output
-	if p.Mode == Daemon { // it passes over the first lines itself, once for all its answers
+	if p.Mode == Daemon { // package daemon skips the first lines, once for each process
 		output = output.Midway()
 	}
 	f := &Formats{Header: h, Out: output}
@@ -113,8 +115,11 @@ func (p *Protocol) FormatsOf(h *frame.Header) (*Formats, error) {
 	return f, stream.Usage(err)
 }
 
-// TiesLines reports whether several lines of the answer to b may belong together,
-// in a way that the output's format does not show. unseen says that more records come with those of b.
+// TiesLines reports whether several lines of the answer to b may belong together, in a way that the output's format does
+// not show. unseen says that the command gets further records along with those of b.
+//
+// Where no format is named, the output is taken for lines, and that guess must do no harm. So such an answer is marked as
+// uncut, and a later ss-shell never divides it among its runs.
 func (p *Protocol) TiesLines(b *frame.Batch, in *record.Format, unseen bool) bool {
 	switch {
 	case p.Keep != nil, p.OutputNamed && !p.Output.IsSame():

@@ -19,7 +19,7 @@ type Sender struct {
 	formats *Formats
 	rows    *rows.Reader
 	encoder *encode.Encoder
-	// End follows each record. reserved are lines that would end an answer if they came back.
+	// End follows each record. reserved are the lines that would end an answer if the command echoed them.
 	End      []byte
 	reserved [][]byte
 	// oneLine says that a record of several lines would get several answers.
@@ -27,7 +27,7 @@ type Sender struct {
 	text    []byte
 }
 
-// Use prepares for records of a shape.
+// Use prepares for the records that follow a header.
 func (s *Sender) Use(sh *Formats) (err error) {
 	if s.formats != nil && s.formats.In.Equal(sh.In) {
 		return nil
@@ -87,7 +87,7 @@ func (s *Sender) Verbatim(recs frame.Records) bool {
 		!slices.ContainsFunc(s.reserved, func(line []byte) bool { return bytes.Contains(recs.Data, line) })
 }
 
-// Convert returns what is sent for recs, a record for each. It calls reject for those that cannot be sent.
+// Convert returns the text to send, as one record for each of recs. It calls reject for those that cannot be sent.
 func (s *Sender) Convert(recs frame.Records, meta *frame.Meta, reject func(rows.Reject) error) (sent frame.Records, err error) {
 	if s.encoder != nil {
 		s.encoder.Settle(recs, new(rows.ContextOf(meta)))
@@ -106,7 +106,7 @@ func (s *Sender) Convert(recs frame.Records, meta *frame.Meta, reject func(rows.
 	return sent, err
 }
 
-// appendRecord appends what is sent for rec. Under --each that is its arguments, with NULs between.
+// appendRecord appends the text to send for a row. Under --each that is its arguments, with NULs between them.
 func (s *Sender) appendRecord(dst []byte, row rows.Row) (_ []byte, err error) {
 	rec := row.Record()
 	asWords := s.Mode == PerRecord && s.Command.TakesArguments()
@@ -183,8 +183,8 @@ func (s *Sender) check(text []byte) error {
 	return nil
 }
 
-// LeavesOpen reports whether recs, if nothing follows, go without the newline that
-// their last one lacks: the command then sees just what it would see in the file.
+// LeavesOpen reports whether recs, which are not verbatim only because the last one lacks its newline, may be sent as
+// they are if nothing follows. The command then sees just what it would see in the file.
 func (s *Sender) LeavesOpen(recs frame.Records, meta *frame.Meta) bool {
 	return s.Mode != Daemon && meta.Window == nil && s.Verbatim(frame.Records{Data: s.End, Lens: recs.Lens})
 }

@@ -9,14 +9,14 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// heritage is the types of the fields that have gone out to the command so far.
-// The input's goroutine adds to it, before the records concerned can be answered.
+// heritage holds the types of the fields that have been sent so far, which output fields of the same name inherit. The
+// input's goroutine replaces it before the records concerned can be answered.
 type heritage struct {
-	// answer is for what the command prints; result, for what the stage passes on, which differs under --keep.
+	// answer applies to what the command prints, and result to what the stage passes on. They differ under --keep.
 	answer, result record.Heritage
 }
 
-// typeLearner is the Sink that notes those types, and passes the input on.
+// typeLearner is the Sink that keeps the heritage up to date, and passes the input on.
 type typeLearner struct {
 	stream.Sink
 	*Protocol

@@ -17,30 +17,29 @@ const (
 	backlogBudget = 1 << 20
 )
 
-// Backlog keeps, under --state, the records that the source has gone past but that
-// are not done: their command failed, or a signal left them. The next run does them first.
+// Backlog holds, under --state, the records that the source has gone past but that are not done, because their command
+// failed or a signal came first. The next run does them before any others.
 //
-// Its note is a line of JSON, and then the records as frames: batches, under the
-// headers that give their format. It belongs to the emitter, but for Restore and replay,
-// which come before any other use that they could conflict with.
+// Its note is a line of JSON and then frames: batches, under the headers that give their format. Only the goroutine of
+// the output uses it, apart from Restore and Replay, which are done before that one could interfere.
 type Backlog struct {
 	// Enabled says that the stream comes straight from --state, whose checkpoints take notes.
 	Enabled bool
 	// numbering gives places to records that run again. Their old places have been answered
 	// already, and a queue or a window would take a second answer for a repeat.
 	numbering *stream.Numbering
-	// inherited is the frames of the last run, until they are replayed.
+	// inherited holds the frames of the last run, until they are replayed.
 	inherited *spill.Buffer
-	// Started is closed once the start mark has gone out, with the given frames in its note.
+	// The pool closes Started once the start mark has gone out, with the inherited frames in its note.
 	Started chan struct{}
 
-	// added is the frames of this run.
+	// added holds the frames of this run.
 	added  *spill.Buffer
 	writer *frame.Writer
-	// shape is that of the last header in kept, and open the last batch if it lacks its last part.
+	// header is the last header in added. open is the last batch in added, if it lacks its last part.
 	header *frame.Header
 	open   *frame.Meta
-	// Lacking says that some record is neither done nor kept, so that no checkpoint may pass.
+	// Lacking says that some record is neither done nor in the backlog, so that no checkpoint may pass.
 	Lacking bool
 }
 
@@ -48,6 +47,7 @@ type backlogNote struct {
 	Numbering *stream.Numbering `json:"numbering"`
 }
 
+// NewBacklog returns an empty Backlog.
 func NewBacklog() *Backlog {
 	room := spill.NewPool(backlogBudget)
 	b := &Backlog{numbering: stream.NewNumbering(), inherited: room.New(), added: room.New(), Started: make(chan struct{})}
@@ -97,8 +97,8 @@ func (b *Backlog) Note(w io.Writer) (holds bool, err error) {
 	return n > 0, err
 }
 
-// Add adds records, which start at that line of their batch. With together, those
-// that are added until endBatch will be one batch again.
+// Add adds records that start at the given line of the batch from. With together, all records that are added until
+// EndBatch will be replayed as one batch.
 func (b *Backlog) Add(h *frame.Header, from *frame.Meta, line int, recs frame.Records, together bool) error {
 	if !b.Enabled {
 		b.Lacking = true
@@ -140,7 +140,7 @@ func (b *Backlog) EndBatch() error {
 // Due reports whether there are records of the last run to replay.
 func (b *Backlog) Due() bool { return b.inherited.Len() > 0 }
 
-// Replayed reports whether a batch is of such records.
+// Replayed reports whether a batch comes from Replay.
 func (b *Backlog) Replayed(m *frame.Meta) bool { return m.Place.Origin.ID == b.numbering.Origin.ID }
 
 // Replay passes on the records of the last run, as an origin of their own in the stream whose header is h.
@@ -195,7 +195,7 @@ func (b *Backlog) Replay(h *frame.Header, header func(*frame.Header) error, batc
 		if !more {
 			current = place(part.Records.Count)
 		}
-		// Event time further down waits until all of them have come.
+		// Pending makes event time in later stages wait until all the replayed records have come.
 		part.Place, part.Pending, more = current, true, part.More
 		if err := batch(part); err != nil {
 			return err

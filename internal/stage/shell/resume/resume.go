@@ -1,3 +1,4 @@
+// Package resume has the keepers of a pool of jobs: the state that goes into checkpoints, for the next run.
 package resume
 
 import (
@@ -12,14 +13,14 @@ import (
 // Count numbers records for {#}. Under --state it goes on where the last
 // run ended, so that a file that is named after its number is not overwritten.
 type Count struct {
-	// Earlier is how many the runs before this one have numbered.
+	// Earlier counts the records that earlier runs have numbered.
 	Earlier atomic.Uint64
-	// Passed counts those that have reached the emitter, which is also where notes are taken.
+	// Passed counts the records of this run that have gone out. Only the goroutine that takes notes may set it.
 	Passed  uint64
 	enabled bool
 }
 
-// countNote is the form of its note, which starts with a version.
+// countNote is the format of the note: the version, then the count.
 const countNote, countVersion = "count %d %d\n", 1
 
 // Restore implements stream.Keeper.
@@ -48,7 +49,7 @@ func (c *Count) Note(w io.Writer) (holds bool, err error) {
 // Holding implements stream.Keeper.
 func (c *Count) Holding() bool { return false }
 
-// Stateful notes whether a daemon knows something that a successor would not.
+// Stateful records whether a --stateful daemon has had records. If so the next run must fail, as it cannot know them.
 type Stateful struct {
 	Name string
 	// Fed says that the daemon has had records.
@@ -61,12 +62,15 @@ type statefulNote struct {
 
 const statefulVersion = 1
 
+// Holding implements stream.Keeper.
 func (k *Stateful) Holding() bool { return false }
 
+// Note implements stream.Keeper.
 func (k *Stateful) Note(w io.Writer) (holds bool, err error) {
 	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: k.Fed})
 }
 
+// Restore implements stream.Keeper.
 func (k *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil

@@ -1,3 +1,4 @@
+// Package runner is the pool's worker for a command that is started anew for each handful, window or record.
 package runner
 
 import (
@@ -20,7 +21,7 @@ import (
 type runner struct {
 	*pool.Job
 	bell chan struct{}
-	// spares are processes that wait for their input. They were started in this generation.
+	// spares are processes that wait for their input. generation is the pool's generation when they were started.
 	spares     []*pool.Feeder
 	generation int64
 	// streak counts the failures in a row within one task.
@@ -58,7 +59,7 @@ func (r *runner) Run() error {
 	}
 }
 
-// do answers t, and returns how long that took if it says something of the command's pace.
+// do answers t. It returns how long that took, or 0 if the time says nothing of the command's pace.
 func (r *runner) do(t *pool.Task) time.Duration {
 	start := time.Now()
 	r.Sender.Restart()
@@ -77,7 +78,8 @@ func (r *runner) do(t *pool.Task) time.Duration {
 	return time.Since(start)
 }
 
-// answerRange adds the answers for some of t's records, and runs halves of them to find those that fail.
+// answerRange adds the answers for t's sent records from to to-1. If a run fails and rejects are saved, it runs each half
+// of the range, to find the records that cause the failure.
 func (r *runner) answerRange(t *pool.Task, from, to int) error {
 	alone := t.Whole || to-from == 1
 	retries := 0
@@ -120,7 +122,7 @@ func cureFailure(f *child.Failure) string {
 func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 	signalled := false
 	for tries := 0; ; {
-		// A task that has been taken gets its first run, or a later one might get ahead of it.
+		// A task that has been taken gets its first run despite a signal, since a later task may have run already.
 		if first := tries == 0 && a.To-a.From == t.Sent.Count; !first && r.Interrupted() {
 			return errInterrupted
 		}
@@ -130,7 +132,7 @@ func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 			return err
 		}
 		a.Out.Release()
-		// Ctrl-C reaches a child in the moment before it has a process group of its own.
+		// Ctrl-C can reach a child in the moment before it has its own process group. That does not count as a try.
 		if !signalled && (f.Signal == syscall.SIGINT || f.Signal == syscall.SIGTERM) && r.stopping() {
 			signalled = true
 			continue
@@ -272,7 +274,7 @@ func (r *runner) start(run child.Run) (*pool.Feeder, error) {
 	return p, nil
 }
 
-// startSpares starts this job's share of the spares. An error will come again when a process is needed.
+// startSpares starts this job's share of the spares. It ignores errors, which will recur when a process is needed.
 func (r *runner) startSpares() {
 	r.checkSpares()
 	for len(r.spares) < (r.Spares+r.MaxJobs-r.Slot)/r.MaxJobs {

@@ -16,7 +16,7 @@ import (
 const (
 	// turnPatience is how long the command gets to answer one input's records before it is given another's.
 	turnPatience = 50 * time.Millisecond
-	// reportEvery is how often a stream that does not pause is worth a look at the command.
+	// reportEvery is how often the command is checked for idleness while the stream does not pause.
 	reportEvery = 100 * time.Millisecond
 	// mixedFor is how long output stays mixed after the last input has begun,
 	// since a command with a buffer of its own may yet hold lines of the one before.
@@ -25,26 +25,26 @@ const (
 
 // inputs keeps event time right behind a single run of a command.
 //
-// Each file has an event time of its own, but the command's output does not say
-// which file a line came from. On a live stream, the inputs therefore take turns:
-// the command comes to rest before it gets records of another one, so that what it
-// prints belongs to the input that it was last given. Where that does not work, the
-// output is mixed. It then says that inputs are pending, so that no window closes.
+// Each file has an event time of its own, but the command's output does not say which file a line came from. On a live
+// stream, the inputs therefore take turns: the command comes to rest before it gets records of another one, so that what
+// it prints belongs to the input that it was last given. Where that does not work, the output is mixed. It then says that
+// inputs are pending, so that no window closes.
 type inputs struct {
 	streamer *streamer
 	header   *frame.Header
 	order    stream.Order[frame.Meta]
 	origins  map[originKey]*origin
-	// unreported holds news of inputs, by their numbers in the output. It must not overtake the answers to their records.
+	// unreported holds the progress of each input, by its number in the output. It is passed on only once the command is
+	// idle, since it must not overtake the answers to that input's records.
 	unreported map[uint64]frame.Meta
 
 	// current is the input that the command was last given.
 	current frame.Meta
 	mixed   bool
-	// printed says that the command has printed records since the news were last told.
+	// printed says that the command has printed records since the waiting time was last reported.
 	printed atomic.Bool
 	inBatch bool
-	// lastPending is when the stream was last seen to wait for an input; looked, when the command was last looked at.
+	// lastPending is when the stream last waited for an input. looked is when report last ran.
 	lastPending, looked time.Time
 }
 
@@ -58,7 +58,7 @@ type origin struct {
 	source         frame.ID
 	pending, ended bool
 	quiet          time.Duration
-	// waited is how much of its waiting for input is yet to be told.
+	// waited is how much of the origin's time spent waiting for input has yet to be reported.
 	waited time.Duration
 	// active holds the inputs that are not done, by their numbers in the output.
 	active map[uint64]bool
@@ -75,7 +75,7 @@ func newInputs(s *streamer) inputs {
 	return inputs{streamer: s, origins: map[originKey]*origin{}, unreported: map[uint64]frame.Meta{}}
 }
 
-// shared reports whether other workers get some of the batches. What this one sees then proves nothing about an input.
+// shared reports whether other workers get some of the batches, so that those seen here prove nothing about an input.
 func (in *inputs) shared() bool { return in.header.Dealt || in.header.Replay == frame.ReplayQueue }
 
 func (in *inputs) setHeader(h *frame.Header) {
@@ -140,7 +140,7 @@ func (in *inputs) turnTo(b *frame.Batch) (err error) {
 	return err
 }
 
-// follow makes the command's output that of b's input, which has this number in the output.
+// follow labels the command's output from now on as that of b's input, which has the given number in the output.
 func (in *inputs) follow(b *frame.Batch, number uint64) {
 	if b.Records.Count > 0 {
 		in.current = frame.Meta{Input: number}
@@ -163,7 +163,7 @@ func (in *inputs) setMixed(mixed bool) {
 	in.streamer.setLabel(label)
 }
 
-// close is called before the command's input ends. What it has held back until then may be of any input.
+// close is called before the command's input ends. Output that it has held back until then may belong to any input.
 func (in *inputs) close() { in.setMixed(!in.header.OneInput && !in.shared()) }
 
 func (in *inputs) origin(place frame.Place) *origin {
@@ -174,7 +174,7 @@ func (in *inputs) origin(place frame.Place) *origin {
 	return in.origins[key]
 }
 
-// apply takes what a batch says, once all before it have come. It never fails.
+// apply records what a batch says of its input. It is called once all earlier batches have come, and never fails.
 func (in *inputs) apply(place frame.Place, m frame.Meta) error {
 	o, number := in.origin(place), inputNumber(&m)
 	o.pending, o.ended, o.quiet = m.Pending, m.Last, m.Quiet
@@ -221,7 +221,7 @@ func (in *inputs) pending() bool {
 	return in.header.Awaited || slices.ContainsFunc(in.order.Strands, hasGap)
 }
 
-// quiet returns for how long all origins that go on have been quiet: 0 if one is not.
+// quiet returns how long all the origins that have not ended have been quiet, or 0 if one of them is not quiet.
 func (in *inputs) quiet() (least time.Duration) {
 	for _, o := range in.origins {
 		switch {
@@ -235,8 +235,8 @@ func (in *inputs) quiet() (least time.Duration) {
 	return least
 }
 
-// takeWaited returns for how long, since the command last printed, all origins
-// that go on have waited for input, as far as that is yet to be told.
+// takeWaited returns how long all the origins that have not ended have waited for input since the command last printed.
+// Time that it has returned once is not counted again.
 func (in *inputs) takeWaited() time.Duration {
 	var waits []time.Duration
 	printed := in.printed.Swap(false)
@@ -258,7 +258,7 @@ func (in *inputs) takeWaited() time.Duration {
 	return least
 }
 
-// report passes on the news of the inputs, if the command comes to rest within patience, and reports whether it did.
+// report passes on the unreported progress, if the command becomes idle within patience, and returns whether it did.
 func (in *inputs) report(patience time.Duration) (bool, error) {
 	in.looked = time.Now()
 	if in.pending() {
@@ -275,7 +275,7 @@ func (in *inputs) report(patience time.Duration) (bool, error) {
 		news = append(news, frame.Meta{Input: mixedInput, InputDone: true})
 	}
 	for i, m := range news {
-		// Time must not move until all of it is told.
+		// Event time must not move until the last of these batches.
 		m.Pending = i < len(news)-1
 		if !m.Pending && quiet == 0 {
 			m.Waited = in.takeWaited()

@@ -18,30 +18,29 @@ import (
 	"shellstreaming/internal/sys/backoff"
 )
 
-// slot is that of the only job.
+// slot is the number of the only job.
 const slot = 1
 
-// streamRun is a streamer's run of the command. The input's goroutine writes
-// to it, and a goroutine of its own collects its output.
+// streamRun is one run of the command. The input's goroutine writes to it, and another goroutine collects its output.
 type streamRun struct {
 	streamer *streamer
 	// file is {in}, while that is being written. proc is nil until the command has started.
 	file io.WriteCloser
 	proc child.Process
-	// fed says that it has had records; open, that the last one lacked its end.
+	// fed says that the command has had records. open says that the last of them lacked its end.
 	fed, open bool
-	// checked says that it has been seen at rest after its first records, and hoards is what hoardsInput said then.
+	// checked says that the command has been seen idle after its first records. hoards is what HoardsInput said then.
 	checked, hoards bool
-	// echo tells the eras of what it prints, and typed is the format that it reads that in.
+	// echo finds the era of each record that the command prints, which it reads in the format that typed caches.
 	echo  eras.Echo
 	typed protocol.TypeCache
-	// muted says that its output is not wanted.
+	// muted says that the command's output is no longer wanted.
 	muted atomic.Bool
-	// lastActive is when it last took input or gave output.
+	// lastActive is when the command last took input or gave output.
 	lastActive atomic.Pointer[time.Time]
 	// collecting is held for as long as output that has been read is not passed on.
 	collecting sync.Mutex
-	// done is closed, at the time ended, when it has exited and its output is out.
+	// done is closed when the command has exited and its output is out. ended is the time of that.
 	done  chan struct{}
 	ended time.Time
 }
@@ -73,7 +72,7 @@ func (r *streamRun) start() (err error) {
 	}
 	r.touch()
 	r.collecting.Lock()
-	// It is not waited for after a failure: it may be stuck on an output that nobody reads.
+	// Nobody waits for this goroutine after a failure: it may be stuck on an output that nobody reads.
 	go func() {
 		defer close(r.done)
 		err := r.collect(format, header.Endless)
@@ -113,7 +112,7 @@ func (r *streamRun) write(text []byte) error {
 		case n > 0:
 			text = text[n:]
 			r.touch()
-		case r.over(): // what it left in the background may hold the pipe
+		case r.over(): // a process that it left in the background may be holding the pipe
 			r.proc.CloseInput()
 		case r.proc.InputOpen():
 			r.proc.AwaitRoom()
@@ -231,9 +230,9 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 type streamReader struct {
 	run    *streamRun
 	parser *protocol.Parser
-	// endless says that the next record may never come, so that silence has to end one that has no end of its own.
+	// endless says that the next record may never come, so a silence must end a record that has no end of its own.
 	endless bool
-	// last is how much the last read gave.
+	// last is how many bytes the last read gave.
 	last   int
 	waited bool
 }
@@ -259,7 +258,7 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 	return 0, r.wait()
 }
 
-// await waits for output. What follows closely on other output gets a moment to gather into a batch.
+// await waits for output. Output that closely follows other output gets a moment to gather into a larger batch.
 func (r *streamReader) await() child.Events {
 	r.run.collecting.Unlock()
 	defer r.run.collecting.Lock()

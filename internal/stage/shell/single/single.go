@@ -1,3 +1,4 @@
+// Package single gives a whole stream to one run of a command, as a plain pipe would.
 package single
 
 import (
@@ -21,8 +22,8 @@ import (
 const (
 	// satisfiedAfter is how long input is read and dropped after the command has exited, before the stage ends too.
 	satisfiedAfter = time.Second
-	// floodSize is the size of files from which a command is left to buffer its
-	// output. Nobody waits for one line of them, and a write for each would be slow.
+	// floodSize is the size of input files from which the command is left to buffer its output. Nobody waits for a single
+	// line of such files, and a write for each line would be slow.
 	floodSize = 256 << 10
 )
 
@@ -60,14 +61,14 @@ type streamer struct {
 	ran     bool
 	holding atomic.Bool
 	inputs  inputs
-	// chained says that one stream has followed another, as from cat. Its header speaks only for itself.
+	// chained says that one stream has followed another, as from cat. A header then describes only its own stream.
 	chained bool
 
 	// mu keeps the numbering in step with the output, which the input's goroutine and the run's both write to.
 	mu        sync.Mutex
 	announcer protocol.Announcer
 	numbering *stream.Numbering
-	// label is what batches of the command's output say about where their records came from.
+	// label is the Meta for batches of the command's output. It says where their records came from.
 	label frame.Meta
 	// tied says that the lines of the run's output may belong together, so that its batches are one uncut answer.
 	tied atomic.Bool
@@ -107,10 +108,10 @@ func (s *streamer) Restore(_ *frame.Header, note io.Reader) error {
 	return nil
 }
 
-// ranNote is the note of a command that has run to its end under --state. Only its presence counts.
+// ranNote is the note of a command that has run to its end under --state. Its text is never read.
 const ranNote = "ran 1\n"
 
-// Note implements stream.Keeper. What a command holds cannot be written down.
+// Note declines a checkpoint during a run, since what a command holds cannot be written down.
 func (s *streamer) Note(w io.Writer) (holds bool, err error) {
 	if s.Holding() {
 		return false, stream.ErrDecline
@@ -161,7 +162,7 @@ func (s *streamer) Header(h *frame.Header) error {
 	return nil
 }
 
-// outputHeader returns the input's header, less what does not hold behind a single run.
+// outputHeader returns the input's header, without the claims and fields that a single run makes untrue.
 func (s *streamer) outputHeader() *frame.Header {
 	h, in := s.formats.Header.Clone(), s.formats.In
 	if in == nil {
@@ -263,10 +264,10 @@ func (s *streamer) begin() (err error) {
 	return err
 }
 
-// isIdle reports whether the command has answered all that it was given, as far as it will without more. It waits up to patience for that.
+// isIdle reports whether the command has given all the answers that it will give without more input. It waits up to
+// patience for that.
 func (s *streamer) isIdle(patience time.Duration) bool { return s.run == nil || s.run.isIdle(patience) }
 
-// setLabel says where the output comes from, from now on.
 func (s *streamer) setLabel(label frame.Meta) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -291,7 +292,6 @@ func (s *streamer) emit(recs frame.Records, f *record.Format) error {
 	})
 }
 
-// sendEmpty passes on an empty batch.
 func (s *streamer) sendEmpty(m frame.Meta) error {
 	return s.output(func(stream.Sink) error { return s.send(frame.Batch{Meta: m}) })
 }
@@ -325,7 +325,7 @@ func (s *streamer) drain() error {
 	return nil
 }
 
-// complete is drain, for an input that has come to its end.
+// complete is like drain, but for an input that has come to its end. It runs the command if that has not run yet.
 func (s *streamer) complete() error {
 	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
 	if !s.ran && s.formats.Header.Replay != frame.ReplayQueue {
@@ -337,7 +337,7 @@ func (s *streamer) complete() error {
 }
 
 func (s *streamer) Mark(m *stream.Mark) error {
-	// What the command has done cannot be taken back, so a run that ends well must be its last on these records.
+	// What the command has done cannot be undone, so after a run that ends well these records must not come again.
 	m.Final = m.Final || m.Start
 	var err error
 	switch {
@@ -357,7 +357,8 @@ func (s *streamer) Flush() error { return s.output(stream.Sink.Flush) }
 
 func (s *streamer) End(end frame.End) error {
 	if end.Status == frame.Failed || end.Kept {
-		// A sum of part of the input would pass for the result. The command is ended with the stage.
+		// A sum over part of the input would pass for the result, so the output is dropped. The command ends with the
+		// stage.
 		if s.run != nil {
 			s.run.muted.Store(true)
 		}
