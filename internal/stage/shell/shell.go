@@ -50,7 +50,8 @@ func New(stage Stage, c Config) (*Shell, error) {
 	c.Child.Timeout, c.Child.MaxJobs = c.Timeout, c.MaxJobs
 	c.Child.CaptureStderr, c.Child.Runs = stage.SavesRejects(), stage.Counter("runs")
 	host, err := child.NewLocal(stage.Context(), c.Child)
-	setup := pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Host: host, Retried: stage.Counter("retries")}
+	setup := pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Host: host}
+	setup.Retried = stage.Counter("retries")
 	return &Shell{stage: stage, setup: setup, preferStream: c.PreferStream}, err
 }
 
@@ -62,12 +63,12 @@ func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
 	return s.setup.LearnTypes(s.newSink(out)), nil
 }
 
-// newSink returns the Sink that runs the command as the mode says.
 func (s *Shell) newSink(out stream.Sink) stream.Sink {
 	setup := s.setup
 	switch setup.Mode {
 	case protocol.Stream:
-		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop, Implied: s.preferStream}
+		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop}
+		c.Implied = s.preferStream
 		return single.New(s.stage, c, &s.background, out)
 	case protocol.Daemon:
 		setup.NewWorker = daemon.Workers()

@@ -20,7 +20,7 @@ const Tick = 250 * time.Millisecond
 
 // Host starts one command, as often as it is asked to. Several goroutines may use it at once.
 type Host interface {
-	// Start starts a process. Its error is a *Failure if the run's record or window is to blame.
+	// The error of Start is a *Failure if the run's record or window is to blame.
 	Start(Run) (Process, error)
 	NewBell() (Bell, error)
 
@@ -106,7 +106,7 @@ type Process interface {
 type Events struct {
 	// Input says that more input fits; Output, that there is output, or its end; Bell, that the bell has rung.
 	Input, Output, Bell bool
-	// Quiet says that the time has passed without any event.
+	// Quiet says that the limit has passed without any event.
 	Quiet bool
 }
 

@@ -51,7 +51,7 @@ type guard struct {
 	starts int
 	// strays are groups whose leader has exited, and left others behind.
 	strays []int
-	// recheck sweeps again for as long as there are strays.
+	// recheck calls sweep once a second while there are strays, which give no sign when they end.
 	recheck *time.Timer
 	closed  bool
 }
@@ -86,7 +86,6 @@ func (g *guard) running() []int {
 	return slices.DeleteFunc(slices.Clone(g.groups), func(group int) bool { return group <= 0 })
 }
 
-// set writes line i of the table.
 func (g *guard) set(i, group int) error {
 	g.groups[i] = group
 	var buf [32]byte

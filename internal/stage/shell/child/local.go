@@ -44,8 +44,7 @@ type Config struct {
 	CaptureStderr bool
 	// JobControl makes Ctrl-Z, fg and bg reach the commands, for the life of this process.
 	JobControl bool
-	// Runs counts the starts.
-	Runs *atomic.Int64
+	Runs       *atomic.Int64
 }
 
 // local is the Host whose commands are children of this process.
@@ -60,7 +59,7 @@ type local struct {
 	stdbuf   string
 	flushEnv []string
 	null     *os.File
-	// dir holds the temporary files, if any are needed.
+	// dir holds the temporary files, if any are needed. The guard removes it.
 	dir string
 	// reports says that a script is asked how its last pipeline ended.
 	reports  bool

@@ -25,7 +25,6 @@ type script struct {
 	replacements []string
 }
 
-// member is one command of a pipeline.
 type member struct {
 	// program is the command's name, as far as that is plain text.
 	program string

@@ -170,7 +170,7 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 		d.seen += n
 		return 0, nil
 	case format.OneLine() && !a.PerRecord && format.Spec().Comment == "":
-		// All the whole lines at once, with no look at each.
+		// Take all the whole lines at once, without looking at each.
 		lines, _ := frame.Lines(text[:bytes.LastIndexByte(text, '\n')+1]).Cut(f.to - a.To)
 		end, used, answers = len(lines.Data), len(lines.Data), lines.Count
 	}

@@ -57,7 +57,7 @@ type traits struct {
 	flushes bool
 	// buffers says that the command has been seen to hold answers back.
 	buffers bool
-	// loading is how long its last start took, up to the first answer.
+	// loading is how long the last process took from its first record to its first answer.
 	loading time.Duration
 }
 
@@ -169,7 +169,6 @@ func (d *daemon) fill() error {
 	return nil
 }
 
-// take returns another task, if there is one and the daemon needs it.
 func (d *daemon) take() *pool.Task {
 	if d.wantsMore() {
 		return d.Demand(d.quota - d.sent)

@@ -65,10 +65,9 @@ func (d *daemon) diagnose(last, quiet bool) error {
 
 func (d *daemon) late() bool { return d.Timeout > 0 && time.Since(d.progress) > d.Timeout }
 
-// timeOut ends a process that is late.
 func (d *daemon) timeOut() error {
 	idle := d.look() == child.Asleep
-	// It has passed over one of several records, and nobody can tell which.
+	// The process has dropped one of several records, and nobody can tell which.
 	if d.sent > 1 && d.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
 		return d.missing("")
 	}

@@ -55,7 +55,6 @@ func (d *daemon) counted() bool { return d.given > 0 && d.full == d.given }
 
 func (d *daemon) fenced() bool { return d.given > 0 && d.flights[d.given-1].fence }
 
-// open reports whether the round can take more records.
 func (d *daemon) open() bool {
 	return d.proc.InputOpen() && d.sent < d.quota && !d.fenced() && !d.counted()
 }
@@ -201,7 +200,7 @@ func (d *daemon) grace() time.Duration {
 
 // settlingPause returns how long to wait between two looks. Most daemons are idle within microseconds of their last answer.
 func (d *daemon) settlingPause() time.Duration {
-	// It is never zero: the answer may have woken this process on the daemon's own core.
+	// The pause is never zero: the answer may have woken us on the core that the daemon needs to finish.
 	return min(time.Since(d.progress)/4+time.Microsecond, child.Tick)
 }
 
@@ -220,7 +219,6 @@ func (d *daemon) pace(cost time.Duration, seen bool) {
 	d.slowest -= d.slowest / 4
 }
 
-// confirm passes the round's answers on.
 func (d *daemon) confirm() {
 	if d.rounds > 0 {
 		d.Observe(d.sent, time.Since(d.began))

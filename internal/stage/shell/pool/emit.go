@@ -187,7 +187,6 @@ func (e *emitter) parse(i int, format *record.Format, text []pile.Chunk) error {
 	return nil
 }
 
-// read feeds the parser one answer.
 func (e *emitter) read(format *record.Format, text []pile.Chunk) error {
 	e.parser.Begin(format)
 	if !charset.IsUTF8(e.Encoding) && e.Encoding != "" {

@@ -103,7 +103,6 @@ func (p *pool) newEntry(b *frame.Batch) *entry {
 	return &entry{Formats: p.formats, Meta: &meta, Whole: whole, tied: b.Uncut}
 }
 
-// chunkOf takes the records of b, which is a part of e.
 func (p *pool) chunkOf(b *frame.Batch, e *entry) (pile.Chunk, error) {
 	if b.Records.Count == 0 {
 		return pile.Chunk{}, nil

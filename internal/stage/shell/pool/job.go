@@ -26,7 +26,6 @@ type Worker interface {
 // Job is a worker's side of the pool. Only the worker's goroutine may call its methods.
 type Job struct {
 	*Setup
-	// Stage is all that a worker needs of the stage.
 	Stage interface {
 		Context() context.Context
 		SavesRejects() bool
@@ -146,8 +145,7 @@ func (j *Job) Congestion() (full, holdsMarks bool) {
 // Feeder is a process with a queue for its input, so that one goroutine can both write and read.
 type Feeder struct {
 	child.Process
-	queue pile.Reader
-	// Written counts the bytes that have left the queue.
+	queue   pile.Reader
 	Written int
 }
 

@@ -82,9 +82,9 @@ func (p *steadyPace) observe(records int, took time.Duration) {
 	p.records, p.took = p.records+float64(records), p.took+float64(took)
 }
 
-// within returns how many records take that long.
+// within returns how many records take the time d.
 func (p *steadyPace) within(d time.Duration) int {
-	// Few records prove little.
+	// A few records prove little about many, so the result is at most 16 times the number measured.
 	return int(min(p.records*float64(d)/max(p.took, 1), 16*p.records, unbounded))
 }
 
@@ -123,7 +123,6 @@ type sample struct {
 }
 
 const (
-	// scaleEvery is how often a scaler should look.
 	scaleEvery = 50 * time.Millisecond
 	// The scaler looks back over a horizon, and aims to clear the waiting records within a clearing time. Both are
 	// horizonServices times the time for a record, but no less than these.
@@ -132,7 +131,6 @@ const (
 	horizonServices = 3
 )
 
-// newScaler returns a scaler that starts with the least jobs.
 func newScaler(least, most int, now time.Time) *scaler {
 	return &scaler{least: least, most: most, jobs: least, history: []sample{{at: now}}, grown: now, calm: now}
 }

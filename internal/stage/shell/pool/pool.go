@@ -44,7 +44,7 @@ type Setup struct {
 	*protocol.Protocol
 	Host      child.Host
 	NewWorker func(*Job) (Worker, error)
-	// Retried counts the retries.
+	// Retried is the stage's counter of retries.
 	Retried *atomic.Int64
 }
 
@@ -81,8 +81,8 @@ type pool struct {
 	count      resume.Count
 	jobsNow    *atomic.Int64
 
-	mu sync.Mutex
 	// mu guards the rest. room wakes the input's goroutine, and ready wakes the emitter.
+	mu          sync.Mutex
 	room, ready sync.Cond
 	// waiting is what no job has taken yet. order is the tasks that have not gone out, in the order of the input.
 	waiting []*entry

@@ -66,10 +66,8 @@ func (p *pool) ringAll() {
 	}
 }
 
-// hasRoom reports whether more tasks may wait for the output.
 func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < maxUnsent }
 
-// takeable reports whether a job could take a handful now.
 func (p *pool) takeable() bool {
 	if len(p.waiting) == 0 || p.halted || p.interrupted() || !p.hasRoom() {
 		return false

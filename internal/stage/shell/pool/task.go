@@ -25,7 +25,6 @@ type cursor struct {
 	passed, refused int
 }
 
-// step returns the next record, and whether it was sent.
 func (c *cursor) step() (rec []byte, sent bool, err error) {
 	if c.rest.Count == 0 {
 		c.chunk = c.task.In.Chunks[c.loaded]

@@ -187,51 +187,51 @@ type Prefixer struct {
 }
 
 // Read takes the kept fields from a record of the input, for the next Join or Alone.
-func (k *Prefixer) Read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
-	if k.in != f {
-		k.rows, err = rows.NewReader(f, k.Keep...)
+func (p *Prefixer) Read(f *record.Format, rec []byte, meta *frame.Meta) (err error) {
+	if p.in != f {
+		p.rows, err = rows.NewReader(f, p.Keep...)
 		if err != nil {
 			return err
 		}
-		k.in = f
+		p.in = f
 	}
-	if k.meta != meta {
-		k.meta, k.context = meta, rows.ContextOf(meta)
+	if p.meta != meta {
+		p.meta, p.context = meta, rows.ContextOf(meta)
 	}
-	k.values, err = k.rows.One(rec, &k.context)
+	p.values, err = p.rows.One(rec, &p.context)
 	return err
 }
 
 // Join returns the records of an answer as JSON objects that start with the kept fields.
-func (k *Prefixer) Join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
-	if k.encoder == nil {
-		k.encoder = encode.New(encode.Options{To: encode.JSON})
+func (p *Prefixer) Join(recs frame.Records, f *record.Format, reject func([]byte, error) error) (frame.Records, error) {
+	if p.encoder == nil {
+		p.encoder = encode.New(encode.Options{To: encode.JSON})
 	}
-	typed, err := k.Typed(&k.typed, f)
-	if err == nil && typed != k.out {
-		k.out, err = typed, k.encoder.SetFormat(typed)
+	typed, err := p.Typed(&p.typed, f)
+	if err == nil && typed != p.out {
+		p.out, err = typed, p.encoder.SetFormat(typed)
 	}
 	if err != nil {
 		return frame.Records{}, err
 	}
-	k.text = k.text[:0]
+	p.text = p.text[:0]
 	for _, rec := range recs.All() {
-		k.text, err = k.encoder.AppendKept(k.text, k.Keep, k.values, rec)
+		p.text, err = p.encoder.AppendKept(p.text, p.Keep, p.values, rec)
 		if err != nil {
 			if err := reject(f.Trim(rec), err); err != nil {
 				return frame.Records{}, err
 			}
 		}
 	}
-	if len(k.text) > 0 && k.encoder.Replaced() > 0 && !k.warned {
-		k.warned = true
-		k.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
+	if len(p.text) > 0 && p.encoder.Replaced() > 0 && !p.warned {
+		p.warned = true
+		p.stage.Warn("text that is not UTF-8 became U+FFFD under --keep; name its encoding with --encoding")
 	}
-	return frame.Lines(k.text), nil
+	return frame.Lines(p.text), nil
 }
 
 // Alone returns the record for a blank answer in format f: the kept fields, and a null for each of the answer's.
-func (k *Prefixer) Alone(f *record.Format) frame.Records {
-	k.text = encode.AppendKeptAlone(k.text[:0], k.Keep, k.values, f)
-	return frame.Lines(k.text)
+func (p *Prefixer) Alone(f *record.Format) frame.Records {
+	p.text = encode.AppendKeptAlone(p.text[:0], p.Keep, p.values, f)
+	return frame.Lines(p.text)
 }

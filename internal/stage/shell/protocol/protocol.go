@@ -142,7 +142,6 @@ func (p *Protocol) sendsLines() bool {
 	return p.Send.Fields != nil && p.Send.End == nil && p.Mode != PerRecord
 }
 
-// hasSeveralLines reports whether some record goes on after a newline.
 func hasSeveralLines(recs frame.Records) bool {
 	if recs.Lens == nil {
 		return false

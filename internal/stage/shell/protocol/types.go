@@ -32,76 +32,76 @@ func (p *Protocol) LearnTypes(next stream.Sink) stream.Sink {
 	return &typeLearner{Sink: next, Protocol: p}
 }
 
-func (s *typeLearner) Header(h *frame.Header) (err error) {
+func (l *typeLearner) Header(h *frame.Header) (err error) {
 	if len(h.Format) == 0 {
-		return s.Sink.Header(h)
+		return l.Sink.Header(h)
 	}
-	s.in, err = record.Parse(h.Format)
+	l.in, err = record.Parse(h.Format)
 	if err != nil {
 		return err
 	}
-	answer := s.heritage.Load().answer
+	answer := l.heritage.Load().answer
 	answer.Bounds = h.Windowed
-	if s.Send.As == nil && s.Send.Fields == nil && s.in.Name() == s.Output.Name() {
-		answer = answer.WithRead(s.in)
+	if l.Send.As == nil && l.Send.Fields == nil && l.in.Name() == l.Output.Name() {
+		answer = answer.WithRead(l.in)
 	} else {
-		answer = answer.WithWritten(s.in, s.Send.Fields)
+		answer = answer.WithWritten(l.in, l.Send.Fields)
 	}
-	s.update(answer)
-	return s.Sink.Header(h)
+	l.update(answer)
+	return l.Sink.Header(h)
 }
 
 // Batch looks at values, since a window's bounds, and the fields of JSON, show their types only in their values.
-func (s *typeLearner) Batch(b *frame.Batch) error {
-	if s.in == nil || b.Records.Count == 0 {
-		return s.Sink.Batch(b)
+func (l *typeLearner) Batch(b *frame.Batch) error {
+	if l.in == nil || b.Records.Count == 0 {
+		return l.Sink.Batch(b)
 	}
-	answer, sendsFields := s.heritage.Load().answer, s.Send.As != nil || s.Send.Fields != nil
+	answer, sendsFields := l.heritage.Load().answer, l.Send.As != nil || l.Send.Fields != nil
 	if b.Window != nil {
 		window := rows.ContextOf(&b.Meta)
 		answer = answer.With("window_start", window.WindowStart.Kind()).With("window_end", window.WindowEnd.Kind())
 	}
-	if sendsFields && s.in.Spec().Syntax == record.SyntaxJSONL && s.printsText() {
-		answer = answer.WithValues(s.in, s.Send.Fields, b.Records)
+	if sendsFields && l.in.Spec().Syntax == record.SyntaxJSONL && l.printsText() {
+		answer = answer.WithValues(l.in, l.Send.Fields, b.Records)
 	}
-	if !answer.Equal(s.heritage.Load().answer) {
-		s.update(answer)
+	if !answer.Equal(l.heritage.Load().answer) {
+		l.update(answer)
 	}
-	return s.Sink.Batch(b)
+	return l.Sink.Batch(b)
 }
 
 // printsText reports whether a field that was sent may come back as text that does not tell its type.
-func (s *typeLearner) printsText() bool {
-	if names := s.Output.Names(); names != nil && s.Send.Fields != nil {
-		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(s.Send.Fields, name) })
+func (l *typeLearner) printsText() bool {
+	if names := l.Output.Names(); names != nil && l.Send.Fields != nil {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(l.Send.Fields, name) })
 	}
-	syntax := s.Output.Spec().Syntax
+	syntax := l.Output.Spec().Syntax
 	return syntax != record.SyntaxJSONL && syntax != record.SyntaxLines && syntax != record.SyntaxSame
 }
 
-func (s *typeLearner) update(answer record.Heritage) {
+func (l *typeLearner) update(answer record.Heritage) {
 	h := heritage{answer: answer, result: answer}
-	if s.Keep != nil {
-		h.result = s.keptTypes(answer)
+	if l.Keep != nil {
+		h.result = l.keptTypes(answer)
 	}
-	s.heritage.Store(&h)
+	l.heritage.Store(&h)
 }
 
 // keptTypes returns the types in the objects that --keep makes: first of the kept fields, then of the answer's.
-func (s *typeLearner) keptTypes(answer record.Heritage) record.Heritage {
+func (l *typeLearner) keptTypes(answer record.Heritage) record.Heritage {
 	h := record.Heritage{Written: answer.Written, Bounds: answer.Bounds}
-	if out, err := s.Output.Resolve(s.in); err == nil { // the stage reports the error
+	if out, err := l.Output.Resolve(l.in); err == nil { // the stage reports the error
 		h = h.WithWritten(out, nil)
 	}
 	for name, t := range answer.AsRead {
 		h = h.With(name, t.Kind)
 	}
-	for _, name := range s.Keep {
+	for _, name := range l.Keep {
 		if h.Written[name] == record.Time.String() {
 			h = h.With(name+"_2", record.Time)
 		}
 	}
-	return h.WithWritten(s.in, s.Keep)
+	return h.WithWritten(l.in, l.Keep)
 }
 
 // TypeCache remembers a format with the types that its fields inherit.

@@ -63,15 +63,15 @@ type statefulNote struct {
 const statefulVersion = 1
 
 // Holding implements stream.Keeper.
-func (k *Stateful) Holding() bool { return false }
+func (s *Stateful) Holding() bool { return false }
 
 // Note implements stream.Keeper.
-func (k *Stateful) Note(w io.Writer) (holds bool, err error) {
-	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: k.Fed})
+func (s *Stateful) Note(w io.Writer) (holds bool, err error) {
+	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: s.Fed})
 }
 
 // Restore implements stream.Keeper.
-func (k *Stateful) Restore(_ *frame.Header, r io.Reader) error {
+func (s *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (k *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	}
 	if note.Fed {
 		return fmt.Errorf("%s is --stateful, and what it knew ended with the last run; start over with a new --state file or $SS_JOB, "+
-			"or drop --stateful to go on without it", k.Name)
+			"or drop --stateful to go on without it", s.Name)
 	}
 	return nil
 }

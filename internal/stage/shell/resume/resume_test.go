@@ -25,13 +25,13 @@ func TestStatefulNoteOfVersion1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	k := Stateful{Name: "counter", Fed: true}
-	if err := k.Restore(nil, strings.NewReader(string(note))); err == nil || !strings.Contains(err.Error(), "counter is --stateful") {
+	s := Stateful{Name: "counter", Fed: true}
+	if err := s.Restore(nil, strings.NewReader(string(note))); err == nil || !strings.Contains(err.Error(), "counter is --stateful") {
 		t.Fatalf("a daemon that had records was restored: %v", err)
 	}
 	var fresh strings.Builder
-	k.Fed = false
-	if _, err := k.Note(&fresh); err != nil || k.Restore(nil, strings.NewReader(fresh.String())) != nil {
+	s.Fed = false
+	if _, err := s.Note(&fresh); err != nil || s.Restore(nil, strings.NewReader(fresh.String())) != nil {
 		t.Fatalf("a daemon that had no records cannot be restored from %q: %v", fresh.String(), err)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"shellstreaming/internal/sys/posix"
 )
 
-// runner is a job that starts the command anew for each task.
+// runner is the Worker of one job.
 type runner struct {
 	*pool.Job
 	bell chan struct{}
@@ -118,7 +118,6 @@ func cureFailure(f *child.Failure) string {
 	return "; --rejects FILE saves the records that cause this, and goes on"
 }
 
-// try runs the command until it succeeds, or has no retries left.
 func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 	signalled := false
 	for tries := 0; ; {
@@ -155,7 +154,6 @@ func (r *runner) stopping() bool {
 	}
 }
 
-// once runs the command on the records of a.
 func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 	input := t.Sent.Slice(a.From, a.To)
 	run := child.Run{Window: t.Meta.Window}
@@ -260,7 +258,6 @@ func (r *runner) readFile(to *pile.Pile) error {
 	}
 }
 
-// start returns a spare, or else a new process.
 func (r *runner) start(run child.Run) (*pool.Feeder, error) {
 	r.checkSpares()
 	if len(r.spares) == 0 {

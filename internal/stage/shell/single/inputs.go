@@ -122,7 +122,7 @@ func (in *inputs) take(b *frame.Batch) error {
 	return err
 }
 
-// turnTo prepares for the command's answers to b.
+// turnTo gives b's input its turn. If the command cannot finish with the previous input first, the output is mixed.
 func (in *inputs) turnTo(b *frame.Batch) (err error) {
 	number := inputNumber(&b.Meta)
 	in.origin(b.Place).pending = b.Pending

@@ -121,7 +121,6 @@ func (r *streamRun) write(text []byte) error {
 	return nil
 }
 
-// finish ends the command's input, and waits until all its output is out.
 func (r *streamRun) finish() error {
 	if r.file != nil {
 		_ = r.file.Close()

@@ -223,7 +223,6 @@ func (s *streamer) satisfied() bool {
 	return r != nil && r.over() && len(s.formats.Header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
 }
 
-// feed gives the command the records of b.
 func (s *streamer) feed(b *frame.Batch) error {
 	if err := s.sender.Use(s.formats); err != nil {
 		return err
@@ -281,7 +280,6 @@ func (s *streamer) where() string {
 	return s.label.File
 }
 
-// emit passes on records of the command's output.
 func (s *streamer) emit(recs frame.Records, f *record.Format) error {
 	return s.output(func(stream.Sink) error {
 		if err := s.announcer.Change(f, false); err != nil {
