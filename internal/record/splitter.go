@@ -69,10 +69,12 @@ func (s *Splitter) AppendMembers(dst []value.Member, rec []byte) ([]value.Member
 	switch {
 	case s.names != nil:
 		err = s.split(text, len(s.cells))
+		// Each member is filled in place, which is measurably faster than building and appending it.
+		n := len(dst)
+		dst = slices.Grow(dst, len(s.names))[:n+len(s.names)]
 		for i := 0; i < len(s.names) && err == nil; i++ {
-			var v value.Value
-			v, err = s.Value(i)
-			dst = append(dst, value.Member{Name: lex.Bytes(s.names[i]), Value: v})
+			dst[n+i].Name = lex.Bytes(s.names[i])
+			dst[n+i].Value, err = s.Value(i)
 		}
 		return dst, err
 	case s.syntax.pairs != nil:

@@ -246,22 +246,34 @@ func (m *TimeWriter) Append(dst []byte, v Value) []byte {
 	return append(dst, m.text...)
 }
 
+// appendRFC3339 is faster than package time, and needs no time.Location for the offset.
 func (v Value) appendRFC3339(dst []byte) []byte {
-	wall := time.Unix(v.Wall(), int64(v.nsec)).UTC()
-	if year := wall.Year(); year < 0 || year > 9999 {
+	wall := time.Unix(v.Wall(), 0).UTC()
+	year, month, dayOfMonth := wall.Date()
+	if year < 0 || year > 9999 {
 		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
 	}
-	dst = wall.AppendFormat(dst, time.RFC3339Nano)
-	// The offset is written here, because a time.Location for it would cost an allocation.
+	hour, minute, second := wall.Clock()
+	dst = appendTwo(appendTwo(dst, year/100), year%100)
+	dst = appendTwo(append(dst, '-'), int(month))
+	dst = appendTwo(append(dst, '-'), dayOfMonth)
+	dst = appendTwo(append(dst, 'T'), hour)
+	dst = appendTwo(append(dst, ':'), minute)
+	dst = appendTwo(append(dst, ':'), second)
+	if v.nsec != 0 {
+		dst = append(dst, '.')
+		for rest, unit := v.nsec, int32(1e8); rest > 0; rest, unit = rest%unit, unit/10 {
+			dst = append(dst, byte('0'+rest/unit))
+		}
+	}
 	minutes, sign := int(v.offset), byte('+')
 	switch {
 	case minutes == 0:
-		return dst
+		return append(dst, 'Z')
 	case minutes < 0:
 		minutes, sign = -minutes, '-'
 	}
-	dst[len(dst)-1] = sign // in place of the Z
-	return appendTwo(append(appendTwo(dst, minutes/60), ':'), minutes%60)
+	return appendTwo(append(appendTwo(append(dst, sign), minutes/60), ':'), minutes%60)
 }
 
 func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
