@@ -98,8 +98,9 @@ func (c *Cutter) setFormat(f *record.Format) {
 		c.format, c.checker, c.places = f, f.NewChecker(), nil
 	}
 	c.counted = f.Counted()
-	c.bounds = bounds{delim: f.Delimiter(), recordLines: f.Spec().RecordLines, isTable: f.IsTable(), table: f.Dialect(), comment: c.input.Comment, max: c.maxRecord}
+	c.bounds = bounds{delim: f.Delimiter(), isTable: f.IsTable(), table: f.Dialect(), comment: c.input.Comment, max: c.maxRecord}
 	c.bounds.start, c.bounds.end = f.Bounds()
+	c.bounds.recordLines = f.Spec().RecordLines
 }
 
 // Format returns the format of the records so far, with a table's separator and
@@ -148,7 +149,9 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 		c.warn("line %d: a quoted field is still open, and the lines after it wait for its closing quote", c.Line)
 		c.warnedQuote, openQuote = c.Line, false
 	}
-	c.waiting = at < len(buf) && (c.waiting || openQuote || c.bounds.quoted && c.bounds.full || !c.format.Known() || c.Hasty && c.bounds.start != nil && c.bounds.lines > 0)
+	rowMayEnd := c.bounds.quoted && c.bounds.full
+	groupMayEnd := c.Hasty && c.bounds.start != nil && c.bounds.lines > 0
+	c.waiting = at < len(buf) && (c.waiting || openQuote || rowMayEnd || groupMayEnd || !c.format.Known())
 	return c.piece, err
 }
 

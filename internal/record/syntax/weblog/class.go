@@ -124,7 +124,8 @@ func (step *step) fits(value []byte) bool {
 		return lex.SkipDigits(value, 0) == len(value) && len(value) <= mostDigits
 	case classDecimal:
 		point := lex.SkipDigits(value, 0)
-		return point > 0 && point <= mostDigits && (point == len(value) || value[point] == '.' && point+1 < len(value) && lex.SkipDigits(value, point+1) == len(value))
+		hasFraction := point+1 < len(value) && value[point] == '.' && lex.SkipDigits(value, point+1) == len(value)
+		return point > 0 && point <= mostDigits && (point == len(value) || hasFraction)
 	}
 	return true
 }
