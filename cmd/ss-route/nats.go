@@ -15,6 +15,7 @@ import (
 	"shellstreaming/internal/queue/jetstream/natsconn"
 	"shellstreaming/internal/queue/jetstream/plain"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/timeparse"
 )
 
 // natsOptions are the options for nats:// endpoints.
@@ -105,7 +106,7 @@ func (n *natsOptions) backend(t *cli.Tool, url string) (*plain.Backend, error) {
 	case !slices.Contains([]string{"lines", "jsonl", "clf", "syslog", "logfmt"}, n.format):
 		return nil, cli.Usagef("--nats-format is lines, jsonl, clf, syslog or logfmt, not %q; for others, add | ss-shell --format ... -- cat", n.format)
 	}
-	format, err := record.New(record.Spec{Syntax: record.Syntax(n.format), Zone: record.LocalZone()})
+	format, err := record.New(record.Spec{Syntax: record.Syntax(n.format), Zone: timeparse.LocalZone()})
 	if err != nil {
 		return nil, err
 	}

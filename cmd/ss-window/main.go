@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/window"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/hold"
@@ -53,7 +53,7 @@ func run(t *cli.Tool) error {
 	if err := checkGiven(t, &c); err != nil {
 		return err
 	}
-	c.Zone, err = record.LoadZone(*zone)
+	c.Zone, err = timeparse.LoadZone(*zone)
 	if err != nil {
 		return stream.Usage(err)
 	}
@@ -113,10 +113,10 @@ func parseTime(t *cli.Tool, option, text string, zone *time.Location) (*time.Tim
 		return nil, nil
 	}
 	// A date alone takes a time of day after it. As the end of a range, it stands for the whole day.
-	if midnight, err := record.ParseTime(text+" 24:00", zone); err == nil && option == "until" {
+	if midnight, err := timeparse.Parse(text+" 24:00", zone); err == nil && option == "until" {
 		return new(midnight.Add(-time.Nanosecond)), nil
 	}
-	when, err := record.ParseTime(text, zone)
+	when, err := timeparse.Parse(text, zone)
 	if err != nil {
 		return nil, cli.Usagef("--%s: %q is not a time; write it as 2025-03-30, \"2025-03-30 14:00\" or 2025-03-30T14:00:00Z", option, text)
 	}

@@ -7,12 +7,14 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // Program is an expression that has been compiled for the rows of one reader. It belongs to one goroutine.
 type Program struct {
 	fields map[string]field
-	times  *record.TimeParser
+	times  *timeparse.Parser
 	root   term
 
 	row rows.Row // is being evaluated
@@ -22,12 +24,12 @@ type Program struct {
 // field says where a reader has a field, and its kind as in [Program.kindOf].
 type field struct {
 	column int
-	kind   record.Kind
+	kind   value.Kind
 }
 
 type (
 	// term evaluates a node. The value lasts until the term's next call.
-	term func() *record.Value
+	term func() *value.Value
 	// test evaluates a node as a condition, which saves making a value of each true or false.
 	test func() bool
 )
@@ -62,16 +64,16 @@ func CompileCondition(r *rows.Reader, e *Expr) (*Program, error) {
 }
 
 // Value evaluates the program for a row. The value lasts until the next call. An error makes the row a reject.
-func (p *Program) Value(row rows.Row) (*record.Value, error) {
+func (p *Program) Value(row rows.Row) (*value.Value, error) {
 	p.row, p.err = row, nil
-	value := p.root()
-	return value, p.err
+	v := p.root()
+	return v, p.err
 }
 
 // Holds reports whether the program's value for a row counts as true.
 func (p *Program) Holds(row rows.Row) (bool, error) {
-	value, err := p.Value(row)
-	return isTrue(value), err
+	v, err := p.Value(row)
+	return isTrue(v), err
 }
 
 func (p *Program) fail(n *node, err error) {
@@ -110,19 +112,19 @@ func suggestQuotes(err error, r *rows.Reader, nodes []*node) error {
 }
 
 // kindOf returns the kind that n has unless it is null: Null if that varies, and Float for any number.
-func (p *Program) kindOf(n *node) (kind record.Kind) {
+func (p *Program) kindOf(n *node) (kind value.Kind) {
 	switch {
 	case n.kind == constantToken:
 		kind = n.value.Kind()
 	case n.kind == fieldToken:
 		kind = p.fields[n.text].kind
 	case !n.isArithmetic():
-		kind = record.Bool
+		kind = value.Bool
 	case n.right == nil || !n.is("+", "-"):
-		kind = record.Float
+		kind = value.Float
 	}
-	if kind == record.Int {
-		return record.Float
+	if kind == value.Int {
+		return value.Float
 	}
 	return kind
 }
@@ -143,31 +145,31 @@ func (p *Program) test(n *node) test {
 	case n.is(levels[comparisons]...):
 		return p.comparison(n)
 	}
-	value := p.term(n)
-	return func() bool { return isTrue(value()) }
+	v := p.term(n)
+	return func() bool { return isTrue(v()) }
 }
 
 func (p *Program) term(n *node) term {
-	var result record.Value
+	var result value.Value
 	switch {
 	case n.kind == constantToken:
-		return func() *record.Value { return &n.value }
+		return func() *value.Value { return &n.value }
 	case n.kind == fieldToken:
 		column := p.fields[n.text].column
-		return func() *record.Value { return p.row.Field(column) }
+		return func() *value.Value { return p.row.Field(column) }
 	case !n.isArithmetic():
 		holds := p.test(n)
-		return func() *record.Value {
-			result = record.BoolValue(holds())
+		return func() *value.Value {
+			result = value.OfBool(holds())
 			return &result
 		}
 	}
-	zero := record.IntValue(0)
-	left, right := term(func() *record.Value { return &zero }), p.term(n.left)
+	zero := value.OfInt(0)
+	left, right := term(func() *value.Value { return &zero }), p.term(n.left)
 	if n.right != nil {
 		left, right = right, p.term(n.right)
 	}
-	return func() *record.Value {
+	return func() *value.Value {
 		var err error
 		result, err = calculate(n.text[0], *left(), *right(), p.times)
 		if err != nil {
@@ -190,9 +192,9 @@ func (p *Program) match(n *node) test {
 	var buf []byte
 	return func() bool {
 		switch v := subject(); v.Kind() {
-		case record.Null:
+		case value.Null:
 			return !wanted
-		case record.String:
+		case value.String:
 			return matches(v.Bytes()) == wanted
 		default:
 			buf = v.AppendText(buf[:0])
@@ -218,12 +220,12 @@ func (p *Program) comparison(n *node) test {
 	return func() bool {
 		a, b := left(), right()
 		switch ka, kb := a.Kind(), b.Kind(); {
-		case ka == record.Int && kb == record.Int:
+		case ka == value.Int && kb == value.Int:
 			return holds[equal+order(cmp.Compare(a.Int(), b.Int()))]
-		case ka == record.String && kb == record.String && ordered:
+		case ka == value.String && kb == value.String && ordered:
 			return holds[orderTexts(a, b)]
-		case ka == record.String && kb == record.String:
-			return record.Equal(*a, *b) == holds[equal]
+		case ka == value.String && kb == value.String:
+			return value.Equal(*a, *b) == holds[equal]
 		}
 		o, err := compare(*a, *b, p.times)
 		if err == nil && o == unlike && ordered {
@@ -241,14 +243,14 @@ func (p *Program) operand(comparison, side, other *node) term {
 	if side.kind != constantToken {
 		return p.term(side)
 	}
-	value, err := convert(side.value, p.kindOf(other), p.times)
+	v, err := convert(side.value, p.kindOf(other), p.times)
 	if err != nil {
-		p.fail(comparison, record.ForConstant(err))
+		p.fail(comparison, timeparse.ForConstant(err))
 	}
-	if _, err := convert(value, record.Float, p.times); err != nil {
-		if _, err := convert(value, record.Time, p.times); err != nil {
+	if _, err := convert(v, value.Float, p.times); err != nil {
+		if _, err := convert(v, value.Time, p.times); err != nil {
 			p.refuseHyphen(other)
 		}
 	}
-	return func() *record.Value { return &value }
+	return func() *value.Value { return &v }
 }

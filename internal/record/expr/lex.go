@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 type tokenKind uint8
@@ -23,13 +23,13 @@ const (
 type token struct {
 	kind     tokenKind
 	text     string // an operator, or a field's name
-	value    record.Value
+	value    value.Value
 	from, to int
 }
 
 var (
 	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")"}
-	constants = map[string]record.Value{"true": record.BoolValue(true), "false": record.BoolValue(false), "null": {}}
+	constants = map[string]value.Value{"true": value.OfBool(true), "false": value.OfBool(false), "null": {}}
 	// misspelt holds operators of other languages, and ours for them.
 	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!"}
 
@@ -74,11 +74,11 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 	case dateForm.MatchString(rest):
 		return t, 0, p.fault(at, "a date needs quotes, as in %q", dateForm.FindString(rest))
 	case number != "":
-		value, ok := record.ParseNumber([]byte(number))
+		v, ok := value.ParseNumber([]byte(number))
 		if !ok || len(word) > len(number) {
 			return t, 0, p.fault(at, "%s is not a number; put text in quotes, and such a field's name in backquotes", rest[:max(len(word), len(number))])
 		}
-		return token{kind: constantToken, value: value}, len(number), nil
+		return token{kind: constantToken, value: v}, len(number), nil
 	case first == '.':
 		return t, 0, p.fault(at, "a field's name has no dot before it: write %s", strings.TrimLeft(word, "."))
 	case word == "" && misspelt[rest[:size]] != "":
@@ -88,8 +88,8 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 	case word == "":
 		return t, 0, p.fault(at, "%q is no operator; put text in quotes, and a field's name that holds it in backquotes", first)
 	}
-	if value, ok := constants[word]; ok {
-		return token{kind: constantToken, value: value}, len(word), nil
+	if v, ok := constants[word]; ok {
+		return token{kind: constantToken, value: v}, len(word), nil
 	}
 	return token{kind: fieldToken, text: word}, len(word), nil
 }
@@ -104,7 +104,7 @@ func (p *parser) scanQuoted(rest string, at int) (t token, length int, err error
 		case c == quote && quote == '`':
 			return token{kind: fieldToken, text: string(text)}, i + 1, nil
 		case c == quote:
-			return token{kind: constantToken, value: record.StringValue(text)}, i + 1, nil
+			return token{kind: constantToken, value: value.OfString(text)}, i + 1, nil
 		case c != '\\' || i+1 == len(rest):
 		case strings.IndexByte("\\\"'`", rest[i+1]) >= 0:
 			i++

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // findMistake refuses a condition, or a part of one, that comes out the same for
@@ -44,12 +45,12 @@ func (n *node) hasField() bool {
 	return n != nil && (n.kind == fieldToken || n.right.hasField() || n.left.hasField())
 }
 
-func (n *node) isText() bool { return n.kind == constantToken && n.value.Kind() == record.String }
+func (n *node) isText() bool { return n.kind == constantToken && n.value.Kind() == value.String }
 
 // bareValue refuses a value that stands where a condition should, as in status == 404 || 500.
 // If it is a side of join, then beside is the other side.
 func bareValue(n, join, beside *node) error {
-	constant := n.kind == constantToken && n.value.Kind() != record.Bool
+	constant := n.kind == constantToken && n.value.Kind() != value.Bool
 	if !constant && (!n.isArithmetic() || n.hasField()) {
 		return nil
 	}
@@ -98,7 +99,7 @@ func (p *Program) wrongComparison(f *record.Format, n, root *node) error {
 			return dashIsNull(f, n, other)
 		case side.kind == constantToken && side.value.IsNull() && !n.is("==", "!="):
 			return fmt.Errorf("nothing is less or greater than null; write %s != null", other.source)
-		case p.kindOf(side) == record.Bool && p.neverBool(other):
+		case p.kindOf(side) == value.Bool && p.neverBool(other):
 			return fmt.Errorf("%s is true or false, and %s never is; compare values of one kind, and join comparisons with && or ||", side.source, other.source)
 		}
 	}
@@ -116,11 +117,11 @@ func dashIsNull(f *record.Format, comparison, field *node) error {
 // neverBool reports whether n has a kind that cannot be read as true or false.
 func (p *Program) neverBool(n *node) bool {
 	if n.isText() {
-		v, _ := convert(n.value, record.Bool, p.times)
-		return v.Kind() == record.String
+		v, _ := convert(n.value, value.Bool, p.times)
+		return v.Kind() == value.String
 	}
 	kind := p.kindOf(n)
-	return kind == record.Float || kind == record.Time
+	return kind == value.Float || kind == value.Time
 }
 
 // wrongJoin refuses a bare value on either side of && or ||, and one of them where the other is meant.
@@ -152,7 +153,7 @@ func (p *Program) wrongJoin(n *node) error {
 type limit struct {
 	source string
 	field  *node
-	value  record.Value
+	value  value.Value
 	// holds says whether it holds for a field that is less than the value, equal, or greater.
 	holds [orders]bool
 }
@@ -203,20 +204,20 @@ func (p *Program) orderLimits(a, b limit) order {
 	switch {
 	case errX != nil || errY != nil:
 		return unlike
-	case isNumber(x.Kind()) && isNumber(y.Kind()), x.Kind() == record.Time && y.Kind() == record.Time:
-		return equal + order(record.Compare(x, y))
-	case x.Kind() != record.String || y.Kind() != record.String:
+	case isNumber(x.Kind()) && isNumber(y.Kind()), x.Kind() == value.Time && y.Kind() == value.Time:
+		return equal + order(value.Compare(x, y))
+	case x.Kind() != value.String || y.Kind() != value.String:
 		return unlike
 	case a.holds[less] != a.holds[greater] || b.holds[less] != b.holds[greater]:
 		return unlike // how text is ordered depends on the field's value
 	}
 	// Where the field's kind varies, two texts may spell one of its values.
-	for _, as := range []record.Kind{record.Float, record.Time, record.Bool} {
+	for _, as := range []value.Kind{value.Float, value.Time, value.Bool} {
 		readX, errX := convert(x, as, p.times)
 		readY, errY := convert(y, as, p.times)
-		if kind == record.Null && errX == nil && errY == nil && record.Equal(readX, readY) {
+		if kind == value.Null && errX == nil && errY == nil && value.Equal(readX, readY) {
 			return unlike
 		}
 	}
-	return equal + order(record.Compare(x, y))
+	return equal + order(value.Compare(x, y))
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 func format(t *testing.T, s record.Spec) *record.Format {
@@ -52,7 +53,7 @@ func TestMistakesAreRefusedWithTheirCure(t *testing.T) {
 func TestUntypedNumbersAreOrderedAsNumbers(t *testing.T) {
 	table := record.Spec{
 		Syntax: record.SyntaxCSV, Sep: ",", Columns: []string{"nine", "hundred", "padded", "word", "blank", "day", "code"},
-		Types: map[string]record.Type{"code": {Kind: record.String}},
+		Types: map[string]record.Type{"code": {Kind: value.String}},
 	}
 	check(t, format(t, table), "9,100,009,1a,,2024-05-01,10\n", map[string][]string{
 		"true": {

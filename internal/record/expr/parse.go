@@ -1,4 +1,4 @@
-// Package expr is the language of expressions on a record's fields; ss-split(1) describes it.
+// Package expr is the language of expressions on a record's fields; ss-expressions(7) describes it.
 //
 // [Parse] checks what can be checked without a stream. [Compile] makes a program that gives a typed
 // value for each row. Programs that share a reader also share its one scan of each record.
@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // Limits on an expression.
@@ -112,7 +112,7 @@ func (p *parser) binary(level int) (*node, error) {
 }
 
 func (p *parser) pattern() (*regexp.Regexp, error) {
-	if p.token.kind != constantToken || p.token.value.Kind() != record.String {
+	if p.token.kind != constantToken || p.token.value.Kind() != value.String {
 		return nil, p.unexpected("a regular expression in quotes")
 	}
 	pattern, err := regexp.Compile(p.token.value.String())
@@ -148,8 +148,8 @@ func (p *parser) operand() (*node, error) {
 		n, err := p.prefixed(len(levels))
 		if err == nil && n.left.kind == constantToken {
 			// A sign is part of its number, which then keeps every digit.
-			if value, ok := record.ParseNumber([]byte("-" + n.left.source)); ok {
-				n.kind, n.value, n.left = constantToken, value, nil
+			if v, ok := value.ParseNumber([]byte("-" + n.left.source)); ok {
+				n.kind, n.value, n.left = constantToken, v, nil
 			}
 		}
 		return n, err

@@ -6,6 +6,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // ContextOf returns the fields that records have from their batch: _file, _host and those of a window.
@@ -23,27 +24,27 @@ func ContextOf(m *frame.Meta) record.Context {
 }
 
 // key returns a window's key as the value that it was in its records.
-func key(w *frame.Window) record.Value {
+func key(w *frame.Window) value.Value {
 	if w.Untyped {
-		return record.UntypedValue([]byte(w.Key))
+		return value.OfUntyped([]byte(w.Key))
 	}
-	v, err := record.ParseJSON([]byte(w.KeyJSON))
+	v, err := value.ParseJSON([]byte(w.KeyJSON))
 	switch {
 	case err != nil:
-		return record.StringValue([]byte(w.Key))
-	case v.Kind() == record.String: // of the keys that are no text, only a time is a string in JSON
+		return value.OfString([]byte(w.Key))
+	case v.Kind() == value.String: // of the keys that are no text, only a time is a string in JSON
 		return bound(w.Key, false)
 	}
 	return v
 }
 
-func bound(text string, counted bool) record.Value {
+func bound(text string, counted bool) value.Value {
 	if counted {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return record.IntValue(n)
+			return value.OfInt(n)
 		}
 	} else if t, err := time.Parse(time.RFC3339Nano, text); err == nil {
-		return record.TimeValue(t)
+		return value.OfTime(t)
 	}
-	return record.StringValue([]byte(text))
+	return value.OfString([]byte(text))
 }

@@ -3,6 +3,7 @@ package rows
 import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // piece is some consecutive records of a batch. The first has that index, and starts at that offset.
@@ -28,7 +29,7 @@ type core struct {
 
 	// These hold the rows that have been read, rejects included. The first of them has that index in the batch.
 	index   int
-	columns [][]record.Value
+	columns [][]value.Value
 	text    []byte
 	starts  []start // has one more entry, for the end of the last row
 	faults  []fault
@@ -51,7 +52,7 @@ func (c *core) fill() {
 	most := min(c.rest.Count, c.reader.mostRows())
 	for i, column := range c.columns {
 		if len(column) < most {
-			c.columns[i] = make([]record.Value, most+most/4)
+			c.columns[i] = make([]value.Value, most+most/4)
 		}
 	}
 	end := c.rest.offset

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // Row is one record and its fields. It lasts only for the call that it was passed to.
@@ -11,7 +12,7 @@ type Row struct {
 }
 
 // Field returns the row's value in a column.
-func (r Row) Field(column int) *record.Value { return &r.core.columns[column][r.i] }
+func (r Row) Field(column int) *value.Value { return &r.core.columns[column][r.i] }
 
 // Record returns the record as it is in the batch, with its end.
 func (r Row) Record() []byte {

@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 const (
@@ -62,10 +63,10 @@ func (r *Reader) Format() *record.Format { return r.format }
 
 // Want returns the number of a field's column, which it adds if need be, and the kind that the field
 // has whenever it is not null. The kind is Null if it varies.
-func (r *Reader) Want(name string) (column int, kind record.Kind, err error) {
+func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
 	field, err := r.format.Fields(name)
 	if err != nil {
-		return 0, record.Null, err
+		return 0, value.Null, err
 	}
 	if !slices.Contains(r.names, name) {
 		r.names, r.cores = append(r.names, name), nil
@@ -80,7 +81,7 @@ func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.co
 // hire makes sure that n cores are ready.
 func (r *Reader) hire(n int) (err error) {
 	for len(r.cores) < n {
-		c := &core{reader: r, columns: make([][]record.Value, len(r.names))}
+		c := &core{reader: r, columns: make([][]value.Value, len(r.names))}
 		c.fields, err = r.format.Fields(r.names...)
 		if err == nil && r.newDeriver != nil {
 			c.derive, err = r.newDeriver()
@@ -94,7 +95,7 @@ func (r *Reader) hire(n int) (err error) {
 }
 
 // One returns the fields of a single record, which last until the reader's next call. ctx may be nil.
-func (r *Reader) One(rec []byte, ctx *record.Context) ([]record.Value, error) {
+func (r *Reader) One(rec []byte, ctx *record.Context) ([]value.Value, error) {
 	if err := r.hire(1); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/stream/order"
 )
 
 // Ordered returns the operator that puts each source's batches back in order.
@@ -12,14 +14,14 @@ import (
 // reader instead, which can acknowledge each batch as it goes.
 func Ordered(s *stream.Stage, out stream.Sink) stream.Sink {
 	o := &ordered{Sink: out}
-	o.reorder = stream.NewReorder(o.emit)
+	o.reorder = order.NewReorder(o.emit)
 	s.Keep("order", o)
 	return o
 }
 
 type ordered struct {
 	stream.Sink
-	reorder      *stream.Reorder[*frame.Header]
+	reorder      *order.Reorder[*frame.Header]
 	latest, sent *frame.Header
 }
 
@@ -67,7 +69,7 @@ func (o *ordered) Holding() bool                          { return o.reorder.Hol
 
 func (o *ordered) Note(io.Writer) (holds bool, err error) {
 	if o.Holding() {
-		return false, stream.ErrDecline
+		return false, checkpoint.ErrDecline
 	}
 	return false, nil
 }

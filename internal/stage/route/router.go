@@ -8,8 +8,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream"
 )
 
@@ -31,16 +31,16 @@ func (All) Route(b *frame.Batch, parts []frame.Records) error {
 type ByField struct {
 	stage stream.RowStage
 	name  string
-	pick  func(v record.Value, outputs int) (int, error)
+	pick  func(v value.Value, outputs int) (int, error)
 	rows  *rows.Reader
 }
 
 // ByKey returns the Router that sends equal values to the same output, on every host and in every release.
 func ByKey(s stream.RowStage, field string) *ByField {
 	var text []byte
-	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
+	return &ByField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
 		key := v.Bytes()
-		if v.Kind() != record.String {
+		if v.Kind() != value.String {
 			text = v.AppendKeyText(text[:0])
 			key = text
 		}
@@ -50,9 +50,9 @@ func ByKey(s stream.RowStage, field string) *ByField {
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
 func Direct(s stream.RowStage, field string) *ByField {
-	return &ByField{stage: s, name: field, pick: func(v record.Value, outputs int) (int, error) {
+	return &ByField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
 		n, ok := v.Number()
-		if !ok || !record.Equal(n, record.IntValue(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
+		if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
 			return 0, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
 		}
 		return int(n.Int()), nil

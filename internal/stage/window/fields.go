@@ -8,6 +8,8 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -29,7 +31,7 @@ type contentsOf[P any] interface {
 // fieldReader reads the records of one format.
 type fieldReader struct {
 	rows                  *rows.Reader
-	times                 *record.TimeParser
+	times                 *timeparse.Parser
 	timeColumn, keyColumn int
 	outputFormat          *record.Format
 	// missing says that the format lacks a field, which makes every record a reject.
@@ -62,7 +64,7 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 	}
 	if w.config.Time != "" {
 		when := *row.Field(in.timeColumn)
-		if when.Kind() != record.Time {
+		if when.Kind() != value.Time {
 			when, err = in.times.TimeOn(w.progress.Trail(), when)
 			if err != nil {
 				return fmt.Errorf("%s: %w", w.config.Time, err)
@@ -80,11 +82,11 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 }
 
 // appendLabel appends a key as it is stored for the output: 'u' and untyped text, 's' and a string, or 'j' and JSON.
-func appendLabel(dst []byte, key record.Value) []byte {
+func appendLabel(dst []byte, key value.Value) []byte {
 	switch {
 	case key.IsUntyped():
 		return append(append(dst, 'u'), key.Bytes()...)
-	case key.Kind() == record.String:
+	case key.Kind() == value.String:
 		return append(append(dst, 's'), key.Bytes()...)
 	}
 	return key.AppendJSON(append(dst, 'j'))

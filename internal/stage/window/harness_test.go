@@ -11,8 +11,10 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // noon is the time that the seconds of a row count from.
@@ -32,7 +34,7 @@ func (r row) String() string {
 
 var rowFormat, _ = record.New(record.Spec{
 	Syntax: record.SyntaxColumns, Columns: []string{"t", "k", "v", "id"},
-	Types: map[string]record.Type{"t": {Kind: record.Time}, "v": {Kind: record.Int}},
+	Types: map[string]record.Type{"t": {Kind: value.Time}, "v": {Kind: value.Int}},
 })
 
 func text(rows []row) string {
@@ -84,7 +86,7 @@ func (c *capture) Batch(b *frame.Batch) error {
 }
 
 func (c *capture) Mark(m *stream.Mark) (err error) {
-	defer stream.CloseNotes(m.Notes)
+	defer checkpoint.CloseNotes(m.Notes)
 	c.notes, c.declined = map[string][]byte{}, m.Declined
 	for _, n := range m.Notes {
 		c.notes[n.Key], err = io.ReadAll(n.Data.Reader())
@@ -175,7 +177,7 @@ func (r *rig) run(script func(*feed)) error {
 		f.Sink = to
 		start := &stream.Mark{Mark: frame.Mark{Checkpoint: true, Start: true}}
 		for key, data := range r.notes {
-			n := stream.NewNote(frame.Note{Key: key, Given: true})
+			n := checkpoint.NewNote(frame.Note{Key: key, Given: true})
 			_, _ = n.Data.Write(data)
 			start.Notes = append(start.Notes, n)
 		}

@@ -14,10 +14,12 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Stage is what the operator needs of a [stream.Stage].
@@ -28,11 +30,11 @@ type Stage interface {
 	Fail(err error)
 	Context() context.Context
 	Counter(name string) *atomic.Int64
-	Keep(name string, k stream.Keeper)
+	Keep(name string, k checkpoint.Keeper)
 	Originate() *stream.Numbering
 }
 
-// operator is the stream.Sink that makes windows, and the stream.Keeper of their state.
+// operator is the stream.Sink that makes windows, and the checkpoint.Keeper of their state.
 type operator struct {
 	config *Config
 	stage  Stage
@@ -282,7 +284,7 @@ func (w *operator) suggestEventTime() {
 		return
 	}
 	f := w.input.rows.Format()
-	if i := slices.IndexFunc(f.Names(), func(name string) bool { return f.TypeOf(name).Kind == record.Time }); i >= 0 {
+	if i := slices.IndexFunc(f.Names(), func(name string) bool { return f.TypeOf(name).Kind == value.Time }); i >= 0 {
 		w.stage.Warn("the windows went by when records arrived; to go by their own time, add --time " + f.Names()[i])
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stage/shell/resume"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 // Config says how many jobs run, and how they deal with failures and signals.
@@ -53,7 +54,7 @@ type Stage interface {
 	stream.Log
 	Context() context.Context
 	Counter(name string) *atomic.Int64
-	Keep(name string, k stream.Keeper)
+	Keep(name string, k checkpoint.Keeper)
 	Reject(stream.Reject) error
 	SavesRejects() bool
 	Blame(*frame.Meta, error) error
@@ -106,7 +107,7 @@ type pool struct {
 	// lingerEnd is when jobs stop waiting for a fuller handful, or zero.
 	lingerEnd time.Time
 	// held is the marks that have come in and not gone out, by head. starving wakes askForWork.
-	held     map[string]stream.HeldMarks
+	held     map[string]checkpoint.HeldMarks
 	starving chan struct{}
 }
 
@@ -115,7 +116,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context()}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.room.L, p.ready.L = &p.mu, &p.mu
-	p.held, p.starving = map[string]stream.HeldMarks{}, make(chan struct{}, 1)
+	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = resume.NewBacklog(), map[strand]*entry{}
 	stage.Keep("backlog", p.backlog)
 	if s.Mode == protocol.PerRecord && s.Command.Numbered {

@@ -10,6 +10,7 @@ import (
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 const (
@@ -321,7 +322,7 @@ func (p *pool) holdMark(m *stream.Mark) {
 
 func (p *pool) releaseMark(m *stream.Mark) {
 	if held := p.held[m.Head]; m.Seq < held.Last {
-		p.held[m.Head] = stream.HeldMarks{First: m.Seq + 1, Last: held.Last}
+		p.held[m.Head] = checkpoint.HeldMarks{First: m.Seq + 1, Last: held.Last}
 	} else {
 		delete(p.held, m.Head)
 	}
@@ -335,9 +336,9 @@ func (p *pool) starved() bool {
 
 // askForWork asks the heads for more work whenever the pool is starved.
 func (p *pool) askForWork() {
-	var beggar stream.Beggar
+	var beggar checkpoint.IdleReporter
 	defer beggar.Close()
-	var told map[string]stream.HeldMarks
+	var told map[string]checkpoint.HeldMarks
 	var later <-chan time.Time
 	for {
 		select {
@@ -346,7 +347,7 @@ func (p *pool) askForWork() {
 		case <-p.starving:
 		case <-later:
 		}
-		var held map[string]stream.HeldMarks
+		var held map[string]checkpoint.HeldMarks
 		p.locked(func() {
 			if !p.starved() {
 				return

@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream"
 )
 
@@ -175,7 +176,7 @@ type Prefixer struct {
 	// in is the format that rows reads. values are the kept fields of the last record read, whose batch has meta.
 	in      *record.Format
 	rows    *rows.Reader
-	values  []record.Value
+	values  []value.Value
 	meta    *frame.Meta
 	context record.Context
 	// out is the format that encoder reads.

@@ -6,6 +6,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream"
 )
 
@@ -97,8 +98,8 @@ func (l *typeLearner) keptTypes(answer record.Heritage) record.Heritage {
 		h = h.With(name, t.Kind)
 	}
 	for _, name := range l.Keep {
-		if h.Written[name] == record.Time.String() {
-			h = h.With(name+"_2", record.Time)
+		if h.Written[name] == value.Time.String() {
+			h = h.With(name+"_2", value.Time)
 		}
 	}
 	return h.WithWritten(l.in, l.Keep)

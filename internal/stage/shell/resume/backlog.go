@@ -55,7 +55,7 @@ func NewBacklog() *Backlog {
 	return b
 }
 
-// Restore implements stream.Keeper.
+// Restore implements checkpoint.Keeper.
 func (b *Backlog) Restore(h *frame.Header, r io.Reader) error {
 	b.Enabled = h.Notes && h.Replay == frame.ReplayState
 	if r == nil {
@@ -76,13 +76,13 @@ func (b *Backlog) Restore(h *frame.Header, r io.Reader) error {
 
 func damagedBacklog(err error) error { return checkpoint.DamagedError{Cause: err} }
 
-// Holding implements stream.Keeper. Where no notes are taken, the source must send the records again.
+// Holding implements checkpoint.Keeper. Where no notes are taken, the source must send the records again.
 func (b *Backlog) Holding() bool { return b.Lacking }
 
-// Note implements stream.Keeper.
+// Note implements checkpoint.Keeper.
 func (b *Backlog) Note(w io.Writer) (holds bool, err error) {
 	if b.Lacking {
-		return false, stream.ErrDecline
+		return false, checkpoint.ErrDecline
 	}
 	if !b.Enabled {
 		return false, nil

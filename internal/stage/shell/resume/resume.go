@@ -23,7 +23,7 @@ type Count struct {
 // countNote is the format of the note: the version, then the count.
 const countNote, countVersion = "count %d %d\n", 1
 
-// Restore implements stream.Keeper.
+// Restore implements checkpoint.Keeper.
 func (c *Count) Restore(h *frame.Header, note io.Reader) error {
 	c.enabled = h.Replay == frame.ReplayState
 	if note == nil {
@@ -38,7 +38,7 @@ func (c *Count) Restore(h *frame.Header, note io.Reader) error {
 	return checkpoint.CheckVersion(version, countVersion)
 }
 
-// Note implements stream.Keeper.
+// Note implements checkpoint.Keeper.
 func (c *Count) Note(w io.Writer) (holds bool, err error) {
 	if c.enabled {
 		_, err = fmt.Fprintf(w, countNote, countVersion, c.Earlier.Load()+c.Passed)
@@ -46,7 +46,7 @@ func (c *Count) Note(w io.Writer) (holds bool, err error) {
 	return false, err
 }
 
-// Holding implements stream.Keeper.
+// Holding implements checkpoint.Keeper.
 func (c *Count) Holding() bool { return false }
 
 // Stateful records whether a --stateful daemon has had records. If so the next run must fail, as it cannot know them.
@@ -62,15 +62,15 @@ type statefulNote struct {
 
 const statefulVersion = 1
 
-// Holding implements stream.Keeper.
+// Holding implements checkpoint.Keeper.
 func (s *Stateful) Holding() bool { return false }
 
-// Note implements stream.Keeper.
+// Note implements checkpoint.Keeper.
 func (s *Stateful) Note(w io.Writer) (holds bool, err error) {
 	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: s.Fed})
 }
 
-// Restore implements stream.Keeper.
+// Restore implements checkpoint.Keeper.
 func (s *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil

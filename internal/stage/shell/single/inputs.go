@@ -10,7 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/order"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 type inputs struct {
 	streamer *streamer
 	header   *frame.Header
-	order    stream.Order[frame.Meta]
+	order    order.Order[frame.Meta]
 	origins  map[originKey]*origin
 	// unreported holds the progress of each input, by its number in the output. It is passed on only once the command is
 	// idle, since it must not overtake the answers to that input's records.
@@ -217,7 +217,7 @@ func (in *inputs) pending() bool {
 			return true
 		}
 	}
-	hasGap := func(s *stream.Strand[frame.Meta]) bool { return len(s.Waiting) > 0 }
+	hasGap := func(s *order.Strand[frame.Meta]) bool { return len(s.Waiting) > 0 }
 	return in.header.Awaited || slices.ContainsFunc(in.order.Strands, hasGap)
 }
 

@@ -17,6 +17,7 @@ import (
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/stream/checkpoint"
 )
 
 const (
@@ -42,7 +43,7 @@ type Config struct {
 type Stage interface {
 	Context() context.Context
 	Counter(name string) *atomic.Int64
-	Keep(name string, k stream.Keeper)
+	Keep(name string, k checkpoint.Keeper)
 	Originate() *stream.Numbering
 	RejectRow(rows.Reject) error
 	Fail(error)
@@ -114,7 +115,7 @@ const ranNote = "ran 1\n"
 // Note declines a checkpoint during a run, since what a command holds cannot be written down.
 func (s *streamer) Note(w io.Writer) (holds bool, err error) {
 	if s.Holding() {
-		return false, stream.ErrDecline
+		return false, checkpoint.ErrDecline
 	}
 	if s.ran && s.formats.Header.Replay == frame.ReplayState {
 		_, err = io.WriteString(w, ranNote)

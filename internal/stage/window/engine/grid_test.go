@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/window/eventtime"
 )
 
@@ -30,7 +30,7 @@ func TestGridFollowsTheZone(t *testing.T) {
 		{"UTC", 7 * d, "2025-06-01T12:00:00Z", "2025-05-26T00:00:00Z", "2025-06-02T00:00:00Z"},
 		{"UTC", time.Minute, "1969-12-31T23:59:30Z", "1969-12-31T23:59:00Z", "1970-01-01T00:00:00Z"},
 	} {
-		zone, err := record.LoadZone(c.zone)
+		zone, err := timeparse.LoadZone(c.zone)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +56,7 @@ func TestGridHasNoHoles(t *testing.T) {
 	for range 10 {
 		rapid.Check(t, func(t *rapid.T) {
 			change := rapid.SampledFrom(changes).Draw(t, "change")
-			zone, _ := record.LoadZone(change[0])
+			zone, _ := timeparse.LoadZone(change[0])
 			when, _ := time.Parse(time.RFC3339, change[1])
 			g := newGrid(time.Duration(minutes.Draw(t, "step"))*time.Minute, zone)
 			size := minutes.Draw(t, "size") * int64(time.Minute)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record"
-	"shellstreaming/internal/stream"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/stream/order"
 )
 
 // input is one file or stream of an origin. While it is Done, the stream does not wait for it.
@@ -64,8 +64,8 @@ type Config struct {
 
 // Progress follows the time of a stream. Its JSON form is stored in notes.
 type Progress struct {
-	Origins map[string]*origin    `json:"origins"`
-	Order   stream.Order[summary] `json:"order"`
+	Origins map[string]*origin   `json:"origins"`
+	Order   order.Order[summary] `json:"order"`
 	// Newest is the latest time that any input has had.
 	Newest int64 `json:"newest"`
 	// Waited is how long the caller has been ready for input. The caller adds to it.
@@ -88,7 +88,7 @@ func NewProgress(c Config) *Progress {
 }
 
 // Reset forgets the places that a header has skipped. It must come before p is read from JSON.
-func (p *Progress) Reset() { p.Order = stream.Order[summary]{} }
+func (p *Progress) Reset() { p.Order = order.Order[summary]{} }
 
 // Valid reports whether p, as read from JSON, lacks nothing.
 func (p *Progress) Valid() bool {
@@ -209,7 +209,7 @@ func (p *Progress) Begin(b *frame.Batch) {
 }
 
 // Trail returns the trail with which to read the times of the current batch.
-func (p *Progress) Trail() *record.Trail { return &p.clock.Trail }
+func (p *Progress) Trail() *timeparse.Trail { return &p.clock.Trail }
 
 // Observe takes the time of a record of the current batch, and returns the watermark.
 func (p *Progress) Observe(t int64) int64 {

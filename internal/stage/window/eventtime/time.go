@@ -9,7 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // Limits of time.
@@ -42,7 +43,7 @@ func Plus(t, d int64) int64 {
 
 // FormatTime returns t in RFC 3339.
 func FormatTime(t int64, zone *time.Location) string {
-	return record.TimeValue(time.Unix(0, t).In(zone)).String()
+	return value.OfTime(time.Unix(0, t).In(zone)).String()
 }
 
 // One wrong timestamp must not make other records late. So a step forward of more than jump (or the lateness, if that is
@@ -60,7 +61,7 @@ type clock struct {
 	// Ahead holds the times of the latest records, if they have jumped and are not yet believed.
 	Ahead []int64 `json:"ahead,omitempty"`
 	// Trail settles ambiguous local times in a field that is not typed as a time, which no earlier stage has settled.
-	Trail record.Trail `json:"trail,omitzero"`
+	Trail timeparse.Trail `json:"trail,omitzero"`
 }
 
 // observe takes the time of the next record. A step of up to near is believed at once.

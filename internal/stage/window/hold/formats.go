@@ -9,6 +9,7 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/eras"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -123,7 +124,7 @@ func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*engine.Recor
 func timeTypes(f *record.Format) map[string]record.Type {
 	types := map[string]record.Type{}
 	for _, name := range f.TimeFields() {
-		types[name] = record.Type{Kind: record.Time}
+		types[name] = record.Type{Kind: value.Time}
 	}
 	return types
 }
@@ -139,7 +140,7 @@ func allColumns(fs Formats, numbers []int) (columns []string, types map[string]r
 			t := record.Type{Kind: f.TypeOf(name).Kind}
 			if i := slices.Index(spelt, name); i < 0 {
 				columns = append(columns, name)
-				if t.Kind != record.Null {
+				if t.Kind != value.Null {
 					types[name] = t
 				}
 			} else if types[columns[i]] != t {

@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -71,8 +72,8 @@ func (h *Records) Read(r *engine.Record, row rows.Row) error {
 	r.Data = row.Record()
 	for i, s := range h.Sort {
 		v, from := *row.Field(h.columns[i]), len(r.Order)
-		if v.Kind() != record.Time && s.Name == h.Time {
-			v = record.TimeValue(time.Unix(0, r.Time).UTC())
+		if v.Kind() != value.Time && s.Name == h.Time {
+			v = value.OfTime(time.Unix(0, r.Time).UTC())
 		}
 		r.Order = v.AppendSortKey(r.Order)
 		s.direct(r.Order[from:])

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/note"
@@ -59,7 +59,7 @@ func (s *Store) UpgradeVersion1(sort []SortField) {
 		values, _ := readers[e.Format].One(e.Data, nil) // the run that saved the record could read it
 		order, rest := slices.Clone(e.Key()), e.Order[e.KeyLen:]
 		for i, v := range values {
-			if v.Kind() != record.String {
+			if v.Kind() != value.String {
 				continue
 			}
 			old, now := v.AppendKey(nil), v.AppendSortKey(nil)

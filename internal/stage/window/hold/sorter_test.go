@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/sys/spill"
 )
@@ -21,8 +21,8 @@ func TestSorterEqualsAPlainSort(t *testing.T) {
 		entries := make([]engine.Record, rapid.IntRange(0, 2000).Draw(t, "entries"))
 		spread := rapid.Int64Range(1, 1<<40).Draw(t, "spread")
 		for i, seq := range random.Perm(len(entries)) {
-			order := record.StringValue([]byte(strings.Repeat("k", random.IntN(4)*6))).AppendSortKey(nil)
-			entries[i] = engine.Record{Seq: uint64(seq), Order: record.IntValue(random.Int64N(spread)).AppendSortKey(order)}
+			order := value.OfString([]byte(strings.Repeat("k", random.IntN(4)*6))).AppendSortKey(nil)
+			entries[i] = engine.Record{Seq: uint64(seq), Order: value.OfInt(random.Int64N(spread)).AppendSortKey(order)}
 		}
 		s := &sorter{budget: rapid.SampledFrom([]int{8 << 10, 1 << 20}).Draw(t, "budget"), disk: spill.NewPool(1 << 20)}
 		for i := range entries {
