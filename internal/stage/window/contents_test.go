@@ -14,10 +14,10 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/hold"
-	"shellstreaming/internal/stage/window/note"
 	"shellstreaming/internal/stream"
 )
 
@@ -82,7 +82,7 @@ func (s *sums) Free(p *sumPane) error {
 	return nil
 }
 
-func (s *sums) Save(n *note.Writer, p *sumPane) {
+func (s *sums) Save(n *codec.Writer, p *sumPane) {
 	n.Ints(int64(len(*p)))
 	for _, key := range slices.Sorted(maps.Keys(*p)) {
 		t := (*p)[key]
@@ -92,7 +92,7 @@ func (s *sums) Save(n *note.Writer, p *sumPane) {
 	}
 }
 
-func (s *sums) Load(n *note.Reader, into func(count, time int64) *sumPane) {
+func (s *sums) Load(n *codec.Reader, into func(count, time int64) *sumPane) {
 	for range n.List {
 		key := string(n.Bytes())
 		t := total{label: string(n.Bytes())}

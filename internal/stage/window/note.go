@@ -9,8 +9,8 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 	"shellstreaming/internal/stream/checkpoint"
 )
 
@@ -19,7 +19,7 @@ import (
 //	bytes   noteHead, as JSON
 //	...     what the engine's Save writes
 //
-// Package note defines bytes. Version 1 differs only in its sort keys; see [hold.Store.UpgradeVersion1].
+// Package codec defines bytes. Version 1 differs only in its sort keys; see [hold.Store.UpgradeVersion1].
 const (
 	noteMagic   = "ss-window note"
 	noteVersion = 2
@@ -44,7 +44,7 @@ func (w *operator) Note(to io.Writer) (holds bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	n := &note.Writer{To: to}
+	n := &codec.Writer{To: to}
 	_, n.Err = fmt.Fprintf(to, "%s %d\n", noteMagic, noteVersion)
 	n.Bytes(text)
 	w.engine.Save(n)
@@ -57,7 +57,7 @@ func (w *operator) Restore(h *frame.Header, from io.Reader) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	n := &note.Reader{From: bufio.NewReader(from)}
+	n := &codec.Reader{From: bufio.NewReader(from)}
 	var version int
 	_, err := fmt.Fscanf(n.From, noteMagic+" %d\n", &version)
 	n.Check(err == nil && version > 0)

@@ -1,6 +1,6 @@
 package engine
 
-import "shellstreaming/internal/stage/window/note"
+import "shellstreaming/internal/stage/window/codec"
 
 // Record is what is kept of a row on its way into a window. It is valid only during the call that it is passed to.
 // Engines look only at Seq, Time and the key; the rest is for the contents and the output.
@@ -29,10 +29,10 @@ type Panes[P any] interface {
 	Merge(to, from *P) error
 	// Free makes p empty, and gives back what it used.
 	Free(p *P) error
-	Save(n *note.Writer, p *P)
+	Save(n *codec.Writer, p *P)
 	// Load reads what Save wrote, in one or more pieces. For each piece it calls into, with the number of
 	// its records and the time of any of them. It adds the piece to the pane that into returns, unless that is nil.
-	Load(n *note.Reader, into func(count, time int64) *P)
+	Load(n *codec.Reader, into func(count, time int64) *P)
 }
 
 // Contents is what windows contain.

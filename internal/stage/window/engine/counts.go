@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // counts is the engine of windows whose size or slide is a number of records. It counts
@@ -208,7 +208,7 @@ func (c *counts[P]) Drain() error {
 	return nil
 }
 
-func (c *counts[P]) Save(n *note.Writer) {
+func (c *counts[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(c.all)))
 	for _, k := range c.all {
 		n.Bytes([]byte(k.key))
@@ -220,7 +220,7 @@ func (c *counts[P]) Save(n *note.Writer) {
 	}
 }
 
-func (c *counts[P]) Load(n *note.Reader, _ int64) {
+func (c *counts[P]) Load(n *codec.Reader, _ int64) {
 	for range n.List {
 		k, err := c.find(n.Bytes())
 		n.Fail(err)

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // Engine places records in windows by one rule.
@@ -24,8 +24,8 @@ type Engine interface {
 	Drain() error
 	// Holding reports whether any record is in an open window.
 	Holding() bool
-	Save(n *note.Writer)
-	Load(n *note.Reader, watermark int64)
+	Save(n *codec.Writer)
+	Load(n *codec.Reader, watermark int64)
 }
 
 // ErrLate says that a window which the record belongs in has closed.
@@ -133,7 +133,7 @@ func (b *base[P]) free(p *pane[P]) error {
 	return b.contents.Free(&p.contents)
 }
 
-func (b *base[P]) loadPane(n *note.Reader, p *pane[P]) {
+func (b *base[P]) loadPane(n *codec.Reader, p *pane[P]) {
 	b.contents.Load(n, func(count, _ int64) *P { return b.fill(p, count) })
 }
 

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // reorder is the engine that counts records in the order of their own times. It keeps them in
@@ -53,13 +53,13 @@ func (r *reorder[B]) Drain() error {
 	return r.replayer.counts.Drain()
 }
 
-func (r *reorder[B]) Save(n *note.Writer) {
+func (r *reorder[B]) Save(n *codec.Writer) {
 	n.Ints(r.replayer.seq)
 	r.spans.Save(n)
 	r.replayer.counts.Save(n)
 }
 
-func (r *reorder[B]) Load(n *note.Reader, watermark int64) {
+func (r *reorder[B]) Load(n *codec.Reader, watermark int64) {
 	n.Ints(&r.replayer.seq)
 	r.spans.Load(n, watermark)
 	r.replayer.counts.Load(n, watermark)

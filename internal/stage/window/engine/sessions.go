@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sort"
 
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // sessions is the engine of windows that a gap closes.
@@ -138,7 +138,7 @@ func (s *sessions[P]) Advance(watermark int64) error {
 	return nil
 }
 
-func (s *sessions[P]) Save(n *note.Writer) {
+func (s *sessions[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.all)))
 	for _, k := range s.all {
 		n.Bytes([]byte(k.key))
@@ -150,7 +150,7 @@ func (s *sessions[P]) Save(n *note.Writer) {
 	}
 }
 
-func (s *sessions[P]) Load(n *note.Reader, _ int64) {
+func (s *sessions[P]) Load(n *codec.Reader, _ int64) {
 	for range n.List {
 		key := slices.Clone(n.Bytes())
 		n.Check(s.keys[string(key)] == nil)

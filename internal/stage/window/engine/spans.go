@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sort"
 
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // spans is the engine of windows whose size and slide are both durations.
@@ -103,7 +103,7 @@ func (s *spans[P]) Advance(watermark int64) error {
 	return nil
 }
 
-func (s *spans[P]) Save(n *note.Writer) {
+func (s *spans[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.panes)))
 	for _, p := range s.panes {
 		s.contents.Save(n, &p.contents)
@@ -111,7 +111,7 @@ func (s *spans[P]) Save(n *note.Writer) {
 }
 
 // Load finds the panes again from the times of their records, since a note does not hold their bounds.
-func (s *spans[P]) Load(n *note.Reader, watermark int64) {
+func (s *spans[P]) Load(n *codec.Reader, watermark int64) {
 	for range n.List {
 		s.contents.Load(n, func(count, t int64) *P {
 			p, err := s.paneAt(t, eventtime.Unknown)

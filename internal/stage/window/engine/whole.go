@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // whole is the engine of a single window: a range of time, or else the whole stream.
@@ -54,12 +54,12 @@ func (w *whole[P]) Drain() error {
 	return w.closePane(&w.pane, bounds, false)
 }
 
-func (w *whole[P]) Save(n *note.Writer) {
+func (w *whole[P]) Save(n *codec.Writer) {
 	n.Ints(w.first, w.last, w.next)
 	w.contents.Save(n, &w.pane.contents)
 }
 
-func (w *whole[P]) Load(n *note.Reader, _ int64) {
+func (w *whole[P]) Load(n *codec.Reader, _ int64) {
 	n.Ints(&w.first, &w.last, &w.next)
 	w.loadPane(n, &w.pane)
 }

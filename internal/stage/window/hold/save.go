@@ -7,13 +7,13 @@ import (
 
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
-	"shellstreaming/internal/stage/window/note"
 )
 
 // Save writes each block of b as bytes, and then empty bytes.
-func (s *Store) Save(n *note.Writer, b *Bag) {
+func (s *Store) Save(n *codec.Writer, b *Bag) {
 	if n.Err == nil {
 		n.Err = s.eachBlock(b, func(block []byte) error {
 			n.Bytes(block)
@@ -24,7 +24,7 @@ func (s *Store) Save(n *note.Writer, b *Bag) {
 }
 
 // Load reads what Save wrote, one entry at a time. The note's formats must be in s.Formats.
-func (s *Store) Load(n *note.Reader, into func(count, time int64) *Bag) {
+func (s *Store) Load(n *codec.Reader, into func(count, time int64) *Bag) {
 	var e engine.Record
 	for block := n.Bytes(); len(block) > 0 && n.Err == nil; block = n.Bytes() {
 		err := eachEntry(block, &e, func(e *engine.Record) error {

@@ -1,6 +1,6 @@
-// Package note writes and reads the two kinds of value that the note of ss-window is made of.
+// Package codec writes and reads the two kinds of value that the note of ss-window is made of.
 // An int is a signed varint. Bytes are their length, as an int, followed by the bytes themselves.
-package note
+package codec
 
 import (
 	"bufio"
