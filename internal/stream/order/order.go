@@ -13,61 +13,66 @@ import (
 // branch. It drops nothing: a repeat, or a straggler from a retired epoch, is
 // due at once. Its zero value is ready, and its JSON form is stored in notes.
 type Order[T any] struct {
-	Strands []*Strand[T] `json:"strands,omitempty"`
+	Sequences []*sequence[T] `json:"strands,omitempty"`
 
-	index map[strandKey]*Strand[T]
+	index map[sequenceKey]*sequence[T]
 }
 
-type strandKey struct {
+type sequenceKey struct {
 	id     frame.ID
 	branch frame.Branch
 }
 
-// Strand is the state of the order for one origin, through all its epochs, along one branch.
-type Strand[T any] struct {
+// sequence is the state of the order for one origin, through all its epochs, along one branch.
+type sequence[T any] struct {
 	ID     frame.ID     `json:"id"`
 	Branch frame.Branch `json:"branch,omitempty"`
 	// Epoch and Next are where the first gap is.
 	Epoch uint64 `json:"epoch,omitempty"`
 	Next  uint64 `json:"next"`
 	// Waiting holds the values beyond the gap, sorted by epoch and range.
-	Waiting []Waiting[T] `json:"waiting,omitempty"`
+	Waiting []waiting[T] `json:"waiting,omitempty"`
 }
 
-// Waiting is a value that came early. If it is Skipped, it only fills its place and is never emitted.
-type Waiting[T any] struct {
+// waiting is a value that came early. If it is Skipped, it only fills its place and is never emitted.
+type waiting[T any] struct {
 	Place   frame.Place `json:"place"`
 	Value   T           `json:"value"`
 	Skipped bool        `json:"skipped,omitempty"`
 }
 
 // Due reports whether Add would emit a value with this place at once.
-func (o *Order[T]) Due(p frame.Place) bool { return o.strand(p).due(p) }
+func (o *Order[T]) Due(p frame.Place) bool { return o.find(p).due(p) }
+
+// HasGap reports whether any place waits for an earlier one.
+func (o *Order[T]) HasGap() bool {
+	return slices.ContainsFunc(o.Sequences, func(s *sequence[T]) bool { return len(s.Waiting) > 0 })
+}
 
 // Add takes a value, and emits all that is due by then, in order.
 func (o *Order[T]) Add(p frame.Place, v T, emit func(frame.Place, T) error) error {
-	return o.strand(p).add(Waiting[T]{Place: p, Value: v}, emit)
+	return o.find(p).add(waiting[T]{Place: p, Value: v}, emit)
 }
 
 // Skip fills a place that no value will come for, such as one of a header's Skip.
 func (o *Order[T]) Skip(p frame.Place, emit func(frame.Place, T) error) error {
-	s := o.strand(p)
+	s := o.find(p)
 	// A restarted origin skips all of its earlier epochs. But if some of their values have come here, so will the rest.
 	if p.Origin.Epoch > s.Epoch && p.To <= p.Origin.Base && (s.Next > 0 || len(s.Waiting) > 0 && s.Waiting[0].Place.Origin.Epoch < p.Origin.Epoch) {
 		return nil
 	}
-	return s.add(Waiting[T]{Place: p, Skipped: true}, emit)
+	return s.add(waiting[T]{Place: p, Skipped: true}, emit)
 }
 
-// Forget drops the strands that gone picks, unless something waits in them.
+// Forget drops the sequences that gone picks, unless something waits in them.
 func (o *Order[T]) Forget(gone func(frame.ID, frame.Branch) bool) {
-	o.Strands = slices.DeleteFunc(o.Strands, func(s *Strand[T]) bool { return len(s.Waiting) == 0 && gone(s.ID, s.Branch) })
+	o.Sequences = slices.DeleteFunc(o.Sequences, func(s *sequence[T]) bool { return len(s.Waiting) == 0 && gone(s.ID, s.Branch) })
 	o.index = nil
 }
 
 // Drain emits all that waits, in order, whatever the gaps.
 func (o *Order[T]) Drain(emit func(frame.Place, T) error) error {
-	for _, s := range o.Strands {
+	for _, s := range o.Sequences {
 		for len(s.Waiting) > 0 {
 			if err := s.pass(s.remove(0), emit); err != nil {
 				return err
@@ -77,22 +82,22 @@ func (o *Order[T]) Drain(emit func(frame.Place, T) error) error {
 	return nil
 }
 
-func (o *Order[T]) strand(p frame.Place) *Strand[T] {
+func (o *Order[T]) find(p frame.Place) *sequence[T] {
 	if o.index == nil {
-		o.index = map[strandKey]*Strand[T]{}
-		for _, s := range o.Strands {
-			o.index[strandKey{s.ID, s.Branch}] = s
+		o.index = map[sequenceKey]*sequence[T]{}
+		for _, s := range o.Sequences {
+			o.index[sequenceKey{s.ID, s.Branch}] = s
 		}
 	}
-	key := strandKey{p.Origin.ID, p.Branch}
+	key := sequenceKey{p.Origin.ID, p.Branch}
 	if o.index[key] == nil {
-		o.index[key] = &Strand[T]{ID: key.id, Branch: key.branch}
-		o.Strands = append(o.Strands, o.index[key])
+		o.index[key] = &sequence[T]{ID: key.id, Branch: key.branch}
+		o.Sequences = append(o.Sequences, o.index[key])
 	}
 	return o.index[key]
 }
 
-func (s *Strand[T]) due(p frame.Place) bool {
+func (s *sequence[T]) due(p frame.Place) bool {
 	switch {
 	case p.Origin.Epoch < s.Epoch:
 		return true
@@ -103,9 +108,9 @@ func (s *Strand[T]) due(p frame.Place) bool {
 	return p.From <= s.Next
 }
 
-func (s *Strand[T]) add(w Waiting[T], emit func(frame.Place, T) error) error {
+func (s *sequence[T]) add(w waiting[T], emit func(frame.Place, T) error) error {
 	if !s.due(w.Place) {
-		i, found := slices.BinarySearchFunc(s.Waiting, w.Place, func(w Waiting[T], p frame.Place) int {
+		i, found := slices.BinarySearchFunc(s.Waiting, w.Place, func(w waiting[T], p frame.Place) int {
 			return cmp.Or(cmp.Compare(w.Place.Origin.Epoch, p.Origin.Epoch), cmp.Compare(w.Place.From, p.From))
 		})
 		if !found || !w.Skipped || s.Waiting[i].Place != w.Place {
@@ -130,17 +135,17 @@ func (s *Strand[T]) add(w Waiting[T], emit func(frame.Place, T) error) error {
 	}
 }
 
-func (s *Strand[T]) remove(i int) Waiting[T] {
+func (s *sequence[T]) remove(i int) waiting[T] {
 	w := s.Waiting[i]
 	if i > 0 {
 		s.Waiting = slices.Delete(s.Waiting, i, i+1)
 	} else {
-		s.Waiting[0], s.Waiting = Waiting[T]{}, s.Waiting[1:]
+		s.Waiting[0], s.Waiting = waiting[T]{}, s.Waiting[1:]
 	}
 	return w
 }
 
-func (s *Strand[T]) pass(w Waiting[T], emit func(frame.Place, T) error) error {
+func (s *sequence[T]) pass(w waiting[T], emit func(frame.Place, T) error) error {
 	if epoch := w.Place.Origin.Epoch; epoch > s.Epoch {
 		s.Epoch, s.Next = epoch, w.Place.To
 	} else if epoch == s.Epoch {

@@ -217,8 +217,7 @@ func (in *inputs) pending() bool {
 			return true
 		}
 	}
-	hasGap := func(s *order.Strand[frame.Meta]) bool { return len(s.Waiting) > 0 }
-	return in.header.Awaited || slices.ContainsFunc(in.order.Strands, hasGap)
+	return in.header.Awaited || in.order.HasGap()
 }
 
 // quiet returns how long all the origins that have not ended have been quiet, or 0 if one of them is not quiet.

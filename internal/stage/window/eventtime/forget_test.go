@@ -21,7 +21,7 @@ func TestOnlyEndedSourcesThatAreNoLongerAnnouncedAreForgotten(t *testing.T) {
 	for range 100 {
 		send(stream.NewNumbering(), true)
 	}
-	if len(p.Origins) != 2 || len(p.Order.Strands) != 2 {
-		t.Errorf("%d origins and %d strands are left, not the live one and the last", len(p.Origins), len(p.Order.Strands))
+	if len(p.Origins) != 2 || len(p.Order.Sequences) != 2 {
+		t.Errorf("%d origins and %d sequences are left, not the live one and the last", len(p.Origins), len(p.Order.Sequences))
 	}
 }

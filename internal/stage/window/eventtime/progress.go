@@ -97,7 +97,7 @@ func (p *Progress) Valid() bool {
 			return false
 		}
 	}
-	return p.Origins != nil && !slices.Contains(p.Order.Strands, nil)
+	return p.Origins != nil && !slices.Contains(p.Order.Sequences, nil)
 }
 
 // maxInputs is how many inputs of an origin are remembered before those that are done are forgotten.
