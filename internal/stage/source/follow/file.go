@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/sys/pack"
+	"shellstreaming/internal/sys/stat"
 )
 
 // Position is how far a text has been read and used. It is stored in state files, so its keys never change.
@@ -21,7 +22,7 @@ type Position struct {
 	Path  string `json:"path"`
 	// Target is where symbolic links led when the file was last found by a name. They may lead elsewhere next time.
 	Target string `json:"target,omitempty"`
-	Stamp
+	stat.Stamp
 	Fingerprint
 	// Drained says that the file, as its Stamp shows it, has no more text.
 	Drained bool `json:"drained,omitempty"`
@@ -99,6 +100,8 @@ func (f *File) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (f *File) key() stat.Key { return stat.Key{Device: f.device, Identity: f.Identity} }
+
 func (f *File) untouched() bool { return f.Offset+f.ahead == 0 }
 
 // barelyRead reports whether one line at most has been read. That is too little to show that the file has not since been
@@ -107,7 +110,7 @@ func (f *File) barelyRead() bool { return f.Line <= 2 && f.Offset+f.ahead < edge
 
 // folderChanged reports whether the folder has changed since the last look, so that it may hold a new copy of f.
 func (f *File) folderChanged() bool {
-	folder, err := statPath(filepath.Dir(f.Name))
+	folder, err := stat.Path(filepath.Dir(f.Name))
 	return err != nil || folder.Modified >= f.changed.Add(f.Quiet-timeSlack).UnixNano()
 }
 
@@ -117,7 +120,7 @@ func (f *File) open() (err error) {
 		return nil
 	}
 	if f.file == nil {
-		f.file, _, err = openFile(f.Path, fileKey{f.device, f.Identity})
+		f.file, _, err = openFile(f.Path, f.key())
 		if err != nil {
 			return err
 		}
@@ -149,15 +152,15 @@ func (f *File) open() (err error) {
 }
 
 // openFile opens path. It returns ErrChanged if path no longer names the file that key identifies.
-func openFile(path string, key fileKey) (*os.File, status, error) {
+func openFile(path string, key stat.Key) (*os.File, stat.Status, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // never wait for a FIFO
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, status{}, ErrChanged
+		return nil, stat.Status{}, ErrChanged
 	} else if err != nil {
-		return nil, status{}, err
+		return nil, stat.Status{}, err
 	}
-	st, err := statFile(file)
-	if err == nil && st.key() != key {
+	st, err := stat.File(file)
+	if err == nil && st.Key() != key {
 		err = ErrChanged
 	}
 	if err != nil {
@@ -226,8 +229,8 @@ func (f *File) SkipToEnd(delimiter []byte) error {
 }
 
 // look brings f up to date with st. It returns ErrChanged if the file no longer holds what was read.
-func (f *File) look(st status, now time.Time) error {
-	f.written, f.unlinked = false, st.unlinked
+func (f *File) look(st stat.Status, now time.Time) error {
+	f.written, f.unlinked = false, st.Unlinked
 	if f.overwritten {
 		return ErrChanged
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/sys/rotation"
+	"shellstreaming/internal/sys/stat"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -164,7 +165,7 @@ func (sc *scan) skipCopy(c *candidate) error {
 
 // ignore skips c until it changes, or until a position loses its file.
 func (sc *scan) ignore(c *candidate) {
-	sc.ignored[c.key()], c.decided = ignoredFile{c.Stamp, true}, true
+	sc.ignored[c.Key()], c.decided = ignoredFile{c.Stamp, true}, true
 }
 
 func (sc *scan) isCopy(c *candidate, f *File) (bool, error) {
@@ -284,7 +285,7 @@ func (sc *scan) headOf(c *candidate) (*edges, error) {
 }
 
 func (sc *scan) measure(c *candidate, limit int64) (edges, error) {
-	file, _, err := openFile(c.path, c.key())
+	file, _, err := openFile(c.path, c.Key())
 	if err != nil {
 		return edges{}, err
 	}
@@ -299,13 +300,13 @@ func (sc *scan) fileHolds(f *File, p Fingerprint) (bool, error) {
 	if f.file != nil {
 		e, err = sc.measureFile(f.file, p.Offset)
 	} else {
-		e, err = sc.measure(&candidate{path: f.Path, status: status{Stamp: f.Stamp, device: f.device}}, p.Offset)
+		e, err = sc.measure(&candidate{path: f.Path, Status: stat.Status{Stamp: f.Stamp, Device: f.device}}, p.Offset)
 	}
 	return err == nil && e.fingerprint() == p, err
 }
 
 func (sc *scan) measureFile(file *os.File, limit int64) (edges, error) {
-	st, err := statFile(file)
+	st, err := stat.File(file)
 	if err != nil {
 		return edges{}, err
 	}

@@ -13,11 +13,12 @@ import (
 	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/rotation"
+	"shellstreaming/internal/sys/stat"
 )
 
 // candidate is a file that a scan has found and the Set does not hold yet.
 type candidate struct {
-	status
+	stat.Status
 	// name becomes its Position.Name if it turns out to be a new text.
 	path, name string
 	order      int
@@ -34,7 +35,7 @@ type candidate struct {
 
 // ignoredFile is a file that is not to be read as it is, such as a copy.
 type ignoredFile struct {
-	Stamp
+	stat.Stamp
 	// judged is false while the file is still changing. Once it stops, a scan looks at its content again.
 	judged bool
 }
@@ -45,11 +46,11 @@ type scan struct {
 	now time.Time
 	// first is set for the first scan of this run, and firstEver if no run came before: no file is a copy then.
 	first, firstEver bool
-	held             map[fileKey]*File
+	held             map[stat.Key]*File
 	// added are the files that this scan has admitted.
 	added      []*File
 	candidates []*candidate
-	seen       map[fileKey]*candidate
+	seen       map[stat.Key]*candidate
 	// missing are the names that stand for no file.
 	missing []string
 	// again says that a file changed during the scan, so that the list of candidates may be out of date.
@@ -71,7 +72,7 @@ func (s *Set) scan(now time.Time) error {
 			s.markTreesStale()
 		}
 		sc.again, sc.folderChanged, sc.candidates, sc.missing = false, false, nil, nil
-		sc.seen = map[fileKey]*candidate{}
+		sc.seen = map[stat.Key]*candidate{}
 		sc.list()
 		sc.match()
 	}
@@ -108,10 +109,10 @@ func (sc *scan) hasGenerations(path string) bool {
 
 // list brings the files that the Set holds up to date, and makes candidates of the others.
 func (sc *scan) list() {
-	sc.held = make(map[fileKey]*File, len(sc.files))
+	sc.held = make(map[stat.Key]*File, len(sc.files))
 	for _, f := range slices.Concat(sc.files, sc.added) {
 		if f.file != nil || !sc.Follow {
-			sc.held[fileKey{f.device, f.Identity}] = f
+			sc.held[f.key()] = f
 		}
 	}
 	found := make(map[*File]*candidate, len(sc.held))
@@ -123,7 +124,7 @@ func (sc *scan) list() {
 				continue
 			}
 			some, c.order, c.wanted = true, order, true
-			if f := sc.held[c.key()]; f == nil {
+			if f := sc.held[c.Key()]; f == nil {
 				sc.add(c)
 			} else if found[f] == nil || path == f.Path {
 				found[f] = c
@@ -175,31 +176,31 @@ func (sc *scan) update(f *File, c *candidate) {
 	if c.path != f.Path {
 		f.Path, f.changed, f.Quiet = c.path, sc.now, 0
 	}
-	sc.err = sc.look(f, c.status, sc.now)
+	sc.err = sc.look(f, c.Status, sc.now)
 	if f.file == nil {
-		delete(sc.held, c.key())
+		delete(sc.held, c.Key())
 		sc.add(c)
 	}
 }
 
 // stat returns nil unless path is a regular file.
 func (sc *scan) stat(path string) *candidate {
-	st, err := statPath(path)
+	st, err := stat.Path(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		sc.fail(&candidate{path: path}, err)
 	}
-	if err != nil || !st.regular {
+	if err != nil || !st.Regular {
 		return nil
 	}
-	return &candidate{status: st, path: path, name: path}
+	return &candidate{Status: st, path: path, name: path}
 }
 
 // add makes c a candidate, unless its file is one already under another path. It returns that file's candidate.
 func (sc *scan) add(c *candidate) *candidate {
-	if first := sc.seen[c.key()]; first != nil {
+	if first := sc.seen[c.Key()]; first != nil {
 		return first
 	}
-	sc.seen[c.key()] = c
+	sc.seen[c.Key()] = c
 	c.ancestors, _ = rotation.Ancestors(filepath.Base(c.path))
 	sc.candidates = append(sc.candidates, c)
 	return c
@@ -209,8 +210,8 @@ func (sc *scan) add(c *candidate) *candidate {
 // when it has stopped growing. All are judged again when a position has lost its file.
 func (sc *scan) skipKnownCopies() {
 	for _, c := range sc.candidates {
-		if was, ignored := sc.ignored[c.key()]; ignored && (was.judged || was.Stamp != c.Stamp) {
-			sc.ignored[c.key()], c.decided = ignoredFile{c.Stamp, was.judged && was.Stamp == c.Stamp}, true
+		if was, ignored := sc.ignored[c.Key()]; ignored && (was.judged || was.Stamp != c.Stamp) {
+			sc.ignored[c.Key()], c.decided = ignoredFile{c.Stamp, was.judged && was.Stamp == c.Stamp}, true
 		}
 	}
 }
@@ -242,12 +243,12 @@ func (sc *scan) fail(c *candidate, err error) {
 
 // admit adds c to the Set, to be read from position p. It returns nil if c cannot be opened.
 func (sc *scan) admit(c *candidate, p Position) *File {
-	file, st, err := openFile(c.path, c.key())
+	file, st, err := openFile(c.path, c.Key())
 	if err != nil {
 		sc.fail(c, err)
 		return nil
 	}
-	f := &File{Position: p, set: sc.Set, order: c.order, device: st.device, file: file, opened: sc.now, unmatched: c.unmatched, news: true}
+	f := &File{Position: p, set: sc.Set, order: c.order, device: st.Device, file: file, opened: sc.now, unmatched: c.unmatched, news: true}
 	var magic [pack.MaxMagic]byte
 	n, _ := file.ReadAt(magic[:], 0)
 	f.packed, _ = pack.Sniff(magic[:n])
@@ -274,8 +275,8 @@ func (sc *scan) admit(c *candidate, p Position) *File {
 	} else {
 		f.close()
 	}
-	sc.held[st.key()], sc.added = f, append(sc.added, f)
-	delete(sc.ignored, st.key())
+	sc.held[st.Key()], sc.added = f, append(sc.added, f)
+	delete(sc.ignored, st.Key())
 	return f
 }
 
@@ -315,7 +316,7 @@ func (sc *scan) giveUp(o *File) {
 	// The identity is kept, in case the file is only out of sight, unless a new file has taken it over.
 	o.Gone = true
 	if slices.ContainsFunc(sc.added, func(f *File) bool { return f.Identity == o.Identity }) {
-		o.Identity = Identity{}
+		o.Identity = stat.Identity{}
 	}
 	// Only the loss of the live log deserves a warning. Old generations are all deleted in the end.
 	replaced := slices.ContainsFunc(sc.added, func(f *File) bool { return f.Path == o.Path })

@@ -8,6 +8,7 @@ import (
 
 	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/rotation"
+	"shellstreaming/internal/sys/stat"
 )
 
 // search asks a scan to look at the files that rotation may have made of a name, even if no glob matches them.
@@ -97,11 +98,11 @@ func (sc *scan) addRelatives(folders func(search) []string) {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
-		before, _ := statPath(dir + ".")
+		before, _ := stat.Path(dir + ".")
 		for _, name := range glob.List(dir + ".") {
 			sc.addRelative(dir, name, byDir[dir])
 		}
-		after, _ := statPath(dir + ".")
+		after, _ := stat.Path(dir + ".")
 		sc.folderChanged = sc.folderChanged || after != before
 	}
 }
@@ -120,7 +121,7 @@ func (sc *scan) addRelative(dir, name string, byName map[string][]search) {
 			if c == nil {
 				c = sc.stat(dir + name)
 			}
-			if c == nil || c.Modified < h.since-int64(timeSlack) || sc.held[c.key()] != nil {
+			if c == nil || c.Modified < h.since-int64(timeSlack) || sc.held[c.Key()] != nil {
 				continue
 			}
 			c.name, c.order, c.unmatched = h.name, h.order, true
@@ -167,6 +168,6 @@ func (sc *scan) cameLater(c *candidate, h search) bool {
 	}
 	// Otherwise c may hold that same text, still unread, since a compressor keeps a file's time. Or c may have followed an
 	// empty file within the second to which its time was rounded.
-	now, _ := statPath(h.at)
+	now, _ := stat.Path(h.at)
 	return now.Stamp != h.last.Stamp && (h.unread || h.last.Size == 0 && isWholeSecond(c.Modified))
 }

@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/glob"
+	"shellstreaming/internal/sys/stat"
 )
 
 const (
@@ -57,7 +58,7 @@ type Set struct {
 	// awaited holds the names that have no file, and since when.
 	awaited  map[string]int64
 	searches []search // for the next scan
-	ignored  map[fileKey]ignoredFile
+	ignored  map[stat.Key]ignoredFile
 	warned   map[string]bool
 	watcher  *watcher
 	trees    map[string]*tree // the results of globs with **, by glob
@@ -84,7 +85,7 @@ func NewSet(cfg Config, last Snapshot) (*Set, error) {
 }
 
 func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
-	s := &Set{Config: cfg, watcher: w, nextInput: last.NextInput, ignored: map[fileKey]ignoredFile{}, warned: map[string]bool{}}
+	s := &Set{Config: cfg, watcher: w, nextInput: last.NextInput, ignored: map[stat.Key]ignoredFile{}, warned: map[string]bool{}}
 	s.awaited, s.trees = map[string]int64{}, map[string]*tree{}
 	maps.Copy(s.awaited, last.Awaited)
 	orders := make(map[string]int, len(s.Names))
@@ -196,7 +197,7 @@ func (s *Set) Poll() (ended, news []*File, err error) {
 }
 
 func (s *Set) lookAtOpen(f *File, now time.Time) error {
-	st, err := statFile(f.file)
+	st, err := stat.File(f.file)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.Path, err)
 	}
@@ -204,7 +205,7 @@ func (s *Set) lookAtOpen(f *File, now time.Time) error {
 }
 
 // look brings f up to date. It makes an orphan of f if f was truncated, or is out of sight and long idle.
-func (s *Set) look(f *File, st status, now time.Time) error {
+func (s *Set) look(f *File, st stat.Status, now time.Time) error {
 	switch err := f.look(st, now); {
 	case errors.Is(err, ErrChanged):
 		s.orphan(f)

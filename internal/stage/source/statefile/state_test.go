@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/disk"
 	"shellstreaming/internal/sys/disk/disktest"
+	"shellstreaming/internal/sys/stat"
 )
 
 func sampleState(records uint64) *State {
@@ -24,7 +25,7 @@ func sampleState(records uint64) *State {
 		Records:   records, Format: format,
 		Snapshot: follow.Snapshot{NextInput: 1, Files: []follow.Position{{
 			Name: "app.log", Path: "app.log.1", Line: 3, Drained: true,
-			Stamp:       follow.Stamp{Identity: follow.Identity{Inode: 12, Born: 34}, Size: 8, Modified: 56},
+			Stamp:       stat.Stamp{Identity: stat.Identity{Inode: 12, Born: 34}, Size: 8, Modified: 56},
 			Fingerprint: follow.Fingerprint{Offset: 8, Head: sampleHash, Tail: sampleHash},
 		}}},
 	}

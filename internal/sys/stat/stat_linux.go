@@ -1,4 +1,4 @@
-package follow
+package stat
 
 import (
 	"errors"
@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func statPath(path string) (status, error) {
+// Path returns the status of the file at path. It follows symbolic links.
+func Path(path string) (Status, error) {
 	st, err := statx(unix.AT_FDCWD, path, 0)
 	if lacksStatx(err) {
 		return statusOf(os.Stat(path))
@@ -15,7 +16,8 @@ func statPath(path string) (status, error) {
 	return st, err
 }
 
-func statFile(file *os.File) (status, error) {
+// File returns the status of an open file.
+func File(file *os.File) (Status, error) {
 	st, err := statx(int(file.Fd()), "", unix.AT_EMPTY_PATH)
 	if lacksStatx(err) {
 		return statusOf(file.Stat())
@@ -26,12 +28,12 @@ func statFile(file *os.File) (status, error) {
 // lacksStatx reports whether err comes from an old kernel, or from a container that forbids the call.
 func lacksStatx(err error) bool { return errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) }
 
-func statx(dir int, path string, flags int) (status, error) {
+func statx(dir int, path string, flags int) (Status, error) {
 	var x unix.Statx_t
 	if err := unix.Statx(dir, path, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x); err != nil {
-		return status{}, err
+		return Status{}, err
 	}
-	st := status{device: unix.Mkdev(x.Dev_major, x.Dev_minor), regular: x.Mode&unix.S_IFMT == unix.S_IFREG, unlinked: x.Nlink == 0}
+	st := Status{Device: unix.Mkdev(x.Dev_major, x.Dev_minor), Regular: x.Mode&unix.S_IFMT == unix.S_IFREG, Unlinked: x.Nlink == 0}
 	st.Inode, st.Size, st.Modified = x.Ino, int64(x.Size), x.Mtime.Sec*1e9+int64(x.Mtime.Nsec)
 	if x.Mask&unix.STATX_BTIME != 0 {
 		st.Born = x.Btime.Sec*1e9 + int64(x.Btime.Nsec)

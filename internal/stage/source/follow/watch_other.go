@@ -2,11 +2,6 @@
 
 package follow
 
-import "os"
-
-func statPath(path string) (status, error)   { return statusOf(os.Stat(path)) }
-func statFile(file *os.File) (status, error) { return statusOf(file.Stat()) }
-
 // watcher reports nothing on these systems, so files are only polled.
 type watcher struct{}
 
