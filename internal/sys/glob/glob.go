@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"shellstreaming/internal/sys/stat"
 )
 
 // AnyDepth stands for a folder and all those below it, if it is a whole part of a glob.
@@ -47,15 +48,10 @@ func Check(name string) error {
 
 // Files returns the regular files that match pattern, sorted by path. A file that has several paths comes once.
 func Files(pattern string) (paths []string) {
-	seen := map[[2]uint64]bool{}
+	seen := map[stat.Key]bool{}
 	for _, path := range Expand(pattern, func(_, _ string) {}) {
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		st := info.Sys().(*syscall.Stat_t)
-		if key := [2]uint64{uint64(st.Dev), st.Ino}; !seen[key] {
-			seen[key], paths = true, append(paths, path)
+		if st, err := stat.Path(path); err == nil && st.Regular && !seen[st.Key()] {
+			seen[st.Key()], paths = true, append(paths, path)
 		}
 	}
 	slices.Sort(paths)
