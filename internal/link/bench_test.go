@@ -38,7 +38,7 @@ func BenchmarkFlood(b *testing.B) {
 				sessions := make(chan *Session, 1)
 				addr, _ := serve(b, cfg, func(s *Session) {
 					sessions <- s
-					<-s.Done()
+					<-s.ctx.Done()
 				})
 				near, far := streamPair(b, dial(b, via(b, addr), cfg), <-sessions)
 				flood(b, near, far)

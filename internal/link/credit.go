@@ -67,10 +67,8 @@ func (s *Session) report(id, read uint32) {
 func (s *Session) sendReports(w io.Writer) error {
 	var buf []byte
 	for {
-		select {
-		case <-s.done:
+		if _, err := chans.Receive(s.ctx, s.reported); err != nil {
 			return nil
-		case <-s.reported:
 		}
 		buf = buf[:0]
 		s.mu.Lock()

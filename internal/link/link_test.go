@@ -83,7 +83,7 @@ func pair(t testing.TB, cfg Config, network linktest.Network) (client, server *S
 	sessions := make(chan *Session, 1)
 	addr, _ := serve(t, cfg, func(s *Session) {
 		sessions <- s
-		<-s.Done()
+		<-s.ctx.Done()
 	})
 	proxy = linktest.Start(t, addr, network)
 	return dial(t, proxy.Addr(), cfg), <-sessions, proxy

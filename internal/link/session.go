@@ -14,14 +14,14 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"shellstreaming/internal/sys/chans"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // closeGrace is how long Close waits for the peer to take the last bytes.
 const closeGrace = time.Second
 
 // A Session is one connection and its streams. Either end may open them.
-// It does not reconnect: when Done, dial again. It must be closed in any case.
+// It does not reconnect: once it has ended, dial again. It must be closed in any case.
 type Session struct {
 	cfg  Config
 	sock *socket
@@ -32,8 +32,9 @@ type Session struct {
 	reported chan struct{}
 	workers  sync.WaitGroup
 	end      sync.Once
-	done     chan struct{}
-	err      error // set before done is closed
+	// ctx ends with the session, and its cause says why.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 
 	mu      sync.Mutex
 	streams map[uint32]*Stream
@@ -50,7 +51,6 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 		sock:     &socket{Conn: conn},
 		accepted: make(chan *Stream, cfg.MaxStreams),
 		reported: make(chan struct{}, 1),
-		done:     make(chan struct{}),
 		streams:  map[uint32]*Stream{},
 		reports:  map[uint32]uint32{},
 	}
@@ -59,6 +59,7 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 		_ = conn.Close()
 		return nil, err
 	}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.wire = newWire(top, s.sock, cfg, t, s.fail)
 	newMux := yamux.Server
 	if client {
@@ -77,7 +78,7 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 		_ = conn.Close()
 		return nil, err
 	}
-	s.spawn(func() error { return s.wire.run(s.done) })
+	s.spawn(func() error { return s.wire.run(s.ctx.Done()) })
 	s.spawn(s.watch)
 
 	first := s.mux.AcceptStream
@@ -90,12 +91,12 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 	if err != nil {
 		s.fail(err)
 		_ = s.Close()
-		return nil, s.err
+		return nil, s.Err()
 	}
 	s.spawn(func() error { return s.sendReports(reports) })
 	s.spawn(func() error { return s.readReports(reports) })
 	s.spawn(s.admit)
-	s.spawn(s.shrink)
+	s.workers.Go(s.shrink)
 	return s, nil
 }
 
@@ -120,8 +121,7 @@ func (s *Session) fail(cause error) {
 		if c, ok := s.sock.Conn.(*commandConn); ok && !errors.Is(cause, net.ErrClosed) {
 			cause = c.explain(cause)
 		}
-		s.err = fmt.Errorf("%w: %w", ErrDown, cause)
-		close(s.done)
+		s.cancel(fmt.Errorf("%w: %w", ErrDown, cause))
 	})
 }
 
@@ -129,16 +129,9 @@ func (s *Session) fail(cause error) {
 // process that was itself stopped does not blame its peer on waking.
 func (s *Session) watch() error {
 	tick := s.wire.terms.heartbeat
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
 	var received uint64
 	var silence time.Duration
-	for {
-		select {
-		case <-s.done:
-			return nil
-		case <-ticker.C:
-		}
+	for backoff.Sleep(s.ctx, tick) == nil {
 		if now := s.sock.received.Load(); now != received {
 			received, silence = now, 0
 			continue
@@ -148,6 +141,7 @@ func (s *Session) watch() error {
 			return fmt.Errorf("nothing heard for %v", s.cfg.DeadAfter)
 		}
 	}
+	return nil
 }
 
 // admit takes the peer's streams from yamux, which has no limit on them, and closes those past MaxStreams.
@@ -174,15 +168,8 @@ func (s *Session) admit() error {
 
 // shrink frees empty receive buffers, which yamux would keep at their largest size. It has its own goroutine, because
 // it can block: yamux locks a buffer while it waits for the rest of a frame.
-func (s *Session) shrink() error {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.done:
-			return nil
-		case <-ticker.C:
-		}
+func (s *Session) shrink() {
+	for backoff.Sleep(s.ctx, time.Second) == nil {
 		s.mu.Lock()
 		streams := slices.Collect(maps.Values(s.streams))
 		s.mu.Unlock()
@@ -227,7 +214,7 @@ func (s *Session) Open() (*Stream, error) {
 	ys, err := s.mux.OpenStream()
 	if err != nil {
 		s.fail(err)
-		return nil, s.err
+		return nil, s.Err()
 	}
 	st, _ := s.add(ys)
 	return st, nil
@@ -238,13 +225,13 @@ func (s *Session) Accept() (*Stream, error) {
 	select {
 	case st := <-s.accepted:
 		return st, nil
-	case <-s.done:
+	case <-s.ctx.Done():
 	}
 	select {
 	case st := <-s.accepted: // what it holds can still be read
 		return st, nil
 	default:
-		return nil, s.err
+		return nil, s.Err()
 	}
 }
 
@@ -256,7 +243,7 @@ func (s *Session) Close() error {
 	s.mu.Unlock()
 	s.wire.leave()
 	select {
-	case <-s.done:
+	case <-s.ctx.Done():
 	case <-time.After(closeGrace):
 		s.fail(net.ErrClosed)
 	}
@@ -265,16 +252,8 @@ func (s *Session) Close() error {
 	return nil
 }
 
-// Done is closed when the session has ended.
-func (s *Session) Done() <-chan struct{} { return s.done }
-
 // Err is nil while the session lives. After that it wraps ErrDown, and says why.
-func (s *Session) Err() error {
-	if chans.Closed(s.done) {
-		return s.err
-	}
-	return nil
-}
+func (s *Session) Err() error { return context.Cause(s.ctx) }
 
 // RemoteAddr is the far end of the connection.
 func (s *Session) RemoteAddr() net.Addr { return s.sock.RemoteAddr() }

@@ -74,8 +74,8 @@ func (st *Stream) Write(p []byte) (int, error) {
 		written += n
 		if err != nil {
 			if st.s.mux.IsClosed() {
-				<-st.s.done
-				return written, st.s.err
+				<-st.s.ctx.Done()
+				return written, st.s.Err()
 			}
 			return written, net.ErrClosed
 		}
@@ -111,7 +111,7 @@ func (st *Stream) await(want int) (int, error) {
 		case <-room:
 		case <-st.credited:
 		case <-expired:
-		case <-st.s.done:
+		case <-st.s.ctx.Done():
 		}
 	}
 }
