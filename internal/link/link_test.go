@@ -93,6 +93,12 @@ func streamPair(t testing.TB, a, b *Session) (near, far *Stream) {
 	return must(a.Open())(t), must(b.Accept())(t)
 }
 
+func openStreams(s *Session) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.streams)
+}
+
 func eventually(t *testing.T, what string, ok func() bool) {
 	t.Helper()
 	for limit := time.Now().Add(time.Minute); !ok(); time.Sleep(time.Millisecond) {
@@ -161,7 +167,7 @@ func TestStreamsKeepTheirBytes(t *testing.T) {
 				})
 			}
 			wg.Wait()
-			eventually(t, "all streams are forgotten", func() bool { return client.Stats().Streams+server.Stats().Streams == 0 })
+			eventually(t, "all streams are forgotten", func() bool { return openStreams(client)+openStreams(server) == 0 })
 			eventually(t, "the counters agree with the proxy's", func() bool {
 				up, down := proxy.Bytes()
 				s := client.Stats()
@@ -185,7 +191,7 @@ func TestCompression(t *testing.T) {
 		if err := roundTrip(s, text); err != nil {
 			t.Fatal(err)
 		}
-		if st := s.Stats(); st.Compressed != c.want || (max(st.Sent, st.Received) < uint64(len(text)/5)) != c.want {
+		if st := s.Stats(); s.wire.terms.compress != c.want || (max(st.Sent, st.Received) < uint64(len(text)/5)) != c.want {
 			t.Errorf("%+v: %+v", c, st)
 		}
 	}
@@ -197,12 +203,12 @@ func TestCoalescing(t *testing.T) {
 	must(near.Write([]byte("x")))(t)
 	must(far.Read(make([]byte, 1)))(t) // a quiet link does not wait for its hour
 
-	before := client.Stats().Writes
+	before := client.sock.writes.Load()
 	for range 500 {
 		must(near.Write(make([]byte, 100)))(t)
 	}
 	must(io.ReadFull(far, make([]byte, 40_000)))(t)
-	if n := client.Stats().Writes - before; n > 25 {
+	if n := client.sock.writes.Load() - before; n > 25 {
 		t.Errorf("500 small writes made %d on the socket", n)
 	}
 	_ = client.Close() // which sends the rest
@@ -425,7 +431,7 @@ func TestCommand(t *testing.T) {
 }
 
 func FuzzReceive(f *testing.F) {
-	packed := must(encoder())(f).EncodeAll(logText(1, 1000), nil)
+	packed := encoder().EncodeAll(logText(1, 1000), nil)
 	f.Add(append([]byte{blockZstd, 0, byte(len(packed) >> 8), byte(len(packed))}, packed...))
 	f.Add([]byte("\x00\x00\x00\x02hi\x02\x00\x00\x00"))
 	f.Add([]byte("motd\n" + magic + "\x01\x00"))

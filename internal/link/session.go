@@ -258,20 +258,8 @@ func (s *Session) Err() error { return context.Cause(s.ctx) }
 // RemoteAddr is the far end of the connection.
 func (s *Session) RemoteAddr() net.Addr { return s.sock.RemoteAddr() }
 
-// Stats are a session's counters.
-type Stats struct {
-	Sent, Received uint64 // bytes on the connection, so after zstd and TLS
-	Writes         uint64 // to the connection
-	Streams        int    // open now
-	Compressed     bool
-}
+// Stats count the bytes on a session's connection, so after zstd and TLS.
+type Stats struct{ Sent, Received uint64 }
 
 // Stats may be called at any time, also after the end.
-func (s *Session) Stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Stats{
-		Sent: s.sock.sent.Load(), Received: s.sock.received.Load(), Writes: s.sock.writes.Load(),
-		Streams: len(s.streams), Compressed: s.wire.terms.compress,
-	}
-}
+func (s *Session) Stats() Stats { return Stats{s.sock.sent.Load(), s.sock.received.Load()} }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 )
@@ -68,9 +68,7 @@ func DialCommand(ctx context.Context, argv []string, cfg Config) (*Session, erro
 	if err != nil {
 		return nil, err
 	}
-	if cfg.HandshakeTimeout == 0 {
-		cfg.HandshakeTimeout = loginTimeout
-	}
+	cfg.HandshakeTimeout = cmp.Or(cfg.HandshakeTimeout, loginTimeout)
 	s, err := start(ctx, conn, cfg, true)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrDown) {
 		err = conn.explain(err)
@@ -158,16 +156,11 @@ func (e *ExitError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", e.Status, e.Stderr), ": ")
 }
 
-// tail keeps the last bytes written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
+// tail keeps the last bytes written to it. It needs no lock, because it is read only after the command's Wait.
+type tail struct{ text []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = 512
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
 	t.text = t.text[max(len(t.text)-keep, 0):]
 	return len(p), nil
@@ -175,7 +168,5 @@ func (t *tail) Write(p []byte) (int, error) {
 
 // String is one line that is safe on a terminal.
 func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	return strings.Join(strings.FieldsFunc(string(t.text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }

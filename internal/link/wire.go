@@ -43,13 +43,15 @@ const (
 
 var errBye = errors.New("the other end closed it")
 
-// The codecs are shared by all sessions, and made when first needed.
+// The codecs are shared by all sessions, and made when first needed. Making them fails only for invalid options.
 var (
-	encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(maxBlock), zstd.WithEncoderConcurrency(2))
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		enc, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(maxBlock), zstd.WithEncoderConcurrency(2))
+		return enc
 	})
-	decoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlock), zstd.WithDecoderConcurrency(2))
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		dec, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlock), zstd.WithDecoderConcurrency(2))
+		return dec
 	})
 )
 
@@ -97,11 +99,7 @@ func (b *blockReader) next() error {
 		b.unread = b.block
 		return nil
 	}
-	dec, err := decoder()
-	if err != nil {
-		return err
-	}
-	b.unpacked, err = dec.DecodeAll(b.block, b.unpacked[:0])
+	b.unpacked, err = decoder().DecodeAll(b.block, b.unpacked[:0])
 	if err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}
@@ -261,11 +259,7 @@ func (w *wire) flush(buf []byte) error {
 		size := min(len(buf)-blockHeader, maxBlock)
 		kind, block := byte(blockPlain), buf[:blockHeader+size]
 		if w.terms.compress && size >= minZstd {
-			enc, err := encoder()
-			if err != nil {
-				return err
-			}
-			w.packed = enc.EncodeAll(block[blockHeader:], append(w.packed[:0], 0, 0, 0, 0))
+			w.packed = encoder().EncodeAll(block[blockHeader:], append(w.packed[:0], 0, 0, 0, 0))
 			if len(w.packed) < len(block) {
 				kind, block = blockZstd, w.packed
 			}
