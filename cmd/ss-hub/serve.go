@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -129,15 +130,14 @@ func serveMetrics(t *cli.Tool, h *hub.Hub, ln net.Listener) (stop func()) {
 	mux.HandleFunc("GET /metrics", page)
 	mux.HandleFunc("GET /{$}", page)
 	server := &http.Server{Handler: mux, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var wg sync.WaitGroup
+	wg.Go(func() {
 		if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
 			t.Warn("no more metrics: " + err.Error())
 		}
-	}()
+	})
 	return func() {
 		_ = server.Close()
-		<-done
+		wg.Wait()
 	}
 }

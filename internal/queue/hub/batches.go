@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/store"
 	"shellstreaming/internal/queue/hub/wire"
@@ -38,15 +37,14 @@ func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, nam
 	})
 	wg.Go(func() {
 		defer conn.Close()
+		defer cancel()
 		for {
 			m, err := up.Receive()
 			if err != nil {
-				cancel()
 				return
 			}
 			tell(m)
 			if m.Error != "" {
-				cancel()
 				return
 			}
 		}
@@ -146,12 +144,13 @@ type delivery struct {
 // their batches at once, so that those are on their way while earlier ones go out.
 func (h *Hub) serveEvents(conn *wire.Conn, up upstream) error {
 	deliveries := newMailbox[delivery]()
-	sources := fetchers{h: h, conns: map[frame.ID]*wire.Conn{}}
+	fetching, stopFetching := context.WithCancel(context.Background())
+	sources := fetchers{}
 	hangUp := func() {
 		conn.Close()
 		up.Close()
 		deliveries.Close()
-		sources.close()
+		stopFetching()
 	}
 	ask := func() error {
 		for {
@@ -161,7 +160,7 @@ func (h *Hub) serveEvents(conn *wire.Conn, up upstream) error {
 			}
 			d := delivery{msg: m, asked: time.Now()}
 			if len(m.Deals) > 0 && m.Deals[0].Holder != 0 && m.Deals[0].Holder != h.self.ID {
-				d.from, err = sources.ask(m.Deals)
+				d.from, err = sources.ask(fetching, h.peers, m.Deals)
 				if err != nil {
 					return err
 				}

@@ -1,9 +1,9 @@
 package hub
 
 import (
+	"context"
 	"errors"
 	"net"
-	"sync"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue/hub/home"
@@ -13,49 +13,27 @@ import (
 
 // fetchers are one reader's conversations with the hubs that hold its batches. Each reader has its own, so that a
 // stalled reader holds up no other.
-type fetchers struct {
-	h      *Hub
-	mu     sync.Mutex
-	conns  map[frame.ID]*wire.Conn
-	closed bool
-}
+type fetchers map[frame.ID]*wire.Conn
 
-// ask requests batches of one holder, and returns where they will arrive.
-func (f *fetchers) ask(deals []wire.Deal) (*wire.Conn, error) {
-	conn, err := f.open(deals[0].Holder)
-	if err != nil {
-		return nil, err
+// ask requests batches of one holder, and returns where they will arrive. The conversation lasts until ctx ends.
+func (f fetchers) ask(ctx context.Context, p *peers, deals []wire.Deal) (*wire.Conn, error) {
+	if ctx.Err() != nil {
+		return nil, net.ErrClosed
+	}
+	holder := deals[0].Holder
+	if f[holder] == nil {
+		conn, err := p.callHolder(holder)
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, conn.Close)
+		f[holder] = conn
 	}
 	ids := make([]wire.BlobID, len(deals))
 	for i, d := range deals {
 		ids[i] = d.Blob.ID
 	}
-	return conn, conn.Send(&wire.Msg{Fetch: ids})
-}
-
-func (f *fetchers) open(holder frame.ID) (*wire.Conn, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.closed {
-		return nil, net.ErrClosed
-	}
-	if f.conns[holder] == nil {
-		conn, err := f.h.peers.callHolder(holder)
-		if err != nil {
-			return nil, err
-		}
-		f.conns[holder] = conn
-	}
-	return f.conns[holder], nil
-}
-
-func (f *fetchers) close() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.closed = true
-	for _, conn := range f.conns {
-		conn.Close()
-	}
+	return f[holder], f[holder].Send(&wire.Msg{Fetch: ids})
 }
 
 // serveFetch sends another hub the blobs that it asks for. The home also passes

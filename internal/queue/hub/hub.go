@@ -23,6 +23,7 @@ import (
 	"syscall"
 	"time"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/spool"
@@ -112,7 +113,7 @@ func (h *Hub) start() error {
 		return err
 	}
 	h.self.ID = h.store.ID()
-	h.peers = newPeers(h)
+	h.peers = &peers{h: h, all: map[frame.ID]*peer{}, homeAddress: h.cfg.Join, left: make(chan struct{}, 1)}
 	if h.home != nil {
 		own := h.self
 		own.Seat = "home"

@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/queue/hub/home"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/backoff"
 )
 
 // sendNotes sends a Welcome, with the notes that it names as its body.
@@ -37,20 +38,15 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 		m.Ack.Notes = []wire.Note{{Size: m.Body}}
 	}
 	// The reader's pings are stuck behind its notes, so renew its lease for as long as bytes keep coming.
-	done := make(chan struct{})
+	renewing, stop := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	defer close(done)
+	defer stop()
 	var stalled atomic.Bool
 	wg.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(h.cfg.Lease / 4):
-				if !stalled.Load() {
-					h.home.do(func(*home.Home) { t.talk.Alive() })
-				}
+		for backoff.Sleep(renewing, h.cfg.Lease/4) == nil {
+			if !stalled.Load() {
+				h.home.do(func(*home.Home) { t.talk.Alive() })
 			}
 		}
 	})

@@ -41,10 +41,6 @@ type peers struct {
 	left        chan struct{}       // the home has heard that this hub leaves
 }
 
-func newPeers(h *Hub) *peers {
-	return &peers{h: h, all: map[frame.ID]*peer{}, homeAddress: h.cfg.Join, left: make(chan struct{}, 1)}
-}
-
 func (p *peers) setRoster(roster []wire.Member) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -26,13 +25,6 @@ type session struct {
 	*link.Session
 	// joined is set on the home once the hub at the far end has joined through this session.
 	joined atomic.Pointer[home.Link]
-}
-
-func (s *session) member() *home.Link {
-	if s == nil {
-		return nil
-	}
-	return s.joined.Load()
 }
 
 func (h *Hub) serveLocal(ln net.Listener) {
@@ -115,9 +107,9 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 	}
 	h.clients.Add(1)
 	defer h.clients.Add(-1)
-	if via := s.member(); via != nil {
+	if s != nil && s.joined.Load() != nil {
 		// The client belongs to a joined hub, which handles its batches and passes the rest on to the home.
-		return h.serveHome(ctx, conn, via, hello, false)
+		return h.serveHome(ctx, conn, s.joined.Load(), hello, false)
 	}
 	if hello.Role == wire.RoleStatus {
 		return conn.Send(&wire.Msg{Status: h.Status(ctx)})
@@ -161,19 +153,12 @@ func peerClosed(err error) bool {
 // bothWays runs the two directions of a conversation, and returns the error of the one that ends first. hangUp must
 // then make the other one return too.
 func bothWays(hangUp func(), one, other func() error) error {
-	var first error
-	var once sync.Once
-	var wg sync.WaitGroup
-	run := func(half func() error) {
-		err := half()
-		once.Do(func() {
-			first = err
-			hangUp()
-		})
-	}
-	wg.Go(func() { run(other) })
-	run(one)
-	wg.Wait()
+	ended := make(chan error)
+	go func() { ended <- one() }()
+	go func() { ended <- other() }()
+	first := <-ended
+	hangUp()
+	<-ended
 	return first
 }
 

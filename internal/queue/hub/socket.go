@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/disk"
 )
 
@@ -98,14 +99,8 @@ func (s *socket) close() error {
 
 // keepSocket makes the socket again whenever it has been removed. Without it nobody could reach the hub, or stop it.
 func (h *Hub) keepSocket() {
-	ticker := time.NewTicker(time.Second / 2)
-	defer ticker.Stop()
-	for said := false; ; {
-		select {
-		case <-h.stopping.Done():
-			return
-		case <-ticker.C:
-		}
+	said := false
+	for backoff.Sleep(h.stopping, time.Second/2) == nil {
 		if touched, ok := h.socket.inPlace(); ok {
 			if time.Since(touched) > time.Hour {
 				h.socket.touch()

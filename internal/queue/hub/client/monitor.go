@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // monitor guards the state of a reader or a writer, which its callers share
@@ -50,17 +52,11 @@ func (m *monitor) wait(ctx context.Context, cond func() bool) error {
 
 // together runs jobs until the first returns an error, which it returns once all have ended.
 func (m *monitor) together(jobs ...func(context.Context) error) error {
-	ctx, stop := context.WithCancelCause(m.ctx)
-	defer stop(nil)
+	group, ctx := errgroup.WithContext(m.ctx)
 	context.AfterFunc(ctx, m.wake)
-	var wg sync.WaitGroup
 	for _, job := range jobs {
-		wg.Go(func() {
-			if err := job(ctx); err != nil {
-				stop(err)
-			}
-		})
+		group.Go(func() error { return job(ctx) })
 	}
-	wg.Wait()
+	_ = group.Wait() // the first error is the cause of ctx
 	return context.Cause(ctx)
 }
