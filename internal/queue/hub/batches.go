@@ -65,8 +65,7 @@ func (h *Hub) serveWriter(ctx context.Context, conn *wire.Conn, up upstream, nam
 		}
 		if m.Body > 0 || m.Put != nil {
 			if upload == nil {
-				upload = h.store.Begin(name)
-				upload.Waits = waits
+				upload = h.store.Begin(name, waits)
 			}
 			blob, err := upload.Append(present, conn, m.Body, m.Put != nil)
 			if err != nil {
@@ -110,7 +109,7 @@ func (h *Hub) commit(ctx context.Context, stored *mailbox[*wire.Msg], up upstrea
 	}
 }
 
-// roomWarning returns a function for Upload.Waits that tells the client, once, why it waits for room.
+// roomWarning returns a function for Store.Begin that tells the client, once, why it waits for room.
 func (h *Hub) roomWarning(what string, tell func(*wire.Msg)) func(error, time.Duration) {
 	said := false
 	var probed time.Time

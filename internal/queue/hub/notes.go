@@ -57,8 +57,7 @@ func (h *Hub) storeNotes(ctx context.Context, body io.Reader, m *wire.Msg, t *lo
 		}
 	}()
 	for i, n := range m.Ack.Notes {
-		upload := h.store.Begin("")
-		upload.Waits = h.roomWarning("this reader's notes", t.Send)
+		upload := h.store.Begin("", h.roomWarning("this reader's notes", t.Send))
 		blob, err := upload.Append(ctx, stallWatcher{body, &stalled}, n.Size, true)
 		if err != nil {
 			upload.Abort()

@@ -114,18 +114,15 @@ type retryLater string
 func (l retryLater) Error() string { return string(l) }
 
 func (c *Client) dial(ctx context.Context) (*link.Session, error) {
-	switch c.address.Scheme {
-	case "ss":
-		cfg, err := link.ConfigFromEnv(func(text string) { c.secretWarning.Do(func() { c.log.Warn(text) }) })
-		if err != nil {
-			return nil, fatal{err}
-		}
-		cfg.MaxStreams = MaxStreams
-		return link.Dial(ctx, c.address.Host, cfg)
-	case "ssh":
+	if c.address.Scheme == "ssh" {
 		return c.dialSSH(ctx)
 	}
-	return nil, fatal{fmt.Errorf("no hub is reached by %s://", c.address.Scheme)}
+	cfg, err := link.ConfigFromEnv(func(text string) { c.secretWarning.Do(func() { c.log.Warn(text) }) })
+	if err != nil {
+		return nil, fatal{err}
+	}
+	cfg.MaxStreams = MaxStreams
+	return link.Dial(ctx, c.address.Host, cfg)
 }
 
 // open starts a conversation.

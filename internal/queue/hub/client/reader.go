@@ -133,13 +133,13 @@ func (r *reader) beat(ctx context.Context) error {
 		if backoff.Sleep(ctx, pause) != nil {
 			return nil
 		}
-		r.update(func() { r.pingDue = true })
-		r.mu.Lock()
 		unanswered++
-		if r.renewed != renewed {
-			unanswered, renewed = 0, r.renewed
-		}
-		r.mu.Unlock()
+		r.update(func() {
+			r.pingDue = true
+			if r.renewed != renewed {
+				unanswered, renewed = 0, r.renewed
+			}
+		})
 		// Count pings and not time, because it may be this process that was frozen.
 		silent := time.Duration(unanswered)*pause >= startPatience
 		if silent && !said {

@@ -222,7 +222,9 @@ func (h *Home) up(holder frame.ID) bool {
 
 // drop tells a hub to forget blobs, once the changes so far are stored. An absent hub is told when it joins again.
 func (h *Home) drop(holder frame.ID, ids ...wire.BlobID) {
-	h.tell(holder, &wire.Msg{Drop: ids})
+	if len(ids) > 0 {
+		h.tell(holder, &wire.Msg{Drop: ids})
+	}
 }
 
 func (h *Home) tell(hub frame.ID, msg *wire.Msg) {
@@ -251,9 +253,7 @@ func (h *Home) remove(name string) (n int) {
 		n++
 		q.dismiss(fmt.Sprintf("queue %s has been removed", q.name))
 		for id := range h.hubs {
-			if ids := q.blobsOn(id); len(ids) > 0 {
-				h.drop(id, ids...)
-			}
+			h.drop(id, q.blobsOn(id)...)
 		}
 		q.removed = true
 		delete(h.queues, q.name)

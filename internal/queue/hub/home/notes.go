@@ -34,17 +34,12 @@ func (q *state) setNotes(r *reader, notes []wire.Note, holds bool) {
 	if len(notes) == 0 && !r.hasNotes() {
 		return
 	}
-	q.h.dropNotes(r.NotesOn, r.takeNotes(notes))
+	gone := r.takeNotes(notes)
+	q.h.drop(r.NotesOn, blobsOf(gone)...)
 	q.h.record(change{Queue: q.name, Notes: &notesChange{r.ID, notes}})
 	r.NotesOn, r.Holds = 0, false
 	if r.hasNotes() {
 		r.NotesOn, r.Holds = q.h.self, holds
-	}
-}
-
-func (h *Home) dropNotes(holder frame.ID, notes []wire.Note) {
-	if ids := blobsOf(notes); len(ids) > 0 {
-		h.drop(holder, ids...)
 	}
 }
 

@@ -261,8 +261,7 @@ func (q *state) settle() {
 		switch {
 		case q.Ended && !r.toldEnd:
 			r.toldEnd = true
-			port, m := r.events.port, &wire.Msg{End: new(q.Books.End()), Late: r.late}
-			q.h.after(func() { port.Send(m) })
+			r.events.reply(&wire.Msg{End: new(q.Books.End()), Late: r.late})
 		case !q.Ended && finished && r.needsDrain && len(r.owed) == 0:
 			r.needsDrain = false
 			r.drain++

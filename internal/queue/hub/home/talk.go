@@ -155,7 +155,7 @@ func (t *Talk) Handle(m *wire.Msg) {
 		t.h.drop(t.link.hub.ID, m.Put.Blob.ID)
 	}
 	if !taken && m.Ack != nil {
-		t.h.dropNotes(t.h.self, m.Ack.Notes)
+		t.h.drop(t.h.self, blobsOf(m.Ack.Notes)...)
 	}
 }
 

@@ -32,9 +32,6 @@ func Open(dir string, opt Options) (*Log, []Stored, error) {
 		return nil, nil, err
 	}
 	lock, err := opt.FS.Lock(filepath.Join(dir, "lock"))
-	if errors.Is(err, disk.ErrLocked) {
-		err = fmt.Errorf("%s is %w; stop that hub, or give this one a folder of its own", dir, disk.ErrLocked)
-	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -130,7 +130,6 @@ func (p location) size() int64 { return int64(p.headSize) + int64(p.bodySize) }
 
 // Stats are a log's counters.
 type Stats struct {
-	Entries   int
 	LiveBytes int64
 	DiskBytes int64
 	TornBytes int64 // cut from the tail by Open; none of them had been confirmed
@@ -141,9 +140,7 @@ type Stats struct {
 func (l *Log) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := l.stats
-	s.Entries = len(l.index)
-	return s
+	return l.stats
 }
 
 // Append writes e, and keeps none of its slices. The entry can be read at once,

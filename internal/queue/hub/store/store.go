@@ -291,21 +291,21 @@ func (s *Store) spill(p *piece) error {
 
 // Upload is a blob that is being written, by one goroutine.
 type Upload struct {
-	s *Store
-	b *blob
-	// Waits, if set, is called now and then while the upload waits for room, with the reason and the time so far.
-	Waits func(why error, waited time.Duration)
+	s     *Store
+	b     *blob
+	waits func(why error, waited time.Duration)
 }
 
 // ErrMemoryFull is why an upload waits at the limit on memory.
 var ErrMemoryFull = errors.New("it has reached its --max-memory")
 
 // Begin starts a blob of a queue. Notes use the queue "": they never count as waiting, and wait only for a full disk.
-func (s *Store) Begin(queue string) *Upload {
+// While the upload waits for room, it calls waits now and then, with the reason and the time so far.
+func (s *Store) Begin(queue string, waits func(why error, waited time.Duration)) *Upload {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.memory += blobCost
-	return &Upload{s: s, b: &blob{queue: queue}}
+	return &Upload{s: s, b: &blob{queue: queue}, waits: waits}
 }
 
 // Append adds size bytes of r, waiting for room. With last, the blob is whole, and Append returns it.
@@ -374,8 +374,8 @@ func (u *Upload) place(ctx context.Context, p piece, last bool) error {
 		}
 		if began.IsZero() {
 			began = time.Now()
-		} else if u.Waits != nil {
-			u.Waits(err, time.Since(began))
+		} else {
+			u.waits(err, time.Since(began))
 		}
 		// The log gives no sign when its cleaner, or another program, has made room.
 		pause := time.Second

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -21,7 +22,7 @@ type Msg struct {
 	Seq  uint64 `json:"seq,omitempty"`
 	Done uint64 `json:"done,omitempty"`
 
-	// Error makes a client fail. Refused says that the cause is one of its batches.
+	// Error makes a client fail. Refused says that the cause is one of its batches; clients ignore it.
 	Error   string `json:"error,omitempty"`
 	Refused bool   `json:"refused,omitempty"`
 	// Retry says why a client has to come back later.
@@ -216,9 +217,4 @@ type Member struct {
 }
 
 // Name is what messages call the hub.
-func (m Member) Name() string {
-	if m.Address != "" {
-		return m.Address
-	}
-	return m.Host
-}
+func (m Member) Name() string { return cmp.Or(m.Address, m.Host) }
