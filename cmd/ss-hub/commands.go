@@ -21,6 +21,7 @@ import (
 	"shellstreaming/internal/queue/hub/view"
 	"shellstreaming/internal/queue/hub/wire"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -36,11 +37,8 @@ func ask(t *cli.Tool, hello wire.Hello) (*wire.Msg, error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
-		select {
-		case <-t.Stop:
-			cancel()
-		case <-ctx.Done():
-		}
+		_, _ = chans.Receive(ctx, t.Stop)
+		cancel()
 	}()
 	c := client.New(client.Address{}, t.Log)
 	defer c.Close()

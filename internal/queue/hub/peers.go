@@ -38,7 +38,7 @@ type peers struct {
 	home        frame.ID
 	homeAddress string
 	toHome      *mailbox[*wire.Msg] // nil while the home is out of reach
-	left        chan struct{}       // the home has heard that this hub leaves
+	left        chan struct{}       // gets a signal when the home has heard that this hub leaves
 }
 
 func (p *peers) setRoster(roster []wire.Member) {

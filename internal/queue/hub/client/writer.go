@@ -24,7 +24,7 @@ const (
 	batchMemory = 8 << 20
 	// itemCost is what an item takes beside its frame.
 	itemCost = 512
-	// failedPatience is how long a writer that has failed waits to say so.
+	// failedPatience is how long a writer or reader that has failed waits for the hub to hear of it.
 	failedPatience = 3 * time.Second
 
 	frameBuffer = frame.PartSize + 16<<10

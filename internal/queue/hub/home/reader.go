@@ -46,7 +46,7 @@ type reader struct {
 
 	hub     frame.ID
 	attempt uint64
-	// control is the reader's conversation for requests. Either is nil while it is not connected.
+	// control and events are the reader's conversations, for requests and for events. Each is nil while disconnected.
 	control, events *Talk
 	heard           time.Duration
 

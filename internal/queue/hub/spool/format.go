@@ -135,7 +135,7 @@ type run struct{ first, end ID }
 
 type runs []run
 
-// encodeRuns sorts ids.
+// encodeRuns returns ids in the stored form of runs. It sorts ids in place.
 func encodeRuns(ids []ID) []byte {
 	slices.Sort(ids)
 	var b []byte
