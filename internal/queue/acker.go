@@ -98,8 +98,7 @@ func (a *acker) start(warn func(string)) error {
 }
 
 func (a *acker) credit() error {
-	a.prefetch.stuck = a.stuck()
-	if n := a.prefetch.grant(a.reader.RoundTrip()); n > 0 && !chans.Closed(a.options.Stop) {
+	if n := a.prefetch.grant(a.reader.RoundTrip(), a.stuck()); n > 0 && !chans.Closed(a.options.Stop) {
 		return a.reader.Credit(n)
 	}
 	return nil
@@ -225,8 +224,8 @@ func (a *acker) collect() error {
 	}
 	var (
 		batches int
-		ack     *Checkpoint
-		last    *stream.Mark
+		ack     Checkpoint
+		last    *stream.Mark // the last checkpoint in ack
 	)
 	for i, m := range marks {
 		defer checkpoint.CloseNotes(m.Notes)
@@ -241,9 +240,6 @@ func (a *acker) collect() error {
 			a.nextCheckpoint = now.Add(checkpoint.Gap(m, 0))
 		} else if sent.isCheckpoint {
 			// Checkpoints that return together are stored as one.
-			if ack == nil {
-				ack = new(Checkpoint)
-			}
 			if _, err := checkpoint.JoinNotes(ack.Notes, m.Notes); err != nil {
 				return err
 			}
@@ -256,10 +252,10 @@ func (a *acker) collect() error {
 	if batches > 0 && !a.creditOnReceipt() {
 		a.prefetch.finished(batches, now.Sub(busySince))
 	}
-	if err := a.credit(); err != nil || ack == nil {
+	if err := a.credit(); err != nil || last == nil {
 		return err
 	}
-	err = a.reader.Ack(*ack)
+	err = a.reader.Ack(ack)
 	a.nextCheckpoint = a.pacer.Next(time.Now(), checkpoint.Gap(last, time.Since(now)))
 	return err
 }

@@ -104,30 +104,15 @@ func (s *Source) bury(n checkpoint.Note) error {
 	place := frame.Place{Origin: frame.Origin{Source: id, ID: id}, Range: frame.Range{From: number - 1, To: number}}
 	var window frame.Meta
 	if err = w.Announce(h); err == nil {
-		window, err = copyWindow(w, frames, place)
+		batches := io.NewSectionReader(n.Data, frames.Offset(), n.Data.Len()-frames.Offset())
+		err = frame.ReadBatches(batches, func(b *frame.Batch) error {
+			b.Place, window = place, b.Meta
+			return b.Parts(w.Put)
+		})
 	}
 	if err := errors.Join(err, w.End(frame.End{Status: frame.Stopped})); err != nil {
 		return err
 	}
 	s.stage.Warn(fmt.Sprintf("queue %s: %s kept making its readers fail; it is now in %s", s.options.Queue, window.Where(0), name))
 	return nil
-}
-
-func copyWindow(to Writer, from *frame.Reader, place frame.Place) (window frame.Meta, err error) {
-	for {
-		f, err := from.Next()
-		if errors.Is(err, io.EOF) {
-			return window, nil
-		} else if err != nil {
-			return window, err
-		}
-		b, err := from.Batch(f)
-		if err != nil {
-			return window, err
-		}
-		b.Place, window = place, b.Meta
-		if err := b.Parts(to.Put); err != nil {
-			return window, err
-		}
-	}
 }

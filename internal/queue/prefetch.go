@@ -26,8 +26,6 @@ type prefetcher struct {
 	fixed    int
 	width    int
 	inFlight int
-	// stuck is how many batches wait behind a slow one, in a stage that has idle jobs.
-	stuck int
 	// service is the time for each batch while the pipeline is busy; 0 until known.
 	service time.Duration
 	// fill is how large the batches are, as a share of the largest that may come.
@@ -55,8 +53,8 @@ func (p *prefetcher) finished(n int, took time.Duration) {
 	p.service += (sample - p.service) / time.Duration(max(1, 8/n))
 }
 
-// grant returns the credit to give now.
-func (p *prefetcher) grant(roundTrip time.Duration) int {
+// grant returns the credit to give now. stuck is how many batches wait behind a slow one, in a stage with idle jobs.
+func (p *prefetcher) grant(roundTrip time.Duration, stuck int) int {
 	want := p.fixed
 	if want == 0 {
 		want = max(p.width, 1)
@@ -64,7 +62,7 @@ func (p *prefetcher) grant(roundTrip time.Duration) int {
 			want += int(math.Ceil(min(float64(2*roundTrip+hop)/float64(p.service)-idleShare, maxPrefetch)))
 			want = min(want+int(p.fill*float64(cushion/p.service)), maxPrefetch)
 		}
-		want = max(want, min(p.stuck+1, maxPrefetch))
+		want = max(want, min(stuck+1, maxPrefetch))
 	}
 	n := max(0, want-p.inFlight)
 	p.inFlight += n

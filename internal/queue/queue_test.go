@@ -32,11 +32,11 @@ func TestPrefetchPullsSlowWorkAndPushesFast(t *testing.T) {
 	} {
 		p := prefetcher{width: 2}
 		for range 100 {
-			p.grant(time.Millisecond)
+			p.grant(time.Millisecond, 0)
 			p.sent(&c.header, c.bytes)
 			p.finished(1, c.service)
 		}
-		p.grant(time.Millisecond)
+		p.grant(time.Millisecond, 0)
 		if p.inFlight < c.least || p.inFlight > c.most {
 			t.Errorf("%s: %d in flight", name, p.inFlight)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -45,7 +46,6 @@ type Source struct {
 	options ReadOptions
 
 	to       stream.Sink
-	reader   Reader
 	acker    *acker
 	shared   sharedState
 	reorder  *order.Reorder[delivery]
@@ -78,7 +78,7 @@ func (s *Source) Replay() frame.Replay { return frame.ReplayQueue }
 // Run implements stream.Source.
 func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err error) {
 	s.to = to
-	s.reader, err = openUnlessStopped(ctx, s.options.Stop, 0, func(ctx context.Context) (Reader, error) {
+	reader, err := openUnlessStopped(ctx, s.options.Stop, 0, func(ctx context.Context) (Reader, error) {
 		return s.backend.OpenReader(ctx, s.options.ReaderOptions)
 	})
 	if errors.Is(err, errStopped) {
@@ -86,13 +86,13 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 	} else if err != nil {
 		return end, err
 	}
-	s.shared.update(func() { s.shared.reader = s.reader })
+	s.shared.update(func() { s.shared.reader = reader })
 	defer func() {
 		if err == nil {
 			err = s.shared.close(false)
 		}
 	}()
-	s.acker, err = newAcker(ctx, s.reader, to, s.options)
+	s.acker, err = newAcker(ctx, reader, to, s.options)
 	if err != nil {
 		return end, err
 	}
@@ -101,12 +101,16 @@ func (s *Source) Run(ctx context.Context, to stream.Sink) (end frame.End, err er
 	if s.options.Ordered {
 		s.reorder = order.NewReorder(s.emit)
 	}
-	events := fetch(ctx, s.reader)
-	defer events.close()
-	return s.loop(ctx, events)
+	return s.loop(ctx, reader)
 }
 
-func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
+func (s *Source) loop(ctx context.Context, reader Reader) (frame.End, error) {
+	events, handled := make(chan fetched, 1), make(chan struct{}, 1)
+	var fetching sync.WaitGroup
+	defer fetching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fetching.Go(func() { fetch(ctx, reader, events, handled) })
 	for {
 		// Nothing comes between the parts of a batch.
 		stop, returned, due := s.options.Stop, s.acker.returned(), s.acker.due()
@@ -123,13 +127,15 @@ func (s *Source) loop(ctx context.Context, events *fetcher) (frame.End, error) {
 			err = s.acker.checkpoint(0)
 		case <-ctx.Done():
 			err = context.Cause(ctx)
-		case e := <-events.out:
-			if err = e.err; err == nil && e.End != nil {
-				return s.finish(e.Event)
-			} else if err == nil {
-				err = s.handle(e.Event)
+		case e := <-events:
+			if e.err != nil {
+				return frame.End{}, e.err
 			}
-			events.next()
+			if e.End != nil {
+				return s.finish(e.Event)
+			}
+			err = s.handle(e.Event)
+			handled <- struct{}{}
 		}
 		if err == nil {
 			err = s.to.Flush()
@@ -276,41 +282,21 @@ func (s *Source) finish(e Event) (frame.End, error) {
 	return *e.End, nil
 }
 
-// fetcher turns Reader.Next into a channel. Each event is valid until next is called.
-type fetcher struct {
-	out    chan fetched
-	taken  chan struct{}
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
 type fetched struct {
 	Event
 	err error
 }
 
-func fetch(ctx context.Context, r Reader) *fetcher {
-	f := &fetcher{out: make(chan fetched, 1), taken: make(chan struct{}, 1), done: make(chan struct{})}
-	ctx, f.cancel = context.WithCancel(ctx)
-	go func() {
-		defer close(f.done)
-		for {
-			e, err := r.Next(ctx)
-			f.out <- (fetched{e, err})
-			if err != nil {
-				return
-			}
-			if _, err := chans.Receive(ctx, f.taken); err != nil {
-				return
-			}
+// fetch turns Reader.Next into a channel. It waits until each event is handled, since Next overwrites it.
+func fetch(ctx context.Context, r Reader, events chan<- fetched, handled <-chan struct{}) {
+	for {
+		e, err := r.Next(ctx)
+		events <- fetched{e, err}
+		if err != nil {
+			return
 		}
-	}()
-	return f
-}
-
-func (f *fetcher) next() { f.taken <- struct{}{} }
-
-func (f *fetcher) close() {
-	f.cancel()
-	<-f.done
+		if _, err := chans.Receive(ctx, handled); err != nil {
+			return
+		}
+	}
 }

@@ -119,9 +119,7 @@ func (b *Books) Announce(o queue.WriterOptions, h *frame.Header) error {
 	case o.Parts != 0 && b.Parts != 0 && o.Parts != b.Parts:
 		return b.fail("its writers disagree: one has --partitions %d, another %d", b.Parts, o.Parts)
 	}
-	if o.Sources != 0 {
-		b.Declared = o.Sources
-	}
+	b.Declared = cmp.Or(o.Sources, b.Declared)
 	b.Parts = max(b.Parts, o.Parts)
 	if n, _ := countSources(h.Feeds); n == frame.Forever || b.Inherited != frame.Forever && n > b.Inherited {
 		b.Inherited = n
@@ -280,15 +278,7 @@ func (b *Books) stallReason() string {
 }
 
 // Expected is the number of sources after which the queue ends, or frame.Forever.
-func (b *Books) Expected() int {
-	switch {
-	case b.Declared != 0:
-		return b.Declared
-	case b.Inherited != 0:
-		return b.Inherited
-	}
-	return 1
-}
+func (b *Books) Expected() int { return cmp.Or(b.Declared, b.Inherited, 1) }
 
 // Finished reports whether every feed has ended, so that no more batches can come.
 func (b *Books) Finished() bool {
