@@ -86,15 +86,13 @@ func (s *membership) download(seq uint64, size int64) (data []byte, err error) {
 	b := s.q.b
 	how := b.Download(size)
 	if time.Now().Unix() >= s.leaderOnlyUntil.Load() {
-		err := how(s.ctx, 0, func(ctx context.Context) error {
-			msg, err := s.q.chunks.GetMsg(ctx, seq)
-			if err == nil {
-				data = msg.Data
-			}
+		var msg *js.RawStreamMsg
+		err := how(s.ctx, 0, func(ctx context.Context) (err error) {
+			msg, err = s.q.chunks.GetMsg(ctx, seq)
 			return err
 		})
 		if err == nil {
-			return data, nil
+			return msg.Data, nil
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			s.leaderOnlyUntil.Store(time.Now().Add(time.Minute).Unix())

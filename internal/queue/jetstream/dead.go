@@ -3,7 +3,6 @@ package jetstream
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -43,10 +42,9 @@ func (r *reader) bury(p plan, emit func(*frame.Batch) error) error {
 	return emit(&gap)
 }
 
-// endDeadQueue does nothing unless this is a dead queue. It ends QUEUE.dead once QUEUE has ended, failed or gone.
-func (r *reader) endDeadQueue() error {
-	name, dead := strings.CutSuffix(r.q.name, queue.DeadSuffix)
-	for seen := false; dead; {
+// endDeadQueue ends QUEUE.dead once QUEUE, which has the given name, has ended, failed or gone.
+func (r *reader) endDeadQueue(name string) error {
+	for seen := false; ; {
 		r.view(func(s *state) { seen = seen || len(s.Books.Feeds) > 0 })
 		owner, err := r.q.b.peek(r.ctx, name)
 		gone := errors.Is(err, errNoQueue)
@@ -64,5 +62,4 @@ func (r *reader) endDeadQueue() error {
 			return err
 		}
 	}
-	return nil
 }

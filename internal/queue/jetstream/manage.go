@@ -1,9 +1,9 @@
 package jetstream
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -83,7 +83,7 @@ func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]St
 		return nil, err
 	}
 	var all []Status
-	for name := range byQueue {
+	for _, name := range slices.Sorted(maps.Keys(byQueue)) {
 		if !match(name) {
 			continue
 		}
@@ -97,7 +97,6 @@ func (b *Backend) List(ctx context.Context, match func(queue string) bool) ([]St
 		s.Replicas = l.q.log.CachedInfo().Config.Replicas
 		all = append(all, s)
 	}
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
 }
 

@@ -151,6 +151,19 @@ func (s *membership) await(ctx context.Context, ok func(*state, *member) bool) e
 	}
 }
 
+// awaitUnlessFailed is await, but also fails if the queue has failed or has refused this member.
+func (s *membership) awaitUnlessFailed(ctx context.Context, ok func(*state, *member) bool) error {
+	var refused error
+	err := s.await(ctx, func(st *state, me *member) bool {
+		refused = st.Books.Err()
+		if me.Refused != "" {
+			refused = errors.New(me.Refused)
+		}
+		return refused != nil || ok(st, me)
+	})
+	return errors.Join(err, refused)
+}
+
 func (s *membership) failure(me *member) error {
 	switch {
 	case s.ctx.Err() != nil:
@@ -230,20 +243,18 @@ func (s *membership) compose(n uint64) (text []byte, count int) {
 // publish returns once the message n is in the state.
 func (s *membership) publish(n uint64, text []byte) error {
 	msg := &nats.Msg{Subject: s.q.subject("log." + kindSteps), Data: text}
-	var seq uint64
+	var stored *js.PubAck
 	how := natsconn.FixedTimeout
 	if len(text) > 16<<10 {
 		how = natsconn.GrowingTimeout
 	}
-	if err := s.q.retry(s.ctx, how, func(ctx context.Context) error {
-		stored, err := s.q.b.Control.PublishMsg(ctx, msg, js.WithRetryAttempts(0))
-		if err == nil {
-			seq = stored.Sequence
-		}
+	if err := s.q.retry(s.ctx, how, func(ctx context.Context) (err error) {
+		stored, err = s.q.b.Control.PublishMsg(ctx, msg, js.WithRetryAttempts(0))
 		return err
 	}); err != nil {
 		return err
 	}
+	seq := stored.Sequence
 	// The server's copy of the message usually comes first. Pass on our own too, in case the server's copies were lost.
 	if err := chans.Send(s.ctx, s.published, &nats.Msg{Subject: msg.Subject, Data: text, Header: nats.Header{js.SequenceHeader: {strconv.FormatUint(seq, 10)}}}); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -67,13 +68,8 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 	if err = s.rollCall(ctx); err == nil {
 		s.submit(step{Read: &readerTerms{o.Exclusive, b.opt.MaxDeliveries, o.Share}})
 		notice := time.AfterFunc(b.opt.Lease+natsconn.QuietTrouble, func() { b.Warn(fmt.Sprintf("standing by: queue %s has another reader", o.Queue)) })
-		var failed error
-		err = s.await(ctx, func(st *state, me *member) bool {
-			failed = st.Books.Err()
-			return me.Active || failed != nil
-		})
+		err = s.awaitUnlessFailed(ctx, func(_ *state, me *member) bool { return me.Active })
 		notice.Stop()
-		err = errors.Join(err, failed)
 	}
 	if err != nil {
 		s.failSoon()
@@ -86,7 +82,9 @@ func (b *Backend) openReader(ctx context.Context, o queue.ReaderOptions) (*reade
 	}
 	s.spawn(r.plan)
 	s.spawn(r.deliver)
-	s.spawn(r.endDeadQueue)
+	if name, dead := strings.CutSuffix(r.q.name, queue.DeadSuffix); dead {
+		s.spawn(func() error { return r.endDeadQueue(name) })
+	}
 	return r, nil
 }
 
@@ -151,8 +149,7 @@ func (r *reader) plan() error {
 	)
 	for {
 		var p plan
-		var failed error
-		if err := r.await(r.ctx, func(s *state, me *member) bool {
+		if err := r.awaitUnlessFailed(r.ctx, func(s *state, me *member) bool {
 			want := shape
 			i := me.after(ticket)
 			if i < len(me.Held) {
@@ -163,9 +160,7 @@ func (r *reader) plan() error {
 			if want >= 0 && want < len(s.Shapes) {
 				p.shape = s.Shapes[want]
 			}
-			failed = s.Books.Err()
 			switch {
-			case failed != nil:
 			case !started || want != shape || version != s.Books.Version:
 				started, shape, version = true, want, s.Books.Version
 				p.event.Header = s.Books.Header(p.shape)
@@ -179,8 +174,8 @@ func (r *reader) plan() error {
 				return false
 			}
 			return true
-		}); err != nil || failed != nil {
-			return errors.Join(err, failed)
+		}); err != nil {
+			return err
 		}
 		if err := chans.Send(r.ctx, r.plans, p); err != nil || p.event.End != nil {
 			return err
@@ -307,9 +302,7 @@ func (r *reader) Next(ctx context.Context) (queue.Event, error) {
 }
 
 func (r *reader) Credit(n int) error {
-	if n > 0 {
-		r.submit(step{Credit: n})
-	}
+	r.submit(step{Credit: n})
 	return context.Cause(r.ctx)
 }
 

@@ -156,6 +156,7 @@ func (b *Backend) create(ctx context.Context, api js.JetStream, cfg js.StreamCon
 	start := time.Now()
 	err = b.Retry(ctx, natsconn.FixedTimeout, func(ctx context.Context) (err error) {
 		s, err = api.CreateStream(ctx, cfg)
+		// To get another try, a case returns only the text of the error: with its code, Retry could take it as final.
 		switch c := natsconn.Code(err); {
 		case err == nil:
 		case c == codeNotClustered && auto && cfg.Replicas > 1:

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,23 +80,10 @@ func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (*write
 	return w, nil
 }
 
-// check waits until ok returns true, and fails if the queue has failed or has refused the writer.
-func (w *writer) check(ctx context.Context, ok func(*state) bool) error {
-	var refused error
-	err := w.await(ctx, func(s *state, me *member) bool {
-		refused = s.Books.Err()
-		if me.Refused != "" {
-			refused = errors.New(me.Refused)
-		}
-		return refused != nil || ok(s)
-	})
-	return errors.Join(err, refused)
-}
-
 func (w *writer) Confirm(done func(error)) {
 	w.tasks <- func() {
 		last := w.lastStep
-		w.confirms <- func() { done(w.check(w.ctx, func(*state) bool { return w.stored >= last })) }
+		w.confirms <- func() { done(w.awaitUnlessFailed(w.ctx, func(*state, *member) bool { return w.stored >= last })) }
 	}
 }
 
@@ -157,13 +145,13 @@ func (w *writer) Put(b *frame.Batch) error {
 func (w *writer) awaitRoom() error {
 	limit := w.q.b.opt.Size
 	unread := false
-	room := func(s *state) bool {
+	room := func(s *state, _ *member) bool {
 		unread = !slices.ContainsFunc(s.Members, func(m *member) bool { return m.Active })
 		return w.options.Burial || s.WaitingBytes+w.uncommitted.Load() < limit && len(s.Waiting) < maxWaiting
 	}
 	for {
 		ctx, cancel := context.WithTimeout(w.caller, 10*time.Second)
-		err := w.check(ctx, room)
+		err := w.awaitUnlessFailed(ctx, room)
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) || w.caller.Err() != nil || w.ctx.Err() != nil {
 			return err
@@ -233,10 +221,8 @@ func (w *writer) close(last step) error {
 	if w.batch != nil {
 		w.batch.stored.Wait()
 	}
-	if leaveErr := w.leave(leave{Clean: err == nil && w.batch == nil}); err == nil {
-		err = leaveErr
-	}
-	return err
+	leaveErr := w.leave(leave{Clean: err == nil && w.batch == nil})
+	return cmp.Or(err, leaveErr)
 }
 
 // announced is what a writer's last header had. After a queue that never ends, each new source brings a header that
