@@ -29,7 +29,7 @@ type natsOptions struct {
 }
 
 func natsFlags(t *cli.Tool) *natsOptions {
-	n := &natsOptions{size: jetstream.DefaultSize, lease: cli.Duration(jetstream.DefaultLease), maxDeliveries: jetstream.DefaultMaxDeliveries}
+	n := &natsOptions{size: 1 << 30, lease: cli.Duration(10 * time.Second), maxDeliveries: 5}
 	f := t.Flags
 	f.Var(&n.replicas, "nats-replicas", "copies of a new queue (default: 3 where the cluster has them)")
 	f.Var(&n.size, "nats-size", "a writer waits while this much waits in its queue")

@@ -21,13 +21,6 @@ import (
 	"shellstreaming/internal/queue/jetstream/natsconn"
 )
 
-// The usual values of Options.
-const (
-	DefaultSize          = 1 << 30
-	DefaultLease         = 10 * time.Second
-	DefaultMaxDeliveries = 5
-)
-
 // Options apply to all queues of a Backend.
 type Options struct {
 	// Replicas is for new queues. With 0 it is three, or as many as the cluster has.

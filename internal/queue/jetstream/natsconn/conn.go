@@ -51,10 +51,11 @@ type Conn struct {
 	up, down   *pace
 	// answered says that JetStream has answered before, so that its absence is an outage and not a mistake.
 	answered atomic.Bool
+	// forbidden is the last permission that the server has denied.
+	forbidden atomic.Pointer[error]
 
-	mu        sync.Mutex
-	said      map[string]time.Time
-	forbidden error // the last permission that the server has denied
+	mu   sync.Mutex
+	said map[string]time.Time
 }
 
 // New returns a Conn, not yet connected, for url: nats://[USER:PASSWORD@|TOKEN@]HOST[:PORT][,HOST[:PORT]]…
@@ -91,11 +92,7 @@ func (c *Conn) Warn(msg string) {
 func (c *Conn) Connect(ctx context.Context) (err error) {
 	c.connecting.Lock()
 	defer c.connecting.Unlock()
-	forbid := func(err error) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.forbidden = err
-	}
+	forbid := func(err error) { c.forbidden.Store(&err) }
 	if c.Control == nil {
 		c.Control, err = c.Dial(ctx, time.Second, forbid)
 	}

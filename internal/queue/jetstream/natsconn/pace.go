@@ -42,18 +42,6 @@ func newPace() *pace {
 	return p
 }
 
-// admit waits until size more bytes may go. The caller calls done when they have arrived, or have failed to.
-func (p *pace) admit(ctx context.Context, size int64) (done func(), err error) {
-	size = min(size, MaxBurst)
-	p.waiting.Add(1)
-	defer p.waiting.Add(-1)
-	if err := p.room.Acquire(ctx, size); err != nil {
-		return nil, err
-	}
-	start := time.Now()
-	return func() { p.release(size, time.Since(start)) }, nil
-}
-
 // release gives room back. Over one round trip, late answers halve the room, and prompt ones double it if it is in
 // demand.
 func (p *pace) release(size int64, took time.Duration) {
@@ -79,12 +67,16 @@ func (c *Conn) Download(size int64) Timing { return c.paced(c.down, size) }
 
 // paced is the Timing of a request that moves size bytes over the bulk connection, at the pace p.
 func (c *Conn) paced(p *pace, size int64) Timing {
+	size = min(size, MaxBurst)
 	return func(ctx context.Context, timeouts int, try func(context.Context) error) error {
-		done, err := p.admit(ctx, size)
+		p.waiting.Add(1)
+		err := p.room.Acquire(ctx, size)
+		p.waiting.Add(-1)
 		if err != nil {
 			return err
 		}
-		defer done()
+		start := time.Now()
+		defer func() { p.release(size, time.Since(start)) }()
 		return c.BulkTimeout(ctx, timeouts, try)
 	}
 }

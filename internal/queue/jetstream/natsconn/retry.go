@@ -107,9 +107,7 @@ func (c *Conn) Retry(ctx context.Context, attempt Timing, try func(context.Conte
 
 // Fatal returns what to tell the user if err is not worth another try.
 func (c *Conn) Fatal(err error) error {
-	c.mu.Lock()
-	forbidden := c.forbidden
-	c.mu.Unlock()
+	forbidden := c.forbidden.Load()
 	var api *js.APIError
 	switch {
 	case errors.As(err, new(Final)):
@@ -119,7 +117,7 @@ func (c *Conn) Fatal(err error) error {
 	case IsWithoutJetStream(err):
 		return fmt.Errorf("%s has no JetStream; start nats-server with -js, and enable it for this account, or name another server's domain with --nats-domain", c.servers)
 	case forbidden != nil:
-		return fmt.Errorf("%s: %w; ss-nats(7) lists the subjects that a user needs", c.servers, forbidden)
+		return fmt.Errorf("%s: %w; ss-nats(7) lists the subjects that a user needs", c.servers, *forbidden)
 	case errors.Is(err, nats.ErrConnectionClosed):
 		return fmt.Errorf("%s: %w", c.servers, errors.Join(err, c.Control.Conn().LastError()))
 	case errors.Is(err, nats.ErrMaxPayload), errors.Is(err, nats.ErrBadSubject):

@@ -3,10 +3,8 @@
 package plain
 
 import (
-	"context"
 	"strings"
 
-	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/jetstream"
 	"shellstreaming/internal/record"
 )
@@ -38,20 +36,4 @@ func New(queues *jetstream.Backend, opt Options) *Backend { return &Backend{queu
 
 func isPlain(name string) bool {
 	return strings.HasPrefix(name, SubjectPrefix) || strings.HasPrefix(name, StreamPrefix)
-}
-
-// OpenReader implements queue.Backend.
-func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
-	if isPlain(o.Queue) {
-		return b.openReader(ctx, o.Queue)
-	}
-	return b.Backend.OpenReader(ctx, o)
-}
-
-// OpenWriter implements queue.Backend.
-func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
-	if isPlain(o.Queue) {
-		return b.openWriter(ctx, o)
-	}
-	return b.Backend.OpenWriter(ctx, o)
 }

@@ -65,15 +65,19 @@ type reader struct {
 	open     []bookmark // the position after each batch that is not yet acknowledged
 }
 
-func (b *Backend) openReader(ctx context.Context, name string) (queue.Reader, error) {
+// OpenReader implements queue.Backend.
+func (b *Backend) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.Reader, error) {
+	if !isPlain(o.Queue) {
+		return b.Backend.OpenReader(ctx, o)
+	}
 	r := &reader{
-		b: b, name: name, heard: time.Now(), at: bookmark{Numbering: *stream.NewNumbering()},
+		b: b, name: o.Queue, heard: time.Now(), at: bookmark{Numbering: *stream.NewNumbering()},
 		messages: make(chan message, 64), credited: make(chan struct{}, 1), drained: make(chan struct{}, 1),
 	}
 	r.host, _ = os.Hostname()
 	r.ctx, r.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	open := r.openStream
-	if strings.HasPrefix(name, SubjectPrefix) {
+	if strings.HasPrefix(r.name, SubjectPrefix) {
 		open = r.openSubject
 	}
 	pump, err := open(ctx)

@@ -60,7 +60,11 @@ type writer struct {
 	probed      time.Time
 }
 
-func (b *Backend) openWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
+// OpenWriter implements queue.Backend.
+func (b *Backend) OpenWriter(ctx context.Context, o queue.WriterOptions) (queue.Writer, error) {
+	if !isPlain(o.Queue) {
+		return b.Backend.OpenWriter(ctx, o)
+	}
 	subject, ok := strings.CutPrefix(o.Queue, SubjectPrefix)
 	if !ok {
 		return nil, stream.Usage(errors.New("a stream is filled through its subjects; write to subject:SUBJECT"))
