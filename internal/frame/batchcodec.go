@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -29,20 +30,13 @@ const (
 	tagStamp   = 17
 )
 
-const (
-	flagMore = 1 << iota
-	flagExact
-	flagInputDone
-	flagPending
-	flagLast
-	flagAlone
-	flagWindow
-	flagCounted
-	flagKeyed
-	flagUncut
-	flagUnfinished
-	flagUntyped
-)
+// flags lists the switches of b and of its window w in the order of their bits under tagFlags, from the lowest.
+func (b *Batch) flags(isWindow *bool, w *Window) [12]*bool {
+	return [...]*bool{
+		&b.More, &b.Exact, &b.InputDone, &b.Pending, &b.Last, &b.Alone,
+		isWindow, &w.Counted, &w.Keyed, &b.Uncut, &b.Unfinished, &w.Untyped,
+	}
+}
 
 // AppendBatch adds b to dst as one frame.
 func AppendBatch(dst []byte, b *Batch) []byte {
@@ -65,28 +59,22 @@ func appendFields(dst []byte, b *Batch) []byte {
 	dst = appendText(dst, tagField, b.Stamp.Field)
 	dst = appendNumber(dst, tagStamp, uint64(b.Stamp.Time))
 	dst = appendNumber(dst, tagUnsaved, b.Unsaved)
-	flags := bit(b.More, flagMore) | bit(b.Exact, flagExact) | bit(b.InputDone, flagInputDone) |
-		bit(b.Pending, flagPending) | bit(b.Last, flagLast) | bit(b.Alone, flagAlone) |
-		bit(b.Uncut, flagUncut) | bit(b.Unfinished, flagUnfinished)
-	if w := b.Window; w != nil {
-		flags |= flagWindow | bit(w.Counted, flagCounted) | bit(w.Keyed, flagKeyed) | bit(w.Untyped, flagUntyped)
-		dst = appendText(dst, tagStart, w.Start)
-		dst = appendText(dst, tagEnd, w.End)
-		dst = appendText(dst, tagKey, w.Key)
-		dst = appendText(dst, tagKeyJSON, w.KeyJSON)
+	w := cmp.Or(b.Window, &Window{})
+	dst = appendText(dst, tagStart, w.Start)
+	dst = appendText(dst, tagEnd, w.End)
+	dst = appendText(dst, tagKey, w.Key)
+	dst = appendText(dst, tagKeyJSON, w.KeyJSON)
+	var flags uint64
+	for bit, set := range b.flags(new(b.Window != nil), w) {
+		if *set {
+			flags |= 1 << bit
+		}
 	}
 	dst = appendNumber(dst, tagFlags, flags)
 	if len(b.Records.Lens) > 0 {
 		dst = appendNumbers(dst, tagLens, b.Records.Lens...)
 	}
 	return append(dst, 0)
-}
-
-func bit(on bool, flag uint64) uint64 {
-	if on {
-		return flag
-	}
-	return 0
 }
 
 func appendText(dst []byte, tag byte, s string) []byte {
@@ -210,11 +198,11 @@ func (b *Batch) Decode(f Frame) error {
 	if c.bad || b.Place.To <= b.Place.From || lens != nil && total != uint64(len(c.rest)) {
 		return fmt.Errorf("%w: a batch's fields do not fit it", ErrDamaged)
 	}
-	b.More, b.Exact, b.InputDone = flags&flagMore != 0, flags&flagExact != 0, flags&flagInputDone != 0
-	b.Pending, b.Last, b.Alone = flags&flagPending != 0, flags&flagLast != 0, flags&flagAlone != 0
-	b.Uncut, b.Unfinished = flags&flagUncut != 0, flags&flagUnfinished != 0
-	if flags&flagWindow != 0 {
-		w.Counted, w.Keyed, w.Untyped = flags&flagCounted != 0, flags&flagKeyed != 0, flags&flagUntyped != 0
+	var isWindow bool
+	for bit, set := range b.flags(&isWindow, &w) {
+		*set = flags&(1<<bit) != 0
+	}
+	if isWindow {
 		b.Window = new(w)
 	}
 	if lens == nil {
