@@ -24,17 +24,6 @@ func (n Note) DeadWindow() (number uint64) {
 	return number
 }
 
-// withoutDeadWindows moves the dead windows among notes to m, and returns the other notes.
-func (m *Mark) withoutDeadWindows(notes []Note) []Note {
-	return slices.DeleteFunc(notes, func(n Note) bool {
-		if n.DeadWindow() == 0 {
-			return false
-		}
-		m.DeadWindows = append(m.DeadWindows, n)
-		return true
-	})
-}
-
 // DeadWindowFilter takes dead windows out of a stage's output.
 type DeadWindowFilter struct {
 	// taken holds the windows that have been taken out whole.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,18 +30,18 @@ type Head struct {
 	listener net.Listener
 	ready    chan struct{}
 	wg       sync.WaitGroup
+	asked    atomic.Bool // a tail has asked for a checkpoint
+	// awaited is the number of tails that have connected, less the number of marks that they have returned.
+	awaited atomic.Int64
 
 	mu       sync.Mutex
 	conns    []net.Conn
 	gone     int // connections that have ended
-	tails    int // tails that have connected
-	replies  int // marks that they have returned
 	seq      uint64
 	open     map[uint64]*gathering
 	returned []*Mark
 	unstored unstored
 	outboxes []*link            // tails that wait to hear which checkpoint is stored
-	asked    bool               // a tail has asked for a checkpoint
 	idle     map[HeldMarks]bool // the latest reports of stages with idle jobs
 	failures []frame.End
 	err      error
@@ -128,25 +129,19 @@ func (h *Head) Ready() <-chan struct{} { return h.ready }
 func (h *Head) Take() ([]*Mark, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if len(h.returned) == 0 {
+		return nil, h.err
+	}
+	if h.err != nil {
+		chans.Notify(h.ready) // the next call returns the error
+	}
 	marks := h.returned
 	h.returned = nil
-	if len(marks) > 0 {
-		if h.err != nil {
-			chans.Notify(h.ready)
-		}
-		return marks, nil
-	}
-	return nil, h.err
+	return marks, nil
 }
 
 // Asked reports whether a tail has asked for a checkpoint since the last call.
-func (h *Head) Asked() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	asked := h.asked
-	h.asked = false
-	return asked
-}
+func (h *Head) Asked() bool { return h.asked.Swap(false) }
 
 // Stored tells the tails that have an outbox that the checkpoint seq is stored.
 // A later mark could say so too, but would have to wait behind slow commands.
@@ -196,11 +191,7 @@ func (h *Head) Start(ctx context.Context, to Target, notes []Note, stop <-chan s
 }
 
 // AwaitsTail reports whether a tail has connected, and has yet to return the first mark.
-func (h *Head) AwaitsTail() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.tails > h.replies
-}
+func (h *Head) AwaitsTail() bool { return h.awaited.Load() > 0 }
 
 func (h *Head) accept() {
 	for {
@@ -233,9 +224,7 @@ func (h *Head) serve(conn net.Conn) error {
 	if r.Start() != nil {
 		return nil //nolint:nilerr // the sweep of another head connects, and sends nothing
 	}
-	h.mu.Lock()
-	h.tails++
-	h.mu.Unlock()
+	h.awaited.Add(1)
 	var notes []Note
 	// A stage that reports idle jobs is no tail, and may go at any time.
 	gone := posix.ErrReaderGone
@@ -250,9 +239,7 @@ func (h *Head) serve(conn net.Conn) error {
 		case frame.KindEnd:
 			return nil
 		case frame.KindAsk:
-			h.mu.Lock()
-			h.asked = true
-			h.mu.Unlock()
+			h.asked.Store(true)
 			chans.Notify(h.ready)
 		case frame.KindFailure:
 			err = hear(h, f, func(e frame.End) { h.failures = append(h.failures, e) })
@@ -281,13 +268,19 @@ func hear[T any](h *Head, f frame.Frame, take func(T)) error {
 
 // gather takes a mark from one tail. Each tail returns marks in order, so they complete in order.
 func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
-	h.replies++
+	h.awaited.Add(-1)
 	g := h.open[m.Seq]
 	if g == nil {
 		CloseNotes(notes)
 		return
 	}
-	g.mark.Notes = append(g.mark.Notes, g.mark.withoutDeadWindows(notes)...)
+	for _, n := range notes {
+		if n.DeadWindow() == 0 {
+			g.mark.Notes = append(g.mark.Notes, n)
+		} else {
+			g.mark.DeadWindows = append(g.mark.DeadWindows, n)
+		}
+	}
 	g.mark.Declined = g.mark.Declined || m.Declined
 	// An older tool on the way has dropped Pieces from the mark, and would also drop At from a note.
 	h.Whole = h.Whole || g.mark.Pieces && !m.Pieces

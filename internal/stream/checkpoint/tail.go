@@ -112,9 +112,8 @@ const reportPatience = 2 * time.Second
 
 // ReportFailure sends a failed end to the named heads, and returns once they have read it.
 func ReportFailure(heads []string, end frame.End) {
-	var all links
 	for _, name := range heads {
-		l := all.to(name)
+		l := dial(name)
 		if l == nil {
 			continue
 		}
@@ -123,7 +122,7 @@ func ReportFailure(heads []string, end frame.End) {
 		// Without an end of its own, this connection would be taken for a tail that has died.
 		sendJSON(l, frame.KindEnd, frame.End{Status: frame.Stopped})
 		_, _ = io.Copy(io.Discard, l.conn)
-		all.close(name)
+		_ = l.conn.Close()
 	}
 }
 
@@ -159,13 +158,12 @@ type links map[string]*link
 
 // to returns the connection to a head, or nil if there can be none.
 func (ls *links) to(name string) *link {
-	if l, tried := (*ls)[name]; tried {
-		return l
-	}
 	if *ls == nil {
 		*ls = links{}
 	}
-	(*ls)[name] = dial(name)
+	if _, tried := (*ls)[name]; !tried {
+		(*ls)[name] = dial(name)
+	}
 	return (*ls)[name]
 }
 
