@@ -43,9 +43,9 @@ type result struct {
 func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 	g, done := new(gate), make(chan result, 1)
 	go func() {
-		entry := &entry{gate: g, to: to}
-		end, err := d.read(entry)
-		entry.leave()
+		in := &entrance{gate: g, to: to}
+		end, err := d.read(in)
+		in.leave()
 		done <- result{end, err}
 	}()
 	stop := d.Signals.Stop
@@ -80,7 +80,7 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 	}
 }
 
-func (d *Decoder) read(to *entry) (frame.End, error) {
+func (d *Decoder) read(to *entrance) (frame.End, error) {
 	r := frame.NewReader(d.Input)
 	r.Limit = max(r.Limit, d.MaxRecord+frame.Slack)
 	r.Idle = to.Flush
@@ -128,7 +128,7 @@ func (d *Decoder) explain(err error, offset int64) error {
 }
 
 // readStream passes one stream on, and refuses frames that break the order which [Sink] promises.
-func (d *Decoder) readStream(r *frame.Reader, to *entry) (frame.End, error) {
+func (d *Decoder) readStream(r *frame.Reader, to *entrance) (frame.End, error) {
 	var (
 		header *frame.Header
 		notes  []checkpoint.Note

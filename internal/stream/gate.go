@@ -27,8 +27,8 @@ func (g *gate) shut() error {
 	return nil
 }
 
-// entry is the Sink through which one goroutine passes a gate. It holds the gate's lock between the parts of a batch.
-type entry struct {
+// entrance is the Sink through which one goroutine passes a gate. It holds the gate's lock between the parts of a batch.
+type entrance struct {
 	gate    *gate
 	to      Sink
 	inBatch bool
@@ -37,7 +37,7 @@ type entry struct {
 }
 
 // pass makes a call behind the gate. more says that the batch is not over, so that the gate stays locked.
-func (e *entry) pass(more bool, call func() error) error {
+func (e *entrance) pass(more bool, call func() error) error {
 	if e.err != nil {
 		return e.err
 	}
@@ -60,20 +60,20 @@ func (e *entry) pass(more bool, call func() error) error {
 }
 
 // leave lets go of the gate. Nothing can follow half a batch, so leaving inside a batch shuts the gate.
-func (e *entry) leave() {
+func (e *entrance) leave() {
 	if e.inBatch {
 		e.inBatch, e.gate.closed, e.gate.torn = false, true, true
 		e.gate.mu.Unlock()
 	}
 }
 
-func (e *entry) Header(h *frame.Header) error {
+func (e *entrance) Header(h *frame.Header) error {
 	return e.pass(false, func() error { return e.to.Header(h) })
 }
 
-func (e *entry) Batch(b *frame.Batch) error {
+func (e *entrance) Batch(b *frame.Batch) error {
 	return e.pass(b.More, func() error { return e.to.Batch(b) })
 }
 
-func (e *entry) Mark(m *Mark) error { return e.pass(false, func() error { return e.to.Mark(m) }) }
-func (e *entry) Flush() error       { return e.pass(e.inBatch, e.to.Flush) }
+func (e *entrance) Mark(m *Mark) error { return e.pass(false, func() error { return e.to.Mark(m) }) }
+func (e *entrance) Flush() error       { return e.pass(e.inBatch, e.to.Flush) }

@@ -46,7 +46,7 @@ type merge struct {
 }
 
 type mergeInput struct {
-	*entry
+	*entrance
 	merge   *merge
 	header  *frame.Header
 	drained bool // the input has sent a drain mark, and no records since
@@ -63,7 +63,7 @@ func (m *merge) Run(ctx context.Context, to Sink) (frame.End, error) {
 	defer context.AfterFunc(ctx, func() { m.update(func() { m.failed = true }) })()
 	g := new(gate)
 	for range m.sources {
-		m.inputs = append(m.inputs, &mergeInput{entry: &entry{gate: g, to: to}, merge: m, parts: m.pool.New()})
+		m.inputs = append(m.inputs, &mergeInput{entrance: &entrance{gate: g, to: to}, merge: m, parts: m.pool.New()})
 	}
 	results := make(chan result, len(m.sources))
 	for i, src := range m.sources {
@@ -116,7 +116,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	all := &frame.Header{Format: shape.Format, Windowed: shape.Windowed, Root: m.root}
-	waits := false
+	sizesKnown := true
 	for i, in := range m.inputs {
 		h := in.header
 		if h == nil {
@@ -128,7 +128,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 		}
 		all.MaxRecord, all.Sized, all.Awaited = max(all.MaxRecord, h.MaxRecord), all.Sized || h.Sized, all.Awaited || h.Awaited
 		all.Endless = all.Endless || h.Endless
-		all.Size, waits = all.Size+h.Size, waits || h.Size == 0
+		all.Size, sizesKnown = all.Size+h.Size, sizesKnown && h.Size > 0
 		if h.Replay != "" && all.Replay != frame.ReplayQueue {
 			all.Replay = h.Replay
 		}
@@ -136,7 +136,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 		all.Heads, all.Feeds = union(all.Heads, h.Heads), union(all.Feeds, h.Feeds)
 		all.Lanes, all.Skip = union(all.Lanes, h.Lanes), append(all.Skip, h.Skip...)
 	}
-	if waits { // some input has no known size
+	if !sizesKnown {
 		all.Size = 0
 	}
 	return all
@@ -222,7 +222,7 @@ func (in *mergeInput) Mark(mark *Mark) error {
 			}
 		})
 	}
-	return in.entry.Mark(mark)
+	return in.entrance.Mark(mark)
 }
 
 // End is never called: a Source returns its end.

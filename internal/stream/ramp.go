@@ -48,18 +48,18 @@ func (r *Ramp) Batch(b *frame.Batch, emit func(*frame.Batch) error) error {
 		if n >= b.Records.Count || uint64(n) >= b.Place.To-b.Place.From {
 			break
 		}
-		piece := frame.Batch{Meta: b.Meta}
-		piece.Records, b.Records = b.Records.Cut(n)
-		// Only the last piece says that something has ended.
-		piece.Last, piece.InputDone, piece.Quiet, b.Unsaved = false, false, 0, 0
-		// Waited belongs to the first piece, and Stamp to the last.
-		b.Waited, piece.Stamp = 0, frame.Stamp{}
-		piece.Place.To = b.Place.From + uint64(n)
-		b.Place.From = piece.Place.To
+		cut := frame.Batch{Meta: b.Meta}
+		cut.Records, b.Records = b.Records.Cut(n)
+		// Only the last cut says that something has ended.
+		cut.Last, cut.InputDone, cut.Quiet, b.Unsaved = false, false, 0, 0
+		// Waited belongs to the first cut, and Stamp to the last.
+		b.Waited, cut.Stamp = 0, frame.Stamp{}
+		cut.Place.To = b.Place.From + uint64(n)
+		b.Place.From = cut.Place.To
 		if b.Exact && b.Line > 0 {
-			b.Line += uint64(r.format.CountLines(piece.Records.Data))
+			b.Line += uint64(r.format.CountLines(cut.Records.Data))
 		}
-		if err := emit(&piece); err != nil {
+		if err := emit(&cut); err != nil {
 			return err
 		}
 	}

@@ -30,8 +30,8 @@ type Panes[P any] interface {
 	// Free makes p empty, and gives back what it used.
 	Free(p *P) error
 	Save(n *codec.Writer, p *P)
-	// Load reads what Save wrote, in one or more pieces. For each piece it calls into, with the number of
-	// its records and the time of any of them. It adds the piece to the pane that into returns, unless that is nil.
+	// Load reads what Save wrote, in one or more groups. For each group it calls into, with the number of
+	// its records and the time of any of them. It adds the group to the pane that into returns, unless that is nil.
 	Load(n *codec.Reader, into func(count, time int64) *P)
 }
 

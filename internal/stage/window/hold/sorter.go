@@ -124,18 +124,18 @@ func (s *sorter) sort() {
 func (s *sorter) sortByByte(word, shift int) {
 	from := s.items
 	to := slices.Grow(s.spare[:0], len(from))[:len(from)]
-	var places [256]int32
+	var offsets [256]int32
 	for i := range from {
-		places[byte(from[i].words[word]>>shift)]++
+		offsets[byte(from[i].words[word]>>shift)]++
 	}
 	var next int32
-	for b, n := range places {
-		places[b], next = next, next+n
+	for b, n := range offsets {
+		offsets[b], next = next, next+n
 	}
 	for i := range from {
 		b := byte(from[i].words[word] >> shift)
-		to[places[b]] = from[i]
-		places[b]++
+		to[offsets[b]] = from[i]
+		offsets[b]++
 	}
 	s.items, s.spare = to, from
 }

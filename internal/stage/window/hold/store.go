@@ -70,10 +70,10 @@ type Store struct {
 	writer    *bufio.Writer
 
 	// These cache the last result of chain, since a bag is usually freed right after it is read.
-	walked link
-	pieces []piece
-	small  []byte // the data of its pieces
-	block  []byte
+	walked  link
+	chained []diskBlock
+	small   []byte // the data of the small ones
+	block   []byte
 }
 
 // NewStore returns a store that keeps budget bytes of records in memory, and sortBudget more while it sorts.
@@ -225,8 +225,8 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 	return s.writer.Flush()
 }
 
-// piece is a block on disk. A small one comes with its data, which saves reading it again.
-type piece struct {
+// diskBlock is a block on disk. A small one comes with its data, which saves reading it again.
+type diskBlock struct {
 	link
 	data []byte
 }
@@ -235,11 +235,11 @@ type piece struct {
 const smallBlock, smallBlocks = 4 << 10, 1 << 20
 
 // chain returns b's blocks on disk, oldest first. They are valid until it is called for another bag.
-func (s *Store) chain(b *Bag) ([]piece, error) {
+func (s *Store) chain(b *Bag) ([]diskBlock, error) {
 	if b.spilled == s.walked {
-		return s.pieces, nil
+		return s.chained, nil
 	}
-	s.walked, s.pieces, s.small = link{}, s.pieces[:0], s.small[:0]
+	s.walked, s.chained, s.small = link{}, s.chained[:0], s.small[:0]
 	for l := b.spilled; l.round != 0; {
 		at, size := len(s.small), linkSize
 		if l.size <= smallBlock && at < smallBlocks {
@@ -250,25 +250,25 @@ func (s *Store) chain(b *Bag) ([]piece, error) {
 		if _, err := s.rounds[l.round].data.ReadAt(head, l.offset); err != nil {
 			return nil, err
 		}
-		s.pieces, s.small = append(s.pieces, piece{l, head[linkSize:]}), buf
+		s.chained, s.small = append(s.chained, diskBlock{l, head[linkSize:]}), buf
 		if size == linkSize {
 			s.small = buf[:at]
 		}
 		l = link{binary.LittleEndian.Uint32(head[0:]), binary.LittleEndian.Uint32(head[4:]), int64(binary.LittleEndian.Uint64(head[8:]))}
 	}
-	slices.Reverse(s.pieces)
+	slices.Reverse(s.chained)
 	s.walked = b.spilled
-	return s.pieces, nil
+	return s.chained, nil
 }
 
 // eachBlock calls do with each block of b in turn. do must not read any bag. It may add to a bag
 // only if b is detached, since adding can spill the blocks that are being read.
 func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
-	pieces, err := s.chain(b)
+	onDisk, err := s.chain(b)
 	if err != nil {
 		return err
 	}
-	for _, p := range pieces {
+	for _, p := range onDisk {
 		if len(p.data) == 0 {
 			s.block = slices.Grow(s.block[:0], int(p.size))[:p.size]
 			if _, err := s.rounds[p.round].data.ReadAt(s.block, p.offset+linkSize); err != nil {
@@ -335,19 +335,19 @@ func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
 // Merge adds all of from to to, and frees from.
 func (s *Store) Merge(to, from *Bag) error {
 	// Detached blocks cannot be spilled while they are read.
-	loose := Bag{spilled: from.spilled, memory: s.detach(from)}
-	if err := s.each(&loose, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
+	detached := Bag{spilled: from.spilled, memory: s.detach(from)}
+	if err := s.each(&detached, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
 		return err
 	}
-	s.recycle(loose.memory)
+	s.recycle(detached.memory)
 	return s.Free(from)
 }
 
 // Free empties b.
 func (s *Store) Free(b *Bag) error {
 	s.recycle(s.detach(b))
-	pieces, err := s.chain(b)
-	for _, l := range pieces {
+	onDisk, err := s.chain(b)
+	for _, l := range onDisk {
 		r := s.rounds[l.round]
 		r.live--
 		if r.live == 0 {
