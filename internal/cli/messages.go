@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -44,12 +43,11 @@ func Printable(text string) string {
 	return b.String()
 }
 
-// logger writes one-line messages to stderr.
+// logger writes one-line messages to stderr. Each is one Write, which an os.File never mixes with another.
 type logger struct {
 	// who, verbose and quiet are set by Parse, before any other goroutine writes a message.
 	who            string
 	verbose, quiet bool
-	mu             sync.Mutex
 }
 
 func (l *logger) Warn(msg string) {
@@ -66,8 +64,6 @@ func (l *logger) Debug(msg string) {
 
 // say shows msg whatever the options.
 func (l *logger) say(msg string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	who := Printable(l.who) + ":"
 	if IsTerminal(os.Stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
 		// The first code wipes a progress line.
@@ -78,8 +74,6 @@ func (l *logger) say(msg string) {
 
 // printStats writes the counters as one line of JSON.
 func (t *Tool) printStats() {
-	t.log.mu.Lock()
-	defer t.log.mu.Unlock()
 	name, _ := json.Marshal(t.Self.Name)
 	line := fmt.Appendf(nil, `{"tool":%q,"name":%s,"seconds":%.3f,"records_in":%d,"records_out":%d,"bytes_in":%d,"bytes_out":%d,"batches_in":%d,"batches_out":%d,"rejects":%d`,
 		t.Self.Tool, name, time.Since(t.started).Seconds(), t.In.Records.Load(), t.Out.Records.Load(),

@@ -34,6 +34,7 @@ type sharedOptions struct {
 // Parse adds the shared options, reads the command line, and returns its operands.
 func (t *Tool) Parse(c Command) ([]string, error) {
 	o := &t.options
+	o.maxRecord = frame.DefaultMaxRecord
 	t.addShared(c)
 	t.Flags.SortFlags = false
 	t.Flags.SetOutput(io.Discard) // pflag would print its own errors and help, on stderr
@@ -46,13 +47,11 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 		return nil, show(t.help(c))
 	case o.version:
 		return nil, show(fmt.Sprintf("%s (shellstreaming) %s\n", t.Self.Tool, Version))
-	case !c.Bare && (o.maxRecord < 1 || o.maxRecord > frame.MaxRecord):
+	case o.maxRecord < 1 || o.maxRecord > frame.MaxRecord:
 		return nil, Usagef("--max-record must be from 1 to 1G")
 	}
 	t.log.who = t.Who()
-	if !c.Bare {
-		t.MaxRecord = int(o.maxRecord)
-	}
+	t.MaxRecord = int(o.maxRecord)
 	t.ShowReject = t.showReject
 	if o.rejects != "" {
 		t.saveRejects(o.rejects)
@@ -83,7 +82,6 @@ func (t *Tool) addShared(c Command) {
 		}
 		f.StringVar(&o.rejects, "rejects", "", "append records that cannot be handled to `FILE`")
 		f.BoolVar(&t.Strict, "strict", false, "stop at the first reject")
-		o.maxRecord = frame.DefaultMaxRecord
 		f.Var(&o.maxRecord, "max-record", "allow records of up to `SIZE`")
 		f.StringVar(&t.Self.Name, "name", "", "call this stage `TEXT` in messages and status")
 		f.BoolVar(&o.stats, "stats", false, "print the counters at the end, as JSON on stderr")

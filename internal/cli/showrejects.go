@@ -13,34 +13,34 @@ const (
 	firstFew = 10
 	// The first count comes soon, for someone who is watching. Later ones come seldom, so as not to fill a log.
 	firstTally, laterTally = 5 * time.Second, time.Minute
-	// lull is the time with no rejects after which a few are shown again.
-	lull = time.Minute
+	// respite is the time with no rejects after which a few are shown again.
+	respite = time.Minute
 )
 
 // rejectDisplay shows the first few unsaved rejects, and then only a count now and then, so that they do not bury
-// other messages. After a lull it starts afresh, so that a job that runs for weeks still shows new ones.
+// other messages. After a respite it starts afresh, so that a job that runs for weeks still shows new ones.
 type rejectDisplay struct {
 	say func(msg string)
 	// advice returns what to add to a count.
 	advice func() string
 
 	mu sync.Mutex
-	// shown counts the rejects since the last lull, and last is when the latest came.
+	// shown counts the rejects since the last respite, and last is when the latest came.
 	shown int
 	last  time.Time
 	// hidden counts the rejects that the next tally will tell of, and latest is the last of them.
 	hidden int
 	latest stream.Reject
-	// tallied says that there has been a tally since the last lull.
-	tallied bool
+	// delay is the time from the first hidden reject to its tally.
+	delay time.Duration
 }
 
 func (d *rejectDisplay) show(r stream.Reject) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
-	if now.Sub(d.last) > lull {
-		d.shown, d.tallied = 0, false
+	if now.Sub(d.last) > respite {
+		d.shown, d.delay = 0, firstTally
 	}
 	d.last = now
 	if d.shown < firstFew {
@@ -50,12 +50,8 @@ func (d *rejectDisplay) show(r stream.Reject) {
 	}
 	d.hidden++
 	d.latest = stream.Reject{Where: r.Where, Reason: r.Reason}
-	switch {
-	case d.hidden > 1: // a tally is already due
-	case d.tallied:
-		time.AfterFunc(laterTally, d.tally)
-	default:
-		time.AfterFunc(firstTally, d.tally)
+	if d.hidden == 1 {
+		time.AfterFunc(d.delay, d.tally)
 	}
 }
 
@@ -63,7 +59,7 @@ func (d *rejectDisplay) tally() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.say(fmt.Sprintf("%s rejected (the latest: %v)%s", stream.Counted(d.hidden, "more record"), d.latest, d.advice()))
-	d.hidden, d.tallied = 0, true
+	d.hidden, d.delay = 0, laterTally
 }
 
 func (t *Tool) showReject(r stream.Reject) {

@@ -79,13 +79,13 @@ func (t *Tool) reportEnd(err error) int {
 		return 0
 	}
 	t.log.say(err.Error())
-	var command stream.CommandError
+	command, _ := errors.AsType[stream.CommandError](err)
 	switch {
 	case errors.As(err, new(stream.UsageError)):
 		return statusUsage
 	case errors.As(err, new(stream.InputError)):
 		return statusBadInput
-	case errors.As(err, &command) && (command.Status == posix.CannotRun || command.Status == posix.NotFound):
+	case command.Status == posix.CannotRun || command.Status == posix.NotFound:
 		return command.Status
 	}
 	return statusFailed

@@ -14,8 +14,8 @@ type Size int64
 
 const sizeUnits = "KMGT"
 
-// parseSize reads a number of bytes. K is 1024; KB and KiB mean the same.
-func parseSize(text string) (int64, error) {
+// Set implements pflag.Value. K is 1024; KB and KiB mean the same.
+func (s *Size) Set(text string) error {
 	number := strings.TrimSuffix(strings.ToUpper(text), "B")
 	unit := 1.0
 	for i, u := range sizeUnits {
@@ -26,16 +26,10 @@ func parseSize(text string) (int64, error) {
 	}
 	n, err := strconv.ParseFloat(number, 64)
 	if err != nil || strings.Trim(number, "0123456789.") != "" || n*unit >= math.MaxInt64 {
-		return 0, errors.New("not a size, such as 512K, 16M or 2G")
+		return errors.New("not a size, such as 512K, 16M or 2G")
 	}
-	return int64(n * unit), nil
-}
-
-// Set implements pflag.Value.
-func (s *Size) Set(text string) error {
-	n, err := parseSize(text)
-	*s = Size(n)
-	return err
+	*s = Size(n * unit)
+	return nil
 }
 
 // Type implements pflag.Value.
@@ -124,9 +118,9 @@ func (o *endpointFlag) Set(text string) error {
 	if o.text != "" {
 		return fmt.Errorf("there is already %q; ss-route merges inputs and copies to outputs", o.text)
 	}
-	o.text = text
 	if text == "" {
-		return fmt.Errorf("it is empty; - is stdin or stdout")
+		return errors.New("it is empty; - is stdin or stdout")
 	}
+	o.text = text
 	return nil
 }

@@ -8,7 +8,8 @@ import (
 
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]int64{"010": 10, "512K": 512 << 10, "16m": 16 << 20, "1.5GiB": 3 << 29, "2GB": 2 << 30, "": -1, "-1": -1, "1e3": -1, "K": -1, "1X": -1, "99999999999T": -1} {
-		if got, err := parseSize(text); (err != nil) != (want < 0) || err == nil && got != want {
+		var got Size
+		if err := got.Set(text); (err != nil) != (want < 0) || err == nil && got != Size(want) {
 			t.Errorf("%q: %d, %v", text, got, err)
 		}
 	}
