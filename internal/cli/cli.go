@@ -102,7 +102,7 @@ func (t *Tool) RunFork(router stream.Router, outputs []string) error {
 // RunBetween is for a tool that opens its own Endpoints. op may be nil.
 func (t *Tool) RunBetween(src stream.Source, op stream.Operator, dst stream.Sink) (err error) {
 	defer t.Endpoints.Close()
-	t.ran, t.last = true, !t.Endpoints.Piped()
+	t.ran, t.last = true, !t.Endpoints.Piped
 	t.end, err = t.Stage.Run(src, op, dst)
 	return err
 }

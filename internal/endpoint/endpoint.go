@@ -25,13 +25,15 @@ type Opener struct {
 	Write queue.WriterOptions
 	// NATS, if set, opens the back end at a nats:// URL, which is given without the queue's name.
 	NATS func(url string) (queue.Backend, error)
+	// Piped is set once an output is a pipe, whose reader will report how the pipeline has ended.
+	Piped bool
 
 	backends map[string]queue.Backend
 	readers  []*queue.Source
 	files    []os.FileInfo // the existing files that endpoints use
 	created  []string      // the absolute paths of the files of frames
 	// stdin and stdout say that an endpoint uses them.
-	stdin, stdout, piped bool
+	stdin, stdout bool
 }
 
 // Input returns the source that text names. It does not block: any waiting happens when the source is run.
@@ -99,9 +101,6 @@ func (o *Opener) output(text string) (stream.Sink, error) {
 	}
 	return o.createFile(text)
 }
-
-// Piped reports whether an output is a pipe, whose reader will report how the pipeline has ended.
-func (o *Opener) Piped() bool { return o.piped }
 
 // Close lets go of the connections to queues.
 func (o *Opener) Close() {

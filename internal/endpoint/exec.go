@@ -34,7 +34,7 @@ type child struct {
 	signalled bool
 }
 
-func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child, error) {
+func startChild(s *stream.Stage, script string, stdin io.Reader, stdout *os.File) (*child, error) {
 	// Every process of the pipeline holds this pipe, so EOF on it shows that all have exited.
 	alive, held, err := os.Pipe()
 	if err != nil {
@@ -43,10 +43,7 @@ func startChild(s *stream.Stage, script string, stdin, stdout *os.File) (*child,
 	defer held.Close()
 	argv := posix.Shell(script)
 	c := &child{script: script, cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = stdout, os.Stderr, []*os.File{held}
-	if stdin != nil {
-		c.cmd.Stdin = stdin
-	}
+	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr, c.cmd.ExtraFiles = stdin, stdout, os.Stderr, []*os.File{held}
 	if err := c.cmd.Start(); err != nil {
 		return nil, errors.Join(err, alive.Close())
 	}
@@ -91,7 +88,7 @@ func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error)
 	if err != nil {
 		return frame.End{}, err
 	}
-	stdin := os.Stdin
+	var stdin io.Reader = os.Stdin
 	if e.opener.stdin {
 		stdin = nil
 	}

@@ -18,29 +18,16 @@ type frameFile struct {
 	complete bool
 }
 
-func newFrameFile(path string, log stream.Log) *frameFile {
-	f := new(frameFile)
-	f.File = outfile.New(path, outfile.Options{Log: log, Mend: f.mend})
-	f.sink = &fileSink{close: f.Close}
-	return f
-}
-
 // mend returns how many bytes of the file to keep, so that this run can continue a last stream that is not
 // complete. No reader could get past half a batch, a missing end or a failed end, so those are cut off.
 func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
 	r := frame.NewReader(contents)
 	r.Limit = frame.MaxRecord + frame.Slack
-	for f.complete = true; err == nil; {
-		var whole bool
-		if f.complete {
-			if err = r.Start(); err == nil {
-				f.complete, whole = false, true
-			}
-		} else {
-			whole, f.complete, err = nextFrame(r)
-		}
-		if whole {
-			keep = r.Offset()
+	f.complete = true
+	for err == nil {
+		// Where another stream starts, the last one stays whole, however it has ended.
+		if err = r.Start(); err == nil {
+			keep, f.complete, err = scanStream(r)
 		}
 	}
 	if errors.Is(err, frame.ErrEmpty) || errors.Is(err, frame.ErrCut) || errors.Is(err, io.EOF) {
@@ -49,28 +36,32 @@ func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
 	return keep, err
 }
 
-// nextFrame reads a frame. whole says that the file may be cut behind it, and ended that its stream is complete.
-func nextFrame(r *frame.Reader) (whole, ended bool, err error) {
-	f, err := r.Next()
-	switch {
-	case err != nil:
-		return false, false, err
-	case f.Kind == frame.KindBatch:
-		b, err := r.Batch(f)
-		return err == nil && !b.More, false, err
-	case f.Kind != frame.KindEnd:
-		return f.Kind == frame.KindHeader, false, nil
+// scanStream reads the frames of one stream. keep is the offset behind its last header, whole batch or complete end.
+func scanStream(r *frame.Reader) (keep int64, complete bool, err error) {
+	for keep = r.Offset(); ; {
+		f, err := r.Next()
+		if err != nil {
+			return keep, false, err
+		}
+		switch f.Kind {
+		case frame.KindHeader:
+			keep = r.Offset()
+		case frame.KindBatch:
+			b, err := r.Batch(f)
+			if err != nil {
+				return keep, false, err
+			}
+			if !b.More {
+				keep = r.Offset()
+			}
+		case frame.KindEnd:
+			end, err := frame.Decode[frame.End](f)
+			if err != nil || end.Status != frame.Complete {
+				return keep, false, err
+			}
+			return r.Offset(), true, nil
+		}
 	}
-	end, err := frame.Decode[frame.End](f)
-	if err != nil {
-		return false, false, err
-	}
-	if end.Status == frame.Complete {
-		return true, true, nil
-	}
-	// An end that is not complete is replaced by this run's batches, unless another stream already follows it.
-	err = r.Start()
-	return err == nil, false, err
 }
 
 func (f *frameFile) Restore(h *frame.Header, note io.Reader) error {

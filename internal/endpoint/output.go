@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/sink/outfile"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
 )
@@ -34,7 +35,9 @@ func (o *Opener) createFile(path string) (stream.Sink, error) {
 		return nil, stream.Usage(fmt.Errorf("%s is named twice among the outputs; give each a file of its own", path))
 	}
 	o.created = append(o.created, abs)
-	file := newFrameFile(path, o.Stage.Log)
+	file := new(frameFile)
+	file.File = outfile.New(path, outfile.Options{Log: o.Stage.Log, Mend: file.mend})
+	file.sink = &fileSink{close: file.Close}
 	o.Stage.Keep(fmt.Sprint("output ", len(o.created)), file)
 	return file.sink, nil
 }
@@ -66,13 +69,12 @@ func (o *Opener) writeTo(name string, f *os.File) (stream.Sink, error) {
 func watchReader(s *stream.Stage, fd int32) {
 	fds := []unix.PollFd{{Fd: fd}}
 	for {
-		if _, err := unix.Poll(fds, -1); errors.Is(err, unix.EINTR) {
-			continue
+		if _, err := unix.Poll(fds, -1); !errors.Is(err, unix.EINTR) {
+			break
 		}
-		if fds[0].Revents&unix.POLLERR != 0 {
-			s.Fail(posix.ErrReaderGone)
-		}
-		return
+	}
+	if fds[0].Revents&unix.POLLERR != 0 {
+		s.Fail(posix.ErrReaderGone)
 	}
 }
 
@@ -83,7 +85,7 @@ type pipeSink struct {
 }
 
 func (o *Opener) pipeTo(f *os.File) *pipeSink {
-	o.piped = true
+	o.Piped = true
 	p := &pipeSink{stream.NewEncoder(posix.Gauged(f, frame.PartSize)), f}
 	go func() {
 		select {

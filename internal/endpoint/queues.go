@@ -30,17 +30,16 @@ func (o *Opener) queue(text string) (queue.Backend, string, error) {
 		}
 		scheme, host = s, user+host
 	}
-	err := queue.CheckName(name)
-	if scheme == "nats" && (strings.HasPrefix(name, "subject:") || strings.HasPrefix(name, "stream:")) {
-		err = nil // other programs' messages, whose names the back end checks
-	} else if err == nil {
-		name = queue.InJob(os.Getenv("SS_JOB"), name)
-		if err = queue.CheckName(name); err != nil {
-			err = fmt.Errorf("SS_JOB: %w", err)
+	// Such names stand for other programs' messages, and the back end checks them.
+	foreign := scheme == "nats" && (strings.HasPrefix(name, "subject:") || strings.HasPrefix(name, "stream:"))
+	if !foreign {
+		if err := queue.CheckName(name); err != nil {
+			return nil, "", stream.Usage(err)
 		}
-	}
-	if err != nil {
-		return nil, "", stream.Usage(err)
+		name = queue.InJob(os.Getenv("SS_JOB"), name)
+		if err := queue.CheckName(name); err != nil {
+			return nil, "", stream.Usage(fmt.Errorf("SS_JOB: %w", err))
+		}
 	}
 	key := scheme + "://" + host
 	if o.backends[key] == nil {
