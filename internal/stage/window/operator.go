@@ -178,41 +178,36 @@ func (w *operator) take(b *frame.Batch) (err error) {
 		}
 		r.Time = w.watermark
 	}
-	return w.input.rows.Each(b, w.stage.RejectRow, func(row rows.Row) error {
-		problem, err := w.place(r, row)
-		if problem != nil {
-			return row.Reject(problem)
-		}
-		return err
-	})
+	return w.input.rows.Each(b, w.stage.RejectRow, w.place)
 }
 
-// place gives one record to the engine, and moves the watermark by its time. A problem makes the record a reject.
-func (w *operator) place(r *engine.Record, row rows.Row) (problem, err error) {
-	problem = w.read(r, row)
-	if problem != nil {
-		return problem, nil
+// place gives one record to the engine or rejects it, and moves the watermark by its time.
+func (w *operator) place(row rows.Row) error {
+	r := &w.record
+	if err := w.read(r, row); err != nil {
+		return row.Reject(err)
 	}
 	possible := eventtime.Possible(r.Time)
 	switch {
 	case r.Time < w.since || r.Time > w.until:
 		w.skip()
 	case !possible:
-		return fmt.Errorf("%s: the time is outside %s", w.config.Time, eventtime.Years), nil
+		return row.Reject(fmt.Errorf("%s: the time is outside %s", w.config.Time, eventtime.Years))
 	default:
 		r.Seq = w.seq
 		w.seq++
-		if err = w.engine.Add(r, w.watermark); err != nil {
-			if !errors.Is(err, engine.ErrLate) {
-				return nil, err
-			}
-			problem, err = w.tooLate(r.Time), nil
+		err := w.engine.Add(r, w.watermark)
+		if errors.Is(err, engine.ErrLate) {
+			err = row.Reject(w.tooLate(r.Time))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if w.byEvent && possible {
-		err = w.advance(w.progress.Observe(r.Time))
+	if !w.byEvent || !possible {
+		return nil
 	}
-	return problem, err
+	return w.advance(w.progress.Observe(r.Time))
 }
 
 func (w *operator) skip() {

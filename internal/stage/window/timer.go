@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/sys/chans"
 )
 
 const (
@@ -70,10 +71,7 @@ func (w *operator) rearm() {
 	w.notBefore = eventtime.Unknown
 	if w.byArrival && w.engine.Due() < w.armed {
 		w.armed = w.engine.Due()
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		chans.Notify(w.wake)
 	}
 }
 
