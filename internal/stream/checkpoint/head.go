@@ -31,8 +31,8 @@ type Head struct {
 	ready    chan struct{}
 	wg       sync.WaitGroup
 	asked    atomic.Bool // a tail has asked for a checkpoint
-	// awaited is the number of tails that have connected, less the number of marks that they have returned.
-	awaited atomic.Int64
+	// unanswered is the number of tails that have connected, less the number of marks that they have returned.
+	unanswered atomic.Int64
 
 	mu       sync.Mutex
 	conns    []net.Conn
@@ -191,7 +191,7 @@ func (h *Head) Start(ctx context.Context, to Target, notes []Note, stop <-chan s
 }
 
 // AwaitsTail reports whether a tail has connected, and has yet to return the first mark.
-func (h *Head) AwaitsTail() bool { return h.awaited.Load() > 0 }
+func (h *Head) AwaitsTail() bool { return h.unanswered.Load() > 0 }
 
 func (h *Head) accept() {
 	for {
@@ -224,7 +224,7 @@ func (h *Head) serve(conn net.Conn) error {
 	if r.Start() != nil {
 		return nil //nolint:nilerr // the sweep of another head connects, and sends nothing
 	}
-	h.awaited.Add(1)
+	h.unanswered.Add(1)
 	var notes []Note
 	// A stage that reports idle jobs is no tail, and may go at any time.
 	gone := posix.ErrReaderGone
@@ -268,7 +268,7 @@ func hear[T any](h *Head, f frame.Frame, take func(T)) error {
 
 // gather takes a mark from one tail. Each tail returns marks in order, so they complete in order.
 func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
-	h.awaited.Add(-1)
+	h.unanswered.Add(-1)
 	g := h.open[m.Seq]
 	if g == nil {
 		CloseNotes(notes)
