@@ -28,9 +28,6 @@ func (r *Reader) Part(b *frame.Batch, parts []frame.Records, reject func(Reject)
 	return err
 }
 
-// Len returns the number of parts.
-func (p *Parts) Len() int { return len(p.parts) }
-
 // Add gives a row to a part.
 func (p *Parts) Add(part int, r Row) {
 	s := &p.pending[part]

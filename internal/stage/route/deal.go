@@ -8,11 +8,18 @@ import (
 	"shellstreaming/internal/stream"
 )
 
+// DealerStage is what a Dealer needs of its stage.
+type DealerStage interface {
+	stream.ForkStage
+	Fail(err error)
+	Failure(err error) frame.End
+}
+
 // Dealer is the Sink that gives each whole batch to the next output with room.
 // Each output is written by a goroutine of its own, and has room when that is idle.
 type Dealer struct {
 	*stream.Fork
-	stage *stream.Stage
+	stage DealerStage
 	ramp  stream.Ramp
 	// dealing says that a batch has come.
 	dealing atomic.Bool
@@ -27,21 +34,21 @@ type Dealer struct {
 	err    error
 }
 
-// worker is an output, and the calls that wait for it.
+// worker stands before an output, and holds the calls that wait for it. Batches come from the dealer, not from the Fork.
 type worker struct {
-	dealer  *Dealer
-	to      stream.Sink
-	calls   []func() error
-	batches int
+	stream.Sink
+	dealer *Dealer
+	calls  []func() error
+	busy   bool // one of the calls is a batch
 }
 
 // NewDealer returns a Dealer. Its Barrier must be the stage's operator, or the end of it.
-func NewDealer(s *stream.Stage, outs []stream.Sink) *Dealer {
+func NewDealer(s DealerStage, outs []stream.Sink) *Dealer {
 	d := &Dealer{stage: s}
 	d.changed = sync.NewCond(&d.mu)
 	sinks := make([]stream.Sink, len(outs))
 	for i, out := range outs {
-		w := &worker{dealer: d, to: out}
+		w := &worker{Sink: out, dealer: d}
 		d.outs, sinks[i] = append(d.outs, w), w
 	}
 	d.Fork = stream.NewFork(s, nil, sinks)
@@ -76,13 +83,13 @@ func (d *Dealer) deal(b *frame.Batch) error {
 		d.current = w
 	}
 	kept := b.Keep()
-	w.batches++
+	w.busy = true
 	w.add(func() error {
-		err := w.to.Batch(kept)
+		err := w.Batch(kept)
 		kept.Release()
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		w.batches--
+		w.busy = false
 		return err
 	})
 	return nil
@@ -92,7 +99,7 @@ func (d *Dealer) withRoom() *worker {
 	for range d.outs {
 		w := d.outs[d.next]
 		d.next = (d.next + 1) % len(d.outs)
-		if w.batches == 0 && (d.current == nil || d.current == w) {
+		if !w.busy && (d.current == nil || d.current == w) {
 			return w
 		}
 	}
@@ -136,8 +143,9 @@ func (w *worker) run() {
 		d.mu.Unlock()
 		var err error
 		if !skip {
-			if err = call(); err == nil && last {
-				err = w.to.Flush()
+			err = call()
+			if err == nil && last {
+				err = w.Sink.Flush()
 			}
 		}
 		d.mu.Lock()
@@ -177,19 +185,16 @@ func (w *worker) Header(h *frame.Header) error {
 	if err := w.wait(); err != nil {
 		return err
 	}
-	if err := w.to.Header(h); err != nil {
+	if err := w.Sink.Header(h); err != nil {
 		return err
 	}
-	return w.to.Flush()
+	return w.Sink.Flush()
 }
-
-// Batch is never called: a Fork with no router passes no batches.
-func (w *worker) Batch(b *frame.Batch) error { return w.dealer.deal(b) }
 
 // Mark passes m on in the background. Until the first batch it waits for that, since the stage may yet restore
 // a file that is an output.
 func (w *worker) Mark(m *stream.Mark) error {
-	if err := w.later(func() error { return w.to.Mark(m) }); err != nil || w.dealer.dealing.Load() {
+	if err := w.later(func() error { return w.Sink.Mark(m) }); err != nil || w.dealer.dealing.Load() {
 		return err
 	}
 	return w.wait()
@@ -203,7 +208,7 @@ func (w *worker) End(e frame.End) error {
 	if err != nil {
 		e = w.dealer.stage.Failure(err)
 	}
-	if endErr := w.to.End(e); endErr != nil {
+	if endErr := w.Sink.End(e); endErr != nil {
 		return endErr
 	}
 	return err

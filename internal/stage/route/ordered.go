@@ -9,13 +9,13 @@ import (
 	"shellstreaming/internal/stream/order"
 )
 
-// Ordered returns the operator that puts each source's batches back in order.
-// It declines checkpoints while any wait. A single queue is put in order by its
-// reader instead, which can acknowledge each batch as it goes.
-func Ordered(s *stream.Stage, out stream.Sink) stream.Sink {
+// Ordered returns the operator that puts each source's batches back in order. It passes keep a keeper, which declines
+// checkpoints while any batch waits. A single queue is put in order by its reader instead, which can acknowledge each
+// batch as it goes.
+func Ordered(out stream.Sink, keep func(name string, k checkpoint.Keeper)) stream.Sink {
 	o := &ordered{Sink: out}
 	o.reorder = order.NewReorder(o.emit)
-	s.Keep("order", o)
+	keep("order", o)
 	return o
 }
 

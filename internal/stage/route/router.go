@@ -27,8 +27,8 @@ func (All) Route(b *frame.Batch, parts []frame.Records) error {
 	return nil
 }
 
-// ByField is the Router that picks each record's output from one of its fields.
-type ByField struct {
+// byField is the Router that picks each record's output from one of its fields.
+type byField struct {
 	stage stream.RowStage
 	name  string
 	pick  func(v value.Value, outputs int) (int, error)
@@ -36,9 +36,9 @@ type ByField struct {
 }
 
 // ByKey returns the Router that sends equal values to the same output, on every host and in every release.
-func ByKey(s stream.RowStage, field string) *ByField {
+func ByKey(s stream.RowStage, field string) stream.Router {
 	var text []byte
-	return &ByField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
+	return &byField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
 		key := v.Bytes()
 		if v.Kind() != value.String {
 			text = v.AppendKeyText(text[:0])
@@ -49,8 +49,8 @@ func ByKey(s stream.RowStage, field string) *ByField {
 }
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
-func Direct(s stream.RowStage, field string) *ByField {
-	return &ByField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
+func Direct(s stream.RowStage, field string) stream.Router {
+	return &byField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
 		n, ok := v.Number()
 		if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
 			return 0, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
@@ -59,8 +59,7 @@ func Direct(s stream.RowStage, field string) *ByField {
 	}}
 }
 
-// Header implements stream.Router.
-func (r *ByField) Header(h *frame.Header) error {
+func (r *byField) Header(h *frame.Header) error {
 	if len(h.Format) == 0 {
 		return nil
 	}
@@ -72,14 +71,13 @@ func (r *ByField) Header(h *frame.Header) error {
 	return stream.Usage(err)
 }
 
-// Route implements stream.Router.
-func (r *ByField) Route(b *frame.Batch, parts []frame.Records) error {
-	return r.rows.Part(b, parts, r.stage.RejectRow, func(row rows.Row, parts *rows.Parts) error {
-		i, err := r.pick(*row.Field(0), parts.Len())
+func (r *byField) Route(b *frame.Batch, parts []frame.Records) error {
+	return r.rows.Part(b, parts, r.stage.RejectRow, func(row rows.Row, p *rows.Parts) error {
+		i, err := r.pick(*row.Field(0), len(parts))
 		if err != nil {
 			return row.Reject(err)
 		}
-		parts.Add(i, row)
+		p.Add(i, row)
 		return nil
 	})
 }
