@@ -94,20 +94,21 @@ func (c *core) read(i int, rec []byte) error {
 // passOn hands over the rows that fill has read, and then the rest of the piece.
 func (c *core) passOn(use func(Run) error) error {
 	for {
-		run := Run{core: c}
+		from := 0
+		// The fault that is added has no reason, and only ends the last run.
 		for _, f := range append(c.faults, fault{row: len(c.starts) - 1}) {
-			var err error
-			run.to = f.row
-			if run.to > run.from {
-				err = use(run)
+			if f.row > from {
+				if err := use(Run{c, from, f.row}); err != nil {
+					return err
+				}
 			}
-			if err == nil && f.reason != nil {
-				err = Row{c, f.row}.Reject(f.reason)
+			if f.reason == nil {
+				break
 			}
-			if err != nil {
+			if err := (Row{c, f.row}).Reject(f.reason); err != nil {
 				return err
 			}
-			run.from = f.row + 1
+			from = f.row + 1
 		}
 		if c.rest.Count == 0 {
 			return nil

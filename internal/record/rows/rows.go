@@ -38,7 +38,8 @@ type Reader struct {
 }
 
 // Deriver appends to dst what a tool makes of one row, such as its JSON. It is for the work that needs no
-// order, since it runs on the core that read the row. An error makes the row a reject.
+// order, since it runs on the core that read the row, and perhaps while the reader's caller handles earlier rows.
+// An error makes the row a reject.
 type Deriver func(dst []byte, row Row) ([]byte, error)
 
 // Reject is a record whose fields cannot be read or used.
@@ -79,15 +80,18 @@ func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
 func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.cores = newDeriver, nil }
 
 // hire makes sure that n cores are ready.
-func (r *Reader) hire(n int) (err error) {
+func (r *Reader) hire(n int) error {
 	for len(r.cores) < n {
-		c := &core{reader: r, columns: make([][]value.Value, len(r.names))}
-		c.fields, err = r.format.Fields(r.names...)
-		if err == nil && r.newDeriver != nil {
-			c.derive, err = r.newDeriver()
-		}
+		fields, err := r.format.Fields(r.names...)
 		if err != nil {
 			return err
+		}
+		c := &core{reader: r, fields: fields, columns: make([][]value.Value, len(r.names))}
+		if r.newDeriver != nil {
+			c.derive, err = r.newDeriver()
+			if err != nil {
+				return err
+			}
 		}
 		r.cores = append(r.cores, c)
 	}
@@ -118,37 +122,34 @@ func (r *Reader) Each(b *frame.Batch, reject func(Reject) error, use func(Row) e
 func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) error) error {
 	r.batch, r.context, r.reject, r.counted, r.lines = b, ContextOf(&b.Meta), reject, 0, 0
 	for rest := (piece{Records: b.Records}); rest.Count > 0; {
-		cores, err := r.share(&rest)
-		if err == nil {
-			err = readPieces(cores, use)
+		n := r.coresFor(len(rest.Data))
+		if err := r.hire(n); err != nil {
+			return err
 		}
-		if err != nil {
+		// The guess leaves a margin, because a piece with more rows than a core can hold is finished on one core.
+		fits := len(rest.Data) / rest.Count * r.mostRows() * 3 / 4
+		for i, c := range r.cores[:n] {
+			c.rest = rest.take(min(len(rest.Data)/(n-i), max(fits, 1)))
+		}
+		if err := readPieces(r.cores[:n], use); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// share takes a piece from the start of rest for each core that is worth using, and returns those cores.
-func (r *Reader) share(rest *piece) ([]*core, error) {
-	n := 1
-	if len(r.names) > 0 || r.newDeriver != nil {
-		n = max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), len(rest.Data)/leastPiece))
+// coresFor returns how many cores are worth using for records of that size.
+func (r *Reader) coresFor(size int) int {
+	if len(r.names) == 0 && r.newDeriver == nil {
+		return 1
 	}
-	if err := r.hire(n); err != nil {
-		return nil, err
-	}
-	// The guess leaves a margin, because a piece with more rows than a core can hold is finished on one core.
-	fits := len(rest.Data) / rest.Count * r.mostRows() * 3 / 4
-	for i, c := range r.cores[:n] {
-		c.rest = rest.take(min(len(rest.Data)/(n-i), max(fits, 1)))
-	}
-	return r.cores[:n], nil
+	return max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), size/leastPiece))
 }
 
 func (r *Reader) mostRows() int { return max(mostValues/max(len(r.names), 1), 1) }
 
-// readPieces has all cores read at once, and passes their rows on in order.
+// readPieces has all cores read at once, and passes their rows on in order. The others may still be reading while use
+// gets the rows of the first.
 func readPieces(cores []*core, use func(Run) error) error {
 	var others sync.WaitGroup
 	defer others.Wait()
