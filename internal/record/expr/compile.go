@@ -97,7 +97,7 @@ func suggestQuotes(err error, r *rows.Reader, nodes []*node) error {
 		return err
 	}
 	for _, n := range nodes {
-		if !n.is(levels[comparisons]...) || n.right == nil {
+		if !n.isComparison() || n.right == nil {
 			continue
 		}
 		for _, sides := range [][2]*node{{n.left, n.right}, {n.right, n.left}} {
@@ -142,7 +142,7 @@ func (p *Program) test(n *node) test {
 		return func() bool { return left() || right() }
 	case n.is("=~", "!~"):
 		return p.match(n)
-	case n.is(levels[comparisons]...):
+	case n.isComparison():
 		return p.comparison(n)
 	}
 	v := p.term(n)

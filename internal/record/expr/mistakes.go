@@ -27,8 +27,8 @@ func (p *Program) findMistake(f *record.Format, root *node) error {
 		case n.is("&&", "||"):
 			err = p.wrongJoin(n)
 		case n.isComparison():
-			if err = p.wrongComparison(f, n, root); err != nil {
-				err = fmt.Errorf("%s: %w", n.source, err)
+			if err := p.wrongComparison(f, n, root); err != nil {
+				return fmt.Errorf("%s: %w", n.source, err)
 			}
 		}
 		if err != nil {
@@ -37,8 +37,6 @@ func (p *Program) findMistake(f *record.Format, root *node) error {
 	}
 	return nil
 }
-
-func (n *node) isComparison() bool { return n.is(levels[comparisons]...) }
 
 // hasField reports whether a field occurs in n, which may be nil.
 func (n *node) hasField() bool {

@@ -44,6 +44,7 @@ func (t *token) is(ops ...string) bool {
 }
 
 func (n *node) isArithmetic() bool { return n.is("+", "-", "*", "/", "%") }
+func (n *node) isComparison() bool { return n.is(levels[comparisons]...) }
 
 type parser struct {
 	text  string
@@ -62,11 +63,11 @@ func Parse(text string) (*Expr, error) {
 		return nil, err
 	}
 	root, err := p.binary(0)
-	if err == nil && p.token.kind != endToken {
-		err = p.unexpected("an operator")
-	}
 	if err != nil {
 		return nil, err
+	}
+	if p.token.kind != endToken {
+		return nil, p.unexpected("an operator")
 	}
 	return &Expr{root}, nil
 }

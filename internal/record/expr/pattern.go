@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"shellstreaming/internal/record/lex"
 )
 
 // maxWords is the most words that are worth looking for one by one.
@@ -15,10 +17,7 @@ const maxWords = 32
 // matcher returns a function that does what pattern.Match does. Most patterns are, or must
 // hold, one of a few words, and to look for those is many times faster.
 func matcher(pattern *regexp.Regexp) func(text []byte) bool {
-	tree, err := syntax.Parse(pattern.String(), syntax.Perl)
-	if err != nil {
-		return pattern.Match
-	}
+	tree, _ := syntax.Parse(pattern.String(), syntax.Perl) // package regexp has parsed it in the same way
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {
 		parts = tree.Sub
@@ -74,13 +73,9 @@ func anchored(parts []*syntax.Regexp) (find func(text, word []byte) bool, inner 
 }
 
 func anyWord(words []string, find func(text, word []byte) bool) func([]byte) bool {
-	list := make([][]byte, len(words))
-	for i, word := range words {
-		list[i] = []byte(word)
-	}
 	return func(text []byte) bool {
-		for _, word := range list {
-			if find(text, word) {
+		for _, word := range words {
+			if find(text, lex.Bytes(word)) {
 				return true
 			}
 		}
@@ -154,10 +149,10 @@ func (x *expander) words(re *syntax.Regexp) (words []string) {
 		}
 		for _, sub := range re.Sub {
 			more := x.words(sub)
-			words = append(words, more...)
 			if more == nil {
 				return nil
 			}
+			words = append(words, more...)
 		}
 	}
 	// U+FFFD also matches every byte that is not UTF-8.
