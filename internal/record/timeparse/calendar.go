@@ -103,7 +103,7 @@ func (c *Calendar) Started() bool { return c.years.count > 0 }
 // Leap moves a survey over so many unread records, to the time that another survey has read behind them. If that time
 // is more than a day later, a year may have turned in between, so Leap does nothing and reports false.
 func (c *Calendar) Leap(records int, to *Calendar) bool {
-	if !to.Started() || inYear(to.years.place-c.years.place+disorder) > day {
+	if !to.Started() || placeAt(to.years.place-c.years.place+disorder) > day {
 		return false
 	}
 	c.years.add(records)
@@ -121,7 +121,7 @@ func (c *Calendar) SetDate(written time.Time, loc *time.Location, survey *Calend
 		if _, near := l.gapAfterLeft(place); near && l.isAway() {
 			end = l.left.to
 		}
-		y.first = y.latest(inYear(end)) - lap(end)
+		y.first = y.latest(placeAt(end)) - lap(end)
 	}
 	c.years = y
 }
@@ -201,9 +201,10 @@ type stretch struct {
 
 func (s stretch) isSteady() bool { return s.to-s.from > 5*day }
 
-func lap(position int64) int { return int((position - inYear(position)) / yearLength) }
+// lap and placeAt take a position apart; see [laps].
+func lap(position int64) int { return int((position - placeAt(position)) / yearLength) }
 
-func inYear(position int64) int64 { return (position%yearLength + yearLength) % yearLength }
+func placeAt(position int64) int64 { return (position%yearLength + yearLength) % yearLength }
 
 func monthOf(place int64) time.Month {
 	return time.Date(leapYear, 1, 1, 0, 0, int(place), 0, time.UTC).Month()
@@ -249,7 +250,7 @@ func (l *laps) stepTo(place int64) int64 {
 	case place > l.place:
 		mostBack = 3 * day // Within one year, a step forward is the usual one.
 	}
-	forward := inYear(place - l.place)
+	forward := placeAt(place - l.place)
 	if yearLength-forward <= mostBack || place < l.place && monthOf(place) == monthOf(l.place) {
 		return forward - yearLength
 	}
@@ -283,7 +284,7 @@ func (l *laps) isAway() bool { return l.jumps > 0 && 2*l.strays < l.left.count }
 // gapAfterLeft returns how many seconds a place lies after the end of l.left, and whether it is near enough to continue
 // that stretch.
 func (l *laps) gapAfterLeft(place int64) (gap int64, near bool) {
-	gap = inYear(place-l.left.to+disorder) - disorder
+	gap = placeAt(place-l.left.to+disorder) - disorder
 	return gap, gap <= day
 }
 

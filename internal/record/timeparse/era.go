@@ -47,7 +47,7 @@ type Demands struct {
 	original bool
 }
 
-// Add takes one time.
+// Add demands that a time be read as it has been guessed.
 func (d *Demands) Add(g *Guess) {
 	if g.Yearless && !d.yearless {
 		d.oldest, d.newest, d.yearless = g.At, g.At, true

@@ -42,7 +42,8 @@ func (c *cursor) takeAny(set string) bool {
 // blanks passes over blanks, and reports whether there were any.
 func (c *cursor) blanks() bool {
 	start := c.i
-	for c.i = lex.SkipBlanks(c.text, c.i); lex.HasPrefix(c.text[c.i:], "\u202f"); { // as spreadsheets put before AM
+	c.i = lex.SkipBlanks(c.text, c.i)
+	for lex.HasPrefix(c.text[c.i:], "\u202f") { // as spreadsheets put before AM
 		c.i += len("\u202f")
 	}
 	return c.i > start
@@ -70,15 +71,10 @@ func (c *cursor) fraction(nsec *int) bool {
 }
 
 // word returns the letters that come next, without passing over them.
-func (c *cursor) word() []byte {
-	end := c.i
-	for end < len(c.text) && lex.IsLetter(c.text[end]) {
-		end++
-	}
-	return c.text[c.i:end]
-}
+func (c *cursor) word() []byte { return c.text[c.i : c.i+letters.Span(c.text[c.i:])] }
 
 var (
+	letters      = lex.NewByteSet(lex.IsLetter)
 	monthNames   = []string{"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"}
 	weekdayNames = []string{"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
@@ -120,10 +116,8 @@ func (c *cursor) offset() (int, bool) {
 	var hours, minutes int
 	start := c.i
 	ok := c.number(&hours, 1, 2)
-	if c.take(':') {
+	if c.take(':') || c.i == start+2 && lex.IsDigit(c.peek()) {
 		ok = ok && c.number(&minutes, 2, 2)
-	} else if c.i == start+2 && lex.IsDigit(c.peek()) {
-		ok = c.number(&minutes, 2, 2)
 	}
 	return sign * (hours*3600 + minutes*60), ok && hours < 24 && minutes < 60
 }
@@ -209,11 +203,8 @@ func (c *cursor) commonForm(t *civil) bool {
 }
 
 func shortMonth(name []byte) int {
-	const all = "JanFebMarAprMayJunJulAugSepOctNovDec"
-	for i := 0; i < len(all); i += 3 {
-		if string(name[:3]) == all[i:i+3] {
-			return i/3 + 1
-		}
+	if i := strings.Index("JanFebMarAprMayJunJulAugSepOctNovDec", lex.String(name[:3])); i%3 == 0 {
+		return i/3 + 1
 	}
 	return 0
 }
@@ -357,23 +348,9 @@ func compactLayout(text []byte) string {
 	return ""
 }
 
-// shortLayout returns the layout of digits such as 202603, which may be a date, but also occur in any run of epoch
-// times.
-func shortLayout(text []byte) string {
-	switch len(text) {
-	case 4:
-		return dateLayout(text, "%Y")
-	case 6:
-		return dateLayout(text, "%Y%m", "%y%m%d")
-	case 7:
-		return dateLayout(text, "%Y%j")
-	case 8:
-		return dateLayout(text, "%d%m%Y", "%m%d%Y")
-	case 10:
-		return dateLayout(text, "%Y%m%d%H")
-	}
-	return ""
-}
+// shortLayouts holds, by their length, the layouts of digits such as 202603, which may be a date, but also occur in any
+// run of epoch times.
+var shortLayouts = map[int][]string{4: {"%Y"}, 6: {"%Y%m", "%y%m%d"}, 7: {"%Y%j"}, 8: {"%d%m%Y", "%m%d%Y"}, 10: {"%Y%m%d%H"}}
 
 // dateLayout returns the first of the layouts in which text is a time from 1900 to 2099.
 func dateLayout(text []byte, layouts ...string) string {

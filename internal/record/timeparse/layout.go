@@ -18,7 +18,7 @@ import (
 var shorthand = [256]string{
 	'F': "%Y-%m-%d", 'D': "%m/%d/%y", 'x': "%m/%d/%y",
 	'T': "%H:%M:%S", 'X': "%H:%M:%S", 'R': "%H:%M", 'r': "%I:%M:%S %p",
-	'c': "%a %b %e %H:%M:%S %Y",
+	'c': "%a %b %e %H:%M:%S %Y", 'n': " ", 't': " ",
 }
 
 // cutVerb takes the text after a percent sign. It returns the conversion's letter, or 0 if there is none, and the rest
@@ -60,7 +60,7 @@ func CheckLayout(layout string) error {
 		}
 		var verb byte
 		verb, rest = cutVerb(after)
-		if shorthand[verb] == "" && strings.IndexByte("YymdejbBhaAHkIlMSfNLpPzZsnt%", verb) < 0 {
+		if shorthand[verb] == "" && strings.IndexByte("YymdejbBhaAHkIlMSfNLpPzZs%", verb) < 0 {
 			return fmt.Errorf("time layout %q: cannot read %%%s; ss-formats(7) lists the conversions", layout, after[:len(after)-len(rest)])
 		}
 	}
@@ -186,9 +186,6 @@ func (c *cursor) conversion(verb byte, rest string, t *civil, s *layoutState) bo
 		c.i = lex.SkipDigits(c.text, lex.SkipSign(c.text, c.i))
 		t.unix, t.hasUnix = lex.ParseInt(c.text[start:c.i])
 		return t.hasUnix && t.unix > minUnix && t.unix < maxUnix && c.unaskedFraction(rest, t)
-	case 'n', 't':
-		c.blanks()
-		return true
 	case '%':
 		return c.take('%')
 	case 'T', 'X':

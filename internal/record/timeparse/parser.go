@@ -7,7 +7,6 @@ package timeparse
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"shellstreaming/internal/record/lex"
@@ -82,14 +81,11 @@ func ForConstant(err error) error {
 // Time returns v as a Time. A string may be in any form that needs no layout,
 // and a number counts from the epoch.
 func (p *Parser) Time(v value.Value) (value.Value, error) {
-	var buf [32]byte
 	switch v.Kind() {
 	case value.Time:
 		return v, nil
 	case value.Null:
 		return value.Value{}, errors.New("there is no time")
-	case value.Int:
-		return p.Parse(strconv.AppendInt(buf[:0], v.Int(), 10), "")
 	}
 	return p.Parse(lex.TrimBlanks(v.Text()), "")
 }
@@ -180,7 +176,7 @@ func (p *Parser) doubtEpoch(text []byte, unix int64) error {
 	if p.table && unix >= 30000 && unix < 60000 { // as days, 1982 to 2064
 		return fmt.Errorf("%s may be a spreadsheet's day number or an epoch time; choose with --type FIELD:time:serial or FIELD:time:%%s", lex.Quote(text))
 	}
-	if layout := shortLayout(text); layout != "" {
+	if layout := dateLayout(text, shortLayouts[len(text)]...); layout != "" {
 		return dateOrEpochError{lex.Quote(text), layout}
 	}
 	p.Wary = false
@@ -256,14 +252,11 @@ func (p *Parser) inYear(t *civil, year int) (value.Value, string) {
 }
 
 func daysIn(year, month int) int {
-	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
-		return 29
-	}
-	return int("\x1f\x1c\x1f\x1e\x1f\x1e\x1f\x1f\x1e\x1f\x1e\x1f"[month-1])
+	return int(daysFromCivil(year, month+1, 1) - daysFromCivil(year, month, 1))
 }
 
 // daysFromCivil counts the days since 1970-01-01. Its years start in March, so
-// that a leap day is their last, and are moved up by 400 to keep them positive.
+// that a leap day is their last, and are moved up by 400 to keep them positive. Month 13 is the next January.
 func daysFromCivil(year, month, dayOfMonth int) int64 {
 	const epoch = 719468 + 146097
 	if month < 3 {

@@ -52,9 +52,7 @@ func isTwoFaced(name string) bool {
 // rule only at the end of a zone file, so it gets a file that holds nothing else.
 func ruleZone(rule string) *time.Location {
 	part := append([]byte("TZif2"), make([]byte, 15)...)
-	for _, count := range []uint32{0, 0, 0, 0, 1, 2} { // one kind of local time, with a name of 2 bytes
-		part = binary.BigEndian.AppendUint32(part, count)
-	}
+	part, _ = binary.Append(part, binary.BigEndian, []uint32{0, 0, 0, 0, 1, 2}) // one kind of local time, with a name of 2 bytes
 	part = append(part, 0, 0, 0, 0, 0, 0, '?', 0)
 	loc, err := time.LoadLocationFromTZData(rule, fmt.Appendf(nil, "%s%s\n%s\n", part, part, rule))
 	if err != nil {
