@@ -39,6 +39,9 @@ var (
 	countBytes   = lex.NewByteSet(func(c byte) bool { return lex.IsDigit(c) || c == '-' })
 	decimalBytes = lex.NewByteSet(func(c byte) bool { return countBytes[c] || c == '.' })
 	addressBytes = lex.NewByteSet(func(c byte) bool { return decimalBytes[c] || lex.IsLetter(c) || c == ':' || c == '%' })
+	productBytes = lex.NewByteSet(func(c byte) bool { return lex.IsLetter(c) || c == '-' })
+	methodBytes  = lex.NewByteSet(func(c byte) bool { return productBytes[c] || c == '_' })
+	capitals     = lex.NewByteSet(func(c byte) bool { return c >= 'A' && c <= 'Z' })
 )
 
 // classBytes holds what the values of a class are made of. The classes that it lacks have other rules.

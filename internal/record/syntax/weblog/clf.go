@@ -120,10 +120,7 @@ func isReferer(text []byte) bool {
 
 // isProduct reports whether text starts as most agents do: Mozilla/5.0.
 func isProduct(text []byte) bool {
-	n := 0
-	for n < len(text) && (lex.IsLetter(text[n]) || text[n] == '-') {
-		n++
-	}
+	n := productBytes.Span(text)
 	return n > 0 && n+1 < len(text) && text[n] == '/' && lex.IsDigit(text[n+1])
 }
 
@@ -229,10 +226,7 @@ func requestEnd(text []byte) int {
 
 // splitRequest splits a request line. Text that is no request, such as a TLS greeting, is returned as the path.
 func splitRequest(request []byte) (method, path, protocol []byte) {
-	n := 0
-	for n < len(request) && (lex.IsLetter(request[n]) || request[n] == '-' || request[n] == '_') {
-		n++
-	}
+	n := methodBytes.Span(request)
 	if n > 0 && n < len(request) && request[n] == ' ' {
 		method, request = request[:n], request[n+1:]
 		n = len(request) - len(" HTTP/1.1")
@@ -247,10 +241,7 @@ func splitRequest(request []byte) (method, path, protocol []byte) {
 
 // isProtocol reports whether word is like HTTP/1.1.
 func isProtocol(word []byte) bool {
-	n := 0
-	for n < len(word) && word[n]-'A' < 26 {
-		n++
-	}
+	n := capitals.Span(word)
 	return n >= 3 && n+1 < len(word) && word[n] == '/' && lex.IsDigit(word[n+1])
 }
 

@@ -19,6 +19,8 @@ const (
 	escapeNone
 )
 
+var escapings = map[string]escaping{"": escapeDefault, "escape=default": escapeDefault, "escape=json": escapeJSON, "escape=none": escapeNone}
+
 // template is a server's format: the text that each line starts with, and then the variables.
 type template struct {
 	lead     string
@@ -123,13 +125,9 @@ func (t *template) readNginx(text string, words []string, named, complete bool) 
 		_, text, _ = strings.Cut(text, how)
 		text = strings.TrimSpace(text)
 	}
-	switch how {
-	case "", "escape=default":
-	case "escape=json":
-		t.escaping = escapeJSON
-	case "escape=none":
-		t.escaping = escapeNone
-	default:
+	var known bool
+	t.escaping, known = escapings[how]
+	if !known {
 		return fmt.Errorf("%s is unknown; there are: default json none", how)
 	}
 
@@ -182,20 +180,18 @@ func (t *template) readApache(text string, words []string, directive string, com
 		t.addText(confEscapes.Replace(text))
 		return nil
 	}
-	for _, at := range apacheDirective.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range apacheDirective.FindAllStringIndex(text, -1) {
 		if err := addText(text[done:at[0]]); err != nil {
 			return err
 		}
 		done = at[1]
-		source, letter, arg := text[at[0]:at[1]], text[at[8]:at[9]], ""
-		if at[4] >= 0 {
-			arg = text[at[4]:at[5]]
-		}
+		groups := apacheDirective.FindStringSubmatch(text[at[0]:at[1]])
+		source, modifiers, arg, letter := groups[0], groups[1]+groups[3], groups[2], groups[4]
 		if letter == "%" {
 			t.addText("%")
 			continue
 		}
-		v, known := apacheVar(letter, arg, text[at[2]:at[3]]+text[at[6]:at[7]])
+		v, known := apacheVar(letter, arg, modifiers)
 		if !known {
 			return fmt.Errorf("%s is not a directive of Apache's that is known here; write %%{NAME}n in its place", source)
 		}

@@ -110,7 +110,7 @@ func (l *Layout) nameSteps(steps []step) {
 			}
 		}
 	}
-	var order []int // cells with a name from clf come first, so that they keep it and any namesake gets a number
+	var withRole, others []int // cells
 	for i := range steps {
 		step := &steps[i]
 		step.cell = len(l.Names)
@@ -124,10 +124,11 @@ func (l *Layout) nameSteps(steps []step) {
 				typ.Kind = value.Time
 			}
 			for n := range names {
-				order = append(order, step.cell+n)
+				withRole = append(withRole, step.cell+n)
 			}
 		} else {
 			step.role = ""
+			others = append(others, step.cell)
 		}
 		if typ.Kind == value.Time {
 			typ.Layout = step.layout
@@ -136,11 +137,8 @@ func (l *Layout) nameSteps(steps []step) {
 			l.Names, l.Types = append(l.Names, name), append(l.Types, typ)
 		}
 	}
-	for _, step := range steps {
-		if step.role == "" {
-			order = append(order, step.cell)
-		}
-	}
+	// The cells with a name from clf come first, so that they keep it and any namesake gets a number.
+	order := slices.Concat(withRole, others)
 	names := make([]string, len(order))
 	for i, cell := range order {
 		names[i] = l.Names[cell]

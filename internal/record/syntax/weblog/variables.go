@@ -37,37 +37,28 @@ var (
 	looseFloat = Type{Kind: value.Float, Loose: true}
 )
 
+// nginxRoles holds the variables of nginx that clf has a name for.
+var nginxRoles = map[string]variable{
+	"remote_addr":     {role: "host", class: classAddress},
+	"remote_user":     {role: "user", class: classUser},
+	"time_local":      {role: "time", class: classStamp, typ: timeType},
+	"time_iso8601":    {role: "time", class: classISO, typ: timeType},
+	"msec":            {role: "time", rank: 1, class: classDecimal, typ: floatType},
+	"request":         {role: roleRequest, class: classRequest},
+	"request_method":  {role: "method", rank: 1, class: classWord},
+	"request_uri":     {role: "path", rank: 1, class: classURL},
+	"server_protocol": {role: "protocol", rank: 1, class: classWord},
+	"status":          {role: "status", class: classStatus, typ: intType},
+	"body_bytes_sent": {role: "bytes", class: classCount, typ: intType},
+	"http_referer":    {role: "referer", class: classURL},
+	"http_user_agent": {role: "agent"},
+}
+
 // nginxVar describes a variable of nginx. One that is not listed is text.
 func nginxVar(name string) variable {
-	v := variable{source: "$" + name, name: name}
+	v := nginxRoles[name]
+	v.source, v.name = "$"+name, name
 	switch name {
-	case "remote_addr":
-		v.role, v.class = "host", classAddress
-	case "remote_user":
-		v.role, v.class = "user", classUser
-	case "time_local":
-		v.role, v.class, v.typ = "time", classStamp, timeType
-	case "time_iso8601":
-		v.role, v.class, v.typ = "time", classISO, timeType
-	case "msec":
-		v.role, v.rank, v.class, v.typ = "time", 1, classDecimal, floatType
-	case "request":
-		v.role, v.class = roleRequest, classRequest
-	case "request_method":
-		v.role, v.rank, v.class = "method", 1, classWord
-	case "request_uri":
-		v.role, v.rank, v.class = "path", 1, classURL
-	case "server_protocol":
-		v.role, v.rank, v.class = "protocol", 1, classWord
-	case "status":
-		v.role, v.class, v.typ = "status", classStatus, intType
-	case "body_bytes_sent":
-		v.role, v.class, v.typ = "bytes", classCount, intType
-	case "http_referer":
-		v.role, v.class = "referer", classURL
-	case "http_user_agent":
-		v.role = "agent"
-
 	case "bytes_sent", "bytes_received", "request_length", "connection", "connection_requests", "pid",
 		"remote_port", "server_port", "realip_remote_port", "proxy_protocol_port", "proxy_protocol_server_port", "proxy_port",
 		"connections_active", "connections_reading", "connections_writing", "connections_waiting", "limit_rate",
@@ -100,10 +91,7 @@ func nginxVar(name string) variable {
 
 // apacheVar describes a directive of Apache. Directives have no names, so each gets the name of nginx's variable for the
 // same thing.
-func apacheVar(letter, arg, modifiers string) (v variable, known bool) {
-	own := func(name string, class class, typ Type) (variable, bool) {
-		return variable{name: name, class: class, typ: typ}, true
-	}
+func apacheVar(letter, arg, modifiers string) (variable, bool) {
 	key := strings.Map(func(r rune) rune {
 		if r < 0x80 && !lex.IsLetter(byte(r)) && !lex.IsDigit(byte(r)) {
 			return '_'
@@ -112,48 +100,25 @@ func apacheVar(letter, arg, modifiers string) (v variable, known bool) {
 	}, strings.ToLower(arg))
 	if prefix, named := apachePrefixes[letter]; named && key != "" {
 		if prefix == "" {
-			return own(key, classText, Type{})
+			return variable{name: key}, true
 		}
 		return nginxVar(prefix + key), true
 	}
-	switch letter {
-	case "h":
-		if arg == "c" {
-			return own("peer_host", classWord, Type{})
-		}
-		return variable{name: "remote_host", role: "host", class: classWord}, true
-	case "a":
-		if arg == "c" {
-			return variable{name: "peer_addr", role: "host", rank: 2, class: classAddress}, true
-		}
-		return variable{name: "remote_addr", role: "host", rank: 1, class: classAddress}, true
-	case "t":
+	switch {
+	case letter == "h" && arg == "c":
+		return variable{name: "peer_host", class: classWord}, true
+	case letter == "a" && arg == "c":
+		return variable{name: "peer_addr", role: "host", rank: 2, class: classAddress}, true
+	case letter == "T" && (key == "ms" || key == "us"):
+		return variable{name: "request_time_" + key, class: classCount, typ: intType}, true
+	case letter == "p" && (key == "remote" || key == "local"):
+		return variable{name: key + "_port", class: classCount, typ: intType}, true
+	case letter == "P" && (key == "tid" || key == "hextid"):
+		return variable{name: key, class: classWord}, true
+	case letter == "s" && !strings.Contains(modifiers, ">"):
+		return variable{name: "original_status", role: "status", rank: 1, class: classStatus, typ: intType}, true
+	case letter == "t":
 		return apacheTime(arg), true
-	case "s":
-		v = nginxVar("status")
-		if !strings.Contains(modifiers, ">") {
-			v.name, v.rank = "original_status", 1
-		}
-		return v, true
-	case "m", "H": // Apache logs these even where the request is not one
-		v = nginxVar(apacheNames[letter])
-		v.class = classURL
-		return v, true
-	case "T":
-		if key == "ms" || key == "us" {
-			return own("request_time_"+key, classCount, intType)
-		}
-		return own("request_time", classCount, intType)
-	case "p":
-		if key == "remote" || key == "local" {
-			return own(key+"_port", classCount, intType)
-		}
-		return nginxVar("server_port"), true
-	case "P":
-		if key == "tid" || key == "hextid" {
-			return own(key, classWord, Type{})
-		}
-		return nginxVar("pid"), true
 	}
 	if v, known := apacheOnly[letter]; known {
 		return v, true
@@ -165,14 +130,19 @@ func apacheVar(letter, arg, modifiers string) (v variable, known bool) {
 var (
 	// apacheNames holds the directives that are just like a variable of nginx.
 	apacheNames = map[string]string{
-		"A": "server_addr", "b": "body_bytes_sent", "B": "body_bytes_sent", "f": "request_filename", "H": "server_protocol",
-		"I": "request_length", "m": "request_method", "q": "query_string", "r": "request", "u": "remote_user", "v": "server_name",
+		"A": "server_addr", "b": "body_bytes_sent", "B": "body_bytes_sent", "f": "request_filename", "I": "request_length",
+		"p": "server_port", "P": "pid", "q": "query_string", "r": "request", "s": "status", "u": "remote_user", "v": "server_name",
 	}
-	// apacheOnly holds the directives that take no argument, and that nginx has no variable just like.
+	// apacheOnly holds the directives that nginx has no variable just like.
 	apacheOnly = map[string]variable{
+		"h":   {name: "remote_host", role: "host", class: classWord},
+		"a":   {name: "remote_addr", role: "host", rank: 1, class: classAddress},
+		"m":   {name: "request_method", role: "method", rank: 1, class: classURL},    // logged even where the request is not one
+		"H":   {name: "server_protocol", role: "protocol", rank: 1, class: classURL}, // likewise
 		"l":   {name: "remote_logname", role: "ident", class: classWord},
 		"O":   {name: "bytes_sent", role: "bytes", rank: 1, class: classCount, typ: intType}, // in Debian's combined format
 		"U":   {name: "uri", role: "path", rank: 2},
+		"T":   {name: "request_time", class: classCount, typ: intType},
 		"D":   {name: "request_time_us", class: classCount, typ: intType},
 		"k":   {name: "keepalive_requests", class: classCount, typ: intType},
 		"S":   {name: "bytes_transferred", class: classCount, typ: intType},
