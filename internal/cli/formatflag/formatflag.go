@@ -19,8 +19,9 @@ import (
 
 // Flags holds the values of the options.
 type Flags struct {
-	set  *pflag.FlagSet
-	same bool
+	set     *pflag.FlagSet
+	same    bool
+	formats []string // what --format takes
 
 	format, columns, pattern, sep, zone, encoding string
 	delimiter, lines, start, end                  string
@@ -31,10 +32,13 @@ type Flags struct {
 
 // Add declares the options in fs. same allows --format same.
 func Add(fs *pflag.FlagSet, same bool) *Flags {
-	o := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), same: same}
+	o := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), same: same, formats: record.FormatNames()}
+	if same {
+		o.formats = append(o.formats, "same")
+	}
 	s := o.set
 	s.SortFlags = false
-	s.StringVar(&o.format, "format", "", "`NAME` is "+strings.Join(o.formats(), ", ")+" (default lines)")
+	s.StringVar(&o.format, "format", "", "`NAME` is "+strings.Join(o.formats, ", ")+" (default lines)")
 	s.StringVar(&o.columns, "columns", "", "the columns are `NAMES`, with types if any: a,b:int,c")
 	s.StringVar(&o.sep, "sep", "", "the `CHAR` between columns (default: blanks; found by itself in csv)")
 	s.StringVar(&o.pattern, "pattern", "", "the fields are the named groups of `REGEX`")
@@ -55,14 +59,6 @@ func Add(fs *pflag.FlagSet, same bool) *Flags {
 	s.StringVar(&o.encoding, "encoding", "", "convert the text from the encoding `NAME` to UTF-8")
 	fs.AddFlagSet(s)
 	return o
-}
-
-func (o *Flags) formats() []string {
-	names := record.FormatNames()
-	if o.same {
-		names = append(names, "same")
-	}
-	return names
 }
 
 // Encoding returns the value of --encoding, for package charset.
@@ -120,8 +116,8 @@ func (o *Flags) check(*record.Spec) error {
 }
 
 func (o *Flags) setSyntax(s *record.Spec) error {
-	if o.format != "" && !slices.Contains(o.formats(), o.format) {
-		return fmt.Errorf("unknown format %q; there are: %s", o.format, strings.Join(o.formats(), " "))
+	if o.format != "" && !slices.Contains(o.formats, o.format) {
+		return fmt.Errorf("unknown format %q; there are: %s", o.format, strings.Join(o.formats, " "))
 	}
 	s.Syntax = record.Syntax(o.format)
 	plain := o.format == "" || s.Syntax == record.SyntaxLines

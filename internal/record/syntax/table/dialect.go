@@ -266,14 +266,10 @@ func (d *Dialect) Split(row []byte, cells [][]byte, columns []string, a *lex.Are
 // HasCellsOf reports whether row has the same cells as header, in any order. cells is how many the header has. The cells
 // must be the same byte for byte, except that one of the two rows may have quotes around all of them.
 func (d *Dialect) HasCellsOf(row, header []byte, cells int) bool {
-	if lex.HasPrefix(row, lex.BOM) {
-		row = row[len(lex.BOM):]
+	row = bytes.TrimPrefix(row, []byte(lex.BOM))
+	if more := len(row) - len(header); more != 0 && more != 2*cells && more != -2*cells {
+		return false
 	}
-	more := len(row) - len(header)
-	return (more == 0 || more == 2*cells || more == -2*cells) && d.sameCells(row, header)
-}
-
-func (d *Dialect) sameCells(row, header []byte) bool {
 	if first, _, _ := bytes.Cut(row, d.Sep); !bytes.Contains(header, bytes.Trim(first, `"`)) {
 		return false
 	}

@@ -94,20 +94,15 @@ func lookOf(cell []byte) look {
 // FindHeader sets Head, Fit and Doubt. noTitle says that the header is known to be the first row.
 func (t *Reading) FindHeader(noTitle bool) {
 	if !noTitle {
-		t.passTitle()
+		if i := t.candidate(); i > 0 {
+			t.weigh(i)
+		}
+		if t.Head == 0 && t.mayBeTitledColumn() {
+			t.Head, t.Doubt = 1, true
+		}
 	}
 	if head := t.Rows[t.Head]; len(head.Cells) > 1 && head.Err == nil {
 		t.Fit = t.countAsWide(t.Head)
-	}
-}
-
-// passTitle moves Head past the rows that are, or may be, a title.
-func (t *Reading) passTitle() {
-	if i := t.candidate(); i > 0 {
-		t.weigh(i)
-	}
-	if t.Head == 0 && t.mayBeTitledColumn() {
-		t.Head, t.Doubt = 1, true
 	}
 }
 
