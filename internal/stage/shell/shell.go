@@ -22,10 +22,8 @@ import (
 type Config struct {
 	protocol.Options
 	pool.Config
-	// New sets those fields of Child that follow from the rest of the Config.
+	// New sets Child's MaxJobs, CaptureStderr and Runs.
 	Child child.Config
-	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
-	PreferStream bool
 }
 
 // Stage is what a Shell needs of its stage.
@@ -37,27 +35,23 @@ type Stage interface {
 
 // Shell is one stage that runs a command. Close it.
 type Shell struct {
-	stage        Stage
-	setup        pool.Setup
-	preferStream bool
-	background   sync.WaitGroup
+	stage      Stage
+	setup      pool.Setup
+	background sync.WaitGroup
 }
 
 // New prepares to run the command in stage.
 func New(stage Stage, c Config) (*Shell, error) {
-	c.Child.Command, c.Child.Each, c.Child.Sep = c.Command, c.Mode == protocol.PerRecord, c.Send.Sep
-	c.Child.MayFlush = c.Mode == protocol.Daemon || c.Mode == protocol.Stream || c.PreferStream
-	c.Child.Timeout, c.Child.MaxJobs = c.Timeout, c.MaxJobs
-	c.Child.CaptureStderr, c.Child.Runs = stage.SavesRejects(), stage.Counter("runs")
-	host, err := child.NewLocal(stage.Context(), c.Child)
+	c.Child.MaxJobs, c.Child.CaptureStderr, c.Child.Runs = c.MaxJobs, stage.SavesRejects(), stage.Counter("runs")
+	host, err := child.NewLocal(stage.Context(), c.Options, c.Child)
 	setup := pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Host: host}
 	setup.Retried = stage.Counter("retries")
-	return &Shell{stage: stage, setup: setup, preferStream: c.PreferStream}, err
+	return &Shell{stage: stage, setup: setup}, err
 }
 
 // Operator is the stage's stream.Operator.
 func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
-	if s.preferStream {
+	if s.setup.PreferStream {
 		return s.setup.LearnTypes(&chooser{Sink: out, shell: s}), nil
 	}
 	return s.setup.LearnTypes(s.newSink(out)), nil
@@ -67,8 +61,7 @@ func (s *Shell) newSink(out stream.Sink) stream.Sink {
 	setup := s.setup
 	switch setup.Mode {
 	case protocol.Stream:
-		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Timeout: setup.Timeout, Stop: setup.Stop}
-		c.Implied = s.preferStream
+		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Stop: setup.Stop}
 		return single.New(s.stage, c, &s.background, out)
 	case protocol.Daemon:
 		setup.NewWorker = daemon.Workers()

@@ -19,23 +19,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
 )
 
-// Config says how a Host runs its command.
+// Config says what a Host needs to know beyond the protocol's options.
 type Config struct {
-	Command *command.Command
-	// Each says that a run's record is in its Words, and not on stdin. Sep joins the words within one argument.
-	Each bool
-	Sep  string
-	// MayFlush says that some Run may have Flushes.
-	MayFlush bool
 	// OK lists the statuses that mean success; nil leaves that to Command.Judge.
 	OK []int
-	// Timeout is only named in the message of a run that has expired.
-	Timeout time.Duration
 	// The cores in CPUs, and the memory for pipes, are shared out among MaxJobs slots.
 	MaxJobs int
 	CPUs    []int
@@ -49,6 +41,7 @@ type Config struct {
 
 // local is the Host whose commands are children of this process.
 type local struct {
+	protocol.Options
 	Config
 	ctx   context.Context
 	guard *guard
@@ -67,10 +60,10 @@ type local struct {
 }
 
 // NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
-func NewLocal(ctx context.Context, c Config) (_ Host, err error) {
-	l := &local{Config: c, ctx: ctx}
-	if !c.Each || !c.Command.RecordNamesProgram() {
-		l.path, err = lookPath(c.Command.Program())
+func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err error) {
+	l := &local{Options: o, Config: c, ctx: ctx}
+	if o.Mode != protocol.PerRecord || !o.Command.RecordNamesProgram() {
+		l.path, err = lookPath(o.Command.Program())
 		if err != nil {
 			return nil, err
 		}
@@ -80,19 +73,19 @@ func NewLocal(ctx context.Context, c Config) (_ Host, err error) {
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
-	l.reports = c.OK == nil && c.Command.NeedsReport() && filepath.Base(l.path) == "bash"
+	l.reports = c.OK == nil && o.Command.NeedsReport() && filepath.Base(l.path) == "bash"
 	if l.reports {
 		if own := os.Getenv("BASH_ENV"); own != "" {
 			l.env = setenv(l.env, "SS_BASH_ENV", own)
 		}
-		l.env = setenv(l.env, "SS_BASH_WRAPPERS", c.Command.WrapGreps())
+		l.env = setenv(l.env, "SS_BASH_WRAPPERS", o.Command.WrapGreps())
 		l.env = unsetenv(l.env, "BASH_ENV")
 	}
-	if c.Command.ReadsFile() || c.Command.WritesFile() {
+	if o.Command.ReadsFile() || o.Command.WritesFile() {
 		if err := l.makeDir(); err != nil {
 			return nil, err
 		}
-	} else if c.MayFlush {
+	} else if o.Mode == protocol.Daemon || o.Mode == protocol.Stream || o.PreferStream {
 		l.prepareFlushing()
 	}
 	l.guard, err = newGuard(l.dir)
@@ -243,7 +236,7 @@ func (l *local) Start(run Run) (Process, error) {
 		return nil, &Failure{Status: posix.CannotRun, Reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
 	}
 	in, out := l.files(run.Slot)
-	path, argv := l.path, l.Command.Arguments(run.Words, run.Number, l.Sep, in, out)
+	path, argv := l.path, l.Command.Arguments(run.Words, run.Number, l.Send.Sep, in, out)
 	if path == "" {
 		var err error
 		path, err = lookPath(argv[0])
@@ -266,7 +259,7 @@ func (l *local) Start(run Run) (Process, error) {
 		return nil, err
 	}
 	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
-	files, theirs, err := p.connect(in == "" && !l.Each, out == "")
+	files, theirs, err := p.connect(in == "" && l.Mode != protocol.PerRecord, out == "")
 	if err == nil {
 		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}
 		p.pid, err = forkExec(path, argv, attr, l.cores(run.Slot))

@@ -28,7 +28,6 @@ type Config struct {
 	MinJobs, MaxJobs int
 	// Spares is how many processes are started ahead of their input.
 	Spares  int
-	Timeout time.Duration
 	Retries int
 	// Stateful says that the command is a daemon that remembers its records, and so must not be started again.
 	Stateful bool

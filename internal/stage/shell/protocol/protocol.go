@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -26,10 +27,14 @@ const (
 	Stream                 // once for the whole stream
 )
 
-// Options says what the command is sent and what it prints. Whoever makes it checks that its parts fit the mode.
+// Options says how the command runs, what it is sent and what it prints. Its maker checks that the parts fit the mode.
 type Options struct {
 	Command *command.Command
 	Mode    Mode
+	// PreferStream turns PerHandful into Stream, unless the stream's first header calls for handfuls.
+	PreferStream bool
+	// Timeout limits a run, or a daemon's answer, unless it is 0.
+	Timeout time.Duration
 	// Reply ends each of a daemon's answers. Marker is sent after each handful. Each is nil if it is not used.
 	Reply, Marker *string
 

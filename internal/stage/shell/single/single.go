@@ -31,12 +31,9 @@ const (
 // Config says how to run the command.
 type Config struct {
 	*protocol.Protocol
-	Host    child.Host
-	Timeout time.Duration
+	Host child.Host
 	// Stop is closed by the first signal.
 	Stop <-chan struct{}
-	// Implied says that the user has not asked for a single run, so that windows in the input are an error.
-	Implied bool
 }
 
 // Stage is what a single run needs of its stage.
@@ -148,7 +145,7 @@ func (s *streamer) Header(h *frame.Header) error {
 	case s.run != nil && !format.EqualButEra(old.Out):
 		return stream.Usage(errors.New("the input's format has changed, so --format same cannot tell which one the output of a single run has; " +
 			"for a command that treats each record alone use --handfuls, or else name the format"))
-	case s.Implied && h.Windowed:
+	case s.PreferStream && h.Windowed: // the user has not asked for a single run
 		return stream.Usage(errors.New("windows have come after records that are in none; " +
 			"use --handfuls to run the command for each window and handful, or --stream to run it once"))
 	}
