@@ -88,12 +88,22 @@ func (p *fakeProcess) Await(want child.Events, limit time.Duration) child.Events
 	}
 }
 
-func (p *fakeProcess) Wait() error {
+func (p *fakeProcess) State() (child.State, error) {
+	switch {
+	case p.died:
+		return child.Failed, nil
+	case p.closed:
+		return child.Succeeded, nil
+	}
+	return child.Running, nil
+}
+
+func (p *fakeProcess) Wait() (child.Exit, error) {
 	p.Discard()
 	if p.died {
-		return &child.Failure{Status: 1, Reason: "the fake has died"}
+		return child.Exit{}, &child.Failure{Status: 1, Reason: "the fake has died"}
 	}
-	return nil
+	return child.Exit{}, nil
 }
 
 func (p *fakeProcess) Discard()                              { p.end.Do(func() { p.host.running.Add(-1) }) }
@@ -101,16 +111,11 @@ func (p *fakeProcess) Unread() int                           { return 0 }
 func (p *fakeProcess) InputOpen() bool                       { return !p.closed }
 func (p *fakeProcess) CloseInput()                           { p.closed = true }
 func (p *fakeProcess) OutputOpen() bool                      { return !p.drained }
-func (p *fakeProcess) AwaitRoom()                            {}
 func (p *fakeProcess) Doze(time.Duration, int) time.Duration { return 0 }
 func (p *fakeProcess) Look() child.Idleness                  { return child.Asleep }
 func (p *fakeProcess) HoardsInput() bool                     { return false }
 func (p *fakeProcess) Terminate()                            {}
 func (p *fakeProcess) Expire()                               {}
-func (p *fakeProcess) TimedOut() bool                        { return false }
-func (p *fakeProcess) Exited() (bool, error)                 { return p.closed, nil }
-func (p *fakeProcess) Succeeded() bool                       { return !p.died }
-func (p *fakeProcess) Exit() (int, []byte)                   { return 0, nil }
 
 func TestOrderAndRetriesNeedOnlyAHost(t *testing.T) {
 	for name, mode := range map[string]protocol.Mode{"handfuls": protocol.PerHandful, "daemon": protocol.Daemon} {

@@ -73,15 +73,14 @@ type Process interface {
 	Receive(buf []byte) int
 	OutputOpen() bool
 
-	// Await waits, for limit at most, until one of the wanted events has happened.
+	// Await waits, for limit at most, until one of the wanted events has happened. Under SeparateInput, the writer
+	// may wait for Input while the driving goroutine waits for Output.
 	Await(want Events, limit time.Duration) Events
-	// AwaitRoom waits, for a Tick at most, until more input fits. It serves the writer under SeparateInput.
-	AwaitRoom()
 	// Doze may pause, so that a slow command does not wake the caller for every few kilobytes. It takes its
 	// previous result and the number of bytes moved since then, and returns the length of this pause.
 	Doze(pause time.Duration, moved int) time.Duration
 
-	// Look tells how idle the process and its descendants are. The input must be open.
+	// Look tells how idle the process and its descendants are, or says Polling if it cannot. The input must be open.
 	Look() Idleness
 	// HoardsInput reports whether one of them reads a whole buffer before it answers, and so only looks idle.
 	HoardsInput() bool
@@ -90,16 +89,28 @@ type Process interface {
 	// Any goroutine may call these two.
 	Terminate()
 	Expire()
-	TimedOut() bool
-	// Exited does not wait. Once it has returned true, Succeeded tells whether Wait would return nil.
-	Exited() (bool, error)
-	Succeeded() bool
-	// Wait waits for the exit. Its error is a *Failure if the status means that the run has failed.
-	Wait() error
-	// Exit returns, after Wait, the exit status and the end of what was written to stderr, if that is captured.
-	Exit() (status int, stderr []byte)
+	// State does not wait, whereas Wait does. Wait's error is a *Failure if the status means that the run has failed.
+	State() (State, error)
+	Wait() (Exit, error)
 	// Discard kills a process whose work is not wanted.
 	Discard()
+}
+
+// State says whether a process has exited, and how Wait would judge it.
+type State uint8
+
+// The states.
+const (
+	Running State = iota
+	Succeeded
+	Failed
+	TimedOut
+)
+
+// Exit is the status of a run that has succeeded, and the end of what it wrote to stderr, if that is captured.
+type Exit struct {
+	Status int
+	Stderr []byte
 }
 
 // Events is what Await waits for, and what it has found.

@@ -35,6 +35,7 @@ type process struct {
 
 	exited   bool
 	status   syscall.WaitStatus
+	judged   int
 	timedOut atomic.Bool
 }
 
@@ -147,6 +148,9 @@ func (p *process) Receive(buf []byte) int {
 
 func (p *process) Await(want Events, limit time.Duration) Events {
 	fds := [...]unix.PollFd{{Fd: -1}, {Fd: -1}, {Fd: -1}}
+	if want.Input && p.separateInput && p.roomy() {
+		time.Sleep(time.Millisecond) // or every few kilobytes that the command reads would wake the writer
+	}
 	if want.Input {
 		fds[0] = unix.PollFd{Fd: int32(p.stdin), Events: unix.POLLOUT}
 	}
@@ -165,13 +169,6 @@ func (p *process) Await(want Events, limit time.Duration) Events {
 		p.bell.Wait()
 	}
 	return Events{Input: fds[0].Revents != 0, Output: fds[1].Revents != 0, Bell: fds[2].Revents != 0, Quiet: n == 0}
-}
-
-func (p *process) AwaitRoom() {
-	if p.roomy() {
-		time.Sleep(time.Millisecond) // or every few kilobytes that the command reads would wake us
-	}
-	p.Await(Events{Input: true}, Tick)
 }
 
 // Doze lets a slow command fill its large pipes for a while. It returns at once if the command closes its output.
@@ -197,7 +194,7 @@ func (p *process) reap(options int) error {
 		case pid == 0:
 			return nil
 		case !p.status.Stopped():
-			p.exited = true
+			p.exited, p.judged = true, p.judge()
 		case p.status.StopSignal() == syscall.SIGTTIN || p.status.StopSignal() == syscall.SIGTTOU:
 			return fmt.Errorf("%s wants the terminal, which commands cannot have; give it its password or answer in another way", p.Command.Name())
 		}
@@ -205,15 +202,20 @@ func (p *process) reap(options int) error {
 	return nil
 }
 
-func (p *process) Exited() (bool, error) {
+func (p *process) State() (State, error) {
 	err := p.reap(syscall.WNOHANG)
-	return p.exited, err
+	switch {
+	case !p.exited:
+		return Running, err
+	case p.timedOut.Load():
+		return TimedOut, nil
+	case p.succeeded():
+		return Succeeded, nil
+	}
+	return Failed, nil
 }
 
-func (p *process) Succeeded() bool     { return p.judge() == nil }
-func (p *process) Exit() (int, []byte) { return p.status.ExitStatus(), p.stderr.finish() }
-func (p *process) TimedOut() bool      { return p.timedOut.Load() }
-func (p *process) Terminate()          { terminate(p.pid) }
+func (p *process) Terminate() { terminate(p.pid) }
 
 func (p *process) Expire() {
 	p.timedOut.Store(true)
@@ -227,52 +229,55 @@ func (p *process) Discard() {
 	p.guard.leave(p.pid)
 }
 
-func (p *process) Wait() error {
+func (p *process) Wait() (Exit, error) {
 	if !p.separateInput {
 		p.CloseInput()
 	}
 	if err := p.reap(0); err != nil {
 		p.Discard()
-		return err
+		return Exit{}, err
 	}
-	f := p.judge()
-	if f != nil {
-		f.unread = p.readNothing()
+	f := p.failure()
+	if f == nil {
+		p.disconnect()
+		p.guard.leave(p.pid)
+		return Exit{p.status.ExitStatus(), p.stderr.finish()}, nil
 	}
+	f.unread = p.readNothing()
 	p.disconnect()
-	if f != nil {
-		// What a failed run left behind would be in the way of its next try.
-		p.Terminate()
-	}
+	p.Terminate() // what a failed run left behind would be in the way of its next try
 	p.guard.leave(p.pid)
-	if stderr := p.stderr.finish(); f != nil {
-		f.Stderr = stderr
-		return f
-	}
-	return nil
+	f.Stderr = p.stderr.finish()
+	return Exit{}, f
 }
 
-func (p *process) judge() *Failure {
-	name, status := p.Command.Name(), posix.Status(p.status)
-	var report []byte
-	if status != 0 && p.report >= 0 {
-		report = make([]byte, 4<<10)
-		n, _ := unix.Read(p.report, report)
-		report = report[:max(n, 0)]
+// judge returns the status that counts for a process that has just exited.
+func (p *process) judge() int {
+	status := posix.Status(p.status)
+	if status == 0 || p.OK != nil {
+		return status
 	}
-	if p.OK == nil {
-		status = p.Command.Judge(status, string(report))
-	}
+	report := make([]byte, 4<<10)
+	n, _ := unix.Read(p.report, report) // this fails if no report was asked for
+	return p.Command.Judge(status, string(report[:max(n, 0)]))
+}
+
+func (p *process) succeeded() bool {
+	return slices.Contains(p.OK, p.judged) || p.OK == nil && p.judged == 0
+}
+
+func (p *process) failure() *Failure {
+	name := p.Command.Name()
 	switch {
 	case p.timedOut.Load():
 		return &Failure{Status: StatusTimedOut, Reason: fmt.Sprintf("%s timed out after %v", name, p.Timeout)}
-	case slices.Contains(p.OK, status), p.OK == nil && status == 0:
+	case p.succeeded():
 		return nil
 	case p.status.Signaled():
 		sig := p.status.Signal()
-		return &Failure{Status: status, Signal: sig, Reason: fmt.Sprintf("%s was killed by %s", name, unix.SignalName(sig))}
+		return &Failure{Status: p.judged, Signal: sig, Reason: fmt.Sprintf("%s was killed by %s", name, unix.SignalName(sig))}
 	}
-	return &Failure{Status: status, Reason: fmt.Sprintf("%s failed with status %d", name, status)}
+	return &Failure{Status: p.judged, Reason: fmt.Sprintf("%s failed with status %d", name, p.judged)}
 }
 
 // A command that fails before it reads, as after a syntax error or with its database down, has not failed because of its

@@ -247,8 +247,8 @@ func (d *daemon) listen(output, quiet bool) (ended bool, err error) {
 		err = d.receive()
 		return !d.proc.OutputOpen(), err
 	case quiet:
-		exited, err := d.proc.Exited()
-		return exited && !child.HasOutput(d.proc, 0), err
+		state, err := d.proc.State()
+		return state != child.Running && !child.HasOutput(d.proc, 0), err
 	}
 	return false, nil
 }

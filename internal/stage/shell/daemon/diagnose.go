@@ -133,8 +133,8 @@ func (d *daemon) endsInSilence() bool {
 		return false
 	}
 	for range 100 {
-		if exited, err := proc.Exited(); err != nil || exited {
-			return exited && proc.Succeeded()
+		if state, err := proc.State(); err != nil || state != child.Running {
+			return state == child.Succeeded
 		}
 		time.Sleep(5 * time.Millisecond)
 	}

@@ -41,7 +41,7 @@ func (d *daemon) retire() error {
 		return d.extra(d.buf)
 	}
 	d.proc = nil
-	err := proc.Wait()
+	_, err := proc.Wait()
 	if f, ok := errors.AsType[*child.Failure](err); ok {
 		return f.Fatal("", " at the end of its input")
 	}
@@ -59,7 +59,7 @@ func (d *daemon) handleExit() error {
 	if d.closed {
 		linger.Reset(d.patience())
 	}
-	err := proc.Wait()
+	exit, err := proc.Wait()
 	linger.Stop()
 	d.proc = nil
 	var f *child.Failure
@@ -82,7 +82,7 @@ func (d *daemon) handleExit() error {
 		return nil
 	case f == nil:
 		f = &child.Failure{Reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record"))}
-		f.Status, f.Stderr = proc.Exit()
+		f.Status, f.Stderr = exit.Status, exit.Stderr
 	case len(d.flights) == 0 && (d.Stateful || d.answered == 0 && d.Retries == 0 || d.Retries == 0 && !d.Stage.SavesRejects()):
 		return f.Fatal("", "")
 	}

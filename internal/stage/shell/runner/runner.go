@@ -181,7 +181,7 @@ func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 	defer child.Limit(p, r.Timeout)()
 	if err = r.exchange(p, &a.Out); err != nil {
 		p.Discard()
-	} else if err = p.Wait(); err == nil && r.Command.WritesFile() {
+	} else if _, err = p.Wait(); err == nil && r.Command.WritesFile() {
 		err = r.readFile(&a.Out)
 	}
 	return cmp.Or(err, r.Collector.Finish(&a.Out))
@@ -212,7 +212,8 @@ func (r *runner) exchange(p *pool.Feeder, out *pile.Pile) error {
 		}
 		if ev.Quiet {
 			// Whatever holds the pipes after the exit has left the process group, or will never read.
-			if exited, err := p.Exited(); err != nil || exited && (p.TimedOut() || !p.OutputOpen()) {
+			state, err := p.State()
+			if err != nil || state == child.TimedOut || state != child.Running && !p.OutputOpen() {
 				return err
 			}
 		}

@@ -115,7 +115,7 @@ func (r *streamRun) write(text []byte) error {
 		case r.over(): // a process that it left in the background may be holding the pipe
 			r.proc.CloseInput()
 		case r.proc.InputOpen():
-			r.proc.AwaitRoom()
+			r.proc.Await(child.Events{Input: true}, child.Tick)
 		}
 	}
 	return nil
@@ -244,9 +244,9 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 				r.run.touch()
 				return r.last, nil
 			}
-		} else if exited, err := p.Exited(); err != nil {
+		} else if state, err := p.State(); err != nil {
 			return 0, err
-		} else if exited && p.TimedOut() {
+		} else if state == child.TimedOut {
 			break
 		} else if ev.Quiet && r.endless && r.parser.Cutter.Waiting() {
 			if err := r.parser.Feed(nil, cut.Pause); err != nil {
@@ -272,7 +272,7 @@ func (r *streamReader) await() child.Events {
 func (r *streamReader) wait() error {
 	if !r.waited {
 		r.waited = true
-		if err := r.run.proc.Wait(); err != nil {
+		if _, err := r.run.proc.Wait(); err != nil {
 			return err
 		}
 	}
