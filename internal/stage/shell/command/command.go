@@ -216,16 +216,11 @@ func replace(found, word string) string {
 	return word
 }
 
-// The functions below leave a name as it is written, whereas package path would clean it.
+// The functions below leave a name as it is written, whereas filepath.Base and filepath.Dir would clean it.
 
 func baseName(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 
-func lessExtension(name string) string {
-	if dot := strings.LastIndexByte(name, '.'); dot > strings.LastIndexByte(name, '/') {
-		return name[:dot]
-	}
-	return name
-}
+func lessExtension(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }
 
 // folder returns what dirname(1) prints.
 func folder(name string) string {

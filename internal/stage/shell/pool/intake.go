@@ -8,6 +8,7 @@ import (
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/chans"
 )
 
 // intake is the part of a pool that belongs to the input's goroutine.
@@ -141,10 +142,8 @@ func (p *pool) replay() error {
 		return nil
 	}
 	p.replayDue = false
-	select {
-	case <-p.backlog.Started:
-	case <-p.ctx.Done():
-		return context.Cause(p.ctx)
+	if _, err := chans.Receive(p.ctx, p.backlog.Started); err != nil {
+		return err
 	}
 	p.Retrying.Store(true)
 	return p.backlog.Replay(p.formats.Header, p.Header, p.Batch)

@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/chans"
 )
 
 const (
@@ -114,10 +115,7 @@ func (p *pool) advance() {
 		p.room.Signal()
 	}
 	if p.starved() {
-		select {
-		case p.starving <- struct{}{}:
-		default:
-		}
+		chans.Notify(p.starving)
 	}
 	if !p.takeable() {
 		return
@@ -336,8 +334,8 @@ func (p *pool) starved() bool {
 
 // askForWork asks the heads for more work whenever the pool is starved.
 func (p *pool) askForWork() {
-	var beggar checkpoint.IdleReporter
-	defer beggar.Close()
+	var reporter checkpoint.IdleReporter
+	defer reporter.Close()
 	var told map[string]checkpoint.HeldMarks
 	var later <-chan time.Time
 	for {
@@ -360,7 +358,7 @@ func (p *pool) askForWork() {
 		})
 		for head, marks := range held {
 			if marks != told[head] {
-				beggar.Report(head, marks)
+				reporter.Report(head, marks)
 			}
 		}
 		told = held

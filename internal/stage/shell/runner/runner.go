@@ -14,6 +14,7 @@ import (
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/pool"
 	"shellstreaming/internal/stage/shell/protocol"
+	"shellstreaming/internal/sys/chans"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -33,12 +34,7 @@ func New(j *pool.Job) (pool.Worker, error) {
 	return &runner{Job: j, bell: make(chan struct{}, 1)}, nil
 }
 
-func (r *runner) Ring() {
-	select {
-	case r.bell <- struct{}{}:
-	default:
-	}
-}
+func (r *runner) Ring() { chans.Notify(r.bell) }
 
 func (r *runner) Run() error {
 	defer r.dropSpares()
@@ -94,7 +90,7 @@ func (r *runner) answerRange(t *pool.Task, from, to int) error {
 	case !errors.As(err, &a.Failure):
 		return err
 	case r.Mode == protocol.PerRecord:
-	case a.Failure.Status == posix.NotFound && !alone, a.Failure.Status == posix.NotFound && !r.Stage.SavesRejects():
+	case a.Failure.Status == posix.NotFound && (!alone || !r.Stage.SavesRejects()):
 		return a.Failure.Fatal("", "")
 	case !r.Stage.SavesRejects():
 		return a.Failure.Fatal(t.Where(), cureFailure(a.Failure))
@@ -126,8 +122,8 @@ func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 			return errInterrupted
 		}
 		err := r.once(t, a)
-		var f *child.Failure
-		if !errors.As(err, &f) {
+		f, failed := errors.AsType[*child.Failure](err)
+		if !failed {
 			return err
 		}
 		a.Out.Release()

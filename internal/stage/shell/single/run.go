@@ -1,6 +1,7 @@
 package single
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/sys/backoff"
+	"shellstreaming/internal/sys/chans"
 )
 
 // slot is the number of the only job.
@@ -58,10 +60,7 @@ func newStreamRun(s *streamer) (*streamRun, error) {
 
 func (r *streamRun) start() (err error) {
 	s := r.streamer
-	format, header := s.formats.Out, s.formats.Header
-	if format == nil {
-		format = record.Lines()
-	}
+	format, header := cmp.Or(s.formats.Out, record.Lines()), s.formats.Header
 	run := child.Run{Slot: slot, SeparateInput: true}
 	if header.Size < floodSize {
 		run.Flushes = format
@@ -88,14 +87,7 @@ func (r *streamRun) start() (err error) {
 }
 
 // over reports whether the command has exited, and its output is out.
-func (r *streamRun) over() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
+func (r *streamRun) over() bool { return chans.Closed(r.done) }
 
 func (r *streamRun) takesInput() bool { return r.file != nil || r.proc.InputOpen() }
 

@@ -2,6 +2,7 @@
 package single
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/backoff"
+	"shellstreaming/internal/sys/chans"
 )
 
 const (
@@ -85,17 +88,11 @@ func New(stage Stage, c Config, background *sync.WaitGroup, out stream.Sink) str
 
 // explainWait tells a user whose signal seems to have no effect what is going on.
 func (s *streamer) explainWait() {
-	select {
-	case <-s.Stop:
-	case <-s.ctx.Done():
+	if _, err := chans.Receive(s.ctx, s.Stop); err != nil {
 		return
 	}
-	select {
-	case <-time.After(time.Second):
-		if s.Holding() {
-			s.stage.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
-		}
-	case <-s.ctx.Done():
+	if backoff.Sleep(s.ctx, time.Second) == nil && s.Holding() {
+		s.stage.Warn(fmt.Sprintf("waiting for %s to finish; signal again to stop at once", s.Command.Name()))
 	}
 }
 
@@ -162,10 +159,7 @@ func (s *streamer) Header(h *frame.Header) error {
 
 // outputHeader returns the input's header, without the claims and fields that a single run makes untrue.
 func (s *streamer) outputHeader() *frame.Header {
-	h, in := s.formats.Header.Clone(), s.formats.In
-	if in == nil {
-		in = record.Lines()
-	}
+	h, in := s.formats.Header.Clone(), cmp.Or(s.formats.In, record.Lines())
 	gone := map[string]string{}
 	lose := func(from string, names ...string) {
 		for _, name := range names {
