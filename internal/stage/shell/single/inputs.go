@@ -71,10 +71,6 @@ func inputNumber(m *frame.Meta) uint64 {
 	return xxhash.Sum64(fmt.Append(nil, m.Place.Origin.ID, "/", m.Place.Branch, "/", m.Input))
 }
 
-func newInputs(s *streamer) inputs {
-	return inputs{streamer: s, origins: map[originKey]*origin{}, unreported: map[uint64]frame.Meta{}}
-}
-
 // shared reports whether other workers get some of the batches, so that those seen here prove nothing about an input.
 func (in *inputs) shared() bool { return in.header.Dealt || in.header.Replay == frame.ReplayQueue }
 

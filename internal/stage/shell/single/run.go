@@ -55,8 +55,11 @@ func newStreamRun(s *streamer) (*streamRun, error) {
 	}
 	var err error
 	r.file, err = s.Host.CreateInput(slot, 0o600)
-	return r, child.TempFileError(errors.Unwrap(err))
+	return r, inputFileError(err)
 }
+
+// inputFileError leaves the file's name out of an error from writing {in}, and adds the cure.
+func inputFileError(err error) error { return child.TempFileError(cmp.Or(errors.Unwrap(err), err)) }
 
 func (r *streamRun) start() (err error) {
 	s := r.streamer
@@ -95,7 +98,7 @@ func (r *streamRun) takesInput() bool { return r.file != nil || r.proc.InputOpen
 func (r *streamRun) write(text []byte) error {
 	if r.file != nil {
 		_, err := r.file.Write(text)
-		return child.TempFileError(errors.Unwrap(err))
+		return inputFileError(err)
 	}
 	for len(text) > 0 && r.proc.InputOpen() {
 		switch n, err := r.proc.Offer(text); {
@@ -182,15 +185,10 @@ func (r *streamRun) collected() bool {
 func (r *streamRun) collect(format *record.Format, endless bool) error {
 	s := r.streamer
 	defer child.Limit(r.proc, s.Timeout)()
-	p := &protocol.Parser{Protocol: s.Protocol, Where: s.where, Emit: func(recs frame.Records, f *record.Format, _ bool) error {
-		if r.muted.Load() {
-			return child.ErrClosed
-		}
-		return r.emitByEra(recs, f)
-	}}
+	p := &protocol.Parser{Protocol: s.Protocol, Where: s.where, Emit: r.emitByEra}
 	p.Begin(format)
 	p.Cutter.Hasty = endless
-	stdout := &streamReader{run: r, parser: p, endless: endless}
+	stdout := &streamReader{run: r, parser: p}
 	var text io.Reader = stdout
 	if s.Command.WritesFile() {
 		defer s.Host.RemoveFiles(slot)
@@ -221,8 +219,6 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 type streamReader struct {
 	run    *streamRun
 	parser *protocol.Parser
-	// endless says that the next record may never come, so a silence must end a record that has no end of its own.
-	endless bool
 	// last is how many bytes the last read gave.
 	last   int
 	waited bool
@@ -240,7 +236,8 @@ func (r *streamReader) Read(buf []byte) (int, error) {
 			return 0, err
 		} else if state == child.TimedOut {
 			break
-		} else if ev.Quiet && r.endless && r.parser.Cutter.Waiting() {
+		} else if cutter := r.parser.Cutter; ev.Quiet && cutter.Hasty && cutter.Waiting() {
+			// The next record may never come, so a silence must end a record that has no end of its own.
 			if err := r.parser.Feed(nil, cut.Pause); err != nil {
 				return 0, err
 			}
@@ -272,7 +269,10 @@ func (r *streamReader) wait() error {
 }
 
 // emitByEra passes on the output of one run, each record in the era of the one that it was made from.
-func (r *streamRun) emitByEra(recs frame.Records, f *record.Format) error {
+func (r *streamRun) emitByEra(recs frame.Records, f *record.Format, _ bool) error {
+	if r.muted.Load() {
+		return child.ErrClosed
+	}
 	s := r.streamer
 	typed, err := s.Typed(&r.typed, f)
 	if err != nil {

@@ -79,7 +79,7 @@ type streamer struct {
 func New(stage Stage, c Config, background *sync.WaitGroup, out stream.Sink) stream.Sink {
 	st := &streamer{Config: c, stage: stage, ctx: stage.Context(), numbering: stage.Originate()}
 	st.sender, st.announcer = protocol.Sender{Protocol: c.Protocol}, protocol.Announcer{Protocol: c.Protocol, Out: out}
-	st.inputs = newInputs(st)
+	st.inputs = inputs{streamer: st, origins: map[originKey]*origin{}, unreported: map[uint64]frame.Meta{}}
 	stage.Keep("stream", st)
 	stage.Counter("jobs").Store(1)
 	background.Go(st.explainWait)
@@ -123,7 +123,7 @@ func (s *streamer) output(do func(out stream.Sink) error) error {
 	return do(s.announcer.Out)
 }
 
-func (s *streamer) Header(h *frame.Header) error {
+func (s *streamer) Header(h *frame.Header) (err error) {
 	old := s.formats
 	if old != nil && old.Header.Root != h.Root {
 		s.chained = true
@@ -132,7 +132,6 @@ func (s *streamer) Header(h *frame.Header) error {
 		h = h.Clone()
 		h.OneInput = false
 	}
-	var err error
 	s.formats, err = s.FormatsOf(h)
 	if err != nil {
 		return err
@@ -208,30 +207,28 @@ func (s *streamer) Batch(b *frame.Batch) error {
 	return s.feed(b)
 }
 
-// satisfied reports whether the command has exited, and the input has gone on
-// for a while since. That ends the stage, as it would end head(1), unless a head waits for its marks.
+// satisfied reports whether the command has exited, as head(1) does early, and the input has gone on for a while since.
+// That ends the stage, unless an earlier stage waits for its marks to return.
 func (s *streamer) satisfied() bool {
 	r := s.run
 	return r != nil && r.over() && len(s.formats.Header.Heads) == 0 && time.Since(r.ended) > satisfiedAfter
 }
 
-func (s *streamer) feed(b *frame.Batch) error {
+func (s *streamer) feed(b *frame.Batch) (err error) {
 	if err := s.sender.Use(s.formats); err != nil {
 		return err
 	}
 	if !s.tied.Load() && s.TiesLines(b, s.formats.In, false) {
 		s.tied.Store(true)
 	}
-	r, recs, open := s.run, b.Records, false
+	r, recs := s.run, b.Records
 	r.echo.Send(s.formats.In, s.formats.Out, recs)
-	if !s.sender.Verbatim(recs) {
-		open = s.sender.LeavesOpen(recs, &b.Meta)
-		if !open {
-			var err error
-			recs, err = s.sender.Convert(recs, &b.Meta, s.stage.RejectRow)
-			if err != nil {
-				return err
-			}
+	verbatim := s.sender.Verbatim(recs)
+	open := !verbatim && s.sender.LeavesOpen(recs, &b.Meta)
+	if !verbatim && !open {
+		recs, err = s.sender.Convert(recs, &b.Meta, s.stage.RejectRow)
+		if err != nil {
+			return err
 		}
 	}
 	var lead []byte
@@ -354,17 +351,15 @@ func (s *streamer) End(end frame.End) error {
 		}
 		return s.output(func(out stream.Sink) error { return out.End(end) })
 	}
-	finish := s.drain
 	if end.Status == frame.Complete {
-		finish = s.complete
-	}
-	if err := finish(); err != nil {
-		return err
-	}
-	if end.Status == frame.Complete {
+		if err := s.complete(); err != nil {
+			return err
+		}
 		if err := s.sendEmpty(frame.Meta{Last: true, InputDone: true}); err != nil {
 			return err
 		}
+	} else if err := s.drain(); err != nil {
+		return err
 	}
 	s.Host.Finish()
 	return s.output(func(out stream.Sink) error { return out.End(end) })
