@@ -141,12 +141,10 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 
 // watch deals with the events that are not input: signals, the end of the stage, and the time to scale the jobs.
 func (p *pool) watch() {
-	period := time.Second
+	var ticks <-chan time.Time
 	if p.MaxJobs > p.MinJobs {
-		period = scaleEvery
+		ticks = time.Tick(scaleEvery)
 	}
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
 	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
 	stop, lingering := p.Stop, (<-chan time.Time)(nil)
 	for {
@@ -170,7 +168,7 @@ func (p *pool) watch() {
 			}
 			p.generation.Add(1)
 			p.locked(p.ringAll)
-		case now := <-ticker.C:
+		case now := <-ticks:
 			p.locked(func() {
 				if p.active > 0 && !p.over() {
 					p.setJobs(scale.step(now, p.measure(now)))

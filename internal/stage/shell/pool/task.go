@@ -89,7 +89,7 @@ type Task struct {
 	// closes says that this is the last task of its batch.
 	closes bool
 
-	// Sent has the text to send for each record of in, except for those in refused. Answers refer to its numbering.
+	// Sent has the text to send for each record of In, except for those in refused. Answers refer to its numbering.
 	Sent    pile.Pile
 	refused []refusal
 	Answers []*Answer
