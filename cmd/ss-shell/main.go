@@ -39,19 +39,18 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return err
 	}
-	config, err := o.config(args)
-	if err != nil {
+	if err := o.complete(args); err != nil {
 		return stream.Usage(err)
 	}
-	if doubt := config.Command.Doubt(config.Mode == protocol.PerRecord); doubt != "" {
+	if doubt := o.Command.Doubt(o.Mode == protocol.PerRecord); doubt != "" {
 		t.Warn(doubt)
 	}
-	config.Output = t.Watch(config.Output)
-	config.MaxRecord, config.Stop, config.Retrying, config.Restart = t.MaxRecord, t.Stop, &t.Retrying, restart
-	config.Child.Stderr, config.Child.JobControl = os.Stderr, true
+	o.Output = t.Watch(o.Output)
+	o.MaxRecord, o.Stop, o.Retrying, o.Restart = t.MaxRecord, t.Stop, &t.Retrying, restart
+	o.Child.Stderr, o.Child.JobControl = os.Stderr, true
 	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(config.MaxJobs, 64)+2))
-	sh, err := shell.New(t.Stage, config)
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(o.MaxJobs, 64)+2))
+	sh, err := shell.New(t.Stage, o.Config)
 	if err != nil {
 		// The failure goes down the stream, like any other.
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })

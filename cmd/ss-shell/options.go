@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -25,16 +24,15 @@ import (
 // maxJobs bounds --jobs and --spares.
 const maxJobs = 4096
 
+// options holds the flags, and the Config that they are turned into.
 type options struct {
+	shell.Config
 	flags  *pflag.FlagSet
 	output *formatflag.Flags
 
 	script, reply, marker, jobs, cpus, ok string
 	send, sendSep, sendEnd, sendAs, keep  string
 	each, daemon, stream, handfuls        bool
-	stateful                              bool
-	timeout                               cli.Duration
-	retries, spares                       cli.Int
 }
 
 func addOptions(f *pflag.FlagSet) *options {
@@ -46,7 +44,7 @@ func addOptions(f *pflag.FlagSet) *options {
 	f.BoolVar(&o.daemon, "daemon", false, "keep the command alive; it prints one line for each record")
 	f.StringVar(&o.reply, "reply", "", "a daemon ends each answer with `LINE`")
 	f.StringVar(&o.marker, "marker", "", "send a daemon `LINE` after each handful, and read until it is back")
-	f.BoolVar(&o.stateful, "stateful", false, "the daemon remembers: one job, never started again")
+	f.BoolVar(&o.Stateful, "stateful", false, "the daemon remembers: one job, never started again")
 	f.BoolVar(&o.stream, "stream", false, "run once for the whole stream, windows or not")
 	f.StringVarP(&o.jobs, "jobs", "j", "", "commands at once: `N`, MIN:MAX or auto (default 1)")
 	f.StringVar(&o.send, "send", "", "send the fields `F1,F2`, not the record")
@@ -55,39 +53,38 @@ func addOptions(f *pflag.FlagSet) *options {
 	f.StringVar(&o.sendAs, "send-as", "", "send records in the notation `NAME`: json, csv or tsv")
 	f.StringVar(&o.keep, "keep", "", "start each answer with the fields `F1,F2` of its record")
 	f.StringVar(&o.ok, "ok", "", "the exit statuses `CODES` mean success (default 0, and a grep's 1)")
-	f.Var(&o.timeout, "timeout", "fail a run or an answer after `DURATION`")
-	f.Var(&o.retries, "retries", "try a failed run or answer `N` more times")
-	f.Var(&o.spares, "spares", "start `N` commands ahead of their input")
+	f.Var((*cli.Duration)(&o.Timeout), "timeout", "fail a run or an answer after `DURATION`")
+	f.Var((*cli.Int)(&o.Retries), "retries", "try a failed run or answer `N` more times")
+	f.Var((*cli.Int)(&o.Spares), "spares", "start `N` commands ahead of their input")
 	f.StringVar(&o.cpus, "cpus", "", "pin jobs to the cores in `LIST`, such as 0,2-5")
 	o.output = formatflag.Add(f, true)
 	return o
 }
 
-// config checks the options, and returns what they ask for.
-func (o *options) config(args []string) (c shell.Config, err error) {
-	c.Stateful, c.Spares, c.Retries, c.Timeout = o.stateful, int(o.spares), int(o.retries), time.Duration(o.timeout)
-	c.Encoding, c.OutputNamed = o.output.Encoding(), o.output.Named()
-	c.Command, err = o.command(args)
+// complete checks the options, and fills in the rest of the Config.
+func (o *options) complete(args []string) (err error) {
+	o.Encoding, o.OutputNamed = o.output.Encoding(), o.output.Named()
+	o.Command, err = o.command(args)
 	if err != nil {
-		return c, err
+		return err
 	}
-	c.Output, err = o.output.Format()
+	o.Output, err = o.output.Format()
 	if err != nil {
-		return c, err
+		return err
 	}
-	for _, step := range []func(*shell.Config) error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
-		if err := step(&c); err != nil {
-			return c, err
+	for _, step := range []func() error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
+		if err := step(); err != nil {
+			return err
 		}
 	}
-	c.PreferStream = c.Mode == protocol.PerHandful && !o.needHandfuls(&c)
-	return c, nil
+	o.PreferStream = o.Mode == protocol.PerHandful && !o.needHandfuls()
+	return nil
 }
 
 // needHandfuls reports whether the options ask for something that one run over the whole stream cannot give.
-func (o *options) needHandfuls(c *shell.Config) bool {
-	return o.handfuls || c.MaxJobs > 1 || o.jobs == "auto" || c.Retries > 0 || c.Timeout > 0 || c.Spares > 0 ||
-		o.given("rejects") || c.Command.ReadsFile() || c.Command.WritesFile()
+func (o *options) needHandfuls() bool {
+	return o.handfuls || o.MaxJobs > 1 || o.jobs == "auto" || o.Retries > 0 || o.Timeout > 0 || o.Spares > 0 ||
+		o.given("rejects") || o.Command.ReadsFile() || o.Command.WritesFile()
 }
 
 func (o *options) given(name string) bool { return o.flags.Changed(name) }
@@ -112,65 +109,65 @@ func (o *options) command(args []string) (*command.Command, error) {
 	return command.Program(args), nil
 }
 
-func (o *options) setMode(c *shell.Config) error {
+func (o *options) setMode() error {
 	modes := slices.DeleteFunc([]string{"handfuls", "each", "daemon", "stream"}, func(name string) bool { return o.flags.Lookup(name).Value.String() == "false" })
-	c.Reply, c.Marker = o.text("reply", o.reply), o.text("marker", o.marker)
+	o.Reply, o.Marker = o.text("reply", o.reply), o.text("marker", o.marker)
 	switch {
 	case len(modes) > 1:
 		return fmt.Errorf("--%s and --%s are two ways to run the command; give one", modes[0], modes[1])
 	case strings.Contains(o.reply+o.marker, "\n"):
 		return errors.New("--reply and --marker are one line each, with no newline")
 	case o.each:
-		c.Mode = protocol.PerRecord
-		return c.Command.CheckEach()
+		o.Mode = protocol.PerRecord
+		return o.Command.CheckEach()
 	case o.daemon:
-		c.Mode = protocol.Daemon
+		o.Mode = protocol.Daemon
 	case o.stream:
-		c.Mode = protocol.Stream
+		o.Mode = protocol.Stream
 	}
 	return nil
 }
 
-func (o *options) setJobs(c *shell.Config) error {
-	c.MinJobs, c.MaxJobs = 1, 1
+func (o *options) setJobs() error {
+	o.MinJobs, o.MaxJobs = 1, 1
 	if o.jobs == "auto" {
-		c.MaxJobs = runtime.GOMAXPROCS(0)
+		o.MaxJobs = runtime.GOMAXPROCS(0)
 	} else if o.given("jobs") {
 		var ok bool
-		c.MinJobs, c.MaxJobs, ok = parseRange(o.jobs, ":")
-		if !ok || c.MinJobs < 1 || c.MaxJobs > maxJobs {
+		o.MinJobs, o.MaxJobs, ok = parseRange(o.jobs, ":")
+		if !ok || o.MinJobs < 1 || o.MaxJobs > maxJobs {
 			return fmt.Errorf("--jobs %q is not N, MIN:MAX or auto, with numbers from 1 to %d and the lesser first", o.jobs, maxJobs)
 		}
 	}
-	if c.Spares > maxJobs {
+	if o.Spares > maxJobs {
 		return fmt.Errorf("--spares is at most %d", maxJobs)
 	}
 	return nil
 }
 
-func (o *options) setSend(c *shell.Config) error {
-	c.Send.Sep, c.Send.End = "\t", o.text("send-end", formatflag.Unescape(o.sendEnd))
+func (o *options) setSend() error {
+	o.Send.Sep, o.Send.End = "\t", o.text("send-end", formatflag.Unescape(o.sendEnd))
 	if o.given("send-sep") {
-		c.Send.Sep = formatflag.Unescape(o.sendSep)
+		o.Send.Sep = formatflag.Unescape(o.sendSep)
 	}
 	if o.given("send-as") {
 		to, ok := map[string]encode.Notation{"json": encode.JSON, "csv": encode.CSV, "tsv": encode.TSV}[o.sendAs]
 		if !ok {
 			return fmt.Errorf("--send-as %q is not json, csv or tsv", o.sendAs)
 		}
-		c.Send.As = &to
+		o.Send.As = &to
 	}
 	return nil
 }
 
-func (o *options) setLists(c *shell.Config) error {
+func (o *options) setLists() error {
 	if err := cmp.Or(
-		o.names("send", o.send, &c.Send.Fields), o.names("keep", o.keep, &c.Keep),
-		o.numbers("ok", o.ok, 255, &c.Child.OK), o.numbers("cpus", o.cpus, 1023, &c.Child.CPUs),
+		o.names("send", o.send, &o.Send.Fields), o.names("keep", o.keep, &o.Keep),
+		o.numbers("ok", o.ok, 255, &o.Child.OK), o.numbers("cpus", o.cpus, 1023, &o.Child.CPUs),
 	); err != nil {
 		return err
 	}
-	for _, cpu := range c.Child.CPUs {
+	for _, cpu := range o.Child.CPUs {
 		if err := child.CheckCPU(cpu); err != nil {
 			return fmt.Errorf("--cpus: %w", err)
 		}
@@ -220,27 +217,27 @@ func parseRange(text, sep string) (from, to int, ok bool) {
 }
 
 // check refuses options that would have no effect, or a wrong one.
-func (o *options) check(c *shell.Config) error {
+func (o *options) check() error {
 	for _, name := range []string{"reply", "marker", "stateful"} {
 		if o.given(name) && !o.daemon {
 			return fmt.Errorf("--%s describes a daemon; add --daemon", name)
 		}
 	}
-	encoding := strings.ReplaceAll(strings.ToLower(c.Encoding), "-", "")
-	files := c.Command.ReadsFile() || c.Command.WritesFile()
+	encoding := strings.ReplaceAll(strings.ToLower(o.Encoding), "-", "")
+	files := o.Command.ReadsFile() || o.Command.WritesFile()
 	for _, rule := range []struct {
 		broken  bool
 		message string
 	}{
-		{c.Stateful && (c.MaxJobs > 1 || o.jobs == "auto"), "a --stateful daemon is one job; drop --jobs, and scale it with ss-route --key FIELD --partitions N"},
-		{c.Stateful && c.Retries > 0, "a --stateful daemon is never started again; drop --retries"},
-		{o.stream && (c.MaxJobs > 1 || c.Retries > 0 || c.Spares > 0), "--stream runs the command once; drop --jobs, --retries and --spares"},
+		{o.Stateful && (o.MaxJobs > 1 || o.jobs == "auto"), "a --stateful daemon is one job; drop --jobs, and scale it with ss-route --key FIELD --partitions N"},
+		{o.Stateful && o.Retries > 0, "a --stateful daemon is never started again; drop --retries"},
+		{o.stream && (o.MaxJobs > 1 || o.Retries > 0 || o.Spares > 0), "--stream runs the command once; drop --jobs, --retries and --spares"},
 		{o.daemon && files, "a daemon reads stdin and writes stdout, not temporary files; drop --daemon"},
 		{o.daemon && (strings.HasPrefix(encoding, "utf16") || strings.HasPrefix(encoding, "utf32")), "a daemon's lines cannot be told apart in that --encoding; drop --daemon"},
-		{c.Spares > 0 && (o.each || files), "--spares starts commands before their input, which --each and temporary files need first; drop --spares"},
-		{c.Keep != nil && !o.each && (!o.daemon || c.Marker != nil), "--keep needs an answer for each record: use --each, or --daemon with no --marker"},
-		{o.given("send-sep") && (c.Send.Fields == nil || c.Send.As != nil), "--send-sep parts the fields of --send, and has no use without it or with --send-as"},
-		{o.each && c.Send.End != nil && !c.Command.ReadsFile(), "under --each a record is an argument, which has no end; drop --send-end"},
+		{o.Spares > 0 && (o.each || files), "--spares starts commands before their input, which --each and temporary files need first; drop --spares"},
+		{o.Keep != nil && !o.each && (!o.daemon || o.Marker != nil), "--keep needs an answer for each record: use --each, or --daemon with no --marker"},
+		{o.given("send-sep") && (o.Send.Fields == nil || o.Send.As != nil), "--send-sep parts the fields of --send, and has no use without it or with --send-as"},
+		{o.each && o.Send.End != nil && !o.Command.ReadsFile(), "under --each a record is an argument, which has no end; drop --send-end"},
 	} {
 		if rule.broken {
 			return errors.New(rule.message)
