@@ -161,25 +161,20 @@ func (l *local) Close() {
 	l.guard.close(grace)
 }
 
-// files returns the paths of a job's temporary files, each empty if not used.
-func (l *local) files(slot int) (in, out string) {
-	path := func(name string) string {
-		if name == "" {
-			return ""
-		}
-		return filepath.Join(l.dir, strconv.Itoa(slot)+"-"+name)
+// file returns the path of a slot's temporary file. name is Command.In or Command.Out; if it is empty, so is the path.
+func (l *local) file(slot int, name string) string {
+	if name == "" {
+		return ""
 	}
-	return path(l.Command.In), path(l.Command.Out)
+	return filepath.Join(l.dir, strconv.Itoa(slot)+"-"+name)
 }
 
 func (l *local) CreateInput(slot int, perm fs.FileMode) (io.WriteCloser, error) {
-	in, _ := l.files(slot)
-	return os.OpenFile(in, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
+	return os.OpenFile(l.file(slot, l.Command.In), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
 }
 
 func (l *local) OpenOutput(slot int) (io.ReadCloser, error) {
-	_, out := l.files(slot)
-	f, err := os.Open(out)
+	f, err := os.Open(l.file(slot, l.Command.Out))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New(l.Command.Name() + " did not make its output file; have it write to just that name, and make an empty file for no output")
 	}
@@ -187,10 +182,9 @@ func (l *local) OpenOutput(slot int) (io.ReadCloser, error) {
 }
 
 func (l *local) RemoveFiles(slot int) {
-	in, out := l.files(slot)
-	for _, path := range []string{in, out} {
-		if path != "" {
-			_ = os.Remove(path)
+	for _, name := range []string{l.Command.In, l.Command.Out} {
+		if name != "" {
+			_ = os.Remove(l.file(slot, name))
 		}
 	}
 }
@@ -235,7 +229,7 @@ func (l *local) Start(run Run) (Process, error) {
 	if run.Window != nil && strings.ContainsRune(run.Window.Key, 0) {
 		return nil, &Failure{Status: posix.CannotRun, Reason: "the window's key holds a NUL, which SS_WINDOW_KEY cannot"}
 	}
-	in, out := l.files(run.Slot)
+	in, out := l.file(run.Slot, l.Command.In), l.file(run.Slot, l.Command.Out)
 	path, argv := l.path, l.Command.Arguments(run.Words, run.Number, l.Send.Sep, in, out)
 	if path == "" {
 		var err error

@@ -33,6 +33,7 @@ type process struct {
 	gauge             *posix.Gauge
 	written, declined int
 
+	// Once it has exited, status is what the system said, and judged is the status that counts.
 	exited   bool
 	status   syscall.WaitStatus
 	judged   int

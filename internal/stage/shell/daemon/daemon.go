@@ -94,23 +94,14 @@ func (d *daemon) Ring() { d.bell.Ring() }
 
 func (d *daemon) Run() error {
 	defer d.bell.Close()
-	for {
-		done, err := d.step()
-		if err != nil && d.proc != nil {
-			d.proc.Discard()
-		}
-		if err != nil && len(d.flights) > 0 {
-			d.giveUp(err)
-			return nil
-		}
-		if err != nil || done {
-			return err
-		}
+	err := d.work()
+	if d.proc != nil {
+		d.proc.Discard()
 	}
-}
-
-// giveUp ends every task in hand with err. What was confirmed before the fault still comes out.
-func (d *daemon) giveUp(err error) {
+	if len(d.flights) == 0 {
+		return err
+	}
+	// The tasks in hand end with the error, so that what was confirmed before the fault still comes out.
 	d.abandon()
 	d.StopDemanding()
 	for _, f := range d.flights {
@@ -119,40 +110,42 @@ func (d *daemon) giveUp(err error) {
 			d.Finish(f.task)
 		}
 	}
+	return nil
 }
 
-func (d *daemon) step() (done bool, err error) {
-	if d.Stage.Context().Err() != nil {
-		return true, child.ErrClosed
-	}
-	stale := d.proc != nil && d.generation != d.Generation()
-	if !stale {
-		if err := d.fill(); err != nil {
-			return false, err
+// work gets tasks answered until the pool is over. It leaves a process or flights behind only if it returns an error.
+func (d *daemon) work() (err error) {
+	for err == nil {
+		if d.Stage.Context().Err() != nil {
+			return child.ErrClosed
+		}
+		stale := d.proc != nil && d.generation != d.Generation()
+		if !stale {
+			d.fill()
+		}
+		over, active := d.State()
+		wanted, last := d.Slot <= active+d.Spares, over || stale || d.Slot > active
+		switch idle := len(d.flights) == 0; {
+		case idle && d.proc != nil && (over || stale || !wanted):
+			err = d.retire()
+		case idle && over:
+			return nil
+		case !idle && d.died != nil:
+			err = d.recover(d.died)
+			d.died = nil
+		case d.proc == nil && (!idle || wanted && d.died == nil):
+			err = d.start()
+		case d.proc == nil:
+			d.bell.Wait()
+		default:
+			err = d.exchange(last)
 		}
 	}
-	over, active := d.State()
-	wanted, last := d.Slot <= active+d.Spares, over || stale || d.Slot > active
-	switch idle := len(d.flights) == 0; {
-	case idle && d.proc != nil && (over || stale || !wanted):
-		return false, d.retire()
-	case idle && over:
-		return true, nil
-	case !idle && d.died != nil:
-		f := d.died
-		d.died = nil
-		return false, d.recover(f)
-	case d.proc == nil && (!idle || wanted && d.died == nil):
-		return false, d.start()
-	case d.proc == nil:
-		d.bell.Wait()
-		return false, nil
-	}
-	return false, d.exchange(last)
+	return err
 }
 
 // fill takes tasks until the daemon has enough in hand.
-func (d *daemon) fill() error {
+func (d *daemon) fill() {
 	for d.proc == nil || d.proc.InputOpen() || len(d.flights) == 0 {
 		t := d.take()
 		if t == nil {
@@ -166,7 +159,6 @@ func (d *daemon) fill() error {
 		d.flights = append(d.flights, &flight{task: t, to: t.Sent.Count, fence: t.Meta.Window != nil && t.Meta.Alone})
 		d.size += t.Sent.Size
 	}
-	return nil
 }
 
 func (d *daemon) take() *pool.Task {

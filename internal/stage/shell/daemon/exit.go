@@ -15,7 +15,7 @@ import (
 func (d *daemon) retire() error {
 	proc := d.proc
 	proc.CloseInput()
-	if d.asked == 0 && d.generation != d.Generation() || d.asked == 0 && d.Slot > d.MinJobs {
+	if d.asked == 0 && (d.generation != d.Generation() || d.Slot > d.MinJobs) {
 		proc.Discard() // it may be loading yet, and has nothing to finish
 		d.proc = nil
 		return nil
@@ -83,7 +83,7 @@ func (d *daemon) handleExit() error {
 	case f == nil:
 		f = &child.Failure{Reason: fmt.Sprintf("%s exited after answering %s", d.name(), stream.Counted(d.answered, "record"))}
 		f.Status, f.Stderr = exit.Status, exit.Stderr
-	case len(d.flights) == 0 && (d.Stateful || d.answered == 0 && d.Retries == 0 || d.Retries == 0 && !d.Stage.SavesRejects()):
+	case len(d.flights) == 0 && (d.Stateful || d.Retries == 0 && (d.answered == 0 || !d.Stage.SavesRejects())):
 		return f.Fatal("", "")
 	}
 	if len(d.flights) == 0 {

@@ -125,12 +125,11 @@ func (d *daemon) observeAnswers(first bool) {
 
 // look returns how idle the process is. It does not count as idle while input or output is under way.
 func (d *daemon) look() child.Idleness {
-	proc := d.proc
-	if !proc.InputOpen() || proc.Sending() {
+	if !d.proc.InputOpen() || d.proc.Sending() {
 		return child.Deaf
 	}
-	s := proc.Look()
-	if child.HasOutput(proc, 0) {
+	s := d.proc.Look()
+	if child.HasOutput(d.proc, 0) {
 		return child.Deaf
 	}
 	if s == child.Dozing { // the wait for that timeout may be part of the work on a record
@@ -185,10 +184,10 @@ func (d *daemon) settle(last bool) error {
 
 // grace returns how long a process whose idleness cannot be seen must be silent: longer than one more answer would take.
 func (d *daemon) grace() time.Duration {
-	if d.rounds == 0 {
-		return max(firstGrace, d.slowest*3/2)
-	}
 	grace := d.slowest * 3 / 2
+	if d.rounds == 0 {
+		return max(firstGrace, grace)
+	}
 	if d.rounds == 1 { // how much of its first answer's time was work is not known
 		grace = max(grace, min(d.loading, firstGrace))
 	}

@@ -51,12 +51,8 @@ func (c *Count) Holding() bool { return false }
 
 // Stateful records whether a --stateful daemon has had records. If so the next run must fail, as it cannot know them.
 type Stateful struct {
-	Name string
-	// Fed says that the daemon has had records.
-	Fed bool
-}
-
-type statefulNote struct {
+	Name string `json:"-"`
+	// Fed says that the daemon has had records. It is all that the note holds.
 	Fed bool `json:"fed"`
 }
 
@@ -67,7 +63,7 @@ func (s *Stateful) Holding() bool { return false }
 
 // Note implements checkpoint.Keeper.
 func (s *Stateful) Note(w io.Writer) (holds bool, err error) {
-	return false, checkpoint.WriteJSON(w, statefulVersion, &statefulNote{Fed: s.Fed})
+	return false, checkpoint.WriteJSON(w, statefulVersion, s)
 }
 
 // Restore implements checkpoint.Keeper.
@@ -75,11 +71,10 @@ func (s *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil
 	}
-	var note statefulNote
-	if err := checkpoint.ReadJSON(r, statefulVersion, &note); err != nil {
+	if err := checkpoint.ReadJSON(r, statefulVersion, s); err != nil {
 		return err
 	}
-	if note.Fed {
+	if s.Fed {
 		return fmt.Errorf("%s is --stateful, and what it knew ended with the last run; start over with a new --state file or $SS_JOB, "+
 			"or drop --stateful to go on without it", s.Name)
 	}
