@@ -86,14 +86,6 @@ func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
 	return recs, nil
 }
 
-// split divides a chunk in memory into head and tail, which are its records. The tail is freed last, so it owns the
-// memory.
-func (c Chunk) split(head, tail frame.Records) (Chunk, Chunk) {
-	first := Chunk{Recs: head, Size: len(head.Data), Provenance: c.Provenance}
-	c.Recs, c.Size, c.Line = tail, len(tail.Data), c.Line+c.LinesIn(head)
-	return first, c
-}
-
 // Hold counts c against the budget, or moves it to disk if the budget is used up. Use the result in place of c.
 func (s *Store) Hold(c Chunk) (Chunk, error) {
 	size := int64(c.Size + 4*len(c.Recs.Lens))
@@ -171,8 +163,10 @@ func (p *Pile) Cut(n, size int) (head Pile) {
 			first, rest = c.Recs.Cut(n - head.Count)
 		}
 		if rest.Count > 0 {
-			c, p.Chunks[0] = c.split(first, rest)
-			head.Add(c)
+			// The rest is freed last, so it owns the memory.
+			head.Add(Chunk{Recs: first, Size: len(first.Data), Provenance: c.Provenance})
+			c.Recs, c.Size, c.Line = rest, len(rest.Data), c.Line+c.LinesIn(first)
+			p.Chunks[0] = c
 			break
 		}
 		head.Add(c)

@@ -28,36 +28,36 @@ type Sender struct {
 }
 
 // Use prepares for the records that follow a header.
-func (s *Sender) Use(sh *Formats) (err error) {
-	if s.formats != nil && s.formats.In.Equal(sh.In) {
+func (s *Sender) Use(f *Formats) (err error) {
+	if s.formats != nil && s.formats.In.Equal(f.In) {
 		return nil
 	}
-	s.formats, s.End = sh, sh.In.End()
+	s.formats, s.End = f, f.In.End()
 	if s.Send.Fields != nil || s.Send.As != nil || len(s.End) == 0 {
 		s.End = []byte{'\n'}
 	}
 	if s.Send.End != nil {
 		s.End = []byte(*s.Send.End)
 	}
-	s.reserved = nil
-	for _, line := range []*string{s.Marker, s.Reply} {
-		if s.Marker != nil && line != nil {
-			s.reserved = append(s.reserved, []byte(*line))
+	if s.Marker != nil {
+		s.reserved = [][]byte{[]byte(*s.Marker)}
+		if s.Reply != nil {
+			s.reserved = append(s.reserved, []byte(*s.Reply))
 		}
 	}
-	spec := sh.In.Spec()
-	s.oneLine = s.Mode == Daemon && s.Marker == nil && string(s.End) == "\n" && sh.Out.Spec().Syntax != record.SyntaxCSV &&
+	spec := f.In.Spec()
+	s.oneLine = s.Mode == Daemon && s.Marker == nil && string(s.End) == "\n" && f.Out.Spec().Syntax != record.SyntaxCSV &&
 		(s.Send.As != nil || spec.RecordLines == 0 && spec.RecordStart == "" && spec.RecordEnd == "" && !spec.Whole)
 	if s.Send.As == nil {
-		s.rows, err = rows.NewReader(sh.In, s.Send.Fields...)
+		s.rows, err = rows.NewReader(f.In, s.Send.Fields...)
 		return stream.Usage(err)
 	}
 	if s.encoder == nil {
 		s.encoder = encode.New(encode.Options{To: *s.Send.As, Fields: s.Send.Fields, Window: s.Send.Fields == nil})
 	}
-	s.rows, err = rows.NewReader(sh.In)
+	s.rows, err = rows.NewReader(f.In)
 	if err == nil {
-		err = s.encoder.SetFormat(sh.In)
+		err = s.encoder.SetFormat(f.In)
 	}
 	return stream.Usage(err)
 }
