@@ -20,7 +20,7 @@ const Tick = 250 * time.Millisecond
 
 // Host starts one command, as often as it is asked to. Several goroutines may use it at once.
 type Host interface {
-	// The error of Start is a *Failure if the run's record or window is to blame.
+	// Start starts one run. Its error is a *Failure if the run's record or window is to blame.
 	Start(Run) (Process, error)
 	NewBell() (Bell, error)
 
@@ -89,8 +89,9 @@ type Process interface {
 	// Any goroutine may call these two.
 	Terminate()
 	Expire()
-	// State does not wait, whereas Wait does. Wait's error is a *Failure if the status means that the run has failed.
+	// State looks for the exit without waiting.
 	State() (State, error)
+	// Wait waits for the exit. Its error is a *Failure if the status means that the run has failed.
 	Wait() (Exit, error)
 	// Discard kills a process whose work is not wanted.
 	Discard()

@@ -108,8 +108,8 @@ func (e *emitter) addFailed(rec []byte) error {
 	return e.backlog.Add(t.Formats.Header, from, e.cursor.line, recs, from.Window != nil)
 }
 
-// holdsTime reports whether event time must stand still, so that records which the next run
-// does are not late for their windows. A job that has no end cannot wait for its next run.
+// holdsTime reports whether event time must stand still, so that records which the next run does are not late for their
+// windows. An input that has no end cannot wait for a next run.
 func (e *emitter) holdsTime() bool { return e.skipped+e.failed > 0 && e.finite.Load() }
 
 // conclude tells the user what is not done, and returns the end to pass on.

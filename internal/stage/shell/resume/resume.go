@@ -71,10 +71,11 @@ func (s *Stateful) Restore(_ *frame.Header, r io.Reader) error {
 	if r == nil {
 		return nil
 	}
-	if err := checkpoint.ReadJSON(r, statefulVersion, s); err != nil {
+	var last Stateful
+	if err := checkpoint.ReadJSON(r, statefulVersion, &last); err != nil {
 		return err
 	}
-	if s.Fed {
+	if last.Fed {
 		return fmt.Errorf("%s is --stateful, and what it knew ended with the last run; start over with a new --state file or $SS_JOB, "+
 			"or drop --stateful to go on without it", s.Name)
 	}
