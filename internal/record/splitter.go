@@ -41,7 +41,7 @@ func (f *Format) NewSplitter() *Splitter {
 func (s *Splitter) Cells(rec []byte) (cells [][]byte, plain bool, err error) {
 	text := s.begin(rec)
 	err = s.split(text, len(s.cells))
-	return s.cells, !s.syntax.decodes && jsontext.PlainPrefix(text) == len(text), err
+	return s.cells, s.syntax.literal && jsontext.PlainPrefix(text) == len(text), err
 }
 
 // Value returns the typed value of one of the cells that [Splitter.Cells] has just returned.

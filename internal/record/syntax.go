@@ -29,8 +29,8 @@ type syntax struct {
 	// split fills at least the first need of s.cells from a record's text. A nil cell is null, and an error makes the
 	// record a reject.
 	split func(s *scanner, text []byte, need int) error
-	// decodes says that a cell may hold bytes that are not in the record's text.
-	decodes bool
+	// literal promises that a cell holds only bytes of the record's text. It saves looking at each cell for bytes to escape.
+	literal bool
 	// pairs takes the place of names and split where each record names its own fields. It appends them to members.
 	pairs func(text []byte, members []value.Member, a *lex.Arena) ([]value.Member, error)
 
@@ -50,24 +50,24 @@ type syntax struct {
 
 // syntaxes lists the syntaxes, in the order in which --help names them.
 var syntaxes = []syntax{
-	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, acceptsAll: true, keepsBlank: true},
+	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, literal: true, acceptsAll: true, keepsBlank: true},
 	{name: SyntaxJSONL, alias: "json", check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
-	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow},
+	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, literal: true},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow},
 	{
-		name: SyntaxCLF, compile: (*Format).compileLog, decodes: true,
+		name: SyntaxCLF, compile: (*Format).compileLog,
 		split:      func(s *scanner, text []byte, need int) error { return s.access.Split(text, need) },
 		check:      func(x *Fields) { x.need = max(x.need, x.access.Check()) },
 		dashIsNull: func(int) bool { return true },
 	},
 	{
 		name: SyntaxSyslog, names: []string{"time", "host", "app", "pid", "message"}, types: []Type{{Kind: value.Time}},
-		split: allCells(syslog.Split), isRemark: syslog.IsJournalRemark, counted: true,
+		split: allCells(syslog.Split), literal: true, isRemark: syslog.IsJournalRemark, counted: true,
 		dashIsNull: func(cell int) bool { return cell != syslog.Message },
 	},
 	{name: SyntaxLogfmt, pairs: logfmt.Split},
-	{name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns, acceptsAll: true},
-	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern},
+	{name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns, literal: true, acceptsAll: true},
+	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern, literal: true},
 	{name: SyntaxSame, implied: true},
 }
 

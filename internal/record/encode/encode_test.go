@@ -22,6 +22,14 @@ func TestTables(t *testing.T) {
 	recordtest.Expect(t, jsonl, encode.Options{To: encode.Tabs}, `{"a":"x\ty","b":"\"q\""}`+"\n{}", "a\tb\nx\\ty\t\"q\"\n\t")
 }
 
+// These records need no escape in JSON, but their cells do.
+func TestDecodedCellsAreEscaped(t *testing.T) {
+	recordtest.ExpectJSON(t, record.Spec{Syntax: record.SyntaxTSV, Escape: "^"},
+		"a\nx^ty\n", `{"a":"x\ty"}`,
+		"a\nx^ny^r\n", `{"a":"x\ny\r"}`)
+	recordtest.ExpectJSON(t, record.Spec{Syntax: record.SyntaxTSV, Sep: "|", Escape: "^"}, "a|b\nx^ty|^n\n", `{"a":"x\ty","b":"\n"}`)
+}
+
 func TestColumnsOutliveFormats(t *testing.T) {
 	e := encode.New(encode.Options{To: encode.CSV})
 	if err := e.SetFormat(record.JSONL()); err != nil {
