@@ -30,7 +30,7 @@ func Compare(a, b Value) int { return compareKinds(a.Ordinal(), b.Ordinal()) }
 
 // Ordinal returns the value that v is sorted as: the number that untyped text spells, or else v itself.
 func (v Value) Ordinal() Value {
-	if v.untyped {
+	if v.IsUntyped() {
 		if n, ok := ParseNumber(v.Bytes()); ok {
 			return n
 		}
@@ -40,14 +40,14 @@ func (v Value) Ordinal() Value {
 
 // compareKinds orders two values without converting either.
 func compareKinds(a, b Value) int {
-	if ra, rb := a.kind.rank(), b.kind.rank(); ra != rb {
+	if ra, rb := a.Kind().rank(), b.Kind().rank(); ra != rb {
 		return cmp.Compare(ra, rb)
 	}
 	switch {
-	case a.kind == String || a.kind == Raw:
+	case a.Kind() == String || a.Kind() == Raw:
 		return strings.Compare(a.text, b.text)
-	case a.kind != Float && b.kind != Float:
-		return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(a.nsec, b.nsec))
+	case a.Kind() != Float && b.Kind() != Float:
+		return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(a.nsec(), b.nsec()))
 	}
 	if c := cmp.Compare(a.Float(), b.Float()); c != 0 || math.Abs(a.Float()) < 1<<53 {
 		return c
@@ -63,15 +63,15 @@ func (v Value) AppendSortKey(dst []byte) []byte { return v.Ordinal().AppendKey(d
 // AppendKey appends bytes that two values share if and only if they are [Equal]. The keys sort like sort keys, except
 // that all text sorts by its bytes. Saved windows hold these keys, so they must never change.
 func (v Value) AppendKey(dst []byte) []byte {
-	dst = append(dst, v.kind.rank())
-	switch v.kind {
+	dst = append(dst, v.Kind().rank())
+	switch v.Kind() {
 	case Bool:
 		return append(dst, byte(v.n))
 	case Int, Float:
 		return v.appendNumberKey(dst)
 	case Time:
 		dst = binary.BigEndian.AppendUint64(dst, uint64(v.n)^1<<63)
-		return binary.BigEndian.AppendUint32(dst, uint32(v.nsec))
+		return binary.BigEndian.AppendUint32(dst, uint32(v.nsec()))
 	case String, Raw:
 		for text := v.Bytes(); ; {
 			before, after, found := bytes.Cut(text, []byte{0})
@@ -89,9 +89,9 @@ func (v Value) AppendKey(dst []byte) []byte {
 // to it: a whole number in plain digits, another in the fewest, and a time in UTC.
 // Partitions and the names of files go by it, so it never changes.
 func (v Value) AppendKeyText(dst []byte) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case Time:
-		v.offset = 0
+		v = OfUnix(v.n, int(v.nsec()), 0)
 	case Float:
 		f := v.Float()
 		switch {
@@ -134,7 +134,7 @@ func (v Value) appendNumberKey(dst []byte) []byte {
 // decimal returns the digits of a number that is not zero, and the power of ten of the first.
 func (v Value) decimal(buf []byte) (digits []byte, exponent int32) {
 	switch f := math.Abs(v.Float()); {
-	case v.kind == Int:
+	case v.Kind() == Int:
 		digits = strconv.AppendInt(buf, v.n, 10)
 	case lex.IsInteger(v.Bytes()):
 		digits = v.Bytes()

@@ -54,7 +54,7 @@ func OfJSON(a *lex.Arena, text []byte) Value {
 	case '"':
 		return OfString(jsontext.Unescape(a, text[1:len(text)-1]))
 	case '{', '[':
-		return ofText(Raw, text)
+		return Value{text: lex.String(text), tag: int64(Raw)}
 	case 't', 'f':
 		return OfBool(text[0] == 't')
 	case 'n':

@@ -37,22 +37,18 @@ type Value struct {
 	// The compiler keeps a struct in registers only while it has at most four fields and 32 bytes.
 	text string // a String or a Raw, not copied; or a Float's own digits, which may say more than n
 	n    int64  // an Int or Bool; a Float's bits; a Time's Unix seconds
-	tag
+	// tag has the Kind in its lowest byte, and then the bit untyped. A Time has its zone's offset from bit 16 on, and its
+	// nanoseconds from bit 32. They share one word because a CPU stalls when it copies a word just written in parts.
+	tag int64
 }
 
-type tag struct {
-	nsec   int32
-	offset int16 // of a Time's zone, in minutes east of UTC
-	kind   Kind
-	// untyped marks a String that neither its format nor the user has declared to be one.
-	untyped bool
-}
+// untyped marks a String that neither its format nor the user has declared to be one.
+const untyped = 1 << 8
 
-func ofText(kind Kind, text []byte) Value {
-	return Value{text: lex.String(text), tag: tag{kind: kind}}
-}
+// offset returns how many minutes a Time's zone is east of UTC.
+func (v Value) offset() int { return int(int16(v.tag >> 16)) }
 
-func ofBits(kind Kind, n int64) Value { return Value{n: n, tag: tag{kind: kind}} }
+func (v Value) nsec() int64 { return v.tag >> 32 }
 
 // OfUnix returns a time whose zone is offset seconds east of UTC. An offset that RFC 3339 cannot write becomes 0.
 func OfUnix(unix int64, nsec, offset int) Value {
@@ -60,11 +56,11 @@ func OfUnix(unix int64, nsec, offset int) Value {
 	if offset%60 != 0 || offset <= -day || offset >= day {
 		offset = 0
 	}
-	return Value{n: unix, tag: tag{nsec: int32(nsec), offset: int16(offset / 60), kind: Time}}
+	return Value{n: unix, tag: int64(nsec)<<32 | int64(uint16(offset/60))<<16 | int64(Time)}
 }
 
 // Wall returns what the local clock shows at a Time, in seconds since 1970 as if that clock were UTC.
-func (v Value) Wall() int64 { return v.n + int64(v.offset)*60 }
+func (v Value) Wall() int64 { return v.n + int64(v.offset())*60 }
 
 // Unix returns the whole seconds of a Time since 1970.
 func (v Value) Unix() int64 { return v.n }
@@ -76,25 +72,23 @@ func (v Value) Add(seconds int64) Value {
 }
 
 // OfString returns a string. It does not copy.
-func OfString(text []byte) Value { return ofText(String, text) }
+func OfString(text []byte) Value { return Value{text: lex.String(text), tag: int64(String)} }
 
 // OfUntyped returns text of no declared type, such as a word or a table's cell. It does not copy.
-func OfUntyped(text []byte) Value {
-	return Value{text: lex.String(text), tag: tag{kind: String, untyped: true}}
-}
+func OfUntyped(text []byte) Value { return Value{text: lex.String(text), tag: int64(String) | untyped} }
 
 // OfInt returns an integer.
-func OfInt(n int64) Value { return ofBits(Int, n) }
+func OfInt(n int64) Value { return Value{n: n, tag: int64(Int)} }
 
 // OfFloat returns a floating-point number.
-func OfFloat(f float64) Value { return ofBits(Float, int64(math.Float64bits(f))) }
+func OfFloat(f float64) Value { return Value{n: int64(math.Float64bits(f)), tag: int64(Float)} }
 
 // OfBool returns true or false.
 func OfBool(b bool) Value {
 	if b {
-		return ofBits(Bool, 1)
+		return Value{n: 1, tag: int64(Bool)}
 	}
-	return ofBits(Bool, 0)
+	return Value{tag: int64(Bool)}
 }
 
 // OfTime returns a time, which is written with the offset of t's zone.
@@ -104,20 +98,20 @@ func OfTime(t time.Time) Value {
 }
 
 // Kind returns the kind of v.
-func (v Value) Kind() Kind { return v.kind }
+func (v Value) Kind() Kind { return Kind(v.tag) }
 
 // IsNull reports whether v is null.
-func (v Value) IsNull() bool { return v.kind == Null }
+func (v Value) IsNull() bool { return v.Kind() == Null }
 
 // IsUntyped reports whether v is text of no declared type.
-func (v Value) IsUntyped() bool { return v.untyped }
+func (v Value) IsUntyped() bool { return v.tag&untyped != 0 }
 
 // Bytes returns the text of a String or Raw, which must not be changed.
 func (v Value) Bytes() []byte { return lex.Bytes(v.text) }
 
 // Int returns an Int, or the whole part of a Float.
 func (v Value) Int() int64 {
-	if v.kind == Float {
+	if v.Kind() == Float {
 		return int64(v.Float())
 	}
 	return v.n
@@ -125,22 +119,22 @@ func (v Value) Int() int64 {
 
 // Float returns a Float or an Int.
 func (v Value) Float() float64 {
-	if v.kind == Float {
+	if v.Kind() == Float {
 		return math.Float64frombits(uint64(v.n))
 	}
 	return float64(v.n)
 }
 
 // Bool reports whether v is the Bool true.
-func (v Value) Bool() bool { return v.kind == Bool && v.n != 0 }
+func (v Value) Bool() bool { return v.Kind() == Bool && v.n != 0 }
 
 // Time returns a Time, in the offset that it was written with.
 func (v Value) Time() time.Time {
-	t := time.Unix(v.n, int64(v.nsec))
-	if v.offset == 0 {
+	t := time.Unix(v.n, v.nsec())
+	if v.offset() == 0 {
 		return t.UTC()
 	}
-	return t.In(time.FixedZone("", int(v.offset)*60))
+	return t.In(time.FixedZone("", v.offset()*60))
 }
 
 // UnixNano returns a Time in nanoseconds. Before 1678 and after 2262 it returns
@@ -153,19 +147,19 @@ func (v Value) UnixNano() int64 {
 	case v.n <= -limit:
 		return math.MinInt64
 	}
-	return v.n*int64(time.Second) + int64(v.nsec)
+	return v.n*int64(time.Second) + v.nsec()
 }
 
 // Number returns v if it is a number, or the number that a String spells.
 func (v Value) Number() (Value, bool) {
-	if v.kind == String {
+	if v.Kind() == String {
 		return ParseNumber(v.Bytes())
 	}
 	return v, v.IsNumber()
 }
 
 // IsNumber reports whether v is an Int or a Float.
-func (v Value) IsNumber() bool { return v.kind == Int || v.kind == Float }
+func (v Value) IsNumber() bool { return v.Kind() == Int || v.Kind() == Float }
 
 // Clone returns v in memory of its own.
 func (v Value) Clone() Value {
@@ -175,7 +169,7 @@ func (v Value) Clone() Value {
 
 // AppendText appends v as plain text: nothing for null, and RFC 3339 for a time.
 func (v Value) AppendText(dst []byte) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case Int:
 		return strconv.AppendInt(dst, v.n, 10)
 	case Float:
@@ -209,7 +203,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 
 // AppendJSONReplacing is [Value.AppendJSON], but also reports whether it replaced invalid UTF-8.
 func (v Value) AppendJSONReplacing(dst []byte) ([]byte, bool) {
-	switch v.kind {
+	switch v.Kind() {
 	case Null:
 		return append(dst, "null"...), false
 	case String:
@@ -260,13 +254,13 @@ func (v Value) appendRFC3339(dst []byte) []byte {
 	dst = appendTwo(append(dst, 'T'), hour)
 	dst = appendTwo(append(dst, ':'), minute)
 	dst = appendTwo(append(dst, ':'), second)
-	if v.nsec != 0 {
+	if v.nsec() != 0 {
 		dst = append(dst, '.')
-		for rest, unit := v.nsec, int32(1e8); rest > 0; rest, unit = rest%unit, unit/10 {
+		for rest, unit := v.nsec(), int64(1e8); rest > 0; rest, unit = rest%unit, unit/10 {
 			dst = append(dst, byte('0'+rest/unit))
 		}
 	}
-	minutes, sign := int(v.offset), byte('+')
+	minutes, sign := v.offset(), byte('+')
 	switch {
 	case minutes == 0:
 		return append(dst, 'Z')
