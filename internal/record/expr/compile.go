@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
@@ -226,6 +227,10 @@ func (p *Program) comparison(n *node) test {
 			return holds[orderTexts(a, b)]
 		case ka == value.String && kb == value.String:
 			return value.Equal(*a, *b) == holds[equal]
+		case ka == value.String && kb == value.Int: // as status == 200 is in a table
+			if whole, ok := lex.ParseInt(a.Bytes()); ok {
+				return holds[equal+order(cmp.Compare(whole, b.Int()))]
+			}
 		}
 		o, err := compare(*a, *b, p.times)
 		if err == nil && o == unlike && ordered {
