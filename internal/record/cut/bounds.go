@@ -43,11 +43,6 @@ type bounds struct {
 	alone int
 }
 
-func (b *bounds) restart() {
-	b.lines, b.comments, b.first, b.lineStart, b.seen = 0, 0, 0, 0, 0
-	b.headless, b.quoted, b.firstFull, b.full = false, false, false, false
-}
-
 // next returns the length and the lines of the record that starts text, or -1
 // if it is unfinished. skipping says that its start has been dropped.
 func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err error) {
@@ -84,14 +79,12 @@ func (b *bounds) next(text []byte, edge Edge, skipping bool) (n, lines int, err 
 				// Each of these lines is a row as it stands, so their quotes only happen to match.
 				return b.endAtFirstLine(skipping)
 			case err == nil && b.table.EndsInEscape(line):
-				b.quoted = false
-				continue
 			case err == nil, !open && !whole:
 				return b.found(end, b.lines)
 			case !open || end <= b.alone || !skipping && b.table.Lenient && end > min(b.max, maxLenientQuote):
 				return b.endAtFirstLine(skipping)
 			}
-			b.quoted = true
+			b.quoted = open
 		case b.start != nil:
 		case b.end != nil:
 			if whole && b.end.Match(line) {
@@ -117,9 +110,10 @@ func (b *bounds) startsNext(line []byte) bool {
 	return b.start != nil && b.lines > 0 && b.start.Match(line)
 }
 
-// finish is called when the next n bytes are dealt with.
+// finish starts on the record that follows the next n bytes.
 func (b *bounds) finish(n int) {
-	b.restart()
+	b.lines, b.comments, b.first, b.lineStart, b.seen = 0, 0, 0, 0, 0
+	b.headless, b.quoted, b.firstFull, b.full = false, false, false, false
 	b.alone = max(b.alone-n, 0)
 }
 

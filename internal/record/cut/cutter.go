@@ -272,7 +272,7 @@ func (c *Cutter) cutLines(buf []byte) (at int) {
 		at += n
 	}
 	if at > 0 {
-		c.bounds.restart()
+		c.bounds.finish(at)
 		lines := bytes.Count(buf[:at], []byte{'\n'})
 		c.out.end = at
 		c.out.place(lines, c.Line, lines)

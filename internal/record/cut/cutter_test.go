@@ -134,7 +134,6 @@ func TestCutterGoesOnFromAnOffset(t *testing.T) {
 func TestReader(t *testing.T) {
 	text := "a,b\n1," + strings.Repeat("x", 20000) + "\n" + strings.Repeat("2,y\n", 5000) + "3,z"
 	broken := errors.New("broken")
-	r := cut.NewReader(recordtest.Format(t, record.Spec{Syntax: record.SyntaxCSV}), nil, 0)
 	for _, c := range []struct {
 		in   io.Reader
 		want string
@@ -144,7 +143,7 @@ func TestReader(t *testing.T) {
 		{iotest.DataErrReader(iotest.OneByteReader(strings.NewReader(text))), text[4:], io.EOF},
 		{io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), text[4 : len(text)-3], broken},
 	} {
-		r.Reset(c.in)
+		r := cut.NewReader(recordtest.Format(t, recordtest.CSV), c.in, 0)
 		var got []byte
 		p, err := r.Next()
 		for ; err == nil; p, err = r.Next() {

@@ -7,7 +7,7 @@ import (
 	"shellstreaming/internal/record"
 )
 
-// Reader cuts what it reads into records. It starts small, so one for each run of a command is cheap.
+// Reader cuts what it reads into records. It starts small, so it is cheap to read only the header of each of many files.
 type Reader struct {
 	cutter     *Cutter
 	in         io.Reader
@@ -21,12 +21,6 @@ type Reader struct {
 // NewReader returns a reader of records of at most maxRecord bytes.
 func NewReader(f *record.Format, r io.Reader, maxRecord int) *Reader {
 	return &Reader{cutter: NewCutter(f, maxRecord), in: r}
-}
-
-// Reset starts on new input, and keeps the memory.
-func (r *Reader) Reset(in io.Reader) {
-	r.cutter.Reset()
-	*r = Reader{cutter: r.cutter, in: in, buf: r.buf}
 }
 
 // Format returns the format of the records so far, with a table's separator and columns.
@@ -60,10 +54,8 @@ func (r *Reader) fill() error {
 	pending := r.buf[r.start:r.end]
 	if len(pending) >= len(r.buf) || r.grow && len(r.buf) < most {
 		r.buf = make([]byte, max(least, 2*len(r.buf)))
-		copy(r.buf, pending)
-	} else if r.start > 0 {
-		copy(r.buf, pending)
 	}
+	copy(r.buf, pending)
 	n, err := r.in.Read(r.buf[len(pending):])
 	r.start, r.end = 0, len(pending)+n
 	r.grow = r.end == len(r.buf)
