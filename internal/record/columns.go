@@ -31,23 +31,18 @@ func (f *Format) compileColumns() error {
 		seen[name] = true
 	}
 	f.names = columns
-	if f.IsTable() {
-		f.compileHeader()
+	switch {
+	case !f.IsTable():
+	case f.spec.Header == nil:
+		f.header, f.headerCells = []byte(strings.Join(columns, f.spec.Sep)), columns
+	default:
+		f.header = f.Trim(f.spec.Header)
+		d := f.Dialect()
+		for _, cell := range d.Row(f.header).Cells {
+			f.headerCells = append(f.headerCells, string(cell))
+		}
 	}
 	return nil
-}
-
-// compileHeader sets header and headerCells, of a table whose names are known.
-func (f *Format) compileHeader() {
-	if f.spec.Header == nil {
-		f.header, f.headerCells = []byte(strings.Join(f.names, f.spec.Sep)), f.names
-		return
-	}
-	f.header = f.Trim(f.spec.Header)
-	d := f.Dialect()
-	for _, cell := range d.Row(f.header).Cells {
-		f.headerCells = append(f.headerCells, string(cell))
-	}
 }
 
 // HeaderRow returns the header row with its end, or nil if the input had none.
@@ -74,9 +69,7 @@ func (f *Format) Dialect() table.Dialect {
 // WithOthers returns f as one of several tables, which have these columns between them.
 // A cutter of the result passes them on to the format that it finds.
 func (f *Format) WithOthers(names []string) *Format {
-	s := f.spec
-	s.Others = slices.Clone(names)
-	return f.withSpec(s)
+	return f.with(func(s *Spec) { s.Others = slices.Clone(names) })
 }
 
 // isOther reports whether name is a column that f lacks, and that other rows of the stream may have.

@@ -26,6 +26,8 @@ var contextNames = [...]string{"window_start", "window_end", "window_key", "_fil
 // windowFields is how many of contextNames, from the first, are a window's.
 const windowFields = 3
 
+func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
+
 // AppendWindow appends the fields that c has from a window, but for those named in except. c may be nil.
 func (c *Context) AppendWindow(dst []value.Member, except []string) []value.Member {
 	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind() == value.Null {
@@ -59,7 +61,7 @@ func (c *Context) field(i int) (value.Value, bool) {
 // pushedAside returns the name that a record itself has for a field such as window_start_2; see [Context].
 func pushedAside(name string) (own string, ok bool) {
 	own, ok = strings.CutSuffix(name, "_2")
-	return own, ok && slices.Contains(contextNames[:windowFields], own)
+	return own, ok && isWindowField(own)
 }
 
 // GoneError reports a field that an earlier stage has dropped from the batches; see [Spec.Gone]. It is the fault of the
@@ -76,7 +78,5 @@ func (f *Format) WithGone(gone map[string]string) *Format {
 	if maps.Equal(f.spec.Gone, gone) {
 		return f
 	}
-	s := f.spec
-	s.Gone = gone
-	return f.withSpec(s)
+	return f.with(func(s *Spec) { s.Gone = gone })
 }

@@ -25,18 +25,12 @@ func (f *Format) InEra(e timeparse.Era) *Format {
 	if f.spec.Era == e && f.spec.Trails == nil {
 		return f
 	}
-	return f.withEra(e, nil)
+	return f.with(func(s *Spec) { s.Era, s.Trails = e, nil })
 }
 
 // EqualButEra reports whether f and g are the same in all but their eras.
 func (f *Format) EqualButEra(g *Format) bool {
 	return f.Equal(g) || f != nil && g != nil && f.InEra(g.spec.Era).Equal(g)
-}
-
-func (f *Format) withEra(e timeparse.Era, trails []timeparse.Trail) *Format {
-	s := f.spec
-	s.Era, s.Trails = e, trails
-	return f.withSpec(s)
 }
 
 // TimeFields returns the fields whose times may depend on the era.
@@ -66,7 +60,7 @@ func (f *Format) Bookmark(given *Format, trails []timeparse.Trail) *Format {
 	if len(trails) == 0 && f.spec.Era == given.spec.Era && f.echoed == given.echoed {
 		return f
 	}
-	g := f.withEra(given.spec.Era, slices.Clone(trails))
+	g := f.with(func(s *Spec) { s.Era, s.Trails = given.spec.Era, slices.Clone(trails) })
 	g.echoed = given.echoed
 	return g
 }

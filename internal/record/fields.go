@@ -158,7 +158,7 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
 		err = x.split(text, x.need)
 	case x.keyed:
 		err = x.splitPairs(text)
-	case len(x.paths.Spans) > 0:
+	case len(x.paths.Spans) > 0 || x.paths.All:
 		x.json, err = x.readJSON(text, x.paths.Find)
 	}
 	if err != nil {
@@ -258,11 +258,7 @@ func (f *Format) NewChecker() *Checker {
 // Check returns why rec is a reject, or nil.
 func (x *Checker) Check(rec []byte) error {
 	x.times.ResetGuesses()
-	switch {
-	case x.paths.All && len(x.wants) == 0:
-		_, err := x.readJSON(x.begin(rec), x.paths.Find)
-		return err
-	case x.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.Sep) == x.need-1:
+	if x.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.Sep) == x.need-1 {
 		return nil
 	}
 	_, err := x.Read(rec, nil)

@@ -270,12 +270,12 @@ func (f *Format) Resolve(input *Format) (*Format, error) {
 	return New(s)
 }
 
-// withSpec returns a copy of f with the spec s, without compiling it. So s may differ only in what [New] does not
-// compile.
-func (f *Format) withSpec(s Spec) *Format {
+// with returns a copy of f whose spec has been changed, without compiling it. So change may touch only what [New] does
+// not compile.
+func (f *Format) with(change func(*Spec)) *Format {
 	g := *f
-	g.spec = s
-	g.raw, _ = json.Marshal(s) // it was marshaled before
+	change(&g.spec)
+	g.raw, _ = json.Marshal(g.spec) // it was marshaled before
 	return &g
 }
 
@@ -295,9 +295,7 @@ func (f *Format) WithInput(in Input) *Format {
 	if f.spec.Input == in {
 		return f
 	}
-	s := f.spec
-	s.Input = in
-	return f.withSpec(s)
+	return f.with(func(s *Spec) { s.Input = in })
 }
 
 // OfRecords returns the format of the records that a cutter of f gives, as a stream's header carries it.

@@ -161,7 +161,7 @@ func FuzzJSON(f *testing.F) {
 			t.Fatalf("written as %s", out)
 		}
 		object, _ := want.(map[string]any)
-		members, _, err := value.AppendMembers(text, nil, new(lex.Arena))
+		members, err := value.AppendMembers(text, nil, new(lex.Arena))
 		if err != nil || len(members) < len(object) {
 			t.Fatalf("%d members, %v", len(members), err)
 		}

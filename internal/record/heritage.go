@@ -93,7 +93,7 @@ func (h Heritage) WithValues(f *Format, names []string, recs frame.Records) Heri
 	}
 	for _, rec := range recs.All() {
 		if names == nil {
-			x.members, _, _ = value.AppendMembers(x.begin(rec), x.members[:0], &x.arena) // whoever sends a bad record rejects it
+			x.members, _ = value.AppendMembers(x.begin(rec), x.members[:0], &x.arena) // whoever sends a bad record rejects it
 			for _, m := range x.members {
 				add(lex.String(m.Name), m.Value)
 			}
@@ -144,8 +144,6 @@ func (f *Format) WithoutBounds() *Format {
 
 // RepeatsBounds reports whether a record's own window_start and the like may just repeat those of its batch.
 func (f *Format) RepeatsBounds() bool { return f.spec.Heritage != nil && f.spec.Heritage.Bounds }
-
-func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
 
 // inherited returns the names that have an inherited type, in a fixed order.
 func (f *Format) inherited() []string {

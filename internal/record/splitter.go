@@ -108,13 +108,12 @@ func (s *Splitter) splitJSON(text []byte) error {
 	if err != nil {
 		return err
 	}
-	var isObject bool
 	text, err = s.readJSON(text, func(text []byte) (err error) {
-		s.members, isObject, err = value.AppendMembers(text, s.members[:0], &s.arena)
+		s.members, err = value.AppendMembers(text, s.members[:0], &s.arena)
 		return err
 	})
-	if !isObject && err == nil {
-		s.members = append(s.members, value.Member{Name: lex.Bytes("line"), Value: value.OfJSON(&s.arena, lex.TrimBlanks(text))})
+	if text := lex.TrimBlanks(text); err == nil && text[0] != '{' {
+		s.members = append(s.members, value.Member{Name: lex.Bytes("line"), Value: value.OfJSON(&s.arena, text)})
 	}
 	return err
 }

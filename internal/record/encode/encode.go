@@ -60,7 +60,7 @@ type Encoder struct {
 
 // New returns an encoder of lines; see [Encoder.SetFormat].
 func New(o Options) *Encoder {
-	e := &Encoder{}
+	e := &Encoder{places: map[string]int{}}
 	_ = e.SetFormat(record.Lines()) // with no options it cannot fail
 	e.options = o
 	return e
@@ -254,20 +254,16 @@ func (e *Encoder) collect(rec []byte, ctx *record.Context) error {
 		return err
 	}
 	if lead > 0 {
-		// An answer that repeats a kept field, or a field of its window, says nothing new.
+		// An answer that repeats a kept field says nothing new. Nor does a field of the window that the command was sent
+		// and has printed again.
+		repeatsBounds := ctx != nil && e.splitter.RepeatsBounds()
 		own := slices.DeleteFunc(row[lead:], func(m value.Member) bool {
-			return namesItsOwn && slices.ContainsFunc(row[:lead], m.Equal) || e.isBound(m, lead, ctx)
+			return namesItsOwn && slices.ContainsFunc(row[:lead], m.Equal) || repeatsBounds && slices.ContainsFunc(row[:lead], m.Repeats)
 		})
 		e.row = row[:lead+len(own)]
 	}
 	e.rename()
 	return nil
-}
-
-// isBound reports whether m only repeats one of the window's fields, which are the first lead fields of e.row. That
-// happens when a command was sent those fields and has printed them again.
-func (e *Encoder) isBound(m value.Member, lead int, ctx *record.Context) bool {
-	return ctx != nil && e.splitter.RepeatsBounds() && slices.ContainsFunc(e.row[:lead], m.Repeats)
 }
 
 // rename gives a number to each name that e.row repeats. In a row of few fields it first looks for a repeat, which is

@@ -18,21 +18,17 @@ func (e *Encoder) Columns() []string { return e.columns }
 
 // SetColumns settles a table's columns, as when it goes on from a file. nil unsettles them.
 func (e *Encoder) SetColumns(names []string) {
-	e.columns, e.places, e.header = nil, nil, nil
+	e.columns, e.places, e.header = nil, map[string]int{}, nil
 	for _, name := range names {
 		e.addColumn(lex.Bytes(name))
 	}
 }
 
 func (e *Encoder) addColumn(name []byte) {
-	if _, known := e.places[string(name)]; known {
-		return
+	if _, known := e.places[string(name)]; !known {
+		e.places[string(name)] = len(e.columns)
+		e.columns, e.header = append(e.columns, string(name)), nil
 	}
-	if e.places == nil {
-		e.places = map[string]int{}
-	}
-	e.places[string(name)] = len(e.columns)
-	e.columns, e.header = append(e.columns, string(name)), nil
 }
 
 // Settle gives a table the columns that recs need, unless it has columns. Where

@@ -37,8 +37,8 @@ type Echo struct {
 	idle, skipped bool
 	// reorders says that the command has printed a record before one that it was sent earlier.
 	reorders bool
-	in, out  *record.Fields
-	printed  *record.Format
+	// in and out read the times of the records that are sent, and of those that are printed.
+	in, out *record.Fields
 
 	// places maps the hash of a record, or of its time, to the numbers of the records sent with it, in order. Records
 	// with a number below forgotten have been dropped.
@@ -139,8 +139,8 @@ func (e *Echo) Next(f *record.Format, recs frame.Records) (count int, era timepa
 		e.matched = e.sent - 1
 		return recs.Count, e.first, nil
 	}
-	if !f.Equal(e.printed) {
-		e.printed, e.out = f, timeFields(f, f.TimeFields())
+	if e.out == nil || !e.out.Equal(f) {
+		e.out = timeFields(f, f.TimeFields())
 	}
 	for i, rec := range recs.All() {
 		place, own, err := e.find(rec)
@@ -165,7 +165,7 @@ func (e *Echo) find(rec []byte) (place int, era timeparse.Era, err error) {
 	if g == nil {
 		return e.matched, e.first, nil
 	}
-	keys := e.keys(e.printed.Trim(rec), g)
+	keys := e.keys(e.out.Trim(rec), g)
 	places := e.places[keys[0]]
 	// If the command reorders, an unknown record was more likely never remembered than changed, so its time is no guide.
 	if len(places) == 0 && (!e.reorders || !e.skipped) {

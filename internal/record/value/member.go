@@ -72,27 +72,27 @@ func OfJSON(a *lex.Arena, text []byte) Value {
 	return v
 }
 
-// AppendMembers appends the members of a JSON object to members. It reports false for any other value.
-func AppendMembers(text []byte, members []Member, a *lex.Arena) ([]Member, bool, error) {
+// AppendMembers appends the members of a JSON object to members. Any other value has none.
+func AppendMembers(text []byte, members []Member, a *lex.Arena) ([]Member, error) {
 	i := lex.SkipBlanks(text, 0)
 	if i == len(text) || text[i] != '{' {
-		return members, false, jsontext.Check(text)
+		return members, jsontext.Check(text)
 	}
 	i, more := jsontext.FirstItem(text, i)
 	for more {
 		keyEnd, start := jsontext.SkipKey(text, i)
 		if start < 0 {
-			return members, false, jsontext.CheckEnd(text, start)
+			return members, jsontext.CheckEnd(text, start)
 		}
 		end := jsontext.Skip(text, start, 1)
 		if end < 0 {
-			return members, false, jsontext.CheckEnd(text, end)
+			return members, jsontext.CheckEnd(text, end)
 		}
 		if len(members) == MaxFields {
-			return members, false, ErrTooManyFields
+			return members, ErrTooManyFields
 		}
 		members = append(members, Member{Name: jsontext.Unescape(a, text[i+1:keyEnd-1]), Value: OfJSON(a, text[start:end])})
 		i, more = jsontext.NextItem(text, end, '}')
 	}
-	return members, true, jsontext.CheckEnd(text, i)
+	return members, jsontext.CheckEnd(text, i)
 }
