@@ -35,13 +35,13 @@ func (s *run) readFiles() error {
 		switch {
 		case err != nil && s.Follow:
 			continue
-		case errors.Is(err, fs.ErrNotExist) && s.checkpointer != nil && s.checkpointer.Resumed:
+		case errors.Is(err, fs.ErrNotExist) && s.checkpointer.Resumed:
 			continue // the tracker knows whether it has only been rotated
 		case err != nil:
 			return err
 		case info.IsDir():
 			return fmt.Errorf("%s is a folder; name the files in it, as in %s/*", name, strings.TrimSuffix(name, "/"))
-		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.checkpointer != nil):
+		case !info.Mode().IsRegular() || name == "-" && (s.Follow || s.State != ""):
 			pipe = displayName(name)
 		case info.ModTime().After(newest):
 			newest = info.ModTime()
@@ -53,13 +53,13 @@ func (s *run) readFiles() error {
 		s.out.Header.Size = uint64(max(total, 1))
 	}
 	switch {
-	case pipe != "" && s.checkpointer != nil:
+	case pipe != "" && s.State != "":
 		return stream.Usage(fmt.Errorf("--state cannot read %s again; %s", pipe, QueueCure))
 	case pipe != "" && s.Follow && len(s.Files) > 1:
 		return stream.Usage(fmt.Errorf("-f cannot follow %s beside other files; give it an ss-source of its own, and merge the two with ss-route", pipe))
 	case pipe != "":
 		s.Progress = nil
-	case s.Follow || s.checkpointer != nil:
+	case s.Follow || s.State != "":
 		return s.track()
 	default:
 		s.Format = s.Format.AsOf(newest)

@@ -95,9 +95,8 @@ type run struct {
 	buf     []byte
 	columns columns
 	// lastCutter and lastName belong to the file that was begun last.
-	lastCutter *cut.Cutter
-	lastName   string
-	// checkpointer is nil without a state file.
+	lastCutter   *cut.Cutter
+	lastName     string
 	checkpointer *resume.Checkpointer
 	// rest is the unfinished record at the end of the last file, as of the closing checkpoint.
 	rest []byte
@@ -112,11 +111,12 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	if s.Progress != nil {
 		defer s.Progress.Clear()
 	}
+	s.checkpointer = &resume.Checkpointer{Out: s.out, Sent: s.Out, Wait: s.wait, Stop: s.Stop, Warn: s.stage.Warn}
+	defer s.checkpointer.Close()
 	if s.State != "" {
 		if err := s.openState(); err != nil {
 			return frame.End{}, err
 		}
-		defer s.checkpointer.Close()
 	}
 	err := s.read()
 	stopped := errors.Is(err, errStopped)
@@ -128,26 +128,21 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 		return frame.End{}, err
 	}
 	if stopped {
-		return s.Stopped(&s.out.Header, s.checkpointer != nil), s.out.Ship()
-	}
-	if s.checkpointer == nil {
-		return frame.End{Status: frame.Complete}, s.out.Last()
+		return s.Stopped(&s.out.Header, s.State != ""), s.out.Ship()
 	}
 	return frame.End{Status: frame.Complete}, s.checkpointer.EndRun(ctx, s.rest)
 }
 
-// openState sets s.checkpointer. A generator whose seed the user left open gets the seed of the last run.
-func (s *run) openState() (err error) {
+// openState opens the state file. A generator whose seed the user left open gets the seed of the last run.
+func (s *run) openState() error {
 	job := statefile.Job{Names: cleanNames(s.Files), Format: s.Format.Identity(), Encoding: s.Encoding}
 	g := s.Generator
-	if g != nil {
-		job.Generator, job.Seed = g.Spec, g.Seed
+	if g == nil {
+		return s.checkpointer.Open(s.State, job, false)
 	}
-	src := resume.Source{Out: s.out, Sent: s.Out, Wait: s.wait, Stop: s.Stop, Warn: s.stage.Warn}
-	s.checkpointer, err = resume.Open(s.State, job, g != nil && !g.Seeded, src)
-	if err == nil && g != nil {
-		g.Seed = s.checkpointer.Last.Job.Seed
-	}
+	job.Generator, job.Seed = g.Spec, g.Seed
+	err := s.checkpointer.Open(s.State, job, !g.Seeded)
+	g.Seed = s.checkpointer.Last.Job.Seed
 	return err
 }
 
@@ -168,7 +163,7 @@ func (s *run) start(files *tracker) error {
 		s.out.Header.Format = s.Format.OfRecords().JSON()
 	}
 	var err error
-	if s.checkpointer != nil {
+	if s.State != "" {
 		err = s.resume(files)
 	} else {
 		err = s.out.Open()
@@ -183,7 +178,7 @@ func (s *run) start(files *tracker) error {
 func (s *run) resume(files *tracker) error {
 	c := s.checkpointer
 	// An idle run would only send again what the last one sent after its closing checkpoint.
-	idle := c.Resumed && c.Last.Ending != nil && !s.Follow &&
+	idle := c.Last.Ending != nil && !s.Follow &&
 		(c.Last.Records >= s.Max || files != nil && files.hasOnly(*c.Last.Ending))
 	switch ok, err := c.Start(s.ctx, idle, s.out.Header.Endless && s.Max == Unlimited); {
 	case err != nil:
@@ -239,7 +234,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 			return false, errStopped
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)
-		case <-s.checkpointer.News():
+		case <-s.checkpointer.News:
 		case <-s.timer.C:
 			over = !time.Now().Before(until)
 		}

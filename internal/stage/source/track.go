@@ -39,11 +39,10 @@ func (s *run) track() (err error) {
 		}
 	}
 	t := &tracker{run: s, readings: map[*follow.File]*reading{}}
-	var last follow.Snapshot
-	if c := s.checkpointer; c != nil {
-		last, cfg.Except, c.Positions = c.Last.Snapshot, c.File.Paths(), t.snapshot
+	if s.State != "" {
+		cfg.Except, s.checkpointer.Positions = s.checkpointer.File.Paths(), t.snapshot
 	}
-	t.set, err = follow.NewSet(cfg, last)
+	t.set, err = follow.NewSet(cfg, s.checkpointer.Last.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -53,7 +52,7 @@ func (s *run) track() (err error) {
 		paths = append(paths, f.Path)
 	}
 	s.surveyTables(paths)
-	if s.FromEnd && (s.checkpointer == nil || !s.checkpointer.Resumed) {
+	if s.FromEnd && !s.checkpointer.Resumed {
 		for _, f := range t.set.Files() {
 			if err := t.skip(f); err != nil && !errors.Is(err, follow.ErrChanged) {
 				return named(f.Path, err)

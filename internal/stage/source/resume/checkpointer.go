@@ -20,29 +20,27 @@ import (
 	"shellstreaming/internal/sys/disk"
 )
 
-// Source is what a Checkpointer needs of the source that it serves.
-type Source struct {
-	// Out is where the source's records go, and Sent counts those that have left the stage.
+// Checkpointer sends marks down a source's stream, as the pipeline's head, and stores the checkpoints that return.
+// A source with no state file calls neither Open nor Start, and its Checkpointer then sends no marks.
+type Checkpointer struct {
+	// The source sets the first group of fields. Out is where its records go, and Sent counts those that have left.
 	Out  *batcher.Batcher
 	Sent *frame.Traffic
 	// Wait is the source's own way to wait for a time or a channel. It calls Tick meanwhile.
 	Wait func(until time.Time, ready <-chan struct{}) (bool, error)
 	Stop <-chan struct{}
 	Warn func(msg string)
-}
+	// Positions, if set, returns how far the files have been read, or false if no run could go on from there.
+	Positions func() (follow.Snapshot, bool)
 
-// Checkpointer sends marks down a source's stream, as the pipeline's head, and stores the checkpoints that return.
-type Checkpointer struct {
 	// Last and notes are the checkpoint that the run started from. Resumed says that they came from the state file.
 	Last    statefile.State
 	notes   []checkpoint.Note
 	Resumed bool
-	// Positions, if set, returns how far the files have been read, or false if no run could go on from there.
-	Positions func() (follow.Snapshot, bool)
-	File      *statefile.File
-
-	src  Source
-	head *checkpoint.Head
+	File    *statefile.File
+	head    *checkpoint.Head
+	// News gets a value when Tick has something to do.
+	News chan struct{}
 
 	// noNotes says that no stage gives notes.
 	noNotes bool
@@ -79,7 +77,6 @@ type Checkpointer struct {
 	// For each mark that returns, the goroutine in store takes its flight from sent, and passes it to stored.
 	sent   chan *flight
 	stored chan *flight
-	ready  chan struct{}
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 }
@@ -105,41 +102,34 @@ type flight struct {
 }
 
 // Open locks and reads the state file, and refuses one of another job. With anySeed, a stored seed replaces the job's.
-func Open(path string, job statefile.Job, anySeed bool, src Source) (*Checkpointer, error) {
-	file, err := statefile.Lock(disk.OS{}, path)
-	if err != nil {
-		return nil, err
-	}
+// Call Close even after an error.
+func (c *Checkpointer) Open(path string, job statefile.Job, anySeed bool) (err error) {
 	const room = 2 * maxWidth // for all the marks that can be under way
-	c := &Checkpointer{
-		File: file, src: src, pacer: checkpoint.Pacer{Out: src.Sent},
-		sent: make(chan *flight, room), stored: make(chan *flight, room),
-		ready: make(chan struct{}, 1), credited: make(chan struct{}, 1),
+	c.sent, c.stored = make(chan *flight, room), make(chan *flight, room)
+	c.News, c.credited = make(chan struct{}, 1), make(chan struct{}, 1)
+	c.pacer.Out = c.Sent
+	c.File, err = statefile.Lock(disk.OS{}, path)
+	if err != nil {
+		return err
 	}
-	last, notes, err := file.Load()
-	c.notes, c.Resumed = notes, last != nil
-	if c.Resumed {
+	last, notes, err := c.File.Load()
+	if err != nil {
+		return err
+	}
+	c.notes = notes
+	if last != nil {
 		if anySeed {
 			job.Seed = last.Job.Seed
 		}
-		switch how := last.Job.Differs(job); {
-		case how == "":
-			c.Last = *last
-		case last.Pipeline == "": // that run never came to its first record
-			c.Resumed = false
-		default:
-			err = c.foreign(how)
+		if how := last.Job.Differs(job); how == "" {
+			c.Last, c.Resumed = *last, true
+		} else if last.Pipeline != "" { // a run that never came to its first record does not count
+			return c.foreign(how)
 		}
 	}
 	c.Last.Job = job
-	if err == nil {
-		c.head, err = checkpoint.Listen()
-	}
-	if err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
+	c.head, err = checkpoint.Listen()
+	return err
 }
 
 // Close stops the Checkpointer, and releases the state file.
@@ -155,18 +145,19 @@ func (c *Checkpointer) Close() {
 		checkpoint.CloseNotes(c.closing.mark.Notes)
 	}
 	checkpoint.CloseNotes(c.notes)
-	c.File.Close()
+	if c.File != nil {
+		c.File.Close()
+	}
 }
 
 // Start opens the stream, hands the stages their notes, and stores what they answer before any record is sent.
 // idle says that the run has nothing new to send, and endless that it has no end. ok is false after a stop.
 func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, err error) {
-	out := c.src.Out
 	if c.Resumed {
-		*out.Numbering, out.Records = c.Last.Numbering, c.Last.Records
-		out.Numbering.Resume()
-		if out.Header.Format == nil {
-			out.Header.Format = c.Last.Format
+		*c.Out.Numbering, c.Out.Records = c.Last.Numbering, c.Last.Records
+		c.Out.Numbering.Resume()
+		if c.Out.Header.Format == nil {
+			c.Out.Header.Format = c.Last.Format
 		}
 	} else {
 		// A queue counts the source from its first header on, so a restart must have the same ID.
@@ -175,13 +166,13 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 			return false, err
 		}
 	}
-	out.Header.Heads, out.Header.Replay, out.Header.Notes = []string{c.head.Name}, frame.ReplayState, true
-	if err := out.Open(); err != nil {
+	c.Out.Header.Heads, c.Out.Header.Replay, c.Out.Header.Notes = []string{c.head.Name}, frame.ReplayState, true
+	if err := c.Out.Open(); err != nil {
 		return false, err
 	}
 	var notes []checkpoint.Note
 	notes, c.notes = chooseNotes(c.notes, idle)
-	m, err := c.head.Start(ctx, out.To, notes, c.src.Stop, c.src.Warn,
+	m, err := c.head.Start(ctx, c.Out.To, notes, c.Stop, c.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil || m == nil {
 		return false, err
@@ -204,7 +195,7 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 	if err := c.File.Save(st, m.Notes); err != nil {
 		return false, err
 	}
-	c.running, c.records, c.marked = true, out.Records, out.Records
+	c.running, c.records, c.marked = true, c.Out.Records, c.Out.Records
 	c.gap, c.credit = checkpoint.Gap(m, time.Since(began)), credit{width: min(m.Width, maxWidth), portion: 1}
 	c.due = time.Now().Add(c.gap)
 	ctx, c.cancel = context.WithCancel(ctx)
@@ -224,7 +215,7 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 // snapshot returns the state as of all that has been sent. ok is false if no run could go on from this point.
 func (c *Checkpointer) snapshot() (st *statefile.State, ok bool) {
 	st = &statefile.State{Job: c.Last.Job, Pipeline: c.Last.Pipeline}
-	st.Numbering, st.Records, st.Format = *c.src.Out.Numbering, c.src.Out.Records, c.src.Out.Header.Format
+	st.Numbering, st.Records, st.Format = *c.Out.Numbering, c.Out.Records, c.Out.Header.Format
 	if c.Positions == nil {
 		return st, true
 	}
@@ -258,7 +249,7 @@ func (c *Checkpointer) store(ctx context.Context) {
 		if c.head.Starved() {
 			chans.Notify(c.credited)
 		}
-		chans.Notify(c.ready)
+		chans.Notify(c.News)
 		if err != nil {
 			return
 		}
@@ -280,20 +271,8 @@ func (c *Checkpointer) save(f *flight) error {
 	return nil
 }
 
-// News returns a channel that gets a value when Tick has something to do. c may be nil.
-func (c *Checkpointer) News() <-chan struct{} {
-	if c == nil {
-		return nil
-	}
-	return c.ready
-}
-
-// Moved records that the position in some file has changed. c may be nil.
-func (c *Checkpointer) Moved() {
-	if c != nil {
-		c.dirty = true
-	}
-}
+// Moved records that the position in some file has changed.
+func (c *Checkpointer) Moved() { c.dirty = true }
 
 // landed takes in a mark that has returned and, if it is a checkpoint, has been stored.
 func (c *Checkpointer) landed(f *flight) error {
@@ -320,9 +299,9 @@ func (c *Checkpointer) landed(f *flight) error {
 }
 
 // Tick takes in the marks that have returned, and sends a checkpoint if one is due. It returns when to call it again, or
-// zero if that depends on News. c may be nil.
+// zero if that depends on News.
 func (c *Checkpointer) Tick() (time.Time, error) {
-	if c == nil || !c.running {
+	if !c.running {
 		return time.Time{}, nil
 	}
 	for len(c.stored) > 0 {
@@ -331,12 +310,12 @@ func (c *Checkpointer) Tick() (time.Time, error) {
 		}
 	}
 	// A quiet input closes windows, which calls for checkpoints too. They get ever rarer, to let the disk rest.
-	quiets := bits.Len(uint(c.src.Out.Quiets))
-	c.dirty = c.dirty || c.records != c.src.Out.Records || quiets > c.quiets
+	quiets := bits.Len(uint(c.Out.Quiets))
+	c.dirty = c.dirty || c.records != c.Out.Records || quiets > c.quiets
 	if c.head.Asked() {
 		c.dirty = true
 	}
-	c.records, c.quiets = c.src.Out.Records, quiets
+	c.records, c.quiets = c.Out.Records, quiets
 	switch {
 	case c.checkpoints > 0 || !c.dirty || c.declined:
 		return time.Time{}, nil
@@ -353,13 +332,13 @@ func (c *Checkpointer) sendMark(wanted bool) error {
 }
 
 func (c *Checkpointer) send(m frame.Mark) (*flight, error) {
-	if err := c.src.Out.Ship(); err != nil {
+	if err := c.Out.Ship(); err != nil {
 		return nil, err
 	}
 	f := &flight{records: c.recordsSinceMark(), behind: c.credit.out, closing: m.Closing}
 	if m.Checkpoint {
 		c.dirty, c.due = false, time.Now().Add(c.gap)
-		c.records, c.bytes = c.src.Out.Records, c.src.Out.Bytes
+		c.records, c.bytes = c.Out.Records, c.Out.Bytes
 		if st, ok := c.snapshot(); ok {
 			f.state = st
 			c.checkpoints++
@@ -369,13 +348,13 @@ func (c *Checkpointer) send(m frame.Mark) (*flight, error) {
 	if f.records > 0 {
 		c.credit.out++
 	}
-	c.marked, f.sent = c.src.Out.Records, time.Now()
+	c.marked, f.sent = c.Out.Records, time.Now()
 	m.Checkpoint, m.Loose, m.Stored = f.state != nil, c.noNotes, c.saved
 	c.sent <- f
-	if _, err := c.head.Send(c.src.Out.To, &stream.Mark{Mark: m}); err != nil {
+	if _, err := c.head.Send(c.Out.To, &stream.Mark{Mark: m}); err != nil {
 		return nil, err
 	}
-	return f, c.src.Out.To.Flush()
+	return f, c.Out.To.Flush()
 }
 
 func (c *Checkpointer) foreign(how string) error {

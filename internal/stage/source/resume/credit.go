@@ -60,16 +60,16 @@ func (c *credit) returned(n, behind int, took time.Duration) {
 	}
 }
 
-// AwaitCredit waits until records may go, and returns how many at most. c may be nil.
+// AwaitCredit waits until records may go, and returns how many at most.
 func (c *Checkpointer) AwaitCredit() (int, error) {
-	if c == nil || !c.running {
+	if !c.running {
 		return maxPortion, nil
 	}
 	if err := c.emptyOutboxes(); err != nil || c.credit.width == 0 {
 		return maxPortion, err
 	}
 	// A batch whose size the user chose is not cut.
-	if c.recordsSinceMark() >= c.credit.size() && (c.src.Out.Batch == 0 || c.src.Out.Held() == 0) {
+	if c.recordsSinceMark() >= c.credit.size() && (c.Out.Batch == 0 || c.Out.Held() == 0) {
 		// A mark becomes a checkpoint even before one is due if the work is slow enough to leave time for storing it.
 		worthwhile := 4*c.credit.step >= c.gap || !time.Now().Before(c.due)
 		// Their number is limited, since behind a slow record many would return together.
@@ -78,28 +78,28 @@ func (c *Checkpointer) AwaitCredit() (int, error) {
 		}
 	}
 	for c.credit.spent() && (c.marks >= maxMarks || !c.head.Starved()) {
-		if _, err := c.src.Wait(time.Now().Add(time.Hour), c.credited); err != nil {
+		if _, err := c.Wait(time.Now().Add(time.Hour), c.credited); err != nil {
 			return 0, err
 		}
 	}
-	if c.src.Out.Batch > 0 {
+	if c.Out.Batch > 0 {
 		return maxPortion, nil
 	}
 	return max(1, c.credit.size()-c.recordsSinceMark()), nil
 }
 
-func (c *Checkpointer) recordsSinceMark() int { return int(c.src.Out.Records - c.marked) }
+func (c *Checkpointer) recordsSinceMark() int { return int(c.Out.Records - c.marked) }
 
 // emptyOutboxes keeps a flood from piling up in outboxes, which hold all that comes between two checkpoints. When they
 // hold enough, it sends a checkpoint early, once the one before is stored.
 func (c *Checkpointer) emptyOutboxes() error {
 	// The limit keeps the other notes a small part of a checkpoint.
-	full := func() bool { return c.src.Out.Bytes-c.bytes >= max(6<<20, 4*c.noteBytes) }
-	for c.outbox && !c.declined && full() && c.src.Out.Held() == 0 {
+	full := func() bool { return c.Out.Bytes-c.bytes >= max(6<<20, 4*c.noteBytes) }
+	for c.outbox && !c.declined && full() && c.Out.Held() == 0 {
 		if c.checkpoints == 0 {
 			return c.sendMark(true)
 		}
-		if _, err := c.src.Wait(time.Now().Add(time.Hour), c.credited); err != nil {
+		if _, err := c.Wait(time.Now().Add(time.Hour), c.credited); err != nil {
 			return err
 		}
 	}

@@ -46,12 +46,12 @@ func chooseNotes(stored []checkpoint.Note, idle bool) (given, kept []checkpoint.
 	return given, nil
 }
 
-// TakesBack reports whether a later run can take back all that this one sends after CloseRun. c may be nil.
-func (c *Checkpointer) TakesBack() bool { return c != nil && len(c.final) == 0 }
+// TakesBack reports whether a later run can take back all that this one sends after CloseRun.
+func (c *Checkpointer) TakesBack() bool { return len(c.final) == 0 }
 
-// CloseRun takes the closing checkpoint, if that is still to do. complete says that the input has ended. c may be nil.
+// CloseRun takes the closing checkpoint, if that is still to do. complete says that the input has ended.
 func (c *Checkpointer) CloseRun(ctx context.Context, complete bool) error {
-	if c == nil || !c.running {
+	if !c.running {
 		return nil
 	}
 	c.running = false
@@ -75,7 +75,7 @@ func (c *Checkpointer) EndRun(ctx context.Context, rest []byte) error {
 	if err := c.storeEnding(ctx, rest); err != nil {
 		return err
 	}
-	if err := c.src.Out.Last(); err != nil || !c.closingDeclined {
+	if err := c.Out.Last(); err != nil || !c.closingDeclined {
 		return err
 	}
 	// A stage that writes no notes holds records, such as a window behind a merge. So this run must be final, or the next
@@ -129,7 +129,7 @@ func (c *Checkpointer) storeEnding(ctx context.Context, rest []byte) error {
 	if c.closing == nil {
 		return nil
 	}
-	if c.src.Out.Records == c.closing.state.Records && len(rest) == 0 && !holds(c.closing.mark.Notes) {
+	if c.Out.Records == c.closing.state.Records && len(rest) == 0 && !holds(c.closing.mark.Notes) {
 		return nil
 	}
 	f, err := c.awaitClosing(ctx, frame.Mark{Drain: true})
