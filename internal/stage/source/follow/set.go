@@ -60,7 +60,7 @@ type Set struct {
 	searches []search // for the next scan
 	ignored  map[stat.Key]ignoredFile
 	warned   map[string]bool
-	watcher  *watcher
+	watcher  watcher
 	trees    map[string]*tree // the results of globs with **, by glob
 
 	rescan          bool             // a name has changed, so the next scan comes early
@@ -77,15 +77,10 @@ type Snapshot struct {
 }
 
 // NewSet finds the files, and goes on in each from where last left off. Close it.
-func NewSet(cfg Config, last Snapshot) (*Set, error) {
-	if cfg.Follow {
-		return newSet(cfg, last, newWatcher())
-	}
-	return newSet(cfg, last, nil)
-}
+func NewSet(cfg Config, last Snapshot) (*Set, error) { return newSet(cfg, last, cfg.Follow) }
 
-func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
-	s := &Set{Config: cfg, watcher: w, nextInput: last.NextInput, ignored: map[stat.Key]ignoredFile{}, warned: map[string]bool{}}
+func newSet(cfg Config, last Snapshot, watch bool) (*Set, error) {
+	s := &Set{Config: cfg, nextInput: last.NextInput, ignored: map[stat.Key]ignoredFile{}, warned: map[string]bool{}}
 	s.awaited, s.trees = map[string]int64{}, map[string]*tree{}
 	maps.Copy(s.awaited, last.Awaited)
 	orders := make(map[string]int, len(s.Names))
@@ -99,6 +94,9 @@ func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
 		}
 		s.orphans = append(s.orphans, &File{Position: p, set: s, order: order})
 	}
+	if watch {
+		s.watcher.start()
+	}
 	if err := s.scan(time.Now()); err != nil {
 		s.Close()
 		return nil, err
@@ -109,7 +107,6 @@ func newSet(cfg Config, last Snapshot, w *watcher) (*Set, error) {
 // Close closes all files.
 func (s *Set) Close() {
 	s.watcher.close()
-	s.watcher = nil
 	for _, f := range s.files {
 		f.close()
 	}
@@ -130,7 +127,7 @@ func (s *Set) Snapshot() Snapshot {
 }
 
 // Wake returns a channel that gets a value when a change makes it worthwhile to Poll before Due. It may be nil.
-func (s *Set) Wake() <-chan struct{} { return s.watcher.wake() }
+func (s *Set) Wake() <-chan struct{} { return s.watcher.ready }
 
 // Due returns when to Poll again.
 func (s *Set) Due() time.Time {

@@ -73,7 +73,7 @@ func (w *world) read() {
 	var ended []*File
 	if w.set == nil {
 		// Closing a watcher takes longer than all the rest of a test.
-		w.set, err = newSet(w.cfg, w.stored, nil)
+		w.set, err = newSet(w.cfg, w.stored, false)
 		w.must(err)
 		w.halves = map[*File][]byte{}
 	}
@@ -293,7 +293,7 @@ func TestAFileThatIsRotatedWhileItWaitsForItsTurn(t *testing.T) {
 	defer w.close()
 	w.append("log", "a\nb\n")
 	var err error
-	w.set, err = newSet(w.cfg, Snapshot{}, nil)
+	w.set, err = newSet(w.cfg, Snapshot{}, false)
 	w.must(err)
 	w.halves = map[*File][]byte{}
 	w.append("log.1", "a\nb\n")
@@ -335,7 +335,7 @@ func TestAnUnreadFileThatIsCompressedWhileItsReaderIsDown(t *testing.T) {
 	defer w.close()
 	w.append("log", "a\n")
 	var err error
-	w.set, err = newSet(w.cfg, Snapshot{}, nil)
+	w.set, err = newSet(w.cfg, Snapshot{}, false)
 	w.must(err)
 	w.stop()
 	w.rename("log", "log.1")

@@ -16,10 +16,10 @@ import (
 )
 
 // watcher uses inotify to tell which files are worth a look, so that a thousand need not be polled twenty times a second.
-// It may miss any change. A nil watcher reports nothing.
+// It may miss any change. Until it is started, and if that fails, it reports nothing.
 type watcher struct {
 	fd     int
-	events *os.File
+	events *os.File // nil unless the watcher is running
 	ready  chan struct{}
 	done   sync.WaitGroup
 	// incomplete says that the system has refused a watch.
@@ -32,37 +32,28 @@ type watcher struct {
 	renamed bool
 }
 
-func newWatcher() *watcher {
+func (w *watcher) start() {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
-		return nil
+		return
 	}
-	w := &watcher{
-		fd: fd, events: os.NewFile(uintptr(fd), "inotify"), ready: make(chan struct{}, 1),
-		files: map[int]*File{}, dirs: map[int][]string{}, touched: map[int]bool{},
-	}
+	w.fd, w.events, w.ready = fd, os.NewFile(uintptr(fd), "inotify"), make(chan struct{}, 1)
+	w.files, w.dirs, w.touched = map[int]*File{}, map[int][]string{}, map[int]bool{}
 	w.done.Go(w.listen)
-	return w
 }
 
 func (w *watcher) close() {
-	if w != nil {
+	if w.events != nil {
 		_ = w.events.Close()
 		w.done.Wait()
+		w.events, w.files = nil, nil
 	}
 }
 
-func (w *watcher) wake() <-chan struct{} {
-	if w == nil {
-		return nil
-	}
-	return w.ready
-}
-
-func (w *watcher) missesChanges() bool { return w == nil || w.incomplete }
+func (w *watcher) missesChanges() bool { return w.events == nil || w.incomplete }
 
 func (w *watcher) add(path string, mask uint32) (int, bool) {
-	if w == nil {
+	if w.events == nil {
 		return 0, false
 	}
 	watch, err := unix.InotifyAddWatch(w.fd, path, mask)
@@ -84,13 +75,13 @@ func (w *watcher) watchDir(dir, pattern string) {
 func (w *watcher) watchFile(f *File) {
 	if watch, ok := w.add("/proc/self/fd/"+strconv.Itoa(int(f.file.Fd())), unix.IN_MODIFY|unix.IN_MOVE_SELF); ok {
 		f.watch, w.files[watch] = watch, f
-	} else if w != nil {
+	} else {
 		w.incomplete = true
 	}
 }
 
 func (w *watcher) forget(f *File) {
-	if w != nil && w.files[f.watch] == f {
+	if w.files[f.watch] == f {
 		delete(w.files, f.watch)
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(f.watch))
 	}
@@ -98,9 +89,6 @@ func (w *watcher) forget(f *File) {
 
 // collect sets written in the files that were written to, and reports whether any name has changed.
 func (w *watcher) collect() (renamed bool) {
-	if w == nil {
-		return false
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for watch := range w.touched {
