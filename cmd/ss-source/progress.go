@@ -38,7 +38,6 @@ func (p *progress) Clear() {
 	if p.shown && p.width() > 0 {
 		fmt.Fprint(p.terminal, "\r\x1b[K")
 	}
-	p.shown = false
 }
 
 // width returns the terminal's columns, or 0 while another job or a pager is using the terminal.

@@ -67,9 +67,8 @@ func (s *run) execute() error {
 			s.stage.Debug(fmt.Sprintf("the command has ended; starting it again in %v", pause))
 		}
 		due := make(chan struct{})
-		timer := time.AfterFunc(pause, func() { close(due) })
+		time.AfterFunc(pause, func() { close(due) })
 		if err := s.await(r, due); err != nil {
-			timer.Stop()
 			return err
 		}
 	}
@@ -128,7 +127,7 @@ func commandFailure(state *os.ProcessState) error {
 	if state.Success() {
 		return nil
 	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
 		return stream.CommandError{Status: posix.Status(status), Err: fmt.Errorf("the command of --exec was ended by a signal: %v", status.Signal())}
 	}
 	return stream.CommandError{Status: state.ExitCode(), Err: fmt.Errorf("the command of --exec failed with status %d", state.ExitCode())}

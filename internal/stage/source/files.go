@@ -120,13 +120,10 @@ func named(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	if refusal, ok := errors.AsType[*pack.NotText](err); ok && name != stdinName && isRegular(name) {
 		refusal.Path = name
 	}
-	return fmt.Errorf("%s: %w", name, err)
+	return fmt.Errorf("%s: %w", name, posix.Reason(err))
 }
 
 func isRegular(path string) bool {
@@ -180,10 +177,8 @@ func (s *run) decode(raw io.Reader) io.Reader {
 	} else {
 		raw = pack.NewText(raw)
 	}
-	if text, err := charset.NewReader(raw, s.Encoding); err == nil {
-		return text
-	}
-	return raw // the name has been checked with the options
+	text, _ := charset.NewReader(raw, s.Encoding) // the name has been checked with the options
+	return text
 }
 
 // readToEnd passes on the whole records of a reader that never blocks, up to its io.EOF.

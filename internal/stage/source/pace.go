@@ -38,11 +38,8 @@ type pace struct {
 	sent  int // records since start
 }
 
-// next returns when the next record is due.
+// next returns when the next record is due. For the first record that is long ago.
 func (p *pace) next() time.Time {
-	if p.start.IsZero() {
-		return p.start
-	}
 	const century = 100 * 365 * 24 * time.Hour
 	return p.start.Add(time.Duration(min(float64(p.sent)/p.rate*float64(time.Second), float64(century))))
 }

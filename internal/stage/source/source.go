@@ -88,7 +88,6 @@ type run struct {
 	ctx   context.Context
 	out   *batcher.Batcher
 	pace  pace
-	timer *time.Timer
 	// slept is the total time that wait has spent blocked.
 	slept time.Duration
 	// buf is lent to one reading at a time.
@@ -106,8 +105,7 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	s.ctx, s.out, s.pace = ctx, batcher.New(to, s.Options), pace{rate: s.Rate}
 	s.out.Header.Endless = s.Follow || s.Generator != nil
 	s.out.Live = s.Follow
-	s.timer, s.buf = time.NewTimer(time.Hour), make([]byte, batchBytes)
-	defer s.timer.Stop()
+	s.buf = make([]byte, batchBytes)
 	if s.Progress != nil {
 		defer s.Progress.Clear()
 	}
@@ -225,7 +223,6 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 		if err := s.out.Flush(); err != nil {
 			return false, err
 		}
-		s.timer.Reset(time.Until(earlier(wake, due)))
 		got, over, began := false, false, time.Now()
 		select {
 		case <-ready:
@@ -235,7 +232,7 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 		case <-s.ctx.Done():
 			return false, context.Cause(s.ctx)
 		case <-s.checkpointer.News:
-		case <-s.timer.C:
+		case <-time.After(time.Until(earlier(wake, due))):
 			over = !time.Now().Before(until)
 		}
 		s.slept += time.Since(began)

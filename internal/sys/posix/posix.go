@@ -57,6 +57,14 @@ func (f *LazyFile) Read(p []byte) (n int, err error) {
 	return f.gauged.Read(p)
 }
 
+// Reason returns err without its system call and path, for a message that names the file in its own way.
+func Reason(err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
 // ErrReaderGone says that the program which read the tool's output has exited.
 var ErrReaderGone = errors.New("the reader of its output has gone")
 

@@ -42,8 +42,7 @@ func statusOf(info fs.FileInfo, err error) (Status, error) {
 		return Status{}, err
 	}
 	st := Status{Stamp: Stamp{Size: info.Size(), Modified: info.ModTime().UnixNano()}, Regular: info.Mode().IsRegular()}
-	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
-		st.Inode, st.Device, st.Unlinked = sys.Ino, uint64(sys.Dev), sys.Nlink == 0
-	}
+	sys := info.Sys().(*syscall.Stat_t)
+	st.Inode, st.Device, st.Unlinked = sys.Ino, uint64(sys.Dev), sys.Nlink == 0
 	return st, nil
 }

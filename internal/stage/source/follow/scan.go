@@ -12,6 +12,7 @@ import (
 
 	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
+	"shellstreaming/internal/sys/posix"
 	"shellstreaming/internal/sys/rotation"
 	"shellstreaming/internal/sys/stat"
 )
@@ -218,9 +219,7 @@ func (sc *scan) skipKnownCopies() {
 
 // fail handles an error in reading c: the scan tries again, fails, or skips c with a warning.
 func (sc *scan) fail(c *candidate, err error) {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
+	err = posix.Reason(err)
 	refusal, refused := errors.AsType[*pack.NotText](err)
 	if refused {
 		refusal.Path = c.path

@@ -15,6 +15,7 @@ import (
 	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/delta"
 	"shellstreaming/internal/sys/disk"
+	"shellstreaming/internal/sys/posix"
 )
 
 const (
@@ -44,7 +45,7 @@ func Lock(fsys disk.FS, path string) (*File, error) {
 	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the state file %s is in use by another ss-source; stop that one, or give each pipeline its own", path)
 	} else if err != nil {
-		return nil, fileError("the state file "+path, err)
+		return nil, fmt.Errorf("the state file %s: %w", path, posix.Reason(err))
 	}
 	return &File{fsys: fsys, path: filepath.Clean(path), lock: lock}, nil
 }
@@ -60,12 +61,12 @@ func (f *File) Load() (*State, []checkpoint.Note, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	} else if err != nil {
-		return nil, nil, fileError("the state file "+f.path, err)
+		return nil, nil, fmt.Errorf("the state file %s: %w", f.path, posix.Reason(err))
 	}
 	defer file.Close()
 	size, err := file.Size()
 	if err != nil {
-		return nil, nil, fileError("the state file "+f.path, err)
+		return nil, nil, fmt.Errorf("the state file %s: %w", f.path, posix.Reason(err))
 	}
 	st, notes, err := readState(io.NewSectionReader(file, 0, size))
 	if err != nil {
@@ -84,7 +85,8 @@ func (f *File) Save(st *State, notes []checkpoint.Note) error {
 		own.Data.Close()
 	}
 	if err != nil {
-		return fmt.Errorf("%w; when that is mended, the same command goes on from the last checkpoint", fileError("cannot write the state file "+f.path, err))
+		return fmt.Errorf("cannot write the state file %s: %w; when that is mended, the same command goes on from the last checkpoint",
+			f.path, posix.Reason(err))
 	}
 	return nil
 }
@@ -181,12 +183,4 @@ func (f *File) Close() {
 		_ = f.log.Close()
 	}
 	_ = f.lock.Close()
-}
-
-// fileError puts what before an error, in place of the system call and its path.
-func fileError(what string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: %w", what, err)
 }
