@@ -27,22 +27,22 @@ func (p *flushLimiter) Header(h *frame.Header) error {
 	return p.to.Header(h)
 }
 
-func (p *flushLimiter) Batch(b *frame.Batch) error {
+// unlessFailed calls do under the lock, unless a delayed flush has failed.
+func (p *flushLimiter) unlessFailed(do func() error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
 		return p.err
 	}
-	return p.to.Batch(b)
+	return do()
+}
+
+func (p *flushLimiter) Batch(b *frame.Batch) error {
+	return p.unlessFailed(func() error { return p.to.Batch(b) })
 }
 
 func (p *flushLimiter) Mark(m *stream.Mark) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.err != nil {
-		return p.err
-	}
-	return p.to.Mark(m)
+	return p.unlessFailed(func() error { return p.to.Mark(m) })
 }
 
 func (p *flushLimiter) Flush() error {
@@ -79,11 +79,8 @@ func (p *flushLimiter) flush() error {
 }
 
 func (p *flushLimiter) End(e frame.End) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.timer = nil
-	if p.err != nil {
-		return p.err
-	}
-	return p.to.End(e)
+	return p.unlessFailed(func() error {
+		p.timer = nil
+		return p.to.End(e)
+	})
 }

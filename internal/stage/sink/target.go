@@ -159,16 +159,6 @@ type chunk struct {
 	done          chan struct{}
 }
 
-// add starts to compress text, which the caller must not touch again.
-func (p *packer) add(t *target, text []byte) {
-	next := &chunk{to: t, text: text, done: make(chan struct{})}
-	p.chunks, p.size = append(p.chunks, next), p.size+len(text)
-	go func() {
-		defer close(next.done)
-		next.members = p.packing.Pack(make([]byte, 0, len(text)/4), text)
-	}()
-}
-
 // next waits until the oldest chunk is compressed, and removes it.
 func (p *packer) next() *chunk {
 	first := p.chunks[0]
@@ -177,15 +167,20 @@ func (p *packer) next() *chunk {
 	return first
 }
 
-// pack gives the packer the text that t holds. It writes the oldest chunks while the cores have enough to do.
+// pack starts to compress the text that t holds. It writes the oldest chunks while the cores have enough to do.
 func (s *sink) pack(t *target) error {
 	if len(t.buf) == 0 {
 		return nil
 	}
-	s.packer.add(t, t.buf)
+	p, c := s.packer, &chunk{to: t, text: t.buf, done: make(chan struct{})}
+	p.chunks, p.size = append(p.chunks, c), p.size+len(c.text)
+	go func() {
+		defer close(c.done)
+		c.members = p.packing.Pack(make([]byte, 0, len(c.text)/4), c.text)
+	}()
 	s.held -= len(t.buf)
 	t.buf = nil
-	for len(s.packer.chunks) > runtime.GOMAXPROCS(0) || s.packer.size > heldSize {
+	for len(p.chunks) > runtime.GOMAXPROCS(0) || p.size > heldSize {
 		if err := s.writeChunk(); err != nil {
 			return err
 		}
@@ -228,7 +223,7 @@ func (s *sink) writeChunk() error {
 	p := s.packer.next()
 	f, err := s.open(p.to)
 	if err == nil {
-		err = f.WritePacked(p.text, p.members)
+		_, err = f.WritePacked(p.text, p.members)
 	}
 	for err != nil && len(s.packer.chunks) > 0 {
 		s.packer.next()

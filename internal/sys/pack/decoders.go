@@ -101,12 +101,12 @@ func (s *streams) Read(p []byte) (int, error) {
 // errStrayBytes says that packed data is followed by bytes that are neither packed nor padding.
 var errStrayBytes = errors.New("stray bytes follow")
 
-func (p *decoder) explain(err error) error {
+func (d *decoder) explain(err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
-		return fmt.Errorf("the %s data is cut short: %w", p.name, io.ErrUnexpectedEOF)
+		return fmt.Errorf("the %s data is cut short: %w", d.name, io.ErrUnexpectedEOF)
 	case errors.Is(err, errStrayBytes):
-		return fmt.Errorf("the %s data is followed by bytes that are not %[1]s; to leave them out, pipe it through %[1]s -dc", p.name)
+		return fmt.Errorf("the %s data is followed by bytes that are not %[1]s; to leave them out, pipe it through %[1]s -dc", d.name)
 	case errors.Is(err, xz.ErrMemlimit):
 		return fmt.Errorf("it needs over %dM to unpack: %w; pipe it through xz -dc", maxWindow>>20, err)
 	case errors.Is(err, xz.ErrOptions), errors.Is(err, xz.ErrUnsupportedCheck):
@@ -116,7 +116,7 @@ func (p *decoder) explain(err error) error {
 	case errors.Is(err, zstd.ErrUnknownDictionary):
 		return errors.New("the zstd data was packed with a dictionary; pipe it through zstd -dc -D DICTIONARY")
 	}
-	return fmt.Errorf("the %s data is damaged: %w", p.name, err)
+	return fmt.Errorf("the %s data is damaged: %w", d.name, err)
 }
 
 // unexpected turns io.EOF into io.ErrUnexpectedEOF, for reads of bytes that the format requires.

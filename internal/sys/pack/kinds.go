@@ -94,19 +94,13 @@ func isLzma(head []byte) bool {
 	return size == math.MaxUint64 || size > 0 && size < 1<<38 && head[0] == usualSettings
 }
 
-func kindOf(head []byte) *kind {
+// Check returns a *NotText if head is the start of an archive or the like. layers are the packings that have been taken
+// off to get head, outermost first.
+func Check(head []byte, layers ...string) error {
 	for i := range kinds {
 		if kinds[i].is(head) {
-			return &kinds[i]
+			return &NotText{kind: &kinds[i], layers: layers}
 		}
-	}
-	return nil
-}
-
-// Check returns a *NotText if head is the start of an archive or the like.
-func Check(head []byte) error {
-	if k := kindOf(head); k != nil {
-		return &NotText{kind: k}
 	}
 	return nil
 }

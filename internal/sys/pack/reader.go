@@ -215,8 +215,8 @@ func (t *text) Read(p []byte) (int, error) {
 	// The head is checked as it passes, since the first lines of a trickle cannot wait until it is whole.
 	if len(t.head) < HeadSize {
 		t.head = append(t.head, p[:min(n, HeadSize-len(t.head))]...)
-		if k := kindOf(t.head); k != nil {
-			t.err = &NotText{kind: k, layers: t.layers}
+		t.err = Check(t.head, t.layers...)
+		if t.err != nil {
 			return 0, t.err
 		}
 	}

@@ -243,15 +243,10 @@ func (f *File) writeHeaderRow() error {
 }
 
 // Write implements io.Writer. p must be whole records, unless the file is one of frames.
-func (f *File) Write(p []byte) (int, error) { return f.add(p, nil) }
+func (f *File) Write(p []byte) (int, error) { return f.WritePacked(p, nil) }
 
-// WritePacked is Write for a caller that has already compressed text into members, with the file's Packing.
-func (f *File) WritePacked(text, members []byte) error {
-	_, err := f.add(text, members)
-	return err
-}
-
-func (f *File) add(p, members []byte) (int, error) {
+// WritePacked is Write for a caller that may already have compressed p into members, with the file's Packing.
+func (f *File) WritePacked(p, members []byte) (int, error) {
 	if f.file == nil {
 		return 0, fmt.Errorf("write %s: %w", f.path, os.ErrClosed)
 	}
@@ -394,7 +389,9 @@ func (f *File) Close() error {
 	if f.file == nil {
 		return nil
 	}
-	return errors.Join(f.addEmptyMember(), f.closeFile(), f.closeTurns())
+	err := errors.Join(f.addEmptyMember(), f.closeFile())
+	_ = f.turns.Close() // it may be nil, and is never written to
+	return err
 }
 
 // closeFile closes the descriptor, if it is open. A Set may open the file again.

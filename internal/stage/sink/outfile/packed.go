@@ -83,15 +83,6 @@ func (l *lineage) openTurns() error {
 	return err
 }
 
-func (l *lineage) closeTurns() error {
-	turns := l.turns
-	if turns == nil {
-		return nil
-	}
-	l.turns = nil
-	return turns.Close()
-}
-
 // checkPacked looks at what others have written to the file, in this run or before it.
 func (f *File) checkPacked() error {
 	notice := f.checkLength

@@ -149,7 +149,9 @@ func TestACompressedFileIsResumedAfterAnyCrash(t *testing.T) {
 					must(rt, f.file.Truncate(rapid.Int64Range(f.noted.Length, f.tag.From).Draw(rt, "length")))
 				}
 				must(rt, f.file.Close())
-				must(rt, f.closeTurns())
+				if f.turns != nil {
+					must(rt, f.turns.Close())
+				}
 				start()
 			}
 		}

@@ -64,7 +64,7 @@ func (f *File) resume(n *note, was extent) error {
 	return nil
 }
 
-// afterRotation lets f take over from a file that was rotated or removed. news says that no run has seen that yet.
+// afterRotation lets f take over from a file that was rotated or removed. news says that this run is the first to notice.
 func (f *File) afterRotation(n *note, was extent, news bool) error {
 	// The user who removed the file may expect to have it written again.
 	if news && was.Length > 0 && f.name == "" && f.replay == frame.ReplayState && !f.wasRotated(n, was) {

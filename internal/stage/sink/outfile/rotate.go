@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/rotation"
+	"shellstreaming/internal/sys/stat"
 )
 
 const reopenFlags = os.O_RDWR | os.O_APPEND | os.O_CREATE
@@ -103,14 +103,11 @@ const mendCure = "a file of frames can be rotated only between two runs"
 
 // checkLinked fails if the open file no longer has any name.
 func (f *File) checkLinked() error {
-	info, err := f.file.Stat()
-	if err != nil {
-		return err
-	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Nlink == 0 {
+	st, err := stat.File(f.file)
+	if st.Unlinked {
 		return fmt.Errorf("%s has been removed; %s", f.path, mendCure)
 	}
-	return nil
+	return err
 }
 
 // isRotated reports whether info may be a rotated generation of the file at path, last written at since or later.

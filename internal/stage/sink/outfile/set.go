@@ -241,12 +241,7 @@ func (s *Set) sameAs(name string) *File {
 	return f
 }
 
-func inodeOf(info fs.FileInfo) uint64 {
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		return stat.Ino
-	}
-	return 0
-}
+func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 func (s *Set) add(name string, resume func(*File) error) (*File, error) {
 	if err := s.makeRoom(); err != nil {
@@ -349,19 +344,16 @@ func (s *Set) sync(files []*File) error {
 func (s *Set) Close() error {
 	var errs []error
 	for name, f := range s.files {
-		if !f.needsEmptyMember() {
-			continue
+		if f.needsEmptyMember() {
+			_, err := s.Open(name)
+			if err == nil {
+				err = f.addEmptyMember()
+			}
+			errs = append(errs, err)
 		}
-		_, err := s.Open(name)
-		if err == nil {
-			err = f.addEmptyMember()
-		}
-		errs = append(errs, err)
-	}
-	for _, f := range s.files {
 		errs = append(errs, f.closeFile())
 	}
-	errs = append(errs, s.closeTurns())
+	_ = s.turns.Close() // it may be nil, and is never written to
 	s.opened = nil
 	if s.guard != nil {
 		errs = append(errs, s.guard.closeFile())
