@@ -217,11 +217,7 @@ func (f *File) SkipToEnd(delimiter []byte) error {
 	if err != nil {
 		return err
 	}
-	t, err = f.set.openText(f.file, f.Size)
-	if err != nil {
-		return err
-	}
-	f.used, err = t.measure(end)
+	t, f.used, err = f.set.textAt(f.file, f.Size, end)
 	if err == nil {
 		f.Fingerprint, f.text, f.packed, f.ahead, f.atEnd = f.used.fingerprint(), t, t.packed, 0, false
 	}
@@ -285,10 +281,6 @@ func (f *File) Peek() (io.Reader, error) {
 	if base := f.text.base; base >= 0 {
 		return io.NewSectionReader(f.file, base+f.Offset, max(0, f.Size-base-f.Offset)), nil
 	}
-	t, err := f.set.openText(f.file, f.Size)
-	if err != nil {
-		return nil, err
-	}
-	_, err = t.measure(f.Offset)
+	t, _, err := f.set.textAt(f.file, f.Size, f.Offset)
 	return t, err
 }

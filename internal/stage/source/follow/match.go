@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -284,35 +283,27 @@ func (sc *scan) headOf(c *candidate) (*edges, error) {
 	return c.head, nil
 }
 
+// measure returns the edges of the text of c, up to limit.
 func (sc *scan) measure(c *candidate, limit int64) (edges, error) {
-	file, _, err := openFile(c.path, c.Key())
+	file, st, err := openFile(c.path, c.Key())
 	if err != nil {
 		return edges{}, err
 	}
 	defer file.Close()
-	return sc.measureFile(file, limit)
+	_, e, err := sc.textAt(file, st.Size, limit)
+	return e, err
 }
 
 // fileHolds reports whether the file of f, as it is now, starts with the text that p stands for.
 func (sc *scan) fileHolds(f *File, p Fingerprint) (bool, error) {
-	var e edges
-	var err error
-	if f.file != nil {
-		e, err = sc.measureFile(f.file, p.Offset)
-	} else {
-		e, err = sc.measure(&candidate{path: f.Path, Status: stat.Status{Stamp: f.Stamp, Device: f.device}}, p.Offset)
+	if f.file == nil {
+		e, err := sc.measure(&candidate{path: f.Path, Status: stat.Status{Stamp: f.Stamp, Device: f.device}}, p.Offset)
+		return err == nil && e.fingerprint() == p, err
 	}
+	st, err := stat.File(f.file)
+	if err != nil {
+		return false, err
+	}
+	_, e, err := sc.textAt(f.file, st.Size, p.Offset)
 	return err == nil && e.fingerprint() == p, err
-}
-
-func (sc *scan) measureFile(file *os.File, limit int64) (edges, error) {
-	st, err := stat.File(file)
-	if err != nil {
-		return edges{}, err
-	}
-	t, err := sc.openText(file, st.Size)
-	if err != nil {
-		return edges{}, err
-	}
-	return t.measure(limit)
 }

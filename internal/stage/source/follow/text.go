@@ -111,7 +111,8 @@ func (c *Config) openText(file *os.File, size int64) (*text, error) {
 	case err != nil && !isEnd(err):
 		return nil, err
 	case enc != encoding.Nop && c.Follow && !t.packed:
-		t.Reader = newGrowingDecoder(in, enc)
+		out := new(bytes.Buffer)
+		t.Reader = &growingDecoder{in: in, convert: transform.NewWriter(out, enc.NewDecoder()), out: out}
 	case enc != encoding.Nop:
 		t.Reader = enc.NewDecoder().Reader(in)
 	case t.packed:
@@ -121,6 +122,16 @@ func (c *Config) openText(file *os.File, size int64) (*text, error) {
 		t.raw.at, t.raw.last = t.base, nil
 	}
 	return t, nil
+}
+
+// textAt returns the text in the first size bytes of file from offset on, and the edges of what comes before that.
+func (c *Config) textAt(file *os.File, size, offset int64) (*text, edges, error) {
+	t, err := c.openText(file, size)
+	if err != nil {
+		return nil, edges{}, err
+	}
+	before, err := t.measure(offset)
+	return t, before, err
 }
 
 // openBytes returns a text that is unpacked, but not yet decoded.
@@ -197,14 +208,8 @@ func (t *text) measure(limit int64) (edges, error) {
 // at the first io.EOF; a transform.Writer keeps half a character until the rest comes.
 type growingDecoder struct {
 	in      *bufio.Reader
-	convert io.Writer
-	out     bytes.Buffer
-}
-
-func newGrowingDecoder(in *bufio.Reader, enc encoding.Encoding) *growingDecoder {
-	d := &growingDecoder{in: in}
-	d.convert = transform.NewWriter(&d.out, enc.NewDecoder())
-	return d
+	convert io.Writer // writes to out
+	out     *bytes.Buffer
 }
 
 func (d *growingDecoder) Read(p []byte) (int, error) {
