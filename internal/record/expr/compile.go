@@ -16,7 +16,8 @@ import (
 type Program struct {
 	fields map[string]field
 	times  *timeparse.Parser
-	root   term
+	value  term
+	holds  test
 
 	row rows.Row // is being evaluated
 	err error    // is the first fault that its evaluation has met
@@ -50,7 +51,7 @@ func Compile(r *rows.Reader, e *Expr) (*Program, error) {
 		}
 		p.fields[n.text] = field{column, kind}
 	}
-	p.root = p.term(e.root)
+	p.value, p.holds = p.term(e.root), p.test(e.root)
 	return p, p.err
 }
 
@@ -67,14 +68,15 @@ func CompileCondition(r *rows.Reader, e *Expr) (*Program, error) {
 // Value evaluates the program for a row. The value lasts until the next call. An error makes the row a reject.
 func (p *Program) Value(row rows.Row) (*value.Value, error) {
 	p.row, p.err = row, nil
-	v := p.root()
+	v := p.value()
 	return v, p.err
 }
 
 // Holds reports whether the program's value for a row counts as true.
 func (p *Program) Holds(row rows.Row) (bool, error) {
-	v, err := p.Value(row)
-	return isTrue(v), err
+	p.row, p.err = row, nil
+	holds := p.holds()
+	return holds, p.err
 }
 
 func (p *Program) fail(n *node, err error) {
