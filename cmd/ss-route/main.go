@@ -55,7 +55,7 @@ func run(t *cli.Tool) error {
 			out = dealer.Barrier(out)
 		}
 		if o.ordered && !t.Endpoints.Read.Ordered {
-			out = route.Ordered(out, t.Stage.Keep)
+			out = route.Ordered(out, t.Keep)
 		}
 		return out, nil
 	}, dst)
