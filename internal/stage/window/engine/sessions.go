@@ -15,6 +15,7 @@ type sessions[P any] struct {
 	keys map[string]*sessionKey[P]
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*sessionKey[P]
+	recent  *sessionKey[P] // the key of the last record, if that key is still open
 	closing heap.Heap[*session[P]]
 }
 
@@ -48,7 +49,10 @@ func (k *sessionKey[P]) find(t int64) int {
 
 func (s *sessions[P]) Add(r *Record, watermark int64) error {
 	t, end := r.Time, r.Time+int64(s.Gap)
-	k := s.keys[string(r.Key())]
+	if s.recent == nil || s.recent.key != string(r.Key()) {
+		s.recent = s.keys[string(r.Key())]
+	}
+	k := s.recent
 	var in *session[P]
 	var i int
 	if k != nil {
@@ -101,6 +105,7 @@ func (s *sessions[P]) forget(k *sessionKey[P]) {
 	s.all[k.index], last.index = last, k.index
 	s.all = slices.Delete(s.all, len(s.all)-1, len(s.all))
 	delete(s.keys, k.key)
+	s.recent = nil
 	s.release(keyWeight(k.key))
 }
 
