@@ -67,7 +67,6 @@ type Store struct {
 	disk      *spill.Pool
 	rounds    map[uint32]*round
 	lastRound uint32
-	writer    *bufio.Writer
 
 	// These cache the last result of chain, since a bag is usually freed right after it is read.
 	walked  link
@@ -193,10 +192,7 @@ func (s *Store) freeMemory() error {
 func (s *Store) spill(chosen func(*blocks) bool) error {
 	r := &round{data: s.disk.New()}
 	s.lastRound++
-	if s.writer == nil {
-		s.writer = bufio.NewWriterSize(nil, 4*blockSize)
-	}
-	s.writer.Reset(r.data)
+	w := bufio.NewWriterSize(r.data, 4*blockSize)
 	var offset int64
 	var head [linkSize]byte
 	for i := len(s.resident) - 1; i >= 0; i-- {
@@ -210,8 +206,8 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 			binary.LittleEndian.PutUint32(head[4:], b.spilled.size)
 			binary.LittleEndian.PutUint64(head[8:], uint64(b.spilled.offset))
 			// Flush reports a failed write.
-			_, _ = s.writer.Write(head[:])
-			_, _ = s.writer.Write(block)
+			_, _ = w.Write(head[:])
+			_, _ = w.Write(block)
 			b.spilled = link{round: s.lastRound, size: uint32(len(block)), offset: offset}
 			offset += int64(linkSize + len(block))
 			r.live++
@@ -222,7 +218,7 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 	if r.live > 0 {
 		s.rounds[s.lastRound] = r
 	}
-	return s.writer.Flush()
+	return w.Flush()
 }
 
 // diskBlock is a block on disk. A small one comes with its data, which saves reading it again.
