@@ -41,9 +41,9 @@ func run(t *cli.Tool) error {
 	dst := outs[0]
 	switch {
 	case o.key != "":
-		dst = stream.NewFork(t.Stage, route.ByKey(t.Stage, o.key), outs)
+		dst = stream.NewFork(t.Stage, route.ByKey(t.Stage, o.key, len(outs)), outs)
 	case o.direct != "":
-		dst = stream.NewFork(t.Stage, route.Direct(t.Stage, o.direct), outs)
+		dst = stream.NewFork(t.Stage, route.Direct(t.Stage, o.direct, len(outs)), outs)
 	case o.all:
 		dst = stream.NewFork(t.Stage, route.All{}, outs)
 	case len(outs) > 1:

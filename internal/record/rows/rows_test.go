@@ -105,18 +105,28 @@ func TestDerivedTextIsBounded(t *testing.T) {
 
 func TestPartsHoldTheirRecords(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
+	// The first part takes every row, and each of the others about half of them.
+	partsOf := func(row Row) []int { return []int{0, 1 + len(row.Record())%2} }
 	r := newReader(t, "n")
+	r.Derive(func() (Deriver, error) {
+		return func(dst []byte, row Row) ([]byte, error) {
+			for _, part := range partsOf(row) {
+				dst = AppendPart(dst, part)
+			}
+			return dst, nil
+		}, nil
+	})
+	ignore := func(Reject) error { return nil }
 	for _, count := range []int{1, 5, 20_000} {
 		s := newSample(random, count)
 		s.batch.Records.Append([]byte("{\n\"n\":-1}\n")) // so that the batch needs a table of lengths
 		parts, want := make([]frame.Records, 3), make([][]string, 3)
-		err := r.Part(&s.batch, parts, func(Reject) error { return nil }, func(row Row, p *Parts) error {
-			for _, part := range []int{0, 1 + random.IntN(2)} {
-				p.Add(part, row)
+		err := errors.Join(r.Part(&s.batch, parts, ignore), r.Each(&s.batch, ignore, func(row Row) error {
+			for _, part := range partsOf(row) {
 				want[part] = append(want[part], string(row.Record()))
 			}
 			return nil
-		})
+		}))
 		if err != nil {
 			t.Fatal(err)
 		}

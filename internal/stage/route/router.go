@@ -31,31 +31,33 @@ func (All) Route(b *frame.Batch, parts []frame.Records) error {
 type byField struct {
 	stage stream.RowStage
 	name  string
-	pick  func(v value.Value, outputs int) (int, error)
-	rows  *rows.Reader
+	// pick is the Deriver that names a row's output. It must be safe to call on several cores at once.
+	pick rows.Deriver
+	rows *rows.Reader
 }
 
 // ByKey returns the Router that sends equal values to the same output, on every host and in every release.
-func ByKey(s stream.RowStage, field string) stream.Router {
-	var text []byte
-	return &byField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
+func ByKey(s stream.RowStage, field string, outputs int) stream.Router {
+	return &byField{stage: s, name: field, pick: func(dst []byte, row rows.Row) ([]byte, error) {
+		v := row.Field(0)
 		key := v.Bytes()
 		if v.Kind() != value.String {
-			text = v.AppendKeyText(text[:0])
-			key = text
+			// The room behind dst serves as scratch memory.
+			key = v.AppendKeyText(dst[len(dst):])
 		}
-		return int(xxhash.Sum64(key) % uint64(outputs)), nil
+		return rows.AppendPart(dst, int(xxhash.Sum64(key)%uint64(outputs))), nil
 	}}
 }
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
-func Direct(s stream.RowStage, field string) stream.Router {
-	return &byField{stage: s, name: field, pick: func(v value.Value, outputs int) (int, error) {
+func Direct(s stream.RowStage, field string, outputs int) stream.Router {
+	return &byField{stage: s, name: field, pick: func(dst []byte, row rows.Row) ([]byte, error) {
+		v := row.Field(0)
 		n, ok := v.Number()
 		if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
-			return 0, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
+			return nil, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
 		}
-		return int(n.Int()), nil
+		return rows.AppendPart(dst, int(n.Int())), nil
 	}}
 }
 
@@ -68,16 +70,10 @@ func (r *byField) Header(h *frame.Header) error {
 		return err
 	}
 	r.rows, err = rows.NewReader(f, r.name)
+	r.rows.Derive(func() (rows.Deriver, error) { return r.pick, nil })
 	return stream.Usage(err)
 }
 
 func (r *byField) Route(b *frame.Batch, parts []frame.Records) error {
-	return r.rows.Part(b, parts, r.stage.RejectRow, func(row rows.Row, p *rows.Parts) error {
-		i, err := r.pick(*row.Field(0), len(parts))
-		if err != nil {
-			return row.Reject(err)
-		}
-		p.Add(i, row)
-		return nil
-	})
+	return r.rows.Part(b, parts, r.stage.RejectRow)
 }

@@ -42,8 +42,7 @@ func (r *router) Header(h *frame.Header) error {
 	return stream.Usage(err)
 }
 
-// newJudge returns the Deriver of a row's verdicts: a byte for each output, which is 1 if that takes the row.
-// Without copies, the verdicts end at the first such output.
+// newJudge returns the Deriver that names the outputs which take a row.
 func (r *router) newJudge() (_ rows.Deriver, err error) {
 	programs := make([]*expr.Program, len(r.conditions))
 	for i, condition := range r.conditions {
@@ -55,24 +54,23 @@ func (r *router) newJudge() (_ rows.Deriver, err error) {
 			return nil, err
 		}
 	}
-	return func(verdicts []byte, row rows.Row) (_ []byte, err error) {
-		for _, p := range programs {
-			takes := true
+	return func(outputs []byte, row rows.Row) ([]byte, error) {
+		for i, p := range programs {
 			if p != nil {
-				takes, err = p.Holds(row)
+				holds, err := p.Holds(row)
+				if err != nil {
+					return nil, err
+				}
+				if !holds {
+					continue
+				}
 			}
-			switch {
-			case err != nil:
-				return nil, err
-			case !takes:
-				verdicts = append(verdicts, 0)
-			case r.copies:
-				verdicts = append(verdicts, 1)
-			default:
-				return append(verdicts, 1), nil
+			outputs = rows.AppendPart(outputs, i)
+			if !r.copies {
+				break
 			}
 		}
-		return verdicts, nil
+		return outputs, nil
 	}, nil
 }
 
@@ -85,12 +83,5 @@ func (r *router) Route(b *frame.Batch, parts []frame.Records) error {
 		}
 		return nil
 	}
-	return r.rows.Part(b, parts, r.stage.RejectRow, func(row rows.Row, parts *rows.Parts) error {
-		for i, verdict := range row.Text() {
-			if verdict == 1 {
-				parts.Add(i, row)
-			}
-		}
-		return nil
-	})
+	return r.rows.Part(b, parts, r.stage.RejectRow)
 }
