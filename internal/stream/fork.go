@@ -82,7 +82,8 @@ func (f *Fork) sendHeader(h *frame.Header) error {
 	return nil
 }
 
-// greet sends the first header and a mark down every output, and waits for the mark to return.
+// greet sends the first header and a mark down every output, and waits for the mark to return. No record may go out
+// before that, because a queue waits only for the branches that have been announced.
 func (f *Fork) greet(h *frame.Header) error {
 	head, err := checkpoint.Listen()
 	if err != nil {

@@ -155,8 +155,9 @@ func (h *Head) Stored(seq uint64) {
 }
 
 // Start sends the start mark with the notes of the last run, and waits for it to return. The caller must store the
-// notes of the returned mark before it sends any record. The mark's Only lists the branches whose output cannot be
-// taken back. If no tail connects, Start warns of that, and adds cure. It returns nil if stop is closed first.
+// notes of the returned mark before it sends any record, so that the length of a file is stored before the file is
+// first written. The mark's Only lists the branches whose output cannot be taken back. If no tail connects, Start
+// warns of that, and adds cure. It returns nil if stop is closed first.
 func (h *Head) Start(ctx context.Context, to Target, notes []Note, stop <-chan struct{}, warn func(string), cure string) (*Mark, error) {
 	for i := range notes {
 		notes[i].Given = true

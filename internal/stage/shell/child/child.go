@@ -59,7 +59,8 @@ type Bell interface {
 	Close()
 }
 
-// Process is one running command. One goroutine drives it, and must end with Wait or Discard.
+// Process is one running command. One goroutine drives it, and must end with Wait or Discard. It must write
+// and read in turn, and wait for neither alone, since a command that cannot print stops reading.
 type Process interface {
 	// Offer writes as much of text as fits without waiting. If the command reads no more, Offer closes the
 	// input. That is no error: the command is judged by its status.
