@@ -82,9 +82,18 @@ type Place struct {
 	Range
 }
 
+// Strand names the batches of one epoch of an origin along one branch, whose ranges follow each other.
+type Strand struct {
+	Origin Origin
+	Branch Branch
+}
+
+// Strand returns the strand that p lies in.
+func (p Place) Strand() Strand { return Strand{p.Origin, p.Branch} }
+
 // Follows reports whether p starts where prev ends, so that the two may be joined.
 func (p Place) Follows(prev Place) bool {
-	return p.Origin == prev.Origin && p.Branch == prev.Branch && p.From == prev.To
+	return p.Strand() == prev.Strand() && p.From == prev.To
 }
 
 // Ranges is a set of numbers: sorted ranges that do not touch.

@@ -42,19 +42,14 @@ type Sink struct {
 	header  *frame.Header
 	earlier []frame.Feed
 	// sent has the places of the batches written so far, except those that may rightly come twice. See check.
-	sent map[strandKey]frame.Ranges
+	sent map[frame.Strand]frame.Ranges
 	// inBatch says that more parts of a batch will come.
 	inBatch bool
 }
 
-type strandKey struct {
-	origin frame.Origin
-	branch frame.Branch
-}
-
 // NewSink returns a Sink that opens its queue at the first header. stop is closed by the tool's first signal.
 func NewSink(s SinkStage, stop <-chan struct{}, b Backend, o WriterOptions) *Sink {
-	return &Sink{stage: s, stop: stop, backend: b, options: o, sent: map[strandKey]frame.Ranges{}}
+	return &Sink{stage: s, stop: stop, backend: b, options: o, sent: map[frame.Strand]frame.Ranges{}}
 }
 
 // Header implements stream.Sink.
@@ -119,7 +114,7 @@ func (s *Sink) check(b *frame.Batch) error {
 	if !first || b.Alone || s.header.Replay == frame.ReplayQueue {
 		return nil
 	}
-	key := strandKey{b.Place.Origin, b.Place.Branch}
+	key := b.Place.Strand()
 	sent := s.sent[key]
 	if _, some := sent.Has(b.Place.Range); some {
 		return fmt.Errorf("two inputs stand for the same records, and queue %s would drop one as a repeat; copy a stream with ss-split --copy, not with tee or by reading a file of frames twice", s.options.Queue)

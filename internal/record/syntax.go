@@ -20,8 +20,8 @@ type syntax struct {
 	// alias is a further name that --format offers. Package formatflag gives it its meaning.
 	alias string
 
-	// names holds the fields, if every format of the syntax has the same ones. types holds their types; a field that
-	// has none there is text. Where the fields depend on the Spec, compile sets f.names and f.types instead.
+	// names holds the fields, if every format of the syntax has the same ones. types holds their types, in the same
+	// order; a field that has none there is text. Where the fields depend on the Spec, compile sets both on f.
 	names   []string
 	types   []Type
 	compile func(f *Format) error

@@ -19,9 +19,10 @@ import (
 
 // Flags holds the values of the options.
 type Flags struct {
-	set     *pflag.FlagSet
-	same    bool
-	formats []string // what --format takes
+	set *pflag.FlagSet
+	// ofCommand says that the options describe the output of a command, and not a source's input.
+	ofCommand bool
+	formats   []string // what --format takes
 
 	format, columns, pattern, sep, zone, encoding string
 	delimiter, lines, start, end                  string
@@ -30,10 +31,10 @@ type Flags struct {
 	null, whole                                   bool
 }
 
-// Add declares the options in fs. same allows --format same.
-func Add(fs *pflag.FlagSet, same bool) *Flags {
-	o := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), same: same, formats: record.FormatNames()}
-	if same {
+// Add declares the options in fs. With ofCommand they describe the output of a command, which allows --format same.
+func Add(fs *pflag.FlagSet, ofCommand bool) *Flags {
+	o := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), ofCommand: ofCommand, formats: record.FormatNames()}
+	if ofCommand {
 		o.formats = append(o.formats, "same")
 	}
 	s := o.set
@@ -105,7 +106,7 @@ func (o *Flags) check(*record.Spec) error {
 			return fmt.Errorf("--%s is empty", name)
 		case !utf8.ValidString(value):
 			return fmt.Errorf("--%s is not UTF-8", name)
-		case o.format == "same" && o.same && !slices.Contains([]string{"format", "type", "tz", "encoding"}, name):
+		case o.format == "same" && o.ofCommand && !slices.Contains([]string{"format", "type", "tz", "encoding"}, name):
 			return fmt.Errorf("--format same takes all from the input's format; drop --%s", name)
 		}
 	}
@@ -149,8 +150,8 @@ func (o *Flags) setSyntax(s *record.Spec) error {
 	if o.escape != `"` { // a doubled quote needs no option
 		s.Escape = Unescape(o.escape)
 	}
-	// The tool that allows --format same reads a command's output, in which no formula is guarded for a spreadsheet.
-	s.Verbatim = o.same && s.Syntax == record.SyntaxCSV
+	// In a command's output, no formula is guarded for a spreadsheet.
+	s.Verbatim = o.ofCommand && s.Syntax == record.SyntaxCSV
 	s.Sep = Unescape(o.sep)
 	if o.sep == "tab" {
 		s.Sep = "\t"

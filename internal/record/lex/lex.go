@@ -15,7 +15,7 @@ func IsDigit(c byte) bool { return c-'0' < 10 }
 // IsLetter reports whether c is a letter of ASCII.
 func IsLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 
-// SkipBlanks returns the first place from i on that holds no blank.
+// SkipBlanks returns the first offset from i on that holds no blank.
 func SkipBlanks(text []byte, i int) int {
 	for i < len(text) && IsBlank(text[i]) {
 		i++
@@ -23,7 +23,7 @@ func SkipBlanks(text []byte, i int) int {
 	return i
 }
 
-// SkipDigits returns the first place from i on that holds no digit.
+// SkipDigits returns the first offset from i on that holds no digit.
 func SkipDigits(text []byte, i int) int {
 	for i < len(text) && IsDigit(text[i]) {
 		i++
@@ -31,7 +31,7 @@ func SkipDigits(text []byte, i int) int {
 	return i
 }
 
-// SkipSign returns the place after a plus or a minus at i, or else i.
+// SkipSign returns the offset after a plus or a minus at i, or else i.
 func SkipSign(text []byte, i int) int {
 	if i < len(text) && (text[i] == '-' || text[i] == '+') {
 		return i + 1
@@ -84,7 +84,7 @@ func CutWord(text []byte) (word, rest []byte) {
 	return text[:end], rest
 }
 
-// ClosingQuote returns the place of the first quote from i on that no backslash escapes, or -1.
+// ClosingQuote returns the offset of the first quote from i on that no backslash escapes, or -1.
 func ClosingQuote(text []byte, i int) int {
 	for ; ; i++ {
 		n := bytes.IndexByte(text[i:], '"')

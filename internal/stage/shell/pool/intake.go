@@ -17,7 +17,7 @@ type intake struct {
 	formats *protocol.Formats
 	last    *entry
 	// unfinished holds the answers of earlier commands that wait for their last batch.
-	unfinished map[strand]*entry
+	unfinished map[frame.Strand]*entry
 	// toldOfUnfinished says that the user has been told why nothing comes out while such an answer is gathered.
 	toldOfUnfinished bool
 	// replayDue says that the last run's backlog has yet to be taken in.
@@ -46,8 +46,8 @@ func (p *pool) Header(h *frame.Header) (err error) {
 	if err != nil {
 		return err
 	}
-	// Batches from a queue are finished despite a signal, even in a merge with files. Otherwise the next queue would take
-	// half an answer for the whole.
+	// After a signal, no more commands start on a finite input. A stream with batches from a queue never counts as
+	// finite, even in a merge with files, or else the next queue would take half an answer for the whole.
 	p.finite.Store(!h.Endless && h.Replay != frame.ReplayQueue)
 	return p.admit(true, func() {
 		p.waiting = append(p.waiting, &entry{Formats: p.formats})
@@ -62,7 +62,7 @@ func (p *pool) Batch(b *frame.Batch) error {
 	if err := p.replay(); err != nil {
 		return err
 	}
-	if b.Uncut && p.dividesInput() && (b.Unfinished || p.unfinished[strandOf(b)] != nil) {
+	if b.Uncut && p.dividesInput() && (b.Unfinished || p.unfinished[b.Place.Strand()] != nil) {
 		return p.gather(b)
 	}
 	e, first := p.last, p.last == nil
@@ -97,7 +97,7 @@ func (p *pool) Batch(b *frame.Batch) error {
 // newEntry returns the entry for the batch that starts with b. Its meta is that of the output.
 func (p *pool) newEntry(b *frame.Batch) *entry {
 	meta := b.Meta
-	// All parts of an output batch must have the same Meta, so this allows for what later parts may hold.
+	// All parts of an output batch must have the same Meta, so assume that later parts may hold records of several lines.
 	meta.Uncut = p.TiesLines(b, p.formats.In, b.More)
 	meta.Unfinished = meta.Uncut && b.Unfinished
 	whole := b.Window != nil && !p.AnswersEach() || b.Uncut && p.dividesInput()
@@ -185,18 +185,11 @@ func (p *pool) End(end frame.End) error {
 const cureUncut = "tell the earlier ss-shell what a record of its output is, as with --format same, --format lines or --record-lines"
 
 // dividesInput reports whether the pool is free to choose which records a process gets together.
-// Under --each the user has chosen, and a lone daemon with no marker gets them all.
+// It is not under --each, which gives a process one record. Nor is it with a single daemon that answers record by
+// record, since that process gets them all.
 func (p *pool) dividesInput() bool {
 	return !p.AnswersEach() || p.Mode == protocol.Daemon && p.MaxJobs > 1
 }
-
-// strand names the batches of one origin along one branch.
-type strand struct {
-	origin frame.Origin
-	branch frame.Branch
-}
-
-func strandOf(b *frame.Batch) strand { return strand{b.Place.Origin, b.Place.Branch} }
 
 // gather makes one entry of an uncut answer that comes in several batches, as the answer of a single run does. Marks may
 // overtake it, because the stage that makes it declines checkpoints until it is finished.
@@ -208,10 +201,10 @@ func (p *pool) gather(b *frame.Batch) error {
 		p.toldOfUnfinished = true
 		p.stage.Warn("waiting for the end of its input, which is one answer to records of several lines; to go on as it comes, " + cureUncut)
 	}
-	e := p.unfinished[strandOf(b)]
+	e := p.unfinished[b.Place.Strand()]
 	if e == nil {
 		e = p.newEntry(b)
-		p.unfinished[strandOf(b)] = e
+		p.unfinished[b.Place.Strand()] = e
 	}
 	c, err := p.chunkOf(b, e)
 	if err != nil {
@@ -223,7 +216,7 @@ func (p *pool) gather(b *frame.Batch) error {
 	if b.Unfinished || b.More {
 		return nil
 	}
-	delete(p.unfinished, strandOf(b))
+	delete(p.unfinished, b.Place.Strand())
 	e.Meta.Place.To, e.Meta.Unfinished = b.Place.To, false
 	e.Meta.Quiet, e.Meta.InputDone = 0, b.InputDone
 	return p.admit(true, func() {

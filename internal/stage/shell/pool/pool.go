@@ -116,7 +116,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.room.L, p.ready.L = &p.mu, &p.mu
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
-	p.backlog, p.unfinished = resume.NewBacklog(), map[strand]*entry{}
+	p.backlog, p.unfinished = resume.NewBacklog(), map[frame.Strand]*entry{}
 	stage.Keep("backlog", p.backlog)
 	if s.Mode == protocol.PerRecord && s.Command.Numbered {
 		stage.Keep("count", &p.count)

@@ -12,15 +12,17 @@ import (
 	"shellstreaming/internal/stream/checkpoint"
 )
 
-// A complete run under --state ends in one of two ways, branch by branch.
+// The closing checkpoint is the one that a run takes when it has read all its input. A complete run under --state then
+// ends in one of two ways, branch by branch.
 //
 // Where output cannot be taken back, as from a queue or a command under --stream, the closing checkpoint is also a drain:
 // the stages emit all that they hold before it, for good.
 //
 // Elsewhere the closing checkpoint comes first, and what follows it is provisional: half a last line, and the windows that
 // the end forces out. A run that finds more to read goes back to the closing checkpoint, and does that part again, whole.
-// A run that finds nothing must not repeat it, so the state file also holds the notes from after the provisional part. The
-// notes of the closing checkpoint get this prefix to their keys.
+// A run that finds nothing must not repeat it, so the state file also holds the notes from after the provisional part.
+
+// rewindPrefix starts the keys of the closing checkpoint's notes, where the state file has later ones too.
 const rewindPrefix = "rewind:"
 
 // chooseNotes splits the stored notes into those to give the stages, and those that an idle run only stores again.
