@@ -177,11 +177,11 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
 	return x.values, nil
 }
 
-// Retain makes the text of the values just read last until Release.
-func (x *Fields) Retain() { x.retained = len(x.arena) }
+// Retain makes the values read so far last until Release. Further ones are read into next.
+func (x *Fields) Retain(next []value.Value) { x.values, x.retained = next, len(x.arena) }
 
 // Release lets go of all text that was retained.
-func (x *Fields) Release() { x.retained = 0 }
+func (x *Fields) Release() { x.arena, x.retained = x.arena[:0], 0 }
 
 func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) {
 	if w.context >= 0 && w.context < windowFields {

@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"slices"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/value"
@@ -28,11 +30,12 @@ type core struct {
 	rest   piece   // is still to be read
 
 	// These hold the rows that have been read, rejects included. The first of them has that index in the batch.
-	index   int
-	columns [][]value.Value
-	text    []byte
-	starts  []start // has one more entry, for the end of the last row
-	faults  []fault
+	index  int
+	values []value.Value // row by row, with a value for each column
+	stride int           // is the distance between two rows in values. Under a Deriver it is 0, and only the latest row is kept.
+	text   []byte
+	starts []start // has one more entry, for the end of the last row
+	faults []fault
 }
 
 // start says where a row's record starts in the batch, and its derived text in the core's.
@@ -46,49 +49,43 @@ type fault struct {
 
 // fill replaces the rows with the next ones of the piece, as many as the limits allow.
 func (c *core) fill() {
+	most, columns := min(c.rest.Count, c.reader.mostRows()), len(c.reader.names)
+	size := max(most*c.stride, columns)
+	c.values = slices.Grow(c.values[:0], size)[:size]
+	c.fields.Retain(c.values[:columns])
 	c.fields.Release()
-	c.index, c.text, c.faults = c.rest.index, c.text[:0], c.faults[:0]
-	c.starts = append(c.starts[:0], start{record: c.rest.offset})
-	most := min(c.rest.Count, c.reader.mostRows())
-	for i, column := range c.columns {
-		if len(column) < most {
-			c.columns[i] = make([]value.Value, most+most/4)
-		}
-	}
-	end := c.rest.offset
-	for i, rec := range c.rest.All() {
+	c.index, c.faults = c.rest.index, c.faults[:0]
+	c.starts = slices.Grow(c.starts[:0], most+1)[:most+1]
+	c.starts[0] = start{record: c.rest.offset}
+	// The loop keeps its state in variables, because cores that write to neighbouring memory slow each other down.
+	n, end, text := 0, c.rest.offset, c.text[:0]
+	for _, rec := range c.rest.All() {
 		end += len(rec)
-		c.starts = append(c.starts, start{end, len(c.text)})
-		if err := c.read(i, rec); err != nil {
-			c.faults = append(c.faults, fault{i, err})
+		c.starts[n+1].record = end
+		var err error
+		if c.stride > 0 {
+			c.fields.Retain(c.values[n*c.stride:][:columns])
 		}
-		if i+1 == most || len(c.text) >= mostText {
+		if columns > 0 {
+			_, err = c.fields.Read(rec, &c.reader.context)
+		}
+		more := text
+		if err == nil && c.derive != nil {
+			more, err = c.derive(text, Row{c, n})
+		}
+		if err == nil {
+			text = more
+		} else {
+			c.faults = append(c.faults, fault{n, err})
+		}
+		n++
+		c.starts[n].text = len(text)
+		if n == most || len(text) >= mostText {
 			break
 		}
 	}
-	c.rest = piece{c.rest.After(len(c.starts)-1, end-c.rest.offset), c.index + len(c.starts) - 1, end}
-}
-
-// read fills in row i.
-func (c *core) read(i int, rec []byte) error {
-	if len(c.columns) > 0 {
-		values, err := c.fields.Read(rec, &c.reader.context)
-		if err != nil {
-			return err
-		}
-		c.fields.Retain()
-		for j, v := range values {
-			c.columns[j][i] = v
-		}
-	}
-	if c.derive == nil {
-		return nil
-	}
-	text, err := c.derive(c.text, Row{c, i})
-	if err == nil {
-		c.text, c.starts[i+1].text = text, len(text)
-	}
-	return err
+	c.starts, c.text = c.starts[:n+1], text
+	c.rest = piece{c.rest.After(n, end-c.rest.offset), c.index + n, end}
 }
 
 // passOn hands over the rows that fill has read, and then the rest of the piece.

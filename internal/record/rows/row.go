@@ -12,7 +12,7 @@ type Row struct {
 }
 
 // Field returns the row's value in a column.
-func (r Row) Field(column int) *value.Value { return &r.core.columns[column][r.i] }
+func (r Row) Field(column int) *value.Value { return &r.core.values[r.i*r.core.stride+column] }
 
 // Record returns the record as it is in the batch, with its end.
 func (r Row) Record() []byte {

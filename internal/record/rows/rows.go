@@ -18,7 +18,7 @@ const (
 	// leastPiece is the fewest bytes of a batch that are worth another core.
 	leastPiece = 96 << 10
 	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has derived.
-	mostValues = 64 << 10
+	mostValues = 128 << 10
 	mostText   = 4 << 20
 )
 
@@ -75,8 +75,8 @@ func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
 	return slices.Index(r.names, name), field.Kind(0), nil
 }
 
-// Derive gives each core a Deriver of its own, which newDeriver makes. [Row.Text] shows the results.
-// All columns must have been asked for by now.
+// Derive gives each core a Deriver of its own, which newDeriver makes. Later users of a row see the result
+// in [Row.Text], and must not ask for its fields. All columns must have been asked for by now.
 func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.cores = newDeriver, nil }
 
 // hire makes sure that n cores are ready.
@@ -86,7 +86,7 @@ func (r *Reader) hire(n int) error {
 		if err != nil {
 			return err
 		}
-		c := &core{reader: r, fields: fields, columns: make([][]value.Value, len(r.names))}
+		c := &core{reader: r, fields: fields, stride: r.stride()}
 		if r.newDeriver != nil {
 			c.derive, err = r.newDeriver()
 			if err != nil {
@@ -146,7 +146,15 @@ func (r *Reader) coresFor(size int) int {
 	return max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), size/leastPiece))
 }
 
-func (r *Reader) mostRows() int { return max(mostValues/max(len(r.names), 1), 1) }
+func (r *Reader) stride() int {
+	if r.newDeriver != nil {
+		return 0
+	}
+	return len(r.names)
+}
+
+// mostRows returns how many rows a core can hold. A row counts as one value more, for what is known of its record.
+func (r *Reader) mostRows() int { return max(mostValues/(r.stride()+1), 1) }
 
 // readPieces has all cores read at once, and passes their rows on in order. The others may still be reading while use
 // gets the rows of the first.

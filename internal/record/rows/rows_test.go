@@ -47,8 +47,8 @@ func newReader(t *testing.T, names ...string) *Reader {
 func TestRowsAndRejectsComeInOrder(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	random := rand.New(rand.NewPCG(1, 2))
-	r := newReader(t, "s", "n")
-	r.Derive(func() (Deriver, error) {
+	plain, deriving := newReader(t, "s", "n"), newReader(t, "s", "n")
+	deriving.Derive(func() (Deriver, error) {
 		return func(dst []byte, row Row) ([]byte, error) {
 			if row.Field(1).Int()%7 == 0 {
 				return append(dst, "dropped"...), errors.New("by the deriver")
@@ -56,31 +56,39 @@ func TestRowsAndRejectsComeInOrder(t *testing.T) {
 			return row.Field(0).AppendText(dst), nil
 		}, nil
 	})
-	for _, count := range []int{0, 1, 2, 100, 9000, 150_000} {
+	for _, count := range []int{0, 1, 2, 100, 9000, 300_000} {
+		s := newSample(random, count)
 		for _, cores := range []int{1, 4} {
 			runtime.GOMAXPROCS(cores)
-			s, next := newSample(random, count), 0
-			err := r.Each(&s.batch, func(reject Reject) error {
-				bad := s.texts[next] == "" || next%7 == 0 || next%11 == 0
-				if !bad || reject.Index != next || reject.Where != fmt.Sprint("in:", next+1) {
-					return fmt.Errorf("record %d: rejected as %+v", next, reject)
-				}
-				next++
-				return nil
-			}, func(row Row) error {
-				if got := row.Field(0).String(); got != s.texts[next] || string(row.Text()) != got || next%7 == 0 {
-					return fmt.Errorf("record %d: %q has %q and %q", next, row.Record(), got, row.Text())
-				}
-				if next%11 == 0 {
-					return row.Reject(errors.New("by the caller"))
-				}
-				next++
-				return nil
-			})
-			if err != nil || next != count {
-				t.Fatalf("%d cores saw %d of %d records: %v", cores, next, count, err)
-			}
+			s.check(t, plain, func(int) bool { return false }, func(row Row) string { return row.Field(0).String() })
+			s.check(t, deriving, func(n int) bool { return n%7 == 0 }, func(row Row) string { return string(row.Text()) })
 		}
+	}
+}
+
+// check reads the sample, and rejects every eleventh row itself. refused tells the rows that the reader's Deriver rejects.
+func (s *sample) check(t *testing.T, r *Reader, refused func(n int) bool, textOf func(Row) string) {
+	t.Helper()
+	next := 0
+	err := r.Each(&s.batch, func(reject Reject) error {
+		bad := s.texts[next] == "" || refused(next) || next%11 == 0
+		if !bad || reject.Index != next || reject.Where != fmt.Sprint("in:", next+1) {
+			return fmt.Errorf("record %d: rejected as %+v", next, reject)
+		}
+		next++
+		return nil
+	}, func(row Row) error {
+		if got := textOf(row); got != s.texts[next] || refused(next) {
+			return fmt.Errorf("record %d: %q gave %q", next, row.Record(), got)
+		}
+		if next%11 == 0 {
+			return row.Reject(errors.New("by the caller"))
+		}
+		next++
+		return nil
+	})
+	if err != nil || next != len(s.texts) {
+		t.Fatalf("saw %d of %d records: %v", next, len(s.texts), err)
 	}
 }
 
@@ -139,5 +147,24 @@ func TestPartsHoldTheirRecords(t *testing.T) {
 				t.Errorf("part %d of %d records has %d, and should have %d", i, count, len(got), len(want[i]))
 			}
 		}
+	}
+}
+
+func TestMemoryIsReusedFromBatchToBatch(t *testing.T) {
+	s, r := newSample(rand.New(rand.NewPCG(5, 6)), 2000), newReader(t, "s")
+	heapAfter := func(batches int) uint64 {
+		for range batches {
+			if err := r.Each(&s.batch, func(Reject) error { return nil }, func(Row) error { return nil }); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		runtime.KeepAlive(r)
+		return stats.HeapAlloc
+	}
+	if first, later := heapAfter(1), heapAfter(200); later > first+1<<20 {
+		t.Errorf("the heap grew from %d to %d bytes", first, later)
 	}
 }
