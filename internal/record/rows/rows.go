@@ -1,6 +1,6 @@
 // Package rows is the only way from a batch to the fields of its records.
 //
-// A [Reader] reads the wanted fields into columns, on several cores if the batch is large. It then
+// A [Reader] makes a table with a column for each wanted field, on several cores if the batch is large. It then
 // hands the rows and the rejects to its caller one at a time, in the order of the batch.
 package rows
 
