@@ -177,6 +177,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text, rec string) {
 		got := outcome(record.JSONL(), rec, text)
+		if e, err := Parse(text); err == nil && (e.String() == "0" || e.String() == "1") {
+			return // these are conditions only where they stand alone
+		}
 		if want := map[string]string{"true": "false", "false": "true"}[got]; want != "" && len(text) < MaxDepth-2 {
 			if denied := outcome(record.JSONL(), rec, "!("+text+")"); denied != want {
 				t.Fatalf("%s is %s, and its denial is %s", text, got, denied)
