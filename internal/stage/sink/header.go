@@ -11,7 +11,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
-	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stream/checkpoint"
 )
 
@@ -59,10 +59,10 @@ func (l *layout) options() string {
 }
 
 // chooseColumns takes the columns of new tables from the first records, if that is still to do.
-func (s *sink) chooseColumns(recs frame.Records, ctx *record.Context) {
+func (s *sink) chooseColumns(b *frame.Batch) {
 	if r := s.renderers[0]; s.To.isTable() && s.layout.Columns == nil {
 		r.encoder.SetColumns(nil)
-		r.encoder.Settle(recs, ctx)
+		r.encoder.Settle(b.Records, new(rows.ContextOf(&b.Meta)))
 		s.layout.Columns = r.encoder.Columns()
 		r.columns = s.layout.Columns
 	}
@@ -211,10 +211,10 @@ func (s *sink) finishEmptyTable() error {
 			return err
 		}
 	}
-	var ctx record.Context
+	var empty frame.Batch
 	if s.windowed {
-		ctx.WindowStart, ctx.WindowEnd = value.OfInt(0), value.OfInt(0)
+		empty.Window = &frame.Window{Start: "0", End: "0", Counted: true}
 	}
-	s.chooseColumns(frame.Records{}, &ctx)
+	s.chooseColumns(&empty)
 	return s.prepare(s.only)
 }

@@ -59,7 +59,7 @@ func (r *renderer) append(dst []byte, row rows.Row) ([]byte, error) {
 
 // render writes a batch to the only target.
 func (s *sink) render(b *frame.Batch) error {
-	s.chooseColumns(b.Records, new(rows.ContextOf(&b.Meta)))
+	s.chooseColumns(b)
 	if err := s.prepare(s.only); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *sink) render(b *frame.Batch) error {
 
 // distribute writes each record of a batch to the file that its fields name.
 func (s *sink) distribute(b *frame.Batch) error {
-	s.chooseColumns(b.Records, new(rows.ContextOf(&b.Meta)))
+	s.chooseColumns(b)
 	r := s.renderers[0]
 	return s.rows.Each(b, s.reject, func(row rows.Row) error {
 		t, fault, err := s.targetOf(row)
