@@ -52,8 +52,8 @@ func (c *core) fill() {
 	most, columns := min(c.rest.Count, c.reader.mostRows()), len(c.reader.names)
 	size := max(most*c.stride, columns)
 	c.values = slices.Grow(c.values[:0], size)[:size]
-	c.fields.Retain(c.values[:columns])
 	c.fields.Release()
+	c.fields.Retain(c.values[:columns])
 	c.index, c.faults = c.rest.index, c.faults[:0]
 	c.starts = slices.Grow(c.starts[:0], most+1)[:most+1]
 	c.starts[0] = start{record: c.rest.offset}

@@ -22,9 +22,6 @@ func (r Row) Record() []byte {
 // Context returns the fields that the record has from its batch.
 func (r Row) Context() *record.Context { return &r.core.reader.context }
 
-// Text returns what the reader's Deriver made of the row.
-func (r Row) Text() []byte { return Run{r.core, r.i, r.i + 1}.Text() }
-
 // Reject gives up on a row that was passed on as good. An error means that the tool must stop.
 // A Deriver must not call it, but return the reason.
 func (r Row) Reject(reason error) error {

@@ -76,7 +76,7 @@ func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
 }
 
 // Derive gives each core a Deriver of its own, which newDeriver makes. Later users of a row see the result
-// in [Row.Text], and must not ask for its fields. All columns must have been asked for by now.
+// in [Run.Text], and must not ask for its fields. All columns must have been asked for by now.
 func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.cores = newDeriver, nil }
 
 // hire makes sure that n cores are ready.

@@ -61,7 +61,7 @@ func TestRowsAndRejectsComeInOrder(t *testing.T) {
 		for _, cores := range []int{1, 4} {
 			runtime.GOMAXPROCS(cores)
 			s.check(t, plain, func(int) bool { return false }, func(row Row) string { return row.Field(0).String() })
-			s.check(t, deriving, func(n int) bool { return n%7 == 0 }, func(row Row) string { return string(row.Text()) })
+			s.check(t, deriving, func(n int) bool { return n%7 == 0 }, func(row Row) string { return string(Run{row.core, row.i, row.i + 1}.Text()) })
 		}
 	}
 }
