@@ -67,8 +67,9 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 	}
 	// Each of yamux's time-outs (keep-alive, write, opening or closing a stream) would end a session or a stream that
 	// is only slow, so all are off, and watch finds a dead peer. By default yamux would also log to stderr.
+	// It resets a stream that overflows its backlog, so the backlog holds all that admit tolerates, and the reports.
 	s.mux, err = newMux(s.wire, &yamux.Config{
-		AcceptBacklog:          cfg.MaxStreams + 1,
+		AcceptBacklog:          2*cfg.MaxStreams + 1,
 		KeepAliveInterval:      math.MaxInt64,
 		ConnectionWriteTimeout: math.MaxInt64,
 		MaxStreamWindowSize:    yamuxWindow,
