@@ -92,7 +92,8 @@ type Stamp struct {
 
 // Window is the bounds and key of a window, as they are to be written.
 type Window struct {
-	// Start and End are record numbers if Counted, and else times in RFC 3339.
+	// Start and End are record numbers if Counted, and else times in RFC 3339. Both are empty for the
+	// aggregates of a whole stream.
 	Start, End string
 	Counted    bool
 	Keyed      bool
@@ -100,6 +101,13 @@ type Window struct {
 	Key, KeyJSON string
 	// Untyped says that the key is text of no declared type.
 	Untyped bool
+	// Partial says that the window has not closed by its own rule.
+	Partial bool
+	// Refreshed says that the stream has drafts. A draft holds the rows so far of a window that is still open.
+	Refreshed bool
+	// Draft is the number of the refresh that sent this draft, or 0 if the window is final. The drafts of one
+	// refresh replace all earlier ones.
+	Draft uint64
 }
 
 // Keep returns a batch that stays valid after the call that b came in. It takes
@@ -143,6 +151,8 @@ func (m *Meta) Where(lines int) string {
 	switch {
 	case m.Window != nil && m.Window.Keyed:
 		return fmt.Sprintf("window %s to %s of %.80q", m.Window.Start, m.Window.End, m.Window.Key)
+	case m.Window != nil && m.Window.Start == "":
+		return "the window of the whole stream"
 	case m.Window != nil:
 		return fmt.Sprintf("window %s to %s", m.Window.Start, m.Window.End)
 	case m.Line == 0:

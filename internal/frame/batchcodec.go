@@ -28,13 +28,14 @@ const (
 	tagWaited  = 15 // microseconds
 	tagField   = 16
 	tagStamp   = 17
+	tagDraft   = 18
 )
 
 // flags lists the switches of b and of its window w in the order of their bits under tagFlags, from the lowest.
-func (b *Batch) flags(isWindow *bool, w *Window) [12]*bool {
+func (b *Batch) flags(isWindow *bool, w *Window) [14]*bool {
 	return [...]*bool{
 		&b.More, &b.Exact, &b.InputDone, &b.Pending, &b.Last, &b.Alone,
-		isWindow, &w.Counted, &w.Keyed, &b.Uncut, &b.Unfinished, &w.Untyped,
+		isWindow, &w.Counted, &w.Keyed, &b.Uncut, &b.Unfinished, &w.Untyped, &w.Partial, &w.Refreshed,
 	}
 }
 
@@ -64,6 +65,7 @@ func appendFields(dst []byte, b *Batch) []byte {
 	dst = appendText(dst, tagEnd, w.End)
 	dst = appendText(dst, tagKey, w.Key)
 	dst = appendText(dst, tagKeyJSON, w.KeyJSON)
+	dst = appendNumber(dst, tagDraft, w.Draft)
 	var flags uint64
 	for bit, set := range b.flags(new(b.Window != nil), w) {
 		if *set {
@@ -187,6 +189,8 @@ func (b *Batch) Decode(f Frame) error {
 			w.Key = string(v.rest)
 		case tagKeyJSON:
 			w.KeyJSON = string(v.rest)
+		case tagDraft:
+			w.Draft = v.number()
 		case tagLens:
 			for len(v.rest) > 0 {
 				n := min(v.number(), math.MaxUint32)

@@ -13,27 +13,34 @@ import (
 
 // Context holds the fields that a record has from its batch. An empty name or a null bound is absent.
 //
-// A record's own _file or _host hides that of its batch. With a window's fields it is the other way round, because the
-// user has just asked for the window. The record's own window_start is then called window_start_2, and so on.
+// A record's own _file, _host or window_partial hides that of its batch. With a window's bounds and key it is the other
+// way round, because the user has just asked for the window. The record's own window_start is then called
+// window_start_2, and so on, unless its format has [Spec.OwnBounds].
 type Context struct {
 	File, Host                        string
 	WindowStart, WindowEnd, WindowKey value.Value
+	WindowPartial                     value.Value
 	Keyed                             bool // the window has a key, though it may be null
+	Refreshed                         bool // window_partial is written even if it is not named
 }
 
-var contextNames = [...]string{"window_start", "window_end", "window_key", "_file", "_host"}
+var contextNames = [...]string{"window_start", "window_end", "window_key", "window_partial", "_file", "_host"}
 
-// windowFields is how many of contextNames, from the first, are a window's.
+// windowFields is how many of contextNames, from the first, are a window's bounds and key.
 const windowFields = 3
 
 func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
 
 // AppendWindow appends the fields that c has from a window, but for those named in except. c may be nil.
 func (c *Context) AppendWindow(dst []value.Member, except []string) []value.Member {
-	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind() == value.Null {
+	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind()|c.WindowPartial.Kind() == value.Null {
 		return dst
 	}
-	for i, name := range contextNames[:windowFields] {
+	shown := contextNames[:windowFields]
+	if c.Refreshed {
+		shown = contextNames[:windowFields+1]
+	}
+	for i, name := range shown {
 		if v, ok := c.field(i); ok && !slices.Contains(except, name) {
 			dst = append(dst, value.Member{Name: lex.Bytes(name), Value: v})
 		}
@@ -53,6 +60,8 @@ func (c *Context) field(i int) (value.Value, bool) {
 	case i == 2:
 		return c.WindowKey, c.Keyed || !c.WindowKey.IsNull()
 	case i == 3:
+		return c.WindowPartial, !c.WindowPartial.IsNull()
+	case i == 4:
 		return value.OfString(lex.Bytes(c.File)), c.File != ""
 	}
 	return value.OfString(lex.Bytes(c.Host)), c.Host != ""

@@ -120,6 +120,8 @@ func (x *Fields) locate(name string) (want, error) {
 	switch {
 	case w.cell >= 0:
 		x.need, w.typ = max(x.need, w.cell+1), x.types[w.cell]
+	case w.context < 0 && w.word < 0 && w.otherwise == nil && x.lacksMember(name):
+		return w, &NoFieldError{Name: name, Have: x.spec.Members}
 	case x.spec.Syntax == SyntaxJSONL:
 		w.path = x.paths.Add(name)
 	case x.syntax.pairs != nil:
@@ -184,7 +186,7 @@ func (x *Fields) Retain(next []value.Value) { x.values, x.retained = next, len(x
 func (x *Fields) Release() { x.arena, x.retained = x.arena[:0], 0 }
 
 func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) {
-	if w.context >= 0 && w.context < windowFields {
+	if w.context >= 0 && w.context < windowFields && !x.spec.OwnBounds {
 		if v, ok := ctx.field(w.context); ok {
 			return v, nil
 		}

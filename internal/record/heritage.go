@@ -26,12 +26,14 @@ type Heritage struct {
 }
 
 // descent says whether a type was declared or is inherited, and if it is inherited, from which map of a [Heritage].
+// noType is for the fields of [Spec.Untyped].
 type descent uint8
 
 const (
 	declared descent = iota
 	written
 	asRead
+	noType
 )
 
 // Equal reports whether h and g are the same.
@@ -134,6 +136,9 @@ func (f *Format) WithHeritage(h Heritage) (*Format, error) {
 
 // WithoutBounds returns f for records that go into new windows, whose bounds they cannot repeat.
 func (f *Format) WithoutBounds() *Format {
+	if f.spec.OwnBounds {
+		f = f.with(func(s *Spec) { s.OwnBounds = false })
+	}
 	if !f.RepeatsBounds() {
 		return f
 	}
@@ -165,7 +170,11 @@ func (f *Format) typeOf(name string) Type {
 	if t, ok := f.spec.Types[name]; ok {
 		return t
 	}
-	return f.spec.Heritage.typeOf(name)
+	t := f.spec.Heritage.typeOf(name)
+	if t.Kind == value.Null && (f.spec.OthersUntyped || slices.Contains(f.spec.Untyped, name)) {
+		t.descent = noType
+	}
+	return t
 }
 
 func (h *Heritage) typeOf(name string) Type {
@@ -199,6 +208,8 @@ func (t *Type) inherit(v value.Value, times *timeparse.Parser) value.Value {
 	text := v.Bytes()
 	switch {
 	case v.Kind() != value.String:
+	case t.descent == noType:
+		return value.OfUntyped(text)
 	case t.Kind == value.String:
 		return value.OfString(text)
 	case len(text) == 0 && v.IsUntyped(): // null was sent as empty text

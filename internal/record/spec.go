@@ -72,8 +72,17 @@ type Spec struct {
 	// Gone maps each field of a [Context] that an earlier stage has dropped from the batches to the reason and the cure.
 	// Asking for such a field is an error, unless the records have their own field of that name.
 	Gone map[string]string `json:"gone,omitempty"`
-	// Heritage is set in the output of a command.
+	// Heritage is set in the output of a command, and for [Objects].
 	Heritage *Heritage `json:"heritage,omitempty"`
+
+	// Members, if set, names all the fields that the objects of JSON Lines can have.
+	Members []string `json:"members,omitempty"`
+	// Untyped names the fields of JSON whose strings are text of no declared type. OthersUntyped says that of every
+	// field which has no type.
+	Untyped       []string `json:"untyped,omitempty"`
+	OthersUntyped bool     `json:"others_untyped,omitempty"`
+	// OwnBounds says that the records hold those fields of their window that are to be shown, as the rows of aggregates do.
+	OwnBounds bool `json:"own_bounds,omitempty"`
 }
 
 // Dialect returns how the rows of a table hold their cells, as far as that is known without the header row.

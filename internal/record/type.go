@@ -109,7 +109,7 @@ func suggestNull(text []byte, err error) error {
 // convert makes a value of type t from one that JSON or logfmt gave.
 func (t *Type) convert(v value.Value, times *timeparse.Parser) (value.Value, error) {
 	switch {
-	case t.Kind == value.Null || v.Kind() == value.Null:
+	case t.Kind == value.Null && t.descent == declared, v.Kind() == value.Null:
 		return v, nil
 	case t.descent != declared:
 		return t.inherit(v, times), nil

@@ -41,11 +41,12 @@ type Options struct {
 
 // Encoder writes records as JSON objects or as the rows of a table.
 type Encoder struct {
-	options  Options
-	splitter *record.Splitter
-	isJSON   bool           // the records are JSON
-	chosen   *record.Fields // for options.Fields
-	keys     [][]byte       // `"name":` for each cell
+	options   Options
+	splitter  *record.Splitter
+	isJSON    bool           // the records are JSON
+	ownBounds bool           // as in record.Spec
+	chosen    *record.Fields // for options.Fields
+	keys      [][]byte       // `"name":` for each cell
 
 	row      []value.Member // the fields of the record in hand
 	replaced int64
@@ -70,6 +71,7 @@ func New(o Options) *Encoder {
 // The error is a [*record.NoFieldError].
 func (e *Encoder) SetFormat(f *record.Format) (err error) {
 	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, nil
+	e.ownBounds = f.Spec().OwnBounds
 	for _, name := range f.Names() {
 		key, _ := jsontext.AppendString(nil, []byte(name))
 		e.keys = append(e.keys, append(key, ':'))
@@ -115,7 +117,7 @@ func AppendKeptAlone(dst []byte, names []string, kept []value.Value, f *record.F
 
 func (e *Encoder) leadWithWindow(ctx *record.Context) {
 	e.row = e.row[:0]
-	if e.options.Window {
+	if e.options.Window && !e.ownBounds {
 		e.row = ctx.AppendWindow(e.row, e.options.Fields)
 	}
 }

@@ -17,6 +17,7 @@ func ContextOf(m *frame.Meta) record.Context {
 		return c
 	}
 	c.WindowStart, c.WindowEnd, c.Keyed = bound(w.Start, w.Counted), bound(w.End, w.Counted), w.Keyed
+	c.WindowPartial, c.Refreshed = value.OfBool(w.Partial), w.Refreshed
 	if w.Keyed {
 		c.WindowKey = key(w)
 	}
@@ -39,6 +40,9 @@ func key(w *frame.Window) value.Value {
 }
 
 func bound(text string, counted bool) value.Value {
+	if text == "" {
+		return value.Value{}
+	}
 	if counted {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return value.OfInt(n)

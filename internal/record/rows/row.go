@@ -14,6 +14,11 @@ type Row struct {
 // Field returns the row's value in a column.
 func (r Row) Field(column int) *value.Value { return &r.core.values[r.i*r.core.stride+column] }
 
+// Fields returns the row's values, by column.
+func (r Row) Fields() []value.Value {
+	return r.core.values[r.i*r.core.stride:][:len(r.core.reader.names)]
+}
+
 // Record returns the record as it is in the batch, with its end.
 func (r Row) Record() []byte {
 	return r.core.reader.batch.Records.Data[r.core.starts[r.i].record:r.core.starts[r.i+1].record]

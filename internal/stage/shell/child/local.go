@@ -72,7 +72,7 @@ func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err er
 	if err != nil {
 		return nil, err
 	}
-	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_IN", "SS_OUT")
+	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_WINDOW_PARTIAL", "SS_IN", "SS_OUT")
 	l.reports = c.OK == nil && o.Command.NeedsReport() && filepath.Base(l.path) == "bash"
 	if l.reports {
 		if own := os.Getenv("BASH_ENV"); own != "" {
@@ -194,10 +194,10 @@ func (l *local) environment(run Run, in, out string) []string {
 	if run.Flushes != nil && l.flushEnv != nil {
 		base = l.flushEnv
 	}
-	env := append(make([]string, 0, len(base)+7), base...)
+	env := append(make([]string, 0, len(base)+8), base...)
 	env = append(env, "SS_SLOT="+strconv.Itoa(run.Slot))
 	if w := run.Window; w != nil {
-		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End)
+		env = append(env, "SS_WINDOW_START="+w.Start, "SS_WINDOW_END="+w.End, "SS_WINDOW_PARTIAL="+strconv.FormatBool(w.Partial))
 		if w.Keyed {
 			env = append(env, "SS_WINDOW_KEY="+w.Key)
 		}
