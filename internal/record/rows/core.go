@@ -5,6 +5,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 )
 
@@ -24,18 +25,20 @@ func (p *piece) take(size int) piece {
 
 // core reads a piece of a batch on one goroutine.
 type core struct {
-	reader *Reader
-	fields *record.Fields
-	derive Deriver // may be nil
-	rest   piece   // is still to be read
+	reader    *Reader
+	fields    *record.Fields
+	computers []Computer // one for each of the reader's computed columns
+	derive    Deriver    // may be nil
+	rest      piece      // is still to be read
 
 	// These hold the rows that have been read, rejects included. The first of them has that index in the batch.
-	index  int
-	values []value.Value // row by row, with a value for each column
-	stride int           // is the distance between two rows in values. Under a Deriver it is 0, and only the latest row is kept.
-	text   []byte
-	starts []start // has one more entry, for the end of the last row
-	faults []fault
+	index        int
+	values       []value.Value // row by row, with a value for each column
+	stride       int           // is the distance between two rows in values. Under a Deriver it is 0, and only the latest row is kept.
+	computedText lex.Arena     // of the computed values
+	text         []byte
+	starts       []start // has one more entry, for the end of the last row
+	faults       []fault
 }
 
 // start says where a row's record starts in the batch, and its derived text in the core's.
@@ -47,13 +50,18 @@ type fault struct {
 	reason error
 }
 
+// start drops the rows, and makes room for so many values. It returns the first row, which is the next to be read.
+func (c *core) start(size int) []value.Value {
+	c.values, c.computedText = slices.Grow(c.values[:0], size)[:size], c.computedText[:0]
+	c.fields.Release()
+	c.fields.Retain(c.values[:len(c.reader.fields)])
+	return c.values[:c.reader.columns()]
+}
+
 // fill replaces the rows with the next ones of the piece, as many as the limits allow.
 func (c *core) fill() {
-	most, columns := min(c.rest.Count, c.reader.mostRows()), len(c.reader.names)
-	size := max(most*c.stride, columns)
-	c.values = slices.Grow(c.values[:0], size)[:size]
-	c.fields.Release()
-	c.fields.Retain(c.values[:columns])
+	most, columns, fields := min(c.rest.Count, c.reader.mostRows()), c.reader.columns(), len(c.reader.fields)
+	c.start(max(most*c.stride, columns))
 	c.index, c.faults = c.rest.index, c.faults[:0]
 	c.starts = slices.Grow(c.starts[:0], most+1)[:most+1]
 	c.starts[0] = start{record: c.rest.offset}
@@ -64,10 +72,16 @@ func (c *core) fill() {
 		c.starts[n+1].record = end
 		var err error
 		if c.stride > 0 {
-			c.fields.Retain(c.values[n*c.stride:][:columns])
+			c.fields.Retain(c.values[n*c.stride:][:fields])
 		}
-		if columns > 0 {
+		if fields > 0 {
 			_, err = c.fields.Read(rec, &c.reader.context)
+		}
+		if columns > fields && err == nil {
+			err = c.compute(c.values[n*c.stride:][:columns])
+			if len(c.computedText) >= mostText {
+				most = n + 1
+			}
 		}
 		more := text
 		if err == nil && c.derive != nil {

@@ -16,7 +16,7 @@ func (r Row) Field(column int) *value.Value { return &r.core.values[r.i*r.core.s
 
 // Fields returns the row's values, by column.
 func (r Row) Fields() []value.Value {
-	return r.core.values[r.i*r.core.stride:][:len(r.core.reader.names)]
+	return r.core.values[r.i*r.core.stride:][:r.core.reader.columns()]
 }
 
 // Record returns the record as it is in the batch, with its end.

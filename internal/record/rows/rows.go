@@ -1,6 +1,6 @@
 // Package rows is the only way from a batch to the fields of its records.
 //
-// A [Reader] makes a table with a column for each wanted field, on several cores if the batch is large. It then
+// A [Reader] makes a table with a column for each wanted field or computed value, on several cores if the batch is large. It then
 // hands the rows and the rejects to its caller one at a time, in the order of the batch.
 package rows
 
@@ -17,7 +17,7 @@ import (
 const (
 	// leastPiece is the fewest bytes of a batch that are worth another core.
 	leastPiece = 96 << 10
-	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has derived.
+	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has computed or derived.
 	mostValues = 128 << 10
 	mostText   = 4 << 20
 )
@@ -25,7 +25,8 @@ const (
 // Reader reads batches of one format. It belongs to one goroutine.
 type Reader struct {
 	format     *record.Format
-	names      []string // of the columns
+	fields     []field
+	computed   []computed
 	newDeriver func() (Deriver, error)
 	cores      []*core
 
@@ -35,6 +36,12 @@ type Reader struct {
 	reject  func(Reject) error
 	// The batch has so many lines before the byte at counted. Each reject counts on from the last.
 	counted, lines int
+}
+
+// field is a column that is read from the records.
+type field struct {
+	name   string
+	column int
 }
 
 // Deriver appends to dst what a tool makes of one row, such as its JSON. It is for the work that needs no
@@ -55,7 +62,10 @@ type Reject struct {
 // NewReader returns a reader with a column for each name, in that order. The error says that records
 // of f cannot have one of the fields.
 func NewReader(f *record.Format, names ...string) (*Reader, error) {
-	r := &Reader{format: f, names: slices.Clip(names)}
+	r := &Reader{format: f}
+	for column, name := range names {
+		r.fields = append(r.fields, field{name: name, column: column})
+	}
 	return r, r.hire(1)
 }
 
@@ -65,15 +75,19 @@ func (r *Reader) Format() *record.Format { return r.format }
 // Want returns the number of a field's column, which it adds if need be, and the kind that the field
 // has whenever it is not null. The kind is Null if it varies.
 func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
-	field, err := r.format.Fields(name)
+	alone, err := r.format.Fields(name)
 	if err != nil {
 		return 0, value.Null, err
 	}
-	if !slices.Contains(r.names, name) {
-		r.names, r.cores = append(r.names, name), nil
+	i := slices.IndexFunc(r.fields, func(f field) bool { return f.name == name })
+	if i < 0 {
+		i = len(r.fields)
+		r.fields, r.cores = append(r.fields, field{name: name, column: r.columns()}), nil
 	}
-	return slices.Index(r.names, name), field.Kind(0), nil
+	return r.fields[i].column, alone.Kind(0), nil
 }
+
+func (r *Reader) columns() int { return len(r.fields) + len(r.computed) }
 
 // Derive gives each core a Deriver of its own, which newDeriver makes. Later users of a row see the result
 // in [Run.Text], and must not ask for its fields. All columns must have been asked for by now.
@@ -82,20 +96,36 @@ func (r *Reader) Derive(newDeriver func() (Deriver, error)) { r.newDeriver, r.co
 // hire makes sure that n cores are ready.
 func (r *Reader) hire(n int) error {
 	for len(r.cores) < n {
-		fields, err := r.format.Fields(r.names...)
+		c, err := r.newCore()
 		if err != nil {
 			return err
-		}
-		c := &core{reader: r, fields: fields, stride: r.stride()}
-		if r.newDeriver != nil {
-			c.derive, err = r.newDeriver()
-			if err != nil {
-				return err
-			}
 		}
 		r.cores = append(r.cores, c)
 	}
 	return nil
+}
+
+func (r *Reader) newCore() (c *core, err error) {
+	names := make([]string, len(r.fields))
+	for i, f := range r.fields {
+		names[i] = f.name
+	}
+	c = &core{reader: r, stride: r.stride()}
+	c.fields, err = r.format.Fields(names...)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range r.computed {
+		compute, err := column.newComputer()
+		if err != nil {
+			return nil, err
+		}
+		c.computers = append(c.computers, compute)
+	}
+	if r.newDeriver != nil {
+		c.derive, err = r.newDeriver()
+	}
+	return c, err
 }
 
 // One returns the fields of a single record, which last until the reader's next call. ctx may be nil.
@@ -103,7 +133,16 @@ func (r *Reader) One(rec []byte, ctx *record.Context) ([]value.Value, error) {
 	if err := r.hire(1); err != nil {
 		return nil, err
 	}
-	return r.cores[0].fields.Read(rec, ctx)
+	c := r.cores[0]
+	row := c.start(r.columns())
+	_, err := c.fields.Read(rec, ctx)
+	if err == nil && len(c.computers) > 0 {
+		err = c.compute(row)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return row, nil
 }
 
 // Each calls use for each good row of b and reject for each other, in their order. It stops at the first error from either.
@@ -140,7 +179,7 @@ func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) e
 
 // coresFor returns how many cores are worth using for records of that size.
 func (r *Reader) coresFor(size int) int {
-	if len(r.names) == 0 && r.newDeriver == nil {
+	if r.columns() == 0 && r.newDeriver == nil {
 		return 1
 	}
 	return max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), size/leastPiece))
@@ -150,7 +189,7 @@ func (r *Reader) stride() int {
 	if r.newDeriver != nil {
 		return 0
 	}
-	return len(r.names)
+	return r.columns()
 }
 
 // mostRows returns how many rows a core can hold. A row counts as one value more, for what is known of its record.

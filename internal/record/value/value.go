@@ -167,6 +167,16 @@ func (v Value) Clone() Value {
 	return v
 }
 
+// CloneInto returns v with its text in a.
+func (v Value) CloneInto(a *lex.Arena) Value {
+	if v.text != "" {
+		start := len(*a)
+		*a = append(*a, v.text...)
+		v.text = lex.String((*a)[start:])
+	}
+	return v
+}
+
 // AppendText appends v as plain text: nothing for null, and RFC 3339 for a time.
 func (v Value) AppendText(dst []byte) []byte {
 	switch v.Kind() {
