@@ -7,26 +7,38 @@ import (
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/lex"
-	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
 
-// Program is an expression that has been compiled for the rows of one reader. It belongs to one goroutine.
-type Program struct {
-	fields map[string]field
-	times  *timeparse.Parser
-	value  term
-	holds  test
-
-	row rows.Row // is being evaluated
-	err error    // is the first fault that its evaluation has met
+// Scope says where an expression finds its fields. A *rows.Reader is one.
+type Scope interface {
+	// Want returns the column of a field, and the kind that it has unless it is null. The kind is Null if it varies.
+	Want(name string) (column int, kind value.Kind, err error)
+	Format() *record.Format
 }
 
-// field says where a reader has a field, and its kind as in [Program.kindOf].
+// Program is an expression that has been compiled for the columns of one scope. It belongs to one goroutine.
+type Program struct {
+	expr    *Expr
+	format  *record.Format
+	columns map[*node]field
+	times   *timeparse.Parser
+	ofRows  bool // says that it comes from [CompileRow]
+	kind    value.Kind
+	meaning record.Meaning
+	value   term
+	holds   test
+
+	row []value.Value // is being evaluated
+	err error         // is the first fault that its evaluation has met
+}
+
+// field says where a scope has a field or an aggregate, and what is known of its values.
 type field struct {
-	column int
-	kind   value.Kind
+	column  int
+	kind    value.Kind
+	meaning record.Meaning
 }
 
 type (
@@ -36,45 +48,65 @@ type (
 	test func() bool
 )
 
-// Compile asks r for the fields that e needs, and returns e's program. An error means that e
-// can mean nothing for any record of r's format.
-func Compile(r *rows.Reader, e *Expr) (*Program, error) {
-	p := &Program{fields: map[string]field{}, times: r.Format().TimeParser()}
-	nodes := e.root.appendAll(nil)
-	for _, n := range nodes {
+// Compile asks s for the fields that e needs, and returns e's program. An error means that e
+// can mean nothing for any record of s's format.
+func Compile(s Scope, e *Expr) (*Program, error) { return newProgram(s, e).compile(s) }
+
+func newProgram(s Scope, e *Expr) *Program {
+	return &Program{expr: e, format: s.Format(), columns: map[*node]field{}, times: s.Format().TimeParser()}
+}
+
+func (p *Program) compile(s Scope) (*Program, error) {
+	root := p.expr.root
+	for _, n := range root.appendAll(nil) {
+		if n.kind == aggregateToken && !p.ofRows {
+			return nil, p.expr.place(n, errors.New("an aggregate cannot stand here"))
+		}
 		if n.kind != fieldToken {
 			continue
 		}
-		column, kind, err := r.Want(n.text)
+		column, kind, err := s.Want(n.text)
 		if err != nil {
-			return nil, suggestQuotes(err, r, nodes)
+			return nil, p.explainMissing(n, err, s)
 		}
-		p.fields[n.text] = field{column, kind}
+		p.columns[n] = field{column, kind, p.format.MeaningOf(n.text)}
 	}
-	p.value, p.holds = p.term(e.root), p.test(e.root)
+	p.kind, p.meaning = p.kindOf(root), p.meaningOf(root)
+	if column, ok := p.columns[root]; ok {
+		p.kind = column.kind
+	}
+	p.value, p.holds = p.term(root), p.test(root)
 	return p, p.err
 }
 
 // CompileCondition is like Compile, but also refuses a condition that by mistake is the same for all records.
-func CompileCondition(r *rows.Reader, e *Expr) (*Program, error) {
-	p, err := Compile(r, e)
+func CompileCondition(s Scope, e *Expr) (*Program, error) {
+	p, err := Compile(s, e)
 	if p == nil {
 		return nil, err
 	}
 	// A mistake is often the cause of the other error.
-	return p, cmp.Or(p.findMistake(r.Format(), e.root), err)
+	return p, cmp.Or(p.findMistake(p.format, e.root), err)
 }
 
-// Value evaluates the program for a row. The value lasts until the next call. An error makes the row a reject.
-func (p *Program) Value(row rows.Row) (*value.Value, error) {
-	p.row, p.err = row, nil
+// Kind returns the kind of the program's values, unless they are null. It is Null if that varies. A
+// bare field has the kind that its scope gave it; otherwise Float stands for any number, an Int too.
+func (p *Program) Kind() value.Kind { return p.kind }
+
+// Meaning returns what the program's values would lose as JSON strings.
+func (p *Program) Meaning() record.Meaning { return p.meaning }
+
+// Value evaluates the program for the columns of a row. The value lasts until the next call, and
+// may point into columns. An error makes the row a reject.
+func (p *Program) Value(columns []value.Value) (*value.Value, error) {
+	p.row, p.err = columns, nil
 	v := p.value()
 	return v, p.err
 }
 
-// Holds reports whether the program's value for a row counts as true.
-func (p *Program) Holds(row rows.Row) (bool, error) {
-	p.row, p.err = row, nil
+// Holds reports whether the program's value for the columns of a row counts as true.
+func (p *Program) Holds(columns []value.Value) (bool, error) {
+	p.row, p.err = columns, nil
 	holds := p.holds()
 	return holds, p.err
 }
@@ -90,28 +122,43 @@ func (n *node) appendAll(nodes []*node) []*node {
 	if n == nil {
 		return nodes
 	}
-	return n.right.appendAll(n.left.appendAll(append(nodes, n)))
+	nodes = n.right.appendAll(n.left.appendAll(append(nodes, n)))
+	for _, arg := range n.args {
+		nodes = arg.appendAll(nodes)
+	}
+	return nodes
 }
 
-// suggestQuotes adds the likely cure to an error about a word that is no field, but is compared with one.
-func suggestQuotes(err error, r *rows.Reader, nodes []*node) error {
+// explainMissing adds the place to an error about a field. If that word is compared with a field, it adds the likely cure.
+func (p *Program) explainMissing(word *node, err error, s Scope) error {
 	missing, ok := errors.AsType[*record.NoFieldError](err)
 	if !ok {
-		return err
+		return p.expr.place(word, err)
 	}
-	for _, n := range nodes {
+	for _, n := range p.expr.root.appendAll(nil) {
 		if !n.isComparison() || n.right == nil {
 			continue
 		}
 		for _, sides := range [][2]*node{{n.left, n.right}, {n.right, n.left}} {
 			if word, other := sides[0], sides[1]; word.source == missing.Name && other.kind == fieldToken {
-				if _, _, otherErr := r.Want(other.text); otherErr == nil {
+				if _, _, otherErr := s.Want(other.text); otherErr == nil {
 					return fmt.Errorf("%s: text needs quotes, as in %q; there is %w", n.source, word.source, err)
 				}
 			}
 		}
 	}
-	return err
+	return p.expr.place(word, err)
+}
+
+// meaningOf returns what the values of n would lose as JSON strings.
+func (p *Program) meaningOf(n *node) record.Meaning {
+	switch {
+	case n.kind == fieldToken, n.kind == aggregateToken:
+		return p.columns[n].meaning
+	case n.is("+", "-") && p.kindOf(n) != value.Float:
+		return record.MeansTime // A sum is a number or a time, and only the time is written as a string.
+	}
+	return record.MeansString
 }
 
 // kindOf returns the kind that n has unless it is null: Null if that varies, and Float for any number.
@@ -119,8 +166,8 @@ func (p *Program) kindOf(n *node) (kind value.Kind) {
 	switch {
 	case n.kind == constantToken:
 		kind = n.value.Kind()
-	case n.kind == fieldToken:
-		kind = p.fields[n.text].kind
+	case n.kind == fieldToken, n.kind == aggregateToken:
+		kind = p.columns[n].kind
 	case !n.isArithmetic():
 		kind = value.Bool
 	case n.right == nil || !n.is("+", "-"):
@@ -157,15 +204,11 @@ func (p *Program) term(n *node) term {
 	switch {
 	case n.kind == constantToken:
 		return func() *value.Value { return &n.value }
-	case n.kind == fieldToken:
-		column := p.fields[n.text].column
-		return func() *value.Value { return p.row.Field(column) }
+	case n.kind == fieldToken, n.kind == aggregateToken:
+		column := p.columns[n].column
+		return func() *value.Value { return &p.row[column] }
 	case !n.isArithmetic():
-		holds := p.test(n)
-		return func() *value.Value {
-			result = value.OfBool(holds())
-			return &result
-		}
+		return boolTerm(p.test(n))
 	}
 	zero := value.OfInt(0)
 	left, right := term(func() *value.Value { return &zero }), p.term(n.left)
@@ -175,9 +218,17 @@ func (p *Program) term(n *node) term {
 	return func() *value.Value {
 		var err error
 		result, err = calculate(n.text[0], *left(), *right(), p.times)
-		if err != nil {
+		if err != nil && (!p.ofRows || !errors.Is(err, errDivision)) {
 			p.fail(n, err)
 		}
+		return &result
+	}
+}
+
+func boolTerm(holds test) term {
+	var result value.Value
+	return func() *value.Value {
+		result = value.OfBool(holds())
 		return &result
 	}
 }

@@ -35,7 +35,7 @@ func outcome(format *record.Format, rec, text string) string {
 	}
 	holds := false
 	err = withRow(reader, rec, func(row rows.Row) (err error) {
-		holds, err = p.Holds(row)
+		holds, err = p.Holds(row.Fields())
 		return err
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func TestTypedValues(t *testing.T) {
 		}
 		got := ""
 		err = withRow(reader, sampleJSON, func(row rows.Row) error {
-			v, err := p.Value(row)
+			v, err := p.Value(row.Fields())
 			got = fmt.Sprintf("%v %s", v.Kind(), v.AppendText(nil))
 			return err
 		})

@@ -18,6 +18,9 @@ const (
 	constantToken
 	fieldToken
 	operatorToken
+	// The parser makes these of a name that stands before a parenthesis.
+	callToken
+	aggregateToken
 )
 
 type token struct {
@@ -28,7 +31,7 @@ type token struct {
 }
 
 var (
-	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")"}
+	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")", ",", "="}
 	constants = map[string]value.Value{"true": value.OfBool(true), "false": value.OfBool(false), "null": {}}
 	// misspelt holds operators of other languages, and ours for them.
 	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!"}
@@ -56,6 +59,28 @@ func (p *parser) next() error {
 	p.token = t
 	return err
 }
+
+// skip moves on by so many tokens.
+func (p *parser) skip(tokens int) (err error) {
+	for ; tokens > 0 && err == nil; tokens-- {
+		err = p.next()
+	}
+	return err
+}
+
+// peek returns the token after p.token. A fault in it is left for next to find.
+func (p *parser) peek() token {
+	ahead := *p
+	if err := ahead.next(); err != nil {
+		return token{}
+	}
+	return ahead.token
+}
+
+func (p *parser) spelling(t token) string { return p.text[t.from:t.to] }
+
+// isWord reports whether p.token is that word in any case, and not in backquotes.
+func (p *parser) isWord(word string) bool { return strings.EqualFold(p.spelling(p.token), word) }
 
 func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 	if rest == "" {

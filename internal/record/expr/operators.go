@@ -140,6 +140,17 @@ func orderFields(a, b *value.Value) order {
 
 func isBlank(text value.Value) bool { return len(bytes.TrimSpace(text.Bytes())) == 0 }
 
+// Number reads v as a number in the way that arithmetic does. Null and blank text are null.
+func Number(v value.Value) (value.Value, error) {
+	n, err := convert(v, value.Float, nil)
+	if err == nil && !n.IsNumber() && !n.IsNull() {
+		return value.Value{}, fmt.Errorf("%s is not a number", show(v))
+	}
+	return n, err
+}
+
+var errDivision = errors.New("division by zero")
+
 // calculate works out a op b. With a null it is null.
 func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Value, err error) {
 	a, err = quantity(op, a, times)
@@ -152,7 +163,7 @@ func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Valu
 	case a.Kind() == value.Time || b.Kind() == value.Time:
 		return calculateTimes(op, a, b)
 	case (op == '/' || op == '%') && b.Float() == 0:
-		return value.Value{}, errors.New("division by zero")
+		return value.Value{}, errDivision
 	case a.Kind() == value.Int && b.Kind() == value.Int:
 		if n, exact := calculateInts(op, a.Int(), b.Int()); exact {
 			return value.OfInt(n), nil

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"shellstreaming/internal/record/value"
 )
@@ -20,17 +21,31 @@ const (
 )
 
 // Expr is an expression that has been parsed. It is immutable.
-type Expr struct{ root *node }
+type Expr struct {
+	root *node
+	text string // is all that the user wrote, such as a list of which this is one item
+}
 
 // String returns the expression as it was written.
 func (e *Expr) String() string { return e.root.source }
 
-// node is a constant, a field, or an operator with its operands. An operator with one operand has it in left.
+// place adds to an error where n stands in e.
+func (e *Expr) place(n *node, err error) error {
+	if n.source == e.text {
+		return err
+	}
+	return fmt.Errorf("%.200s: at character %d: %w", e.text, utf8.RuneCountInString(e.text[:n.start])+1, err)
+}
+
+// node is a constant, a field, a call, or an operator with its operands. An operator with one operand has it in left.
 type node struct {
 	token
 	left, right *node
+	args        []*node        // of a function
 	pattern     *regexp.Regexp // the right of =~ and !~
+	aggregate   *Aggregate
 	source      string
+	start       int // is the offset of source
 }
 
 // The operators between two operands, from the loosest to the tightest.
@@ -39,27 +54,27 @@ var levels = [][]string{{"||"}, {"&&"}, {"==", "!=", "<", "<=", ">", ">=", "=~",
 // comparisons is the index in levels of == and its like.
 const comparisons = 2
 
-func (t *token) is(ops ...string) bool {
+func (t token) is(ops ...string) bool {
 	return t.kind == operatorToken && slices.Contains(ops, t.text)
 }
 
 func (n *node) isArithmetic() bool { return n.is("+", "-", "*", "/", "%") }
 func (n *node) isComparison() bool { return n.is(levels[comparisons]...) }
+func (n *node) isCondition() bool  { return n.kind == operatorToken && !n.isArithmetic() }
 
 type parser struct {
 	text  string
 	token token
 	done  int // the offset at which the previous token ended
 	depth int
+	// ofRows says that aggregates are allowed, and inAggregate that the token is inside one.
+	ofRows, inAggregate bool
 }
 
 // Parse reads an expression. Its errors say where the fault is.
 func Parse(text string) (*Expr, error) {
-	if len(text) > MaxLength {
-		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxLength)
-	}
 	p := &parser{text: text}
-	if err := p.next(); err != nil {
+	if err := p.start(); err != nil {
 		return nil, err
 	}
 	root, err := p.binary(0)
@@ -69,7 +84,22 @@ func Parse(text string) (*Expr, error) {
 	if p.token.kind != endToken {
 		return nil, p.unexpected("an operator")
 	}
-	return &Expr{root}, nil
+	return &Expr{root, text}, nil
+}
+
+func (p *parser) start() error {
+	if len(p.text) > MaxLength {
+		return fmt.Errorf("it has %d bytes, and the limit is %d", len(p.text), MaxLength)
+	}
+	return p.next()
+}
+
+// expect moves past an operator that must come now.
+func (p *parser) expect(op, wanted string) error {
+	if !p.token.is(op) {
+		return p.unexpected(wanted)
+	}
+	return p.next()
 }
 
 func (p *parser) unexpected(wanted string) error {
@@ -98,7 +128,7 @@ func (p *parser) binary(level int) (*node, error) {
 		if level == comparisons && !first {
 			return nil, p.fault(p.token.from, "comparisons do not chain; join two with &&")
 		}
-		n := &node{token: p.token, left: left}
+		n := &node{token: p.token, left: left, start: from}
 		if err := p.next(); err != nil {
 			return nil, err
 		}
@@ -125,7 +155,7 @@ func (p *parser) pattern() (*regexp.Regexp, error) {
 
 // prefixed reads an opening token, and then an expression of that level.
 func (p *parser) prefixed(level int) (*node, error) {
-	n := &node{token: p.token}
+	n := &node{token: p.token, start: p.token.from}
 	p.depth++
 	if p.depth > MaxDepth {
 		return nil, p.fault(n.from, "it is nested more than %d deep, which is the limit", MaxDepth)
@@ -141,8 +171,10 @@ func (p *parser) prefixed(level int) (*node, error) {
 
 func (p *parser) operand() (*node, error) {
 	switch t := p.token; {
+	case t.kind == fieldToken && t.text == p.spelling(t) && p.peek().is("("):
+		return p.call()
 	case t.kind == constantToken, t.kind == fieldToken:
-		return &node{token: t, source: p.text[t.from:t.to]}, p.next()
+		return &node{token: t, source: p.spelling(t), start: t.from}, p.next()
 	case t.is("!", "+"):
 		return p.prefixed(len(levels))
 	case t.is("-"):
@@ -159,12 +191,40 @@ func (p *parser) operand() (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !p.token.is(")") {
-			return nil, p.unexpected("an operator or )")
-		}
-		return n.left, p.next()
+		return n.left, p.expect(")", "an operator or )")
 	case t.is("/"): // as in path == /api
 		return nil, fmt.Errorf("%w; text needs quotes", p.unexpected("a field or a value"))
 	}
 	return nil, p.unexpected("a field or a value")
+}
+
+// call reads a function or an aggregate, with its arguments.
+func (p *parser) call() (*node, error) {
+	n := &node{token: p.token, start: p.token.from}
+	if !isAggregate(n.text) {
+		return nil, p.fault(n.from, "there is no function %s", n.text)
+	}
+	err := p.aggregate(n)
+	n.source = p.text[n.from:p.done]
+	return n, err
+}
+
+// arguments moves past the name of n, and reads the list in parentheses after it.
+func (p *parser) arguments(n *node) error {
+	if err := p.next(); err != nil {
+		return err
+	}
+	if p.peek().is(")") {
+		return p.skip(2)
+	}
+	for {
+		inner, err := p.prefixed(0)
+		if err != nil {
+			return err
+		}
+		n.args = append(n.args, inner.left)
+		if !p.token.is(",") {
+			return p.expect(")", "an operator, a comma or )")
+		}
+	}
 }

@@ -57,7 +57,7 @@ func (r *router) newJudge() (_ rows.Deriver, err error) {
 	return func(outputs []byte, row rows.Row) ([]byte, error) {
 		for i, p := range programs {
 			if p != nil {
-				holds, err := p.Holds(row)
+				holds, err := p.Holds(row.Fields())
 				if err != nil {
 					return nil, err
 				}
