@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/window"
 	"shellstreaming/internal/stage/window/engine"
@@ -129,7 +130,7 @@ type extent engine.Extent
 func (e *extent) Set(text string) error {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n > 0 {
 		*e = extent{Count: n}
-	} else if d, err := cli.ParseDuration(text); err == nil && d > 0 {
+	} else if d, err := lex.ParseDuration(text); err == nil && d > 0 {
 		*e = extent{Span: d}
 	} else {
 		return errors.New("give a number of records, such as 100, or a duration, such as 10s, 5m, 1h or 1d; more than 0")

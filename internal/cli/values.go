@@ -3,33 +3,21 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"shellstreaming/internal/record/lex"
 )
 
 // Size is a flag's value: a number of bytes, such as 512K, 16M or 2G.
 type Size int64
 
-const sizeUnits = "KMGT"
-
-// Set implements pflag.Value. K is 1024; KB and KiB mean the same.
+// Set implements pflag.Value.
 func (s *Size) Set(text string) error {
-	number := strings.TrimSuffix(strings.ToUpper(text), "B")
-	unit := 1.0
-	for i, u := range sizeUnits {
-		if n, ok := strings.CutSuffix(strings.TrimSuffix(number, "I"), string(u)); ok {
-			number, unit = n, math.Pow(1024, float64(i+1))
-			break
-		}
-	}
-	n, err := strconv.ParseFloat(number, 64)
-	if err != nil || strings.Trim(number, "0123456789.") != "" || n*unit >= math.MaxInt64 {
-		return errors.New("not a size, such as 512K, 16M or 2G")
-	}
-	*s = Size(n * unit)
-	return nil
+	n, err := lex.ParseSize(text)
+	*s = Size(n)
+	return err
 }
 
 // Type implements pflag.Value.
@@ -37,8 +25,8 @@ func (s *Size) Type() string { return "SIZE" }
 
 func (s *Size) String() string {
 	n, unit := int64(*s), ""
-	for i := 0; n != 0 && n%1024 == 0 && i < len(sizeUnits); i++ {
-		n, unit = n/1024, sizeUnits[i:i+1]
+	for i := 0; n != 0 && n%1024 == 0 && i < len(lex.SizeUnits); i++ {
+		n, unit = n/1024, lex.SizeUnits[i:i+1]
 	}
 	return strconv.FormatInt(n, 10) + unit
 }
@@ -46,30 +34,9 @@ func (s *Size) String() string {
 // Duration is a flag's value: a span of time, such as 250ms, 10s, 5m, 1h, 1d or 1h30m.
 type Duration time.Duration
 
-// ParseDuration reads a span of time that is not negative. A day is 24 hours.
-func ParseDuration(text string) (time.Duration, error) {
-	errNot := errors.New("not a duration, such as 250ms, 10s, 5m, 1h or 1d")
-	var days time.Duration
-	if number, rest, ok := strings.Cut(text, "d"); ok {
-		hours, err := time.ParseDuration(number + "h")
-		if err != nil || strings.Trim(number, "0123456789.") != "" || hours > math.MaxInt64/24 {
-			return 0, errNot
-		}
-		days, text = 24*hours, rest
-		if rest == "" {
-			return days, nil
-		}
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d > math.MaxInt64-days {
-		return 0, errNot
-	}
-	return days + d, nil
-}
-
 // Set implements pflag.Value.
 func (d *Duration) Set(text string) error {
-	v, err := ParseDuration(text)
+	v, err := lex.ParseDuration(text)
 	*d = Duration(v)
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 	"unicode"
+
+	"shellstreaming/internal/record/lex"
 )
 
 func TestSizes(t *testing.T) {
@@ -17,7 +19,7 @@ func TestSizes(t *testing.T) {
 
 func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{"0": 0, "250ms": 250 * time.Millisecond, "1d": 24 * time.Hour, "1.5d1h": 37 * time.Hour, "5": -1, "-1s": -1, "d": -1, "1h1d": -1, "999999d": -1} {
-		if got, err := ParseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
+		if got, err := lex.ParseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}

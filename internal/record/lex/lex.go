@@ -1,4 +1,5 @@
-// Package lex holds the small steps that all parsers of records share. They work on ASCII bytes and copy nothing.
+// Package lex holds the small steps that all parsers of records, options and expressions share. Those for records work on ASCII
+// bytes and copy nothing.
 package lex
 
 import (

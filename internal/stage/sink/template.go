@@ -27,7 +27,7 @@ type Template struct {
 // slot is a field, with the fixed text before it.
 type slot struct {
 	before, field, layout string
-	time                  timeLayout
+	time                  timeparse.Strftime
 }
 
 // ParseTemplate reads a file's name. {{ and }} stand for braces.
@@ -52,7 +52,7 @@ func ParseTemplate(text string) (*Template, error) {
 				return nil, fmt.Errorf("%s: a { must start {FIELD} or {FIELD:%%F}; write {{ for a brace", text)
 			}
 			var err error
-			s.time, err = parseTimeLayout(s.layout)
+			s.time, err = timeparse.ParseStrftime(s.layout)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", text, err)
 			}
@@ -111,7 +111,7 @@ func (t *Template) path(name string) string {
 func (t *Template) fill(fixed func(string) string, value string) string {
 	var name strings.Builder
 	for _, s := range t.slots {
-		parts := strings.Split(string(s.time.append(nil, time.Time{})), "/")
+		parts := strings.Split(string(s.time.Append(nil, time.Time{})), "/")
 		for i, part := range parts {
 			if s.layout == "" || strings.Trim(part, ".") != "" {
 				parts[i] = value
@@ -171,7 +171,7 @@ func (n *namer) name(row rows.Row) ([]byte, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.field, err)
 			}
-			name = s.time.append(name, when.Time())
+			name = s.time.Append(name, when.Time())
 			continue
 		}
 		first := len(name) == 0 || name[len(name)-1] == '/'

@@ -1,4 +1,4 @@
-package sink
+package timeparse
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"github.com/itchyny/timefmt-go"
 )
 
-// timeLayout writes a time as date(1) does in the C locale. Each of its parts appends some of the text.
-type timeLayout []func(dst []byte, t time.Time) []byte
+// Strftime writes a time as date(1) does in the C locale. Each of its parts appends some of the text.
+type Strftime []func(dst []byte, t time.Time) []byte
 
 var (
 	// anyDirective matches all that date(1) might take for a directive.
@@ -37,8 +37,9 @@ var directiveCures = map[byte]string{
 	'L': "for milliseconds, use %3N",
 }
 
-func parseTimeLayout(text string) (timeLayout, error) {
-	var layout timeLayout
+// ParseStrftime reads a layout. It refuses any directive that would not come out as it does from date(1).
+func ParseStrftime(text string) (Strftime, error) {
+	var layout Strftime
 	// Neighbouring directives go to timefmt together, since each call works out the date anew.
 	common, from := "", 0
 	for _, at := range anyDirective.FindAllStringIndex(text, -1) {
@@ -56,13 +57,14 @@ func parseTimeLayout(text string) (timeLayout, error) {
 			layout, common = append(layout, timefmtPart(common), appendQuarter), ""
 		default:
 			cure := cmp.Or(directiveCures[directive[len(directive)-1]], "use those that ss-sink(1) lists, or %% for a %")
-			return nil, fmt.Errorf("%q is no directive for a file's name: %s", directive, cure)
+			return nil, fmt.Errorf("%q is no directive for a time: %s", directive, cure)
 		}
 	}
 	return append(layout, timefmtPart(common+text[from:])), nil
 }
 
-func (l timeLayout) append(dst []byte, t time.Time) []byte {
+// Append appends the text of t.
+func (l Strftime) Append(dst []byte, t time.Time) []byte {
 	for _, part := range l {
 		dst = part(dst, t)
 	}
@@ -75,7 +77,8 @@ func timefmtPart(layout string) func([]byte, time.Time) []byte {
 
 func fractionPart(digits int) func([]byte, time.Time) []byte {
 	return func(dst []byte, t time.Time) []byte {
-		return fmt.Appendf(dst, "%09d", t.Nanosecond())[:len(dst)+digits]
+		var buf [10]byte
+		return append(dst, strconv.AppendInt(buf[:0], 1e9+int64(t.Nanosecond()), 10)[1:1+digits]...)
 	}
 }
 

@@ -1,4 +1,4 @@
-package sink
+package timeparse
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ func acceptedDirectives() (accepted []string) {
 			for _, modifier := range []string{"", "E", "O", ":", "::", ":::", "::::"} {
 				for letter := '!'; letter <= '~'; letter++ {
 					directive := "%" + flag + width + modifier + string(letter)
-					if _, err := parseTimeLayout(directive); err == nil {
+					if _, err := ParseStrftime(directive); err == nil {
 						accepted = append(accepted, directive)
 					}
 				}
@@ -38,7 +38,7 @@ func TestEachDirectiveIsAsDateGivesItOrRefused(t *testing.T) {
 		}
 	}
 	text := strings.Join(directives, "|")
-	layout, err := parseTimeLayout(text)
+	layout, err := ParseStrftime(text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +63,7 @@ func TestEachDirectiveIsAsDateGivesItOrRefused(t *testing.T) {
 		lines := strings.Split(string(out), "|;\n")
 		for i, when := range times {
 			want := strings.Split(lines[i], "|")
-			for j, got := range strings.Split(string(layout.append(nil, when)), "|") {
+			for j, got := range strings.Split(string(layout.Append(nil, when)), "|") {
 				if got != want[j] {
 					t.Errorf("%s of %v is %q, but date gives %q", directives[j], when, got, want[j])
 				}
@@ -73,22 +73,4 @@ func TestEachDirectiveIsAsDateGivesItOrRefused(t *testing.T) {
 			}
 		}
 	}
-}
-
-func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{"a/{t:%Y/%m}/{k}.csv.gz", "{t:%3N%q%Ey%:z}", "{{{t:%}", "{t:%_5d%Z}"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		template, err := ParseTemplate(text)
-		if err != nil {
-			return
-		}
-		for _, s := range template.slots {
-			name := string(s.time.append(nil, time.Unix(1e9, 5).UTC()))
-			if strings.Contains(name, "%") && !strings.Contains(s.layout, "%%") {
-				t.Errorf("%q leaves a directive in %q", s.layout, name)
-			}
-		}
-	})
 }
