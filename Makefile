@@ -29,9 +29,12 @@ LINT_VERSION := 2.12.2
 LINT_PREFIX  := .tools/golangci-lint-$(LINT_VERSION)
 LINT         := $(LINT_PREFIX)/bin/golangci-lint
 
+DUCKDB_VERSION := 1.5.1
+DUCKDB_PREFIX  := .tools/duckdb-$(DUCKDB_VERSION)
+
 export CGO_ENABLED := 0
 
-.PHONY: build demo test test-nats-least chaos race linter lint bench experiments completions install uninstall dist clean help
+.PHONY: build demo test test-nats-least chaos race linter lint duckdb bench experiments completions install uninstall dist clean help
 
 build: ## build the tools into bin/ (the default)
 	$(TARGET) $(GO) build $(BUILD) -o $(BIN)/ ./cmd/...
@@ -70,8 +73,14 @@ $(LINT):
 	micromamba create -qy -p '$(CURDIR)/$(LINT_PREFIX)' -c conda-forge golangci-lint=$(LINT_VERSION) || \
 		GOBIN='$(CURDIR)/$(@D)' $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-bench: ## measure speed beside other programs; BENCH=REGEX picks benchmarks
-	$(GO) test -C internal/bench -trimpath -timeout 2h -benchtime 1x -run '^$$' -bench '$(BENCH)' -skip '^BenchmarkExperiment'
+# DuckDB is a peer in some benchmarks. One on the PATH comes first.
+duckdb:
+	@command -v duckdb >/dev/null || test -x $(DUCKDB_PREFIX)/bin/duckdb || \
+		micromamba create -qy -p '$(CURDIR)/$(DUCKDB_PREFIX)' -c conda-forge duckdb-cli=$(DUCKDB_VERSION) || \
+		echo 'DuckDB is left out: put duckdb on the PATH, or micromamba, which can get it' >&2
+
+bench: duckdb ## measure speed beside other programs; BENCH=REGEX picks benchmarks
+	PATH="$$PATH:$(CURDIR)/$(DUCKDB_PREFIX)/bin" $(GO) test -C internal/bench -trimpath -timeout 2h -benchtime 1x -run '^$$' -bench '$(BENCH)' -skip '^BenchmarkExperiment'
 
 experiments: ## run the long measurements behind the defaults; BENCH=REGEX picks some
 	$(GO) test -C internal/bench -trimpath -timeout 4h -benchtime 1x -run '^$$' -bench '^BenchmarkExperiment.*($(BENCH))'

@@ -50,25 +50,35 @@ func runs() int {
 	return 5
 }
 
-// run checks that all print the same, then times them in turn with their output thrown away.
+// run checks that all print the same, and then times them.
 func (c contest) run(b *testing.B, box *e2e.Sandbox) {
 	b.Helper()
-	box.Timeout = 15 * time.Minute
-	all := append([]peer{{name: "ours", script: c.ours}}, c.peers...)
-	once := func(p peer, output string) e2e.Result {
-		if c.before != "" {
-			box.Expect(0, c.before)
-		}
-		return box.Expect(0, "{\n"+p.script+"\n} >"+output)
-	}
+	c.compare(b, box)
+	c.race(b, box)
+}
 
+// all returns the contestants. The first is ours.
+func (c contest) all() []peer { return append([]peer{{name: "ours", script: c.ours}}, c.peers...) }
+
+// once runs a contestant's script into a file.
+func (c contest) once(box *e2e.Sandbox, p peer, output string) e2e.Result {
+	box.Timeout = 15 * time.Minute
+	if c.before != "" {
+		box.Expect(0, c.before)
+	}
+	return box.Expect(0, "{\n"+p.script+"\n} >"+output)
+}
+
+// compare fails the benchmark unless all print the same.
+func (c contest) compare(b *testing.B, box *e2e.Sandbox) {
+	b.Helper()
 	box.Expect(0, "mkdir -p printed")
-	for i, p := range all {
+	for i, p := range c.all() {
 		file, filter := "printed/peer", c.peersAs
 		if i == 0 {
 			file, filter = "printed/ours", c.oursAs
 		}
-		once(p, file)
+		c.once(box, p, file)
 		if filter != "" {
 			box.Expect(0, fmt.Sprintf("{\n%s\n} <%s >printed/new && mv printed/new %[2]s", filter, file))
 		}
@@ -80,12 +90,17 @@ func (c contest) run(b *testing.B, box *e2e.Sandbox) {
 		}
 	}
 	box.Expect(0, "rm -r printed")
+}
 
+// race times the contestants in turn, with their output thrown away, and adds a row to the table for each peer.
+func (c contest) race(b *testing.B, box *e2e.Sandbox) {
+	b.Helper()
+	all := c.all()
 	timings := make([]timing, len(all))
 	for range runs() {
 		for i, p := range all {
 			if timings[i].spent < 10*time.Second {
-				timings[i].add(once(p, "/dev/null"))
+				timings[i].add(c.once(box, p, "/dev/null"))
 			}
 		}
 	}

@@ -41,6 +41,9 @@ func timeWithin(times float64) target { return atMost(times, "x the time") }
 // noTarget is for a figure that is only reported.
 func noTarget(unit string) target { return target{unit: unit} }
 
+// timeRatio reports our time over the peer's, with no bound.
+var timeRatio = timeWithin(0)
+
 func (t target) judge(figure float64) string {
 	if t.bound == 0 {
 		return "\t"
