@@ -244,7 +244,7 @@ func (w *operator) Mark(m *stream.Mark) error {
 		defer w.rearm()
 	}
 	if m.Drain {
-		if err := w.engine.Drain(); err != nil {
+		if err := w.engine.Drain(true); err != nil {
 			return err
 		}
 	}
@@ -260,7 +260,7 @@ func (w *operator) Flush() error {
 func (w *operator) End(e frame.End) error {
 	w.stopTimer()
 	if e.Status == frame.Complete || e.Status == frame.Stopped && !e.Kept {
-		if err := w.engine.Drain(); err != nil {
+		if err := w.engine.Drain(e.Status == frame.Complete); err != nil {
 			return err
 		}
 	}

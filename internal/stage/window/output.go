@@ -69,7 +69,7 @@ func (o *output) Begin(b engine.Bounds, f *record.Format) error {
 		}
 		return eventtime.FormatTime(bound, o.zone)
 	}
-	o.bounds, o.end = frame.Window{Start: text(b.Start), End: text(b.End), Counted: b.Counted}, f.End()
+	o.bounds, o.end = frame.Window{Start: text(b.Start), End: text(b.End), Counted: b.Counted, Partial: b.Partial}, f.End()
 	if f.Equal(o.format) {
 		return nil
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "shellstreaming/internal/stage/window/codec"
+import (
+	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/codec"
+)
 
 // Record is what is kept of a row on its way into a window. It is valid only during the call that it is passed to.
 // Engines look only at Seq, Time and the key; the rest is for the contents and the output.
@@ -16,6 +19,8 @@ type Record struct {
 	Format int
 	// Data is whatever the contents took from the row, such as its text.
 	Data []byte
+	// Values serves in place of Data where records never wait in a backlog.
+	Values []value.Value
 }
 
 // Key returns bytes that are the same for just those records whose keys are equal.
@@ -42,6 +47,12 @@ type Contents[P any] interface {
 	Emit(w *Window[P]) error
 }
 
+// Summaries are contents whose panes can stand for several others, which spares a sliding window most of its merges.
+type Summaries[P any] interface {
+	// Include adds all of from to to, and leaves what from stands for as it is.
+	Include(to, from *P) error
+}
+
 // Backlog keeps records as they are, for an engine that must put them in order before it can place them.
 type Backlog[P any] interface {
 	Panes[P]
@@ -53,7 +64,9 @@ type Backlog[P any] interface {
 type Window[P any] struct {
 	Bounds
 	OneKey bool
-	// Panes are its panes, oldest first.
+	// Draft says that the window stays open.
+	Draft bool
+	// Panes are its panes, oldest first. There may be none; see [Empty].
 	Panes []*P
 	// Where one of size and slide is a count and the other a duration, a window can start inside a pane.
 	// The first Skip records are then left out, and so are those whose time is before Since.
@@ -64,4 +77,6 @@ type Window[P any] struct {
 type Bounds struct {
 	Start, End int64
 	Counted    bool
+	// Partial says that the window has not closed by its own rule.
+	Partial bool
 }

@@ -30,7 +30,8 @@ type countKey[P any] struct {
 	// start is where the oldest open window starts, if size and slide are both counts.
 	start int64
 	// panes hold the records that are still needed, with one pane for each slide.
-	panes []*countPane[P]
+	panes  []*countPane[P]
+	slider *slider[P]
 	// deadline is when time closes the oldest window. queued orders the heap: it is
 	// the deadline that the key had when it was pushed, or Never if the key is not in the heap.
 	deadline, queued int64
@@ -107,7 +108,7 @@ func (c *counts[P]) push(k *countKey[P], p *countPane[P]) error {
 // drop frees the oldest panes for as long as they are done.
 func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
 	for len(k.panes) > 0 && done(k.panes[0]) {
-		if err := c.free(&k.panes[0].pane); err != nil {
+		if err := c.dropOldest(&k.panes[0].pane, k.slider); err != nil {
 			return err
 		}
 		k.panes[0] = nil
@@ -129,33 +130,45 @@ func (c *counts[P]) schedule(k *countKey[P], deadline int64) {
 	}
 }
 
-// close emits k's oldest window, unless all its records have been emitted before.
-// If size and slide are both counts, the next window starts at nextStart.
-func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
+// oldest returns k's oldest window. It has no panes if all its records have been emitted before.
+func (c *counts[P]) oldest(k *countKey[P]) (*Window[P], error) {
 	w := c.newWindow(Bounds{Start: k.start, End: k.next, Counted: true}, true)
-	done := func(p *countPane[P]) bool { return p.from+p.count <= nextStart }
 	switch {
 	case c.Slide.Span > 0:
 		w.Start = max(k.panes[0].from, k.next-c.Size.Count)
-		w.Skip, nextStart = w.Start-k.panes[0].from, k.next+1-c.Size.Count
+		w.Skip = w.Start - k.panes[0].from
 	case c.Size.Span > 0:
 		end := k.panes[len(k.panes)-1].last + 1
 		w.Bounds = Bounds{Start: end - int64(c.Size.Span), End: end}
 		w.Since = w.Start
+	}
+	if k.covered == k.next {
+		return w, nil
+	}
+	return w, c.gather(w, &k.slider, len(k.panes), func(i int) *P { return &k.panes[i].contents })
+}
+
+// close emits k's oldest window, unless all its records have been emitted before.
+// If size and slide are both counts, the next window starts at nextStart.
+func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
+	w, err := c.oldest(k)
+	if err == nil && len(w.Panes) > 0 {
+		err = c.emit(w)
+	}
+	if err != nil {
+		return err
+	}
+	done := func(p *countPane[P]) bool { return p.from+p.count <= nextStart }
+	switch {
+	case c.Slide.Span > 0:
+		nextStart = k.next + 1 - c.Size.Count
+	case c.Size.Span > 0:
 		done = func(p *countPane[P]) bool { return p.last < w.Since }
 	default:
 		k.start = nextStart
 	}
-	if k.covered < k.next {
-		for _, p := range k.panes {
-			w.Panes = append(w.Panes, &p.contents)
-		}
-		if err := c.contents.Emit(w); err != nil {
-			return err
-		}
-	}
 	k.covered, k.deadline = k.next, eventtime.Never
-	err := c.drop(k, done)
+	err = c.drop(k, done)
 	if c.Timeout > 0 && len(k.panes) > 0 {
 		c.schedule(k, k.panes[0].first+int64(c.Timeout))
 	}
@@ -184,7 +197,8 @@ func (c *counts[P]) Advance(watermark int64) error {
 	return nil
 }
 
-func (c *counts[P]) Drain() error {
+// open returns the keys that have panes, by the end of their window and then by key.
+func (c *counts[P]) open() []*countKey[P] {
 	end := func(k *countKey[P]) int64 {
 		if c.Size.Span > 0 {
 			return k.panes[len(k.panes)-1].last
@@ -193,7 +207,26 @@ func (c *counts[P]) Drain() error {
 	}
 	open := slices.DeleteFunc(slices.Clone(c.all), func(k *countKey[P]) bool { return len(k.panes) == 0 })
 	slices.SortFunc(open, func(a, b *countKey[P]) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.key, b.key)) })
-	for _, k := range open {
+	return open
+}
+
+func (c *counts[P]) Draft(int64) error {
+	for _, k := range c.open() {
+		w, err := c.oldest(k)
+		if err == nil && len(w.Panes) > 0 {
+			err = c.emitDraft(w)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *counts[P]) Drain(bool) error {
+	c.cutShort = true
+	defer func() { c.cutShort = false }()
+	for _, k := range c.open() {
 		if err := c.close(k, k.next); err != nil {
 			return err
 		}

@@ -20,8 +20,10 @@ type Engine interface {
 	Due() int64
 	// Advance closes the windows that end by the watermark, by end and then by key.
 	Advance(watermark int64) error
-	// Drain closes all windows. More records may follow.
-	Drain() error
+	// Drain closes all windows. ended says that the input has ended, though even then more records may follow.
+	Drain(ended bool) error
+	// Draft emits the open windows as they are so far, and leaves them open.
+	Draft(watermark int64) error
 	// Holding reports whether any record is in an open window.
 	Holding() bool
 	Save(n *codec.Writer)
@@ -55,7 +57,10 @@ type Config struct {
 	// Since and Until are eventtime.Unknown and eventtime.Never if they are not given.
 	Since, Until int64
 	// ByEvent says that the records' own times close windows, so that records may come out of order.
-	ByEvent    bool
+	ByEvent bool
+	Empty   Empty
+	// Closed says that a window which a drain cuts short is not emitted.
+	Closed     bool
 	MaxWindows int
 	// Open counts the windows toward MaxWindows, and Skipped counts the records that fall between windows.
 	Open, Skipped *atomic.Int64
@@ -64,13 +69,16 @@ type Config struct {
 // New returns the engine that c asks for.
 func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
 	b := base[P]{ledger: &ledger{Config: c}, contents: contents}
+	b.summaries, _ = contents.(Summaries[P])
 	switch {
 	case c.Gap > 0:
 		return &sessions[P]{base: b, keys: map[string]*sessionKey[P]{}}
+	case !c.Size.Given() && c.Empty == EveryEmpty:
+		return &whole[P]{base: b, owed: 1}
 	case !c.Size.Given():
 		return &whole[P]{base: b}
 	case c.Size.Span > 0 && c.Slide.Span > 0:
-		return &spans[P]{base: b, grid: newGrid(c.Slide.Span, c.Zone), size: int64(c.Size.Span)}
+		return newSpans(b, newGrid(c.Slide.Span, c.Zone), int64(c.Size.Span))
 	}
 	counts := &counts[P]{base: b, keys: map[string]*countKey[P]{}}
 	steps := newGrid(min(max(c.Lateness/4, 10*time.Millisecond), time.Hour), time.UTC)
@@ -82,7 +90,15 @@ func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
 		return counts
 	}
 	r := &replayer[B]{Backlog: backlog, counts: counts}
-	return &reorder[B]{spans[B]{base: base[B]{ledger: b.ledger, contents: r}, grid: steps, size: steps.step}, r}
+	return &reorder[B]{newSpans(base[B]{ledger: b.ledger, contents: r}, steps, steps.step), r}
+}
+
+// present returns the time that the stream has reached at a watermark.
+func (c *Config) present(watermark int64) int64 {
+	if c.ByEvent {
+		return min(eventtime.Plus(watermark, int64(c.Lateness)), eventtime.Latest)
+	}
+	return watermark
 }
 
 // ledger counts the open windows and their records. An engine that is made of two others has one ledger.
@@ -110,6 +126,10 @@ func keyWeight(key string) int { return len(key) / 64 }
 type base[P any] struct {
 	*ledger
 	contents Contents[P]
+	// summaries is the contents again if they can sum up panes, and otherwise nil.
+	summaries Summaries[P]
+	// cutShort says that the windows which close now do not do so by their own rule.
+	cutShort bool
 	// window is reused for each window that closes.
 	window Window[P]
 }
@@ -133,6 +153,14 @@ func (b *base[P]) free(p *pane[P]) error {
 	return b.contents.Free(&p.contents)
 }
 
+// dropOldest frees the first of the panes that s, which may be nil, sums up.
+func (b *base[P]) dropOldest(p *pane[P], s *slider[P]) error {
+	if err := s.dropOldest(b.contents); err != nil {
+		return err
+	}
+	return b.free(p)
+}
+
 func (b *base[P]) loadPane(n *codec.Reader, p *pane[P]) {
 	b.contents.Load(n, func(count, _ int64) *P { return b.fill(p, count) })
 }
@@ -143,11 +171,30 @@ func (b *base[P]) newWindow(bounds Bounds, oneKey bool) *Window[P] {
 	return &b.window
 }
 
-// closePane emits a window that consists of one pane, and frees the pane.
-func (b *base[P]) closePane(p *pane[P], bounds Bounds, oneKey bool) error {
+// windowOf is like newWindow, for a window that consists of one pane.
+func (b *base[P]) windowOf(p *pane[P], bounds Bounds, oneKey bool) *Window[P] {
 	w := b.newWindow(bounds, oneKey)
 	w.Panes = append(w.Panes, &p.contents)
-	if err := b.contents.Emit(w); err != nil {
+	return w
+}
+
+// emit passes on a window that closes.
+func (b *base[P]) emit(w *Window[P]) error {
+	if b.cutShort && b.Closed {
+		return nil
+	}
+	w.Partial = b.cutShort
+	return b.contents.Emit(w)
+}
+
+func (b *base[P]) emitDraft(w *Window[P]) error {
+	w.Partial, w.Draft = true, true
+	return b.contents.Emit(w)
+}
+
+// closePane emits a window that consists of one pane, and frees the pane.
+func (b *base[P]) closePane(p *pane[P], bounds Bounds, oneKey bool) error {
+	if err := b.emit(b.windowOf(p, bounds, oneKey)); err != nil {
 		return err
 	}
 	return b.free(p)

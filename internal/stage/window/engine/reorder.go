@@ -8,7 +8,7 @@ import (
 // reorder is the engine that counts records in the order of their own times. It keeps them in
 // short spans of time. When the watermark closes a span, the replayer passes its records on to counts.
 type reorder[B any] struct {
-	spans[B]
+	*spans[B]
 	replayer *replayer[B]
 }
 
@@ -46,12 +46,16 @@ func (r *reorder[B]) Advance(watermark int64) error {
 	return r.replayer.counts.Advance(r.grid.floor(min(watermark, eventtime.Latest)))
 }
 
-func (r *reorder[B]) Drain() error {
-	if err := r.spans.Drain(); err != nil {
+// Drain counts all records that wait. Only the windows that are open after that are cut short.
+func (r *reorder[B]) Drain(ended bool) error {
+	if err := r.spans.Advance(eventtime.Never); err != nil {
 		return err
 	}
-	return r.replayer.counts.Drain()
+	r.floor = eventtime.Unknown
+	return r.replayer.counts.Drain(ended)
 }
+
+func (r *reorder[B]) Draft(watermark int64) error { return r.replayer.counts.Draft(watermark) }
 
 func (r *reorder[B]) Save(n *codec.Writer) {
 	n.Ints(r.replayer.seq)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -116,7 +117,24 @@ func (s *sessions[P]) Due() int64 {
 	return s.closing[0].queued
 }
 
-func (s *sessions[P]) Drain() error { return s.Advance(eventtime.Never) }
+func (s *sessions[P]) Drain(bool) error {
+	s.cutShort = true
+	defer func() { s.cutShort = false }()
+	return s.Advance(eventtime.Never)
+}
+
+func (s *sessions[P]) Draft(int64) error {
+	open := slices.DeleteFunc(slices.Clone(s.closing), func(o *session[P]) bool { return o.count == 0 })
+	slices.SortFunc(open, func(a, b *session[P]) int {
+		return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.owner.key, b.owner.key))
+	})
+	for _, o := range open {
+		if err := s.emitDraft(s.windowOf(&o.pane, Bounds{Start: o.start, End: o.end}, true)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (s *sessions[P]) Advance(watermark int64) error {
 	for len(s.closing) > 0 && s.closing[0].queued <= watermark {

@@ -18,6 +18,12 @@ type spans[P any] struct {
 
 	panes  []*spanPane[P] // by time
 	recent *spanPane[P]   // the pane of the last record
+	slider *slider[P]
+	// floor is the start of the first window that the panes have not been emitted in.
+	floor int64
+	// next is the window that closes next. Its end is Never if there is none.
+	next Bounds
+	gaps gaps
 }
 
 // spanPane holds the records whose times are in [from, to).
@@ -26,8 +32,14 @@ type spanPane[P any] struct {
 	from, to int64
 	// deadline is the end of its first window: from then on, its records are late.
 	deadline int64
-	// start and end are the bounds of its first window that is still open; lastStart is the start of its last window.
-	start, end, lastStart int64
+	// firstStart and lastStart are the starts of its first and its last window.
+	firstStart, lastStart int64
+}
+
+func newSpans[P any](b base[P], g grid, size int64) *spans[P] {
+	s := &spans[P]{base: b, grid: g, size: size, floor: eventtime.Unknown, gaps: newGaps(&b.Config)}
+	s.aim()
+	return s
 }
 
 func (s *spans[P]) Add(r *Record, watermark int64) error {
@@ -48,7 +60,7 @@ func (s *spans[P]) Add(r *Record, watermark int64) error {
 
 // paneAt finds or makes the pane of t. It returns nil if t falls between two windows, or is late.
 func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
-	i := sort.Search(len(s.panes), func(i int) bool { return s.panes[i].to > t })
+	i := s.panesBefore(t)
 	if i < len(s.panes) && s.panes[i].from <= t {
 		return s.panes[i], nil
 	}
@@ -63,41 +75,109 @@ func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
 	}
 	lastStart, nextStart := s.grid.cell(t)
 	previousEnd := s.grid.end(s.grid.floor(start-1), s.size)
-	p := &spanPane[P]{from: max(lastStart, previousEnd), to: min(nextStart, end), deadline: end, start: start, end: end, lastStart: lastStart}
+	p := &spanPane[P]{from: max(lastStart, previousEnd), to: min(nextStart, end), deadline: end, firstStart: start, lastStart: lastStart}
 	s.panes = slices.Insert(s.panes, i, p)
+	if i == 0 {
+		s.aim()
+	}
 	return p, s.reserve(1)
 }
 
-func (s *spans[P]) Due() int64 {
-	if len(s.panes) == 0 {
-		return eventtime.Never
-	}
-	return s.panes[0].end
+// panesBefore returns the number of panes that end by t.
+func (s *spans[P]) panesBefore(t int64) int {
+	return sort.Search(len(s.panes), func(i int) bool { return s.panes[i].to > t })
 }
 
-func (s *spans[P]) Drain() error { return s.Advance(eventtime.Never) }
+// aim finds the window that closes next.
+func (s *spans[P]) aim() {
+	start := s.gaps.start
+	if len(s.panes) > 0 {
+		start = min(start, max(s.panes[0].firstStart, s.floor))
+	}
+	s.next = Bounds{Start: start, End: start}
+	if start != eventtime.Never && start != eventtime.Unknown {
+		s.next.End = s.grid.end(start, s.size)
+	}
+}
 
-func (s *spans[P]) Advance(watermark int64) error {
-	for len(s.panes) > 0 && s.panes[0].end <= watermark {
-		w := s.newWindow(Bounds{Start: s.panes[0].start, End: s.panes[0].end}, false)
-		nextStart := s.grid.next(w.Start)
-		nextEnd := s.grid.end(nextStart, s.size)
-		for _, p := range s.panes {
-			if p.start > w.Start {
-				break
-			}
-			w.Panes = append(w.Panes, &p.contents)
-			p.start, p.end = nextStart, nextEnd
-		}
-		if err := s.contents.Emit(w); err != nil {
+func (s *spans[P]) Due() int64 { return s.next.End }
+
+func (s *spans[P]) Drain(ended bool) error {
+	s.cutShort = true
+	defer func() { s.cutShort = false }()
+	s.beginGaps(eventtime.Unknown)
+	// A range is filled to its end, but nothing else says how far the empty spans go after the last record.
+	fills := ended && s.Until != eventtime.Never && s.Empty == EveryEmpty
+	for len(s.panes) > 0 || fills && s.next.End != eventtime.Never && s.next.End != eventtime.Unknown {
+		if err := s.closeNext(eventtime.Never); err != nil {
 			return err
 		}
-		for len(s.panes) > 0 && s.panes[0].lastStart <= w.Start {
-			if err := s.free(&s.panes[0].pane); err != nil {
-				return err
-			}
-			s.panes[0], s.panes, s.recent = nil, s.panes[1:], nil
-			s.release(1)
+	}
+	s.floor = eventtime.Unknown
+	return nil
+}
+
+func (s *spans[P]) Advance(watermark int64) error {
+	s.beginGaps(watermark)
+	for s.next.End <= watermark && s.next.End != eventtime.Never {
+		if err := s.closeNext(watermark); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// closeNext emits the next window, and frees the panes that no later one needs.
+func (s *spans[P]) closeNext(watermark int64) error {
+	w := s.newWindow(s.next, false)
+	n := 0
+	if len(s.panes) > 0 && s.panes[0].firstStart <= w.Start {
+		n = s.panesBefore(w.End)
+	} else if err := s.checkGap(watermark); err != nil {
+		return err
+	}
+	if err := s.gather(w, &s.slider, n, func(i int) *P { return &s.panes[i].contents }); err != nil {
+		return err
+	}
+	if err := s.emit(w); err != nil {
+		return err
+	}
+	for len(s.panes) > 0 && s.panes[0].lastStart <= w.Start {
+		if err := s.dropOldest(&s.panes[0].pane, s.slider); err != nil {
+			return err
+		}
+		s.panes[0], s.panes, s.recent = nil, s.panes[1:], nil
+		s.release(1)
+	}
+	s.floor = s.grid.next(w.Start)
+	s.gaps.passed(&s.Config, s.floor, n > 0)
+	s.aim()
+	return nil
+}
+
+// Draft emits each open window. Where windows overlap, it emits only the one that reaches back furthest from the present.
+func (s *spans[P]) Draft(watermark int64) error {
+	if len(s.panes) == 0 {
+		return nil
+	}
+	var starts []int64
+	switch {
+	case s.size <= s.grid.step:
+		for _, p := range s.panes {
+			starts = append(starts, p.firstStart)
+		}
+	case watermark == eventtime.Unknown:
+		starts = append(starts, s.panes[len(s.panes)-1].firstStart)
+	default:
+		starts = append(starts, s.grid.first(s.present(watermark), s.size))
+	}
+	for _, start := range starts {
+		w := s.newWindow(Bounds{Start: start, End: s.grid.end(start, s.size)}, false)
+		for _, p := range s.panes[s.panesBefore(w.Start):s.panesBefore(w.End)] {
+			w.Panes = append(w.Panes, &p.contents)
+		}
+		if err := s.emitDraft(w); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -107,6 +187,9 @@ func (s *spans[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.panes)))
 	for _, p := range s.panes {
 		s.contents.Save(n, &p.contents)
+	}
+	if s.Empty != NoEmpty {
+		n.Ints(s.gaps.start, s.gaps.reached)
 	}
 }
 
@@ -122,11 +205,17 @@ func (s *spans[P]) Load(n *codec.Reader, watermark int64) {
 			return s.fill(&p.pane, count)
 		})
 	}
+	if s.Empty != NoEmpty {
+		n.Ints(&s.gaps.start, &s.gaps.reached)
+		n.Check(s.gaps.valid())
+	}
 	for _, p := range s.panes {
 		n.Check(s.grid.end(p.lastStart, s.size) > watermark)
-		if n.Err == nil && p.end <= watermark {
-			p.start = s.grid.first(watermark, s.size)
-			p.end = s.grid.end(p.start, s.size)
+		if n.Err == nil && p.deadline <= watermark {
+			s.floor = s.grid.first(watermark, s.size)
 		}
+	}
+	if n.Err == nil {
+		s.aim()
 	}
 }

@@ -11,6 +11,8 @@ type whole[P any] struct {
 	pane pane[P]
 	// first and last are the least and the greatest time in the pane; next is the number of the next record.
 	first, last, next int64
+	// owed is 1 while the window must be emitted even if it is empty.
+	owed int64
 }
 
 func (w *whole[P]) Add(r *Record, watermark int64) error {
@@ -25,8 +27,10 @@ func (w *whole[P]) Add(r *Record, watermark int64) error {
 	return w.contents.Add(w.fill(&w.pane, 1), r)
 }
 
+func (w *whole[P]) open() bool { return w.pane.count > 0 || w.owed > 0 }
+
 func (w *whole[P]) Due() int64 {
-	if w.pane.count == 0 {
+	if !w.open() {
 		return eventtime.Never
 	}
 	return eventtime.Plus(w.Until, 1)
@@ -36,30 +40,56 @@ func (w *whole[P]) Advance(watermark int64) error {
 	if watermark <= w.Until {
 		return nil
 	}
-	return w.Drain()
+	return w.close(false)
 }
 
-func (w *whole[P]) Drain() error {
-	bounds := Bounds{Start: w.Since, End: w.Until}
-	switch {
-	case w.pane.count == 0:
+// Drain cuts the window short, unless its rule is to last until the input has ended.
+func (w *whole[P]) Drain(ended bool) error { return w.close(!ended || w.Until != eventtime.Never) }
+
+func (w *whole[P]) close(cutShort bool) error {
+	if !w.open() {
 		return nil
-	case w.Since == eventtime.Unknown && w.Until == eventtime.Never:
-		bounds = Bounds{Start: w.next - w.pane.count, End: w.next, Counted: true}
-	case w.Since == eventtime.Unknown:
-		bounds.Start = w.first
-	case w.Until == eventtime.Never:
-		bounds.End = w.last
 	}
-	return w.closePane(&w.pane, bounds, false)
+	w.owed, w.cutShort = 0, cutShort
+	return w.closePane(&w.pane, w.bounds(), false)
+}
+
+func (w *whole[P]) Draft(int64) error {
+	if !w.open() {
+		return nil
+	}
+	return w.emitDraft(w.windowOf(&w.pane, w.bounds(), false))
+}
+
+// bounds takes a bound that was not given from the records, or if there are none, from the other bound.
+func (w *whole[P]) bounds() Bounds {
+	first, last := w.first, w.last
+	if w.pane.count == 0 {
+		first, last = w.Until, w.Since
+	}
+	switch {
+	case w.Since == eventtime.Unknown && w.Until == eventtime.Never:
+		return Bounds{Start: w.next - w.pane.count, End: w.next, Counted: true}
+	case w.Since == eventtime.Unknown:
+		return Bounds{Start: first, End: w.Until}
+	case w.Until == eventtime.Never:
+		return Bounds{Start: w.Since, End: last}
+	}
+	return Bounds{Start: w.Since, End: w.Until}
 }
 
 func (w *whole[P]) Save(n *codec.Writer) {
 	n.Ints(w.first, w.last, w.next)
 	w.contents.Save(n, &w.pane.contents)
+	if w.Empty == EveryEmpty {
+		n.Ints(w.owed)
+	}
 }
 
 func (w *whole[P]) Load(n *codec.Reader, _ int64) {
 	n.Ints(&w.first, &w.last, &w.next)
 	w.loadPane(n, &w.pane)
+	if w.Empty == EveryEmpty {
+		n.Ints(&w.owed)
+	}
 }
