@@ -40,7 +40,7 @@ func run(t *cli.Tool) error {
 	var dealer *route.Dealer
 	dst := outs[0]
 	switch {
-	case o.key != "":
+	case o.key != nil:
 		dst = stream.NewFork(t.Stage, route.ByKey(t.Stage, o.key, len(outs)), outs)
 	case o.direct != "":
 		dst = stream.NewFork(t.Stage, route.Direct(t.Stage, o.direct, len(outs)), outs)

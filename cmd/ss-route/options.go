@@ -7,13 +7,15 @@ import (
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/endpoint"
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record/keys"
 )
 
 const maxPartitions = 256
 
 type options struct {
 	in, out      []string
-	key, direct  string
+	key          *keys.List
+	direct       string
 	all, ordered bool
 	partitions   cli.Int
 	pull         string
@@ -33,7 +35,7 @@ func parse(t *cli.Tool) (*options, error) {
 	o, f, read := new(options), t.Flags, &t.Endpoints.Read
 	f.StringArrayVarP(&o.in, "in", "i", nil, "read frames from `ENDPOINT`; repeatable (default stdin)")
 	f.StringArrayVarP(&o.out, "out", "o", nil, "write frames to `ENDPOINT`; repeatable (default stdout)")
-	f.StringVar(&o.key, "key", "", "send records with the same `FIELD` to the same output")
+	keyTexts := f.StringArray("key", nil, "send records with the same `KEYS` to the same output: fields, or NAME=EXPR")
 	f.StringVar(&o.direct, "direct", "", "send each record to the output whose number is in `FIELD`")
 	f.BoolVar(&o.all, "all", false, "send everything to every output")
 	f.Var(&o.partitions, "partitions", "write to QUEUE/0 ... QUEUE/N-1")
@@ -49,6 +51,10 @@ func parse(t *cli.Tool) (*options, error) {
 	}
 	if len(args) > 0 {
 		return nil, cli.Usagef("%q is not an option; name an input with -i, and an output with -o", args[0])
+	}
+	o.key, err = keys.Parse(*keyTexts...)
+	if err != nil {
+		return nil, cli.Usagef("%v", err)
 	}
 	if len(o.in) == 0 {
 		o.in = []string{"-"}
@@ -68,8 +74,8 @@ func (o *options) check(t *cli.Tool) error {
 	switch {
 	case len(groupings) > 1:
 		return cli.Usagef("--%s and --%s are two ways to choose an output; give one", groupings[0], groupings[1])
-	case len(given("key", "direct")) > 0 && o.key+o.direct == "":
-		return cli.Usagef("--%s needs the name of a field", groupings[0])
+	case t.Flags.Changed("direct") && o.direct == "":
+		return cli.Usagef("--direct needs the name of a field")
 	case o.pull != "local-first" && o.pull != "random":
 		return cli.Usagef("--pull is local-first or random, not %q", o.pull)
 	case t.Flags.Changed("sources") && !slices.ContainsFunc(o.out, endpoint.IsQueue):

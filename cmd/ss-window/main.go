@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/stage/window"
@@ -31,7 +32,7 @@ func run(t *cli.Tool) error {
 	f.Var((*cli.Duration)(&c.Lateness), "lateness", "how far out of order records may be")
 	f.Var((*cli.Duration)(&c.Idle), "idle", "stop waiting for a source that is silent for this long")
 	zone := f.String("tz", "", "the `ZONE` of hours, days and bounds (default: the local zone)")
-	f.StringVar(&c.Key, "key", "", "separate windows for each value of this `FIELD`")
+	keyTexts := f.StringArray("key", nil, "separate windows for each value of these `KEYS`: fields, or NAME=EXPR")
 	since := f.String("since", "", "keep only records from this `TIME` on")
 	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
 	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
@@ -53,6 +54,10 @@ func run(t *cli.Tool) error {
 	}
 	if err := checkGiven(t, &c); err != nil {
 		return err
+	}
+	c.Key, err = keys.Parse(*keyTexts...)
+	if err != nil {
+		return stream.Usage(err)
 	}
 	c.Zone, err = timeparse.LoadZone(*zone)
 	if err != nil {
@@ -98,7 +103,6 @@ func checkGiven(t *cli.Tool, c *window.Config) error {
 		{"idle", c.Idle == 0, positive},
 		{"max-windows", c.MaxWindows == 0, positive},
 		{"time", c.Time == "", field},
-		{"key", c.Key == "", field},
 		{"lateness", c.Time == "", timed},
 		{"idle", c.Time == "", timed},
 	} {

@@ -64,6 +64,7 @@ type want struct {
 	typ     Type
 	// otherwise is where to look in a record that lacks the field.
 	otherwise *want
+	optional  bool // see [Fields.Optional]
 }
 
 // Fields prepares to read the named fields. It returns a [*NoFieldError] for one
@@ -98,6 +99,14 @@ func (f *Format) Having(names []string) []string {
 		_, err := f.Unwatched().Fields(name)
 		return err != nil
 	})
+}
+
+// ListsFields reports whether f knows all the fields that its records can have.
+func (f *Format) ListsFields() bool { return f.names != nil || f.spec.Members != nil }
+
+// Lists reports whether f lists its fields, and has one of that name.
+func (f *Format) Lists(name string) bool {
+	return f.names != nil && (f.column(name) >= 0 || f.isOther(name)) || slices.Contains(f.spec.Members, name)
 }
 
 // Times returns the parser that reads the times among the fields.
@@ -217,6 +226,8 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) 
 		if cure := x.spec.Gone[w.name]; cure != "" && ctx != nil {
 			return value.Value{}, &GoneError{Name: w.name, Cure: cure}
 		}
+	case w.optional:
+		return value.Absent(), nil
 	}
 	return value.Value{}, nil
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -56,12 +57,25 @@ func (s *Sightings) of(name string) *sighting {
 	return f
 }
 
+// Optional says that field i is one reading of a text such as "a,b", whose other reading names further fields. It is then
+// [value.Absent] in a record that lacks it, and is never missed. Once it has been found, neither are those others.
+func (x *Fields) Optional(i int) {
+	x.wants[i].optional = true
+	if x.watched != nil {
+		x.watched[i] = new(sighting)
+	}
+}
+
 // sight records which fields the last record had, and stops watching once every field has been found.
 func (x *Fields) sight() {
 	missing := false
 	for i, f := range x.watched {
 		switch {
 		case f.found.Load():
+		case x.wants[i].optional:
+			if !x.values[i].IsAbsent() {
+				x.excuseParts(x.wants[i].name)
+			}
 		case x.names != nil || !x.values[i].IsNull() || x.holds(&x.wants[i]):
 			// A format that lists its fields has refused any other name already.
 			f.found.Store(true)
@@ -74,6 +88,15 @@ func (x *Fields) sight() {
 	}
 	if !missing {
 		x.watched = nil
+	}
+}
+
+// excuseParts counts each field as found whose name is a part of text.
+func (x *Fields) excuseParts(text string) {
+	for _, f := range x.watched {
+		if strings.Contains(text, f.name) {
+			f.found.Store(true)
+		}
 	}
 }
 

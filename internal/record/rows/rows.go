@@ -40,8 +40,9 @@ type Reader struct {
 
 // field is a column that is read from the records.
 type field struct {
-	name   string
-	column int
+	name     string
+	column   int
+	optional bool
 }
 
 // Deriver appends to dst what a tool makes of one row, such as its JSON. It is for the work that needs no
@@ -79,12 +80,20 @@ func (r *Reader) Want(name string) (column int, kind value.Kind, err error) {
 	if err != nil {
 		return 0, value.Null, err
 	}
-	i := slices.IndexFunc(r.fields, func(f field) bool { return f.name == name })
+	i := slices.IndexFunc(r.fields, func(f field) bool { return f.name == name && !f.optional })
 	if i < 0 {
 		i = len(r.fields)
 		r.fields, r.cores = append(r.fields, field{name: name, column: r.columns()}), nil
 	}
 	return r.fields[i].column, alone.Kind(0), nil
+}
+
+// WantOptional adds a column for a field that records may well lack, as in [record.Fields.Optional]. The format must not
+// list its fields.
+func (r *Reader) WantOptional(name string) (column int) {
+	column = r.columns()
+	r.fields, r.cores = append(r.fields, field{name: name, column: column, optional: true}), nil
+	return column
 }
 
 func (r *Reader) columns() int { return len(r.fields) + len(r.computed) }
@@ -114,6 +123,11 @@ func (r *Reader) newCore() (c *core, err error) {
 	c.fields, err = r.format.Fields(names...)
 	if err != nil {
 		return nil, err
+	}
+	for i, f := range r.fields {
+		if f.optional {
+			c.fields.Optional(i)
+		}
 	}
 	for _, column := range r.computed {
 		compute, err := column.newComputer()

@@ -45,6 +45,15 @@ type Value struct {
 // untyped marks a String that neither its format nor the user has declared to be one.
 const untyped = 1 << 8
 
+// absent marks a null that stands for a field which the record lacks.
+const absent = 1 << 9
+
+// Absent returns a null for which IsAbsent is true.
+func Absent() Value { return Value{tag: absent} }
+
+// IsAbsent reports whether v is from [Absent].
+func (v Value) IsAbsent() bool { return v.tag == absent }
+
 // offset returns how many minutes a Time's zone is east of UTC.
 func (v Value) offset() int { return int(int16(v.tag >> 16)) }
 

@@ -5,9 +5,8 @@ package route
 import (
 	"fmt"
 
-	"github.com/cespare/xxhash/v2"
-
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream"
@@ -27,41 +26,51 @@ func (All) Route(b *frame.Batch, parts []frame.Records) error {
 	return nil
 }
 
-// byField is the Router that picks each record's output from one of its fields.
-type byField struct {
+// byFields is the Router that picks each record's output from its fields.
+type byFields struct {
 	stage stream.RowStage
-	name  string
-	// pick is the Deriver that names a row's output. It must be safe to call on several cores at once.
-	pick rows.Deriver
+	// bind asks a new reader for columns, and gives it the Deriver that names a row's output.
+	bind func() error
 	rows *rows.Reader
+	keys *keys.Binding // is nil for Direct
 }
 
-// ByKey returns the Router that sends equal values to the same output, on every host and in every release.
-func ByKey(s stream.RowStage, field string, outputs int) stream.Router {
-	return &byField{stage: s, name: field, pick: func(dst []byte, row rows.Row) ([]byte, error) {
-		v := row.Field(0)
-		key := v.Bytes()
-		if v.Kind() != value.String {
-			// The room behind dst serves as scratch memory.
-			key = v.AppendKeyText(dst[len(dst):])
-		}
-		return rows.AppendPart(dst, int(xxhash.Sum64(key)%uint64(outputs))), nil
-	}}
+// ByKey returns the Router that sends equal keys to the same output, on every host and in every release.
+func ByKey(s stream.RowStage, list *keys.List, outputs int) stream.Router {
+	r := &byFields{stage: s}
+	r.bind = func() (err error) {
+		r.keys, err = list.Bind(r.rows)
+		r.rows.Derive(func() (rows.Deriver, error) {
+			hash := r.keys.NewHasher()
+			return func(dst []byte, row rows.Row) ([]byte, error) {
+				return rows.AppendPart(dst, int(hash.Sum(row)%uint64(outputs))), nil
+			}, nil
+		})
+		return err
+	}
+	return r
 }
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
 func Direct(s stream.RowStage, field string, outputs int) stream.Router {
-	return &byField{stage: s, name: field, pick: func(dst []byte, row rows.Row) ([]byte, error) {
+	pick := func(dst []byte, row rows.Row) ([]byte, error) {
 		v := row.Field(0)
 		n, ok := v.Number()
 		if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
 			return nil, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
 		}
 		return rows.AppendPart(dst, int(n.Int())), nil
-	}}
+	}
+	r := &byFields{stage: s}
+	r.bind = func() error {
+		_, _, err := r.rows.Want(field)
+		r.rows.Derive(func() (rows.Deriver, error) { return pick, nil })
+		return err
+	}
+	return r
 }
 
-func (r *byField) Header(h *frame.Header) error {
+func (r *byFields) Header(h *frame.Header) error {
 	if len(h.Format) == 0 {
 		return nil
 	}
@@ -69,11 +78,13 @@ func (r *byField) Header(h *frame.Header) error {
 	if err != nil {
 		return err
 	}
-	r.rows, err = rows.NewReader(f, r.name)
-	r.rows.Derive(func() (rows.Deriver, error) { return r.pick, nil })
-	return stream.Usage(err)
+	r.rows, _ = rows.NewReader(f) // only a name can be refused
+	return stream.Usage(r.bind())
 }
 
-func (r *byField) Route(b *frame.Batch, parts []frame.Records) error {
+func (r *byFields) Route(b *frame.Batch, parts []frame.Records) error {
+	if err := r.keys.Check(b); err != nil {
+		return stream.Usage(err)
+	}
 	return r.rows.Part(b, parts, r.stage.RejectRow)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/hold"
@@ -34,7 +35,7 @@ type Config struct {
 	Time           string
 	Lateness, Idle time.Duration
 	Zone           *time.Location
-	Key            string
+	Key            *keys.List
 	Since, Until   *time.Time
 	Sort           []hold.SortField
 	MaxWindows     int
@@ -49,7 +50,7 @@ func (c *Config) Check() error {
 		return errors.New("--slide needs --size, which says how much each window holds")
 	case c.Timeout > 0 && (c.Size.Count == 0 || c.Slide.Span > 0):
 		return errors.New("--timeout closes a counted window early; it needs --size N, and no duration in --slide")
-	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == "" && len(c.Sort) == 0:
+	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == nil && len(c.Sort) == 0:
 		return errors.New("say what a window is: --size, --gap, --since, --until, --key or --sort")
 	case c.Since != nil && c.Until != nil && c.Until.Before(*c.Since):
 		return errors.New("--until is before --since, so the range is empty")
@@ -103,7 +104,9 @@ func (c *Config) describe() string {
 	add(c.Time != "", "--time", c.Time)
 	add(c.Time != "", "--lateness", c.Lateness.String())
 	add(c.Size.Span > 0 || c.Slide.Span > 0, "--tz", c.Zone.String())
-	add(c.Key != "", "--key", c.Key)
+	if c.Key != nil {
+		add(true, "--key", c.Key.String())
+	}
 	if c.Since != nil {
 		add(true, "--since", c.Since.UTC().Format(time.RFC3339Nano))
 	}

@@ -3,10 +3,9 @@ package window
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
-	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
@@ -30,10 +29,11 @@ type contentsOf[P any] interface {
 
 // fieldReader reads the records of one format.
 type fieldReader struct {
-	rows                  *rows.Reader
-	times                 *timeparse.Parser
-	timeColumn, keyColumn int
-	outputFormat          *record.Format
+	rows         *rows.Reader
+	times        *timeparse.Parser
+	timeColumn   int
+	keys         *keys.Binding // is nil without --key
+	outputFormat *record.Format
 	// missing says that the format lacks a field, which makes every record a reject.
 	missing error
 }
@@ -45,13 +45,14 @@ func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 	if w.config.Time != "" {
 		in.timeColumn, _, timeErr = in.rows.Want(w.config.Time)
 	}
-	if w.config.Key != "" {
-		in.keyColumn, _, keyErr = in.rows.Want(w.config.Key)
+	if w.config.Key != nil {
+		in.keys, keyErr = w.config.Key.Bind(in.rows)
 	}
 	in.outputFormat, contentsErr = w.contents.Bind(in.rows)
 	in.missing = cmp.Or(timeErr, keyErr, contentsErr)
 	if in.missing != nil {
 		in.rows, _ = rows.NewReader(f)
+		in.keys = nil
 	}
 	return in
 }
@@ -73,38 +74,9 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 		r.Time = when.UnixNano()
 	}
 	r.Order = r.Order[:0]
-	if w.config.Key != "" {
-		key := *row.Field(in.keyColumn)
-		r.Order, r.Label = key.AppendKey(r.Order), appendLabel(r.Label[:0], key)
+	if in.keys != nil {
+		r.Order, r.Label = in.keys.AppendKey(r.Order, row), in.keys.AppendLabel(r.Label[:0], row)
 		r.KeyLen = len(r.Order)
 	}
 	return w.contents.Read(r, row)
-}
-
-// appendLabel appends a key as it is stored for the output: 'u' and untyped text, 's' and a string, or 'j' and JSON.
-func appendLabel(dst []byte, key value.Value) []byte {
-	switch {
-	case key.IsUntyped():
-		return append(append(dst, 'u'), key.Bytes()...)
-	case key.Kind() == value.String:
-		return append(append(dst, 's'), key.Bytes()...)
-	}
-	return key.AppendJSON(append(dst, 'j'))
-}
-
-// setKey gives w the key that a label stands for.
-func setKey(w *frame.Window, label []byte) {
-	w.Keyed = len(label) > 0
-	if !w.Keyed {
-		return
-	}
-	text := string(label[1:])
-	switch {
-	case label[0] != 'j':
-		w.Key, w.Untyped = text, label[0] == 'u'
-	case text == "null":
-		w.KeyJSON = text
-	default:
-		w.Key, w.KeyJSON = strings.Trim(text, `"`), text
-	}
 }

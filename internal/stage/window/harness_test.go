@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
@@ -47,6 +48,8 @@ func text(rows []row) string {
 
 // result is a window as it came out.
 type result struct{ Start, End, Key, Text string }
+
+var byK, _ = keys.Parse("k")
 
 // capture is the sink and the log of a test.
 type capture struct {

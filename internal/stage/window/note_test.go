@@ -20,8 +20,8 @@ const noteKey = "1:ss-window:windows"
 // samples are the configurations of the notes in testdata. Each note was taken after sampleRows.
 var (
 	samples = map[string]Config{
-		"spans":    {Time: "t", Size: engine.Extent{Span: 20 * time.Second}, Slide: engine.Extent{Span: 10 * time.Second}, Key: "k"},
-		"sessions": {Time: "t", Gap: 5 * time.Second, Lateness: 10 * time.Second, Key: "k"},
+		"spans":    {Time: "t", Size: engine.Extent{Span: 20 * time.Second}, Slide: engine.Extent{Span: 10 * time.Second}, Key: byK},
+		"sessions": {Time: "t", Gap: 5 * time.Second, Lateness: 10 * time.Second, Key: byK},
 		"counts":   {Time: "t", Size: engine.Extent{Count: 3}, Timeout: time.Minute, Lateness: 4 * time.Second},
 		"whole":    {Sort: []hold.SortField{{Name: "v", Desc: true}}},
 	}

@@ -82,7 +82,7 @@ func newOperator(stage Stage, c Config, out stream.Sink, store *hold.Store) *ope
 		byEvent: c.timed() && c.Time != "", byArrival: c.timed() && c.Time == "",
 	}
 	w.since, w.until = c.bounds()
-	w.out = output{Stage: stage, zone: c.Zone, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
+	w.out = output{Stage: stage, zone: c.Zone, keys: c.Key, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
 	w.open, w.late, w.skipped = stage.Counter("open_windows"), stage.Counter("late"), stage.Counter("skipped")
 	w.progress = eventtime.NewProgress(eventtime.Config{Field: c.Time, Lateness: c.Lateness, Idle: c.Idle, ByEvent: w.byEvent, Now: now})
 	stage.Keep("windows", w)
@@ -90,7 +90,7 @@ func newOperator(stage Stage, c Config, out stream.Sink, store *hold.Store) *ope
 }
 
 func (w *operator) heldRecords() *hold.Records {
-	return &hold.Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != "", Time: w.config.Time}
+	return &hold.Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != nil, Time: w.config.Time}
 }
 
 // setContents says what w's windows contain, and gives w its engine.
@@ -167,6 +167,9 @@ func (w *operator) Batch(b *frame.Batch) error {
 
 // take places the records of one part of a batch.
 func (w *operator) take(b *frame.Batch) (err error) {
+	if err := w.input.keys.Check(b); err != nil {
+		return stream.Usage(err)
+	}
 	r := &w.record
 	r.Format, err = w.store.Formats.Number(w.input.rows.Format())
 	if err != nil {

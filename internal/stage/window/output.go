@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stream"
@@ -18,6 +19,7 @@ import (
 type output struct {
 	Stage
 	zone      *time.Location
+	keys      *keys.List
 	to        stream.Sink
 	numbering *stream.Numbering
 	windows   *atomic.Int64
@@ -90,7 +92,7 @@ func (o *output) Write(rec *engine.Record) error {
 			return err
 		}
 		w := o.bounds
-		setKey(&w, rec.Label)
+		o.keys.SetKey(&w, rec.Label)
 		o.key = append(o.key[:0], rec.Key()...)
 		o.meta, o.unended = frame.Meta{Window: &w, Place: o.numbering.Place(1)}, false
 		o.windows.Add(1)

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
@@ -31,7 +32,7 @@ type want struct {
 func seconds(d time.Duration) int { return int(d / time.Second) }
 
 func keyOf(c *Config, r row) string {
-	if c.Key == "" {
+	if c.Key == nil {
 		return ""
 	}
 	return r.key
@@ -215,7 +216,7 @@ func drawConfig(t *rapid.T) Config {
 		}
 		return engine.Extent{Span: span(label, 1, 20)}
 	}
-	c := Config{Time: "t", Lateness: span("lateness", 0, 15), Key: rapid.SampledFrom([]string{"", "k"}).Draw(t, "key")}
+	c := Config{Time: "t", Lateness: span("lateness", 0, 15), Key: rapid.SampledFrom([]*keys.List{nil, byK}).Draw(t, "key")}
 	c.Sort = rapid.SliceOfN(rapid.SampledFrom([]hold.SortField{{Name: "v"}, {Name: "v", Desc: true}, {Name: "k"}, {Name: "k", Desc: true}}), 0, 2).Draw(t, "sort")
 	switch rapid.IntRange(0, 7).Draw(t, "kind") {
 	case 0:

@@ -25,7 +25,7 @@ func TestSavedUntypedNumbersSortAmongNewOnes(t *testing.T) {
 
 // goOnFromUntyped adds to a note that holds the rows with the ids 9, 100, 20 and 1. Both k and id are untyped.
 func goOnFromUntyped(t *testing.T, note []byte) {
-	r := &rig{config: Config{Size: engine.Extent{Count: 5}, Key: "k", Sort: []hold.SortField{{Name: "v"}, {Name: "id", Desc: true}}}, budget: 4096}
+	r := &rig{config: Config{Size: engine.Extent{Count: 5}, Key: byK, Sort: []hold.SortField{{Name: "v"}, {Name: "id", Desc: true}}}, budget: 4096}
 	r.notes = map[string][]byte{noteKey: note}
 	err := r.run(func(f *feed) {
 		f.send(stream.NewNumbering(), flowing, row{4, "10", 1, 50}, row{5, "10", 0, 3}, row{6, "9", 1, 10})
