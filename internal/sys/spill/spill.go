@@ -82,8 +82,8 @@ type chunk struct {
 	offset      int64
 }
 
-// Buffer is bytes that are written once, in order, and then read at will.
-// Reads may run concurrently with each other, but not with Write or Close.
+// Buffer is bytes that are written in order, and then read at will.
+// Reads may run concurrently with each other, but not with Write, Overwrite or Close.
 type Buffer struct {
 	pool   *Pool
 	chunks []chunk
@@ -132,14 +132,12 @@ func (b *Buffer) Write(p []byte) (int, error) {
 
 // ReadAt implements io.ReaderAt.
 func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
-	i := sort.Search(len(b.chunks), func(i int) bool { return b.chunks[i].start+b.chunks[i].size > at })
-	for ; n < len(p) && i < len(b.chunks); i++ {
-		c := b.chunks[i]
-		skip := at + int64(n) - c.start
-		dst := p[n : n+int(min(int64(len(p)-n), c.size-skip))]
+	for n < len(p) && at+int64(n) < b.size {
+		c := b.rest(at + int64(n))
+		dst := p[n : n+int(min(int64(len(p)-n), c.size))]
 		if c.file == nil {
-			copy(dst, c.data[skip:])
-		} else if _, err := c.file.ReadAt(dst, c.offset+skip); err != nil {
+			copy(dst, c.data)
+		} else if _, err := c.file.ReadAt(dst, c.offset); err != nil {
 			return n, fmt.Errorf("cannot read a temporary file back: %w", err)
 		}
 		n += len(dst)
@@ -148,6 +146,32 @@ func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// Overwrite replaces the bytes from at on with p. All of them must have been written before.
+func (b *Buffer) Overwrite(p []byte, at int64) error {
+	for len(p) > 0 {
+		c := b.rest(at)
+		n := min(int64(len(p)), c.size)
+		if c.file == nil {
+			copy(c.data, p[:n])
+		} else if _, err := c.file.WriteAt(p[:n], c.offset); err != nil {
+			return explain(err)
+		}
+		p, at = p[n:], at+n
+	}
+	return nil
+}
+
+// rest returns the part of a chunk that begins with the byte at the given place.
+func (b *Buffer) rest(at int64) chunk {
+	c := b.chunks[sort.Search(len(b.chunks), func(i int) bool { return b.chunks[i].start+b.chunks[i].size > at })]
+	skip := at - c.start
+	if c.file == nil {
+		c.data = c.data[skip:]
+	}
+	c.start, c.size, c.offset = at, c.size-skip, c.offset+skip
+	return c
 }
 
 // Reader returns a reader of all that has been written.

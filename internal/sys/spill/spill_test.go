@@ -27,6 +27,11 @@ func TestBuffersGiveBackWhatWasWritten(t *testing.T) {
 				t.Fatalf("budget %d, %v", pool.budget, err)
 			}
 			want[i] = append(want[i], data...)
+			at := rapid.IntRange(0, len(want[i])-len(data)).Draw(t, "overwrite")
+			if err := buffers[i].Overwrite(data, int64(at)); err != nil {
+				t.Fatal(err)
+			}
+			copy(want[i][at:], data)
 		}
 		for i, b := range buffers {
 			if err := iotest.TestReader(b.Reader(), want[i]); err != nil {
