@@ -36,6 +36,8 @@ func run(t *cli.Tool) error {
 	since := f.String("since", "", "keep only records from this `TIME` on")
 	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
 	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
+	f.BoolVar(&c.First, "first", false, "pass on only the first record of each window and key, at once")
+	changes := f.StringArray("changes", nil, "pass on a record only if these `FIELDS` differ from its key's last")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
 		Usage:   "[OPTION]...",
@@ -56,6 +58,10 @@ func run(t *cli.Tool) error {
 		return err
 	}
 	c.Key, err = keys.Parse(*keyTexts...)
+	if err != nil {
+		return stream.Usage(err)
+	}
+	c.Changes, err = keys.ParseOption("--changes", *changes...)
 	if err != nil {
 		return stream.Usage(err)
 	}

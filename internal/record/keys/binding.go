@@ -57,7 +57,7 @@ func (b *Binding) bindOptions(r *rows.Reader) error {
 		}
 		for _, it := range items {
 			if err := b.bindItem(r, it); err != nil {
-				return fmt.Errorf("--key %s: %w", cmp.Or(it.text, o.text), err)
+				return fmt.Errorf("%s %s: %w", b.flag, cmp.Or(it.text, o.text), err)
 			}
 		}
 	}

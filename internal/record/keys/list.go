@@ -19,6 +19,8 @@ const MaxKeys = 64
 
 // List is the keys that the options --key name. It is immutable.
 type List struct {
+	// flag is the option's name, for messages.
+	flag    string
 	options []option
 	// names holds every name that a key can have in some format. Labels refer to it by index, so its order never changes:
 	// each option's text, and after it the text and the name of each of its items.
@@ -45,20 +47,23 @@ type item struct {
 
 // Parse reads the value of each --key. With none, it returns nil. Since any text may be the name of a field, most
 // mistakes show only in [List.Bind].
-func Parse(texts ...string) (*List, error) {
+func Parse(texts ...string) (*List, error) { return ParseOption("--key", texts...) }
+
+// ParseOption is like Parse, for another option that is spelt like --key.
+func ParseOption(flag string, texts ...string) (*List, error) {
 	if len(texts) == 0 {
 		return nil, nil
 	}
-	l, count := new(List), 0
+	l, count := &List{flag: flag}, 0
 	for _, text := range texts {
 		if text == "" {
-			return nil, errors.New("--key needs the name of a field")
+			return nil, errors.New(flag + " needs the name of a field")
 		}
 		o := option{text: text, index: len(l.names)}
 		l.names = append(l.names, text)
 		for rest, more := text, true; more; count++ {
 			if count == MaxKeys {
-				return nil, fmt.Errorf("--key names more keys than the limit of %d", MaxKeys)
+				return nil, fmt.Errorf("%s names more keys than the limit of %d", flag, MaxKeys)
 			}
 			var first string
 			first, rest, more = cutItem(rest)
@@ -77,7 +82,7 @@ func (l *List) String() string {
 	for i, o := range l.options {
 		texts[i] = o.text
 	}
-	return strings.Join(texts, " --key ")
+	return strings.Join(texts, " "+l.flag+" ")
 }
 
 // An item that starts in one of these ways is written in the language of expressions. Any other is a field, spelt as it is.

@@ -39,6 +39,9 @@ type Config struct {
 	Since, Until   *time.Time
 	Sort           []hold.SortField
 	MaxWindows     int
+	// First and Changes make the stage a filter.
+	First   bool
+	Changes *keys.List
 }
 
 // Check says what is wrong with c, in terms of the command line.
@@ -50,7 +53,7 @@ func (c *Config) Check() error {
 		return errors.New("--slide needs --size, which says how much each window holds")
 	case c.Timeout > 0 && (c.Size.Count == 0 || c.Slide.Span > 0):
 		return errors.New("--timeout closes a counted window early; it needs --size N, and no duration in --slide")
-	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == nil && len(c.Sort) == 0:
+	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == nil && len(c.Sort) == 0 && !c.filters():
 		return errors.New("say what a window is: --size, --gap, --since, --until, --key or --sort")
 	case c.Since != nil && c.Until != nil && c.Until.Before(*c.Since):
 		return errors.New("--until is before --since, so the range is empty")
@@ -62,7 +65,7 @@ func (c *Config) Check() error {
 			return errors.New("--since and --until must lie in " + eventtime.Years)
 		}
 	}
-	return nil
+	return c.checkFilter()
 }
 
 // MemoryLimit is the heap that an operator with this configuration is made to fit in.
@@ -116,6 +119,12 @@ func (c *Config) describe() string {
 	for _, s := range c.Sort {
 		add(s.Desc, "--sort", s.Name+":desc")
 		add(!s.Desc, "--sort", s.Name)
+	}
+	if c.First {
+		words = append(words, "--first")
+	}
+	if c.Changes != nil {
+		add(true, "--changes", c.Changes.String())
 	}
 	return strings.Join(words, " ")
 }

@@ -66,6 +66,11 @@ type operator struct {
 // New returns the operator that groups records as c says. c must pass Check.
 func New(stage Stage, c Config) stream.Operator {
 	return func(out stream.Sink) (stream.Sink, error) {
+		if c.filters() {
+			f := newFilter(stage, c, out, sieveBudget)
+			f.startTimer()
+			return f, nil
+		}
 		w := newOperator(stage, c, out, hold.NewStore(storeBudget, sortBudget))
 		setContents(w, w.heldRecords())
 		w.startTimer()
