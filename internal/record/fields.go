@@ -85,7 +85,8 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 	}
 	if f.log != nil {
 		x.access.Want(cells)
-		if len(f.spec.Types)+len(f.spec.Nulls) == 0 && f.OneLine() {
+		inherits := slices.ContainsFunc(x.wants, func(w want) bool { return w.typ.descent != declared })
+		if len(f.spec.Types)+len(f.spec.Nulls) == 0 && f.OneLine() && !inherits {
 			x.plain = x.access.Shortcut(cells)
 		}
 	}

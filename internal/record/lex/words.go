@@ -1,8 +1,10 @@
 package lex
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +33,27 @@ func ParseInt(text []byte) (int64, bool) {
 		return -int64(n), n <= 1<<63
 	}
 	return int64(n), n < 1<<63
+}
+
+// LeadingNumber returns the number that the digits at the start of text spell, and how many they are. It reads at most
+// 18, which always fit.
+func LeadingNumber(text []byte) (number int64, digits int) {
+	// A loop over the digits would end at a place that the processor cannot guess. So up to seven are read at once.
+	if len(text) >= 8 {
+		word := binary.LittleEndian.Uint64(text) ^ Ones*'0'
+		if others := (word + Ones*(0x80-10) | word) & Highs; others != 0 {
+			digits = bits.TrailingZeros64(others) / 8
+			word <<= 64 - 8*uint(digits)
+			// Each step joins neighbours: digits to pairs, pairs to fours, and those to the whole.
+			word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+			word = (word*100 + word>>16) & 0x0000ffff0000ffff
+			return int64(uint32(word*10000 + word>>32)), digits
+		}
+	}
+	for ; digits < min(len(text), 18) && IsDigit(text[digits]); digits++ {
+		number = number*10 + int64(text[digits]-'0')
+	}
+	return number, digits
 }
 
 // ParseHex reads the first n bytes of text as hexadecimal digits.

@@ -226,17 +226,28 @@ func requestEnd(text []byte) int {
 
 // splitRequest splits a request line. Text that is no request, such as a TLS greeting, is returned as the path.
 func splitRequest(request []byte) (method, path, protocol []byte) {
-	n := methodBytes.Span(request)
-	if n > 0 && n < len(request) && request[n] == ' ' {
-		method, request = request[:n], request[n+1:]
-		n = len(request) - len(" HTTP/1.1")
-		if n >= 0 && string(request[n:n+8]) == " HTTP/1." && lex.IsDigit(request[n+8]) {
-			request, protocol = request[:n], request[n+1:]
-		} else if n := bytes.LastIndexByte(request, ' '); n >= 0 && isProtocol(request[n+1:]) {
-			request, protocol = request[:n], request[n+1:]
+	method = methodOf(request)
+	if method == nil {
+		return nil, request, nil
+	}
+	request = request[len(method)+1:]
+	if n := len(request) - len(" HTTP/1.1"); n >= 0 {
+		if end := request[n:]; string(end[:6]) == " HTTP/" && lex.IsDigit(end[6]) && end[7] == '.' && lex.IsDigit(end[8]) {
+			return method, request[:n], end[1:]
 		}
 	}
-	return method, request, protocol
+	if n := bytes.LastIndexByte(request, ' '); n >= 0 && isProtocol(request[n+1:]) {
+		return method, request[:n], request[n+1:]
+	}
+	return method, request, nil
+}
+
+// methodOf returns the method that starts a request line, or nil.
+func methodOf(request []byte) []byte {
+	if n := methodBytes.Span(request); n > 0 && n < len(request) && request[n] == ' ' {
+		return request[:n]
+	}
+	return nil
 }
 
 // isProtocol reports whether word is like HTTP/1.1.

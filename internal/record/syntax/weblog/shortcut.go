@@ -13,7 +13,7 @@ import (
 
 // Shortcut is a quicker way to the fields of nearly every line of an access log:
 //
-//	host - - [17/May/2025:10:05:03 +0000] "METHOD path HTTP/1.1" 200 512
+//	host - user [17/May/2025:10:05:03 +0000] "METHOD path HTTP/1.1" 200 512
 //
 // It declines any line that differs from that, and the caller then asks [Scanner.Split].
 type Shortcut struct {
@@ -39,7 +39,7 @@ func (s *Scanner) Shortcut(cells []int) *Shortcut {
 			return nil
 		}
 		cell = slices.Index(clfNames, s.Names[cell])
-		if cell < 0 || cell > clfBytes || cell == clfPath || cell == clfProtocol {
+		if cell < 0 || cell > clfBytes {
 			return nil
 		}
 		p.wanted, p.need = append(p.wanted, cell), max(p.need, cell+1)
@@ -49,14 +49,18 @@ func (s *Scanner) Shortcut(cells []int) *Shortcut {
 
 // Read fills values from rec, and reports whether it could.
 func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parser) bool {
-	const timeAt, requestAt = len(" - - ["), len(` - - [17/May/2025:10:05:03 +0000] "`)
-	host := wordEnd(rec)
-	if host < 2 || len(rec)-host <= requestAt || rec[host-1] == ',' {
+	const userAt, timeAt, requestAt = len(" - "), len(" ["), len(` [17/May/2025:10:05:03 +0000] "`)
+	hostEnd := plainWordEnd(rec, 0)
+	if hostEnd < 2 || rec[hostEnd-1] == ',' || !lex.HasPrefix(rec[hostEnd:], " - ") {
 		return false
 	}
-	head, request := (*[requestAt]byte)(rec[host:]), rec[host+requestAt:]
+	userEnd := plainWordEnd(rec, hostEnd+userAt)
+	if userEnd <= hostEnd+userAt || len(rec)-userEnd <= requestAt || rec[hostEnd+userAt] == '[' {
+		return false
+	}
+	head, request := (*[requestAt]byte)(rec[userEnd:]), rec[userEnd+requestAt:]
 	when := (*[26]byte)(head[timeAt:])
-	if string(head[:timeAt]) != " - - [" || string(head[requestAt-3:]) != `] "` || !p.inHour(when, times) {
+	if string(head[:timeAt]) != " [" || string(head[requestAt-3:]) != `] "` || !p.inHour(when, times) {
 		return false
 	}
 	minute, second := sexagesimal(when[15], when[16]), sexagesimal(when[18], when[19])
@@ -72,6 +76,7 @@ func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parse
 			return false
 		}
 		tail := request[end+1:]
+		request = request[:end]
 		a, b, c := tail[1]-'0', tail[2]-'0', tail[3]-'0'
 		if tail[0] != ' ' || a > 9 || b > 9 || c > 9 || tail[4] != ' ' {
 			return false
@@ -80,7 +85,7 @@ func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parse
 		if p.need > clfBytes || p.checking {
 			var rest []byte
 			size, rest = plainSize(tail[5:])
-			if rest == nil || p.checking && !p.endsPlainly(rec[:host], rest) {
+			if rest == nil || p.checking && !p.endsPlainly(rec[:hostEnd], rest) {
 				return false
 			}
 		} else if lex.IsBlank(tail[5]) {
@@ -92,21 +97,22 @@ func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parse
 		v := &values[i]
 		switch cell {
 		case clfHost:
-			if p.plan != nil && bytes.IndexByte(rec[:host], '\\') >= 0 {
-				return false
-			}
-			*v = value.OfString(rec[:host])
+			*v = value.OfUntyped(rec[:hostEnd])
+		case clfUser:
+			*v = textOrNull(lex.NilIfDash(rec[hostEnd+userAt : userEnd]))
 		case clfTime:
 			*v = p.start.Add(minute*60 + second)
 		case clfMethod:
-			n := 0
-			for lex.IsLetter(request[n]) { // the quote stops it
-				n++
-			}
-			if n == 0 || request[n] != ' ' {
+			*v = textOrNull(methodOf(request))
+		case clfPath:
+			_, path, _ := splitRequest(request)
+			if bytes.IndexByte(path, '\\') >= 0 {
 				return false
 			}
-			*v = value.OfString(request[:n])
+			*v = textOrNull(lex.NilIfDash(path))
+		case clfProtocol:
+			_, _, protocol := splitRequest(request)
+			*v = textOrNull(protocol)
 		case clfStatus:
 			*v = value.OfInt(status)
 		case clfBytes:
@@ -119,6 +125,13 @@ func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parse
 		}
 	}
 	return true
+}
+
+func textOrNull(text []byte) value.Value {
+	if text == nil {
+		return value.Value{}
+	}
+	return value.OfUntyped(text)
 }
 
 // endsPlainly checks what the short way has not: the host, and the rest of the line after the bytes.
@@ -167,12 +180,9 @@ func sexagesimal(tens, ones byte) int64 {
 
 // plainSize reads the digits, or the dash (as -1), that come before a blank. It returns what follows them, or nil.
 func plainSize(text []byte) (size int64, rest []byte) {
-	n := 0
+	size, n := lex.LeadingNumber(text)
 	if text[0] == '-' {
 		size, n = -1, 1
-	}
-	for ; size >= 0 && n < min(len(text), 18) && lex.IsDigit(text[n]); n++ {
-		size = size*10 + int64(text[n]-'0')
 	}
 	if n == 0 || n == len(text) || !lex.IsBlank(text[n]) {
 		return 0, nil
@@ -180,12 +190,12 @@ func plainSize(text []byte) (size int64, rest []byte) {
 	return size, text[n:]
 }
 
-// wordEnd returns the place of the first blank or control character, looking at eight bytes at a time.
-// It returns -1 if there is none before the last few.
-func wordEnd(text []byte) int {
-	for i := 0; i+8 <= len(text); i += 8 {
+// plainWordEnd returns the first place from i on that holds a blank, a control character, an exclamation mark, a quote
+// or a backslash. It looks at eight bytes at a time, and returns -1 if there is none before the last few.
+func plainWordEnd(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i:])
-		if found := (word - lex.Ones*'!') &^ word & lex.Highs; found != 0 {
+		if found := ((word - lex.Ones*'#') | (word ^ lex.Ones*'\\' - lex.Ones)) &^ word & lex.Highs; found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
