@@ -1,6 +1,7 @@
 package jsontext
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"shellstreaming/internal/record/lex"
@@ -35,6 +36,18 @@ type outline struct {
 type gap struct {
 	span
 	before string
+	// words holds the first 16 bytes of before, and masks says which bits of words they fill. To compare these costs less
+	// than a call.
+	words, masks [2]uint64
+}
+
+// setBefore sets the text before the value.
+func (g *gap) setBefore(text string) {
+	g.before, g.words, g.masks = text, [2]uint64{}, [2]uint64{}
+	for i := range min(len(text), 16) {
+		g.words[i/8] |= uint64(text[i]) << (i % 8 * 8)
+		g.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
 }
 
 // begin is called before each walk.
@@ -52,7 +65,8 @@ func (o *outline) finish(text []byte, spans []span, stopped bool) {
 	own, at := string(text), 0
 	for i := range o.gaps {
 		g := &o.gaps[i]
-		g.before, at = own[at:g.Start], g.End
+		g.setBefore(own[at:g.Start])
+		at = g.End
 	}
 	o.tail, o.stopped, o.found = own[at:], stopped, o.found[:0]
 	for _, s := range spans {
@@ -88,11 +102,21 @@ func (o *outline) fits(text []byte) bool {
 	at := 0
 	for i := range o.gaps {
 		g := &o.gaps[i]
-		if !lex.HasPrefix(text[at:], g.before) {
+		if rest := text[at:]; len(g.before) <= 16 && len(rest) >= 16 {
+			first, second := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])
+			if first&g.masks[0] != g.words[0] || second&g.masks[1] != g.words[1] {
+				return false
+			}
+		} else if !lex.HasPrefix(rest, g.before) {
 			return false
 		}
-		g.Start = at + len(g.before)
-		at = Skip(text, g.Start, g.depth+1)
+		at += len(g.before)
+		g.Start = at
+		if at < len(text) && text[at] == '"' {
+			at = skipString(text, at+1)
+		} else {
+			at = Skip(text, at, g.depth+1)
+		}
 		if at < 0 {
 			return false
 		}
