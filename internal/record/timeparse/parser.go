@@ -37,21 +37,42 @@ type Parser struct {
 }
 
 // minute remembers the last time that was read, because most times in a log differ from the one before only in their
-// seconds.
+// seconds, and in the fraction after those.
 type minute struct {
-	text    []byte
-	seconds int         // where they stand in text
-	start   value.Value // the time at second 0
+	text []byte
+	// seconds is where they stand in text, and end is the place after them and their fraction.
+	seconds, end int
+	start        value.Value // the time at second 0
 }
+
+// remember keeps text, which was read as v by way of t.
+func (m *minute) remember(text []byte, t *civil, v value.Value) {
+	m.text, m.seconds, m.end = append(m.text[:0], text...), t.secondsAt, t.secondsAt+2
+	if lex.HasPrefix(text[m.end:], ".") {
+		m.end = lex.SkipDigits(text, m.end+1)
+	}
+	m.start = v.Add(-int64(t.second))
+}
+
+// nanoseconds holds what the last digit of a fraction is worth, for each number of digits.
+var nanoseconds = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
 
 // read returns the time that text is, if that is in the same minute.
 func (m *minute) read(text []byte) (value.Value, bool) {
 	at := m.seconds
-	if len(text) != len(m.text) || at == 0 || string(text[:at]) != string(m.text[:at]) || string(text[at+2:]) != string(m.text[at+2:]) {
+	if len(text) != len(m.text) || at == 0 || string(text[:at]) != string(m.text[:at]) || string(text[m.end:]) != string(m.text[m.end:]) {
 		return value.Value{}, false
 	}
 	tens, units := text[at]-'0', text[at+1]-'0'
-	return m.start.Add(int64(tens*10 + units)), tens < 6 && units < 10
+	v, ok := m.start.Add(int64(tens*10+units)), tens < 6 && units < 10
+	if m.end == at+2 {
+		return v, ok
+	}
+	fraction, digits := lex.LeadingNumber(text[at+3:])
+	if text[at+2] != '.' || at+3+digits != m.end || digits >= len(nanoseconds) {
+		return value.Value{}, false
+	}
+	return v.WithNanoseconds(fraction * nanoseconds[digits]), ok
 }
 
 // NewParser returns a parser for the times of an era. loc is the zone of those that name none, and table says
@@ -158,7 +179,7 @@ func (p *Parser) parseAnew(text []byte, layout string) (value.Value, error) {
 		p.Guesses = append(p.Guesses, t.guess(v, text, layout))
 	}
 	if t.secondsAt > 0 && t.fold == 0 && t.second < 60 && t.hour < 24 && v.Wall()%60 == int64(t.second) {
-		p.last = minute{append(p.last.text[:0], text...), t.secondsAt, v.Add(-int64(t.second))}
+		p.last.remember(text, &t, v)
 		p.guessed = guessed
 		if guessed {
 			p.lastGuess = p.Guesses[len(p.Guesses)-1]

@@ -140,6 +140,32 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 	})
 }
 
+// FuzzRememberedMinute reads a time by itself, and after another that the parser remembers.
+func FuzzRememberedMinute(f *testing.F) {
+	for _, text := range []string{
+		"2026-03-04T10:00:07.250Z", "2026-03-04 10:00:07.123456789+01:00", "2026-03-04T10:00:07.1234567891", "2026-03-04T10:00:07Z",
+		"04/Mar/2026:15:06:07 +0100", "Mar  4 15:06:07",
+	} {
+		for i := range len(text) {
+			for _, c := range "069.,Z " {
+				f.Add(text, text[:i]+string(c)+text[i+1:])
+			}
+		}
+	}
+	format := recordtest.Format(f, record.Spec{Zone: "Europe/Berlin", Era: timeparse.Era{AsOf: 1772614800}})
+	f.Fuzz(func(t *testing.T, first, second string) {
+		p := format.TimeParser()
+		_, _ = p.Parse([]byte(first), "")
+		p.Wary = false
+		got, gotErr := p.Parse([]byte(second), "")
+		fresh := format.TimeParser()
+		fresh.Wary = false
+		if want, wantErr := fresh.Parse([]byte(second), ""); (gotErr == nil) != (wantErr == nil) || got != want {
+			t.Fatalf("%q after %q is %v, %v; want %v, %v", second, first, got, gotErr, want, wantErr)
+		}
+	})
+}
+
 // FuzzTime writes every time that it reads as one that package time reads the same.
 func FuzzTime(f *testing.F) {
 	f.Add("2026-03-04T10:00:00.5+01:00", "")

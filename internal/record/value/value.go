@@ -80,6 +80,12 @@ func (v Value) Add(seconds int64) Value {
 	return v
 }
 
+// WithNanoseconds returns a Time in the same second, so many nanoseconds after its start.
+func (v Value) WithNanoseconds(nsec int64) Value {
+	v.tag = nsec<<32 | int64(uint32(v.tag))
+	return v
+}
+
 // OfString returns a string. It does not copy.
 func OfString(text []byte) Value { return Value{text: lex.String(text), tag: int64(String)} }
 
