@@ -279,6 +279,9 @@ func (x *Checker) Check(rec []byte) error {
 	return err
 }
 
+// OnlyCounts reports whether every row is good that has no quote, and just as many cells as the table has columns.
+func (x *Checker) OnlyCounts() bool { return x.counts }
+
 // TakeShort reports whether a row has had fewer cells than the table has columns, since the last call.
 func (x *Checker) TakeShort() (short bool) {
 	short, x.short = x.short, false

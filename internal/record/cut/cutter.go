@@ -192,6 +192,12 @@ func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 	for at < len(buf) && c.hasRoom() && !c.halted() {
 		rest := buf[at:]
 		if plain && c.bounds.seen == 0 && c.bounds.alone == 0 && !c.skipping && !c.counts(rest) {
+			if isTable && c.checker.OnlyCounts() {
+				if n := c.takePlainRows(buf, at); n > 0 {
+					at += n
+					continue
+				}
+			}
 			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 && (!isTable || bytes.IndexByte(rest[:n], '"') < 0) {
 				at += c.take(buf, at, at+n, 1, true)
 				continue

@@ -2,6 +2,7 @@ package cut_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -187,6 +188,20 @@ func TestReadBoundariesDoNotMatter(t *testing.T) {
 		step, limit := rapid.IntRange(1, 9).Draw(r, "step"), rapid.IntRange(0, 3).Draw(r, "limit")
 		for _, s := range cutSpecs {
 			sameAtAnyStep(r.Fatalf, recordtest.Format(t, s), text, step, limit)
+		}
+	})
+}
+
+// A row that arrives byte by byte is never taken at a glance, so the two ways are compared here.
+func TestPlainRowsAreTakenLikeOthers(t *testing.T) {
+	rows := []string{"1,2", "1,2", "1,2\r", "long enough,to pass the header", "x,y", "y,x", "\ufeffx,y", `"x","y"`, "x,z", ",", " , ", "", "1", "1,2,", "1,2,3", "\"1\n1,2\n\",2"}
+	f := recordtest.Format(t, record.Spec{Syntax: record.SyntaxCSV, Columns: []string{"x", "y"}, Sep: ",", Input: record.Input{OwnHeader: true}})
+	rapid.Check(t, func(r *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(rows), 1, 12).Draw(r, "rows"), "\n")
+		maxRecord, limit := rapid.SampledFrom([]int{0, 20}).Draw(r, "most"), rapid.IntRange(0, 3).Draw(r, "limit")
+		whole, bytewise := recordtest.CutAll(f, text, len(text), maxRecord, limit), recordtest.CutAll(f, text, 1, maxRecord, 0)
+		if got, want := fmt.Sprintf("%q %q %v", whole.Records, whole.Rejects, whole.Err), fmt.Sprintf("%q %q %v", bytewise.Records, bytewise.Rejects, bytewise.Err); got != want {
+			r.Fatalf("at once: %s\nbyte by byte: %s", got, want)
 		}
 	})
 }
