@@ -3,7 +3,6 @@ package main
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ func main() { cli.Main("ss-sink", run) }
 
 func run(t *cli.Tool) error {
 	var c sink.Config
-	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, text or null; FILE.csv and FILE.tsv choose theirs")
+	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, table, chart, text or null; FILE.csv and FILE.tsv choose theirs")
 	raw := t.Flags.BoolP("raw", "r", false, "write the records as they are: --to text")
 	fields := t.Flags.StringArray("fields", nil, "write only the fields `F1,F2`, in this order")
 	t.Flags.BoolVar(&c.KeepFormulas, "keep-formulas", false, "in CSV, put no ' before text that starts with = + - or @")
@@ -29,7 +28,7 @@ func run(t *cli.Tool) error {
 		Usage:   "[OPTION]... [FILE]",
 		Summary: "Write a stream's records to stdout, or to FILE, which is compressed if it ends in .gz or .zst.\n{FIELD} or {FIELD:%F} in FILE gives a file for each value or day.",
 		Examples: []string{
-			"ss-source --format clf access.log | ss-sink --to csv --fields time,status,path",
+			"ss-source --format clf access.log | ss-sink --to table --fields time,status,path",
 			"ss-source --format clf access.log | ss-sink -r 'days/{time:%F}.log'",
 		},
 		In: true,
@@ -48,7 +47,7 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return err
 	}
-	if err := setOutput(&c, args); err != nil {
+	if err := setOutput(t, &c, args); err != nil {
 		return err
 	}
 	if c.To == sink.Frames && (c.Fields != nil || c.Path != nil && !c.Path.IsFixed()) {
@@ -60,6 +59,9 @@ func run(t *cli.Tool) error {
 	if err := c.Check(); err != nil {
 		return stream.Usage(err)
 	}
+	if c.Screen != nil {
+		defer c.Screen.Close() // a sink that fails gets no end, at which it would do so itself
+	}
 	return t.RunSink(sink.New(t.Stage, c))
 }
 
@@ -68,8 +70,8 @@ func form(to string, given, raw, frames bool) (sink.Form, error) {
 		to = "json"
 	}
 	switch form := sink.Form(to); {
-	case !slices.Contains([]sink.Form{sink.JSON, sink.CSV, sink.TSV, sink.Text, sink.Null}, form):
-		return "", cli.Usagef("--to %q: choose json, csv, tsv, text or null", to)
+	case !slices.Contains([]sink.Form{sink.JSON, sink.CSV, sink.TSV, sink.Table, sink.Chart, sink.Text, sink.Null}, form):
+		return "", cli.Usagef("--to %q: choose json, csv, tsv, table, chart, text or null", to)
 	case frames && (given || raw):
 		return "", cli.Usagef("--frames writes no records; drop it, or --to and -r")
 	case frames:
@@ -94,36 +96,4 @@ func fieldNames(lists []string) (names []string, err error) {
 		}
 	}
 	return names, nil
-}
-
-func setOutput(c *sink.Config, args []string) (err error) {
-	screen := os.Stdout
-	switch {
-	case len(args) > 1:
-		return cli.Usagef("give one FILE, not %d; ss-split --copy feeds several sinks", len(args))
-	case len(args) == 1 && args[0] != "-" && args[0] != "/dev/stdout":
-		screen = openTerminal(args[0])
-		if screen == nil {
-			c.Path, err = sink.ParseTemplate(args[0])
-			return stream.Usage(err)
-		}
-	}
-	c.Writer = screen
-	if cli.IsTerminal(screen) {
-		c.Writer = &sink.Terminal{Screen: screen, JSON: c.To == sink.JSON || c.To == sink.Frames}
-	}
-	return nil
-}
-
-// openTerminal opens path if it is a terminal, such as /dev/tty.
-func openTerminal(path string) *os.File {
-	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
-		return nil
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err == nil && !cli.IsTerminal(f) {
-		_ = f.Close()
-		return nil
-	}
-	return f
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -43,6 +44,8 @@ type Tool struct {
 	source bool
 	// end is what the stream ended with.
 	end frame.End
+	// tidy is what AtSecondSignal was given.
+	tidy atomic.Pointer[func()]
 	// last says that no tool reads the output, so that this tool must report failures further up.
 	last bool
 }

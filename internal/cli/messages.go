@@ -17,6 +17,11 @@ import (
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
+// ShowsColor reports whether f is a terminal on which colours work and are welcome.
+func ShowsColor(f *os.File) bool {
+	return IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
 // stderrID tells this stderr from all others. It includes the session, since a later login may get the same terminal.
 func stderrID(host string) string {
 	var stat unix.Stat_t
@@ -65,9 +70,9 @@ func (l *logger) Debug(msg string) {
 // say shows msg whatever the options.
 func (l *logger) say(msg string) {
 	who := Printable(l.who) + ":"
-	if IsTerminal(os.Stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-		// The first code wipes a progress line.
-		who = "\r\x1b[K\x1b[1m" + who + "\x1b[0m"
+	if ShowsColor(os.Stderr) {
+		// The first code wipes a progress line, or the rows that ss-sink redraws below the cursor.
+		who = "\r\x1b[J\x1b[1m" + who + "\x1b[0m"
 	}
 	fmt.Fprintf(os.Stderr, "%s %s\n", who, Printable(msg))
 }

@@ -50,10 +50,29 @@ func (t *Tool) watchSignals() {
 				first = time.Now()
 				t.Halt(number)
 			case time.Since(first) > sameSignal:
+				t.tidyUp()
 				t.exit(posix.Signalled + int(number))
 			}
 		}
 	}()
+}
+
+// AtSecondSignal gives tidy a moment to run if a second signal ends the tool at once.
+func (t *Tool) AtSecondSignal(tidy func()) { t.tidy.Store(&tidy) }
+
+func (t *Tool) tidyUp() {
+	tidy, done := t.tidy.Load(), make(chan struct{})
+	if tidy == nil {
+		return
+	}
+	go func() {
+		defer close(done)
+		(*tidy)()
+	}()
+	select {
+	case <-done:
+	case <-time.After(time.Second): // it may be stuck in a write, which is why the user has signalled again
+	}
 }
 
 // exit ends the process. After Ctrl-C the process dies of SIGINT rather than exit with status 130. A shell shows

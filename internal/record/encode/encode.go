@@ -45,6 +45,7 @@ type Encoder struct {
 	splitter  *record.Splitter
 	isJSON    bool           // the records are JSON
 	ownBounds bool           // as in record.Spec
+	members   []string       // as in record.Spec
 	chosen    *record.Fields // for options.Fields
 	keys      [][]byte       // `"name":` for each cell
 
@@ -71,7 +72,7 @@ func New(o Options) *Encoder {
 // The error is a [*record.NoFieldError].
 func (e *Encoder) SetFormat(f *record.Format) (err error) {
 	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, nil
-	e.ownBounds = f.Spec().OwnBounds
+	e.ownBounds, e.members = f.Spec().OwnBounds, f.Spec().Members
 	for _, name := range f.Names() {
 		key, _ := jsontext.AppendString(nil, []byte(name))
 		e.keys = append(e.keys, append(key, ':'))
@@ -90,6 +91,13 @@ func (e *Encoder) Replaced() int64 { return e.replaced }
 func (e *Encoder) Append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
 	e.leadWithWindow(ctx)
 	return e.append(dst, rec, ctx)
+}
+
+// Members returns the fields that Append would write. They last until the next call.
+func (e *Encoder) Members(rec []byte, ctx *record.Context) ([]value.Member, error) {
+	e.leadWithWindow(ctx)
+	err := e.collect(rec, ctx)
+	return e.row, err
 }
 
 // AppendKept is Append with the kept fields first. A field of rec that has the

@@ -38,6 +38,9 @@ func (e *Encoder) Settle(recs frame.Records, ctx *record.Context) {
 		return
 	}
 	fixed := e.splitter.AllNames()
+	if recs.Count == 0 && e.members != nil {
+		fixed = e.members
+	}
 	if e.chosen != nil {
 		fixed = e.options.Fields
 	} else if e.splitter.RepeatsBounds() && recs.Count > 0 { // only the records tell whether a window's field needs two columns

@@ -23,9 +23,11 @@ type batchDescription struct {
 	More    bool        `json:"more,omitempty"`
 	Place   frame.Place `json:"place"`
 
-	WindowStart string  `json:"window_start,omitempty"`
-	WindowEnd   string  `json:"window_end,omitempty"`
-	WindowKey   *string `json:"window_key,omitempty"`
+	WindowStart   string  `json:"window_start,omitempty"`
+	WindowEnd     string  `json:"window_end,omitempty"`
+	WindowKey     *string `json:"window_key,omitempty"`
+	WindowPartial bool    `json:"window_partial,omitempty"`
+	Draft         uint64  `json:"draft,omitempty"`
 
 	File       string  `json:"file,omitempty"`
 	Host       string  `json:"host,omitempty"`
@@ -81,7 +83,7 @@ func (d describer) Batch(b *frame.Batch) error {
 		Waited: b.Waited.Seconds(), StampField: b.Stamp.Field, Stamp: b.Stamp.Time,
 	}
 	if w := b.Window; w != nil {
-		v.WindowStart, v.WindowEnd = w.Start, w.End
+		v.WindowStart, v.WindowEnd, v.WindowPartial, v.Draft = w.Start, w.End, w.Partial, w.Draft
 		if w.Keyed {
 			v.WindowKey = &w.Key
 		}

@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"context"
+	"os"
 	"sync"
 	"time"
 
@@ -8,17 +10,47 @@ import (
 	"shellstreaming/internal/stream"
 )
 
-// flushLimiter is a stream.Sink that delays a flush which follows a slow one. To write a line to each of thousands of
-// files takes long; done at every pause, it would be most of the work. And text shrinks well only in large pieces.
+// flushLimiter is a stream.Sink that delays flushes. To write a line to each of thousands of files takes long; done at every
+// pause, it would be most of the work. Text shrinks well only in large pieces, and only rows that are written together can be
+// aligned.
 type flushLimiter struct {
 	fail func(error)
-	gap  time.Duration // the least time between two flushes
+	// patience returns how long what has come so far should wait for more.
+	patience func() time.Duration
+	// backsOff delays a flush that follows a slow one. gap is then the least time between two.
+	backsOff bool
+	gap      time.Duration
 
 	mu    sync.Mutex
 	to    stream.Sink
 	due   time.Time   // no flush starts before this
 	timer *time.Timer // set while a flush is owed
 	err   error       // the error of a delayed flush; nothing may follow the text that it lost
+
+	// stopWatching ends the goroutine of watch, if there is one, and waits for it.
+	stopWatching func()
+}
+
+// watch calls do for each event, between the calls of the stream, until the stream or ctx has ended.
+func (p *flushLimiter) watch(ctx context.Context, events <-chan os.Signal, do func() error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	p.stopWatching = func() {
+		cancel()
+		watcher.Wait()
+	}
+	watcher.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-events:
+				if err := p.unlessFailed(do); err != nil {
+					p.fail(err)
+				}
+			}
+		}
+	})
 }
 
 func (p *flushLimiter) Header(h *frame.Header) error {
@@ -48,7 +80,7 @@ func (p *flushLimiter) Mark(m *stream.Mark) error {
 func (p *flushLimiter) Flush() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch wait := time.Until(p.due); {
+	switch wait := max(time.Until(p.due), p.patience()); {
 	case p.timer != nil, p.err != nil:
 	case wait > 0:
 		p.timer = time.AfterFunc(wait, p.flushLate)
@@ -74,11 +106,16 @@ func (p *flushLimiter) flushLate() {
 func (p *flushLimiter) flush() error {
 	start := time.Now()
 	err := p.to.Flush()
-	p.due = time.Now().Add(max(p.gap, min(4*time.Since(start), 5*time.Second)))
+	if p.backsOff {
+		p.due = time.Now().Add(max(p.gap, min(4*time.Since(start), 5*time.Second)))
+	}
 	return err
 }
 
 func (p *flushLimiter) End(e frame.End) error {
+	if p.stopWatching != nil {
+		p.stopWatching()
+	}
 	return p.unlessFailed(func() error {
 		p.timer = nil
 		return p.to.End(e)

@@ -60,7 +60,7 @@ func (l *layout) options() string {
 
 // chooseColumns takes the columns of new tables from the first records, if that is still to do.
 func (s *sink) chooseColumns(b *frame.Batch) {
-	if r := s.renderers[0]; s.To.isTable() && s.layout.Columns == nil {
+	if r := s.renderers[0]; s.To.isDelimited() && s.layout.Columns == nil {
 		r.encoder.SetColumns(nil)
 		r.encoder.Settle(b.Records, new(rows.ContextOf(&b.Meta)))
 		s.layout.Columns = r.encoder.Columns()
@@ -70,7 +70,7 @@ func (s *sink) chooseColumns(b *frame.Batch) {
 
 // prepare makes t ready for records of the stream's format: it gives t a header row, or reads the one that t has.
 func (s *sink) prepare(t *target) error {
-	if t.format == s.format && (t.columns != nil || !s.To.isTable()) {
+	if t.format == s.format && (t.columns != nil || !s.To.isDelimited()) {
 		return nil
 	}
 	f, err := s.open(t)
@@ -87,9 +87,11 @@ func (s *sink) prepare(t *target) error {
 	}
 	t.format = s.format
 	switch {
+	case s.grid != nil:
+		s.grid.Follows = s.grid.Follows || old != nil
 	case s.asIs():
 		return s.prepareText(t, old)
-	case s.To.isTable() && t.columns == nil:
+	case s.To.isDelimited() && t.columns == nil:
 		return s.prepareTable(t, old)
 	}
 	return nil
@@ -216,5 +218,10 @@ func (s *sink) finishEmptyTable() error {
 		empty.Window = &frame.Window{Start: "0", End: "0", Counted: true}
 	}
 	s.chooseColumns(&empty)
-	return s.prepare(s.only)
+	if err := s.prepare(s.only); err != nil || s.grid == nil {
+		return err
+	}
+	encoder := s.renderers[0].encoder
+	encoder.Settle(empty.Records, new(rows.ContextOf(&empty.Meta)))
+	return s.grid.WriteEmpty(encoder.Columns())
 }

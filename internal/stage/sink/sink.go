@@ -3,14 +3,19 @@ package sink
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/sink/grid"
 	"shellstreaming/internal/stage/sink/outfile"
+	"shellstreaming/internal/stage/sink/screen"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/stream/checkpoint"
 )
@@ -25,11 +30,16 @@ const (
 	TSV  Form = "tsv"
 	Text Form = "text"
 	Null Form = "null"
+	// Table and Chart are for people to read.
+	Table Form = "table"
+	Chart Form = "chart"
 	// Frames describes the stream's frames in place of its records.
 	Frames Form = "frames"
 )
 
-func (f Form) isTable() bool { return f == CSV || f == TSV }
+func (f Form) isDelimited() bool { return f == CSV || f == TSV }
+
+func (f Form) isGrid() bool { return f == Table || f == Chart }
 
 // Config says what to write, and where.
 type Config struct {
@@ -39,20 +49,31 @@ type Config struct {
 	// KeepFormulas leaves text in CSV as it is, even if a spreadsheet would run it.
 	KeepFormulas bool
 
-	// Path names the file or files. With none, the text goes to Writer.
+	// ASCII and Color are as in [grid.Style].
+	ASCII, Color bool
+
+	// Path names the file or files. With none, the text goes to Screen if that is set, and else to Writer.
 	Path   *Template
 	Append bool
 	Writer io.Writer
+	Screen *screen.Screen
+	// Redraws says that Screen can move its cursor, so that drafts are redrawn in place. Each value from Stale then asks
+	// for them to be drawn again.
+	Redraws bool
+	Stale   <-chan os.Signal
 }
 
 // asIs reports whether records are written as they were read.
 func (c *Config) asIs() bool { return c.To == Text && c.Fields == nil }
 
-// Check refuses a name that promises a compression which cannot be written. Records that are written as they are may have
-// been compressed already, so for them choosePacking decides when the first has come.
+// Check refuses a name that does not go with the form, or that promises a compression which cannot be written. Records that
+// are written as they are may have been compressed already, so for them choosePacking decides when the first has come.
 func (c *Config) Check() error {
 	if c.Path == nil || c.asIs() {
 		return nil
+	}
+	if c.To.isGrid() && !c.Path.IsFixed() {
+		return fmt.Errorf("--to %s lays all rows out together, in one file; drop the {FIELD} from %s, or use --to csv", c.To, c.Path)
 	}
 	return c.Path.packing().Check(c.Path.String())
 }
@@ -63,6 +84,7 @@ type Stage interface {
 	stream.Log
 	Keep(name string, k checkpoint.Keeper)
 	Fail(err error)
+	Context() context.Context
 }
 
 // New returns the operator that writes records as c says. It passes a checkpoint on once all before it is written.
@@ -85,16 +107,17 @@ func New(stage Stage, c Config) stream.Operator {
 			s.files = outfile.NewSet(c.Path.pattern(), options)
 			stage.Keep("file", s.files)
 		}
-		var in stream.Sink = s
+		s.setUpForPeople()
+		in := &flushLimiter{to: s, fail: stage.Fail, patience: s.patience, backsOff: s.files != nil}
 		if c.To == Frames {
-			in = describer{s}
+			in.to = describer{s}
 		}
-		switch packing := c.Path.packing(); {
-		case packing != nil:
+		if packing := c.Path.packing(); packing != nil {
 			s.packer = &packer{packing: packing}
-			return &flushLimiter{to: in, fail: stage.Fail, gap: gatherTime, due: time.Now().Add(gatherTime)}, nil
-		case s.files != nil:
-			return &flushLimiter{to: in, fail: stage.Fail}, nil
+			in.backsOff, in.gap, in.due = true, gatherTime, time.Now().Add(gatherTime)
+		}
+		if c.Redraws {
+			in.watch(stage.Context(), c.Stale, s.refit)
 		}
 		return in, nil
 	}
@@ -126,14 +149,21 @@ type sink struct {
 	packer                  *packer
 	verbatim, packingChosen bool
 
+	// grid is set for a table or a chart.
+	grid   *grid.Grid
+	drafts drafts
+	// complete says that all of the input exists already, and live that it is known to come over time.
+	complete, live bool
+
 	input            string // the file of the last batch
 	rejected         int    // how many records of the current batch were rejected
 	warnedOfEncoding bool
 	warnedOfColumns  bool
+	warnedOfNumbers  bool
 }
 
 func (s *sink) Header(h *frame.Header) error {
-	s.windowed = h.Windowed
+	s.windowed, s.complete, s.live = h.Windowed, h.Size > 0, s.live || h.Endless
 	if len(h.Format) > 0 && (s.format == nil || !bytes.Equal(h.Format, s.format.JSON())) {
 		format, err := s.stage.Format(h)
 		if err == nil {
@@ -156,14 +186,19 @@ func (s *sink) setFormat(f *record.Format) error {
 	}
 	var err error
 	s.renderers = nil
+	if s.grid != nil {
+		s.grid.Aggregates = f.Spec().OwnBounds
+	}
 	s.rows, err = rows.NewReader(f)
 	if err == nil {
 		_, err = s.newRenderer()
 	}
-	if s.files == nil {
-		s.rows.Derive(s.newDeriver)
-	} else if err == nil {
+	switch {
+	case err != nil:
+	case s.files != nil:
 		s.namer, err = s.Path.bind(s.rows)
+	case s.grid == nil:
+		s.rows.Derive(s.newDeriver)
 	}
 	return stream.Usage(err)
 }
@@ -189,12 +224,23 @@ func (s *sink) Batch(b *frame.Batch) error {
 	if err := s.begin(b.File); err != nil {
 		return err
 	}
+	s.live = s.live || b.Quiet > 0
+	var place *draft
+	redrawn := s.Redraws && b.Window != nil && b.Window.Refreshed
+	if redrawn {
+		place = s.drafts.follow(b)
+	}
 	if b.Records.Count == 0 || s.To == Null {
 		return s.out.Batch(b)
 	}
 	s.rejected = 0
 	var err error
 	switch {
+	case place != nil:
+		err = s.keepDraft(place, b)
+	case redrawn && b.Window.Draft > 0: // the screen has no room for it
+	case s.grid != nil:
+		err = s.align(b)
 	case s.only == nil:
 		err = s.distribute(b)
 	case s.asIs():
@@ -237,7 +283,7 @@ func (s *sink) reject(r rows.Reject) error {
 	err := s.stage.RejectRow(r)
 	if err != nil {
 		// What came before the reject is good. The reject is still the first thing to report.
-		_ = s.flush()
+		_ = s.show()
 	}
 	return err
 }
@@ -252,17 +298,26 @@ func (s *sink) warnOfEncoding() {
 }
 
 func (s *sink) Mark(m *stream.Mark) error {
-	// A flush ends a compressed member. Only a checkpoint is worth that: other marks just ask for more records.
-	if s.packer == nil || m.Checkpoint {
-		if err := s.flush(); err != nil {
-			return err
-		}
+	// Only a checkpoint is worth ending a compressed member, or the rows that are aligned together. Other marks just ask
+	// for more records.
+	var err error
+	if m.Checkpoint {
+		err = s.show()
+	} else if s.packer == nil {
+		err = s.flush()
+	}
+	if err != nil {
+		return err
 	}
 	return s.out.Mark(m)
 }
 
 func (s *sink) Flush() error {
-	if err := s.flush(); err != nil {
+	flush := s.show
+	if s.awaitsEnd() {
+		flush = s.flush
+	}
+	if err := flush(); err != nil {
 		return err
 	}
 	return s.out.Flush()
@@ -274,9 +329,11 @@ func (s *sink) End(e frame.End) error {
 			return err
 		}
 	}
-	err := s.flush()
+	err := s.show()
 	switch {
 	case err != nil:
+	case s.Screen != nil:
+		err = s.Screen.Close()
 	case s.file != nil:
 		err = s.file.Close()
 	case s.files != nil:

@@ -92,7 +92,7 @@ func (t *Template) packing() *pack.Packing {
 // Form returns the form that the name promises: that of a table, or else JSON.
 func (t *Template) Form() Form {
 	_, stem := pack.ByName(t.suffix)
-	if form := Form(strings.ToLower(strings.TrimPrefix(filepath.Ext(stem), "."))); form.isTable() {
+	if form := Form(strings.ToLower(strings.TrimPrefix(filepath.Ext(stem), "."))); form.isDelimited() {
 		return form
 	}
 	return JSON

@@ -13,6 +13,21 @@ import (
 // SuspendTogether makes Ctrl-Z, fg and bg reach the process groups that groups
 // returns, which the terminal does not know. It does so for the life of this process.
 func SuspendTogether(groups func() []int) {
+	OnSuspend(func(suspend func()) {
+		stopped := groups()
+		for _, group := range stopped {
+			_ = syscall.Kill(-group, syscall.SIGSTOP)
+		}
+		suspend()
+		for _, group := range stopped {
+			_ = syscall.Kill(-group, syscall.SIGCONT)
+		}
+	})
+}
+
+// OnSuspend calls handle for each Ctrl-Z, for the life of this process. handle must call suspend, which returns when the
+// process is continued. A process can have only one such handler.
+func OnSuspend(handle func(suspend func())) {
 	if swapAction(nil).handler == ignore { // as it is inside $(...)
 		return
 	}
@@ -22,17 +37,12 @@ func SuspendTogether(groups func() []int) {
 		// A signal that a thread sends to itself takes effect before the call returns.
 		runtime.LockOSThread()
 		for range suspensions {
-			stopped := groups()
-			for _, group := range stopped {
-				_ = syscall.Kill(-group, syscall.SIGSTOP)
-			}
-			// Unlike SIGSTOP, the default action does nothing where no shell could continue this process.
-			ours := swapAction(&action{})
-			_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.SIGTSTP)
-			swapAction(&ours)
-			for _, group := range stopped {
-				_ = syscall.Kill(-group, syscall.SIGCONT)
-			}
+			handle(func() {
+				// Unlike SIGSTOP, the default action does nothing where no shell could continue this process.
+				ours := swapAction(&action{})
+				_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.SIGTSTP)
+				swapAction(&ours)
+			})
 		}
 	}()
 }

@@ -14,5 +14,8 @@ func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: tru
 // SuspendTogether does nothing here: after Ctrl-Z, commands go on until they wait for a pipe.
 func SuspendTogether(func() []int) {}
 
+// OnSuspend does nothing here: Ctrl-Z stops the process at once.
+func OnSuspend(func(suspend func())) {}
+
 // AwaitHandlers would wait for the signal handlers that are running. Only Linux has a way.
 func AwaitHandlers() {}
