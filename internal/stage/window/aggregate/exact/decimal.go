@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
 	"sync"
 
@@ -25,21 +26,51 @@ func decimalOf(v value.Value) (units int64, exponent int32) {
 			return int64(guess), -places
 		}
 	}
-	return shortest(f)
+	units, exponent, ok := quickShortest(math.Abs(f))
+	if !ok {
+		units, exponent = shortest(math.Abs(f))
+	}
+	if f < 0 {
+		return -units, exponent
+	}
+	return units, exponent
 }
 
-// shortest returns the decimal with the fewest digits that reads back as f.
+// quickShortest finds the same number as [shortest] for most floats from 0.0005 to 2^52, several times faster.
+func quickShortest(f float64) (units int64, exponent int32, ok bool) {
+	// The float is mantissa / 2^shift. At a power of two, the float below is nearer than the one above.
+	const leadingBit = 1 << 52
+	mantissa, shift := math.Float64bits(f)%leadingBit+leadingBit, 1075-int(math.Float64bits(f)>>52)
+	if shift < 1 || shift > 63 || mantissa == leadingBit {
+		return 0, 0, false
+	}
+	// With so many places, decimals lie further apart than floats, and at most one reads back as f. With one more place,
+	// the nearest always does.
+	places := int32(float64(shift) * (math.Ln2 / math.Ln10))
+	scale := uint64(powersOfTen[places])
+	if units, distance := roundScaled(mantissa, scale, shift); distance < (scale+1)/2 {
+		return units, -places, true
+	}
+	units, distance := roundScaled(mantissa, scale*10, shift)
+	return units, -places - 1, distance != 1<<(shift-1) // a tie is left to the library
+}
+
+// roundScaled returns the integer that is nearest to mantissa × scale / 2^shift, and 2^shift times its distance from that.
+func roundScaled(mantissa, scale uint64, shift int) (nearest int64, distance uint64) {
+	high, low := bits.Mul64(mantissa, scale)
+	whole, rest := high<<(64-shift)|low>>shift, low&(1<<shift-1)
+	return int64(whole + rest>>(shift-1)), min(rest, 1<<shift-rest)
+}
+
+// shortest returns the decimal with the fewest digits that reads back as f, which is not negative.
 func shortest(f float64) (units int64, exponent int32) {
 	var buf [32]byte
-	text := strconv.AppendFloat(buf[:0], math.Abs(f), 'e', -1, 64)
+	text := strconv.AppendFloat(buf[:0], f, 'e', -1, 64)
 	mantissa, power, _ := bytes.Cut(text, []byte{'e'})
 	fraction := mantissa[min(len("1."), len(mantissa)):]
 	units = int64(mantissa[0] - '0')
 	for _, digit := range fraction {
 		units = units*10 + int64(digit-'0')
-	}
-	if f < 0 {
-		units = -units
 	}
 	first, _ := lex.ParseInt(power)
 	return units, int32(first) - int32(len(fraction))

@@ -32,7 +32,7 @@ const (
 const chunkSize = 32 << 10
 
 // Chunks passes the stored form of s to do, in pieces that it builds in buf. It passes none if s is empty.
-// A chunk lasts only until do returns.
+// A chunk lasts only until do returns. Nothing is allocated if buf has room for 33 KiB. It may reorder s.
 func (s *Samples) Chunks(buf []byte, do func(chunk []byte) error) error {
 	if s.count > int64(len(s.entries)) { // numbers that have repeated before will have done so since
 		s.fold()

@@ -1,16 +1,10 @@
 package quantile
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"io"
-	"slices"
 
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate/exact"
-	"shellstreaming/internal/sys/spill"
 )
 
 // ErrDamaged says that a chunk is not as [Samples.Chunks] wrote it.
@@ -27,8 +21,8 @@ type Pile struct {
 
 // NewPile returns an empty pile that uses about budget bytes of memory, and a megabyte more once it has a file.
 func NewPile(budget int) *Pile {
-	// Samples pass their limit by doubling, and at that moment also have their old slice and a hash table.
-	return &Pile{limit: max(budget/4, 2*minFold*entrySize)}
+	// Samples pass their limit by doubling. They then also have their old slice and a hash table, and leave as much garbage.
+	return &Pile{limit: max(budget/8, 2*minFold*entrySize)}
 }
 
 // Reset empties the pile, and gives its file back.
@@ -143,106 +137,4 @@ func (p *Pile) gather(settled *prefix, counts *histogram) (fits bool, err error)
 		p.dropHeld()
 	}
 	return fits, err
-}
-
-// A number is a row of digits of 16 bits: the four of its key, then those of its sort key, and then zeros.
-const digitBits = 16
-
-// histogram counts numbers by one of their digits.
-type histogram [1 << digitBits]int64
-
-// prefix is the first digits of a number.
-type prefix struct {
-	key, mask uint64 // the mask has the bits of key that are settled
-	keyBits   int
-	sortKey   []byte
-	buf       []byte
-}
-
-func (p *prefix) extend(digit uint16) {
-	if p.keyBits == 64 {
-		p.sortKey = binary.BigEndian.AppendUint16(p.sortKey, digit)
-		return
-	}
-	p.keyBits += digitBits
-	p.key |= uint64(digit) << (64 - p.keyBits)
-	p.mask = ^uint64(0) << (64 - p.keyBits)
-}
-
-// isComplete reports whether only one number can have the prefix.
-func (p *prefix) isComplete() bool {
-	const longestSortKey = 320
-	return p.keyBits == 64 && (!isLarge(floatOf(p.key)) || len(p.sortKey) >= longestSortKey)
-}
-
-// nextDigit returns the digit of v that follows the prefix, if v has the prefix. Its key is known to match.
-func (p *prefix) nextDigit(v value.Value) (digit uint16, ok bool) {
-	switch {
-	case p.keyBits < 64:
-		return uint16(keyOf(v) >> (64 - digitBits - p.keyBits)), true
-	case !isLarge(v.Float()):
-		return 0, true
-	}
-	p.buf = appendSortKey(p.buf[:0], v)
-	for len(p.buf) < len(p.sortKey)+2 {
-		p.buf = append(p.buf, 0)
-	}
-	return binary.BigEndian.Uint16(p.buf[len(p.sortKey):]), bytes.HasPrefix(p.buf, p.sortKey)
-}
-
-// file is chunks on disk, each after its length as an unsigned varint.
-type file struct {
-	buffer *spill.Buffer
-	writer *bufio.Writer
-	count  int64
-	counts histogram // by the first digit
-}
-
-const bufferSize = 128 << 10
-
-func newFile() *file {
-	buffer := spill.NewPool(0).New()
-	return &file{buffer: buffer, writer: bufio.NewWriterSize(buffer, bufferSize)}
-}
-
-func (f *file) write(chunk []byte) error {
-	for rest := chunk; len(rest) > 0; {
-		v, count, size := readNumber(rest)
-		if size == 0 {
-			return ErrDamaged
-		}
-		f.counts[keyOf(v)>>(64-digitBits)] += int64(count)
-		f.count += int64(count)
-		rest = rest[size:]
-	}
-	if _, err := f.writer.Write(binary.AppendUvarint(f.writer.AvailableBuffer(), uint64(len(chunk)))); err != nil {
-		return err
-	}
-	_, err := f.writer.Write(chunk)
-	return err
-}
-
-// scan passes each chunk to do.
-func (f *file) scan(do func(chunk []byte) error) error {
-	if err := f.writer.Flush(); err != nil {
-		return err
-	}
-	reader := bufio.NewReader(f.buffer.Reader())
-	var chunk []byte
-	for {
-		size, err := binary.ReadUvarint(reader)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		chunk = slices.Grow(chunk[:0], int(size))[:size]
-		if _, err := io.ReadFull(reader, chunk); err != nil {
-			return err
-		}
-		if err := do(chunk); err != nil {
-			return err
-		}
-	}
 }
