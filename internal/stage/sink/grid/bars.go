@@ -119,14 +119,15 @@ func (p *pen) bar(n float64) {
 		return
 	}
 	both := p.barWidth - 1
-	left := max(1, int(math.Round(float64(both)*below/(below+above))))
+	left := max(1, int(math.Ceil(float64(both)*below/(below+above))))
+	unit := float64(both)
 	if p.span.high > 0 {
 		left = min(left, both-1)
+		unit = min(float64(left)/below, float64(both-left)/above)
 	}
-	unit := float64(both) / (below + above)
 	p.pad += left
 	if n < 0 {
-		p.blocks(n, min(size*unit, float64(left)))
+		p.blocks(n, size*unit)
 	}
 	if p.ASCII {
 		p.styled(faint, []byte("|"))
@@ -134,7 +135,7 @@ func (p *pen) bar(n float64) {
 		p.styled(faint, []byte("│"))
 	}
 	if n > 0 {
-		p.blocks(n, min(size*unit, float64(both-left)))
+		p.blocks(n, size*unit)
 	}
 }
 

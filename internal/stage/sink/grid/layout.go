@@ -106,15 +106,16 @@ func (g *Grid) plan() *layout {
 	has := func(roles ...role) func(slot) bool {
 		return func(s slot) bool { return slices.Contains(roles, g.columns[s.column].role) }
 	}
+	hasOrdinary := slices.ContainsFunc(l.slots, has(ordinary))
 	// Captions pay where most windows have several rows.
-	if 2*g.rowCount >= 3*g.groupCount && g.rowCount > 0 && slices.ContainsFunc(l.slots, has(ordinary)) {
-		l.captions = g.Chart || total(l.slots, width) > width && slices.ContainsFunc(l.slots, has(start, end, partial))
+	if 2*g.rowCount >= 3*g.groupCount && hasOrdinary && slices.ContainsFunc(l.slots, has(start, end, partial)) {
+		l.captions = g.Chart || total(l.slots, width) > width
 	}
 	room := width
 	switch {
 	case l.captions:
 		l.slots = slices.DeleteFunc(l.slots, has(start, end, partial))
-	case g.Chart && slices.ContainsFunc(l.slots, has(ordinary)):
+	case g.Chart && hasOrdinary:
 		if slices.ContainsFunc(l.slots, has(partial)) {
 			room -= len(openNote) + 1
 		}
@@ -151,14 +152,14 @@ func (g *Grid) measure(width int) {
 	for i := range g.columns {
 		c := &g.columns[i]
 		// Text that has outgrown its column is likely to do so again, and each time costs a header.
-		if c.laidOut > 0 && c.textWidth > c.laidOut && !g.isTime(c) {
+		if c.laidOut > 0 && c.textWidth > c.laidOut && !c.isTime() {
 			c.textWidth += c.textWidth / 4
 		}
 		c.laidOut = c.textWidth
 	}
 }
 
-func (g *Grid) isTime(c *column) bool {
+func (c *column) isTime() bool {
 	return c.role == start || c.role == end || c.counts[instant] > c.counts[words]
 }
 
@@ -176,7 +177,7 @@ func (g *Grid) wishes(width int) []slot {
 			s.fraction = c.fraction
 		}
 		useful := min(max(width/6, 4), 8)
-		if g.isTime(c) {
+		if c.isTime() {
 			useful = max(useful, min(c.textWidth, width/3))
 		}
 		s.least = max(min(s.width, useful), c.whole+c.fraction)

@@ -130,7 +130,7 @@ func (p *pen) row() {
 		switch {
 		case c.kind == number, c.kind == blank && s.right:
 			p.number(s, text)
-		case c.width > s.width && c.width == len(text) && p.Width != nil && p.isTime(&p.columns[s.column]):
+		case c.width > s.width && c.width == len(text) && p.Width != nil && p.columns[s.column].isTime():
 			// Times that follow each other differ at their end.
 			p.styled(plain, p.ellipsis())
 			p.styled(plain, text[len(text)-max(0, s.width-screen.Width(p.ellipsis())):])
