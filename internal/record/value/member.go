@@ -60,15 +60,17 @@ func OfJSON(a *lex.Arena, text []byte) Value {
 	case 'n':
 		return Value{}
 	}
-	if n, ok := lex.ParseInt(text); ok && string(text) != "-0" {
-		return OfInt(n)
-	}
-	f, ok := parseShort(text)
+	v, ok := parseShort(text)
 	if !ok {
-		f, _ = strconv.ParseFloat(lex.String(text), 64) // out of range, it is infinite and keeps its text
+		if n, ok := lex.ParseInt(text); ok && string(text) != "-0" {
+			return OfInt(n)
+		}
+		f, _ := strconv.ParseFloat(lex.String(text), 64) // out of range, it is infinite and keeps its text
+		v = OfFloat(f)
 	}
-	v := OfFloat(f)
-	v.text = lex.String(text)
+	if v.Kind() == Float {
+		v.text = lex.String(text)
+	}
 	return v
 }
 

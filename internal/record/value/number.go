@@ -13,6 +13,9 @@ import (
 // ParseNumber reads a decimal number, with blanks around it or not. An integer
 // that 64 bits cannot hold is a Float that keeps all of its digits.
 func ParseNumber(text []byte) (Value, bool) {
+	if v, ok := parseShort(text); ok {
+		return v, true
+	}
 	text = lex.TrimBlanks(text)
 	if n, ok := lex.ParseInt(text); ok {
 		return OfInt(n), true
@@ -39,8 +42,8 @@ func (v Value) IsWhole() bool {
 
 // ParseFloat reads only what people take for a number: no hex, infinity or NaN.
 func ParseFloat(text []byte) (float64, bool) {
-	if f, ok := parseShort(text); ok {
-		return f, true
+	if v, ok := parseShort(text); ok {
+		return v.Float(), true
 	}
 	start := lex.SkipSign(text, 0)
 	i := lex.SkipDigits(text, start)
@@ -62,29 +65,37 @@ func ParseFloat(text []byte) (float64, bool) {
 // maxShort is the most digits that any decimal number can have and still come back unchanged from a float64.
 const maxShort = 15
 
-// parseShort is the quick way to read a number like -19.99. Its digits and their power of ten are both exact as floats,
-// so their quotient is correctly rounded.
-func parseShort(text []byte) (float64, bool) {
+// powersOfTen has an entry for each number of decimals that a short number can have.
+var powersOfTen = [maxShort]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
+
+// parseShort is the quick way to read a number like 42 or -19.99, in one pass. A number with a point is a Float. Its digits
+// and their power of ten are both exact as floats, so their quotient is correctly rounded. It leaves -0 to its caller.
+func parseShort(text []byte) (Value, bool) {
 	digits := text[lex.SkipSign(text, 0):]
 	if len(digits) == 0 || len(digits) > maxShort {
-		return 0, false
+		return Value{}, false
 	}
-	var n, scale int64 // scale is 0 before the point
-	for _, c := range digits {
+	n, point := int64(0), -1
+	for i, c := range digits {
 		switch {
 		case lex.IsDigit(c):
-			n, scale = n*10+int64(c-'0'), scale*10
-		case c == '.' && scale == 0 && len(digits) > 1:
-			scale = 1
+			n = n*10 + int64(c-'0')
+		case c == '.' && point < 0 && len(digits) > 1:
+			point = i
 		default:
-			return 0, false
+			return Value{}, false
 		}
 	}
-	f := float64(n) / float64(max(scale, 1))
 	if text[0] == '-' {
-		f = -f
+		if n == 0 {
+			return Value{}, false
+		}
+		n = -n
 	}
-	return f, true
+	if point < 0 {
+		return OfInt(n), true
+	}
+	return OfFloat(float64(n) / powersOfTen[len(digits)-1-point]), true
 }
 
 // IsCanonical reports whether text is a number of type t that would be written in just this way, and so can be copied.

@@ -13,8 +13,11 @@ import (
 // checkShortNumber holds the short ways to read and write a number against the long ones.
 func checkShortNumber(t interface{ Fatalf(string, ...any) }, text string) {
 	if got, ok := value.ParseShort([]byte(text)); ok {
-		if want, err := strconv.ParseFloat(text, 64); err != nil || math.Float64bits(got) != math.Float64bits(want) {
+		if want, err := strconv.ParseFloat(text, 64); err != nil || math.Float64bits(got.Float()) != math.Float64bits(want) {
 			t.Fatalf("%q is read as %v, want %v, %v", text, got, want, err)
+		}
+		if _, err := strconv.ParseInt(text, 10, 64); (err == nil) != (got.Kind() == value.Int) {
+			t.Fatalf("%q is read as a value of kind %v", text, got.Kind())
 		}
 	}
 	for _, typ := range []value.NumberType{{Kind: value.Int}, {Kind: value.Float}, {Kind: value.Float, Wary: true}, {Kind: value.Float, Mark: ","}, {Kind: value.Time}} {
