@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/cli"
+	"shellstreaming/internal/record/expr"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
@@ -36,14 +37,19 @@ func run(t *cli.Tool) error {
 	since := f.String("since", "", "keep only records from this `TIME` on")
 	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
 	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
+	aggregates := f.StringArray("agg", nil, "a row of `NAME=EXPR,…` for each window and key, such as n=count()")
+	f.Var((*cli.Int)(&c.Top), "top", "keep the first N records of each window, or rows of each span")
+	f.BoolVar(&c.Empty, "empty", false, "with --agg: also a row for each span that has no records")
+	f.Var((*cli.Duration)(&c.Refresh), "refresh", "with --agg: also emit the rows so far, this often")
+	f.BoolVar(&c.Closed, "closed", false, "emit no window that the end of the input or a signal cuts short")
 	f.BoolVar(&c.First, "first", false, "pass on only the first record of each window and key, at once")
 	changes := f.StringArray("changes", nil, "pass on a record only if these `FIELDS` differ from its key's last")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
 		Usage:   "[OPTION]...",
-		Summary: "Group records into windows, by count, time, key or session. Later tools treat a window as a unit.",
+		Summary: "Group records into windows, by count, time, key or session. Pass each on as a unit, or answer with aggregates.",
 		Examples: []string{
-			"ss-source --format clf access.log | ss-window --time time --size 1h | ss-shell -- wc -l | ss-sink",
+			"ss-source --format clf access.log | ss-window --time time --size 1h --agg 'n=count()' | ss-sink",
 			"ss-source -f app.log | ss-window --size 500 --timeout 2s | ss-shell -- ./upload | ss-sink -r",
 		},
 		In: true, Out: true,
@@ -64,6 +70,13 @@ func run(t *cli.Tool) error {
 	c.Changes, err = keys.ParseOption("--changes", *changes...)
 	if err != nil {
 		return stream.Usage(err)
+	}
+	for _, text := range *aggregates {
+		columns, err := expr.ParseAggregates(text)
+		if err != nil {
+			return cli.Usagef("--agg %q: %v", text, err)
+		}
+		c.Agg = append(c.Agg, columns...)
 	}
 	c.Zone, err = timeparse.LoadZone(*zone)
 	if err != nil {
@@ -107,6 +120,8 @@ func checkGiven(t *cli.Tool, c *window.Config) error {
 		{"timeout", c.Timeout == 0, positive},
 		{"gap", c.Gap == 0, positive},
 		{"idle", c.Idle == 0, positive},
+		{"top", c.Top == 0, positive},
+		{"refresh", c.Refresh == 0, positive},
 		{"max-windows", c.MaxWindows == 0, positive},
 		{"time", c.Time == "", field},
 		{"lateness", c.Time == "", timed},

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"shellstreaming/internal/record/lex"
@@ -48,13 +47,7 @@ func (d *Duration) String() string {
 	if *d == 0 {
 		return "0"
 	}
-	text := time.Duration(*d).String()
-	for _, zero := range []string{"m0s", "h0m"} {
-		if strings.HasSuffix(text, zero) {
-			text = text[:len(text)-2]
-		}
-	}
-	return text
+	return lex.FormatDuration(time.Duration(*d))
 }
 
 // Int is a flag's value: a whole number that is not negative, always read as decimal. pflag's own would read 010 as 8.

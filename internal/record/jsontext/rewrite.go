@@ -38,7 +38,16 @@ func PlainPrefix(text []byte) int {
 }
 
 // AppendString appends text in quotes, and reports whether it replaced invalid UTF-8.
-func AppendString(dst, text []byte) (_ []byte, replaced bool) {
+func AppendString(dst, text []byte) (_ []byte, replaced bool) { return appendString(dst, text, false) }
+
+// AppendBytes is like AppendString, but keeps invalid UTF-8. It is for records that stay in a stream, so that only the
+// sink decides what becomes of such bytes.
+func AppendBytes(dst, text []byte) []byte {
+	dst, _ = appendString(dst, text, true)
+	return dst
+}
+
+func appendString(dst, text []byte, keep bool) (_ []byte, replaced bool) {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	for {
@@ -59,6 +68,8 @@ func AppendString(dst, text []byte) (_ []byte, replaced bool) {
 			dst = append(dst, `\t`...)
 		case c < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		case keep:
+			dst = append(dst, c)
 		default:
 			var r rune
 			r, size = utf8.DecodeRune(text[n:])

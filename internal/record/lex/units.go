@@ -48,3 +48,14 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return days + d, nil
 }
+
+// FormatDuration writes d as people do: 1m, not 1m0s.
+func FormatDuration(d time.Duration) string {
+	text := d.String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(text, zero) {
+			text = text[:len(text)-2]
+		}
+	}
+	return text
+}

@@ -226,6 +226,17 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	return dst
 }
 
+// AppendMember is [Value.AppendJSON] for a record that stays in a stream. It keeps invalid UTF-8.
+func (v Value) AppendMember(dst []byte) []byte {
+	switch v.Kind() {
+	case String:
+		return jsontext.AppendBytes(dst, v.Bytes())
+	case Raw:
+		return jsontext.AppendTokens(dst, v.Bytes())
+	}
+	return v.AppendJSON(dst)
+}
+
 // AppendJSONReplacing is [Value.AppendJSON], but also reports whether it replaced invalid UTF-8.
 func (v Value) AppendJSONReplacing(dst []byte) ([]byte, bool) {
 	switch v.Kind() {

@@ -2,14 +2,17 @@
 //
 // The operator reads each record's time and key, and gives the record to an engine (package engine), which places it
 // in windows and closes them when the watermark (package eventtime) has passed. What a window contains is up to its
-// contents, such as held records (package hold). They write each window that closes to the output, as one batch.
+// contents: held records (package hold) or aggregates (package aggregate). They write each window that closes to the
+// output, as one batch.
 package window
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
 
+	"shellstreaming/internal/record/expr"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
@@ -39,6 +42,11 @@ type Config struct {
 	Since, Until   *time.Time
 	Sort           []hold.SortField
 	MaxWindows     int
+	// Agg holds the columns of the rows that replace the records.
+	Agg           []expr.Named
+	Top           int
+	Empty, Closed bool
+	Refresh       time.Duration
 	// First and Changes make the stage a filter.
 	First   bool
 	Changes *keys.List
@@ -53,8 +61,8 @@ func (c *Config) Check() error {
 		return errors.New("--slide needs --size, which says how much each window holds")
 	case c.Timeout > 0 && (c.Size.Count == 0 || c.Slide.Span > 0):
 		return errors.New("--timeout closes a counted window early; it needs --size N, and no duration in --slide")
-	case !c.Size.Given() && c.Gap == 0 && !c.ranged() && c.Key == nil && len(c.Sort) == 0 && !c.filters():
-		return errors.New("say what a window is: --size, --gap, --since, --until, --key or --sort")
+	case !c.bounded() && c.Key == nil && len(c.Sort) == 0 && c.Agg == nil && c.Top == 0 && !c.filters():
+		return errors.New("say what a window is: --size, --gap, --since, --until, --key or --sort; or ask for --agg")
 	case c.Since != nil && c.Until != nil && c.Until.Before(*c.Since):
 		return errors.New("--until is before --since, so the range is empty")
 	case max(c.Size.Span, c.Slide.Span, c.Gap, c.Timeout) > maxSpan:
@@ -65,7 +73,7 @@ func (c *Config) Check() error {
 			return errors.New("--since and --until must lie in " + eventtime.Years)
 		}
 	}
-	return c.checkFilter()
+	return cmp.Or(c.checkFilter(), c.checkAnswers())
 }
 
 // MemoryLimit is the heap that an operator with this configuration is made to fit in.
@@ -119,6 +127,12 @@ func (c *Config) describe() string {
 	for _, s := range c.Sort {
 		add(s.Desc, "--sort", s.Name+":desc")
 		add(!s.Desc, "--sort", s.Name)
+	}
+	for _, column := range c.Agg {
+		add(true, "--agg", column.Name+"="+column.String())
+	}
+	if c.Empty {
+		words = append(words, "--empty")
 	}
 	if c.First {
 		words = append(words, "--first")

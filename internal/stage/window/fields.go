@@ -1,7 +1,6 @@
 package window
 
 import (
-	"cmp"
 	"fmt"
 
 	"shellstreaming/internal/record"
@@ -15,7 +14,8 @@ import (
 // contents is what the operator needs of a kind of window contents. The engine needs the rest: see engine.Contents.
 type contents interface {
 	// Bind starts on a new format. It asks reader for the columns that it wants, and returns the format of its output.
-	Bind(reader *rows.Reader) (*record.Format, error)
+	// key is nil without --key.
+	Bind(reader *rows.Reader, key *keys.Binding) (*record.Format, error)
 	// Read puts into r.Data all that the contents need of the row, because r may wait in a backlog, or in a note,
 	// before it is added to a pane. An error makes the row a reject, which no engine sees.
 	Read(r *engine.Record, row rows.Row) error
@@ -41,15 +41,15 @@ type fieldReader struct {
 func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 	in := &fieldReader{times: f.TimeParser()}
 	in.rows, _ = rows.NewReader(f) // only a name can be refused
-	var timeErr, keyErr, contentsErr error
 	if w.config.Time != "" {
-		in.timeColumn, _, timeErr = in.rows.Want(w.config.Time)
+		in.timeColumn, _, in.missing = in.rows.Want(w.config.Time)
 	}
-	if w.config.Key != nil {
-		in.keys, keyErr = w.config.Key.Bind(in.rows)
+	if in.missing == nil && w.config.Key != nil {
+		in.keys, in.missing = w.config.Key.Bind(in.rows)
 	}
-	in.outputFormat, contentsErr = w.contents.Bind(in.rows)
-	in.missing = cmp.Or(timeErr, keyErr, contentsErr)
+	if in.missing == nil {
+		in.outputFormat, in.missing = w.contents.Bind(in.rows, in.keys)
+	}
 	if in.missing != nil {
 		in.rows, _ = rows.NewReader(f)
 		in.keys = nil
@@ -63,8 +63,9 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 	if in.missing != nil {
 		return in.missing
 	}
+	var when value.Value
 	if w.config.Time != "" {
-		when := *row.Field(in.timeColumn)
+		when = *row.Field(in.timeColumn)
 		if when.Kind() != value.Time {
 			when, err = in.times.TimeOn(w.progress.Trail(), when)
 			if err != nil {
@@ -77,6 +78,12 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 	if in.keys != nil {
 		r.Order, r.Label = in.keys.AppendKey(r.Order, row), in.keys.AppendLabel(r.Label[:0], row)
 		r.KeyLen = len(r.Order)
+	}
+	// To aggregates, the text in the field of --time is a time, so that max(t) is the latest. A number stays a number.
+	if w.answers != nil && w.config.Time != "" {
+		if field := row.Field(in.timeColumn); field.Kind() == value.String && !field.Ordinal().IsNumber() {
+			*field = when
+		}
 	}
 	return w.contents.Read(r, row)
 }

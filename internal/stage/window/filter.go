@@ -45,8 +45,9 @@ func (c *Config) checkFilter() error {
 		return errors.New("--changes already passes each key's first record; drop --first, or give it to a second ss-window")
 	case c.First && c.Key == nil && !c.Size.Given() && c.Gap == 0 && !c.ranged():
 		return errors.New("--first needs --key, to drop repeats, or --size or --gap, for a cool-down; --key line drops repeated lines")
-	case len(c.Sort) > 0:
-		return errors.New(option + " passes records on at once, so it cannot sort; give --sort to a second ss-window, before or after it")
+	case len(c.Sort) > 0 || c.Agg != nil || c.Top > 0 || c.Closed:
+		return errors.New(option + " passes records on at once, so it cannot wait for --agg, --sort, --top or --closed; " +
+			"give those to a second ss-window, before or after it")
 	}
 	return nil
 }
@@ -125,7 +126,7 @@ type watched struct {
 	binding *keys.Binding
 }
 
-func (c *watched) Bind(reader *rows.Reader) (_ *record.Format, err error) {
+func (c *watched) Bind(reader *rows.Reader, _ *keys.Binding) (_ *record.Format, err error) {
 	if c.list != nil {
 		c.binding, err = c.list.Bind(reader)
 	}

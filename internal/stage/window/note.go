@@ -18,6 +18,7 @@ import (
 //
 //	bytes   noteHead, as JSON
 //	...     what the engine's Save writes
+//	...     under --agg, what the aggregates' SaveOwn writes
 //
 // Package codec defines bytes. Version 1 differs only in its sort keys; see [hold.Store.UpgradeVersion1].
 const (
@@ -48,7 +49,11 @@ func (w *operator) Note(to io.Writer) (holds bool, err error) {
 	_, n.Err = fmt.Fprintf(to, "%s %d\n", noteMagic, noteVersion)
 	n.Bytes(text)
 	w.engine.Save(n)
-	return w.Holding(), n.Err
+	if w.answers != nil {
+		w.answers.SaveOwn(n)
+	}
+	// A suspended run has nothing more to emit, so it needs no provisional part.
+	return w.Holding() && !w.out.muted, n.Err
 }
 
 func (w *operator) Restore(h *frame.Header, from io.Reader) error {
@@ -84,6 +89,9 @@ func (w *operator) Restore(h *frame.Header, from io.Reader) error {
 			w.store.UpgradeVersion1(w.config.Sort)
 		}
 		w.engine.Load(n, w.watermark)
+		if w.answers != nil {
+			w.answers.LoadOwn(n)
+		}
 		_, err := n.From.ReadByte()
 		n.Check(errors.Is(err, io.EOF))
 	}
@@ -91,5 +99,6 @@ func (w *operator) Restore(h *frame.Header, from io.Reader) error {
 		return fmt.Errorf("cannot restore the open windows of the last run: %w", n.Err)
 	}
 	w.progress.SetHeader(h)
+	w.bindWithoutInput()
 	return nil
 }

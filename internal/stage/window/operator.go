@@ -15,6 +15,7 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/aggregate"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/hold"
@@ -49,6 +50,8 @@ type operator struct {
 	progress *eventtime.Progress
 	engine   engine.Engine
 	contents contents
+	// answers is the contents if they are aggregates, and otherwise nil.
+	answers *aggregate.Contents
 	// store numbers the formats and is the engine's backlog, whatever the kind of contents.
 	store     *hold.Store
 	out       output
@@ -60,6 +63,8 @@ type operator struct {
 	warnedRange         bool
 	// live says that the source has waited for input.
 	live bool
+	// takesNotes says that checkpoints save the open windows.
+	takesNotes bool
 	timer
 }
 
@@ -72,7 +77,11 @@ func New(stage Stage, c Config) stream.Operator {
 			return f, nil
 		}
 		w := newOperator(stage, c, out, hold.NewStore(storeBudget, sortBudget))
-		setContents(w, w.heldRecords())
+		if c.Agg == nil {
+			setContents(w, w.heldRecords())
+		} else if err := w.useAggregates(tableBudget); err != nil {
+			return nil, stream.Usage(err)
+		}
 		w.startTimer()
 		return w, nil
 	}
@@ -87,7 +96,7 @@ func newOperator(stage Stage, c Config, out stream.Sink, store *hold.Store) *ope
 		byEvent: c.timed() && c.Time != "", byArrival: c.timed() && c.Time == "",
 	}
 	w.since, w.until = c.bounds()
-	w.out = output{Stage: stage, zone: c.Zone, keys: c.Key, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
+	w.out = output{Stage: stage, config: &c, to: out, numbering: stage.Originate(), windows: stage.Counter("windows")}
 	w.open, w.late, w.skipped = stage.Counter("open_windows"), stage.Counter("late"), stage.Counter("skipped")
 	w.progress = eventtime.NewProgress(eventtime.Config{Field: c.Time, Lateness: c.Lateness, Idle: c.Idle, ByEvent: w.byEvent, Now: now})
 	stage.Keep("windows", w)
@@ -104,7 +113,7 @@ func setContents[P any](w *operator, kind contentsOf[P]) {
 	w.contents = kind
 	w.engine = engine.New(engine.Config{
 		Size: c.Size, Slide: c.Slide, Timeout: c.Timeout, Gap: c.Gap, Lateness: c.Lateness, Zone: c.Zone,
-		Since: w.since, Until: w.until, ByEvent: w.byEvent,
+		Since: w.since, Until: w.until, ByEvent: w.byEvent, Empty: c.empty(), Closed: c.Closed,
 		MaxWindows: cmp.Or(c.MaxWindows, DefaultMaxWindows), Open: w.open, Skipped: w.skipped,
 	}, kind, w.store)
 }
@@ -128,6 +137,7 @@ func (w *operator) Header(h *frame.Header) error {
 			w.store.Formats = nil
 		}
 	}
+	w.takesNotes, w.out.muted = h.Notes, w.out.muted && h.Notes
 	if w.out.header == nil && h.Notes {
 		w.notBefore = now() + int64(startGrace)
 	}
@@ -140,6 +150,7 @@ func (w *operator) Header(h *frame.Header) error {
 		return err
 	}
 	w.progress.SetHeader(h)
+	w.bindWithoutInput()
 	return w.advance(w.progress.Watermark())
 }
 
@@ -149,7 +160,11 @@ func (w *operator) Batch(b *frame.Batch) error {
 	defer w.rearm()
 	w.progress.Begin(b)
 	w.live = w.live || b.Quiet > 0
-	if b.Records.Count > 0 {
+	w.hint.waited = w.hint.waited || b.Quiet > 0 || b.Waited > 0
+	// The rows of a draft come again, so a window that took them would count them twice.
+	if b.Window != nil && b.Window.Draft > 0 && !w.config.filters() {
+		w.skipped.Add(int64(b.Records.Count))
+	} else if b.Records.Count > 0 {
 		if err := w.take(b); err != nil {
 			return err
 		}
@@ -161,8 +176,9 @@ func (w *operator) Batch(b *frame.Batch) error {
 	if err := w.advance(w.progress.Watermark()); err != nil {
 		return err
 	}
-	// Quiet lets time run on in a later ss-window, which would make the records that are still held here late.
-	if b.Quiet > 0 && !w.Holding() {
+	// Quiet lets time run on in a later ss-window, which would make late the records that are still held here, and the
+	// rows of empty spans.
+	if b.Quiet > 0 && !w.Holding() && (!w.config.Empty || w.engine.Due() == eventtime.Never) {
 		if quiet := w.progress.Quiet(); quiet > 0 {
 			return w.out.signal(frame.Meta{InputDone: true, Quiet: quiet})
 		}
@@ -251,12 +267,26 @@ func (w *operator) Mark(m *stream.Mark) error {
 	if !m.Start {
 		defer w.rearm()
 	}
-	if m.Drain {
+	if m.Closing && w.takesNotes && w.config.Closed {
+		if err := w.suspend(); err != nil {
+			return err
+		}
+	} else if m.Drain {
 		if err := w.engine.Drain(true); err != nil {
 			return err
 		}
 	}
 	return w.out.to.Mark(m)
+}
+
+// suspend ends a run under --state and --closed. The open windows stay in the note. What follows the closing checkpoint is
+// done again by the next run, so no window may come out for it.
+func (w *operator) suspend() (err error) {
+	if w.byArrival && !w.out.muted {
+		err = w.advance(now())
+	}
+	w.out.muted = true
+	return err
 }
 
 func (w *operator) Flush() error {

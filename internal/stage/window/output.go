@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stream"
@@ -18,8 +16,7 @@ import (
 // output writes windows as batches. It implements hold.Output.
 type output struct {
 	Stage
-	zone      *time.Location
-	keys      *keys.List
+	config    *Config
 	to        stream.Sink
 	numbering *stream.Numbering
 	windows   *atomic.Int64
@@ -27,12 +24,17 @@ type output struct {
 	header *frame.Header  // the last one that was sent
 	format *record.Format // the format in that header
 
+	// draft is the number of the refresh that is being written, or 0. muted says that windows are dropped.
+	draft uint64
+	muted bool
+
 	// These describe the window that is being written.
 	bounds  frame.Window
 	key     []byte
 	meta    frame.Meta
 	records frame.Records
 	end     []byte // what ends a record
+	written int    // counts its records
 	unended bool   // the last record has no end
 	part    frame.Batch
 }
@@ -50,7 +52,12 @@ func (o *output) setHeader(h *frame.Header, f *record.Format) error {
 	h = h.Clone()
 	h.Windowed = true
 	if f != nil {
-		o.format, h.Format = f, f.WithoutBounds().WithGone(gone).JSON()
+		o.format = f
+		// Rows go on showing their own bounds, unless they are put in windows that have some.
+		if !f.Spec().OwnBounds || o.config.Agg == nil && o.config.bounded() {
+			f = f.WithoutBounds()
+		}
+		h.Format = f.WithGone(gone).JSON()
 	} else if o.header != nil {
 		h.Format = o.header.Format
 	}
@@ -69,9 +76,12 @@ func (o *output) Begin(b engine.Bounds, f *record.Format) error {
 		if b.Counted {
 			return strconv.FormatInt(bound, 10)
 		}
-		return eventtime.FormatTime(bound, o.zone)
+		return eventtime.FormatTime(bound, o.config.Zone)
 	}
-	o.bounds, o.end = frame.Window{Start: text(b.Start), End: text(b.End), Counted: b.Counted, Partial: b.Partial}, f.End()
+	o.bounds, o.end = frame.Window{Partial: b.Partial, Refreshed: o.config.Refresh > 0, Draft: o.draft}, f.End()
+	if !b.Unbounded {
+		o.bounds.Start, o.bounds.End, o.bounds.Counted = text(b.Start), text(b.End), b.Counted
+	}
 	if f.Equal(o.format) {
 		return nil
 	}
@@ -81,22 +91,35 @@ func (o *output) Begin(b engine.Bounds, f *record.Format) error {
 func (o *output) Finish() error { return o.send(false) }
 
 func (o *output) Reject(text []byte, reason error) error {
+	// The window comes again, in the next run or when it closes.
+	if o.muted || o.draft > 0 {
+		return nil
+	}
 	where := (&frame.Meta{Window: &o.bounds}).Where(0)
 	return o.Stage.Reject(stream.Reject{Reason: reason.Error(), Where: where, Record: text})
 }
 
 // Write adds a record to the current window, or starts a new window if the record has another key.
 func (o *output) Write(rec *engine.Record) error {
+	if o.muted {
+		return nil
+	}
 	if o.meta.Window == nil || !bytes.Equal(rec.Key(), o.key) {
 		if err := o.send(false); err != nil {
 			return err
 		}
 		w := o.bounds
-		o.keys.SetKey(&w, rec.Label)
+		o.config.Key.SetKey(&w, rec.Label)
 		o.key = append(o.key[:0], rec.Key()...)
-		o.meta, o.unended = frame.Meta{Window: &w, Place: o.numbering.Place(1)}, false
-		o.windows.Add(1)
+		o.meta, o.unended, o.written = frame.Meta{Window: &w, Place: o.numbering.Place(1)}, false, 0
+		if o.draft == 0 {
+			o.windows.Add(1)
+		}
 	}
+	if o.written == o.config.Top && o.config.Top > 0 {
+		return nil
+	}
+	o.written++
 	r := &o.records
 	if o.unended {
 		r.Data = append(r.Data, o.end...)

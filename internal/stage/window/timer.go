@@ -2,9 +2,11 @@ package window
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/sys/chans"
 )
@@ -12,6 +14,8 @@ import (
 const (
 	// patience is how long a silent source may hold the others up before the user is told.
 	patience = 10 * time.Second
+	// hintAfter is how long --lateness may hold the first live window back before the user is told.
+	hintAfter = 2 * time.Second
 	// startGrace is how long the timer leaves restored windows open, so that the head can store the start of the run.
 	startGrace = 5 * time.Second
 )
@@ -25,10 +29,25 @@ type timer struct {
 	armed, notBefore int64
 	// awaited is the silent source that the user was last warned of.
 	awaited string
+	hint    latenessHint
+
+	// drafts counts the refreshes. draftShown says that the last had rows.
+	drafts     uint64
+	draftShown bool
+	nextDraft  int64
+}
+
+// latenessHint says whether to tell the user that only --lateness keeps the first live window from coming out.
+type latenessHint struct {
+	// waited says that the source has waited for input. settled says that the hint has been given, or is not needed.
+	waited, settled bool
+	// due is the end of the window that is held back, and delay is for how long it has been.
+	due   int64
+	delay time.Duration
 }
 
 func (w *operator) startTimer() {
-	if !w.config.timed() {
+	if !w.config.timed() && w.config.Refresh == 0 {
 		return
 	}
 	var ctx context.Context
@@ -37,6 +56,9 @@ func (w *operator) startTimer() {
 	period := time.Second
 	if w.config.Idle > 0 {
 		period = min(max(w.config.Idle/4, time.Millisecond), 250*time.Millisecond)
+	}
+	if w.config.Refresh > 0 {
+		period = min(period, w.config.Refresh)
 	}
 	w.done.Go(func() {
 		for sleep := period; ; {
@@ -79,21 +101,28 @@ func (w *operator) rearm() {
 func (w *operator) tick(slept, period time.Duration) (sleep time.Duration, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	present, before := now(), w.out.windows.Load()
+	present, before := now(), w.out.numbering.Next
 	w.armed = present + int64(period)
+	started := w.out.header != nil && present >= w.notBefore
 	switch {
-	case w.out.header == nil || present < w.notBefore:
+	case !started:
 	case w.byArrival:
 		err = w.advance(present)
 		w.armed = min(w.armed, w.engine.Due())
-	default:
+	case w.byEvent:
 		w.progress.Waited += slept
 		w.warnOfSilence()
+		w.warnOfLateness(slept)
 		if w.config.Idle > 0 {
 			err = w.advance(w.progress.Watermark())
 		}
 	}
-	if err == nil && w.out.windows.Load() > before {
+	if err == nil && started && w.config.Refresh > 0 {
+		var next int64
+		next, err = w.refresh(present)
+		w.armed = min(w.armed, max(next, present+int64(min(period, 10*time.Millisecond))))
+	}
+	if err == nil && w.out.numbering.Next > before {
 		err = w.out.to.Flush()
 	}
 	return max(time.Duration(w.armed-present), time.Millisecond), err
@@ -108,4 +137,21 @@ func (w *operator) warnOfSilence() {
 		w.stage.Warn("windows stay open, waiting for " + awaited + "; --idle DURATION stops waiting for it")
 	}
 	w.awaited = awaited
+}
+
+func (w *operator) warnOfLateness(slept time.Duration) {
+	h, c := &w.hint, w.config
+	due := w.engine.Due()
+	switch {
+	case h.settled || !h.waited || c.Refresh > 0 || c.filters() || w.watermark == eventtime.Unknown:
+	case h.delay > 0 && due > h.due:
+		h.settled = true
+	case due <= eventtime.Plus(w.watermark, int64(c.Lateness)):
+		h.due, h.delay = due, h.delay+slept
+		if h.delay >= hintAfter {
+			h.settled = true
+			w.stage.Warn(fmt.Sprintf("a window has ended, but stays open for %s in case records come out of order; "+
+				"to see windows sooner, lower --lateness", lex.FormatDuration(c.Lateness)))
+		}
+	}
 }

@@ -79,4 +79,6 @@ type Bounds struct {
 	Counted    bool
 	// Partial says that the window has not closed by its own rule.
 	Partial bool
+	// Unbounded says that the bounds are not to be shown.
+	Unbounded bool
 }

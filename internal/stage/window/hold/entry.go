@@ -18,13 +18,14 @@ const maxEntryHead = 16 + 5*binary.MaxVarintLen32
 
 var errEntry = errors.New("a held record is damaged")
 
-// entryRoom is at least the number of bytes that appendEntry adds.
+// entryRoom is at least the number of bytes that AppendEntry adds.
 func entryRoom(e *engine.Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
 
 // uvarintLen returns the number of bytes that n takes as an unsigned varint.
 func uvarintLen(n int) int { return int(uint(bits.Len(uint(n)|1)+6) / 7) }
 
-func appendEntry(dst []byte, e *engine.Record) []byte {
+// AppendEntry appends e as an entry.
+func AppendEntry(dst []byte, e *engine.Record) []byte {
 	size := 16 + len(e.Order) + len(e.Label) + len(e.Data)
 	size += uvarintLen(e.Format) + uvarintLen(e.KeyLen) + uvarintLen(len(e.Order)) + uvarintLen(len(e.Label))
 	dst = binary.AppendUvarint(dst, uint64(size))
@@ -40,8 +41,8 @@ func appendEntry(dst []byte, e *engine.Record) []byte {
 	return append(dst, e.Data...)
 }
 
-// decodeEntry reads the entry that data starts with, and returns what follows. It does not copy.
-func decodeEntry(e *engine.Record, data []byte) (rest []byte, err error) {
+// DecodeEntry reads the entry that data starts with, and returns what follows. It does not copy.
+func DecodeEntry(e *engine.Record, data []byte) (rest []byte, err error) {
 	size, n := binary.Uvarint(data)
 	if n <= 0 || size > uint64(len(data)-n) {
 		return nil, errEntry
@@ -80,7 +81,7 @@ func decodeBody(e *engine.Record, body []byte) error {
 // eachEntry calls do with each entry of a block. The entry is valid only during the call.
 func eachEntry(block []byte, e *engine.Record, do func(*engine.Record) error) (err error) {
 	for len(block) > 0 && err == nil {
-		block, err = decodeEntry(e, block)
+		block, err = DecodeEntry(e, block)
 		if err == nil {
 			err = do(e)
 		}

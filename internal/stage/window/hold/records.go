@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
@@ -19,6 +20,14 @@ import (
 type SortField struct {
 	Name string
 	Desc bool
+}
+
+// AppendKey appends bytes that sort as the field orders v.
+func (s SortField) AppendKey(dst []byte, v value.Value) []byte {
+	from := len(dst)
+	dst = v.AppendSortKey(dst)
+	s.direct(dst[from:])
+	return dst
 }
 
 // direct inverts a sort key if the field sorts in descending order.
@@ -55,7 +64,7 @@ type Records struct {
 }
 
 // Bind asks for the columns that Read needs, and returns the format of the output.
-func (h *Records) Bind(reader *rows.Reader) (*record.Format, error) {
+func (h *Records) Bind(reader *rows.Reader, _ *keys.Binding) (*record.Format, error) {
 	h.columns = h.columns[:0]
 	for _, s := range h.Sort {
 		column, _, err := reader.Want(s.Name)
@@ -71,12 +80,11 @@ func (h *Records) Bind(reader *rows.Reader) (*record.Format, error) {
 func (h *Records) Read(r *engine.Record, row rows.Row) error {
 	r.Data = row.Record()
 	for i, s := range h.Sort {
-		v, from := *row.Field(h.columns[i]), len(r.Order)
+		v := *row.Field(h.columns[i])
 		if v.Kind() != value.Time && s.Name == h.Time {
 			v = value.OfTime(time.Unix(0, r.Time).UTC())
 		}
-		r.Order = v.AppendSortKey(r.Order)
-		s.direct(r.Order[from:])
+		r.Order = s.AppendKey(r.Order, v)
 	}
 	return nil
 }
@@ -96,8 +104,8 @@ func (h *Records) Emit(w *engine.Window[Bag]) error {
 	}
 	if h.inOrder(w) {
 		err = h.Each(w, write)
-	} else if err = h.Each(w, func(r *engine.Record) error { return h.sorter.add(r, w.OneKey) }); err == nil {
-		err = h.sorter.drain(write)
+	} else if err = h.Each(w, func(r *engine.Record) error { return h.sorter.Add(r, w.OneKey) }); err == nil {
+		err = h.sorter.Drain(write)
 	}
 	if err != nil {
 		return err

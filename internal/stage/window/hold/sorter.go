@@ -14,9 +14,9 @@ import (
 	"shellstreaming/internal/sys/spill"
 )
 
-// sorter sorts any number of entries by Order, and equal ones by Seq.
+// Sorter sorts any number of entries by Order, and equal ones by Seq.
 // What passes its memory budget goes to disk in sorted runs, which are merged.
-type sorter struct {
+type Sorter struct {
 	budget int
 	disk   *spill.Pool
 
@@ -48,8 +48,8 @@ type run struct {
 	cost, level int
 }
 
-// add copies e in. oneKey says that all entries have the same key, so that keys need not be compared.
-func (s *sorter) add(e *engine.Record, oneKey bool) error {
+// Add copies e in. oneKey says that all entries have the same key, so that keys need not be compared.
+func (s *Sorter) Add(e *engine.Record, oneKey bool) error {
 	if len(s.items) > 0 && len(s.arena)+entryRoom(e)+len(s.items)*itemSize > s.budget {
 		if err := s.writeRun(); err != nil {
 			return err
@@ -59,7 +59,7 @@ func (s *sorter) add(e *engine.Record, oneKey bool) error {
 		s.arena = make([]byte, 0, s.budget)
 	}
 	at := len(s.arena)
-	s.arena = appendEntry(s.arena, e)
+	s.arena = AppendEntry(s.arena, e)
 	s.widest = max(s.widest, len(s.arena)-at)
 	order := e.Order
 	if oneKey {
@@ -76,7 +76,7 @@ func (s *sorter) add(e *engine.Record, oneKey bool) error {
 	return nil
 }
 
-func (s *sorter) compare(a, b item) int {
+func (s *Sorter) compare(a, b item) int {
 	if c := bytes.Compare(s.arena[a.orderAt:][:a.orderLen], s.arena[b.orderAt:][:b.orderLen]); c != 0 {
 		return c
 	}
@@ -85,7 +85,7 @@ func (s *sorter) compare(a, b item) int {
 
 // sort is a radix sort that visits only the bytes in which the items' words differ.
 // There are few such bytes if there are few keys, or if only Seq is out of order.
-func (s *sorter) sort() {
+func (s *Sorter) sort() {
 	const few = 16
 	if len(s.items) < few {
 		slices.SortFunc(s.items, s.compare)
@@ -121,7 +121,7 @@ func (s *sorter) sort() {
 	}
 }
 
-func (s *sorter) sortByByte(word, shift int) {
+func (s *Sorter) sortByByte(word, shift int) {
 	from := s.items
 	to := slices.Grow(s.spare[:0], len(from))[:len(from)]
 	var offsets [256]int32
@@ -140,8 +140,8 @@ func (s *sorter) sortByByte(word, shift int) {
 	s.items, s.spare = to, from
 }
 
-// drain calls do with each entry in order, and leaves s empty.
-func (s *sorter) drain(do func(*engine.Record) error) error {
+// Drain calls do with each entry in order, and leaves s empty.
+func (s *Sorter) Drain(do func(*engine.Record) error) error {
 	if len(s.runs) == 0 {
 		return s.drainArena(do)
 	}
@@ -151,11 +151,11 @@ func (s *sorter) drain(do func(*engine.Record) error) error {
 	return s.merge(0, do)
 }
 
-func (s *sorter) drainArena(do func(*engine.Record) error) error {
+func (s *Sorter) drainArena(do func(*engine.Record) error) error {
 	s.sort()
 	var e engine.Record
 	for _, it := range s.items {
-		if _, err := decodeEntry(&e, s.arena[it.at:]); err != nil {
+		if _, err := DecodeEntry(&e, s.arena[it.at:]); err != nil {
 			return err
 		}
 		if err := do(&e); err != nil {
@@ -167,7 +167,7 @@ func (s *sorter) drainArena(do func(*engine.Record) error) error {
 }
 
 // writeRun turns the arena into a run. It keeps the runs few enough to be read at once.
-func (s *sorter) writeRun() error {
+func (s *Sorter) writeRun() error {
 	if err := s.newRun(run{cost: blockSize + s.widest}, s.drainArena); err != nil {
 		return err
 	}
@@ -190,11 +190,11 @@ func (s *sorter) writeRun() error {
 	return s.newRun(merged, func(do func(*engine.Record) error) error { return s.merge(from, do) })
 }
 
-func (s *sorter) newRun(r run, source func(do func(*engine.Record) error) error) error {
+func (s *Sorter) newRun(r run, source func(do func(*engine.Record) error) error) error {
 	r.data = s.disk.New()
 	w := bufio.NewWriterSize(r.data, 4*blockSize)
 	err := source(func(e *engine.Record) error {
-		_, err := w.Write(appendEntry(w.AvailableBuffer(), e))
+		_, err := w.Write(AppendEntry(w.AvailableBuffer(), e))
 		return err
 	})
 	s.runs = append(s.runs, r)
@@ -229,7 +229,7 @@ func (r *runReader) advance() (bool, error) {
 }
 
 // merge calls do with the entries of s.runs[from:] in order, and removes those runs.
-func (s *sorter) merge(from int, do func(*engine.Record) error) error {
+func (s *Sorter) merge(from int, do func(*engine.Record) error) error {
 	var readers heap.Heap[*runReader]
 	for _, run := range s.runs[from:] {
 		defer run.data.Close()

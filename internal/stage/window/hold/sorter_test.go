@@ -24,16 +24,16 @@ func TestSorterEqualsAPlainSort(t *testing.T) {
 			order := value.OfString([]byte(strings.Repeat("k", random.IntN(4)*6))).AppendSortKey(nil)
 			entries[i] = engine.Record{Seq: uint64(seq), Order: value.OfInt(random.Int64N(spread)).AppendSortKey(order)}
 		}
-		s := &sorter{budget: rapid.SampledFrom([]int{8 << 10, 1 << 20}).Draw(t, "budget"), disk: spill.NewPool(1 << 20)}
+		s := &Sorter{budget: rapid.SampledFrom([]int{8 << 10, 1 << 20}).Draw(t, "budget"), disk: spill.NewPool(1 << 20)}
 		for i := range entries {
-			if err := s.add(&entries[i], false); err != nil {
+			if err := s.Add(&entries[i], false); err != nil {
 				t.Fatal(err)
 			}
 		}
 		slices.SortFunc(entries, func(a, b engine.Record) int {
 			return cmp.Or(bytes.Compare(a.Order, b.Order), cmp.Compare(a.Seq, b.Seq))
 		})
-		err := s.drain(func(e *engine.Record) error {
+		err := s.Drain(func(e *engine.Record) error {
 			if e.Seq != entries[0].Seq {
 				t.Fatalf("got entry %d, want %d", e.Seq, entries[0].Seq)
 			}

@@ -56,7 +56,7 @@ type round struct {
 type Store struct {
 	Formats Formats
 	// A window can close in the middle of a replay, so each of the two has its own sorter.
-	sorter, replaySorter sorter
+	sorter, replaySorter Sorter
 	// upgrade, if set, is applied to each entry that is loaded from a note.
 	upgrade func(*engine.Record)
 
@@ -80,9 +80,12 @@ func NewStore(budget, sortBudget int) *Store {
 	disk := spill.NewPool(0)
 	return &Store{
 		budget: budget, disk: disk, rounds: map[uint32]*round{},
-		sorter: sorter{budget: sortBudget, disk: disk}, replaySorter: sorter{budget: sortBudget / 2, disk: disk},
+		sorter: Sorter{budget: sortBudget, disk: disk}, replaySorter: Sorter{budget: sortBudget / 2, disk: disk},
 	}
 }
+
+// NewSorter returns a sorter that keeps budget bytes in memory, and the rest in the store's file.
+func (s *Store) NewSorter(budget int) *Sorter { return &Sorter{budget: budget, disk: s.disk} }
 
 // Empty reports whether the store has no entry, in memory or on disk.
 func (s *Store) Empty() bool { return s.used == 0 && len(s.rounds) == 0 }
@@ -98,7 +101,7 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 		}
 		m = s.grow(b, room)
 	}
-	m.tail = appendEntry(m.tail, e)
+	m.tail = AppendEntry(m.tail, e)
 	if !b.filled {
 		b.filled, b.firstSeq, b.format = true, e.Seq, int32(e.Format)
 	} else if e.Seq < b.lastSeq {
@@ -282,8 +285,8 @@ func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
 	return b.memory.each(do)
 }
 
-// each calls do with each entry of b, under the same rules as eachBlock.
-func (s *Store) each(b *Bag, do func(*engine.Record) error) error {
+// EachIn calls do with each entry of b, under the same rules as eachBlock.
+func (s *Store) EachIn(b *Bag, do func(*engine.Record) error) error {
 	var e engine.Record
 	return s.eachBlock(b, func(block []byte) error { return eachEntry(block, &e, do) })
 }
@@ -301,7 +304,7 @@ func (s *Store) Each(w *engine.Window[Bag], do func(*engine.Record) error) error
 		}
 	}
 	for _, b := range w.Panes {
-		if err := s.each(b, do); err != nil {
+		if err := s.EachIn(b, do); err != nil {
 			return err
 		}
 	}
@@ -313,16 +316,16 @@ func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
 	// While a record is sorted, its Time and Seq are put before its Order.
 	const prefix = 16
 	var order []byte
-	err := s.each(b, func(e *engine.Record) error {
+	err := s.EachIn(b, func(e *engine.Record) error {
 		order = binary.BigEndian.AppendUint64(order[:0], uint64(e.Time)^1<<63)
 		order = append(binary.BigEndian.AppendUint64(order, e.Seq), e.Order...)
 		e.Order = order
-		return s.replaySorter.add(e, false)
+		return s.replaySorter.Add(e, false)
 	})
 	if err != nil {
 		return err
 	}
-	return s.replaySorter.drain(func(e *engine.Record) error {
+	return s.replaySorter.Drain(func(e *engine.Record) error {
 		e.Order = e.Order[prefix:]
 		return do(e)
 	})
@@ -332,7 +335,7 @@ func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
 func (s *Store) Merge(to, from *Bag) error {
 	// Detached blocks cannot be spilled while they are read.
 	detached := Bag{spilled: from.spilled, memory: s.detach(from)}
-	if err := s.each(&detached, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
+	if err := s.EachIn(&detached, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
 		return err
 	}
 	s.recycle(detached.memory)

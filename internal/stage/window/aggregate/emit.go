@@ -1,0 +1,165 @@
+package aggregate
+
+import (
+	"bytes"
+
+	"shellstreaming/internal/stage/window/codec"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/eventtime"
+)
+
+// Emit writes a row for each key of w.
+func (c *Contents) Emit(w *engine.Window[Pane]) error {
+	parts := append(c.parts[:0], w.Panes...)
+	// After a drain, further records can open an earlier span again. That one leaves the keys to the next.
+	follows := c.Remembers && !w.Draft && w.Start > c.rememberedFrom
+	before, next := c.remembered, c.spare
+	if follows {
+		parts = append(parts, before)
+		c.remembered, c.spare, c.rememberedFrom = next, before, w.Start
+	} else {
+		next = nil
+	}
+	c.parts = parts
+	p, err := c.sum(parts)
+	if err == nil {
+		err = c.write(w.Bounds, w.OneKey, p, next)
+	}
+	if err == nil && follows {
+		err = c.Free(before)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Free(&c.merged)
+}
+
+// sum returns a pane that holds all of parts: the only one of them that is not empty, or else c.merged.
+func (c *Contents) sum(parts []*Pane) (*Pane, error) {
+	only := &c.merged
+	for _, p := range parts {
+		switch {
+		case p.isEmpty():
+		case only == &c.merged:
+			only = p
+		default:
+			for _, p := range parts {
+				if err := c.Include(&c.merged, p); err != nil {
+					return nil, err
+				}
+			}
+			return &c.merged, nil
+		}
+	}
+	return only, nil
+}
+
+// write writes the rows of p, as one window. The keys that have records are added to remember, unless that is nil.
+func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error {
+	if c.rows == nil {
+		return c.Unbound
+	}
+	if p.isEmpty() && c.Keys == nil {
+		c.open(p).find(nil)
+		defer c.dropTable(p)
+	}
+	c.rows.begin(b)
+	b.Unbounded = !c.Bounded
+	if err := c.Out.Begin(b, c.rows.format); err != nil {
+		return err
+	}
+	c.oneKey, c.best = oneKey, c.best[:0]
+	ranked := len(c.Sort) > 0 && !oneKey
+	err := c.eachGroup(p, !ranked, func(g group) error {
+		if remember != nil && g.seq() < remembered {
+			t := c.open(remember)
+			kept, _ := t.find(g.key())
+			kept.offerLabel(g.label(), remembered)
+			if err := c.settle(t); err != nil {
+				return err
+			}
+		}
+		return c.writeRow(g, ranked)
+	})
+	if err == nil && ranked {
+		err = c.ranker.Drain(c.Out.Write)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Out.Finish()
+}
+
+// writeRow writes the row of g to the output, or if the rows are ranked, to their sorter.
+func (c *Contents) writeRow(g group, ranked bool) error {
+	fault, err := c.rows.evaluate(g)
+	if err != nil {
+		return err
+	}
+	r := &c.row
+	r.Order, r.KeyLen, r.Label = r.Order[:0], 0, nil
+	switch {
+	case fault != nil:
+		return c.Out.Reject(bytes.TrimSpace(c.rows.appendRow(nil)), fault)
+	case c.oneKey:
+		r.Order, r.KeyLen, r.Label = append(r.Order, g.key()...), len(g.key()), g.label()
+	case ranked:
+		r.Order = append(c.rows.appendOrder(r.Order), g.key()...)
+		if !c.contends(r.Order) {
+			return nil
+		}
+	}
+	r.Data = c.rows.appendRow(r.Data[:0])
+	if ranked {
+		return c.ranker.Add(r, false)
+	}
+	return c.Out.Write(r)
+}
+
+// rank is the order of a row. A heap of ranks has the last one on top.
+type rank []byte
+
+func (r rank) Before(other rank) bool { return bytes.Compare(r, other) > 0 }
+
+// The best ranks are kept in memory only if they are so few and so short.
+const mostRanks, longestRank = 4096, 1024
+
+// contends reports whether a row may be among the top ones. That spares most rows the work of being written and sorted.
+func (c *Contents) contends(order []byte) bool {
+	switch full := len(c.best) == c.Top; {
+	case c.Top == 0 || c.Top > mostRanks:
+	case full && rank(order).Before(c.best[0]):
+		return false
+	case len(order) > longestRank:
+	case full:
+		c.best[0] = append(c.best[0][:0], order...)
+		c.best.Fix()
+	default:
+		c.best.Push(bytes.Clone(order))
+	}
+	return true
+}
+
+// memory holds, for --empty, the keys that the last span had records of.
+type memory struct {
+	// spare takes the keys of the span that is being written.
+	remembered, spare *Pane
+	// rememberedFrom is the start of that last span.
+	rememberedFrom int64
+}
+
+func newMemory() memory {
+	return memory{remembered: &Pane{}, spare: &Pane{}, rememberedFrom: eventtime.Unknown}
+}
+
+// SaveOwn writes the state that is in none of the engine's panes.
+func (c *Contents) SaveOwn(n *codec.Writer) {
+	n.Ints(c.rememberedFrom)
+	c.Save(n, c.remembered)
+}
+
+// LoadOwn reads what SaveOwn wrote.
+func (c *Contents) LoadOwn(n *codec.Reader) {
+	n.Ints(&c.rememberedFrom)
+	c.Load(n, func(_, _ int64) *Pane { return c.remembered })
+}

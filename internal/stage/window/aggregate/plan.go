@@ -1,0 +1,181 @@
+package aggregate
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+
+	"shellstreaming/internal/record/expr"
+	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/aggregate/exact"
+	"shellstreaming/internal/stage/window/aggregate/quantile"
+)
+
+// plan says what a group keeps, and how the aggregates follow from that. Aggregates share what they can: sum(x) and
+// mean(x) have one total. The plan depends only on the options, because notes are laid out by it.
+type plan struct {
+	inputs []input
+	// A group has one accumulator for each entry of these lists. An int is the index of the input that it is given.
+	counts    []int
+	totals    []totalOf
+	picks     []pickOf
+	samples   []int
+	distincts []int
+
+	results []result
+}
+
+// everyRecord is the input of count().
+const everyRecord = -1
+
+// input is the argument of some aggregates, as they need it.
+type input struct {
+	// call is the first aggregate that has this argument.
+	call expr.Aggregate
+	use  use
+}
+
+// use says what an aggregate makes of its argument.
+type use uint8
+
+const (
+	asItIs use = iota
+	asNumber
+	asOrdinal
+	asCondition
+)
+
+type totalOf struct {
+	input   int
+	squares bool
+}
+
+type pickOf struct {
+	input int
+	rule  rule
+}
+
+// result works out one aggregate.
+type result struct {
+	call expr.Aggregate
+	of   func(g group) (value.Value, error)
+}
+
+func newPlan(columns []expr.Named) (*plan, error) {
+	p := &plan{}
+	for _, column := range columns {
+		for _, call := range column.Aggregates() {
+			if p.resultOf(call) >= 0 {
+				continue
+			}
+			of, err := p.add(call)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", call.Source, err)
+			}
+			p.results = append(p.results, result{call, of})
+		}
+	}
+	return p, nil
+}
+
+func (p *plan) resultOf(call expr.Aggregate) int {
+	return slices.IndexFunc(p.results, func(r result) bool { return r.call.Source == call.Source })
+}
+
+// add plans the accumulators of an aggregate, and returns the function that gives its value.
+func (p *plan) add(call expr.Aggregate) (func(group) (value.Value, error), error) {
+	switch call.Function {
+	case "count":
+		return p.count(p.input(call, asItIs)), nil
+	case "count_if":
+		return p.count(p.input(call, asCondition)), nil
+	case "count_distinct":
+		i := share(&p.distincts, p.input(call, asItIs))
+		return func(g group) (value.Value, error) { return value.OfInt(g.distincts()[i]), nil }, nil
+	case "sum":
+		return p.total(call, func(_ group, t *total) value.Value { return t.Value() }), nil
+	case "mean":
+		return p.total(call, func(_ group, t *total) value.Value { return exact.Mean(&t.Sum, t.count) }), nil
+	case "stddev":
+		i := share(&p.totals, totalOf{p.input(call, asNumber), true})
+		return p.total(call, func(g group, t *total) value.Value { return exact.StdDev(&t.Sum, &g.totals()[i].Sum, t.count) }), nil
+	case "min":
+		return p.pick(p.input(call, asOrdinal), least), nil
+	case "max":
+		return p.pick(p.input(call, asOrdinal), greatest), nil
+	case "first":
+		return p.pick(p.input(call, asItIs), earliest), nil
+	case "last":
+		return p.pick(p.input(call, asItIs), latest), nil
+	}
+	percent, err := quantile.ParsePercent(call.Percent)
+	i := share(&p.samples, p.input(call, asNumber))
+	return func(g group) (value.Value, error) { return g.percentile(i, percent) }, err
+}
+
+func (p *plan) count(input int) func(group) (value.Value, error) {
+	i := share(&p.counts, input)
+	return func(g group) (value.Value, error) { return value.OfInt(g.counts()[i]), nil }
+}
+
+func (p *plan) total(call expr.Aggregate, of func(group, *total) value.Value) func(group) (value.Value, error) {
+	i := share(&p.totals, totalOf{input: p.input(call, asNumber)})
+	return func(g group) (value.Value, error) {
+		if t := &g.totals()[i]; t.count > 0 {
+			return of(g, t), nil
+		}
+		return value.Value{}, nil
+	}
+}
+
+func (p *plan) pick(input int, r rule) func(group) (value.Value, error) {
+	i := share(&p.picks, pickOf{input, r})
+	return func(g group) (value.Value, error) { return g.picks()[i].value(), nil }
+}
+
+// share returns the index of item in list, to which it is added if need be.
+func share[T comparable](list *[]T, item T) int {
+	if !slices.Contains(*list, item) {
+		*list = append(*list, item)
+	}
+	return slices.Index(*list, item)
+}
+
+func (p *plan) input(call expr.Aggregate, u use) int {
+	if call.Argument == nil {
+		return everyRecord
+	}
+	for i, in := range p.inputs {
+		if in.use == u && in.call.Argument.String() == call.Argument.String() {
+			return i
+		}
+	}
+	p.inputs = append(p.inputs, input{call, u})
+	return len(p.inputs) - 1
+}
+
+// convert returns what is aggregated of an argument's value. That is null if the value is to be skipped.
+func (u use) convert(v value.Value) (value.Value, error) {
+	switch {
+	case u == asNumber && v.Kind() == value.Int:
+		return v, nil
+	case u == asNumber:
+		return finiteNumber(v)
+	case u == asCondition && !v.Bool():
+		return value.Value{}, nil
+	case v.IsUntyped() && len(bytes.TrimSpace(v.Bytes())) == 0: // as a table writes null
+		return value.Value{}, nil
+	case u == asOrdinal:
+		return v.Ordinal(), nil
+	}
+	return v, nil
+}
+
+func finiteNumber(v value.Value) (value.Value, error) {
+	n, err := expr.Number(v)
+	if err == nil && math.IsInf(n.Float(), 0) {
+		err = fmt.Errorf("%.40s is too large", n.Text())
+	}
+	return n, err
+}

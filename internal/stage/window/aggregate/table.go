@@ -1,0 +1,318 @@
+package aggregate
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+	"unsafe"
+
+	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/aggregate/exact"
+	"shellstreaming/internal/stage/window/aggregate/quantile"
+	"shellstreaming/internal/stage/window/engine"
+)
+
+// table holds groups in memory. A group is what is kept of the records of one key. Whatever the order in which records
+// are added and tables are merged, a group comes to the same results.
+type table struct {
+	plan   *plan
+	keys   index
+	heads  []head
+	labels []byte
+
+	// Each of these has as many entries for each group as the plan's list of the same name.
+	counts    []int64
+	totals    []total
+	picks     []pick
+	samples   []quantile.Samples
+	distincts []int64
+
+	// members holds the values that distincts has counted. Each is the group's number and the accumulator's, in four
+	// bytes each, and then the value's key.
+	members *index
+	// extra is the memory that the accumulators point to.
+	extra int
+}
+
+// head says where a group's key and label are.
+type head struct {
+	key, label, labelLen uint32
+	// seq is that of the group's first record. Equal keys can be spelt differently, and that record's spelling is shown.
+	seq uint64
+}
+
+// These are the seq of a group that has no record. It is remembered from the span before, or else it has no label yet.
+const (
+	remembered = math.MaxUint64 - 1
+	unlabelled = math.MaxUint64
+)
+
+// total is a sum and the number of its terms.
+type total struct {
+	exact.Sum
+	count int64
+}
+
+// pick is the value that a rule has chosen so far, and the time and the number of its record.
+type pick struct {
+	packed []byte // is empty while there is none
+	time   int64
+	seq    uint64
+}
+
+// rule says which of two values a pick keeps. Of two that are equal, it keeps the earlier.
+type rule uint8
+
+const (
+	least rule = iota
+	greatest
+	earliest
+	latest
+)
+
+func (p *pick) value() value.Value {
+	v, _, _ := value.Unpack(p.packed) // nothing is null
+	return v
+}
+
+// yieldsTo reports whether r prefers v, from the record with that time and number.
+func (p *pick) yieldsTo(r rule, v value.Value, time int64, seq uint64) bool {
+	if len(p.packed) == 0 {
+		return true
+	}
+	age := cmp.Or(cmp.Compare(time, p.time), cmp.Compare(seq, p.seq))
+	switch r {
+	case least:
+		return cmp.Or(value.Compare(v, p.value()), age) < 0
+	case greatest:
+		return cmp.Or(value.Compare(p.value(), v), age) < 0
+	case earliest:
+		return age < 0
+	}
+	return age > 0
+}
+
+// group is one group of a table.
+type group struct {
+	*table
+	number int
+	// piles, if set, holds the group's samples in place of the table.
+	piles []*quantile.Pile
+}
+
+func part[T, U any](all []T, number int, plan []U) []T { return all[number*len(plan):][:len(plan)] }
+
+func (g group) counts() []int64 { return part(g.table.counts, g.number, g.plan.counts) }
+func (g group) totals() []total { return part(g.table.totals, g.number, g.plan.totals) }
+func (g group) picks() []pick   { return part(g.table.picks, g.number, g.plan.picks) }
+func (g group) samples() []quantile.Samples { return part(g.table.samples, g.number, g.plan.samples) }
+
+func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.plan.distincts) }
+
+func (g group) seq() uint64 { return g.heads[g.number].seq }
+
+func (g group) key() []byte {
+	key, _ := g.keys.at(int(g.heads[g.number].key))
+	return key
+}
+
+func (g group) label() []byte {
+	h := &g.heads[g.number]
+	return g.labels[h.label:][:h.labelLen]
+}
+
+func (g group) percentile(i int, p quantile.Percent) (value.Value, error) {
+	if g.piles != nil {
+		return g.piles[i].Percentile(p)
+	}
+	return g.samples()[i].Percentile(p), nil
+}
+
+// all yields each group, in the order in which they were added. t may be nil.
+func (t *table) all(yield func(group) bool) {
+	for i := 0; t != nil && i < len(t.heads); i++ {
+		if !yield(group{table: t, number: i}) {
+			return
+		}
+	}
+}
+
+// find returns the group of a key, and whether it has just been added.
+func (t *table) find(key []byte) (g group, added bool) {
+	number, offset := t.keys.number(key)
+	if offset > 0 {
+		t.heads = append(t.heads, head{key: uint32(offset), seq: unlabelled})
+		t.counts, t.totals = extend(t.counts, len(t.plan.counts)), extend(t.totals, len(t.plan.totals))
+		t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
+		t.distincts = extend(t.distincts, len(t.plan.distincts))
+	}
+	return group{table: t, number: number}, offset > 0
+}
+
+// extend appends n zero values. Those beyond the length of a table's slices are always zero.
+func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
+
+// offerLabel gives g the label of the record with that number, if that came before its others.
+func (g group) offerLabel(label []byte, seq uint64) {
+	h := &g.heads[g.number]
+	if seq >= h.seq {
+		return
+	}
+	h.seq = seq
+	if string(label) != string(g.label()) {
+		h.label, h.labelLen = uint32(len(g.labels)), uint32(len(label))
+		g.labels = append(g.labels, label...)
+	}
+}
+
+// add takes a record, whose values are the plan's inputs. scratch is memory that it may use, and returns.
+func (t *table) add(r *engine.Record, values []value.Value, scratch []byte) []byte {
+	g, added := t.find(r.Key())
+	if added {
+		g.offerLabel(r.Label, r.Seq)
+	}
+	for i, in := range t.plan.counts {
+		if in == everyRecord || !values[in].IsNull() {
+			g.counts()[i]++
+		}
+	}
+	for i, of := range t.plan.totals {
+		if v := values[of.input]; !v.IsNull() {
+			g.addTerm(&g.totals()[i], v, of.squares)
+		}
+	}
+	for i, of := range t.plan.picks {
+		if v := values[of.input]; !v.IsNull() {
+			g.offer(i, v, r.Time, r.Seq)
+		}
+	}
+	for i, in := range t.plan.samples {
+		if v := values[in]; !v.IsNull() {
+			s := &g.samples()[i]
+			t.extra -= s.Size()
+			s.Add(v)
+			t.extra += s.Size()
+		}
+	}
+	for i, in := range t.plan.distincts {
+		if v := values[in]; !v.IsNull() {
+			scratch = v.AppendKey(g.startMember(scratch, i))
+			g.addMember(i, scratch)
+		}
+	}
+	return scratch
+}
+
+func (t *table) addTerm(to *total, v value.Value, squares bool) {
+	t.extra -= to.Extra()
+	if squares {
+		to.AddSquare(v)
+	} else {
+		to.Add(v)
+	}
+	to.count++
+	t.extra += to.Extra()
+}
+
+func (t *table) mergeTotal(to, from *total) {
+	t.extra -= to.Extra()
+	to.Merge(&from.Sum)
+	to.count += from.count
+	t.extra += to.Extra()
+}
+
+// offer shows a value to the pick with index i.
+func (g group) offer(i int, v value.Value, time int64, seq uint64) {
+	if p := &g.picks()[i]; p.yieldsTo(g.plan.picks[i].rule, v, time, seq) {
+		g.extra -= cap(p.packed)
+		*p = pick{v.AppendPacked(p.packed[:0]), time, seq}
+		g.extra += cap(p.packed)
+	}
+}
+
+const memberHead = 8
+
+// startMember returns what comes before the value in a member of the distinct count with index i. It reuses buf.
+func (g group) startMember(buf []byte, i int) []byte {
+	return binary.LittleEndian.AppendUint64(buf[:0], uint64(i)<<32|uint64(g.number))
+}
+
+func (g group) addMember(i int, member []byte) {
+	if g.members == nil {
+		g.members = &index{}
+	}
+	if _, offset := g.members.number(member); offset > 0 {
+		g.distincts()[i]++
+	}
+}
+
+// eachMember calls do with each distinct value's group, the index of its accumulator, and its key.
+func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
+	if t.members == nil {
+		return nil
+	}
+	for _, member := range t.members.all {
+		head := binary.LittleEndian.Uint64(member)
+		if err := do(group{table: t, number: int(uint32(head))}, int(head>>32), member[memberHead:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge adds all of another table to t.
+func (t *table) merge(from *table) {
+	for f := range from.all {
+		g, _ := t.find(f.key())
+		g.offerLabel(f.label(), f.seq())
+		for i, n := range f.counts() {
+			g.counts()[i] += n
+		}
+		for i := range t.plan.totals {
+			t.mergeTotal(&g.totals()[i], &f.totals()[i])
+		}
+		for i, p := range f.picks() {
+			if len(p.packed) > 0 {
+				g.offer(i, p.value(), p.time, p.seq)
+			}
+		}
+		for i := range t.plan.samples {
+			s := &g.samples()[i]
+			t.extra -= s.Size()
+			s.Merge(&f.samples()[i])
+			t.extra += s.Size()
+		}
+	}
+	var member []byte
+	_ = from.eachMember(func(f group, i int, key []byte) error {
+		g, _ := t.find(f.key())
+		member = append(g.startMember(member, i), key...)
+		g.addMember(i, member)
+		return nil
+	})
+}
+
+// size returns the bytes that t takes.
+func (t *table) size() int {
+	return int(unsafe.Sizeof(*t)) + t.extra + t.keys.size() + t.members.size() + room(t.heads) + room(t.labels) +
+		room(t.counts) + room(t.totals) + room(t.picks) + room(t.samples) + room(t.distincts)
+}
+
+func room[T any](s []T) int {
+	var one T
+	return cap(s) * int(unsafe.Sizeof(one))
+}
+
+// reset empties t, and keeps its slices for further groups.
+func (t *table) reset() {
+	t.keys.reset()
+	t.heads, t.labels, t.members, t.extra = t.heads[:0], t.labels[:0], nil, 0
+	t.counts, t.totals, t.picks = emptied(t.counts), emptied(t.totals), emptied(t.picks)
+	t.samples, t.distincts = emptied(t.samples), emptied(t.distincts)
+}
+
+func emptied[T any](s []T) []T {
+	clear(s)
+	return s[:0]
+}

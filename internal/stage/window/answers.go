@@ -1,0 +1,125 @@
+package window
+
+import (
+	"errors"
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/keys"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/aggregate"
+	"shellstreaming/internal/stage/window/engine"
+	"shellstreaming/internal/stage/window/hold"
+	"shellstreaming/internal/stream"
+)
+
+// tableBudget is the memory for the groups of --agg.
+const tableBudget = 64 << 20
+
+// checkAnswers is the part of Check that is about --agg and the options that go with it.
+func (c *Config) checkAnswers() error {
+	switch {
+	case c.Empty && c.Agg == nil:
+		return errors.New("--empty gives a row for a span with no records, so it needs --agg, such as --agg 'count()'")
+	case c.Refresh > 0 && c.Agg == nil:
+		return errors.New("--refresh shows the rows so far, so it needs --agg, such as --agg 'count()'")
+	case c.Empty && (c.Gap > 0 || c.Size.Count > 0 || c.Slide.Count > 0):
+		return errors.New("--empty needs spans of time, as with --size 1m; only a record can start a session or a counted window")
+	case c.Refresh > 0 && c.Closed:
+		return errors.New("--refresh shows windows that are still open, and --closed forbids that; drop one")
+	}
+	return nil
+}
+
+// ownBounds reports whether each key's windows have bounds of their own.
+func (c *Config) ownBounds() bool { return c.Gap > 0 || c.Size.Count > 0 || c.Slide.Count > 0 }
+
+// bounded reports whether windows have bounds that are worth showing.
+func (c *Config) bounded() bool { return c.Size.Given() || c.Gap > 0 || c.ranged() }
+
+// empty says which windows have a row though they have no records. A single window always does, as in SQL.
+func (c *Config) empty() engine.Empty {
+	switch {
+	case c.Agg == nil:
+	case c.Key == nil && (c.Empty || !c.Size.Given() && c.Gap == 0):
+		return engine.EveryEmpty
+	case c.Empty && c.Size.Given():
+		return engine.EmptyAfterRecords
+	}
+	return engine.NoEmpty
+}
+
+// useAggregates makes w's windows contain aggregates, whose groups may take that much memory.
+func (w *operator) useAggregates(budget int) (err error) {
+	c := w.config
+	mixed := (c.Size.Span > 0) != (c.Slide.Span > 0)
+	if c.ownBounds() {
+		budget /= 3 // the engine needs the rest, for what it knows of each key
+	}
+	w.answers, err = aggregate.New(aggregate.Config{
+		Columns: c.Agg, Keys: c.Key, Sort: c.Sort, Top: c.Top, Time: c.Time, Zone: c.Zone,
+		Bounded: c.bounded(), Counted: c.Size.Count > 0, Refreshed: c.Refresh > 0, Remembers: c.empty() == engine.EmptyAfterRecords,
+		Waits:  mixed || c.Size.Count > 0 && w.byEvent,
+		Budget: budget, Store: w.store, Out: &w.out,
+	})
+	switch {
+	case err != nil:
+		return err
+	case mixed:
+		setContents[hold.Bag](w, heldArguments{aggregate.Held{Store: w.store, Rows: w.answers}})
+	default:
+		setContents(w, w.answers)
+	}
+	if (len(c.Sort) > 0 || c.Top > 0) && (c.ownBounds() || c.Key == nil) {
+		w.stage.Warn("--sort and --top rank the rows of one span, and here each row has a span of its own; " +
+			"to rank all rows, give those options to a second ss-window")
+	}
+	return nil
+}
+
+// heldArguments is the contents of aggregates in windows that can start inside a pane.
+type heldArguments struct{ aggregate.Held }
+
+func (h heldArguments) Bind(reader *rows.Reader, key *keys.Binding) (*record.Format, error) {
+	return h.Rows.Bind(reader, key)
+}
+
+func (h heldArguments) Read(r *engine.Record, row rows.Row) error { return h.Rows.Read(r, row) }
+
+// bindWithoutInput prepares aggregates for a stream that has not told its format, such as an empty table. The format is
+// taken from the restored note, if there is one.
+func (w *operator) bindWithoutInput() {
+	if w.answers == nil || w.input != nil {
+		return
+	}
+	f := record.JSONL()
+	if n := len(w.store.Formats); n > 0 {
+		f = w.store.Formats[n-1]
+	}
+	// The real format may yet put a mistake right, so it counts only if a row has to be written first.
+	w.answers.Unbound = stream.Usage(w.newFieldReader(f).missing)
+}
+
+// refresh emits a draft of the open windows if it is time to, and returns when it is next.
+func (w *operator) refresh(present int64) (next int64, err error) {
+	if present < w.nextDraft || w.input == nil {
+		return w.nextDraft, nil
+	}
+	w.drafts++
+	w.out.draft = w.drafts
+	defer func() { w.out.draft = 0 }()
+	before := w.out.numbering.Next
+	if err := w.engine.Draft(w.watermark); err != nil {
+		return 0, err
+	}
+	shown := w.out.numbering.Next > before
+	if w.draftShown && !shown {
+		// An empty draft takes the last one off the screen.
+		err = w.out.signal(frame.Meta{Window: &frame.Window{Partial: true, Refreshed: true, Draft: w.drafts}})
+	}
+	// Drafts that take long come less often, so that records still get most of the time.
+	after := now()
+	w.draftShown, w.nextDraft = shown, max(present+int64(w.config.Refresh), after+3*(after-present), after+int64(time.Millisecond))
+	return w.nextDraft, err
+}
