@@ -94,7 +94,7 @@ func BenchmarkAnswerSums(b *testing.B) {
 	box.Setenv("CSV", paymentsCSV(b))
 	// Our sums are exact, so DuckDB's are decimals too.
 	const query = `SELECT name, sum(amount) FROM read_csv(getenv('CSV'), ` + duckCSV + `, header = true,
-		columns = {id: 'TEXT', name: 'TEXT', country: 'TEXT', amount: 'DECIMAL(18, 2)'}) GROUP BY ALL`
+		columns = {id: 'TEXT', name: 'TEXT', country: 'TEXT', amount: 'DECIMAL(18, 2)', note: 'TEXT'}) GROUP BY ALL`
 	const mawk = `mawk -F , 'NR > 1 { sum[$2] += $4 } END { for (k in sum) printf "%s %.2f\n", k, sum[k] }' "$CSV"`
 	contest{
 		work:  "a sum for each of 100,000 names",

@@ -27,5 +27,5 @@
 //
 //	report(b, row{work: "latency", ours: "99% in 3 ms", figure: 3, target: atMost(20, " ms")})
 //
-// Input is made by accessLog or cachedInput, and kept in .tools/bench-input, or in $BENCH_INPUT.
+// Input is made in input_test.go, and kept in .tools/bench-input, or in $BENCH_INPUT.
 package bench

@@ -25,9 +25,10 @@ func accessLog(b *testing.B) string {
 }
 
 // requestsJSON returns the path of a million JSON records, 50 a second for 334 minutes, over 100 paths.
+// One in ten has a member more, so that not all have the same outline.
 func requestsJSON(b *testing.B) string {
 	return cachedInput(b, "requests.jsonl", func(w io.Writer) error {
-		const layout = `{"time":"%s","level":"%s","method":"%s","path":"/api/v1/%s/%d","status":%d,"ms":%.1f,"user":"u%d","trace":"%016x"}` + "\n"
+		const layout = `{"time":"%s","level":"%s","method":"%s","path":"/api/v1/%s/%d","status":%d,"ms":%.1f,"user":"u%d","trace":"%016x"%s}` + "\n"
 		var (
 			start    = time.Date(2025, 5, 17, 10, 0, 0, 0, time.UTC)
 			methods  = []string{"GET", "GET", "GET", "POST", "DELETE"}
@@ -37,12 +38,12 @@ func requestsJSON(b *testing.B) string {
 		r := rand.New(rand.NewPCG(5, 6))
 		for i := range 1_000_000 {
 			at := start.Add(time.Duration(20*i+r.IntN(20)) * time.Millisecond).Format("2006-01-02T15:04:05.000Z")
-			level, status := "info", statuses[r.IntN(len(statuses))]
+			level, more, status := "info", "", statuses[r.IntN(len(statuses))]
 			if status >= 500 {
-				level = "error"
+				level, more = "error", `,"error":"the table \"stock\" is locked"`
 			}
 			_, err := fmt.Fprintf(w, layout, at, level, methods[r.IntN(len(methods))], kinds[r.IntN(len(kinds))], r.IntN(20),
-				status, math.Exp(3.5+r.NormFloat64()), r.IntN(50_000), r.Uint64())
+				status, math.Exp(3.5+r.NormFloat64()), r.IntN(50_000), r.Uint64(), more)
 			if err != nil {
 				return err
 			}
@@ -51,14 +52,19 @@ func requestsJSON(b *testing.B) string {
 	})
 }
 
-// paymentsCSV returns the path of two million rows, in which 100,000 names come in no order.
+// paymentsCSV returns the path of two million rows, in which 100,000 names come in no order. One row in twenty has quotes.
 func paymentsCSV(b *testing.B) string {
 	return cachedInput(b, "payments.csv", func(w io.Writer) error {
 		countries := []string{"BR", "DE", "FR", "IN", "JP", "KE", "NZ", "US"}
 		r := rand.New(rand.NewPCG(7, 8))
-		fmt.Fprintln(w, "id,name,country,amount")
+		fmt.Fprintln(w, "id,name,country,amount,note")
 		for id := range 2_000_000 {
-			_, err := fmt.Fprintf(w, "%d,customer-%d,%s,%d.%02d\n", id, r.IntN(100_000), countries[r.IntN(len(countries))], r.IntN(1000), r.IntN(100))
+			note := ""
+			if r.IntN(20) == 0 {
+				note = `"late, by card"`
+			}
+			_, err := fmt.Fprintf(w, "%d,customer-%d,%s,%d.%02d,%s\n",
+				id, r.IntN(100_000), countries[r.IntN(len(countries))], r.IntN(1000), r.IntN(100), note)
 			if err != nil {
 				return err
 			}
