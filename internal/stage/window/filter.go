@@ -45,8 +45,8 @@ func (c *Config) checkFilter() error {
 		return errors.New("--changes already passes each key's first record; drop --first, or give it to a second ss-window")
 	case c.First && c.Key == nil && !c.Size.Given() && c.Gap == 0 && !c.ranged():
 		return errors.New("--first needs --key, to drop repeats, or --size or --gap, for a cool-down; --key line drops repeated lines")
-	case len(c.Sort) > 0 || c.Agg != nil || c.Top > 0 || c.Closed:
-		return errors.New(option + " passes records on at once, so it cannot wait for --agg, --sort, --top or --closed; " +
+	case len(c.Sort) > 0 || c.Agg != nil || c.Top > 0 || c.Empty || c.Refresh > 0:
+		return errors.New(option + " passes records on at once, so it takes no --agg, --sort, --top, --empty or --refresh; " +
 			"give those to a second ss-window, before or after it")
 	}
 	return nil
@@ -91,6 +91,10 @@ const cannotRemember = "after a merge, --state cannot save what --first and --ch
 
 func (f *filter) Batch(b *frame.Batch) error {
 	f.passed.Reset()
+	// Under --closed, what follows the closing checkpoint is left to the next run, which gets it again.
+	if f.out.muted {
+		b.Records, b.Exact = frame.Records{}, false
+	}
 	if b.Records.Count > 0 {
 		f.drained = false
 		if err := f.watched.binding.Check(b); err != nil {
