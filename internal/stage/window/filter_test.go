@@ -2,7 +2,6 @@ package window
 
 import (
 	"bytes"
-	"context"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,7 +17,6 @@ import (
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stream"
-	"shellstreaming/internal/stream/checkpoint"
 )
 
 const seenKey = "1:ss-window:seen"
@@ -38,34 +36,13 @@ func (r *filterRig) Batch(b *frame.Batch) error {
 }
 
 func (r *filterRig) run(script func(*feed)) error {
-	stage := stream.NewStage(context.Background(), frame.Stage{Tool: "ss-window"}, &r.capture)
-	stage.SaveReject = func(reject stream.Reject) error {
-		r.rejects = append(r.rejects, string(reject.Record)+"\n")
-		return nil
-	}
-	f := &feed{capture: &r.capture, end: frame.End{Status: frame.Complete}}
-	_, err := stage.Run(sourceFunc(func(to stream.Sink) (frame.End, error) {
-		f.Sink = to
-		start := &stream.Mark{Mark: frame.Mark{Checkpoint: true, Start: true}}
-		for key, data := range r.notes {
-			n := checkpoint.NewNote(frame.Note{Key: key, Given: true})
-			_, _ = n.Data.Write(data)
-			start.Notes = append(start.Notes, n)
-		}
-		f.do(to.Header(r.header()))
-		f.do(to.Mark(start))
-		if f.err == nil {
-			script(f)
-		}
-		return f.end, f.err
-	}), func(out stream.Sink) (stream.Sink, error) {
+	return r.runWith(script, r, func(stage Stage, _ *feed, out stream.Sink) (stream.Sink, error) {
 		filter := newFilter(stage, r.config, out, r.budget)
 		if r.timer {
 			filter.startTimer()
 		}
 		return filter, nil
-	}, r)
-	return err
+	})
 }
 
 // filterModel keeps every record that it has taken, by key, and looks at all of them for each new one.

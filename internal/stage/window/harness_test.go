@@ -170,6 +170,22 @@ func (r *rig) header() *frame.Header {
 }
 
 func (r *rig) run(script func(*feed)) error {
+	return r.runWith(script, &r.capture, func(stage Stage, f *feed, out stream.Sink) (stream.Sink, error) {
+		f.op = newOperator(stage, r.config, out, hold.NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
+		if r.contents == nil {
+			setContents(f.op, f.op.heldRecords())
+		} else {
+			r.contents(f.op)
+		}
+		if r.timer {
+			f.op.startTimer()
+		}
+		return f.op, nil
+	})
+}
+
+// runWith runs the operator that build makes, with to as its output.
+func (r *rig) runWith(script func(*feed), to stream.Sink, build func(Stage, *feed, stream.Sink) (stream.Sink, error)) error {
 	stage := stream.NewStage(context.Background(), frame.Stage{Tool: "ss-window"}, &r.capture)
 	stage.SaveReject = func(reject stream.Reject) error {
 		r.rejects = append(r.rejects, string(reject.Record)+"\n")
@@ -190,18 +206,7 @@ func (r *rig) run(script func(*feed)) error {
 			script(f)
 		}
 		return f.end, f.err
-	}), func(out stream.Sink) (stream.Sink, error) {
-		f.op = newOperator(stage, r.config, out, hold.NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
-		if r.contents == nil {
-			setContents(f.op, f.op.heldRecords())
-		} else {
-			r.contents(f.op)
-		}
-		if r.timer {
-			f.op.startTimer()
-		}
-		return f.op, nil
-	}, &r.capture)
+	}), func(out stream.Sink) (stream.Sink, error) { return build(stage, f, out) }, to)
 	return err
 }
 
