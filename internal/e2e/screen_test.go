@@ -215,6 +215,17 @@ func TestScreenFitsATable(t *testing.T) {
 		"0 >")
 }
 
+func TestScreenOfALiveChart(t *testing.T) {
+	p := startPane(t, 20, 12)
+	p.box.Write("log", "a\nb\nb\n")
+	p.run(`ss-source -f log | ss-window --key line --agg 'n=count()' --sort n:desc --refresh 50ms | ss-sink --to chart`)
+	p.shows(typed, "", "so far", "line  n", "b     2 ████████████", "a     1 ██████")
+	p.box.Append("log", "a\na\na\n")
+	p.shows(typed, "", "so far", "line  n", "a     4 ████████████", "b     2 ██████")
+	p.tmux("send-keys C-c")
+	p.shows(typed, "so far", "line  n", "a     4 ████████████", "b     2 ██████", "0 >")
+}
+
 func TestTableOfLiveInput(t *testing.T) {
 	t.Parallel()
 	job := New(t).Start(`ss-source --columns item,n | ss-sink --to table`)

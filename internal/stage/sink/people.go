@@ -119,6 +119,7 @@ func (s *sink) patience() time.Duration {
 // show writes all rows that wait, and then draws the drafts below them.
 func (s *sink) show() error {
 	if s.grid != nil {
+		s.grid.Live = !s.ended && !s.complete
 		if err := s.grid.Flush(); err != nil {
 			return err
 		}

@@ -154,6 +154,7 @@ type sink struct {
 	drafts drafts
 	// complete says that all of the input exists already, and live that it is known to come over time.
 	complete, live bool
+	ended          bool
 
 	input            string // the file of the last batch
 	rejected         int    // how many records of the current batch were rejected
@@ -324,6 +325,7 @@ func (s *sink) Flush() error {
 }
 
 func (s *sink) End(e frame.End) error {
+	s.ended = true
 	if e.Status != frame.Failed {
 		if err := errors.Join(s.begin(s.input), s.finishEmptyTable()); err != nil {
 			return err

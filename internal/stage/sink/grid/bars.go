@@ -12,6 +12,12 @@ func (s span) with(n float64) span { return span{min(s.low, n), max(s.high, n)} 
 
 func (s span) reach() float64 { return max(-s.low, s.high) }
 
+// ruler says how long the bar of a number is.
+type ruler struct {
+	span     span
+	barWidth int
+}
+
 // scale is the span that the bars of a chart cover. It changes seldom, so that rows can be compared with those above them.
 type scale struct {
 	span
@@ -21,23 +27,23 @@ type scale struct {
 }
 
 const (
-	// headroom is how far a scale that has proved too small grows beyond what is needed.
+	// headroom is how far a scale reaches beyond what is needed, where more rows may have to fit it.
 	headroom = 1.5
 	// forgetAfter is the number of rows after which a peak has left the screen, and need not keep all bars short.
 	forgetAfter = 100
 )
 
-// cover makes the scale fit so many more rows, whose numbers lie in needed.
-func (s *scale) cover(needed span, rows int) {
+// cover makes the scale fit so many more rows, whose numbers lie in needed. more says that others may follow.
+func (s *scale) cover(needed span, rows int, more bool) {
 	if s.rows >= forgetAfter {
 		if s.recent.reach() < s.reach()/4 {
-			s.span = s.recent
+			s.span = span{s.recent.low * headroom, s.recent.high * headroom}
 		}
 		s.recent, s.rows = span{}, 0
 	}
 	s.recent, s.rows = s.recent.with(needed.low).with(needed.high), s.rows+rows
 	spare := headroom
-	if s.span == (span{}) {
+	if s.span == (span{}) && !more {
 		spare = 1
 	}
 	if needed.high > s.high {
@@ -83,7 +89,7 @@ func (g *Grid) planBars(l *layout, room int) {
 	for i := range g.rows {
 		needed = needed.with(lastNumber(g.cellsOf(i), drawable))
 	}
-	g.scale.cover(needed, len(g.rows))
+	g.scale.cover(needed, len(g.rows), g.Live)
 	l.span = g.scale.span
 	leastBar := 0
 	for i, s := range slices.Backward(l.slots) {

@@ -38,6 +38,8 @@ type Grid struct {
 	Style
 	// Aggregates says that the rows come from aggregates, where a column with only nulls stands for numbers.
 	Aggregates bool
+	// Live says that more rows are expected after a flush, so that the scale should leave room for them.
+	Live bool
 	// Follows says that the output holds text already, so that a header needs an empty line before it.
 	Follows bool
 
@@ -56,6 +58,7 @@ type Grid struct {
 	rowCount, groupCount int
 
 	scale   scale
+	ruled   ruler   // that of the last bars
 	shown   *layout // the layout under the last header, or nil
 	hasBars bool
 	scratch []byte
@@ -92,7 +95,7 @@ func New(out io.Writer, s Style) *Grid { return &Grid{Style: s, out: out, places
 func (g *Grid) Fork(out io.Writer) *Grid {
 	f := New(out, g.Style)
 	f.Aggregates, f.scale, f.columns = g.Aggregates, g.scale, slices.Clone(g.columns)
-	f.rowCount, f.groupCount = g.rowCount, g.groupCount
+	f.ruled, f.rowCount, f.groupCount = g.ruled, g.rowCount, g.groupCount
 	for i, c := range f.columns {
 		f.places[c.name] = i
 	}

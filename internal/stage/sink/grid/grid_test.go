@@ -111,7 +111,7 @@ n
 4 ████████████
 2 ██████
 
-n
+n (new scale)
 6 ████████
 9 ████████████
 `},
@@ -140,7 +140,7 @@ func TestAPeakIsForgotten(t *testing.T) {
 	for range 210 {
 		rows = append(rows, `{"n":1}`, pause)
 	}
-	if got := draw(t, grid.Style{Chart: true}, 9, rows...); !strings.HasSuffix(got, "   1 ████\n") || strings.Count(got, "n") != 2 {
+	if got := draw(t, grid.Style{Chart: true}, 17, rows...); !strings.HasSuffix(got, "   1 ████████\n") || strings.Count(got, "new scale") != 1 {
 		t.Errorf("got %s", got)
 	}
 }

@@ -15,6 +15,8 @@ const (
 	maxPadded = 200
 	// plainWidth is the width of a chart where nothing is cut, if its labels leave room for bars of plainBar.
 	plainWidth, plainBar = 80, 20
+	// readable is the width of text that matters more than the end of its window.
+	readable = 20
 	// openNote marks the rows of a window that has not closed.
 	openNote = "so far"
 )
@@ -68,8 +70,7 @@ type layout struct {
 	slots []slot
 	// captions says that each group has its bounds in a line above it, and not in columns.
 	captions bool
-	barWidth int
-	span     span
+	ruler
 }
 
 // slot is a column in a layout.
@@ -91,7 +92,7 @@ func (l *layout) equal(other *layout) bool {
 		a.least = b.least
 		return a == b
 	}
-	return other != nil && l.captions == other.captions && l.barWidth == other.barWidth && l.span == other.span &&
+	return other != nil && l.captions == other.captions && l.ruler == other.ruler &&
 		slices.EqualFunc(l.slots, other.slots, sameSlot)
 }
 
@@ -120,7 +121,7 @@ func (g *Grid) plan() *layout {
 			room -= len(openNote) + 1
 		}
 		l.slots = slices.DeleteFunc(l.slots, has(end, partial))
-	case total(l.slots, 0) > width && slices.ContainsFunc(l.slots, has(start)):
+	case total(l.slots, readable) > width && slices.ContainsFunc(l.slots, has(start)):
 		l.slots = slices.DeleteFunc(l.slots, has(end))
 	}
 	if g.Chart {
@@ -212,25 +213,14 @@ func (g *Grid) fit(slots []slot, room int) []slot {
 	return slots
 }
 
-// hideMiddle keeps columns from both ends in turn, since keys tend to come first and results last.
+// hideMiddle keeps the last column, which tends to be the result, and as many of the first as fit.
 func (g *Grid) hideMiddle(slots []slot, room int) []slot {
 	mark := screen.Width(g.ellipsis())
 	first, last := 0, len(slots)-1 // slots[first:last] are hidden
-	room -= slots[last].least + gap + mark
-	for first < last {
-		next := last - 1
-		if first < len(slots)-last {
-			next = first
-		}
-		room -= gap + slots[next].least
-		if room < 0 {
-			break
-		}
-		if next == first {
-			first++
-		} else {
-			last--
-		}
+	room -= mark + gap + slots[last].least
+	for first < last && slots[first].least+gap <= room {
+		room -= slots[first].least + gap
+		first++
 	}
 	return slices.Replace(slots, first, last, slot{column: hidden, width: mark, least: mark})
 }

@@ -14,6 +14,8 @@ const (
 	reset = "\x1b[0m"
 )
 
+const rescaled = "(new scale)"
+
 // sendSize is how much text is gathered for one write.
 const sendSize = 64 << 10
 
@@ -90,6 +92,12 @@ func (p *pen) header() {
 		p.field(s, bold, title, screen.Width(title))
 		p.pad += gap
 	}
+	// The bars above this header cannot be drawn again, so the reader must be told not to compare them.
+	if p.ruled.span != (span{}) && p.ruled != p.ruler {
+		p.pad -= gap - 1
+		p.styled(faint, []byte(rescaled[:min(len(rescaled), p.barWidth)]))
+	}
+	p.ruled = p.ruler
 	p.endLine()
 }
 
