@@ -46,3 +46,9 @@ type Run struct {
 
 // Text returns what the reader's Deriver made of the rows, back to back.
 func (r Run) Text() []byte { return r.core.text[r.core.starts[r.from].text:r.core.starts[r.to].text] }
+
+// Len returns the number of rows.
+func (r Run) Len() int { return r.to - r.from }
+
+// Row returns one of the rows, from 0.
+func (r Run) Row(i int) Row { return Row{r.core, r.from + i} }

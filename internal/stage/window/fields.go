@@ -60,6 +60,7 @@ func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 // read fills r in from a row, and reuses r's memory. An error makes the record a reject.
 func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 	in := w.input
+	r.Order, r.KeyLen, r.Hash = r.Order[:0], 0, 0
 	if in.missing != nil {
 		return in.missing
 	}
@@ -74,7 +75,6 @@ func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
 		}
 		r.Time = when.UnixNano()
 	}
-	r.Order = r.Order[:0]
 	if in.keys != nil {
 		r.Order, r.Label = in.keys.AppendKey(r.Order, row), in.keys.AppendLabel(r.Label[:0], row)
 		r.KeyLen = len(r.Order)

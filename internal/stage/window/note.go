@@ -20,10 +20,11 @@ import (
 //	...     what the engine's Save writes
 //	...     under --agg, what the aggregates' SaveOwn writes
 //
-// Package codec defines bytes. Version 1 differs only in its sort keys; see [hold.Store.UpgradeVersion1].
+// Package codec defines bytes. Versions 1 and 2 have no aggregates, and other labels, which package keys still reads.
+// Version 1 also differs in its sort keys; see [hold.Store.UpgradeVersion1].
 const (
 	noteMagic   = "ss-window note"
-	noteVersion = 2
+	noteVersion = 3
 )
 
 type noteHead struct {

@@ -35,6 +35,9 @@ type Stage interface {
 	Originate() *stream.Numbering
 }
 
+// readAhead is how many records are read before the first of them is placed.
+const readAhead = 64
+
 // operator is the stream.Sink that makes windows, and the checkpoint.Keeper of their state.
 type operator struct {
 	config *Config
@@ -53,9 +56,11 @@ type operator struct {
 	// answers is the contents if they are aggregates, and otherwise nil.
 	answers *aggregate.Contents
 	// store numbers the formats and is the engine's backlog, whatever the kind of contents.
-	store     *hold.Store
-	out       output
-	record    engine.Record
+	store *hold.Store
+	out   output
+	// records holds those that have been read ahead, and faults says of each why it is a reject, if it is one.
+	records   [readAhead]engine.Record
+	faults    [readAhead]error
 	seq       uint64
 	watermark int64
 
@@ -187,30 +192,54 @@ func (w *operator) Batch(b *frame.Batch) error {
 }
 
 // take places the records of one part of a batch.
-func (w *operator) take(b *frame.Batch) (err error) {
+func (w *operator) take(b *frame.Batch) error {
 	if err := w.input.keys.Check(b); err != nil {
 		return stream.Usage(err)
 	}
-	r := &w.record
-	r.Format, err = w.store.Formats.Number(w.input.rows.Format())
+	format, err := w.store.Formats.Number(w.input.rows.Format())
 	if err != nil {
 		return err
 	}
+	var arrival int64
 	if w.config.Time == "" && (w.byArrival || w.config.ranged()) {
 		if err := w.advance(now()); err != nil {
 			return err
 		}
-		r.Time = w.watermark
+		arrival = w.watermark
 	}
-	return w.input.rows.Each(b, w.stage.RejectRow, w.place)
+	for i := range min(readAhead, b.Records.Count) {
+		w.records[i].Format, w.records[i].Time = format, arrival
+	}
+	return w.input.rows.Runs(b, w.stage.RejectRow, w.placeRun)
+}
+
+// placeRun reads rows some at a time, so that aggregates can fetch the groups of all their keys from memory at once.
+func (w *operator) placeRun(run rows.Run) error {
+	for from := 0; from < run.Len(); from += readAhead {
+		records := w.records[:min(readAhead, run.Len()-from)]
+		for i := range records {
+			w.faults[i] = w.read(&records[i], run.Row(from+i))
+		}
+		if w.answers != nil {
+			w.answers.Expect(records)
+		}
+		for i := range records {
+			var err error
+			if w.faults[i] != nil {
+				err = run.Row(from + i).Reject(w.faults[i])
+			} else {
+				err = w.place(&records[i], run.Row(from+i))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // place gives one record to the engine or rejects it, and moves the watermark by its time.
-func (w *operator) place(row rows.Row) error {
-	r := &w.record
-	if err := w.read(r, row); err != nil {
-		return row.Reject(err)
-	}
+func (w *operator) place(r *engine.Record, row rows.Row) error {
 	possible := eventtime.Possible(r.Time)
 	switch {
 	case r.Time < w.since || r.Time > w.until:

@@ -7,6 +7,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"shellstreaming/internal/record"
@@ -56,7 +57,7 @@ type Contents struct {
 	// Unbound says why no row can be written, for as long as Bind has not succeeded.
 	Unbound error
 
-	values []value.Value // the inputs of the record in hand
+	values []value.Value // the inputs of a record that has waited
 
 	// These serve the window that is being written.
 	parts  []*Pane
@@ -77,7 +78,7 @@ func New(c Config) (*Contents, error) {
 		return nil, fmt.Errorf("--agg has %d aggregates, and the limit is %d", len(p.results), maxAccumulators-1)
 	}
 	return &Contents{
-		Config: c, memory: newMemory(), values: make([]value.Value, len(p.inputs)), ranker: c.Store.NewSorter(c.Budget / 4),
+		Config: c, memory: newMemory(), values: make([]value.Value, len(p.inputs)), ranker: c.Store.NewSorter(c.Budget * 3 / 8),
 		panes: panes{
 			plan: p, store: c.Store, budget: c.Budget, leastLimit: c.Budget / 32,
 			sorter: c.Store.NewSorter(c.Budget * 3 / 8), joiner: newJoiner(p, c.Budget/4),
@@ -115,17 +116,17 @@ func (in input) bind(reader *rows.Reader) (column int, err error) {
 
 // Read gives r the arguments of the aggregates.
 func (c *Contents) Read(r *engine.Record, row rows.Row) (err error) {
-	for i := range c.values {
+	r.Values = slices.Grow(r.Values[:0], len(c.columns))[:len(c.columns)]
+	for i, column := range c.columns {
 		in := &c.plan.inputs[i]
-		c.values[i], err = in.use.convert(*row.Field(c.columns[i]))
+		r.Values[i], err = in.use.convert(*row.Field(column))
 		if err != nil {
 			return fmt.Errorf("%s: %w", in.call.Source, err)
 		}
 	}
-	r.Values = c.values
 	if c.Waits {
 		r.Data = r.Data[:0]
-		for _, v := range c.values {
+		for _, v := range r.Values {
 			r.Data = v.AppendPacked(r.Data)
 		}
 	}

@@ -60,7 +60,7 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 		return c.Unbound
 	}
 	if p.isEmpty() && c.Keys == nil {
-		c.open(p).find(nil)
+		c.open(p).find(nil, 0)
 		defer c.dropTable(p)
 	}
 	c.rows.begin(b)
@@ -69,11 +69,12 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 		return err
 	}
 	c.oneKey, c.best = oneKey, c.best[:0]
-	ranked := len(c.Sort) > 0 && !oneKey
-	err := c.eachGroup(p, !ranked, func(g group) error {
+	// Rows are sorted by the fields of --sort, and then by their keys.
+	ranked := !oneKey && c.Keys != nil && (len(c.Sort) > 0 || p.spilled == nil)
+	err := c.eachGroup(p, func(g group) error {
 		if remember != nil && g.seq() < remembered {
 			t := c.open(remember)
-			kept, _ := t.find(g.key())
+			kept, _ := t.find(g.key(), 0)
 			kept.offerLabel(g.label(), remembered)
 			if err := c.settle(t); err != nil {
 				return err

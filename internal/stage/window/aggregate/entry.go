@@ -118,7 +118,7 @@ func (t *table) absorb(e *engine.Record) error {
 	if err != nil {
 		return err
 	}
-	g, _ := t.find(e.Key())
+	g, _ := t.find(e.Key(), 0)
 	ok := true
 	switch tag {
 	case stateTag:
@@ -126,9 +126,9 @@ func (t *table) absorb(e *engine.Record) error {
 		ok = g.absorbState(e.Data)
 	case samplesTag:
 		s := &g.samples()[i]
-		t.extra -= s.Size()
+		before := s.Size()
 		ok = s.ReadChunk(e.Data)
-		t.extra += s.Size()
+		t.grow(s.Size() - before)
 	case memberTag:
 		var buf [64]byte
 		g.addMember(i, append(g.startMember(buf[:], i), key...))

@@ -7,9 +7,9 @@ import (
 	"shellstreaming/internal/stage/window/engine"
 )
 
-// eachGroup calls do with the whole group of each key in p. If byKey is set, they come in the order of their keys.
+// eachGroup calls do with the whole group of each key in p. If p has spilled, they come in the order of their keys.
 // do may add to other panes, and so make p spill.
-func (s *panes) eachGroup(p *Pane, byKey bool, do func(group) error) error {
+func (s *panes) eachGroup(p *Pane, do func(group) error) error {
 	if p.spilled != nil {
 		return s.eachSpilledGroup(p, do)
 	}
@@ -19,20 +19,12 @@ func (s *panes) eachGroup(p *Pane, byKey bool, do func(group) error) error {
 	}
 	r.pinned = true
 	defer func() { r.pinned = false }()
-	if !byKey || len(r.heads) == 1 {
-		for g := range r.all {
-			if err := do(g); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
 	for g := range r.all {
-		if err := s.sorter.Add(&engine.Record{Order: g.key(), Seq: uint64(g.number)}, false); err != nil {
+		if err := do(g); err != nil {
 			return err
 		}
 	}
-	return s.sorter.Drain(func(e *engine.Record) error { return do(group{table: &r.table, number: int(e.Seq)}) })
+	return nil
 }
 
 func (s *panes) eachSpilledGroup(p *Pane, do func(group) error) error {
@@ -58,7 +50,6 @@ func (s *panes) eachSpilledGroup(p *Pane, do func(group) error) error {
 // those of a single key can outgrow memory.
 type joiner struct {
 	table
-	piles []*quantile.Pile
 	// member is the Order of the last entry that was a distinct value.
 	member []byte
 }
@@ -71,14 +62,14 @@ func newJoiner(p *plan, budget int) joiner {
 	return j
 }
 
-func (j *joiner) group() group { return group{table: &j.table, piles: j.piles} }
+func (j *joiner) group() group { return group{table: &j.table} }
 
 func (j *joiner) take(e *engine.Record) error {
 	tag, i, _, err := j.plan.tagOf(e)
 	if err != nil || tag == stateTag {
 		return j.absorb(e)
 	}
-	g, _ := j.find(e.Key())
+	g, _ := j.find(e.Key(), 0)
 	if tag == samplesTag {
 		return j.piles[i].ReadChunk(e.Data)
 	}

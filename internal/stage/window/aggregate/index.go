@@ -44,11 +44,15 @@ func (x *index) all(yield func(offset int, key []byte) bool) {
 }
 
 // number returns the number of key. If the key is new, it is added, and offset says where. Otherwise offset is 0.
-func (x *index) number(key []byte) (number, offset int) {
+// h is the key's hash, or 0 if that is not known.
+func (x *index) number(key []byte, h uint64) (number, offset int) {
 	if len(x.slots) == 0 {
 		return x.numberAmongFew(key)
 	}
-	h, mask := hash(key), uint64(len(x.slots)-1)
+	if h == 0 {
+		h = hash(key)
+	}
+	mask := uint64(len(x.slots) - 1)
 	i := h & mask
 	for ; x.slots[i] != 0; i = (i + 1) & mask {
 		if x.slots[i]>>32 == h {
@@ -70,11 +74,12 @@ func (x *index) number(key []byte) (number, offset int) {
 }
 
 func (x *index) numberAmongFew(key []byte) (number, offset int) {
-	for _, known := range x.all {
+	for at := keyHead; at <= len(x.text); {
+		known, n := x.at(at)
 		if bytes.Equal(known, key) {
-			return number, 0
+			return n, 0
 		}
-		number++
+		at += len(known) + keyHead
 	}
 	number, offset = x.add(key)
 	if x.count > fewKeys {
@@ -84,6 +89,16 @@ func (x *index) numberAmongFew(key []byte) (number, offset int) {
 		}
 	}
 	return number, offset
+}
+
+// likelyOffset returns where the key with that hash is, unless another has the same hash. It is 0 if there is none.
+func (x *index) likelyOffset(h uint64) int {
+	mask := uint64(len(x.slots) - 1)
+	i := h & mask
+	for x.slots[i] != 0 && x.slots[i]>>32 != h {
+		i = (i + 1) & mask
+	}
+	return int(uint32(x.slots[i]))
 }
 
 func (x *index) add(key []byte) (number, offset int) {

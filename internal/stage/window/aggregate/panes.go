@@ -50,6 +50,10 @@ type panes struct {
 	residents  []*resident
 	spares     []*resident
 
+	// recent is the table that the last record went to. touched keeps the compiler from dropping what Expect reads.
+	recent  *resident
+	touched int
+
 	writer  entryWriter
 	joiner  joiner
 	scratch []byte
@@ -81,8 +85,11 @@ func (s *panes) open(p *Pane) *resident {
 
 // settle counts the memory that a table takes now, and spills if that passes the budget.
 func (s *panes) settle(r *resident) error {
+	if !r.grown {
+		return nil
+	}
 	size := r.size()
-	s.used, r.counted = s.used+size-r.counted, size
+	s.used, r.counted, r.grown = s.used+size-r.counted, size, false
 	if s.used <= s.budget {
 		return nil
 	}
@@ -120,10 +127,20 @@ func (s *panes) dropTable(p *Pane) {
 	s.residents[r.place].place = r.place
 	s.residents[last], s.residents = nil, s.residents[:last]
 	s.used -= r.counted
-	p.resident, r.pane = nil, nil
+	p.resident, r.pane, s.recent = nil, nil, nil
 	if !r.pinned && len(s.spares) < mostSpares && r.counted-r.extra <= largestSpare {
 		r.reset()
 		s.spares = append(s.spares, r)
+	}
+}
+
+// cachedGroups is about how many groups stay in the processor's cache unaided.
+const cachedGroups = 2048
+
+// Expect says which records are likely to be added next.
+func (s *panes) Expect(records []engine.Record) {
+	if s.recent != nil && len(s.recent.heads) > cachedGroups {
+		s.touched += s.recent.expect(records)
 	}
 }
 
@@ -131,7 +148,10 @@ func (s *panes) dropTable(p *Pane) {
 func (s *panes) add(to *Pane, r *engine.Record, values []value.Value) error {
 	to.records, to.time = to.records+1, r.Time
 	t := s.open(to)
-	s.scratch = t.add(r, values, s.scratch)
+	if s.recent != t {
+		s.recent = t
+	}
+	t.add(r, values, &s.scratch)
 	if err := s.settle(t); err != nil {
 		return err
 	}

@@ -173,7 +173,11 @@ func (u use) convert(v value.Value) (value.Value, error) {
 }
 
 func finiteNumber(v value.Value) (value.Value, error) {
-	n, err := expr.Number(v)
+	var err error
+	n, ok := v.Number()
+	if !ok {
+		n, err = expr.Number(v)
+	}
 	if err == nil && math.IsInf(n.Float(), 0) {
 		err = fmt.Errorf("%.40s is too large", n.Text())
 	}

@@ -31,8 +31,12 @@ type table struct {
 	// members holds the values that distincts has counted. Each is the group's number and the accumulator's, in four
 	// bytes each, and then the value's key.
 	members *index
+	// piles, if set, holds the samples of the table's only group.
+	piles []*quantile.Pile
 	// extra is the memory that the accumulators point to.
 	extra int
+	// grown says that the table's size may have changed.
+	grown bool
 }
 
 // head says where a group's key and label are.
@@ -97,15 +101,13 @@ func (p *pick) yieldsTo(r rule, v value.Value, time int64, seq uint64) bool {
 type group struct {
 	*table
 	number int
-	// piles, if set, holds the group's samples in place of the table.
-	piles []*quantile.Pile
 }
 
 func part[T, U any](all []T, number int, plan []U) []T { return all[number*len(plan):][:len(plan)] }
 
-func (g group) counts() []int64 { return part(g.table.counts, g.number, g.plan.counts) }
-func (g group) totals() []total { return part(g.table.totals, g.number, g.plan.totals) }
-func (g group) picks() []pick   { return part(g.table.picks, g.number, g.plan.picks) }
+func (g group) counts() []int64             { return part(g.table.counts, g.number, g.plan.counts) }
+func (g group) totals() []total             { return part(g.table.totals, g.number, g.plan.totals) }
+func (g group) picks() []pick               { return part(g.table.picks, g.number, g.plan.picks) }
 func (g group) samples() []quantile.Samples { return part(g.table.samples, g.number, g.plan.samples) }
 
 func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.plan.distincts) }
@@ -132,26 +134,47 @@ func (g group) percentile(i int, p quantile.Percent) (value.Value, error) {
 // all yields each group, in the order in which they were added. t may be nil.
 func (t *table) all(yield func(group) bool) {
 	for i := 0; t != nil && i < len(t.heads); i++ {
-		if !yield(group{table: t, number: i}) {
+		if !yield(group{t, i}) {
 			return
 		}
 	}
 }
 
-// find returns the group of a key, and whether it has just been added.
-func (t *table) find(key []byte) (g group, added bool) {
-	number, offset := t.keys.number(key)
+// find returns the group of a key, and whether it has just been added. h is as for [index.number].
+func (t *table) find(key []byte, h uint64) (g group, added bool) {
+	number, offset := t.keys.number(key, h)
 	if offset > 0 {
-		t.heads = append(t.heads, head{key: uint32(offset), seq: unlabelled})
-		t.counts, t.totals = extend(t.counts, len(t.plan.counts)), extend(t.totals, len(t.plan.totals))
-		t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
-		t.distincts = extend(t.distincts, len(t.plan.distincts))
+		t.addGroup(offset)
 	}
-	return group{table: t, number: number}, offset > 0
+	return group{t, number}, offset > 0
 }
 
-// extend appends n zero values. Those beyond the length of a table's slices are always zero.
-func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
+func (t *table) addGroup(key int) {
+	t.heads, t.grown = extend(t.heads, 1), true
+	t.heads[len(t.heads)-1] = head{key: uint32(key), seq: unlabelled}
+	t.counts, t.totals = extend(t.counts, len(t.plan.counts)), extend(t.totals, len(t.plan.totals))
+	t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
+	t.distincts = extend(t.distincts, len(t.plan.distincts))
+}
+
+// grow notes that the accumulators point to more memory, or less.
+func (t *table) grow(bytes int) {
+	if bytes != 0 {
+		t.extra, t.grown = t.extra+bytes, true
+	}
+}
+
+// extend appends n zero values. Beyond their length, the slices of accumulators are always zero.
+// A full slice doubles, since the smaller steps of append would copy a large one many times over.
+func extend[T any](s []T, n int) []T {
+	if len(s)+n > cap(s) {
+		s = slices.Grow(s, max(n, min(len(s), largestStep)))
+	}
+	return s[:len(s)+n]
+}
+
+// largestStep is the most entries by which a slice grows, unless append would add more.
+const largestStep = 64 << 10
 
 // offerLabel gives g the label of the record with that number, if that came before its others.
 func (g group) offerLabel(label []byte, seq uint64) {
@@ -162,13 +185,14 @@ func (g group) offerLabel(label []byte, seq uint64) {
 	h.seq = seq
 	if string(label) != string(g.label()) {
 		h.label, h.labelLen = uint32(len(g.labels)), uint32(len(label))
-		g.labels = append(g.labels, label...)
+		g.labels, g.grown = extend(g.labels, len(label)), true
+		copy(g.label(), label)
 	}
 }
 
-// add takes a record, whose values are the plan's inputs. scratch is memory that it may use, and returns.
-func (t *table) add(r *engine.Record, values []value.Value, scratch []byte) []byte {
-	g, added := t.find(r.Key())
+// add takes a record, whose values are the plan's inputs. scratch is memory that it may use.
+func (t *table) add(r *engine.Record, values []value.Value, scratch *[]byte) {
+	g, added := t.find(r.Key(), r.Hash)
 	if added {
 		g.offerLabel(r.Label, r.Seq)
 	}
@@ -190,44 +214,43 @@ func (t *table) add(r *engine.Record, values []value.Value, scratch []byte) []by
 	for i, in := range t.plan.samples {
 		if v := values[in]; !v.IsNull() {
 			s := &g.samples()[i]
-			t.extra -= s.Size()
+			before := s.Size()
 			s.Add(v)
-			t.extra += s.Size()
+			t.grow(s.Size() - before)
 		}
 	}
 	for i, in := range t.plan.distincts {
 		if v := values[in]; !v.IsNull() {
-			scratch = v.AppendKey(g.startMember(scratch, i))
-			g.addMember(i, scratch)
+			*scratch = v.AppendKey(g.startMember(*scratch, i))
+			g.addMember(i, *scratch)
 		}
 	}
-	return scratch
 }
 
 func (t *table) addTerm(to *total, v value.Value, squares bool) {
-	t.extra -= to.Extra()
+	before := to.Extra()
 	if squares {
 		to.AddSquare(v)
 	} else {
 		to.Add(v)
 	}
 	to.count++
-	t.extra += to.Extra()
+	t.grow(to.Extra() - before)
 }
 
 func (t *table) mergeTotal(to, from *total) {
-	t.extra -= to.Extra()
+	before := to.Extra()
 	to.Merge(&from.Sum)
 	to.count += from.count
-	t.extra += to.Extra()
+	t.grow(to.Extra() - before)
 }
 
 // offer shows a value to the pick with index i.
 func (g group) offer(i int, v value.Value, time int64, seq uint64) {
 	if p := &g.picks()[i]; p.yieldsTo(g.plan.picks[i].rule, v, time, seq) {
-		g.extra -= cap(p.packed)
+		before := cap(p.packed)
 		*p = pick{v.AppendPacked(p.packed[:0]), time, seq}
-		g.extra += cap(p.packed)
+		g.grow(cap(p.packed) - before)
 	}
 }
 
@@ -242,7 +265,8 @@ func (g group) addMember(i int, member []byte) {
 	if g.members == nil {
 		g.members = &index{}
 	}
-	if _, offset := g.members.number(member); offset > 0 {
+	if _, offset := g.members.number(member, 0); offset > 0 {
+		g.grown = true
 		g.distincts()[i]++
 	}
 }
@@ -254,7 +278,7 @@ func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
 	}
 	for _, member := range t.members.all {
 		head := binary.LittleEndian.Uint64(member)
-		if err := do(group{table: t, number: int(uint32(head))}, int(head>>32), member[memberHead:]); err != nil {
+		if err := do(group{t, int(uint32(head))}, int(head>>32), member[memberHead:]); err != nil {
 			return err
 		}
 	}
@@ -263,8 +287,9 @@ func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
 
 // merge adds all of another table to t.
 func (t *table) merge(from *table) {
-	for f := range from.all {
-		g, _ := t.find(f.key())
+	for number := range from.heads {
+		f := group{from, number}
+		g, _ := t.find(f.key(), 0)
 		g.offerLabel(f.label(), f.seq())
 		for i, n := range f.counts() {
 			g.counts()[i] += n
@@ -279,18 +304,59 @@ func (t *table) merge(from *table) {
 		}
 		for i := range t.plan.samples {
 			s := &g.samples()[i]
-			t.extra -= s.Size()
+			before := s.Size()
 			s.Merge(&f.samples()[i])
-			t.extra += s.Size()
+			t.grow(s.Size() - before)
 		}
 	}
+	if from.members != nil {
+		t.mergeMembers(from)
+	}
+}
+
+func (t *table) mergeMembers(from *table) {
 	var member []byte
 	_ = from.eachMember(func(f group, i int, key []byte) error {
-		g, _ := t.find(f.key())
+		g, _ := t.find(f.key(), 0)
 		member = append(g.startMember(member, i), key...)
 		g.addMember(i, member)
 		return nil
 	})
+}
+
+// expect brings the groups of some records into the processor's cache. A large table is mostly outside it. Here the
+// fetches do not wait for each other, as they would if each record were added in turn.
+func (t *table) expect(records []engine.Record) (touched int) {
+	var places [64]int
+	records = records[:min(len(records), len(places))]
+	for i := range records {
+		records[i].Hash = hash(records[i].Key())
+	}
+	for i := range records {
+		touched += int(t.keys.slots[records[i].Hash&uint64(len(t.keys.slots)-1)])
+	}
+	for i := range records {
+		places[i] = max(t.keys.likelyOffset(records[i].Hash), keyHead)
+	}
+	for i := range records {
+		touched += int(t.keys.text[min(places[i]+records[i].KeyLen, len(t.keys.text))-1])
+		_, places[i] = t.keys.at(places[i])
+	}
+	for _, number := range places[:len(records)] {
+		if n := len(t.plan.counts); n > 0 {
+			touched += int(t.counts[number*n])
+		}
+		if n := len(t.plan.totals); n > 0 {
+			touched += t.totals[number*n].Extra() + int(t.totals[number*n+n-1].count)
+		}
+		if n := len(t.plan.picks); n > 0 {
+			touched += int(t.picks[number*n].seq)
+		}
+		if n := len(t.plan.samples); n > 0 {
+			touched += t.samples[number*n].Size()
+		}
+	}
+	return touched
 }
 
 // size returns the bytes that t takes.

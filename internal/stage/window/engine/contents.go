@@ -21,6 +21,8 @@ type Record struct {
 	Data []byte
 	// Values serves in place of Data where records never wait in a backlog.
 	Values []value.Value
+	// Hash is the key's hash, if the contents have worked it out already, and otherwise 0.
+	Hash uint64
 }
 
 // Key returns bytes that are the same for just those records whose keys are equal.
