@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/syntax/weblog"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
@@ -35,6 +36,9 @@ func (e *NoFieldError) Error() string {
 	}
 	if len(e.Have) == 1 && e.Have[0] == "line" {
 		list.WriteString(" $1 $2 …; --format, --columns or --pattern on ss-source or ss-shell gives it more, and ss-shell --format same keeps those of its input")
+	}
+	if nearest := lex.Nearest(e.Name, e.Have); nearest != "" {
+		fmt.Fprintf(&list, "; did you mean %q?", nearest)
 	}
 	return fmt.Sprintf("no field %q; this stream has:%s", e.Name, list.String())
 }

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/value"
 )
 
 // Sightings notices fields that are asked for and never found. Where each
@@ -16,6 +19,7 @@ type Sightings struct {
 type sighting struct {
 	name          string
 	missed, found atomic.Bool
+	nearest       atomic.Pointer[string] // is a like name in the first record that lacked the field
 }
 
 // Watch returns a copy of f whose [Fields] tell s which fields they find.
@@ -42,6 +46,14 @@ func (s *Sightings) Missing() (names []string) {
 		}
 	}
 	return names
+}
+
+// Nearest returns the field that a missing one may be a slip for, or "".
+func (s *Sightings) Nearest(name string) string {
+	if nearest := s.of(name).nearest.Load(); nearest != nil {
+		return *nearest
+	}
+	return ""
 }
 
 func (s *Sightings) of(name string) *sighting {
@@ -82,6 +94,7 @@ func (x *Fields) sight() {
 		default:
 			missing = true
 			if !f.missed.Load() { // a store for each record would slow the other cores down
+				f.nearest.Store(new(x.nearest(f.name)))
 				f.missed.Store(true)
 			}
 		}
@@ -98,6 +111,29 @@ func (x *Fields) excuseParts(text string) {
 			f.found.Store(true)
 		}
 	}
+}
+
+// nearest returns the field of the record just read whose name is most like that one, or "".
+func (x *Fields) nearest(name string) string {
+	if x.spec.Syntax == SyntaxJSONL {
+		return lex.Nearest(name, appendPaths(nil, "", x.json, min(strings.Count(name, "."), 3)))
+	}
+	return lex.Nearest(name, value.DistinctNames(x.members))
+}
+
+// appendPaths appends the names of the members of a JSON object, and of the objects in it down to a depth.
+func appendPaths(paths []string, prefix string, object []byte, depth int) []string {
+	members, _ := value.AppendMembers(object, nil, new(lex.Arena)) // a fault only shortens the list
+	for _, m := range members {
+		if len(paths) >= value.MaxFields {
+			break
+		}
+		paths = append(paths, prefix+string(m.Name))
+		if depth > 0 && m.Value.Kind() == value.Raw {
+			paths = appendPaths(paths, paths[len(paths)-1]+".", m.Value.Bytes(), depth-1)
+		}
+	}
+	return paths
 }
 
 // holds reports whether the record just read names a field, if only to say that it is null.

@@ -40,5 +40,9 @@ func (s *Stage) watchFields(ctx context.Context) {
 }
 
 func (s *Stage) warnOfMissingField(lead, name string) {
-	s.Warn(fmt.Sprintf("%s a field %q; spell it as the input does; in a condition, text needs quotes", lead, name))
+	cure := "spell it as the input does; in a condition, text needs quotes"
+	if nearest := s.sightings.Nearest(name); nearest != "" {
+		cure = fmt.Sprintf("did you mean %q?", nearest)
+	}
+	s.Warn(fmt.Sprintf("%s a field %q; %s", lead, name, cure))
 }
