@@ -27,6 +27,8 @@ type Aggregate struct {
 var (
 	aggregateNames = []string{"count", "count_if", "count_distinct", "sum", "mean", "min", "max", "stddev", "median", "first", "last"}
 	percentileName = regexp.MustCompile(`^p\d+(\.\d+)?$`)
+	// ofTwo has a further cure for the names that other languages also use for plain functions.
+	ofTwo = map[string]string{"min": "; the less of two values is if(a < b, a, b)", "max": "; the greater of two values is if(a > b, a, b)"}
 )
 
 func isAggregate(name string) bool {
@@ -39,7 +41,10 @@ func (p *parser) aggregate(n *node) error {
 	case p.inAggregate:
 		return p.fault(n.from, "%s stands inside another aggregate; for an aggregate of aggregates, add a second ss-window --agg", n.text)
 	case !p.ofRows:
-		return p.fault(n.from, "%s is an aggregate of many records, and only ss-window --agg takes those", n.text)
+		return p.fault(n.from, "%s is an aggregate of many records, and only ss-window --agg takes those%s", n.text, ofTwo[n.text])
+	}
+	if err := p.refuseSQL(); err != nil {
+		return err
 	}
 	p.inAggregate = true
 	err := p.arguments(n)
@@ -61,9 +66,24 @@ func (p *parser) aggregate(n *node) error {
 	case len(n.args) == 1:
 		a.Argument = &Expr{n.args[0], p.text}
 	case len(n.args) > 1 || n.text != "count":
-		return p.fault(n.from, "%s takes 1 argument, and here it has %d", n.text, len(n.args))
+		return p.fault(n.from, "%s cannot take %s; write %[1]s(x)%[3]s", n.text, countArguments(len(n.args)), ofTwo[n.text])
 	}
 	n.kind, n.aggregate, n.args = aggregateToken, a, nil
+	return nil
+}
+
+// refuseSQL names the cure for count(*) and count(distinct x). The token is the aggregate's name.
+func (p *parser) refuseSQL() error {
+	ahead := *p
+	if err := ahead.skip(2); err != nil {
+		return err
+	}
+	switch next := ahead.peek(); {
+	case ahead.token.is("*"):
+		return p.fault(ahead.token.from, "* is no argument; count() counts all records")
+	case ahead.isWord("distinct") && (next.kind == fieldToken || next.is("(")):
+		return p.fault(ahead.token.from, "distinct is no operator; count_distinct(x) counts the different values")
+	}
 	return nil
 }
 
@@ -120,7 +140,7 @@ func CompileArgument(s Scope, a Aggregate) (*Program, error) {
 		return nil, err
 	}
 	if err := p.wrongArgument(a); err != nil {
-		return nil, a.Argument.place(a.Argument.root, fmt.Errorf("%s: %w", a.Source, err))
+		return nil, a.Argument.place(a.Argument.root, fmt.Errorf("in %s, %w", a.Source, err))
 	}
 	return p, nil
 }
@@ -129,8 +149,8 @@ func (p *Program) wrongArgument(a Aggregate) error {
 	n := a.Argument.root
 	needsNumber := slices.Contains([]string{"sum", "mean", "stddev", "percentile"}, a.Function)
 	switch {
-	case a.Function == "count" && n.isCondition():
-		return fmt.Errorf("this counts the records for which it is false too; write count_if(%s)", n.source)
+	case a.Function == "count" && p.kind == value.Bool && n.kind != fieldToken:
+		return fmt.Errorf("false would be counted too; write count_if(%s)", n.source)
 	case n.isText():
 		return fmt.Errorf("%s is text; write a field's name with no quotes, or in backquotes", n.source)
 	case !needsNumber:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/lex"
@@ -20,15 +21,16 @@ type Scope interface {
 
 // Program is an expression that has been compiled for the columns of one scope. It belongs to one goroutine.
 type Program struct {
-	expr    *Expr
-	format  *record.Format
-	columns map[*node]field
-	times   *timeparse.Parser
-	ofRows  bool // says that it comes from [CompileRow]
-	kind    value.Kind
-	meaning record.Meaning
-	value   term
-	holds   test
+	expr        *Expr
+	format      *record.Format
+	columns     map[*node]field
+	times       *timeparse.Parser
+	ofRows      bool // says that it comes from [CompileRow]
+	isCondition bool // says that it comes from [CompileCondition]
+	kind        value.Kind
+	meaning     record.Meaning
+	value       term
+	holds       test
 
 	row []value.Value // is being evaluated
 	err error         // is the first fault that its evaluation has met
@@ -76,17 +78,18 @@ func (p *Program) compile(s Scope) (*Program, error) {
 		p.kind = column.kind
 	}
 	p.value, p.holds = p.term(root), p.test(root)
-	return p, p.err
-}
-
-// CompileCondition is like Compile, but also refuses a condition that by mistake is the same for all records.
-func CompileCondition(s Scope, e *Expr) (*Program, error) {
-	p, err := Compile(s, e)
-	if p == nil {
+	// A mistake is often the cause of the other error.
+	if err := cmp.Or(p.findMistake(root), p.err); err != nil {
 		return nil, err
 	}
-	// A mistake is often the cause of the other error.
-	return p, cmp.Or(p.findMistake(p.format, e.root), err)
+	return p, nil
+}
+
+// CompileCondition is like Compile, but e as a whole must be a condition, and not one that by mistake is the same for all records.
+func CompileCondition(s Scope, e *Expr) (*Program, error) {
+	p := newProgram(s, e)
+	p.isCondition = true
+	return p.compile(s)
 }
 
 // Kind returns the kind of the program's values, unless they are null. It is Null if that varies. A
@@ -111,7 +114,12 @@ func (p *Program) Holds(columns []value.Value) (bool, error) {
 	return holds, p.err
 }
 
+// fail makes the row a reject, or refuses the program if it is still being compiled. A row of aggregates cannot be a
+// reject for a calculation that has no answer, as an empty window often leads to one; the result is then just null.
 func (p *Program) fail(n *node, err error) {
+	if _, undefined := errors.AsType[undefinedError](err); undefined && p.ofRows {
+		return
+	}
 	if p.err == nil {
 		p.err = fmt.Errorf("%s: %w", n.source, err)
 	}
@@ -129,54 +137,28 @@ func (n *node) appendAll(nodes []*node) []*node {
 	return nodes
 }
 
-// explainMissing adds the place to an error about a field. If that word is compared with a field, it adds the likely cure.
+// explainMissing adds the place to an error about a field. If that word stands beside a field that there is, and is
+// like the name of none, it adds the likely cure.
 func (p *Program) explainMissing(word *node, err error, s Scope) error {
 	missing, ok := errors.AsType[*record.NoFieldError](err)
-	if !ok {
+	if !ok || word.source != missing.Name || lex.Nearest(missing.Name, missing.Have) != "" {
 		return p.expr.place(word, err)
 	}
-	for _, n := range p.expr.root.appendAll(nil) {
-		if !n.isComparison() || n.right == nil {
-			continue
+	isKnownField := func(n *node) bool {
+		if n.kind != fieldToken {
+			return false
 		}
-		for _, sides := range [][2]*node{{n.left, n.right}, {n.right, n.left}} {
-			if word, other := sides[0], sides[1]; word.source == missing.Name && other.kind == fieldToken {
-				if _, _, otherErr := s.Want(other.text); otherErr == nil {
-					return fmt.Errorf("%s: text needs quotes, as in %q; there is %w", n.source, word.source, err)
-				}
-			}
+		_, _, err := s.Want(n.text)
+		return err == nil
+	}
+	for _, n := range p.expr.root.appendAll(nil) {
+		operands := append([]*node{n.left, n.right}, n.args...)
+		takesText := n.isComparison() || n.is("in") || n.function != nil && n.function.kind != value.Float
+		if takesText && slices.Contains(operands, word) && n.has(isKnownField) {
+			return p.expr.place(word, fmt.Errorf("text needs quotes, as in %q; there is %w", word.source, err))
 		}
 	}
 	return p.expr.place(word, err)
-}
-
-// meaningOf returns what the values of n would lose as JSON strings.
-func (p *Program) meaningOf(n *node) record.Meaning {
-	switch {
-	case n.kind == fieldToken, n.kind == aggregateToken:
-		return p.columns[n].meaning
-	case n.is("+", "-") && p.kindOf(n) != value.Float:
-		return record.MeansTime // A sum is a number or a time, and only the time is written as a string.
-	}
-	return record.MeansString
-}
-
-// kindOf returns the kind that n has unless it is null: Null if that varies, and Float for any number.
-func (p *Program) kindOf(n *node) (kind value.Kind) {
-	switch {
-	case n.kind == constantToken:
-		kind = n.value.Kind()
-	case n.kind == fieldToken, n.kind == aggregateToken:
-		kind = p.columns[n].kind
-	case !n.isArithmetic():
-		kind = value.Bool
-	case n.right == nil || !n.is("+", "-"):
-		kind = value.Float
-	}
-	if kind == value.Int {
-		return value.Float
-	}
-	return kind
 }
 
 func (p *Program) test(n *node) test {
@@ -193,7 +175,9 @@ func (p *Program) test(n *node) test {
 	case n.is("=~", "!~"):
 		return p.match(n)
 	case n.isComparison():
-		return p.comparison(n)
+		return p.compare(n, p.operand(n, n.left, n.right), p.operand(n, n.right, n.left))
+	case n.is("in"):
+		return p.membership(n)
 	}
 	v := p.term(n)
 	return func() bool { return isTrue(v()) }
@@ -207,6 +191,8 @@ func (p *Program) term(n *node) term {
 	case n.kind == fieldToken, n.kind == aggregateToken:
 		column := p.columns[n].column
 		return func() *value.Value { return &p.row[column] }
+	case n.kind == callToken:
+		return p.call(n)
 	case !n.isArithmetic():
 		return boolTerm(p.test(n))
 	}
@@ -218,7 +204,7 @@ func (p *Program) term(n *node) term {
 	return func() *value.Value {
 		var err error
 		result, err = calculate(n.text[0], *left(), *right(), p.times)
-		if err != nil && (!p.ofRows || !errors.Is(err, errDivision)) {
+		if err != nil {
 			p.fail(n, err)
 		}
 		return &result
@@ -231,84 +217,4 @@ func boolTerm(holds test) term {
 		result = value.OfBool(holds())
 		return &result
 	}
-}
-
-// refuseHyphen catches a name such as user-agent, which would be null for every record of JSON.
-func (p *Program) refuseHyphen(n *node) {
-	if n.is("-") && n.right != nil && n.right.kind == fieldToken && n.left.kind != constantToken && n.to == n.right.from {
-		p.fail(n, fmt.Errorf("this is a subtraction; for the field, write `%s`", n.source))
-	}
-}
-
-func (p *Program) match(n *node) test {
-	p.refuseHyphen(n.left)
-	subject, wanted, matches := p.term(n.left), n.is("=~"), matcher(n.pattern)
-	var buf []byte
-	return func() bool {
-		switch v := subject(); v.Kind() {
-		case value.Null:
-			return !wanted
-		case value.String:
-			return matches(v.Bytes()) == wanted
-		default:
-			buf = v.AppendText(buf[:0])
-			return matches(buf) == wanted
-		}
-	}
-}
-
-// outcomes holds, for each comparison, whether it holds in each order.
-var outcomes = map[string][orders]bool{
-	"==": {equal: true, bothNull: true},
-	"!=": {less: true, greater: true, oneNull: true, unlike: true},
-	"<":  {less: true},
-	"<=": {less: true, equal: true},
-	">":  {greater: true},
-	">=": {greater: true, equal: true},
-}
-
-func (p *Program) comparison(n *node) test {
-	left, right := p.operand(n, n.left, n.right), p.operand(n, n.right, n.left)
-	holds, ordered := outcomes[n.text], !n.is("==", "!=")
-	orderTexts := textOrder(n)
-	return func() bool {
-		a, b := left(), right()
-		switch ka, kb := a.Kind(), b.Kind(); {
-		case ka == value.Int && kb == value.Int:
-			return holds[equal+order(cmp.Compare(a.Int(), b.Int()))]
-		case ka == value.String && kb == value.String && ordered:
-			return holds[orderTexts(a, b)]
-		case ka == value.String && kb == value.String:
-			return value.Equal(*a, *b) == holds[equal]
-		case ka == value.String && kb == value.Int: // as status == 200 is in a table
-			if whole, ok := lex.ParseInt(a.Bytes()); ok {
-				return holds[equal+order(cmp.Compare(whole, b.Int()))]
-			}
-		}
-		o, err := compare(*a, *b, p.times)
-		if err == nil && o == unlike && ordered {
-			err = fmt.Errorf("%s and %s have no order", show(*a), show(*b))
-		}
-		if err != nil {
-			p.fail(n, err)
-		}
-		return holds[o]
-	}
-}
-
-// operand returns one side of a comparison. A constant is read as the other side's kind once, where that is known.
-func (p *Program) operand(comparison, side, other *node) term {
-	if side.kind != constantToken {
-		return p.term(side)
-	}
-	v, err := convert(side.value, p.kindOf(other), p.times)
-	if err != nil {
-		p.fail(comparison, timeparse.ForConstant(err))
-	}
-	if _, err := convert(v, value.Float, p.times); err != nil {
-		if _, err := convert(v, value.Time, p.times); err != nil {
-			p.refuseHyphen(other)
-		}
-	}
-	return func() *value.Value { return &v }
 }

@@ -2,9 +2,11 @@ package expr
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,30 +53,49 @@ func withRow(reader *rows.Reader, rec string, use func(rows.Row) error) error {
 	return reader.Each(&b, func(r rows.Reject) error { return r.Reason }, use)
 }
 
-func TestTypedValues(t *testing.T) {
-	for text, want := range map[string]string{
-		`n * 2`: "int 14", `n / 2`: "float 3.5", `word`: "string n/a", `n > 1`: "bool true", `nil + 1`: "null ",
-		`t + 60`: "time 2025-05-17T10:01:00Z", `"a"`: "string a", `tags`: `json ["x","y"]`,
-	} {
-		e, err := Parse(text)
-		if err != nil {
-			t.Fatal(err)
+// valueOf returns the kind and the text of a value, or the step that failed and why.
+func valueOf(format *record.Format, rec, text string) (got string) {
+	e, err := Parse(text)
+	if err != nil {
+		return "parse: " + err.Error()
+	}
+	reader, _ := rows.NewReader(format)
+	p, err := Compile(reader, e)
+	if err != nil {
+		return "bind: " + err.Error()
+	}
+	err = withRow(reader, rec, func(row rows.Row) error {
+		v, err := p.Value(row.Fields())
+		got = fmt.Sprintf("%v %s", v.Kind(), v)
+		if v.IsUntyped() {
+			got = "text " + v.String()
 		}
-		reader, _ := rows.NewReader(record.JSONL())
-		p, err := Compile(reader, e)
-		if err != nil {
-			t.Fatal(err)
-		}
-		got := ""
-		err = withRow(reader, sampleJSON, func(row rows.Row) error {
-			v, err := p.Value(row.Fields())
-			got = fmt.Sprintf("%v %s", v.Kind(), v.AppendText(nil))
-			return err
-		})
-		if got != want || err != nil {
-			t.Errorf("%s: got %q and %v, want %q", text, got, err, want)
+		return err
+	})
+	if err != nil {
+		return "reject: " + err.Error()
+	}
+	return got
+}
+
+func checkValues(t *testing.T, format *record.Format, rec string, cases map[string]string) {
+	t.Helper()
+	for text, want := range cases {
+		got := valueOf(format, rec, text)
+		step, part, failed := strings.Cut(want, ": ")
+		if got != want && (!failed || !strings.HasPrefix(got, step) || !strings.Contains(got, part)) {
+			t.Errorf("%.200s\n got %.300s\nwant %s", text, got, want)
 		}
 	}
+}
+
+func TestTypedValues(t *testing.T) {
+	checkValues(t, record.JSONL(), sampleJSON, map[string]string{
+		`n * 2`: "int 14", `n / 2`: "float 3.5", `word`: "string n/a", `n > 1`: "bool true", `nil + 1`: "null ",
+		`t + 60`: "time 2025-05-17T10:01:00Z", `"a"`: "string a", `tags`: `json ["x","y"]`,
+		`5m`: "int 300", `-1h30m`: "int -5400", `1d`: "int 86400", `500ms`: "float 0.5", `1.1s`: "float 1.1",
+		`5M`: "int 5242880", `10k`: "int 10240", `1.5KiB`: "int 1536", `2GB`: "int 2147483648", `1w`: "parse: not a number, a duration or a size",
+	})
 }
 
 func check(t *testing.T, format *record.Format, rec string, cases map[string][]string) {
@@ -101,23 +122,30 @@ var jsonCases = map[string][]string{
 		`req.path =~ "\.png$"`, `req.path =~ '^/a/\w'`, `req.path =~ "b\\.p"`, `word =~ "(?i)N/A"`, `n =~ "7"`, `tags =~ "y"`, `tags.1 == "y"`,
 		"`first name` == 'Ann'", "`user-agent` == 'curl'", `größe == 3`, `q == "a\"b\\c\n"`, `word == "n\u002fa"`,
 		`yes`, `yes == true`, `no == false`, `word`, `n`, `tags`, `tags != 1`, `word != true`,
+		`n in (1, 7)`, `s in (7)`, `n in ("7", "8")`, `word in ("a", "n/a")`, `n + 1 in (f, 2 * 4)`, `nil in (1, null)`, `!n in (1)`, `!(nil in (1))`,
+		`in == null`, `count == null && if == null`, `in in (null)`, `n in (7, word)`, `now() > t`, `now() > "2025-01-01"`, `contains(word, "/")`,
 		`word !~ "^\d+$" || word > 5`, `t + 60 > "2025-05-17T10:00:59Z"`, `t - "2025-05-17T09:00:00Z" == 3600`, `t - 0.5 < t`,
 		strings.Repeat("(", MaxDepth) + "true" + strings.Repeat(")", MaxDepth), strings.Repeat("n==1||", 10000) + "n==7",
 	},
 	"false": {
 		`id == 9007199254740992`, `s == "7"`, `missing < 5`, `missing >= 5`, `missing =~ ""`, `missing`, `blank`, `no`, `n - 7`,
+		`n in (1, 2)`, `s in ("7")`, `nil in ("a")`, `blank in (0)`, `contains(nil, "a")`,
 		`blank > -1`, `blank == null`, `word =~ "^a"`, `word =~ "^/$"`, `false && word > 5`,
 	},
-	`reject: "n/a" is not a number`:        {`word > 5`, `word == 5`, `word * 2 > 1`, `word + 1 > 1`, `!(5 <= word)`},
+	`reject: "n/a" is not a number`:        {`word > 5`, `word == 5`, `word in (5)`, `word * 2 > 1`, `word + 1 > 1`, `!(5 <= word)`},
 	"reject: division by zero":             {`n / 0 > 1`, `n % (n - 7) == 1`},
 	"reject: have no order":                {`tags > 1`, `yes < 2`},
 	"reject: too large":                    {`huge % 2 == 1`, `1e308 * 10 > 1`, `t + 1e300 > t`},
 	"reject: a time takes only":            {`t + t > 1`, `1 - t > 1`},
-	"bind: write `user-agent`":             {`user-agent == "curl"`, `user-agent =~ "c"`},
+	"bind: write `user-agent`":             {`user-agent == "curl"`, `user-agent =~ "c"`, `user-agent in ("curl")`, `lower(user-agent) == "c"`},
 	"bind: a string is no condition":       {`"n > 5"`},
 	"parse: character 3: = is no operator": {`n = 7`},
 	"parse: write &&":                      {`n > 1 and n < 9`, `n > 1 & n < 9`, `n > 1 AND n < 9`},
-	"parse: do not chain":                  {`1 < n < 9`},
+	"parse: do not chain":                  {`1 < n < 9`, `n in (1) == true`},
+	"parse: write !(x in (a, b))":          {`n not in (1)`, `n NOT IN (1)`},
+	"parse: list in parentheses":           {`n in 1`, `n in [1, 2]`, `word in tags`},
+	"parse: is empty":                      {`n in ()`},
+	"parse: write in":                      {`n IN (1)`},
 	"parse: it ends where":                 {``, `n >`, `(n > 1`, `!`},
 	"parse: stands where":                  {`n > 1)`, `n 5`, `word =~ word`, `* 2`},
 	"parse: text needs quotes":             {`req.path == /a`},
@@ -146,7 +174,7 @@ func TestOnLog(t *testing.T) {
 		"false":                                {`bytes < 10`, `time < "2025-05-17 10:00"`},
 		`bind: has: host ident user`:           {`when > 1`, `method == GET`},
 		`bind: is not a number`:                {`status == "4xx"`},
-		`bind: text needs quotes, as in "GET"`: {`method == GET`, `status > 1 && !(GET != method)`},
+		`bind: text needs quotes, as in "GET"`: {`method == GET`, `method in (GET, "PUT")`, `contains(lower(method), GET)`, `status > 1 && !(GET != method)`},
 		`bind: no field "methd"`:               {`methd == GET`, `methd == "GET"`},
 		`bind: write a date as in`:             {`time > 202603`},
 		`bind: yesterday`:                      {`time > "yesterday"`},
@@ -175,7 +203,15 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	}
+	for _, text := range slices.Concat(slices.Collect(maps.Keys(functionValues)), []string{"a=p95(n) / count(), max(t) - min(t)"}) {
+		f.Add(text, sampleJSON)
+	}
 	f.Fuzz(func(t *testing.T, text, rec string) {
+		valueOf(record.JSONL(), rec, text)
+		checkLists(t, text)
+		if strings.Contains(text, "now") {
+			return
+		}
 		got := outcome(record.JSONL(), rec, text)
 		if e, err := Parse(text); err == nil && (e.String() == "0" || e.String() == "1") {
 			return // these are conditions only where they stand alone
@@ -189,8 +225,16 @@ func FuzzParse(f *testing.F) {
 }
 
 func agreesWithRegexp(t interface{ Fatalf(string, ...any) }, pattern, text string) {
-	if re, err := regexp.Compile(pattern); err == nil && matcher(re)([]byte(text)) != re.MatchString(text) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return
+	}
+	if matcher(re)([]byte(text)) != re.MatchString(text) {
 		t.Fatalf("%q on %q: regexp says %v", pattern, text, re.MatchString(text))
+	}
+	got, want := newSearch(re).find([]byte(text), 99), slices.Concat(re.FindAllStringSubmatchIndex(text, 99)...)
+	if !slices.Equal(got, want) {
+		t.Fatalf("%q on %q: got the bounds %v, want %v", pattern, text, got, want)
 	}
 }
 
@@ -210,8 +254,43 @@ func TestMatcherAgreesWithRegexp(t *testing.T) {
 	})
 }
 
+func TestTrackerAgreesWithRegexp(t *testing.T) {
+	var pattern func(t *rapid.T, depth int) string
+	pattern = func(t *rapid.T, depth int) (text string) {
+		for range rapid.IntRange(0, 3).Draw(t, "parts") {
+			atom := rapid.SampledFrom([]string{"(", "(", "(?:", "(?i:", "a", "b", "ab", ".", "[ab]", "[^a]", `\w`, `\b`, "^", "$", "(?m:$)"}).Draw(t, "atom")
+			if atom[0] == '(' && !strings.HasSuffix(atom, ")") {
+				if depth == 0 {
+					continue
+				}
+				atom += pattern(t, depth-1) + ")"
+			}
+			text += atom + rapid.SampledFrom([]string{"", "", "", "|", "?", "??", "*", "*?", "+", "+?", "{2}", "{0,2}", "{1,2}?", "{2,}?"}).Draw(t, "count")
+		}
+		return text
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		for range 10 {
+			pattern := pattern(t, 2)
+			for range 5 {
+				agreesWithRegexp(t, pattern, rapid.StringOfN(rapid.RuneFrom([]rune("aabB \n")), 0, 8, -1).Draw(t, "text"))
+			}
+		}
+	})
+}
+
+func TestTrackerGivesUpOnCostlyText(t *testing.T) {
+	text := strings.Repeat("a", 5000)
+	for _, pattern := range []string{`a*a*a*a*\W`, `(a?){25}a{25}\d`, `a+?a+?a+?$`, `(a|aa){1,20}\W`} {
+		if _, ok := newTracker(regexp.MustCompile(pattern)).appendMatches(nil, []byte(text+"b-"), 1); ok {
+			t.Errorf("%s: it did not give up", pattern)
+		}
+		agreesWithRegexp(t, pattern, text)
+	}
+}
+
 func FuzzMatcher(f *testing.F) {
-	for _, pattern := range []string{`bot|crawl`, `(?i)bot|k`, `\.(png|jpe?g)$`, `^/api/\d+`, `^(GET|HEAD)$`, `[45]\d.*x`} {
+	for _, pattern := range []string{`bot|crawl`, `(?i)bot|k`, `\.(png|jpe?g)$`, `^/api/\d+`, `^(GET|HEAD)$`, `[45]\d.*x`, `^/(\w+?)(/\d){1,2}\b`} {
 		f.Add(pattern, "/api/1/Bot.jpeg")
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) { agreesWithRegexp(t, pattern, text) })

@@ -5,9 +5,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 )
 
@@ -34,7 +36,7 @@ var (
 	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")", ",", "="}
 	constants = map[string]value.Value{"true": value.OfBool(true), "false": value.OfBool(false), "null": {}}
 	// misspelt holds operators of other languages, and ours for them.
-	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!"}
+	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!", "in": "in", "is": "==", "like": "=~"}
 
 	numberForm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
 	dateForm   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d)`)
@@ -100,8 +102,12 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 		return t, 0, p.fault(at, "a date needs quotes, as in %q", dateForm.FindString(rest))
 	case number != "":
 		v, ok := value.ParseNumber([]byte(number))
-		if !ok || len(word) > len(number) {
-			return t, 0, p.fault(at, "%s is not a number; put text in quotes, and such a field's name in backquotes", rest[:max(len(word), len(number))])
+		if len(word) > len(number) {
+			number = word
+			v, ok = withUnit(word)
+		}
+		if !ok {
+			return t, 0, p.fault(at, "%s is not a number, a duration or a size; put text in quotes, and such a field's name in backquotes", number)
 		}
 		return token{kind: constantToken, value: v}, len(number), nil
 	case first == '.':
@@ -109,7 +115,7 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 	case word == "" && misspelt[rest[:size]] != "":
 		return t, 0, p.fault(at, "%c is no operator; write %s", first, misspelt[rest[:size]])
 	case word == "" && first == '[':
-		return t, 0, p.fault(at, "[ is no operator; write an array's first item as tags.0")
+		return t, 0, p.fault(at, "[ is no operator; write an array's first item as tags.0, and a list as x in (a, b)")
 	case word == "":
 		return t, 0, p.fault(at, "%q is no operator; put text in quotes, and a field's name that holds it in backquotes", first)
 	}
@@ -117,6 +123,19 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 		return token{kind: constantToken, value: v}, len(word), nil
 	}
 	return token{kind: fieldToken, text: word}, len(word), nil
+}
+
+// withUnit reads a duration as seconds, or else a size as bytes. So 5m is minutes, and 5M is a size.
+func withUnit(word string) (v value.Value, ok bool) {
+	d, err := lex.ParseDuration(word)
+	switch {
+	case err != nil:
+		size, err := lex.ParseSize(word)
+		return value.OfInt(size), err == nil
+	case d%time.Second == 0:
+		return value.OfInt(int64(d / time.Second)), true
+	}
+	return value.OfFloat(float64(d) / float64(time.Second)), true
 }
 
 // scanQuoted reads a string, or a name in backquotes. A backslash that starts no

@@ -4,52 +4,90 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/value"
 )
 
 // findMistake refuses a condition, or a part of one, that comes out the same for
-// every record of f, and is not plainly meant to. It would give a wrong answer in silence.
-func (p *Program) findMistake(f *record.Format, root *node) error {
-	if root.kind == constantToken && (root.source == "0" || root.source == "1") {
-		return nil // awk's false and true
+// every record, and is not plainly meant to. It would give a wrong answer in silence.
+func (p *Program) findMistake(root *node) error {
+	if p.isCondition && root.source != "0" && root.source != "1" { // those are awk's false and true
+		if err := p.bareValue(root, nil, nil); err != nil {
+			return err
+		}
 	}
-	if err := bareValue(root, nil, nil); err != nil {
-		return err
-	}
+	constant := p.isCondition && !root.varies()
 	// A mistake further in is the likelier cause of one further out.
 	for _, n := range slices.Backward(root.appendAll(nil)) {
 		var err error
 		switch {
 		case n.is("!"):
-			err = bareValue(n.left, nil, nil)
+			err = p.bareValue(n.left, nil, nil)
 		case n.is("&&", "||"):
 			err = p.wrongJoin(n)
-		case n.isComparison():
-			if err := p.wrongComparison(f, n, root); err != nil {
-				return fmt.Errorf("%s: %w", n.source, err)
-			}
+		case n.kind == callToken:
+			err = p.wrongCall(n, constant)
 		}
 		if err != nil {
 			return err
+		}
+		for _, comparison := range n.comparisons() {
+			if err := p.wrongComparison(comparison, constant); err != nil {
+				return fmt.Errorf("%s: %w", n.source, err)
+			}
 		}
 	}
 	return nil
 }
 
-// hasField reports whether a field occurs in n, which may be nil.
-func (n *node) hasField() bool {
-	return n != nil && (n.kind == fieldToken || n.right.hasField() || n.left.hasField())
+// wrongCall refuses a call whose first argument is no condition where it should be one, or is a field's name in quotes.
+// constant says that the whole expression is a condition in which nothing varies.
+func (p *Program) wrongCall(n *node, constant bool) error {
+	switch {
+	case len(n.args) == 0:
+	case n.function.takes[0] == aCondition:
+		return p.bareValue(n.args[0], nil, nil)
+	case !n.varies() && p.isQuotedField(n.args[0], constant):
+		return fmt.Errorf("%s: %w", n.source, quotedField(n.args[0]))
+	}
+	return nil
+}
+
+func (p *Program) isQuotedField(n *node, constant bool) bool {
+	return n.isText() && (constant || slices.Contains(p.format.Names(), n.value.String()))
+}
+
+func quotedField(n *node) error {
+	return fmt.Errorf("%s is text, so this is the same for all records; write a field's name with no quotes, or in backquotes", n.source)
+}
+
+// sameSubject reports whether a and b are the same field, or the same call of one.
+func sameSubject(a, b *node) bool {
+	if a.kind == fieldToken && b.kind == fieldToken {
+		return a.text == b.text
+	}
+	return (a.kind == callToken || a.kind == aggregateToken) && a.source == b.source && a.hasField()
+}
+
+// wrongCase reports whether text is in a case that n never has.
+func wrongCase(n, text *node) bool {
+	if n.kind != callToken || !text.isText() {
+		return false
+	}
+	s := text.value.String()
+	return n.text == "lower" && strings.ContainsFunc(s, func(r rune) bool { return unicode.ToLower(r) != r }) ||
+		n.text == "upper" && strings.ContainsFunc(s, func(r rune) bool { return unicode.ToUpper(r) != r })
 }
 
 func (n *node) isText() bool { return n.kind == constantToken && n.value.Kind() == value.String }
 
 // bareValue refuses a value that stands where a condition should, as in status == 404 || 500.
 // If it is a side of join, then beside is the other side.
-func bareValue(n, join, beside *node) error {
-	constant := n.kind == constantToken && n.value.Kind() != value.Bool
-	if !constant && (!n.isArithmetic() || n.hasField()) {
+func (p *Program) bareValue(n, join, beside *node) error {
+	if p.kindOf(n) == value.Bool || n.hasField() {
 		return nil
 	}
 	what := "a value"
@@ -70,29 +108,34 @@ func bareValue(n, join, beside *node) error {
 			op = "&&"
 		}
 		cure = fmt.Sprintf("%s %s %s %s %s", beside.source, op, beside.left.source, beside.text, n.source)
+	case beside != nil && beside.is("in"):
+		cure = fmt.Sprintf("%s, %s)", strings.TrimSuffix(beside.source, ")"), n.source)
 	case n.isText():
 		cure = "line =~ " + n.source
 	}
 	return fmt.Errorf("%s: %s is no condition; compare a field with it, as in %s", n.source, what, cure)
 }
 
-// wrongComparison refuses a comparison whose outcome no record of f can change.
-func (p *Program) wrongComparison(f *record.Format, n, root *node) error {
+// wrongComparison refuses a comparison whose outcome no record can change. constant is as for wrongCall.
+func (p *Program) wrongComparison(n *node, constant bool) error {
+	f := p.format
 	if n.left.kind == fieldToken && n.pattern != nil && n.pattern.String() == "^-$" && f.DashIsNull(n.left.text) {
 		return dashIsNull(f, n, n.left)
 	}
 	sides := [][2]*node{{n.left, n.right}, {n.right, n.left}}
 	if n.right == nil {
 		sides = sides[:1]
-	} else if n.left.kind == fieldToken && n.right.kind == fieldToken && n.left.text == n.right.text {
+	} else if sameSubject(n.left, n.right) {
 		return errors.New("this compares a field with itself; text needs quotes")
 	}
 	for _, pair := range sides {
 		side, other := pair[0], pair[1]
 		switch {
-		case side.isText() && !other.hasField() && (!root.hasField() || slices.Contains(f.Names(), side.value.String())):
-			return fmt.Errorf("%s is text, so this is the same for all records; write a field's name with no quotes, or in backquotes", side.source)
+		case p.isQuotedField(side, constant) && !other.hasField():
+			return quotedField(side)
 		case other == nil:
+		case n.is("==", "!=") && wrongCase(side, other):
+			return fmt.Errorf("%s is in %s case, and %s is not; write it in that case too", side.source, side.text, other.source)
 		case side.isText() && side.value.String() == "-" && n.is("==", "!=") && other.kind == fieldToken && f.DashIsNull(other.text):
 			return dashIsNull(f, n, other)
 		case side.kind == constantToken && side.value.IsNull() && !n.is("==", "!="):
@@ -124,10 +167,10 @@ func (p *Program) neverBool(n *node) bool {
 
 // wrongJoin refuses a bare value on either side of && or ||, and one of them where the other is meant.
 func (p *Program) wrongJoin(n *node) error {
-	if err := bareValue(n.left, n, n.right); err != nil {
+	if err := p.bareValue(n.left, n, n.right); err != nil {
 		return err
 	}
-	if err := bareValue(n.right, n, n.left); err != nil {
+	if err := p.bareValue(n.right, n, n.left); err != nil {
 		return err
 	}
 	// In a longer chain, each comparison is checked against the nearest earlier one on the same field.
@@ -140,14 +183,14 @@ func (p *Program) wrongJoin(n *node) error {
 		if before.is(n.text) {
 			before = before.right
 		}
-		if a, ok := limitOf(before); ok && a.field.text == b.field.text {
+		if a, ok := limitOf(before); ok && sameSubject(a.field, b.field) {
 			return p.wrongLimits(a, n.text, b)
 		}
 	}
 	return nil
 }
 
-// limit is a comparison of a field with a constant.
+// limit is a comparison of a field, or of a call on one, with a constant.
 type limit struct {
 	source string
 	field  *node
@@ -165,7 +208,7 @@ func limitOf(n *node) (limit, bool) {
 		field, constant = constant, field
 		holds[less], holds[greater] = holds[greater], holds[less]
 	}
-	return limit{n.source, field, constant.value, holds}, field.kind == fieldToken && constant.kind == constantToken
+	return limit{n.source, field, constant.value, holds}, field.hasField() && constant.kind == constantToken
 }
 
 // wrongLimits refuses two limits on one field that no value meets, or that none escapes.

@@ -7,7 +7,7 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-func format(t *testing.T, s record.Spec) *record.Format {
+func format(t testing.TB, s record.Spec) *record.Format {
 	f, err := record.New(s)
 	if err != nil {
 		t.Fatal(err)
@@ -21,18 +21,21 @@ func TestMistakesAreRefusedWithTheirCure(t *testing.T) {
 		`bind: as in status != 404 && status != 500`:      {`status != 404 && 500`, `status != 404 || 500`},
 		`bind: as in method == "GET" || method == "POST"`: {`method == "GET" || "POST"`},
 		`bind: as in path =~ "a" || path =~ "b"`:          {`path =~ "a" || "b"`},
-		`bind: is no condition`:                           {`500`, `null`, `!404`, `status == (404 || 500)`, `status == 0 || 1`, `status == 1 || -1`, `status == 1 || 2 * 3`, `user == "a" || null`},
-		`bind: write referer != null`:                     {`referer != "-"`, `"-" != referer`, `referer !~ "^-$"`, `referer > null`},
-		`bind: write bytes == null`:                       {`bytes == "-"`, `status > 1 && !(bytes == '-')`},
+		`bind: is no condition`:                           {`500`, `null`, `!404`, `status == (404 || 500)`, `status == 0 || 1`, `status == 1 || -1`, `status == 1 || 2 * 3`, `user == "a" || null`, `now()`, `lower(null)`, `status in (404 || 500)`, `if(1, status, 0)`},
+		`bind: write referer != null`:                     {`referer != "-"`, `"-" != referer`, `referer !~ "^-$"`, `referer > null`, `referer != "-" && path in ("a")`},
+		`bind: write bytes == null`:                       {`bytes == "-"`, `bytes in (0, "-")`, `status > 1 && !(bytes == '-')`},
 		`bind: write status != 404 && status != 500`:      {`status != 404 || status != 500`, `status != 404 || bytes > 1 || status != 500`},
 		`bind: write status >= 400 && status < 500`:       {`status >= 400 || status < 500`},
 		`bind: write status < 200 || 299 < status`:        {`status < 200 && 299 < status`},
 		`bind: write method == "GET" || method == "POST"`: {`method == "GET" && method == "POST"`},
-		`bind: holds for no value`:                        {`time > "2025-06-01" && time < "2025-05-01"`},
-		`bind: with no quotes`:                            {`"method" == "GET"`, `bytes > 1 && "path" =~ "x"`, `"status" >= 500`, `"nothing" == "x"`},
-		`bind: with itself`:                               {`method == method`},
-		`bind: is true or false, and`:                     {`status == true`, `(status > 1) == 404`, `(status > 1) != "yes"`},
+		`bind: holds for no value`:                        {`time > "2025-06-01" && time < "2025-05-01"`, `length(path) > 9 && length(path) < 3`},
+		`bind: with no quotes`:                            {`"method" == "GET"`, `bytes > 1 && "path" =~ "x"`, `"status" >= 500`, `"nothing" == "x"`, `contains("a", "b")`, `bytes > 1 && lower("path") == "x"`, `"method" in ("GET")`},
+		`bind: with itself`:                               {`method == method`, `lower(user) == lower(user)`},
+		`bind: is true or false, and`:                     {`status == true`, `contains(path, "x") == 1`, `(status > 1) == 404`, `(status > 1) != "yes"`},
+		`bind: as in status in (1, 2, 500)`:               {`status in (1, 2) || 500`},
+		`bind: write it in that case too`:                 {`lower(method) == "GET"`, `upper(method) in ("GET", "put")`},
 		"true": {
+			`time > time("2025-01-01")`, `time < now() - 1h`, `contains("GET PUT", method)`, `lower(method) == "get"`, `if(bytes, false, true)`,
 			`1`, `true || status == 1`, `referer == null`, `$2 == "-"`, `line =~ "-"`, `"all" == "all" || user == "all"`, `(status > 1) == "true"`,
 			`status == 404 || status == 500`, `status >= 400 && status < 500`, `status < 200 || status > 299`, `status != 1 && status != 2`,
 			`status == 404 && status == "404.0"`, `status > 1 && status > 2`, `status % 2 || status / 2`, `status == 1 && bytes == 1 || status == 404`,

@@ -149,7 +149,7 @@ func Number(v value.Value) (value.Value, error) {
 	return n, err
 }
 
-var errDivision = errors.New("division by zero")
+var errTooLarge = errors.New("the result is too large")
 
 // calculate works out a op b. With a null it is null.
 func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Value, err error) {
@@ -163,7 +163,7 @@ func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Valu
 	case a.Kind() == value.Time || b.Kind() == value.Time:
 		return calculateTimes(op, a, b)
 	case (op == '/' || op == '%') && b.Float() == 0:
-		return value.Value{}, errDivision
+		return value.Value{}, undefinedError("division by zero")
 	case a.Kind() == value.Int && b.Kind() == value.Int:
 		if n, exact := calculateInts(op, a.Int(), b.Int()); exact {
 			return value.OfInt(n), nil
@@ -218,7 +218,7 @@ func calculateFloats(op byte, a, b float64) (value.Value, error) {
 		f = math.Mod(a, b)
 	}
 	if math.IsInf(f, 0) || math.IsNaN(f) {
-		return value.Value{}, errors.New("the result is too large")
+		return value.Value{}, errTooLarge
 	}
 	return value.OfFloat(f), nil
 }
@@ -235,7 +235,7 @@ func calculateTimes(op byte, a, b value.Value) (value.Value, error) {
 	case b.Kind() == value.Time:
 		return value.OfFloat(float64(from.Unix()-b.Time().Unix()) + float64(from.Nanosecond()-b.Time().Nanosecond())/1e9), nil
 	case math.Abs(b.Float()) > farthest:
-		return value.Value{}, errors.New("the result is too large")
+		return value.Value{}, errTooLarge
 	default:
 		whole, part := math.Modf(b.Float())
 		if op == '-' {

@@ -41,7 +41,8 @@ func (e *Expr) place(n *node, err error) error {
 type node struct {
 	token
 	left, right *node
-	args        []*node        // of a function
+	args        []*node // of a function, or the list after in
+	function    *function
 	pattern     *regexp.Regexp // the right of =~ and !~
 	aggregate   *Aggregate
 	source      string
@@ -60,7 +61,6 @@ func (t token) is(ops ...string) bool {
 
 func (n *node) isArithmetic() bool { return n.is("+", "-", "*", "/", "%") }
 func (n *node) isComparison() bool { return n.is(levels[comparisons]...) }
-func (n *node) isCondition() bool  { return n.kind == operatorToken && !n.isArithmetic() }
 
 type parser struct {
 	text  string
@@ -105,6 +105,9 @@ func (p *parser) expect(op, wanted string) error {
 func (p *parser) unexpected(wanted string) error {
 	t := p.token
 	found := p.text[t.from:t.to]
+	if p.isWord("not") && strings.EqualFold(p.peek().text, "in") {
+		return p.fault(t.from, "not in is no operator; write !(x in (a, b))")
+	}
 	if ours := misspelt[strings.ToLower(found)]; ours != "" {
 		return p.fault(t.from, "%s is no operator; write %s", found, ours)
 	}
@@ -124,9 +127,13 @@ func (p *parser) binary(level int) (*node, error) {
 		return p.prefixed(comparisons)
 	}
 	left, err := p.binary(level + 1)
-	for first := true; err == nil && p.token.is(levels[level]...); first = false {
+	for first := true; err == nil && p.atOperator(level); first = false {
 		if level == comparisons && !first {
 			return nil, p.fault(p.token.from, "comparisons do not chain; join two with &&")
+		}
+		if p.token.kind == fieldToken {
+			left, err = p.membership(left, from)
+			continue
 		}
 		n := &node{token: p.token, left: left, start: from}
 		if err := p.next(); err != nil {
@@ -140,6 +147,11 @@ func (p *parser) binary(level int) (*node, error) {
 		n.source, left = p.text[from:p.done], n
 	}
 	return left, err
+}
+
+// atOperator reports whether the token is an operator of that level. Only here is the word in one; elsewhere it is a field.
+func (p *parser) atOperator(level int) bool {
+	return p.token.is(levels[level]...) || level == comparisons && p.spelling(p.token) == "in"
 }
 
 func (p *parser) pattern() (*regexp.Regexp, error) {
@@ -198,33 +210,32 @@ func (p *parser) operand() (*node, error) {
 	return nil, p.unexpected("a field or a value")
 }
 
-// call reads a function or an aggregate, with its arguments.
-func (p *parser) call() (*node, error) {
-	n := &node{token: p.token, start: p.token.from}
-	if !isAggregate(n.text) {
-		return nil, p.fault(n.from, "there is no function %s", n.text)
+// membership reads the rest of "x in (a, b)".
+func (p *parser) membership(left *node, from int) (*node, error) {
+	n := &node{token: p.token, left: left, start: from}
+	n.kind = operatorToken
+	if !p.peek().is("(") {
+		return nil, p.fault(n.from, `in takes a list in parentheses, as in %s in ("a", "b")`, left.source)
 	}
-	err := p.aggregate(n)
-	n.source = p.text[n.from:p.done]
-	return n, err
+	if err := p.arguments(n); err != nil {
+		return nil, err
+	}
+	if len(n.args) == 0 {
+		return nil, p.fault(n.from, "the list after in is empty")
+	}
+	n.source = p.text[from:p.done]
+	return n, nil
 }
 
-// arguments moves past the name of n, and reads the list in parentheses after it.
-func (p *parser) arguments(n *node) error {
-	if err := p.next(); err != nil {
-		return err
-	}
-	if p.peek().is(")") {
-		return p.skip(2)
-	}
-	for {
-		inner, err := p.prefixed(0)
-		if err != nil {
-			return err
-		}
-		n.args = append(n.args, inner.left)
-		if !p.token.is(",") {
-			return p.expect(")", "an operator, a comma or )")
+// comparisons returns the comparisons that n makes itself. For a list after in, that is an == for each item.
+func (n *node) comparisons() (all []*node) {
+	switch {
+	case n.isComparison():
+		return []*node{n}
+	case n.is("in"):
+		for _, item := range n.args {
+			all = append(all, &node{token: token{kind: operatorToken, text: "=="}, left: n.left, right: item, source: n.source})
 		}
 	}
+	return all
 }

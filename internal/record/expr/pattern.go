@@ -14,27 +14,41 @@ import (
 // maxWords is the most words that are worth looking for one by one.
 const maxWords = 32
 
-// matcher returns a function that does what pattern.Match does. Most patterns are, or must
-// hold, one of a few words, and to look for those is many times faster.
+// matcher returns a function that does what pattern.Match does. Many patterns are
+// just one of a few words, and to look for those is many times faster.
 func matcher(pattern *regexp.Regexp) func(text []byte) bool {
-	tree, _ := syntax.Parse(pattern.String(), syntax.Perl) // package regexp has parsed it in the same way
-	parts := []*syntax.Regexp{tree}
-	if tree.Op == syntax.OpConcat {
-		parts = tree.Sub
-	}
 	var x expander
-	if find, inner := anchored(parts); len(inner) > 0 {
+	if find, inner := anchored(partsOf(pattern)); len(inner) > 0 {
 		if words := x.sequence(inner); words != nil && !x.folded {
 			return anyWord(words, find)
 		}
 	}
-	words := x.needed(parts)
+	return newSearch(pattern).matches
+}
+
+func syntaxOf(pattern *regexp.Regexp) *syntax.Regexp {
+	tree, _ := syntax.Parse(pattern.String(), syntax.Perl) // package regexp has parsed it in the same way
+	return tree
+}
+
+// partsOf returns the parts of a pattern that must match one after the other.
+func partsOf(pattern *regexp.Regexp) []*syntax.Regexp {
+	tree := syntaxOf(pattern)
+	if tree.Op == syntax.OpConcat {
+		return tree.Sub
+	}
+	return []*syntax.Regexp{tree}
+}
+
+// filter returns a quick test that every text with a match passes. Most matches must hold one of a few words.
+func filter(pattern *regexp.Regexp) func(text []byte) bool {
+	var x expander
+	words := x.needed(partsOf(pattern))
 	if words == nil {
-		return pattern.Match
+		return func([]byte) bool { return true }
 	}
 	if !x.folded {
-		might := anyWord(words, bytes.Contains)
-		return func(text []byte) bool { return might(text) && pattern.Match(text) }
+		return anyWord(words, bytes.Contains)
 	}
 	for i, word := range words {
 		words[i] = string(lower(nil, []byte(word)))
@@ -44,7 +58,7 @@ func matcher(pattern *regexp.Regexp) func(text []byte) bool {
 	return func(text []byte) bool {
 		buf = lower(buf, text)
 		// Letters beyond ASCII can fold to ASCII ones, as the Kelvin sign does to k, so such text needs the pattern.
-		return (might(buf) || slices.ContainsFunc(buf, func(c byte) bool { return c >= utf8.RuneSelf })) && pattern.Match(text)
+		return might(buf) || !isASCII(buf)
 	}
 }
 
