@@ -53,6 +53,8 @@ type Fields struct {
 	json   []byte          // the text that the paths were found in
 	keyed  bool            // the record must be split into pairs
 	plain  *weblog.Shortcut
+	// onlyLine says that the one field is the whole record, as it is.
+	onlyLine bool
 	// watched has an entry for each want, until every field has been found in some record; see [Sightings].
 	watched []*sighting
 }
@@ -89,6 +91,9 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 		if f.sightings != nil {
 			x.watched = append(x.watched, f.sightings.of(name))
 		}
+	}
+	if f.spec.Syntax == SyntaxLines && slices.Equal(names, f.names) {
+		x.onlyLine = x.wants[0].asIs && f.spec.Nulls == nil && !x.innerCRLF
 	}
 	if f.log != nil {
 		x.access.Want(cells)
@@ -167,6 +172,10 @@ func (x *Fields) Kind(i int) value.Kind {
 // Read returns the fields of rec, in the order of their names. They last until
 // the next call. An error means that rec is a reject. ctx may be nil.
 func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
+	if x.onlyLine {
+		x.values[0] = value.OfUntyped(x.Trim(rec))
+		return x.values, nil
+	}
 	if x.plain != nil && x.plain.Read(rec, x.values, &x.times) {
 		return x.values, nil
 	}

@@ -11,33 +11,33 @@ import (
 
 // Hasher gives the number by which a row goes to a partition. It belongs to one goroutine.
 type Hasher struct {
-	binding  *Binding
-	one, all []byte
+	binding *Binding
+	all     []byte
+	// one also keeps the hashers of two cores out of one cache line.
+	one [128]byte
 }
 
 // NewHasher returns a hasher of the keys.
-func (b *Binding) NewHasher() *Hasher {
-	// Buffers of this size share no cache line with those of another core.
-	const room = 256
-	return &Hasher{binding: b, one: make([]byte, 0, room), all: make([]byte, 0, room)}
-}
+func (b *Binding) NewHasher() *Hasher { return &Hasher{binding: b, all: make([]byte, 0, 128)} }
 
 // Sum follows the formula in ss-queues(7), so it is the same on every host and in every release.
 func (h *Hasher) Sum(row rows.Row) uint64 {
-	keys, all := h.binding.of(row), h.all
+	keys := h.binding.of(row)
+	if len(keys) == 1 {
+		return xxhash.Sum64(h.text(row.Field(keys[0].column)))
+	}
+	h.all = h.all[:0]
 	for i := range keys {
-		v := row.Field(keys[i].column)
-		text := v.Bytes()
-		if v.Kind() != value.String {
-			text = v.AppendKeyText(h.one)
-		}
-		if len(keys) == 1 {
-			return xxhash.Sum64(text)
-		}
-		all = append(append(strconv.AppendInt(all, int64(len(text)), 10), ':'), text...)
+		text := h.text(row.Field(keys[i].column))
+		h.all = append(append(strconv.AppendInt(h.all, int64(len(text)), 10), ':'), text...)
 	}
-	if cap(all) > cap(h.all) {
-		h.all = all[:0]
+	return xxhash.Sum64(h.all)
+}
+
+// text returns what is hashed of a value. It lasts until the next call.
+func (h *Hasher) text(v *value.Value) []byte {
+	if v.Kind() == value.String {
+		return v.Bytes()
 	}
-	return xxhash.Sum64(all)
+	return v.AppendKeyText(h.one[:0])
 }
