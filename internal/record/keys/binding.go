@@ -22,7 +22,7 @@ type Binding struct {
 	// Where each record names its own fields, any record may have one whose name is the whole text of the option. That
 	// field is then its only key. whole holds that key, or is empty.
 	whole []key
-	// doubt says why the text is no list of keys, until a record has had it as a field.
+	// doubt says why the text is no list of keys. It is then taken for a field, until Check has settled that.
 	doubt error
 }
 
@@ -134,7 +134,7 @@ func columnUnless(r *rows.Reader, e *expr.Expr, unless []int) (column int, p *ex
 // Check must see each batch before its rows are used. It returns a mistake in the keys that could not be told from the
 // name of a field until now, when the first records have no such field. b may be nil.
 func (b *Binding) Check(batch *frame.Batch) error {
-	if b == nil || b.doubt == nil || batch.Records.Count == 0 {
+	if b == nil || b.doubt == nil || b.isField.Load() || batch.Records.Count == 0 {
 		return nil
 	}
 	r, _ := rows.NewReader(b.format) // only a name can be refused
@@ -145,10 +145,11 @@ func (b *Binding) Check(batch *frame.Batch) error {
 		}
 		return found
 	})
-	if errors.Is(err, found) {
-		b.doubt = nil
+	if !errors.Is(err, found) {
+		return b.doubt
 	}
-	return b.doubt
+	b.isField.Store(true)
+	return nil
 }
 
 // Names returns the names of the keys.

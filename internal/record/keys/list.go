@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"shellstreaming/internal/record/expr"
 )
@@ -17,7 +18,7 @@ import (
 // MaxKeys is the most keys in a list. It lets one byte of a label stand for a name.
 const MaxKeys = 64
 
-// List is the keys that the options --key name. It is immutable.
+// List is the keys that the options --key name.
 type List struct {
 	// flag is the option's name, for messages.
 	flag    string
@@ -25,6 +26,8 @@ type List struct {
 	// names holds every name that a key can have in some format. Labels refer to it by index, so its order never changes:
 	// each option's text, and after it the text and the name of each of its items.
 	names []string
+	// isField says that a record has shown a text which is no list of keys to be the name of a field.
+	isField atomic.Bool
 }
 
 // option is one --key. Its text is a field's name if the records have such a field, and else a list of items.

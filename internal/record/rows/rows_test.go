@@ -12,6 +12,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 )
 
 // sample is a batch of JSON records, and what is known of each. The text of a record that is not JSON is empty.
@@ -108,6 +109,74 @@ func TestDerivedTextIsBounded(t *testing.T) {
 	})
 	if err != nil || total != 3000*each {
 		t.Errorf("%d bytes in all: %v", total, err)
+	}
+}
+
+func TestComputedColumnsLastAsLongAsTheirRows(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	for _, derived := range []bool{false, true} {
+		// The computed columns come before, between and after the fields.
+		r := newReader(t)
+		constant, _ := r.Compute(func() (Computer, error) {
+			return func([]value.Value) (*value.Value, error) { return new(value.OfInt(-1)), nil }, nil
+		})
+		copied, _ := r.Compute(func() (Computer, error) { return copier(r, "s") })
+		n, _, _ := r.Want("n")
+		checked, _ := r.Compute(func() (Computer, error) {
+			return func(fields []value.Value) (*value.Value, error) {
+				if fields[n].Int()%7 == 0 {
+					return nil, errors.New("by the computer")
+				}
+				return &fields[copied], nil
+			}, nil
+		})
+		textOf := func(row Row) string {
+			if row.Field(constant).Int() != -1 || !value.Equal(*row.Field(copied), *row.Field(checked)) {
+				return fmt.Sprint(row.Fields())
+			}
+			return row.Field(copied).String()
+		}
+		s, see := newSample(rand.New(rand.NewPCG(7, 8)), 50_000), textOf
+		if derived {
+			r.Derive(func() (Deriver, error) {
+				return func(dst []byte, row Row) ([]byte, error) { return append(dst, textOf(row)...), nil }, nil
+			})
+			see = func(row Row) string { return string(Run{row.core, row.i, row.i + 1}.Text()) }
+		}
+		s.check(t, r, func(n int) bool { return n%7 == 0 }, see)
+		if one, err := r.One([]byte(`{"n":1,"s":"x"}`), nil); err != nil || fmt.Sprint(one) != "[-1 x x 1 x]" {
+			t.Errorf("one record gave %v, %v", one, err)
+		}
+	}
+}
+
+// copier returns a Computer of a field's text, which reuses its memory.
+func copier(r *Reader, name string) (Computer, error) {
+	column, _, err := r.Want(name)
+	var text []byte
+	var v value.Value
+	return func(fields []value.Value) (*value.Value, error) {
+		text = fields[column].AppendText(text[:0])
+		v = value.OfString(text)
+		return &v, nil
+	}, err
+}
+
+func TestComputedTextIsBounded(t *testing.T) {
+	r, long := newReader(t), value.OfString(make([]byte, 10_000))
+	column, _ := r.Compute(func() (Computer, error) {
+		return func([]value.Value) (*value.Value, error) { return &long, nil }, nil
+	})
+	seen := 0
+	err := r.Each(&frame.Batch{Records: frame.Lines(bytes.Repeat([]byte("1\n"), 3000))}, nil, func(row Row) error {
+		seen++
+		if held := len(row.core.computedText); held > mostText+10_000 || !value.Equal(*row.Field(column), long) {
+			return fmt.Errorf("the value is wrong, or %d bytes are too many", held)
+		}
+		return nil
+	})
+	if err != nil || seen != 3000 {
+		t.Errorf("%d rows: %v", seen, err)
 	}
 }
 
