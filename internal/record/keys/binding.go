@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,7 +36,7 @@ type key struct {
 func (l *List) Bind(r *rows.Reader) (*Binding, error) {
 	b := &Binding{List: l, format: r.Format()}
 	first := l.options[0]
-	isPlain := first.items[0].name == first.text && first.items[0].err == nil && first.items[0].expr == nil
+	isPlain := first.items[0].text == first.text && first.items[0].isField()
 	if len(l.options) > 1 || isPlain || b.format.ListsFields() {
 		return b, b.bindOptions(r)
 	}
@@ -56,37 +55,37 @@ func (b *Binding) bindOptions(r *rows.Reader) error {
 			items = []item{{text: o.text, index: o.index}}
 		}
 		for _, it := range items {
-			if err := b.bindItem(r, it); err != nil {
-				return fmt.Errorf("%s %s: %w", b.flag, cmp.Or(it.text, o.text), err)
+			k, err := b.bindItem(r, it)
+			if err != nil {
+				return err
 			}
+			if name := b.names[k.name]; slices.Contains(b.Names(), name) {
+				return fmt.Errorf("--key: two keys are called %q; drop one, or name it with NAME=", name)
+			}
+			b.keys = append(b.keys, k)
 		}
 	}
 	return nil
 }
 
-func (b *Binding) bindItem(r *rows.Reader, it item) (err error) {
-	k, isField := key{name: it.index}, b.format.Lists(it.text) || it.expr == nil && it.err == nil
-	switch {
-	case isField:
+func (b *Binding) bindItem(r *rows.Reader, it item) (k key, err error) {
+	if it.isField() || b.format.Lists(it.text) {
+		k = key{name: it.index, meaning: b.format.MeaningOf(it.text)}
 		k.column, k.kind, err = r.Want(it.text)
-		k.meaning = b.format.MeaningOf(it.text)
 		if err != nil && strings.ContainsAny(it.text, "+*/%<>=~") {
-			err = fmt.Errorf("an expression needs a name, as in 'NAME=%s'; there is %w", it.text, err)
+			err = fmt.Errorf("--key: an expression needs a name, as in 'NAME=%s'; there is %w", it.text, err)
 		}
-	case it.err != nil:
-		err = it.err
-	default:
-		k, err = b.bindExpression(r, it.expr)
-		k.name = it.index + 1
+		return k, err
 	}
+	if it.err != nil {
+		return k, it.err
+	}
+	k, err = b.bindExpression(r, it.expr)
 	if err != nil {
-		return err
+		return k, fmt.Errorf("--key %s: %w", it.text, err)
 	}
-	if name := b.names[k.name]; slices.Contains(b.Names(), name) {
-		return fmt.Errorf("two keys are called %q; drop one, or name it with NAME=", name)
-	}
-	b.keys = append(b.keys, k)
-	return nil
+	k.name = it.index + 1
+	return k, nil
 }
 
 func (b *Binding) bindExpression(r *rows.Reader, e *expr.Expr) (key, error) {
@@ -134,7 +133,7 @@ func columnUnless(r *rows.Reader, e *expr.Expr, unless []int) (column int, p *ex
 // Check must see each batch before its rows are used. It returns a mistake in the keys that could not be told from the
 // name of a field until now, when the first records have no such field. b may be nil.
 func (b *Binding) Check(batch *frame.Batch) error {
-	if b == nil || b.doubt == nil || b.isField.Load() || batch.Records.Count == 0 {
+	if b == nil || b.doubt == nil || b.confirmed.Load() || batch.Records.Count == 0 {
 		return nil
 	}
 	r, _ := rows.NewReader(b.format) // only a name can be refused
@@ -148,7 +147,7 @@ func (b *Binding) Check(batch *frame.Batch) error {
 	if !errors.Is(err, found) {
 		return b.doubt
 	}
-	b.isField.Store(true)
+	b.confirmed.Store(true)
 	return nil
 }
 

@@ -26,8 +26,8 @@ type List struct {
 	// names holds every name that a key can have in some format. Labels refer to it by index, so its order never changes:
 	// each option's text, and after it the text and the name of each of its items.
 	names []string
-	// isField says that a record has shown a text which is no list of keys to be the name of a field.
-	isField atomic.Bool
+	// confirmed says that a record has shown a text which is no list of keys to be the name of a field.
+	confirmed atomic.Bool
 }
 
 // option is one --key. Its text is a field's name if the records have such a field, and else a list of items.
@@ -47,6 +47,8 @@ type item struct {
 	// err says why text can be nothing but a field's name.
 	err error
 }
+
+func (it item) isField() bool { return it.expr == nil && it.err == nil }
 
 // Parse reads the value of each --key. With none, it returns nil. Since any text may be the name of a field, most
 // mistakes show only in [List.Bind].
@@ -110,7 +112,8 @@ func parseItem(text string) item {
 	it := item{text: text, name: text}
 	switch {
 	case text == "":
-		it.err = errors.New("a key is missing beside a comma")
+		it.err = errors.New("--key: a key is missing beside a comma")
+		return it
 	case assignment.MatchString(text):
 		var named []expr.Named
 		named, it.err = expr.ParseAssignments(text)
@@ -122,6 +125,9 @@ func parseItem(text string) item {
 		if it.err == nil {
 			it.name = it.expr.DefaultName()
 		}
+	}
+	if it.err != nil {
+		it.err = fmt.Errorf("--key %s: %w", text, it.err)
 	}
 	return it
 }
