@@ -1,4 +1,4 @@
-// Command ss-split parts the records of a stream among outputs, by conditions on their fields.
+// Command ss-split reshapes the records of a stream, and parts them among outputs by conditions on their fields.
 package main
 
 import (
@@ -15,15 +15,19 @@ func main() { cli.Main("ss-split", run) }
 
 func run(t *cli.Tool) error {
 	var p plan
+	var s steps
 	t.Flags.Func("if", "give the next output, or stdout, the records for which `EXPR` holds", p.addCondition)
 	t.Flags.FuncP("out", "o", "write frames to `ENDPOINT`; repeatable", p.addOutput)
 	copies := t.Flags.Bool("copy", false, "give a record to every output that takes it, not just the first")
+	s.addFlags(t.Flags)
+	s.addFormatFlags(t.Flags)
 	args, err := t.Parse(cli.Command{
-		Usage: "[--copy] {[--if EXPR] -o ENDPOINT}... [--if EXPR]",
-		Summary: "Give each record to the first output whose condition holds; drop what none takes.\n" +
+		Usage: "[STEP]... [--copy] {[--if EXPR] -o ENDPOINT}... [--if EXPR]",
+		Summary: "Reshape records: a STEP is --set, --parse, --lookup, --drop or --fields, and makes them JSON objects.\n" +
+			"Give each record to the first output whose condition holds; drop what none takes.\n" +
 			"EXPR has fields, numbers, \"strings\", true false null, == != < <= > >=, =~ !~, && || !, + - * / %.",
 		Examples: []string{
-			`ss-source --format clf access.log | ss-split --if 'status >= 400 && path =~ "^/api"' | ss-sink`,
+			`ss-source --format clf access.log | ss-split --set 'kb=bytes/1024' --if 'kb > 50' --fields path,kb | ss-sink`,
 			"ss-source --format clf access.log |\n  ss-split --if 'status >= 500' -o 'exec:ss-sink errors.jsonl' -o - | ss-sink -r",
 		},
 		In: true,
@@ -34,16 +38,24 @@ func run(t *cli.Tool) error {
 	if len(args) > 0 {
 		return cli.Usagef("%q is no option; put a condition after --if, in single quotes, and an output after -o", args[0])
 	}
-	if p.pending != nil {
+	if p.pending != nil || len(p.outputs) == 0 && len(s.list)+len(s.drop)+len(s.fields) > 0 {
 		_ = p.addOutput("-")
 	}
 	if len(p.outputs) == 0 {
-		return cli.Usagef("give --if EXPR to filter, or -o ENDPOINT for each output; see ss-split --help")
+		return cli.Usagef("give --if EXPR to filter, --set NAME=EXPR to compute a field, or -o ENDPOINT for each output; see ss-split --help")
 	}
 	if i := slices.Index(p.conditions, nil); i >= 0 && i < len(p.outputs)-1 && !*copies {
 		return cli.Usagef("-o %s has no --if before it, so later outputs would get no records; move it to the end, or add --copy", p.outputs[i])
 	}
-	return t.RunFork(split.New(t.Stage, p.conditions, *copies), p.outputs)
+	reshaping, err := s.plan(t)
+	if err != nil {
+		return err
+	}
+	if reshaping.IsEmpty() {
+		return t.RunFork(nil, split.New(t.Stage, p.conditions, *copies), p.outputs)
+	}
+	r := split.NewReshaper(t.Stage, split.Config{Plan: reshaping, Conditions: p.conditions, Copies: *copies, MaxRecord: t.MaxRecord})
+	return t.RunFork(r.Operator, r.Router(), p.outputs)
 }
 
 // plan is the outputs and their conditions, in the order of the command line.

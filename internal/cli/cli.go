@@ -89,8 +89,8 @@ func (t *Tool) RunSink(op stream.Operator) error {
 	return t.RunBetween(src, op, new(checkpoint.Tail))
 }
 
-// RunFork parts the stream from -i among the outputs, as router says.
-func (t *Tool) RunFork(router stream.Router, outputs []string) error {
+// RunFork passes the stream from -i through op, which may be nil, and parts it among the outputs as router says.
+func (t *Tool) RunFork(op stream.Operator, router stream.Router, outputs []string) error {
 	src, err := t.input()
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (t *Tool) RunFork(router stream.Router, outputs []string) error {
 	if err != nil {
 		return err
 	}
-	return t.RunBetween(src, nil, stream.NewFork(t.Stage, router, outs))
+	return t.RunBetween(src, op, stream.NewFork(t.Stage, router, outs))
 }
 
 // RunBetween is for a tool that opens its own Endpoints. op may be nil.

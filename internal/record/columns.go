@@ -109,6 +109,14 @@ func (f *Format) column(name string) int {
 	return -1
 }
 
+// ColumnName returns the one of [Format.Names] that a name means, as $2 or Email may mean email. It is "" if there is none.
+func (f *Format) ColumnName(name string) string {
+	if i := f.column(name); i >= 0 {
+		return f.names[i]
+	}
+	return ""
+}
+
 // WithDecimalMarks returns f with a decimal mark for each number column that needs one. It takes the mark that the
 // column's own values in rows prove, as 19,99 and 1,234.5 do, or else the mark that the other columns prove.
 func (f *Format) WithDecimalMarks(rows []table.Row) (*Format, error) {

@@ -31,6 +31,9 @@ const windowFields = 3
 
 func isWindowField(name string) bool { return slices.Contains(contextNames[:windowFields], name) }
 
+// IsContext reports whether a name is that of a field which records may have from their batch.
+func IsContext(name string) bool { return slices.Contains(contextNames[:], name) }
+
 // AppendWindow appends the fields that c has from a window, but for those named in except. c may be nil.
 func (c *Context) AppendWindow(dst []value.Member, except []string) []value.Member {
 	if c == nil || !c.Keyed && c.WindowStart.Kind()|c.WindowEnd.Kind()|c.WindowKey.Kind()|c.WindowPartial.Kind() == value.Null {
@@ -88,4 +91,12 @@ func (f *Format) WithGone(gone map[string]string) *Format {
 		return f
 	}
 	return f.with(func(s *Spec) { s.Gone = gone })
+}
+
+// WithKeyFields returns f with names as its [Spec.KeyFields].
+func (f *Format) WithKeyFields(names []string) *Format {
+	if slices.Equal(f.spec.KeyFields, names) {
+		return f
+	}
+	return f.with(func(s *Spec) { s.KeyFields = names })
 }

@@ -56,7 +56,7 @@ type Fields struct {
 	// onlyLine says that the one field is the whole record, as it is.
 	onlyLine bool
 	// watched has an entry for each want, until every field has been found in some record; see [Sightings].
-	watched []*sighting
+	watched []*Sighting
 }
 
 // want says where to look for a field. Each place is -1 if the field cannot be there, and the first place that has it
@@ -142,7 +142,7 @@ func (x *Fields) locate(name string) (want, error) {
 	switch {
 	case w.cell >= 0:
 		x.need, w.typ = max(x.need, w.cell+1), x.types[w.cell]
-	case w.context < 0 && w.word < 0 && w.otherwise == nil && x.lacksMember(name):
+	case w.context < 0 && w.word != 0 && w.otherwise == nil && x.lacksMember(name):
 		return w, &NoFieldError{Name: name, Have: x.spec.Members}
 	case x.spec.Syntax == SyntaxJSONL:
 		w.path = x.paths.Add(name)

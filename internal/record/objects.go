@@ -43,14 +43,15 @@ type Objects struct {
 	// Meanings has the meaning of each field that is known. OthersUntyped says that all other strings are untyped text.
 	Meanings      map[string]Meaning
 	OthersUntyped bool
-	// Zone and OwnBounds are as in [Spec].
+	// Zone, OwnBounds and Dashed are as in [Spec].
 	Zone      string
 	OwnBounds bool
+	Dashed    []string
 }
 
 // Format returns the format of the objects.
 func (o Objects) Format() (*Format, error) {
-	s := Spec{Syntax: SyntaxJSONL, Zone: o.Zone, Members: o.Members, OthersUntyped: o.OthersUntyped, OwnBounds: o.OwnBounds}
+	s := Spec{Syntax: SyntaxJSONL, Zone: o.Zone, Members: o.Members, OthersUntyped: o.OthersUntyped, OwnBounds: o.OwnBounds, Dashed: o.Dashed}
 	var h Heritage
 	for name, meaning := range o.Meanings {
 		switch {

@@ -130,6 +130,9 @@ func nthWord(text []byte, n int) (word []byte) {
 	return word
 }
 
+// IsWord reports whether a name has the form $N. Unless a format has columns, that is a word of the record's text.
+func IsWord(name string) bool { return wordNumber(name) >= 0 }
+
 // wordNumber returns N for the name $N, or else -1.
 func wordNumber(name string) int {
 	if len(name) < 2 || len(name) > 10 || name[0] != '$' || !lex.IsDigit(name[1]) {

@@ -13,10 +13,11 @@ import (
 // record names its own fields, that is the only sign of a misspelt name.
 type Sightings struct {
 	mu     sync.Mutex
-	fields []*sighting
+	fields []*Sighting
 }
 
-type sighting struct {
+// Sighting is what is known of one field.
+type Sighting struct {
 	name          string
 	missed, found atomic.Bool
 	nearest       atomic.Pointer[string] // is a like name in the first record that lacked the field
@@ -34,6 +35,27 @@ func (f *Format) Unwatched() *Format {
 	g := *f
 	g.sightings = nil
 	return &g
+}
+
+// Sighting is for a tool that looks for a field by its own means. The result counts for nothing unless f is watched.
+func (f *Format) Sighting(name string) *Sighting {
+	if f.sightings == nil {
+		return new(Sighting)
+	}
+	return f.sightings.of(name)
+}
+
+// Found reports whether any record has had the field.
+func (s *Sighting) Found() bool { return s.found.Load() }
+
+// Note records whether a record had the field. It stores only what is new, since a store slows the other cores down.
+func (s *Sighting) Note(found bool) {
+	switch {
+	case found && !s.found.Load():
+		s.found.Store(true)
+	case !found && !s.missed.Load():
+		s.missed.Store(true)
+	}
 }
 
 // Missing returns the fields that were looked for in some record, and that none had.
@@ -56,7 +78,7 @@ func (s *Sightings) Nearest(name string) string {
 	return ""
 }
 
-func (s *Sightings) of(name string) *sighting {
+func (s *Sightings) of(name string) *Sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range s.fields {
@@ -64,7 +86,7 @@ func (s *Sightings) of(name string) *sighting {
 			return f
 		}
 	}
-	f := &sighting{name: name}
+	f := &Sighting{name: name}
 	s.fields = append(s.fields, f)
 	return f
 }
@@ -74,7 +96,7 @@ func (s *Sightings) of(name string) *sighting {
 func (x *Fields) Optional(i int) {
 	x.wants[i].optional = true
 	if x.watched != nil {
-		x.watched[i] = new(sighting)
+		x.watched[i] = new(Sighting)
 	}
 }
 

@@ -83,6 +83,10 @@ type Spec struct {
 	OthersUntyped bool     `json:"others_untyped,omitempty"`
 	// OwnBounds says that the records hold those fields of their window that are to be shown, as the rows of aggregates do.
 	OwnBounds bool `json:"own_bounds,omitempty"`
+	// Dashed names the fields of JSON that come from a log which has "-" for null; see [Format.DashIsNull].
+	Dashed []string `json:"dashed,omitempty"`
+	// KeyFields names the fields that the keys of the windows were made of. A key must go when one of them does.
+	KeyFields []string `json:"key_fields,omitempty"`
 }
 
 // Dialect returns how the rows of a table hold their cells, as far as that is known without the header row.

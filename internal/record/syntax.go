@@ -100,7 +100,7 @@ func (f *Format) Counted() bool { return f.syntax.counted && f.OneLine() }
 // DashIsNull reports whether the format writes null in that field as "-", which is then never its value.
 func (f *Format) DashIsNull(name string) bool {
 	i := f.column(name)
-	return i >= 0 && f.syntax.dashIsNull != nil && f.syntax.dashIsNull(i)
+	return i >= 0 && f.syntax.dashIsNull != nil && f.syntax.dashIsNull(i) || slices.Contains(f.spec.Dashed, name)
 }
 
 func (f *Format) compileLog() (err error) {

@@ -85,10 +85,18 @@ func (o *Flags) given() (names []string) {
 
 // Format returns the format that the options describe. An error is one of usage.
 func (o *Flags) Format() (*record.Format, error) {
-	var s record.Spec
+	s, err := o.Spec()
+	if err != nil {
+		return nil, err
+	}
+	return record.New(s)
+}
+
+// Spec is Format for a caller that completes the description. It has no syntax unless the options name one.
+func (o *Flags) Spec() (s record.Spec, err error) {
 	for _, step := range []func(*record.Spec) error{o.check, o.setSyntax, o.setFields, o.setBounds, o.setSkips} {
 		if err := step(&s); err != nil {
-			return nil, err
+			return s, err
 		}
 	}
 	// The zone goes by name, so that it is the same zone on every host.
@@ -96,7 +104,7 @@ func (o *Flags) Format() (*record.Format, error) {
 	if strings.EqualFold(s.Zone, "local") || s.Zone == "" && s.Syntax != record.SyntaxSame {
 		s.Zone = timeparse.LocalZone()
 	}
-	return record.New(s)
+	return s, nil
 }
 
 func (o *Flags) check(*record.Spec) error {

@@ -14,7 +14,7 @@ type Reader struct {
 	buf        []byte
 	start, end int
 	grow       bool // the last read filled the buffer
-	again      bool // the last cut stopped where the format changes
+	again      bool // the last cut stopped where the format changes, or at its limit
 	err        error
 }
 
@@ -22,6 +22,9 @@ type Reader struct {
 func NewReader(f *record.Format, r io.Reader, maxRecord int) *Reader {
 	return &Reader{cutter: NewCutter(f, maxRecord), in: r}
 }
+
+// OneByOne makes each piece hold at most one record, whose line is then always known.
+func (r *Reader) OneByOne() { r.cutter.Limit = 1 }
 
 // Format returns the format of the records so far, with a table's separator and columns.
 func (r *Reader) Format() *record.Format { return r.cutter.Format().OfRecords() }
@@ -38,7 +41,7 @@ func (r *Reader) Next() (Piece, error) {
 			edge = EOF
 		}
 		p, err := r.cutter.Cut(r.buf[r.start:r.end], edge)
-		r.start, r.again = r.start+p.Used, p.Again
+		r.start, r.again = r.start+p.Used, p.Again || p.Records.Count > 0 && p.Records.Count == r.cutter.Limit
 		if err != nil {
 			r.err = err
 		}

@@ -55,6 +55,13 @@ func (e *Encoder) Settle(recs frame.Records, ctx *record.Context) {
 		e.addColumns()
 		return
 	}
+	if e.members != nil { // The first records may lack some of them.
+		e.leadWithWindow(ctx)
+		e.addColumns()
+		for _, name := range e.members {
+			e.addColumn(lex.Bytes(name))
+		}
+	}
 	for _, rec := range recs.All() {
 		e.leadWithWindow(ctx)
 		if e.collect(rec, ctx) == nil {

@@ -104,6 +104,16 @@ func (e *Expr) Field() (name string, ok bool) {
 	return e.root.text, true
 }
 
+// Fields returns the names of the fields that e reads. A name may occur twice.
+func (e *Expr) Fields() (names []string) {
+	for _, n := range e.root.appendAll(nil) {
+		if n.kind == fieldToken {
+			names = append(names, n.text)
+		}
+	}
+	return names
+}
+
 // operatorWords spells the operators in a default name.
 var operatorWords = strings.NewReplacer(
 	"==", " eq ", "!=", " ne ", "<=", " le ", ">=", " ge ", "=~", " matches ", "!~", " not matches ", "&&", " and ", "||", " or ",

@@ -152,7 +152,11 @@ func dashIsNull(f *record.Format, comparison, field *node) error {
 	if comparison.is("!=", "!~") {
 		op = "!="
 	}
-	return fmt.Errorf("in %s a - is read as null; write %s %s null", f.Name(), field.source, op)
+	where := f.Name()
+	if f.Spec().Dashed != nil {
+		where = "the log that this field comes from,"
+	}
+	return fmt.Errorf("in %s a - is read as null; write %s %s null", where, field.source, op)
 }
 
 // neverBool reports whether n has a kind that cannot be read as true or false.

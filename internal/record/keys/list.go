@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/expr"
 )
 
@@ -88,6 +89,27 @@ func (l *List) String() string {
 		texts[i] = o.text
 	}
 	return strings.Join(texts, " "+l.flag+" ")
+}
+
+// Fields returns the fields that the keys are made of, in records of f. A nil list has none.
+func (l *List) Fields(f *record.Format) (names []string) {
+	if l == nil {
+		return nil
+	}
+	for _, o := range l.options {
+		if f.Lists(o.text) {
+			names = append(names, o.text)
+			continue
+		}
+		for _, it := range o.items {
+			if it.expr == nil || f.Lists(it.text) {
+				names = append(names, it.text)
+			} else {
+				names = append(names, it.expr.Fields()...)
+			}
+		}
+	}
+	return names
 }
 
 // An item that starts in one of these ways is written in the language of expressions. Any other is a field, spelt as it is.

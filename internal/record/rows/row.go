@@ -44,6 +44,9 @@ type Run struct {
 	from, to int
 }
 
+// Indexes returns the number in the batch of the run's first row, and of the row after its last.
+func (r Run) Indexes() (from, to int) { return r.core.index + r.from, r.core.index + r.to }
+
 // Text returns what the reader's Deriver made of the rows, back to back.
 func (r Run) Text() []byte { return r.core.text[r.core.starts[r.from].text:r.core.starts[r.to].text] }
 

@@ -1,4 +1,4 @@
-// Package split parts records among outputs, by conditions on their fields.
+// Package split parts records among outputs, by conditions on their fields. A [Reshaper] changes the records first.
 package split
 
 import (

@@ -57,6 +57,9 @@ func (o *output) setHeader(h *frame.Header, f *record.Format) error {
 		if !f.Spec().OwnBounds || o.config.Agg == nil && o.config.bounded() {
 			f = f.WithoutBounds()
 		}
+		if o.config.Agg == nil {
+			f = f.WithKeyFields(o.config.Key.Fields(f))
+		}
 		h.Format = f.WithGone(gone).JSON()
 	} else if o.header != nil {
 		h.Format = o.header.Format

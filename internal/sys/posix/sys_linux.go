@@ -1,6 +1,8 @@
 package posix
 
 import (
+	"errors"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -29,4 +31,14 @@ func OwnSession() *syscall.SysProcAttr {
 // In a build with cgo it does nothing.
 func AwaitHandlers() {
 	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_GETPID, 0, 0, 0)
+}
+
+// HasWriter reports whether some process is known to have a file open for writing. The system then refuses a lease on it.
+// It tells only the file's owner. file must be open for reading alone.
+func HasWriter(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	}
+	return errors.Is(err, unix.EAGAIN)
 }

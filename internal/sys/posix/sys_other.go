@@ -2,7 +2,10 @@
 
 package posix
 
-import "syscall"
+import (
+	"os"
+	"syscall"
+)
 
 // Here pipes have the size that the system gives them.
 func pipeSize(int) int         { return 0 }
@@ -19,3 +22,6 @@ func OnSuspend(func(suspend func())) {}
 
 // AwaitHandlers would wait for the signal handlers that are running. Only Linux has a way.
 func AwaitHandlers() {}
+
+// HasWriter would report whether some process has a file open for writing. Only Linux tells.
+func HasWriter(*os.File) bool { return false }

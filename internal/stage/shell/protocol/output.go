@@ -150,7 +150,7 @@ func (a *Announcer) send() error {
 		if err != nil {
 			return err
 		}
-		h.Format = out.WithGone(in.Spec().Gone).JSON()
+		h.Format = out.WithGone(in.Spec().Gone).WithKeyFields(in.Spec().KeyFields).JSON()
 	}
 	return a.Out.Header(h)
 }

@@ -64,6 +64,9 @@ func newBlend(fs Formats, numbers []int, each func(func(*engine.Record) error) e
 	if same {
 		spec.Types = timeTypes(b.format)
 	}
+	if !tables {
+		keepMeanings(&spec, fs, numbers)
+	}
 	options := encode.Options{To: encode.JSON}
 	if tables {
 		// A column that a table lacks must stay null, and not become empty text.
@@ -120,6 +123,22 @@ func (b *blend) joinEras(fs Formats, numbers []int, each func(func(*engine.Recor
 	return joined, err
 }
 
+// keepMeanings gives spec the times and the untyped text that any of the formats has from record.Objects.
+func keepMeanings(spec *record.Spec, fs Formats, numbers []int) {
+	var times record.Heritage
+	for _, n := range numbers {
+		own := fs[n].Spec()
+		spec.Untyped, spec.OthersUntyped = append(spec.Untyped, own.Untyped...), spec.OthersUntyped || own.OthersUntyped
+		for _, name := range fs[n].KnownFields() {
+			if own.Syntax == record.SyntaxJSONL && fs[n].MeaningOf(name) == record.MeansTime && own.Heritage != nil {
+				times = times.With(name, value.Time)
+				spec.Heritage = &times
+			}
+		}
+	}
+	spec.Untyped = slices.Compact(slices.Sorted(slices.Values(spec.Untyped)))
+}
+
 // timeTypes returns the types that make f's time fields still read as times in JSON.
 func timeTypes(f *record.Format) map[string]record.Type {
 	types := map[string]record.Type{}
@@ -172,7 +191,10 @@ func spelling(columns []string, f *record.Format) []string {
 func alike(f, g *record.Format) bool {
 	spec := f.Spec()
 	spec.Era, spec.Header, spec.Others = g.Spec().Era, g.Spec().Header, g.Spec().Others
-	spec.Gone, spec.Heritage = g.Spec().Gone, g.Spec().Heritage
+	spec.Gone, spec.Heritage, spec.KeyFields = g.Spec().Gone, g.Spec().Heritage, g.Spec().KeyFields
+	if slices.Equal(slices.Sorted(slices.Values(spec.Members)), slices.Sorted(slices.Values(g.Spec().Members))) {
+		spec.Members = g.Spec().Members
+	}
 	h, err := record.New(spec)
 	return err == nil && h.Equal(g)
 }

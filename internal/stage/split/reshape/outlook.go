@@ -1,0 +1,236 @@
+package reshape
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/split/object"
+)
+
+// outlook is what is known of all records, after the steps that have been bound so far.
+type outlook struct {
+	input *record.Format
+	// names has the fields that records are known to have, in order. open says that they may have others.
+	names []string
+	open  bool
+	// meanings, othersUntyped and dashed are as in record.Objects.
+	meanings      map[string]record.Meaning
+	othersUntyped bool
+	dashed        []string
+
+	// changes has the fields that the steps write, in order. anyName says that a step may write any other too.
+	changes []change
+	anyName bool
+	// hidden has the fields whose old values must not show again.
+	hidden []string
+	// disturbed says that some change may concern a field of the input.
+	disturbed bool
+	// nest says that records may hold nested objects, so that a new dotted name should make them too.
+	nest bool
+}
+
+// change is a field that a step writes.
+type change struct {
+	name string
+	// always says that the step writes it in every record. Its values then have that kind, unless that is Null.
+	always bool
+	kind   value.Kind
+}
+
+func newOutlook(f *record.Format) outlook {
+	spec := f.Spec()
+	isJSON := spec.Syntax == record.SyntaxJSONL
+	o := outlook{input: f, open: !f.ListsFields(), meanings: map[string]record.Meaning{}}
+	o.othersUntyped, o.nest = spec.OthersUntyped || o.open && !isJSON, o.open && isJSON
+	for _, name := range slices.Concat(f.AllNames(), spec.Members) {
+		if name = o.spell(name); !slices.Contains(o.names, name) {
+			o.names = append(o.names, name)
+		}
+	}
+	for _, name := range slices.Concat(o.names, f.KnownFields(), spec.Untyped, spec.Dashed) {
+		name = o.spell(name)
+		o.meanings[name] = f.MeaningOf(name)
+		if f.DashIsNull(name) && !slices.Contains(o.dashed, name) {
+			o.dashed = append(o.dashed, name)
+		}
+	}
+	return o
+}
+
+// overlap reports whether two names are the same, or one leads into the value of the other.
+func overlap(a, b string) bool { return a == b || object.IsUnder(a, b) || object.IsUnder(b, a) }
+
+func overlapsAny(name string, others []string) bool {
+	return slices.ContainsFunc(others, func(other string) bool { return overlap(name, other) })
+}
+
+// spell returns the name that a field has in the objects. A table's column can be named by number or in another case, but
+// JSON has just one spelling. Among tables that differ in case, it is that of the first.
+func (o *outlook) spell(name string) string {
+	if slices.ContainsFunc(o.changes, func(c change) bool { return c.name == name }) {
+		return name
+	}
+	column := o.input.ColumnName(name)
+	name = cmp.Or(column, name)
+	for _, other := range o.input.Spec().Others {
+		if strings.EqualFold(other, name) && o.input.ColumnName(other) == column {
+			return other
+		}
+	}
+	return name
+}
+
+func (o *outlook) has(name string) bool { return slices.Contains(o.names, name) }
+
+// lastChange returns the last of the changes that can concern a field.
+func (o *outlook) lastChange(name string) (c change, found bool) {
+	for _, c := range slices.Backward(o.changes) {
+		if overlap(c.name, name) {
+			return c, true
+		}
+	}
+	return change{}, false
+}
+
+// meaningOf returns the meaning of any field.
+func (o *outlook) meaningOf(name string) record.Meaning {
+	meaning, known := o.meanings[name]
+	switch {
+	case known:
+		return meaning
+	case o.othersUntyped:
+		return max(record.MeansUntyped, o.input.MeaningOf(name))
+	case o.input.Names() != nil && !record.IsContext(name) && name != "line" && !record.IsWord(name):
+		return record.MeansString // It can only come from parsed JSON.
+	}
+	return o.input.MeaningOf(name)
+}
+
+// check returns an error if no record can have a field.
+func (o *outlook) check(name string) error {
+	if _, changed := o.lastChange(name); changed || o.anyName || o.has(name) {
+		return nil
+	}
+	_, err := rows.NewReader(o.input.Unwatched(), name)
+	if err != nil && !record.IsGone(err) {
+		return &record.NoFieldError{Name: name, Have: o.names}
+	}
+	return err
+}
+
+// refuseWord refuses to change a word of a line, since the line would still hold it.
+func (o *outlook) refuseWord(name string) error {
+	if !record.IsWord(name) || o.has(name) {
+		return nil
+	}
+	return fmt.Errorf("%s is only a word of the record's text, which would keep it; give ss-source --columns, or use --set 'line=replace(line, ...)'", name)
+}
+
+// set notes that a step gives every record a field, in place of any that it has.
+func (o *outlook) set(name string, kind value.Kind, meaning record.Meaning) {
+	inside := o.canNest() && slices.ContainsFunc(o.names, func(outer string) bool { return object.IsUnder(name, outer) })
+	if o.open || overlapsAny(name, o.names) {
+		o.hidden = append(o.hidden, name)
+	}
+	if !inside {
+		o.list(name)
+	}
+	maps.DeleteFunc(o.meanings, func(inner string, _ record.Meaning) bool { return object.IsUnder(inner, name) && !o.has(inner) })
+	o.meanings[name] = meaning
+	o.note(change{name: name, always: true, kind: kind})
+}
+
+// canNest reports whether the value of a field can be an object.
+func (o *outlook) canNest() bool { return o.input.Names() == nil || len(o.changes) > 0 }
+
+// add notes that a step gives some or all records a field, and a number to any that they have of that name.
+func (o *outlook) add(name string, meaning record.Meaning, always bool) {
+	old, known := o.meanings[name]
+	if o.has(name) || known {
+		o.pushAside(name)
+	}
+	if !always {
+		meaning = max(meaning, old)
+	}
+	o.meanings[name] = meaning
+	o.list(name)
+	o.note(change{name: name, always: always})
+}
+
+// pushAside notes that a field may get a number.
+func (o *outlook) pushAside(name string) {
+	highest := int64(1)
+	for _, other := range o.names {
+		if stem, n := object.CutNumber(other); stem == name {
+			highest = max(highest, n)
+		}
+	}
+	numbered := name + "_" + strconv.FormatInt(highest+1, 10)
+	o.meanings[numbered] = o.meanings[name]
+	if i := slices.Index(o.names, name); i >= 0 && !o.open {
+		o.names[i] = numbered
+	}
+}
+
+// parse notes that a step adds the fields of a format, whose text is in the field source.
+func (o *outlook) parse(f *record.Format, source string) {
+	for _, name := range f.Names() {
+		if name == source {
+			o.set(name, value.Null, max(f.MeaningOf(name), o.meaningOf(name)))
+			o.changes[len(o.changes)-1].always = false
+		} else {
+			o.add(name, f.MeaningOf(name), false)
+		}
+		if f.DashIsNull(name) {
+			o.dashed = append(o.dashed, name)
+		}
+	}
+	if f.Names() != nil {
+		return
+	}
+	isJSON := f.Spec().Syntax == record.SyntaxJSONL
+	o.open, o.anyName, o.disturbed = true, true, true
+	o.nest, o.othersUntyped = o.nest || isJSON, o.othersUntyped || !isJSON
+	for _, name := range slices.Sorted(maps.Keys(o.meanings)) {
+		if o.meanings[name] == record.MeansTime {
+			o.pushAside(name)
+		}
+	}
+	for _, name := range f.KnownFields() {
+		o.meanings[name] = max(o.meanings[name], f.MeaningOf(name))
+	}
+	for i := range o.changes {
+		o.changes[i].kind = value.Null
+	}
+}
+
+func (o *outlook) list(name string) {
+	if !o.has(name) {
+		o.names = append(o.names, name)
+	}
+}
+
+func (o *outlook) note(c change) {
+	o.disturbed = o.disturbed || o.open || overlapsAny(c.name, o.input.AllNames())
+	o.dashed = slices.DeleteFunc(o.dashed, func(name string) bool { return name == c.name })
+	o.changes = append(o.changes, c)
+}
+
+// objects describes the records as they are now.
+func (o *outlook) objects() record.Objects {
+	objects := record.Objects{
+		Meanings: maps.Clone(o.meanings), OthersUntyped: o.othersUntyped, Dashed: slices.Clone(o.dashed),
+		Zone: o.input.Spec().Zone, OwnBounds: o.input.Spec().OwnBounds,
+	}
+	if !o.open {
+		objects.Members = slices.Clone(o.names)
+	}
+	return objects
+}

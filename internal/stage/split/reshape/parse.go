@@ -1,0 +1,118 @@
+package reshape
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/value"
+)
+
+// Parse reads the text of a field as one record, and adds that record's fields.
+type Parse struct {
+	Field string
+	// Spec is the format of the text. With no zone, it gets that of the stream.
+	Spec record.Spec
+	// Unparsed counts the records that do not fit.
+	Unparsed *atomic.Int64
+
+	fitted atomic.Bool
+	// misfit is why the first record that did not fit did not.
+	misfit atomic.Pointer[error]
+}
+
+// Misfit returns why the first record did not fit, as long as none has. It may be called at any time.
+func (p *Parse) Misfit() error {
+	if reason := p.misfit.Load(); reason != nil && !p.fitted.Load() {
+		return *reason
+	}
+	return nil
+}
+
+var (
+	errNoText   = errors.New("it is null or blank")
+	errNoObject = errors.New("it is no JSON object")
+)
+
+// parser is a Parse on one core.
+type parser struct {
+	*Parse
+	draft    *Draft
+	source   *field
+	format   *record.Format
+	splitter *record.Splitter
+	isJSON   bool
+	unparsed *tally
+	members  []value.Member
+	text     []byte
+}
+
+func (p *Parse) bind(d *Draft) (func() error, error) {
+	source, err := d.field(p.Field)
+	if err != nil {
+		return nil, fmt.Errorf("--parse: %w", err)
+	}
+	spec := p.Spec
+	spec.Era = d.input.Era()
+	if spec.Zone == "" {
+		spec.Zone = d.input.Spec().Zone
+	}
+	f, err := record.New(spec)
+	if err != nil {
+		return nil, fmt.Errorf("--parse %s: %w", p.Field, err)
+	}
+	d.parse(f, source.name)
+	r := &parser{Parse: p, draft: d, source: source, format: f, splitter: f.NewSplitter(), unparsed: d.newTally(p.Unparsed)}
+	r.isJSON = spec.Syntax == record.SyntaxJSONL
+	return r.run, nil
+}
+
+func (p *parser) run() error {
+	v, err := p.draft.get(p.source)
+	if err != nil {
+		return err
+	}
+	if reason := p.split(v); reason != nil {
+		p.unparsed.count++
+		if p.misfit.Load() == nil {
+			p.misfit.CompareAndSwap(nil, new(reason))
+		}
+		return nil
+	}
+	if !p.fitted.Load() {
+		p.fitted.Store(true)
+	}
+	namesItsOwn := p.format.Names() == nil
+	for i := range p.members {
+		e := edit{action: add, name: lex.String(p.members[i].Name), value: p.members[i].Value}
+		switch {
+		case namesItsOwn && slices.ContainsFunc(p.members[:i], func(m value.Member) bool { return string(m.Name) == e.name }):
+			e.action = repeat
+		case e.name == p.source.name:
+			e.action = set
+		}
+		p.draft.edits = append(p.draft.edits, e)
+	}
+	return nil
+}
+
+// split fills p.members from a value, or says why that does not fit.
+func (p *parser) split(v value.Value) (err error) {
+	text := v.Bytes()
+	if v.Kind() != value.String && v.Kind() != value.Raw {
+		p.text = v.AppendText(p.text[:0])
+		text = p.text
+	}
+	start := lex.SkipBlanks(text, 0)
+	switch {
+	case start == len(text):
+		return errNoText
+	case p.isJSON && text[start] != '{':
+		return errNoObject
+	}
+	p.members, err = p.splitter.AppendMembers(p.members[:0], text)
+	return err
+}
