@@ -25,7 +25,8 @@ func answerPeers(b *testing.B, box *e2e.Sandbox, query string, duckTarget target
 		return peers
 	}
 	box.Write("query.sql", `COPY (`+query+`) TO '/dev/stdout' (FORMAT csv, DELIMITER ' ', HEADER false, USE_TMP_FILE false)`)
-	return append([]peer{{"duckdb", `duckdb -no-init -f query.sql`, duckTarget}}, peers...)
+	// DuckDB locks the file that it writes, so it gets a pipe of its own and not the whole machine's /dev/null.
+	return append([]peer{{"duckdb", `duckdb -no-init -f query.sql | cat`, duckTarget}}, peers...)
 }
 
 func BenchmarkAnswerCounts(b *testing.B) {
