@@ -81,6 +81,8 @@ func (f *function) accepts(args int) bool {
 	return args == len(f.takes) || f.optional && args == len(f.takes)-1 || f.repeats && args > len(f.takes)
 }
 
+func (f *function) parameter(i int) *parameter { return f.takes[min(i, len(f.takes)-1)] }
+
 // parameter says how an argument is read.
 type parameter struct {
 	// isText says that any value is first turned into its text.
@@ -199,7 +201,7 @@ func (p *Program) call(n *node) term {
 // prepare checks the arguments of n, and reads the constant ones into c. hasNull says that one of those is null.
 func (p *Program) prepare(c *call, n *node) (varying []argument, hasNull bool) {
 	for i, arg := range n.args {
-		as, evaluate := n.function.takes[min(i, len(n.function.takes)-1)], p.term(arg)
+		as, evaluate := n.function.parameter(i), p.term(arg)
 		var err error
 		if as.check != nil {
 			err = as.check(arg, p.kindOf(arg))

@@ -152,9 +152,10 @@ func (p *Program) explainMissing(word *node, err error, s Scope) error {
 		return err == nil
 	}
 	for _, n := range p.expr.root.appendAll(nil) {
-		operands := append([]*node{n.left, n.right}, n.args...)
-		takesText := n.isComparison() || n.is("in") || n.function != nil && n.function.kind != value.Float
-		if takesText && slices.Contains(operands, word) && n.has(isKnownField) {
+		compared := slices.ContainsFunc(n.comparisons(), func(c *node) bool { return c.left == word || c.right == word })
+		i := slices.Index(n.args, word)
+		wantsText := n.function != nil && i > 0 && n.function.parameter(i).isText
+		if (compared || wantsText) && n.has(isKnownField) {
 			return p.expr.place(word, fmt.Errorf("text needs quotes, as in %q; there is %w", word.source, err))
 		}
 	}

@@ -176,6 +176,7 @@ func TestOnLog(t *testing.T) {
 		`bind: is not a number`:                {`status == "4xx"`},
 		`bind: text needs quotes, as in "GET"`: {`method == GET`, `method in (GET, "PUT")`, `contains(lower(method), GET)`, `status > 1 && !(GET != method)`},
 		`bind: no field "methd"`:               {`methd == GET`, `methd == "GET"`},
+		`bind: character 17: no field "n"`:     {`substr(path, 1, n) == "a"`},
 		`bind: write a date as in`:             {`time > 202603`},
 		`bind: yesterday`:                      {`time > "yesterday"`},
 	})

@@ -56,6 +56,7 @@ var functionValues = map[string]string{
 	`strftime("%H", t)`: "bind: the time comes first", `strftime(t, "%Z")`: "bind: use %z", `strftime(t, "yyyy")`: "bind: has no directive", `now() - now() < 1m`: "bool true",
 
 	`if(n > 5, "big", word * 2)`: "string big", `if(nil, 1, 2)`: "int 2", `if(n == 1 || 2, 1, 2)`: "bind: is no condition",
+	`word || "none"`:                      `bind: write coalesce(word, "none")`,
 	`coalesce(nil, missing, n, word * 2)`: "int 7", `coalesce(nil, missing)`: "null ", `coalesce(blank, 1)`: "string ", `coalesce(substr(word, 9), 1)`: "int 1",
 	`cidr("10.1.2.3", "10.0.0.0/8")`: "bool true", `cidr("11.0.0.0", "10.9.9.9/8")`: "bool false", `cidr("::ffff:10.0.0.1", "10.0.0.1")`: "bool true",
 	`cidr("[fe80::1%eth0]:80", "fe80::/10")`: "bool true", `cidr("10.0.0.1:80", "::ffff:10.0.0.0/104")`: "bool true", `cidr("::1", "0.0.0.0/0")`: "bool false",

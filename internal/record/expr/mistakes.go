@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 )
 
@@ -82,6 +83,11 @@ func wrongCase(n, text *node) bool {
 		n.text == "upper" && strings.ContainsFunc(s, func(r rune) bool { return unicode.ToUpper(r) != r })
 }
 
+func (n *node) isDuration() bool {
+	d, err := lex.ParseDuration(strings.TrimPrefix(n.source, "-"))
+	return err == nil && d > 0
+}
+
 func (n *node) isText() bool { return n.kind == constantToken && n.value.Kind() == value.String }
 
 // bareValue refuses a value that stands where a condition should, as in status == 404 || 500.
@@ -110,6 +116,8 @@ func (p *Program) bareValue(n, join, beside *node) error {
 		cure = fmt.Sprintf("%s %s %s %s %s", beside.source, op, beside.left.source, beside.text, n.source)
 	case beside != nil && beside.is("in"):
 		cure = fmt.Sprintf("%s, %s)", strings.TrimSuffix(beside.source, ")"), n.source)
+	case beside != nil && !p.isCondition && join.is("||") && p.kindOf(beside) != value.Bool:
+		return fmt.Errorf("%s: || gives only true or false; for a value to fall back on, write coalesce(%s, %s)", join.source, join.left.source, join.right.source)
 	case n.isText():
 		cure = "line =~ " + n.source
 	}
@@ -134,6 +142,8 @@ func (p *Program) wrongComparison(n *node, constant bool) error {
 		case p.isQuotedField(side, constant) && !other.hasField():
 			return quotedField(side)
 		case other == nil:
+		case side.isDuration() && p.kindOf(other) == value.Time:
+			return fmt.Errorf("%s is a duration, and %s is a time; for so long ago, write now() - %s", side.source, other.source, strings.TrimPrefix(side.source, "-"))
 		case n.is("==", "!=") && wrongCase(side, other):
 			return fmt.Errorf("%s is in %s case, and %s is not; write it in that case too", side.source, side.text, other.source)
 		case side.isText() && side.value.String() == "-" && n.is("==", "!=") && other.kind == fieldToken && f.DashIsNull(other.text):

@@ -33,6 +33,7 @@ func TestMistakesAreRefusedWithTheirCure(t *testing.T) {
 		`bind: with itself`:                               {`method == method`, `lower(user) == lower(user)`},
 		`bind: is true or false, and`:                     {`status == true`, `contains(path, "x") == 1`, `(status > 1) == 404`, `(status > 1) != "yes"`},
 		`bind: as in status in (1, 2, 500)`:               {`status in (1, 2) || 500`},
+		`bind: write now() - 5m`:                          {`time > 5m`, `-5m < time`},
 		`bind: write it in that case too`:                 {`lower(method) == "GET"`, `upper(method) in ("GET", "put")`},
 		"true": {
 			`time > time("2025-01-01")`, `time < now() - 1h`, `contains("GET PUT", method)`, `lower(method) == "get"`, `if(bytes, false, true)`,
