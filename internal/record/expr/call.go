@@ -1,24 +1,19 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/expr/builtin"
 	"shellstreaming/internal/record/lex"
-	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
 
 // call reads a function or an aggregate, with its arguments.
 func (p *parser) call() (n *node, err error) {
-	n = &node{token: p.token, start: p.token.from, function: functions[p.token.text]}
+	n = &node{token: p.token, start: p.token.from, function: builtin.Lookup(p.token.text)}
 	switch {
 	case n.function != nil:
 		n.kind, err = callToken, p.arguments(n)
@@ -28,8 +23,8 @@ func (p *parser) call() (n *node, err error) {
 		err = p.fault(n.from, "there is no function %s; %s", n.text, p.suggestFunction(n.text))
 	}
 	n.source = p.text[n.from:max(n.from, p.done)]
-	if err == nil && n.function != nil && !n.function.accepts(len(n.args)) {
-		err = p.fault(n.from, "%s cannot take %s; write %s", n.text, countArguments(len(n.args)), n.function.usage)
+	if err == nil && n.function != nil && !n.function.Accepts(len(n.args)) {
+		err = p.fault(n.from, "%s cannot take %s; write %s", n.text, countArguments(len(n.args)), n.function.Usage)
 	}
 	return n, err
 }
@@ -55,12 +50,10 @@ func (p *parser) arguments(n *node) error {
 }
 
 func (p *parser) suggestFunction(name string) string {
-	for names, ours := range foreign {
-		if slices.Contains(strings.Fields(names), strings.ToLower(name)) {
-			return "write " + ours
-		}
+	if ours := builtin.Instead(name); ours != "" {
+		return "write " + ours
 	}
-	names := slices.Sorted(maps.Keys(functions))
+	names := builtin.Names()
 	if p.ofRows {
 		names = slices.Concat(aggregateNames, []string{"p50", "p90", "p95", "p99"}, names)
 	}
@@ -77,158 +70,54 @@ func countArguments(n int) string {
 	return fmt.Sprintf("%d arguments", n)
 }
 
-func (f *function) accepts(args int) bool {
-	return args == len(f.takes) || f.optional && args == len(f.takes)-1 || f.repeats && args > len(f.takes)
-}
-
-func (f *function) parameter(i int) *parameter { return f.takes[min(i, len(f.takes)-1)] }
-
-// parameter says how an argument is read.
-type parameter struct {
-	// isText says that any value is first turned into its text.
-	isText bool
-	// read returns the value as the function wants it, and may store what it makes of it in the call.
-	// A constant is read only once, at the start. Neither read nor check is ever given null.
-	read func(c *call, v value.Value) (value.Value, error)
-	// check refuses an argument at the start, by its node and its kind.
-	check func(n *node, kind value.Kind) error
-}
-
-var (
-	aValue       = &parameter{}
-	aCondition   = &parameter{}
-	aText        = &parameter{isText: true, check: hyphenated}
-	aTextOrJSON  = &parameter{read: (*call).readTextOrJSON, check: hyphenated}
-	aSeparator   = &parameter{isText: true, read: readSeparator}
-	aRegex       = &parameter{isText: true, read: (*call).readRegex}
-	aReplacement = &parameter{isText: true, read: (*call).readReplacement}
-	aNetwork     = &parameter{isText: true, read: (*call).readNetwork}
-	aNumber      = &parameter{read: readNumber, check: checkNumber}
-	aWhole       = &parameter{read: readWhole, check: checkNumber}
-	aPosition    = &parameter{read: readWhole, check: checkPosition}
-	aQuantity    = &parameter{read: readQuantity}
-	aTime        = &parameter{read: (*call).readTime, check: checkTime}
-	aReadLayout  = &parameter{isText: true, read: readLayout}
-	aWriteLayout = &parameter{isText: true, read: (*call).readStrftime}
-)
-
-// call is one use of a function in a program.
-type call struct {
-	times   *timeparse.Parser
-	zone    *time.Location
-	args    []value.Value // are those of the present row, as their parameters have read them
-	untyped bool          // says that a text result is untyped
-	buf     []byte        // is for the result's text
-	arena   lex.Arena     // is for the arguments' text
-
-	// The parameters leave these here.
-	search   *search
-	searches map[string]*search
-	network  netip.Prefix
-	layout   timeparse.Strftime
-	setting  string // is the text that network or layout was made from
-
-	lastTime value.Value // is the time whose text is in buf
-}
-
-// text returns a result that is text.
-func (c *call) text(text []byte) (value.Value, error) {
-	if c.untyped {
-		return value.OfUntyped(text), nil
-	}
-	return value.OfString(text), nil
-}
-
-func (c *call) asText(v value.Value) value.Value {
-	if v.Kind() == value.String {
-		return v
-	}
-	start := len(c.arena)
-	c.arena = v.AppendText(c.arena)
-	return value.OfString(c.arena[start:])
-}
-
-func (c *call) read(as *parameter, v value.Value) (value.Value, error) {
-	if v.IsNull() {
-		return v, nil
-	}
-	if as.isText {
-		v = c.asText(v)
-	}
-	if as.read == nil {
-		return v, nil
-	}
-	return as.read(c, v)
-}
-
-// argument is an argument that must be evaluated for each row.
-type argument struct {
-	index int
-	as    *parameter
-	value term
-}
-
 func (p *Program) call(n *node) term {
-	f := n.function
-	if f.choose != nil {
-		return f.choose(p, n.args)
+	switch n.text {
+	case "if":
+		return p.either(n.args)
+	case "coalesce":
+		return p.coalesce(n.args)
 	}
-	c := &call{
-		times: p.format.TimeParser(), zone: p.format.Location(),
-		args: make([]value.Value, len(n.args)), untyped: p.meaningOf(n) == record.MeansUntyped,
+	c := n.function.NewCall(p.format, len(n.args), p.meaningOf(n) == record.MeansUntyped)
+	for i, arg := range n.args {
+		if err := p.bind(c, n, i); err != nil && p.err == nil {
+			p.err = p.expr.place(arg, fmt.Errorf("in %s, %w", n.function.Usage, err))
+		}
 	}
-	varying, hasNull := p.prepare(c, n)
 	var result value.Value
-	if hasNull || p.err != nil {
-		return func() *value.Value { return &result }
-	}
 	evaluate := func() *value.Value {
 		var err error
-		result, err = c.evaluate(f, varying)
+		result, err = c.Evaluate()
 		if err != nil {
 			result = value.Value{}
 			p.fail(n, err)
 		}
 		return &result
 	}
-	if n.varies() {
+	switch {
+	case p.err != nil: // the program is refused, and c may be unfit to run
+	case n.varies():
 		return evaluate
+	default:
+		evaluate()
 	}
-	evaluate()
 	return func() *value.Value { return &result }
 }
 
-// prepare checks the arguments of n, and reads the constant ones into c. hasNull says that one of those is null.
-func (p *Program) prepare(c *call, n *node) (varying []argument, hasNull bool) {
-	for i, arg := range n.args {
-		as, evaluate := n.function.parameter(i), p.term(arg)
-		var err error
-		if as.check != nil {
-			err = as.check(arg, p.kindOf(arg))
-		}
-		if arg.varies() {
-			varying = append(varying, argument{i, as, evaluate})
-		} else if err == nil {
-			c.args[i], err = c.read(as, *evaluate())
-			c.args[i], hasNull = c.args[i].Clone(), hasNull || c.args[i].IsNull()
-		}
-		if err != nil && p.err == nil {
-			p.err = p.expr.place(arg, fmt.Errorf("in %s, %w", n.function.usage, err))
-		}
+// bind checks argument i of n, and gives it to c.
+func (p *Program) bind(c *builtin.Call, n *node, i int) error {
+	arg := n.args[i]
+	if n.function.TakesText(i) {
+		p.refuseHyphen(arg)
 	}
-	return varying, hasNull
-}
-
-func (c *call) evaluate(f *function, varying []argument) (value.Value, error) {
-	c.arena = c.arena[:0]
-	for _, arg := range varying {
-		v, err := c.read(arg.as, *arg.value())
-		if err != nil || v.IsNull() {
-			return value.Value{}, err
-		}
-		c.args[arg.index] = v
+	if err := c.Check(i, arg.source, p.kindOf(arg)); err != nil {
+		return err
 	}
-	return f.eval(c)
+	get := p.term(arg)
+	if !arg.varies() {
+		return c.SetConstant(i, *get())
+	}
+	c.SetVarying(i, get)
+	return nil
 }
 
 func (p *Program) either(args []*node) term {
@@ -256,47 +145,4 @@ func (p *Program) coalesce(args []*node) term {
 		}
 		return v
 	}
-}
-
-func readNumber(_ *call, v value.Value) (value.Value, error) { return Number(v) }
-
-// readWhole reads a count or a position. One that is larger than any text is made smaller, so that sums of them cannot overflow.
-func readWhole(_ *call, v value.Value) (value.Value, error) {
-	const most = 1 << 40
-	n, err := Number(v)
-	switch f := n.Float(); {
-	case err != nil || n.IsNull():
-		return n, err
-	case f != math.Trunc(f):
-		return n, fmt.Errorf("%s is not a whole number", show(v))
-	default:
-		return value.OfInt(int64(max(-most, min(f, most)))), nil
-	}
-}
-
-func checkNumber(n *node, kind value.Kind) error {
-	switch kind {
-	case value.Bool:
-		return fmt.Errorf("%s is true or false, and not a number; int(%[1]s) is 1 or 0", n.source)
-	case value.Time:
-		return fmt.Errorf("%s is a time, and not a number; int(%[1]s) is its seconds since 1970", n.source)
-	}
-	return nil
-}
-
-func checkPosition(n *node, kind value.Kind) error {
-	if n.source == "0" {
-		return errors.New("positions count from 1, or back from -1")
-	}
-	return checkNumber(n, kind)
-}
-
-func checkTime(n *node, kind value.Kind) error {
-	switch {
-	case kind == value.Bool:
-		return fmt.Errorf("%s is true or false, and not a time", n.source)
-	case n.isText() && strings.Contains(n.source, "%"):
-		return errors.New("the time comes first, and the layout second")
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/expr/builtin"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
@@ -117,7 +118,7 @@ func (p *Program) Holds(columns []value.Value) (bool, error) {
 // fail makes the row a reject, or refuses the program if it is still being compiled. A row of aggregates cannot be a
 // reject for a calculation that has no answer, as an empty window often leads to one; the result is then just null.
 func (p *Program) fail(n *node, err error) {
-	if _, undefined := errors.AsType[undefinedError](err); undefined && p.ofRows {
+	if _, undefined := errors.AsType[builtin.UndefinedError](err); undefined && p.ofRows {
 		return
 	}
 	if p.err == nil {
@@ -154,7 +155,7 @@ func (p *Program) explainMissing(word *node, err error, s Scope) error {
 	for _, n := range p.expr.root.appendAll(nil) {
 		compared := slices.ContainsFunc(n.comparisons(), func(c *node) bool { return c.left == word || c.right == word })
 		i := slices.Index(n.args, word)
-		wantsText := n.function != nil && i > 0 && n.function.parameter(i).isText
+		wantsText := n.function != nil && i > 0 && n.function.TakesText(i)
 		if (compared || wantsText) && n.has(isKnownField) {
 			return p.expr.place(word, fmt.Errorf("text needs quotes, as in %q; there is %w", word.source, err))
 		}

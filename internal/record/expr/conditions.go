@@ -5,28 +5,23 @@ import (
 	"fmt"
 	"slices"
 
+	"shellstreaming/internal/record/expr/builtin"
+	"shellstreaming/internal/record/expr/pattern"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
 
-// hyphenated catches a name such as user-agent where text is wanted. It would be null for every record of JSON.
-func hyphenated(n *node, _ value.Kind) error {
-	if n.is("-") && n.right != nil && n.right.kind == fieldToken && n.left.kind != constantToken && n.to == n.right.from {
-		return fmt.Errorf("this is a subtraction; for the field, write `%s`", n.source)
-	}
-	return nil
-}
-
+// refuseHyphen catches a name such as user-agent where text is wanted. It would be null for every record of JSON.
 func (p *Program) refuseHyphen(n *node) {
-	if err := hyphenated(n, value.Null); err != nil {
-		p.fail(n, err)
+	if n.is("-") && n.right != nil && n.right.kind == fieldToken && n.left.kind != constantToken && n.to == n.right.from {
+		p.fail(n, fmt.Errorf("this is a subtraction; for the field, write `%s`", n.source))
 	}
 }
 
 func (p *Program) match(n *node) test {
 	p.refuseHyphen(n.left)
-	subject, wanted, matches := p.term(n.left), n.is("=~"), matcher(n.pattern)
+	subject, wanted, matches := p.term(n.left), n.is("=~"), pattern.Matcher(n.pattern)
 	var buf []byte
 	return func() bool {
 		switch v := subject(); v.Kind() {
@@ -70,7 +65,7 @@ func (p *Program) compare(n *node, left, right term) test {
 		}
 		o, err := compare(*a, *b, p.times)
 		if err == nil && o == unlike && ordered {
-			err = fmt.Errorf("%s and %s have no order", show(*a), show(*b))
+			err = fmt.Errorf("%s and %s have no order", builtin.Show(*a), builtin.Show(*b))
 		}
 		if err != nil {
 			p.fail(n, err)

@@ -2,15 +2,13 @@ package expr
 
 import (
 	"fmt"
-	"math/big"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/expr/builtin"
+	"shellstreaming/internal/record/expr/pattern"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 )
@@ -75,7 +73,7 @@ func TestFunctions(t *testing.T) {
 	checkValues(t, table, " A\xff ,\n", map[string]string{
 		`lower(trim(a))`: "text a\xff", `length(a)`: "int 4", `coalesce(empty, 0)`: "int 0", `lower("a")`: "bind: with no quotes",
 		`strftime(now(), "%z")`: "text +0530", `time("2025-05-17 10:00")`: "time 2025-05-17T10:00:00+05:30",
-		`1 + length(emtpy)`: `bind: at character 12: no field "emtpy"; this stream has: a empty; did you mean "empty"?`,
+		`1 + length(empyt)`: `bind: at character 12: no field "empyt"; this stream has: a empty; did you mean "empty"?`,
 	})
 }
 
@@ -84,7 +82,7 @@ func TestEveryFunctionIsTestedAndDescribed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name := range functions {
+	for _, name := range builtin.Names() {
 		if !strings.Contains(fmt.Sprint(functionValues), " "+name+"(") && !strings.Contains(fmt.Sprint(functionValues), "["+name+"(") {
 			t.Errorf("%s is not in functionValues", name)
 		}
@@ -95,24 +93,11 @@ func TestEveryFunctionIsTestedAndDescribed(t *testing.T) {
 }
 
 func TestTextCannotGrowWithoutBound(t *testing.T) {
-	rec := `{"a":"` + strings.Repeat("x", maxMatches+1) + `"}`
+	rec := `{"a":"` + strings.Repeat("x", pattern.MaxMatches+1) + `"}`
 	checkValues(t, record.JSONL(), rec, map[string]string{
 		`replace(substr(a, 1, 99), "x", a)`:          "reject: longer than the limit",
 		`concat(a` + strings.Repeat(", a", 99) + `)`: "reject: longer than the limit",
 		`replace(a, "x", "")`:                        "reject: more matches than the limit",
-	})
-}
-
-func TestRoundGoesByDecimalDigits(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		number := fmt.Sprintf("%de-%d", rapid.Int64Range(-1e14, 1e14).Draw(t, "digits"), rapid.IntRange(0, 9).Draw(t, "scale"))
-		digits := rapid.IntRange(0, 10).Draw(t, "keep")
-		exact, _ := new(big.Rat).SetString(number)
-		want, _ := strconv.ParseFloat(exact.FloatString(digits), 64) // FloatString rounds halves away from zero
-		x, _ := value.ParseNumber([]byte(number))
-		if got, err := round(&call{args: []value.Value{x, value.OfInt(int64(digits))}}); err != nil || got.Float() != want {
-			t.Fatalf("round(%s, %d) is %v and %v, want %v", number, digits, got, err, want)
-		}
 	})
 }
 

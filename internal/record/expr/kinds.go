@@ -14,10 +14,10 @@ func (p *Program) kindOf(n *node) (kind value.Kind) {
 		kind = n.value.Kind()
 	case n.kind == fieldToken, n.kind == aggregateToken:
 		kind = p.columns[n].kind
-	case n.kind == callToken && n.function.choose != nil:
-		kind = p.commonKind(n.args[n.function.firstChoice:])
+	case n.kind == callToken && n.function.Chooses:
+		kind = p.commonKind(n.args[n.function.FirstChoice:])
 	case n.kind == callToken:
-		kind = n.function.kind
+		kind = n.function.Kind
 	case !n.isArithmetic():
 		kind = value.Bool
 	case n.right != nil && n.is("+", "-"):
@@ -65,15 +65,15 @@ func (p *Program) meaningOf(n *node) (meaning record.Meaning) {
 	case n.is("+", "-") && p.kindOf(n) != value.Float:
 		return record.MeansTime // A sum is a number or a time, and only the time is written as a string.
 	case f == nil:
-	case f.choose != nil:
-		for _, choice := range n.args[f.firstChoice:] {
+	case f.Chooses:
+		for _, choice := range n.args[f.FirstChoice:] {
 			meaning = max(meaning, p.meaningOf(choice))
 		}
 		return meaning
-	case f.likeFirst && p.meaningOf(n.args[0]) == record.MeansUntyped:
+	case f.LikeFirst && p.meaningOf(n.args[0]) == record.MeansUntyped:
 		return record.MeansUntyped
 	default:
-		return f.meaning
+		return f.Meaning
 	}
 	return record.MeansString
 }
@@ -85,10 +85,13 @@ func (n *node) hasField() bool {
 
 // varies reports whether n, which may be nil, depends on the row or on the clock.
 func (n *node) varies() bool {
-	return n.hasField() || n.has(func(n *node) bool { return n.function != nil && n.function.varies })
+	return n.hasField() || n.has(func(n *node) bool { return n.function != nil && n.function.Varies })
 }
 
 // has reports whether n or any node below it passes a test.
 func (n *node) has(test func(*node) bool) bool {
-	return n != nil && (test(n) || n.right.has(test) || n.left.has(test) || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.has(test) }))
+	if n == nil {
+		return false
+	}
+	return test(n) || n.right.has(test) || n.left.has(test) || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.has(test) })
 }

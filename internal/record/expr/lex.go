@@ -36,7 +36,9 @@ var (
 	operators = []string{"==", "!=", "<=", ">=", "=~", "!~", "&&", "||", "<", ">", "!", "+", "-", "*", "/", "%", "(", ")", ",", "="}
 	constants = map[string]value.Value{"true": value.OfBool(true), "false": value.OfBool(false), "null": {}}
 	// misspelt holds operators of other languages, and ours for them.
-	misspelt = map[string]string{"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!", "in": "in", "is": "==", "like": "=~"}
+	misspelt = map[string]string{
+		"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!", "in": "in", "is": "==", "like": "=~",
+	}
 
 	numberForm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
 	dateForm   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d)`)

@@ -130,10 +130,10 @@ func (e *Expr) DefaultName() string {
 	p := &parser{text: e.root.source}
 	for err := p.next(); err == nil && p.token.kind != endToken; err = p.next() {
 		text := p.token.text
-		switch {
-		case p.token.kind == operatorToken:
+		switch p.token.kind {
+		case operatorToken:
 			text = operatorWords.Replace(text)
-		case p.token.kind == constantToken:
+		case constantToken:
 			text = p.spelling(p.token)
 		}
 		words = append(words, strings.FieldsFunc(text, func(r rune) bool {

@@ -49,7 +49,7 @@ func (p *Program) findMistake(root *node) error {
 func (p *Program) wrongCall(n *node, constant bool) error {
 	switch {
 	case len(n.args) == 0:
-	case n.function.takes[0] == aCondition:
+	case n.text == "if":
 		return p.bareValue(n.args[0], nil, nil)
 	case !n.varies() && p.isQuotedField(n.args[0], constant):
 		return fmt.Errorf("%s: %w", n.source, quotedField(n.args[0]))
@@ -117,7 +117,8 @@ func (p *Program) bareValue(n, join, beside *node) error {
 	case beside != nil && beside.is("in"):
 		cure = fmt.Sprintf("%s, %s)", strings.TrimSuffix(beside.source, ")"), n.source)
 	case beside != nil && !p.isCondition && join.is("||") && p.kindOf(beside) != value.Bool:
-		return fmt.Errorf("%s: || gives only true or false; for a value to fall back on, write coalesce(%s, %s)", join.source, join.left.source, join.right.source)
+		return fmt.Errorf("%s: || gives only true or false; for a value to fall back on, write coalesce(%s, %s)",
+			join.source, join.left.source, join.right.source)
 	case n.isText():
 		cure = "line =~ " + n.source
 	}
@@ -143,7 +144,8 @@ func (p *Program) wrongComparison(n *node, constant bool) error {
 			return quotedField(side)
 		case other == nil:
 		case side.isDuration() && p.kindOf(other) == value.Time:
-			return fmt.Errorf("%s is a duration, and %s is a time; for so long ago, write now() - %s", side.source, other.source, strings.TrimPrefix(side.source, "-"))
+			return fmt.Errorf("%s is a duration, and %s is a time; for so long ago, write now() - %s",
+				side.source, other.source, strings.TrimPrefix(side.source, "-"))
 		case n.is("==", "!=") && wrongCase(side, other):
 			return fmt.Errorf("%s is in %s case, and %s is not; write it in that case too", side.source, side.text, other.source)
 		case side.isText() && side.value.String() == "-" && n.is("==", "!=") && other.kind == fieldToken && f.DashIsNull(other.text):

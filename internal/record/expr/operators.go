@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"shellstreaming/internal/record/expr/builtin"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
@@ -25,13 +26,6 @@ const (
 )
 
 func isNumber(kind value.Kind) bool { return kind == value.Int || kind == value.Float }
-
-func show(v value.Value) string {
-	if v.Kind() == value.String {
-		return fmt.Sprintf("%.60q", v.Bytes())
-	}
-	return fmt.Sprintf("%.60s", v)
-}
 
 // isTrue says what a value means as a condition. A string means what it spells, as all of a CSV file is strings.
 func isTrue(v *value.Value) bool {
@@ -64,10 +58,7 @@ func convert(v value.Value, to value.Kind, times *timeparse.Parser) (value.Value
 	case to == value.Time:
 		return times.Time(v)
 	case isNumber(to):
-		if n, ok := value.ParseNumber(text); ok {
-			return n, nil
-		}
-		return value.Value{}, fmt.Errorf("%s is not a number", show(v))
+		return builtin.Number(v)
 	case bytes.EqualFold(text, []byte("true")):
 		return value.OfBool(true), nil
 	case bytes.EqualFold(text, []byte("false")):
@@ -141,15 +132,7 @@ func orderFields(a, b *value.Value) order {
 func isBlank(text value.Value) bool { return len(bytes.TrimSpace(text.Bytes())) == 0 }
 
 // Number reads v as a number in the way that arithmetic does. Null and blank text are null.
-func Number(v value.Value) (value.Value, error) {
-	n, err := convert(v, value.Float, nil)
-	if err == nil && !n.IsNumber() && !n.IsNull() {
-		return value.Value{}, fmt.Errorf("%s is not a number", show(v))
-	}
-	return n, err
-}
-
-var errTooLarge = errors.New("the result is too large")
+func Number(v value.Value) (value.Value, error) { return builtin.Number(v) }
 
 // calculate works out a op b. With a null it is null.
 func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Value, err error) {
@@ -163,7 +146,7 @@ func calculate(op byte, a, b value.Value, times *timeparse.Parser) (_ value.Valu
 	case a.Kind() == value.Time || b.Kind() == value.Time:
 		return calculateTimes(op, a, b)
 	case (op == '/' || op == '%') && b.Float() == 0:
-		return value.Value{}, undefinedError("division by zero")
+		return value.Value{}, builtin.UndefinedError("division by zero")
 	case a.Kind() == value.Int && b.Kind() == value.Int:
 		if n, exact := calculateInts(op, a.Int(), b.Int()); exact {
 			return value.OfInt(n), nil
@@ -183,7 +166,7 @@ func quantity(op byte, v value.Value, times *timeparse.Parser) (value.Value, err
 			return t, nil
 		}
 	}
-	return value.Value{}, fmt.Errorf("%s is not a number", show(v))
+	return value.Value{}, fmt.Errorf("%s is not a number", builtin.Show(v))
 }
 
 func calculateInts(op byte, a, b int64) (n int64, exact bool) {
@@ -218,7 +201,7 @@ func calculateFloats(op byte, a, b float64) (value.Value, error) {
 		f = math.Mod(a, b)
 	}
 	if math.IsInf(f, 0) || math.IsNaN(f) {
-		return value.Value{}, errTooLarge
+		return value.Value{}, builtin.ErrTooLarge
 	}
 	return value.OfFloat(f), nil
 }
@@ -235,7 +218,7 @@ func calculateTimes(op byte, a, b value.Value) (value.Value, error) {
 	case b.Kind() == value.Time:
 		return value.OfFloat(float64(from.Unix()-b.Time().Unix()) + float64(from.Nanosecond()-b.Time().Nanosecond())/1e9), nil
 	case math.Abs(b.Float()) > farthest:
-		return value.Value{}, errTooLarge
+		return value.Value{}, builtin.ErrTooLarge
 	default:
 		whole, part := math.Modf(b.Float())
 		if op == '-' {

@@ -1,7 +1,7 @@
 // Package expr is the language of expressions on a record's fields; ss-expressions(7) describes it.
 //
 // [Parse] checks what can be checked without a stream. [Compile] makes a program that gives a typed
-// value for each row. Programs that share a reader also share its one scan of each record.
+// value for each row. Programs that share a reader also share its one scan of each record. The functions are in package builtin.
 package expr
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"shellstreaming/internal/record/expr/builtin"
 	"shellstreaming/internal/record/value"
 )
 
@@ -42,7 +43,7 @@ type node struct {
 	token
 	left, right *node
 	args        []*node // of a function, or the list after in
-	function    *function
+	function    *builtin.Function
 	pattern     *regexp.Regexp // the right of =~ and !~
 	aggregate   *Aggregate
 	source      string

@@ -5,7 +5,7 @@ import "testing"
 func TestNearest(t *testing.T) {
 	names := []string{"id", "time", "status", "host", "hosts", "user-agent", "größe"}
 	for word, want := range map[string]string{
-		"tiem": "time", "stauts": "status", "STATUS": "status", "stat": "", "statsu_": "status", "hots": "host", "ID": "id", "ip": "",
+		"tmie": "time", "stauts": "status", "STATUS": "status", "stat": "", "statsu_": "status", "hots": "host", "ID": "id", "ip": "",
 		"user_agent": "user-agent", "grösse": "größe", "when": "", "": "", "time": "",
 	} {
 		if got := Nearest(word, names); got != want {

@@ -1,4 +1,4 @@
-package expr
+package pattern
 
 import (
 	"bytes"
@@ -14,16 +14,16 @@ import (
 // maxWords is the most words that are worth looking for one by one.
 const maxWords = 32
 
-// matcher returns a function that does what pattern.Match does. Many patterns are
+// Matcher returns a function that does what pattern.Match does. Many patterns are
 // just one of a few words, and to look for those is many times faster.
-func matcher(pattern *regexp.Regexp) func(text []byte) bool {
+func Matcher(pattern *regexp.Regexp) func(text []byte) bool {
 	var x expander
 	if find, inner := anchored(partsOf(pattern)); len(inner) > 0 {
 		if words := x.sequence(inner); words != nil && !x.folded {
 			return anyWord(words, find)
 		}
 	}
-	return newSearch(pattern).matches
+	return NewSearch(pattern).matches
 }
 
 func syntaxOf(pattern *regexp.Regexp) *syntax.Regexp {

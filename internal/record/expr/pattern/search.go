@@ -1,23 +1,19 @@
-package expr
+// Package pattern searches text by regular expressions. It gives the answers of package regexp, but mostly sooner.
+package pattern
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 
 	"shellstreaming/internal/record/lex"
-	"shellstreaming/internal/record/value"
 )
 
-// Limits on searches.
-const (
-	maxMatches  = 1_000_000 // that replace takes in one text
-	maxSearches = 64        // that a call keeps, if its regular expression varies
-)
+// MaxMatches is the most matches that are replaced in one text.
+const MaxMatches = 1_000_000
 
-// search finds the matches of a regular expression, by the quickest means that gives the same answer.
-type search struct {
+// Search finds the matches of one regular expression. It belongs to one goroutine.
+type Search struct {
 	pattern *regexp.Regexp
 	might   func(text []byte) bool // rules out most texts that have no match
 	tracker *tracker               // is nil if the pattern is beyond it
@@ -28,11 +24,12 @@ type search struct {
 	with        string
 }
 
-func newSearch(pattern *regexp.Regexp) *search {
-	return &search{pattern: pattern, might: filter(pattern), tracker: newTracker(pattern)}
+// NewSearch returns the search for a pattern.
+func NewSearch(pattern *regexp.Regexp) *Search {
+	return &Search{pattern: pattern, might: filter(pattern), tracker: newTracker(pattern)}
 }
 
-func (s *search) matches(text []byte) bool {
+func (s *Search) matches(text []byte) bool {
 	if !s.might(text) {
 		return false
 	}
@@ -44,7 +41,7 @@ func (s *search) matches(text []byte) bool {
 }
 
 // find returns the bounds of the first so many matches. Each has two for itself, and then two for each group.
-func (s *search) find(text []byte, most int) []int {
+func (s *Search) find(text []byte, most int) []int {
 	if !s.might(text) {
 		return nil
 	}
@@ -59,36 +56,16 @@ func (s *search) find(text []byte, most int) []int {
 	return found
 }
 
-func (c *call) readRegex(v value.Value) (value.Value, error) {
-	c.search = c.searches[string(v.Bytes())]
-	if c.search != nil {
-		return v, nil
-	}
-	if len(v.Bytes()) > MaxLength {
-		return v, errors.New("the regular expression is longer than an expression may be")
-	}
-	pattern, err := regexp.Compile(v.String())
-	if err != nil {
-		return v, err
-	}
-	if c.searches == nil || len(c.searches) == maxSearches {
-		c.searches = map[string]*search{}
-	}
-	c.search = newSearch(pattern)
-	c.searches[pattern.String()] = c.search
-	return v, nil
-}
-
-func extract(c *call) (value.Value, error) {
-	text := c.args[0].Bytes()
-	found := c.search.find(text, 1)
+// Extract returns the first group of the first match, or the match if the pattern has no group.
+func (s *Search) Extract(text []byte) (part []byte, ok bool) {
+	found := s.find(text, 1)
 	if len(found) > 2 {
 		found = found[2:]
 	}
 	if len(found) == 0 || found[0] < 0 {
-		return value.Value{}, nil
+		return nil, false
 	}
-	return c.text(text[found[0]:found[1]])
+	return text[found[0]:found[1]], true
 }
 
 // piece is some text of a replacement, and then a group of the match, unless that is -1.
@@ -100,21 +77,14 @@ type piece struct {
 // reference matches what may stand for a group in a replacement. Unlike in package regexp, $1x is group 1 and an x.
 var reference = regexp.MustCompile(`\$(?:\$|\d+|\{\w+\}|[A-Za-z_]\w*)|\\[1-9]`)
 
-// readReplacement checks a replacement at the start, if the regular expression is known by then.
-func (c *call) readReplacement(v value.Value) (value.Value, error) {
-	if c.search == nil {
-		return v, nil
-	}
-	return v, c.search.setReplacement(v.Bytes())
-}
-
-func (s *search) setReplacement(text []byte) error {
+// SetReplacement says what AppendReplaced puts in the place of a match. In text, $1, ${1} and ${name} are groups, and $$ is a dollar sign.
+func (s *Search) SetReplacement(text []byte) error {
 	if s.replacement != nil && s.with == string(text) {
 		return nil
 	}
 	var pieces []piece
 	with, from := string(text), 0
-	for _, at := range reference.FindAllStringIndex(with, maxMatches) {
+	for _, at := range reference.FindAllStringIndex(with, MaxMatches) {
 		next := piece{with[from:at[1]], -1}
 		switch group, err := s.group(with[at[0]:at[1]]); {
 		case err != nil:
@@ -131,7 +101,7 @@ func (s *search) setReplacement(text []byte) error {
 }
 
 // group returns the number of the group that a reference stands for, or -1 if it is plain text.
-func (s *search) group(ref string) (int, error) {
+func (s *Search) group(ref string) (int, error) {
 	name, braced := ref[1:], ref[1] == '{'
 	if braced {
 		name = ref[2 : len(ref)-1]
@@ -149,35 +119,24 @@ func (s *search) group(ref string) (int, error) {
 	return group, nil
 }
 
-func replace(c *call) (value.Value, error) {
-	s, text := c.search, c.args[0].Bytes()
-	if err := s.setReplacement(c.args[2].Bytes()); err != nil {
-		return value.Value{}, err
+// AppendReplaced appends text with each match replaced. Once dst is longer than limit it stops early, and the caller must check for that.
+func (s *Search) AppendReplaced(dst, text []byte, limit int) ([]byte, error) {
+	found, stride := s.find(text, MaxMatches+1), 2+2*s.pattern.NumSubexp()
+	if len(found) > MaxMatches*stride {
+		return dst, fmt.Errorf("there are more matches than the limit of %d", MaxMatches)
 	}
-	found, stride := s.find(text, maxMatches+1), 2+2*s.pattern.NumSubexp()
-	switch {
-	case len(found) == 0:
-		return c.text(text)
-	case len(found) > maxMatches*stride:
-		return value.Value{}, fmt.Errorf("there are more matches than the limit of %d", maxMatches)
-	}
-	c.buf = c.buf[:0]
-	done, limit := 0, max(maxText, len(text))
+	done := 0
 	for ; len(found) > 0; found = found[stride:] {
-		c.buf, done = append(c.buf, text[done:found[0]]...), found[1]
+		dst, done = append(dst, text[done:found[0]]...), found[1]
 		for _, p := range s.replacement {
-			c.buf = append(c.buf, p.text...)
+			dst = append(dst, p.text...)
 			if p.group >= 0 && found[2*p.group] >= 0 {
-				c.buf = append(c.buf, text[found[2*p.group]:found[2*p.group+1]]...)
+				dst = append(dst, text[found[2*p.group]:found[2*p.group+1]]...)
 			}
-			if len(c.buf) > limit {
-				return value.Value{}, errTooLong
+			if len(dst) > limit {
+				return dst, nil
 			}
 		}
 	}
-	c.buf = append(c.buf, text[done:]...)
-	if len(c.buf) > limit {
-		return value.Value{}, errTooLong
-	}
-	return c.text(c.buf)
+	return append(dst, text[done:]...), nil
 }

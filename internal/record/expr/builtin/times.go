@@ -1,4 +1,4 @@
-package expr
+package builtin
 
 import (
 	"bytes"
@@ -11,17 +11,17 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-func now(c *call) (value.Value, error) {
+func now(c *Call) (value.Value, error) {
 	return value.OfTime(time.Now().In(c.zone)), nil
 }
 
-func (c *call) readTime(v value.Value) (value.Value, error) { return c.parseTime(v, "") }
+func (c *Call) readTime(v value.Value) (value.Value, error) { return c.parseTime(v, "") }
 
-func readLayout(_ *call, v value.Value) (value.Value, error) {
+func readLayout(_ *Call, v value.Value) (value.Value, error) {
 	return v, timeparse.CheckLayout(lex.String(v.Bytes()))
 }
 
-func toTime(c *call) (value.Value, error) {
+func toTime(c *Call) (value.Value, error) {
 	if len(c.args) == 1 {
 		return c.parseTime(c.args[0], "")
 	}
@@ -31,7 +31,7 @@ func toTime(c *call) (value.Value, error) {
 // typeOption matches the cure that suits a field, for which a call has its own.
 var typeOption = regexp.MustCompile(`(?:--type )?(?:'FIELD:time:([^']+)'|FIELD:time:(\S+))`)
 
-func (c *call) parseTime(v value.Value, layout string) (value.Value, error) {
+func (c *Call) parseTime(v value.Value, layout string) (value.Value, error) {
 	if v.Kind() == value.Time {
 		return v, nil
 	}
@@ -48,15 +48,15 @@ func (c *call) parseTime(v value.Value, layout string) (value.Value, error) {
 	return t, nil
 }
 
-func (c *call) readStrftime(v value.Value) (value.Value, error) {
+func (c *Call) readStrftime(v value.Value) (value.Value, error) {
 	if c.layout != nil && c.setting == string(v.Bytes()) {
 		return v, nil
 	}
-	if len(v.Bytes()) > MaxLength {
-		return v, errors.New("the layout is longer than an expression may be")
+	if len(v.Bytes()) > maxSetting {
+		return v, errors.New("the layout is longer than the limit of 64 KiB")
 	}
 	if !bytes.Contains(v.Bytes(), []byte("%")) {
-		return v, errors.New(show(v) + ` has no directive; write a layout such as "%Y-%m-%d %H:%M"`)
+		return v, errors.New(Show(v) + ` has no directive; write a layout such as "%Y-%m-%d %H:%M"`)
 	}
 	var err error
 	c.setting, c.lastTime = v.String(), value.Value{}
@@ -65,7 +65,7 @@ func (c *call) readStrftime(v value.Value) (value.Value, error) {
 }
 
 // strftime writes a time at its own offset. Neighbouring records often have the same time.
-func strftime(c *call) (value.Value, error) {
+func strftime(c *Call) (value.Value, error) {
 	if t := c.args[0]; t != c.lastTime {
 		c.buf, c.lastTime = c.layout.Append(c.buf[:0], t.Time()), t
 	}

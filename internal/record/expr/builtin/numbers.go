@@ -1,7 +1,8 @@
-package expr
+package builtin
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -10,15 +11,42 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// undefinedError reports a calculation that has no answer, such as a division by zero.
-type undefinedError string
+// UndefinedError reports a calculation that has no answer, such as a division by zero.
+type UndefinedError string
 
-func (e undefinedError) Error() string { return string(e) }
+func (e UndefinedError) Error() string { return string(e) }
+
+// ErrTooLarge reports a number that no float can hold.
+var ErrTooLarge = errors.New("the result is too large")
+
+// Show returns the start of a value, for a message.
+func Show(v value.Value) string {
+	if v.Kind() == value.String {
+		return fmt.Sprintf("%.60q", v.Bytes())
+	}
+	return fmt.Sprintf("%.60s", v)
+}
+
+// Number reads v as a number. Null and blank text are null.
+func Number(v value.Value) (value.Value, error) {
+	if v.Kind() == value.String {
+		text := bytes.TrimSpace(v.Bytes())
+		if len(text) == 0 {
+			return value.Value{}, nil
+		}
+		if n, ok := value.ParseNumber(text); ok {
+			return n, nil
+		}
+	} else if v.IsNumber() || v.IsNull() {
+		return v, nil
+	}
+	return value.Value{}, fmt.Errorf("%s is not a number", Show(v))
+}
 
 // isLongInteger reports whether v is an integer too large for an Int, of which it keeps all digits.
 func isLongInteger(v value.Value) bool { return v.Kind() == value.Float && lex.IsInteger(v.Bytes()) }
 
-func abs(c *call) (value.Value, error) {
+func abs(c *Call) (value.Value, error) {
 	switch x := c.args[0]; {
 	case x.Kind() == value.Int && x.Int() != math.MinInt64:
 		return value.OfInt(max(x.Int(), -x.Int())), nil
@@ -38,22 +66,22 @@ func whole(x value.Value, round func(float64) float64) value.Value {
 	return value.OfInt(int64(round(x.Float())))
 }
 
-func wholeBy(round func(float64) float64) func(*call) (value.Value, error) {
-	return func(c *call) (value.Value, error) { return whole(c.args[0], round), nil }
+func wholeBy(round func(float64) float64) func(*Call) (value.Value, error) {
+	return func(c *Call) (value.Value, error) { return whole(c.args[0], round), nil }
 }
 
-func realBy(calculate func(float64) float64, what string) func(*call) (value.Value, error) {
-	return func(c *call) (value.Value, error) {
+func realBy(calculate func(float64) float64, what string) func(*Call) (value.Value, error) {
+	return func(c *Call) (value.Value, error) {
 		f := calculate(c.args[0].Float())
 		if math.IsNaN(f) || math.IsInf(f, 0) {
-			return value.Value{}, undefinedError(show(c.args[0]) + " has no " + what)
+			return value.Value{}, UndefinedError(Show(c.args[0]) + " has no " + what)
 		}
 		return value.OfFloat(f), nil
 	}
 }
 
 // round goes by the decimal digits that the user sees. As a float, 2.675 is a little less than that, and would go down.
-func round(c *call) (value.Value, error) {
+func round(c *Call) (value.Value, error) {
 	x := c.args[0]
 	if len(c.args) == 1 || c.args[1].Int() == 0 {
 		return whole(x, math.Round), nil
@@ -111,7 +139,7 @@ func signed(digits []byte, negative bool) (value.Value, error) {
 	n, ok := value.ParseNumber(digits)
 	switch {
 	case !ok:
-		return n, errTooLarge
+		return n, ErrTooLarge
 	case n.Float() == 0:
 		return value.OfInt(0), nil
 	}
@@ -119,32 +147,34 @@ func signed(digits []byte, negative bool) (value.Value, error) {
 }
 
 // readQuantity reads a number, true or false as 1 or 0, or a time as it is.
-func readQuantity(_ *call, v value.Value) (value.Value, error) {
-	switch b, _ := convert(v, value.Bool, nil); b.Kind() {
-	case value.Bool:
-		return value.OfInt(b.Int()), nil
-	case value.Time:
+func readQuantity(_ *Call, v value.Value) (value.Value, error) {
+	switch text := bytes.TrimSpace(v.Bytes()); {
+	case v.Kind() == value.Time:
 		return v, nil
+	case v.Bool(), bytes.EqualFold(text, []byte("true")):
+		return value.OfInt(1), nil
+	case v.Kind() == value.Bool, bytes.EqualFold(text, []byte("false")):
+		return value.OfInt(0), nil
 	}
 	return Number(v)
 }
 
-func toInt(c *call) (value.Value, error) {
+func toInt(c *Call) (value.Value, error) {
 	x := c.args[0]
 	if x.Kind() == value.Time {
 		return value.OfInt(x.Unix()), nil
 	}
 	n := whole(x, math.Trunc)
 	if n.Kind() != value.Int && !isLongInteger(n) {
-		return n, fmt.Errorf("%s is too large for an int", show(x))
+		return n, fmt.Errorf("%s is too large for an int", Show(x))
 	}
 	return n, nil
 }
 
-func toFloat(c *call) (value.Value, error) {
+func toFloat(c *Call) (value.Value, error) {
 	x := c.args[0]
 	if x.Kind() == value.Time {
-		return calculateTimes('-', x, value.OfUnix(0, 0, 0))
+		return value.OfFloat(float64(x.Unix()) + float64(x.Time().Nanosecond())/1e9), nil
 	}
 	return value.OfFloat(x.Float()), nil
 }

@@ -1,4 +1,4 @@
-package expr
+package builtin
 
 import (
 	"bytes"
@@ -16,18 +16,21 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// maxText is the most bytes that a function may make a text grow to.
-const maxText = 64 << 20
+// Limits in bytes.
+const (
+	maxText    = 64 << 20 // that a function may make a text grow to
+	maxSetting = 64 << 10 // of a regular expression or a layout that comes from a record
+)
 
 var errTooLong = fmt.Errorf("the result is longer than the limit of %d MiB", maxText>>20)
 
 // changeCase keeps bytes that are not UTF-8, which bytes.Map would replace.
-func changeCase(change func(rune) rune) func(*call) (value.Value, error) {
+func changeCase(change func(rune) rune) func(*Call) (value.Value, error) {
 	var ascii [utf8.RuneSelf]byte
 	for i := range ascii {
 		ascii[i] = byte(change(rune(i)))
 	}
-	return func(c *call) (value.Value, error) {
+	return func(c *Call) (value.Value, error) {
 		text, buf := c.args[0].Bytes(), c.buf[:0]
 		for i := 0; i < len(text); i++ {
 			if text[i] < utf8.RuneSelf {
@@ -43,15 +46,15 @@ func changeCase(change func(rune) rune) func(*call) (value.Value, error) {
 	}
 }
 
-func trim(c *call) (value.Value, error) { return c.text(bytes.TrimSpace(c.args[0].Bytes())) }
+func trim(c *Call) (value.Value, error) { return c.text(bytes.TrimSpace(c.args[0].Bytes())) }
 
-func testText(holds func(text, part []byte) bool) func(*call) (value.Value, error) {
-	return func(c *call) (value.Value, error) {
+func testText(holds func(text, part []byte) bool) func(*Call) (value.Value, error) {
+	return func(c *Call) (value.Value, error) {
 		return value.OfBool(holds(c.args[0].Bytes(), c.args[1].Bytes())), nil
 	}
 }
 
-func (c *call) readTextOrJSON(v value.Value) (value.Value, error) {
+func (c *Call) readTextOrJSON(v value.Value) (value.Value, error) {
 	if v.Kind() == value.Raw {
 		return v, nil
 	}
@@ -78,7 +81,7 @@ func items(json []byte) iter.Seq[[]byte] {
 	}
 }
 
-func length(c *call) (value.Value, error) {
+func length(c *Call) (value.Value, error) {
 	if c.args[0].Kind() != value.Raw {
 		return value.OfInt(int64(utf8.RuneCountInString(lex.String(c.args[0].Bytes())))), nil
 	}
@@ -89,7 +92,7 @@ func length(c *call) (value.Value, error) {
 	return value.OfInt(n), nil
 }
 
-func contains(c *call) (value.Value, error) {
+func contains(c *Call) (value.Value, error) {
 	whole, part := c.args[0].Bytes(), c.args[1].Bytes()
 	if c.args[0].Kind() != value.Raw || whole[0] != '[' {
 		return value.OfBool(bytes.Contains(whole, part)), nil
@@ -102,7 +105,7 @@ func contains(c *call) (value.Value, error) {
 	return value.OfBool(false), nil
 }
 
-func concat(c *call) (value.Value, error) {
+func concat(c *Call) (value.Value, error) {
 	c.buf = c.buf[:0]
 	for i, v := range c.args {
 		if i > 0 && len(c.buf)+len(v.Bytes()) > maxText {
@@ -113,14 +116,14 @@ func concat(c *call) (value.Value, error) {
 	return c.text(c.buf)
 }
 
-func hash(c *call) (value.Value, error) {
+func hash(c *Call) (value.Value, error) {
 	sum := sha256.Sum256(c.args[0].Bytes())
 	c.buf = hex.AppendEncode(c.buf[:0], sum[:])
 	return c.text(c.buf)
 }
 
 // substr is as in SQL, where a negative count takes the characters before the position.
-func substr(c *call) (value.Value, error) {
+func substr(c *Call) (value.Value, error) {
 	text, from := c.args[0].Bytes(), c.args[1].Int()-1
 	if from < -1 {
 		from += int64(utf8.RuneCountInString(lex.String(text))) + 1
@@ -146,14 +149,14 @@ func skipCharacters(text []byte, n int64) int {
 	return len(text)
 }
 
-func readSeparator(_ *call, v value.Value) (value.Value, error) {
+func readSeparator(_ *Call, v value.Value) (value.Value, error) {
 	if len(v.Bytes()) == 0 {
 		return v, errors.New("the separator is empty; substr takes single characters")
 	}
 	return v, nil
 }
 
-func splitPart(c *call) (value.Value, error) {
+func splitPart(c *Call) (value.Value, error) {
 	rest, sep, n := c.args[0].Bytes(), c.args[1].Bytes(), c.args[2].Int()
 	if n < 0 {
 		n += int64(bytes.Count(rest, sep)) + 2
@@ -169,7 +172,7 @@ func splitPart(c *call) (value.Value, error) {
 }
 
 // urlDecode keeps an escape that is malformed or spells no UTF-8, so that nothing is lost.
-func urlDecode(c *call) (value.Value, error) {
+func urlDecode(c *Call) (value.Value, error) {
 	rest := c.args[0].Bytes()
 	c.buf = c.buf[:0]
 	for {
@@ -206,7 +209,7 @@ func unescape(text []byte) (r rune, length int) {
 }
 
 // readNetwork takes a bare address for a network of one.
-func (c *call) readNetwork(v value.Value) (value.Value, error) {
+func (c *Call) readNetwork(v value.Value) (value.Value, error) {
 	if c.network.IsValid() && c.setting == string(v.Bytes()) {
 		return v, nil
 	}
@@ -216,7 +219,7 @@ func (c *call) readNetwork(v value.Value) (value.Value, error) {
 		network, err = address.Prefix(address.BitLen())
 	}
 	if err != nil {
-		return v, fmt.Errorf(`%s is not a network, such as "10.0.0.0/8" or "2001:db8::/32"`, show(v))
+		return v, fmt.Errorf(`%s is not a network, such as "10.0.0.0/8" or "2001:db8::/32"`, Show(v))
 	}
 	if mapping := 128 - 32; network.Addr().Is4In6() && network.Bits() >= mapping {
 		network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-mapping)
@@ -226,7 +229,7 @@ func (c *call) readNetwork(v value.Value) (value.Value, error) {
 }
 
 // cidr takes an address as servers log it: perhaps with a port or a zone, or IPv4 inside IPv6.
-func cidr(c *call) (value.Value, error) {
+func cidr(c *Call) (value.Value, error) {
 	text := lex.String(bytes.TrimSpace(c.args[0].Bytes()))
 	if text == "" {
 		return value.Value{}, nil
@@ -235,7 +238,7 @@ func cidr(c *call) (value.Value, error) {
 	if err != nil {
 		withPort, err := netip.ParseAddrPort(text)
 		if err != nil {
-			return value.Value{}, fmt.Errorf("%s is not an IP address", show(c.args[0]))
+			return value.Value{}, fmt.Errorf("%s is not an IP address", Show(c.args[0]))
 		}
 		address = withPort.Addr()
 	}
