@@ -4,13 +4,11 @@
 set -euo pipefail
 log=${1:-$(dirname "$0")/data/access.log}
 
-per_day='ss-window --time time --size 1d --tz UTC |
-  ss-shell --columns requests:int -- wc -l |
-  ss-sink --to csv days.csv'
+per_day='ss-window --time time --size 1d --tz UTC --agg "requests=count()" | ss-sink days.csv'
 
 ss-source --format clf "$log" |
   ss-split --copy -o "exec:$per_day" -o - |
-  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' |
-  ss-sink --to csv --fields status,n statuses.csv
+  ss-window --key status --agg 'n=count()' --sort status |
+  ss-sink statuses.csv
 
 cat days.csv statuses.csv

@@ -1,36 +1,46 @@
 #!/usr/bin/env bash
-# Alert when a followed log has five or more 5xx answers in a sliding minute.
-# Usage: error-alert.sh [LOG]    With no LOG, it follows a made-up one until the first alert.
+# Alert once when a followed log has five or more 5xx answers in a sliding minute,
+# and once more when that is over.
+# Usage: error-alert.sh [LOG]    With no LOG, it follows a made-up one through an outage.
 set -euo pipefail
 
+# --empty lets the alert resolve when no requests come at all, and --closed keeps Ctrl-C
+# from resolving it. --changes also passes its very first row. So the rows are numbered,
+# as windows of one, and row 0 is dropped if all is well.
 alerts() {
-	# The window comes before the filter, so that every request moves its time on.
-	# shellcheck disable=SC2016 # the command's own shell expands these
-	ss-window --time time --size 1m --slide 10s --lateness 5s --tz UTC |
-		ss-split --if 'status >= 500' |
-		ss-shell -c 'n=$(wc -l); if ((n >= 5)); then echo "$((n)) errors in the minute to $SS_WINDOW_END"; fi' |
-		ss-sink -r
+  ss-window --time time --size 1m --slide 10s --lateness 5s --tz UTC --empty --closed \
+    --agg 'time=window_end, errors=count_if(status >= 500), alert=if(errors >= 5, "firing", "resolved")' |
+    ss-window --changes alert |
+    ss-window --size 1 |
+    ss-split --if 'alert == "firing" || window_start > 0' |
+    ss-sink --fields time,alert,errors
 }
 
 if (($#)); then
-	ss-source -f --from-end --format clf "$1" | alerts
-	exit
+  ss-source -f --from-end --format clf "$1" | alerts
+  exit
 fi
 
 dir=$(mktemp -d)
 trap 'rm -r "$dir"' EXIT
-request() { printf '192.0.2.7 - - [17/May/2025:10:%s +0000] "GET /cart HTTP/1.1" %s 512\n' "$@" >>"$dir/log"; }
+# requests STATUS MM:SS...
+requests() {
+  for time in "${@:2}"; do
+    echo "192.0.2.7 - - [17/May/2025:10:$time +0000] \"GET /cart HTTP/1.1\" $1 512"
+  done >>"$dir/log"
+}
+await() { until grep -qs "$1" "$dir/alerts"; do kill -0 "$source"; sleep 0.05; done; }
 
-request 00:05 200
-ss-source -f --format clf "$dir/log" -o >(alerts >"$dir/alerts") &
-# No minute of the clock holds five of these, but a sliding one does.
-for time in 00:35 00:45 00:55 01:05 01:25; do request "$time" 503; done
-request 01:40 200
+requests 200 00:05 00:45 01:25
+requests 503 02:{35,45,55} 03:{05,15,25,35,45,55}
+mkfifo "$dir/frames"
+alerts <"$dir/frames" >"$dir/alerts" &
+ss-source -f --format clf "$dir/log" >"$dir/frames" &
+source=$!
+await firing
+requests 200 06:00 06:30
+await resolved
 
-until [[ -s $dir/alerts ]]; do
-	kill -0 $!
-	sleep 0.1
-done
-kill $!
+kill "$source"
 wait
 cat "$dir/alerts"

@@ -6,6 +6,5 @@ log=${1:-$(dirname "$0")/data/access.log}
 
 ss-source --format clf "$log" |
   ss-split --if 'method == "GET"' |
-  ss-window --time time --size 1h --tz UTC |
-  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' |
+  ss-window --time time --size 1h --tz UTC --key status --agg 'n=count()' |
   ss-sink

@@ -6,8 +6,7 @@ set -euo pipefail
 #   ss-route -i ss:requests | errors_by_minute | ss-route -o ss:alerts
 errors_by_minute() {
   ss-split --if 'status >= 500' |
-    ss-window --time time --size 1m --tz UTC |
-    ss-shell --send path --columns errors:int,path -c 'sort | uniq -c'
+    ss-window --time time --size 1m --tz UTC --key path --agg 'errors=count()'
 }
 
 # The records carry their own time, so the windows are the same in every run.
@@ -23,8 +22,8 @@ END
 
 expected() {
   cat <<'END'
-{"window_start":"2025-05-17T10:00:00Z","window_end":"2025-05-17T10:01:00Z","errors":2,"path":"/cart"}
-{"window_start":"2025-05-17T10:01:00Z","window_end":"2025-05-17T10:02:00Z","errors":1,"path":"/pay"}
+{"window_start":"2025-05-17T10:00:00Z","window_end":"2025-05-17T10:01:00Z","path":"/cart","errors":2}
+{"window_start":"2025-05-17T10:01:00Z","window_end":"2025-05-17T10:02:00Z","path":"/pay","errors":1}
 END
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Three web hosts follow their logs into a shared pool of filters. One window
-# over the requests' own time feeds two reports: requests per day, and status counts.
+# Three web hosts follow their logs into a shared pool of filters. What passes
+# feeds two reports: requests per day, by the requests' own time, and status counts.
 # Here the hosts are three hubs on loopback; real ones run their lines over ssh.
 set -euo pipefail
 log=$(dirname "$0")/data/access.log
@@ -24,15 +24,13 @@ done
 awk '{ print >("web" NR % 3 + 1 ".log") }' "$log"
 
 on web1 ss-route -i ss:pages |
-  ss-window --time time --size 1d --tz UTC |
   ss-split --copy \
-    -o 'exec:ss-shell -- wc -l | ss-sink --to tsv --fields window_start,line days.tsv' \
-    -o 'exec:ss-shell --send status --columns n,status -c "sort | uniq -c" | ss-sink --to tsv --fields status,n statuses.tsv'
+    -o 'exec:ss-window --time time --size 1d --tz UTC --agg "n=count()" | ss-sink --fields window_start,n days.tsv' \
+    -o 'exec:ss-window --key status --agg "n=count()" --sort status | ss-sink statuses.tsv'
 wait
 
 # The same, by awk.
 grep -v ' /static/' "$log" >pages.log
 awk '{ print substr($4, 2, 11) }' pages.log | sort | uniq -c | awk '{ print $1 }' | cmp - <(awk 'NR > 1 { print $2 }' days.tsv)
-awk 'NR > 1 { n[$1] += $2 } END { for (s in n) print s, n[s] }' statuses.tsv | sort >statuses.txt
-awk '{ n[$9]++ } END { for (s in n) print s, n[s] }' pages.log | sort | cmp - statuses.txt
-cat days.tsv statuses.txt
+awk '{ n[$9]++ } END { for (s in n) print s "\t" n[s] }' pages.log | sort | cmp - <(tail -n +2 statuses.tsv)
+cat days.tsv statuses.tsv
