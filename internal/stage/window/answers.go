@@ -15,7 +15,7 @@ import (
 )
 
 // tableBudget is the memory for the groups of --agg.
-const tableBudget = 64 << 20
+const tableBudget = 48 << 20
 
 // checkAnswers is the part of Check that is about --agg and the options that go with it.
 func (c *Config) checkAnswers() error {

@@ -152,8 +152,6 @@ type rig struct {
 	lanes  []*stream.Numbering
 	// timer lets the operator watch the clock.
 	timer bool
-	// contents, if set, gives the operator another kind of contents than held records.
-	contents func(*operator)
 	capture
 }
 
@@ -172,10 +170,10 @@ func (r *rig) header() *frame.Header {
 func (r *rig) run(script func(*feed)) error {
 	return r.runWith(script, &r.capture, func(stage Stage, f *feed, out stream.Sink) (stream.Sink, error) {
 		f.op = newOperator(stage, r.config, out, hold.NewStore(cmp.Or(r.budget, storeBudget), cmp.Or(r.budget, sortBudget)))
-		if r.contents == nil {
+		if r.config.Agg == nil {
 			setContents(f.op, f.op.heldRecords())
-		} else {
-			r.contents(f.op)
+		} else if err := f.op.useAggregates(cmp.Or(r.budget, tableBudget)); err != nil {
+			return nil, err
 		}
 		if r.timer {
 			f.op.startTimer()

@@ -44,17 +44,23 @@ func resume(c Config, note []byte) (*rig, error) {
 
 func TestNotesOfVersion1Open(t *testing.T) {
 	for name, c := range samples {
-		whole, before := &rig{config: c, budget: 4096}, 0
-		if err := whole.run(func(f *feed) {
-			f.send(stream.NewNumbering(), flowing, sampleRows...)
-			before = len(f.windows)
-		}); err != nil {
-			t.Fatal(err)
-		}
-		r, err := resume(c, readSample(t, name))
-		if want := whole.windows[before:]; err != nil || len(want) == 0 || !slices.Equal(r.windows, want) {
-			t.Errorf("%s: got %q, %v; want %q", name, r.windows, err, want)
-		}
+		expectToGoOn(t, name, c, readSample(t, name))
+	}
+}
+
+// expectToGoOn checks that a run from a note which was taken after sampleRows ends as an unbroken run does.
+func expectToGoOn(t *testing.T, name string, c Config, note []byte) {
+	t.Helper()
+	whole, before := &rig{config: c, budget: 4096}, 0
+	if err := whole.run(func(f *feed) {
+		f.send(stream.NewNumbering(), flowing, sampleRows...)
+		before = len(f.windows)
+	}); err != nil {
+		t.Fatal(err)
+	}
+	r, err := resume(c, note)
+	if want := whole.windows[before:]; err != nil || len(want) == 0 || !slices.Equal(r.windows, want) {
+		t.Errorf("%s: got %q, %v; want %q", name, r.windows, err, want)
 	}
 }
 

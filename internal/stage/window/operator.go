@@ -81,7 +81,11 @@ func New(stage Stage, c Config) stream.Operator {
 			f.startTimer()
 			return f, nil
 		}
-		w := newOperator(stage, c, out, hold.NewStore(storeBudget, sortBudget))
+		budget := storeBudget
+		if c.Agg != nil {
+			budget /= 2 // what the tables spill is seldom read again soon
+		}
+		w := newOperator(stage, c, out, hold.NewStore(budget, sortBudget))
 		if c.Agg == nil {
 			setContents(w, w.heldRecords())
 		} else if err := w.useAggregates(tableBudget); err != nil {

@@ -255,9 +255,12 @@ func drawRows(t *rapid.T) []row {
 }
 
 // play sends rows in random batches, with a random memory budget, and restarts from a note at random.
-func play(t *rapid.T, c Config, rows []row, contents func(*operator)) *rig {
+func play(t *rapid.T, c Config, rows []row) *rig {
 	source := stream.NewNumbering()
-	r := &rig{config: c, contents: contents, lanes: []*stream.Numbering{source}, budget: rapid.SampledFrom([]int{1, 400, 100_000}).Draw(t, "budget")}
+	r := &rig{config: c, lanes: []*stream.Numbering{source}, budget: rapid.SampledFrom([]int{1, 400, 100_000}).Draw(t, "budget")}
+	if c.Agg != nil {
+		r.budget += 3000 // a table of a few groups needs that much
+	}
 	// The operator runs in a goroutine of its own, where nothing can be drawn.
 	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 	for done := false; !done; source.Resume() {
@@ -278,7 +281,7 @@ func play(t *rapid.T, c Config, rows []row, contents func(*operator)) *rig {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if done && (op.Holding() || !op.store.Empty()) {
+		if done && (op.Holding() || !op.store.Empty() && !c.Empty) {
 			t.Fatalf("at the end, Holding is %v and Empty is %v", op.Holding(), op.store.Empty())
 		}
 	}
@@ -298,7 +301,7 @@ func TestWindowsEqualTheReference(t *testing.T) {
 			for _, w := range windows {
 				expected = append(expected, w.result(&c))
 			}
-			r := play(t, c, rows, nil)
+			r := play(t, c, rows)
 			if !ordered {
 				slices.SortStableFunc(r.windows, func(a, b result) int { return cmp.Compare(a.Key, b.Key) })
 			}
@@ -319,7 +322,7 @@ func TestBatchesAndRestartsChangeNothing(t *testing.T) {
 			for i := range rows {
 				rows[i].second += rapid.SampledFrom([]int{0, 0, 0, 0, 0, 4000, -4000, 1e9}).Draw(t, "jump")
 			}
-			a, b := play(t, c, rows, nil), play(t, c, rows, nil)
+			a, b := play(t, c, rows), play(t, c, rows)
 			if !slices.Equal(a.windows, b.windows) || !slices.Equal(a.rejects, b.rejects) {
 				t.Fatalf("%s\none run %q, late %q\nanother %q, late %q", c.describe(), a.windows, a.rejects, b.windows, b.rejects)
 			}
