@@ -44,6 +44,7 @@ func run(t *cli.Tool) error {
 	f.BoolVar(&c.Closed, "closed", false, "emit no window that the end of the input or a signal cuts short")
 	f.BoolVar(&c.First, "first", false, "pass on only the first record of each window and key, at once")
 	changes := f.StringArray("changes", nil, "pass on a record only if these `FIELDS` differ from its key's last")
+	initially := f.String("initially", "", "with --changes: each key starts with these `VALUES`, such as false")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
 		Usage:   "[OPTION]...",
@@ -71,10 +72,13 @@ func run(t *cli.Tool) error {
 	if err != nil {
 		return stream.Usage(err)
 	}
+	if f.Changed("initially") {
+		c.Initially = strings.Split(*initially, ",")
+	}
 	for _, text := range *aggregates {
 		columns, err := expr.ParseAggregates(text)
 		if err != nil {
-			return cli.Usagef("--agg %q: %v", text, err)
+			return cli.Usagef("--agg: %s: %v", text, err)
 		}
 		c.Agg = append(c.Agg, columns...)
 	}

@@ -71,9 +71,12 @@ func (w *operator) useAggregates(budget int) (err error) {
 	default:
 		setContents(w, w.answers)
 	}
-	if (len(c.Sort) > 0 || c.Top > 0) && (c.ownBounds() || c.Key == nil) {
+	switch {
+	case (len(c.Sort) > 0 || c.Top > 0) && (c.ownBounds() || c.Key == nil):
 		w.stage.Warn("--sort and --top rank the rows of one span, and here each row has a span of its own; " +
 			"to rank all rows, give those options to a second ss-window")
+	case c.Top > 0 && len(c.Sort) == 0:
+		w.stage.Warn("--top keeps the first rows in the order of their keys; for the greatest, add --sort " + c.Agg[0].Name + ":desc")
 	}
 	return nil
 }

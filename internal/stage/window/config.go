@@ -50,6 +50,8 @@ type Config struct {
 	// First and Changes make the stage a filter.
 	First   bool
 	Changes *keys.List
+	// Initially holds the text of the values that each key starts with, under Changes.
+	Initially []string
 }
 
 // Check says what is wrong with c, in terms of the command line.
@@ -140,5 +142,6 @@ func (c *Config) describe() string {
 	if c.Changes != nil {
 		add(true, "--changes", c.Changes.String())
 	}
+	add(c.Initially != nil, "--initially", strings.Join(c.Initially, ","))
 	return strings.Join(words, " ")
 }

@@ -2,11 +2,15 @@ package window
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/hold"
 	"shellstreaming/internal/stream"
@@ -40,6 +44,10 @@ func (c *Config) checkFilter() error {
 		option = "--first"
 	}
 	switch {
+	case c.Initially != nil && c.Changes == nil:
+		return errors.New("--initially gives the values that --changes starts from; add --changes FIELD")
+	case c.Initially != nil && (c.Size.Given() || c.Gap > 0):
+		return errors.New("with --size or --gap, --changes repeats each window's first record whatever its values; drop that or --initially")
 	case !c.filters():
 	case c.First && c.Changes != nil:
 		return errors.New("--changes already passes each key's first record; drop --first, or give it to a second ss-window")
@@ -53,11 +61,14 @@ func (c *Config) checkFilter() error {
 }
 
 func newFilter(stage Stage, c Config, out stream.Sink, budget int) *filter {
-	f := &filter{to: out, watched: watched{list: c.Changes}}
+	f := &filter{to: out, watched: watched{list: c.Changes, initially: c.Initially}}
 	w := newOperator(filterStage{stage}, c, controlOnly{out}, hold.NewStore(0, 0))
 	f.sieve = engine.NewSieve(engine.Config{
 		Size: c.Size, Slide: w.config.Slide, Timeout: c.Timeout, Gap: c.Gap, Zone: w.config.Zone, Until: w.until, Skipped: w.skipped,
 	}, budget, func(r *engine.Record) { f.passed.Append(r.Data) })
+	if c.Initially != nil {
+		f.sieve.Initial = initial
+	}
 	f.operator, w.engine, w.contents = w, f.sieve, &f.watched
 	stage.Keep("seen", f)
 	return f
@@ -128,11 +139,21 @@ func (f *filter) Holding() bool { return f.sieve.Remembers() && !f.drained }
 type watched struct {
 	list    *keys.List
 	binding *keys.Binding
+
+	initially   []string
+	members     []value.Member
+	label, text []byte
 }
+
+// initial stands for the watched fields wherever they have the values of --initially. No key starts with this byte.
+var initial = []byte{0}
 
 func (c *watched) Bind(reader *rows.Reader, _ *keys.Binding) (_ *record.Format, err error) {
 	if c.list != nil {
 		c.binding, err = c.list.Bind(reader)
+	}
+	if err == nil && c.initially != nil && len(c.initially) != len(c.binding.Names()) {
+		err = fmt.Errorf("--initially needs one value for each field of --changes: %s", strings.Join(c.binding.Names(), ","))
 	}
 	if err != nil {
 		c.binding = nil
@@ -141,9 +162,21 @@ func (c *watched) Bind(reader *rows.Reader, _ *keys.Binding) (_ *record.Format, 
 }
 
 func (c *watched) Read(r *engine.Record, row rows.Row) error {
-	if c.binding != nil {
+	if c.initially != nil && c.isInitial(row) {
+		r.Order = append(r.Order, initial...)
+	} else if c.binding != nil {
 		r.Order = c.binding.AppendKey(r.Order, row)
 	}
 	r.Data = row.Record()
 	return nil
+}
+
+// isInitial compares values by their text, so that 200 is the same in a table as in JSON.
+func (c *watched) isInitial(row rows.Row) bool {
+	c.label = c.binding.AppendLabel(c.label[:0], row)
+	c.members = c.list.Members(c.members[:0], c.label)
+	return slices.EqualFunc(c.members, c.initially, func(m value.Member, want string) bool {
+		c.text = m.Value.AppendKeyText(c.text[:0])
+		return string(c.text) == strings.TrimSpace(want) || m.Value.IsNull() && want == "null"
+	})
 }

@@ -105,6 +105,8 @@ func (c *Config) present(watermark int64) int64 {
 type ledger struct {
 	Config
 	records int64
+	// cutShort says that the windows which close now do not do so by their own rule.
+	cutShort bool
 }
 
 func (l *ledger) Holding() bool { return l.records > 0 }
@@ -128,8 +130,6 @@ type base[P any] struct {
 	contents Contents[P]
 	// summaries is the contents again if they can sum up panes, and otherwise nil.
 	summaries Summaries[P]
-	// cutShort says that the windows which close now do not do so by their own rule.
-	cutShort bool
 	// window is reused for each window that closes.
 	window Window[P]
 }

@@ -46,12 +46,11 @@ func (r *reorder[B]) Advance(watermark int64) error {
 	return r.replayer.counts.Advance(r.grid.floor(min(watermark, eventtime.Latest)))
 }
 
-// Drain counts all records that wait. Only the windows that are open after that are cut short.
+// Drain also cuts short the windows that the waiting records fill, since later ones could have come before those.
 func (r *reorder[B]) Drain(ended bool) error {
-	if err := r.spans.Advance(eventtime.Never); err != nil {
+	if err := r.spans.Drain(ended); err != nil {
 		return err
 	}
-	r.floor = eventtime.Unknown
 	return r.replayer.counts.Drain(ended)
 }
 

@@ -19,7 +19,9 @@ import (
 // there is one entry for each key, whose value is the watched fields.
 type Sieve struct {
 	Config
-	pass func(*Record)
+	// Initial, if set, is the watched fields that a key is taken to have had before its first record, in a single window.
+	Initial []byte
+	pass    func(*Record)
 	// rule is nil if there is only one window, which is a range of time or the whole stream.
 	rule func(r *Record) (verdict, error)
 
@@ -120,7 +122,11 @@ func (s *Sieve) judgeInWhole(r *Record) (passes bool, err error) {
 	}
 	watched := r.Order[r.KeyLen:]
 	spot, err := s.seen.Find(r.Key())
-	if err != nil || spot.Found && bytes.Equal(spot.Value, watched) {
+	before := s.Initial
+	if spot.Found {
+		before = spot.Value
+	}
+	if err != nil || (spot.Found || s.Initial != nil) && bytes.Equal(before, watched) {
 		return false, err
 	}
 	s.due = eventtime.Plus(s.Until, 1)
