@@ -216,7 +216,7 @@ func calculateTimes(op byte, a, b value.Value) (value.Value, error) {
 	case a.Kind() != value.Time || b.Kind() == value.Time && op == '+':
 		return value.Value{}, errors.New("a time takes only + or - seconds, or - another time")
 	case b.Kind() == value.Time:
-		return value.OfFloat(float64(from.Unix()-b.Time().Unix()) + float64(from.Nanosecond()-b.Time().Nanosecond())/1e9), nil
+		return value.OfSeconds(from.Unix()-b.Unix(), from.Nanosecond()-b.Time().Nanosecond()), nil
 	case math.Abs(b.Float()) > farthest:
 		return value.Value{}, builtin.ErrTooLarge
 	default:

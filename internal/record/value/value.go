@@ -4,6 +4,7 @@ package value
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -97,6 +98,21 @@ func OfInt(n int64) Value { return Value{n: n, tag: int64(Int)} }
 
 // OfFloat returns a floating-point number.
 func OfFloat(f float64) Value { return Value{n: int64(math.Float64bits(f)), tag: int64(Float)} }
+
+// OfSeconds returns the float that is nearest to so many seconds and nanoseconds. Adding the two as floats would round
+// twice, and make 1.3439999999999999 of 1.344.
+func OfSeconds(seconds int64, nsec int) Value {
+	const exact = 1 << 23 // so many seconds have fewer than 2^53 nanoseconds
+	if nsec == 0 {
+		return OfFloat(float64(seconds))
+	}
+	if -exact < seconds && seconds < exact {
+		return OfFloat(float64(seconds*1e9+int64(nsec)) / 1e9)
+	}
+	sum := big.NewRat(int64(nsec), 1e9)
+	f, _ := sum.Add(sum, big.NewRat(seconds, 1)).Float64()
+	return OfFloat(f)
+}
 
 // OfBool returns true or false.
 func OfBool(b bool) Value {

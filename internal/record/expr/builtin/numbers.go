@@ -174,7 +174,7 @@ func toInt(c *Call) (value.Value, error) {
 func toFloat(c *Call) (value.Value, error) {
 	x := c.args[0]
 	if x.Kind() == value.Time {
-		return value.OfFloat(float64(x.Unix()) + float64(x.Time().Nanosecond())/1e9), nil
+		return value.OfSeconds(x.Unix(), x.Time().Nanosecond()), nil
 	}
 	return value.OfFloat(x.Float()), nil
 }
