@@ -187,6 +187,7 @@ func (r *Reshaper) Batch(b *frame.Batch) error {
 	if err != nil {
 		return err
 	}
+	r.part.Exact = r.part.Exact && next == b.Records.Count
 	return r.send(b.More)
 }
 
@@ -284,7 +285,7 @@ func (r *Reshaper) report() {
 func (r *Reshaper) warnOfMisfit(p *reshape.Parse, d *doubt, lead string) {
 	d.once.Do(func() {
 		if reason := p.Misfit(); reason != nil {
-			r.stage.Warn(fmt.Sprintf("%s --parse %s; check its format options against the first: %v", lead, p.Field, reason))
+			r.stage.Warn(fmt.Sprintf("%s --parse %s, so check the options after it; the first: %v", lead, p.Field, reason))
 		}
 	})
 }

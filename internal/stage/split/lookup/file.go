@@ -21,6 +21,8 @@ const (
 	lookEvery = 250 * time.Millisecond
 	// settleTime is how long a file must have been left alone, to count as complete.
 	settleTime = time.Second
+	// writerPatience is how long a writer may keep a new version from being taken, before the user is told.
+	writerPatience = time.Minute
 )
 
 // Config says what to read.
@@ -110,6 +112,9 @@ func (f *File) reread(now time.Time) error {
 	}
 	defer file.Close()
 	settled := f.isSettled(file, now)
+	if !settled && f.seen != f.source && now.Sub(f.since) >= writerPatience {
+		f.warn(f.config.Path + ": it has changed, but the table stays as it was until its writer closes it")
+	}
 	// A file that is replaced again and again never settles, but its versions are whole.
 	whole := settled || f.replacements > 1 && !posix.HasWriter(file)
 	if !settled && f.tried || !whole && f.seen.Size < f.source.Size {

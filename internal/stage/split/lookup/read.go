@@ -22,6 +22,9 @@ import (
 // MaxSize is the most text that a table may have once it is unpacked.
 const MaxSize = 256 << 20
 
+// mostBytes bounds the rows in memory, where a number such as 1e300 is much longer than its text.
+const mostBytes = 4 * MaxSize
+
 var errTooLarge = fmt.Errorf("the table is larger than the limit of %dM; cut it down to the rows and columns that you need", MaxSize>>20)
 
 // text is the text of a file. It ends with an error where that grows too large.
@@ -223,13 +226,16 @@ func (b *builder) addRow(rec []byte, line int64) error {
 		}
 	}
 	b.table.endRow()
+	if len(b.table.rows) > mostBytes {
+		return errTooLarge
+	}
 	return nil
 }
 
 // finish completes the table, whose last format is f.
 func (b *builder) finish(f *record.Format, empty bool) error {
 	if b.table.format == nil {
-		if empty || f.Names() == nil && !b.fixed {
+		if empty || !f.Known() || f.Names() == nil && !b.fixed {
 			return errors.New("it is empty; a table needs at least the names of its columns")
 		}
 		if err := b.setFormat(f); err != nil {

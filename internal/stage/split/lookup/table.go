@@ -39,10 +39,9 @@ type Table struct {
 // MeaningOf returns the meaning of a column.
 func (t *Table) MeaningOf(column string) record.Meaning { return t.format.MeaningOf(column) }
 
-// Find reports whether a row has a key, as [value.Value.AppendKeyText] spells it. It fills values, which has room for
-// each of the columns, with that row or with nulls.
+// Find reports whether a row has a key, as [value.Value.AppendKeyText] spells it. If so, it puts the row into values,
+// which must hold a null for each column.
 func (t *Table) Find(key []byte, values []value.Value) bool {
-	clear(values)
 	offset := *t.slot(key)
 	if offset == 0 {
 		return false

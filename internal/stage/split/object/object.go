@@ -15,10 +15,17 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// mostItems bounds the memory for one object or array that has to be taken apart.
-const mostItems = 1 << 20
+// mostItems bounds the memory for one object or array that has to be taken apart, and mostText that for all changes, each
+// of which copies the values around it.
+const (
+	mostItems = 1 << 20
+	mostText  = 1 << 30
+)
 
-var errTooManyItems = errors.New("an object or array has more than the " + strconv.Itoa(mostItems) + " items that can be reshaped")
+var (
+	errTooManyItems = errors.New("an object or array has more than the " + strconv.Itoa(mostItems) + " items that can be reshaped")
+	errTooDeep      = errors.New("the JSON is nested too deeply to be reshaped")
+)
 
 // Object is a JSON object that has been taken apart. It points into the text that it was given, until [Object.Reset].
 // The zero Object is not ready: use [New].
@@ -52,7 +59,9 @@ type member struct {
 
 func (m *member) value() []byte { return m.text[m.valueAt:] }
 
-func (m *member) isCalled(name string) bool { return m.name == name || m.former == name && name != "" }
+func (m *member) isCalled(name string) bool {
+	return Same(m.name, name) || m.former != "" && m.former == name
+}
 
 // New returns an empty object.
 func New() *Object { return &Object{scratch: new(scratch)} }
@@ -75,7 +84,7 @@ func (o *Object) Load(text []byte) bool {
 func (o *Object) LoadWhole(text []byte) {
 	o.members = o.members[:0]
 	if len(text) > len("{}") {
-		o.members = append(o.members, member{text: text[1 : len(text)-1]})
+		o.appendMember("", text[1:len(text)-1], 0)
 	}
 }
 
@@ -113,10 +122,18 @@ func (o *Object) load(text []byte) bool {
 			o.err = errTooManyItems
 			return false
 		}
-		o.members = append(o.members, member{name: lex.String(name), text: text[at:end], valueAt: int32(start - at)})
+		o.appendMember(lex.String(name), text[at:end], start-at)
 		at, more = jsontext.NextItem(text, end, closer)
 	}
 	return at == len(text)
+}
+
+// appendMember fills a new member in place, which is measurably faster than building and appending it.
+func (o *Object) appendMember(name string, text []byte, valueAt int) {
+	n := len(o.members)
+	o.members = slices.Grow(o.members, 1)[:n+1]
+	m := &o.members[n]
+	m.name, m.former, m.text, m.valueAt, m.isRecord = name, "", text, int32(valueAt), false
 }
 
 // unescape decodes a key. On so short a text, a loop finds a backslash sooner than a call does.
@@ -169,13 +186,17 @@ func (o *Object) Around(path string) []byte {
 
 // Append adds a member at the end. No other may have its name.
 func (o *Object) Append(name string, v value.Value) {
-	o.members = append(o.members, o.newMember(name, v))
+	start := len(o.arena)
+	o.appendKey(name)
+	valueAt := len(o.arena) - start
+	o.appendValue(v)
+	o.appendMember(name, o.arena.Since(start), valueAt)
 }
 
 // Add adds a member at the end. Any other of that name stays, and gets a number.
 func (o *Object) Add(name string, v value.Value) {
 	for i := range o.members {
-		if m := &o.members[i]; m.name == name {
+		if m := &o.members[i]; Same(m.name, name) {
 			o.giveNumber(m)
 		}
 	}
@@ -236,20 +257,15 @@ func CutNumber(name string) (stem string, n int64) {
 	return name[:end-1], n
 }
 
+// Same reports whether two names are equal. It tells most of them apart without the call that == makes.
+func Same(a, b string) bool { return len(a) == len(b) && (a == "" || a[0] == b[0] && a == b) }
+
 // IsUnder reports whether a path leads into the value that has a name, as user.email does into user.
 func IsUnder(path, name string) bool {
 	return len(path) > len(name) && path[len(name)] == '.' && strings.HasPrefix(path, name)
 }
 
-func (o *Object) newMember(name string, v value.Value) member {
-	start := len(o.arena)
-	o.appendKey(name)
-	valueAt := len(o.arena) - start
-	o.appendValue(v)
-	return member{name: name, text: o.arena.Since(start), valueAt: int32(valueAt)}
-}
-
-// withText is newMember for a value that is JSON already.
+// withText returns a member whose value is JSON already.
 func (o *Object) withText(name string, text []byte) member {
 	start := len(o.arena)
 	o.appendKey(name)

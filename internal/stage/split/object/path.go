@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,11 @@ type operation struct {
 //
 // A null is not added under a dotted name. So user.email=sha256(user.email) leaves a record that has no email as it is.
 func (o *Object) Set(path string, v value.Value, nest bool) {
-	if !o.change(path, &operation{v: v}) && (!v.IsNull() || !strings.Contains(path, ".")) {
+	switch {
+	case o.change(path, &operation{v: v}):
+	case strings.IndexByte(path, '.') < 0:
+		o.Append(path, v)
+	case !v.IsNull():
 		o.insert(path, v, nest)
 	}
 }
@@ -34,11 +39,14 @@ func (o *Object) Set(path string, v value.Value, nest bool) {
 // change does op to the values of a path, and reports whether there were any.
 func (o *Object) change(path string, op *operation) (found bool) {
 	kept, replaced := 0, false
+	deep := o.isArray || strings.IndexByte(path, '.') >= 0
 	for i := range o.members {
 		m := &o.members[i]
 		switch {
 		case !m.isCalled(path) && (!op.flattened || !IsUnder(m.name, path)):
-			found = o.changeInside(m, path, op) || found
+			if deep || m.isRecord {
+				found = o.changeInside(m, path, op) || found
+			}
 		case op.removes && o.isArray:
 			o.setValue(m, value.Value{})
 			found = true
@@ -123,11 +131,19 @@ func (o *Object) open(text []byte) bool {
 	if o.inner == nil {
 		o.inner = &Object{scratch: o.scratch}
 	}
-	return o.inner.load(text)
+	loaded := o.inner.load(text)
+	if !loaded {
+		o.err = cmp.Or(o.err, errTooDeep)
+	}
+	return loaded
 }
 
 // close makes o.inner the value of m.
 func (o *Object) close(m *member) {
+	if len(o.arena) > mostText {
+		o.err = errTooDeep
+		return
+	}
 	start := len(o.arena)
 	o.arena = o.inner.AppendTo(append(o.arena, m.text[:m.valueAt]...))
 	m.text = o.arena.Since(start)

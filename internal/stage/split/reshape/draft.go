@@ -9,7 +9,6 @@ import (
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/jsontext"
-	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/split/object"
@@ -47,7 +46,6 @@ type edit struct {
 	name   string
 	value  value.Value
 	action action
-	nest   bool
 }
 
 // action says which method of object.Object applies an edit.
@@ -55,6 +53,7 @@ type action uint8
 
 const (
 	set action = iota
+	setNested
 	add
 	repeat
 	remove
@@ -131,6 +130,14 @@ func (d *Draft) Begin(row rows.Row) error {
 	return nil
 }
 
+// edit adds an edit. It is filled in place, which is measurably faster than building and appending it.
+func (d *Draft) edit(a action, name string, v value.Value) {
+	n := len(d.edits)
+	d.edits = slices.Grow(d.edits, 1)[:n+1]
+	e := &d.edits[n]
+	e.action, e.name, e.value = a, name, v
+}
+
 // applyEdits brings d.object up to date.
 func (d *Draft) applyEdits() error {
 	if !d.loaded {
@@ -141,8 +148,8 @@ func (d *Draft) applyEdits() error {
 	}
 	for ; d.applied < len(d.edits); d.applied++ {
 		switch e := &d.edits[d.applied]; e.action {
-		case set:
-			d.object.Set(e.name, e.value, e.nest)
+		case set, setNested:
+			d.object.Set(e.name, e.value, e.action == setNested)
 		case add:
 			d.object.Add(e.name, e.value)
 		case repeat:
@@ -196,5 +203,5 @@ func (d *Draft) isOwnName(name string) bool {
 	if len(d.members) == 0 {
 		d.members, _ = d.splitter.AppendMembers(d.members, d.row.Record()) // The encoder has accepted it.
 	}
-	return slices.ContainsFunc(d.members, func(m value.Member) bool { return lex.String(m.Name) == name })
+	return hasName(d.members, name)
 }

@@ -93,6 +93,9 @@ func (d *Draft) bindDrop(given string) error {
 		it.sighting = d.input.Sighting(given)
 	}
 	d.drops, d.hidden = append(d.drops, it), append(d.hidden, name)
+	if former := d.unnumbered(name); former != "" {
+		d.hidden = append(d.hidden, former)
+	}
 	if d.anyName && name != given { // A parsed field may be spelt as the user has.
 		d.drops = append(d.drops, drop{name: given})
 	}
@@ -169,11 +172,20 @@ func (d *Draft) makeFormat(windowed bool) error {
 	if d.lost[windowKey] == "" {
 		keyFields := slices.Clone(spec.KeyFields)
 		for i, name := range keyFields {
-			keyFields[i] = d.spell(name)
+			keyFields[i] = d.outputName(name)
 		}
 		d.format = d.format.WithKeyFields(keyFields)
 	}
 	return nil
+}
+
+// outputName returns the name under which a field of the input goes on.
+func (d *Draft) outputName(given string) string {
+	name := d.spell(given)
+	if i := slices.IndexFunc(d.keeps, func(f *field) bool { return f.word == nil && f.name == name }); i >= 0 {
+		return d.keeps[i].given
+	}
+	return name
 }
 
 // Format returns the format of the objects that d writes.
@@ -181,11 +193,8 @@ func (d *Draft) Format() *record.Format { return d.format }
 
 // Scrub takes out of a batch's description what is no longer true of its records, or must not show.
 func (d *Draft) Scrub(m *frame.Meta) {
-	if name := m.Stamp.Field; name != "" {
-		_, changed := d.lastChange(name)
-		if changed || d.anyName || d.hides(name) || d.spell(name) != name {
-			m.Stamp = frame.Stamp{}
-		}
+	if name := m.Stamp.Field; name != "" && (d.mayChange(name) || d.hides(name) || d.outputName(name) != name) {
+		m.Stamp = frame.Stamp{}
 	}
 	if d.lost["_file"] != "" {
 		m.File, m.Line = "", 0

@@ -44,20 +44,21 @@ func (d *Draft) field(given string) (*field, error) {
 		return nil, err
 	}
 	f := &field{name: name, given: given, column: -1}
-	last, changed := d.lastChange(name)
-	stem, number := object.CutNumber(name)
-	_, stemChanged := d.lastChange(stem)
-	f.numbered = number > 0 && (stemChanged || d.anyName)
-	f.edited = changed || f.numbered || d.anyName
-	if last.always && last.name == name {
+	f.numbered = d.unnumbered(name) != ""
+	f.edited = f.numbered || d.mayChange(name)
+	if last, _ := d.lastChange(name); last.always && last.name == name {
 		f.kind = last.kind
-	} else if column, kind, err := d.reader.Want(name); err == nil { // Otherwise only the steps can give it.
-		f.column = column
-		if !f.edited {
-			f.kind = kind
-		}
+		return f, d.prepareReader(f)
 	}
-	if f.edited && (!last.always || last.name != name) && (d.open || !d.has(name)) {
+	// If the input cannot have the field, only the steps can give it.
+	column, kind, err := d.reader.Want(name)
+	switch {
+	case !f.edited:
+		f.column, f.kind = column, kind
+	case err == nil:
+		f.column = column
+	}
+	if f.edited && (d.open || !d.has(name)) {
 		f.sighting = d.input.Sighting(given)
 	}
 	return f, d.prepareReader(f)

@@ -99,6 +99,25 @@ func (o *outlook) lastChange(name string) (c change, found bool) {
 	return change{}, false
 }
 
+// mayChange reports whether any step can write a field.
+func (o *outlook) mayChange(name string) bool {
+	_, changed := o.lastChange(name)
+	return changed || o.anyName
+}
+
+// unnumbered returns user.id for user_2.id, if a step may have given user its number. Otherwise it returns "".
+func (o *outlook) unnumbered(name string) string {
+	for end := range len(name) + 1 {
+		if end < len(name) && name[end] != '.' {
+			continue
+		}
+		if stem, number := object.CutNumber(name[:end]); number > 0 && o.mayChange(stem) {
+			return stem + name[end:]
+		}
+	}
+	return ""
+}
+
 // meaningOf returns the meaning of any field.
 func (o *outlook) meaningOf(name string) record.Meaning {
 	meaning, known := o.meanings[name]
@@ -115,7 +134,11 @@ func (o *outlook) meaningOf(name string) record.Meaning {
 
 // check returns an error if no record can have a field.
 func (o *outlook) check(name string) error {
-	if _, changed := o.lastChange(name); changed || o.anyName || o.has(name) {
+	if o.mayChange(name) || o.has(name) {
+		return nil
+	}
+	// The value of a field that has got a number can still be an object.
+	if o.unnumbered(name) != "" && overlapsAny(name, o.names) {
 		return nil
 	}
 	_, err := rows.NewReader(o.input.Unwatched(), name)

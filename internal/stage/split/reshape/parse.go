@@ -3,12 +3,12 @@ package reshape
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/split/object"
 )
 
 // Parse reads the text of a field as one record, and adds that record's fields.
@@ -85,18 +85,27 @@ func (p *parser) run() error {
 	if !p.fitted.Load() {
 		p.fitted.Store(true)
 	}
-	namesItsOwn := p.format.Names() == nil
+	mayRepeat := p.format.Names() == nil
 	for i := range p.members {
-		e := edit{action: add, name: lex.String(p.members[i].Name), value: p.members[i].Value}
+		name, how := lex.String(p.members[i].Name), add
 		switch {
-		case namesItsOwn && slices.ContainsFunc(p.members[:i], func(m value.Member) bool { return string(m.Name) == e.name }):
-			e.action = repeat
-		case e.name == p.source.name:
-			e.action = set
+		case mayRepeat && hasName(p.members[:i], name):
+			how = repeat
+		case object.Same(name, p.source.name):
+			how = set
 		}
-		p.draft.edits = append(p.draft.edits, e)
+		p.draft.edit(how, name, p.members[i].Value)
 	}
 	return nil
+}
+
+func hasName(members []value.Member, name string) bool {
+	for i := range members {
+		if object.Same(lex.String(members[i].Name), name) {
+			return true
+		}
+	}
+	return false
 }
 
 // split fills p.members from a value, or says why that does not fit.

@@ -43,7 +43,10 @@ func (s Set) bind(d *Draft) (func() error, error) {
 		return nil, fmt.Errorf("--set %s: %w", s.Name, err)
 	}
 	// A parsed field may be spelt as the user has, beside a column that is spelt otherwise.
-	twin, nest := d.anyName && name != s.Name, d.nest
+	twin, how := d.anyName && name != s.Name, set
+	if d.nest {
+		how = setNested
+	}
 	d.set(name, f.program.Kind(), f.program.Meaning())
 	return func() error {
 		if err := f.fill(); err != nil {
@@ -54,9 +57,9 @@ func (s Set) bind(d *Draft) (func() error, error) {
 			return err
 		}
 		if twin {
-			d.edits = append(d.edits, edit{action: remove, name: s.Name})
+			d.edit(remove, s.Name, value.Value{})
 		}
-		d.edits = append(d.edits, edit{action: set, nest: nest, name: name, value: *v})
+		d.edit(how, name, *v)
 		return nil
 	}, nil
 }
@@ -85,16 +88,17 @@ func (l *Lookup) bind(d *Draft) (func() error, error) {
 		if err != nil {
 			return err
 		}
-		key = v.AppendKeyText(key[:0])
-		if v.IsNull() {
-			clear(values)
+		clear(values)
+		found := false
+		if !v.IsNull() {
+			key = v.AppendKeyText(key[:0])
+			found = l.File.Table().Find(key, values)
 		}
-		found := !v.IsNull() && l.File.Table().Find(key, values)
 		if !found {
 			unmatched.count++
 		}
 		for i, name := range columns {
-			d.edits = append(d.edits, edit{action: add, name: name, value: values[i]})
+			d.edit(add, name, values[i])
 		}
 		return nil
 	}, nil
