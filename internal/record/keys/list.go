@@ -6,6 +6,7 @@
 package keys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -91,7 +92,7 @@ func (l *List) String() string {
 	return strings.Join(texts, " "+l.flag+" ")
 }
 
-// Fields returns the fields that the keys are made of, in records of f. A nil list has none.
+// Fields returns the fields that the keys are made of, as records of f spell them. A nil list has none.
 func (l *List) Fields(f *record.Format) (names []string) {
 	if l == nil {
 		return nil
@@ -108,6 +109,9 @@ func (l *List) Fields(f *record.Format) (names []string) {
 				names = append(names, it.expr.Fields()...)
 			}
 		}
+	}
+	for i, name := range names {
+		names[i] = cmp.Or(f.ColumnName(name), name)
 	}
 	return names
 }
