@@ -87,6 +87,10 @@ func newRowMaker(c *Config, p *plan, input *rows.Reader, key *keys.Binding) (*ro
 		}
 		m.sortColumns = append(m.sortColumns, column)
 	}
+	if key != nil && len(key.AllNames()) > len(key.Names()) {
+		// Only the records will tell whether the text of --key is a list or one field's name, so the fields cannot be listed.
+		m.objects.Members = nil
+	}
 	m.values, m.format = make([]value.Value, len(m.names)), m.Format()
 	return m, nil
 }
