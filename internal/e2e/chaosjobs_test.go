@@ -24,8 +24,13 @@ var chaosJobs = []struct {
 	{"daemons", chaosDaemons},
 	{"logrotate", chaosLogrotate},
 	{"full-disk", chaosFullDisk},
-	{"on-jetstream", func(c *chaos) func() { return pick(c, chaosPool, chaosWindows, chaosStateIntoQueue)(c, chaosNATS(c)) }},
+	{"on-jetstream", func(c *chaos) func() {
+		return pick(c, chaosPool, chaosWindows, chaosStateIntoQueue, chaosAnswersBehindQueue, chaosAnswersIntoQueue)(c, chaosNATS(c))
+	}},
 	{"compressed", chaosCompressed},
+	{"answers", chaosAnswers},
+	{"answers-behind-hubs", func(c *chaos) func() { return chaosAnswersBehindQueue(c, chaosHubs(c)) }},
+	{"answers-into-hubs", func(c *chaos) func() { return chaosAnswersIntoQueue(c, chaosHubs(c)) }},
 }
 
 // chaosSameFiles adds a job that writes into the folder disk/got, and returns the check that it holds just these files.
