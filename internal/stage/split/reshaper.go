@@ -51,8 +51,8 @@ type Reshaper struct {
 	takers []byte
 
 	// doubts has a timer for each --parse whose first record did not fit.
-	doubts           map[*reshape.Parse]*doubt
-	warnedOfEncoding bool
+	doubts map[*reshape.Parse]*doubt
+	warned map[string]bool
 }
 
 // doubt warns once that a --parse has fitted no record.
@@ -63,7 +63,7 @@ type doubt struct {
 
 // NewReshaper returns a Reshaper, which needs a call of [Reshaper.Operator].
 func NewReshaper(stage Stage, c Config) *Reshaper {
-	return &Reshaper{stage: stage, config: c, doubts: map[*reshape.Parse]*doubt{}}
+	return &Reshaper{stage: stage, config: c, doubts: map[*reshape.Parse]*doubt{}, warned: map[string]bool{}}
 }
 
 // Operator is the stream.Operator. out must lead straight to a fork with r's router.
@@ -269,16 +269,29 @@ func (r *Reshaper) report() {
 	for _, draft := range r.drafts {
 		draft.Count()
 	}
-	if !r.warnedOfEncoding && slices.ContainsFunc(r.drafts, (*reshape.Draft).Replaced) {
-		r.warnedOfEncoding = true
-		r.stage.Warn("bytes that are not UTF-8 are written as U+FFFD; give an --encoding where they are read")
+	if slices.ContainsFunc(r.drafts, (*reshape.Draft).Replaced) {
+		r.warnOnce("bytes that are not UTF-8 are written as U+FFFD; give an --encoding where they are read")
 	}
 	for _, step := range r.config.Plan.Steps {
-		if p, ok := step.(*reshape.Parse); ok && r.doubts[p] == nil && p.Misfit() != nil {
+		p, ok := step.(*reshape.Parse)
+		if !ok {
+			continue
+		}
+		if name := p.Exposed(); name != "" {
+			r.warnOnce(fmt.Sprintf("the old value of %s still shows in the text of %s; to hide it, drop that too", name, p.Field))
+		}
+		if r.doubts[p] == nil && p.Misfit() != nil {
 			d := new(doubt)
 			d.timer = time.AfterFunc(misfitPatience, func() { r.warnOfMisfit(p, d, "so far, no record fits") })
 			r.doubts[p] = d
 		}
+	}
+}
+
+func (r *Reshaper) warnOnce(msg string) {
+	if !r.warned[msg] {
+		r.warned[msg] = true
+		r.stage.Warn(msg)
 	}
 }
 

@@ -66,7 +66,7 @@ func Open(c Config, log stream.Log, now time.Time) (*File, error) {
 	if err != nil {
 		return nil, f.named(err)
 	}
-	f.judged = f.isSettled(file, now)
+	f.judged = f.showsChanges(now)
 	b, _, err := f.read(file)
 	if err != nil {
 		return nil, f.named(err)
@@ -132,6 +132,7 @@ func (f *File) reread(now time.Time) error {
 	case whole || ended && b.table.covers(f.table):
 		// A version that is still growing does no harm once it has all the old keys.
 		f.take(b)
+		f.judged = settled || f.showsChanges(now)
 	}
 	return nil
 }
@@ -147,6 +148,15 @@ func (f *File) reopen() (*os.File, error) {
 func (f *File) isSettled(file *os.File, now time.Time) bool {
 	quiet := max(now.Sub(f.since), now.Sub(time.Unix(0, f.seen.Modified)))
 	return f.seen.Regular && quiet >= settleTime && !posix.HasWriter(file)
+}
+
+// showsChanges reports whether any write from now on would give the file another time than it was last seen with.
+func (f *File) showsChanges(now time.Time) bool {
+	tick := 10 * time.Millisecond
+	if f.seen.Modified%int64(time.Second) == 0 { // Some file systems keep only whole seconds, or every other one.
+		tick = 2 * time.Second
+	}
+	return now.Sub(time.Unix(0, f.seen.Modified)) > tick
 }
 
 // read makes a table of the version that was last seen. ended says that its last line is complete.

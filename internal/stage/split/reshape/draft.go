@@ -21,6 +21,8 @@ type Draft struct {
 	reader  *rows.Reader
 	steps   []func() error
 	tallies []*tally
+	// afterBinding has what steps can work out only when they know all that follows them.
+	afterBinding []func()
 
 	encoder *encode.Encoder
 	// isPlainJSON says that records are JSON, which the encoder would at most make compact.
@@ -78,6 +80,9 @@ func (p *Plan) NewDraft(r *rows.Reader, windowed bool) (*Draft, error) {
 	}
 	if err := d.bindEnding(p, windowed); err != nil {
 		return nil, err
+	}
+	for _, finish := range d.afterBinding {
+		finish()
 	}
 	return d, d.prepareLoading()
 }

@@ -50,9 +50,7 @@ func newOutlook(f *record.Format) outlook {
 	o := outlook{input: f, open: !f.ListsFields(), meanings: map[string]record.Meaning{}}
 	o.othersUntyped, o.nest = spec.OthersUntyped || o.open && !isJSON, o.open && isJSON
 	for _, name := range slices.Concat(f.AllNames(), spec.Members) {
-		if name = o.spell(name); !slices.Contains(o.names, name) {
-			o.names = append(o.names, name)
-		}
+		o.list(o.spell(name))
 	}
 	for _, name := range slices.Concat(o.names, f.KnownFields(), spec.Untyped, spec.Dashed) {
 		name = o.spell(name)

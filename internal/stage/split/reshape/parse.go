@@ -3,6 +3,7 @@ package reshape
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"shellstreaming/internal/record"
@@ -21,7 +22,16 @@ type Parse struct {
 
 	fitted atomic.Bool
 	// misfit is why the first record that did not fit did not.
-	misfit atomic.Pointer[error]
+	misfit  atomic.Pointer[error]
+	exposed atomic.Pointer[string]
+}
+
+// Exposed returns a parsed field that is replaced or dropped while the text that holds it goes on, or "".
+func (p *Parse) Exposed() string {
+	if name := p.exposed.Load(); name != nil {
+		return *name
+	}
+	return ""
 }
 
 // Misfit returns why the first record did not fit, as long as none has. It may be called at any time.
@@ -46,8 +56,10 @@ type parser struct {
 	splitter *record.Splitter
 	isJSON   bool
 	unparsed *tally
-	members  []value.Member
-	text     []byte
+	// hidden has the fields that are hidden from this step on, unless the source is one of them.
+	hidden  []string
+	members []value.Member
+	text    []byte
 }
 
 func (p *Parse) bind(d *Draft) (func() error, error) {
@@ -64,9 +76,20 @@ func (p *Parse) bind(d *Draft) (func() error, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--parse %s: %w", p.Field, err)
 	}
+	earlier := len(d.hidden)
 	d.parse(f, source.name)
 	r := &parser{Parse: p, draft: d, source: source, format: f, splitter: f.NewSplitter(), unparsed: d.newTally(p.Unparsed)}
 	r.isJSON = spec.Syntax == record.SyntaxJSONL
+	d.afterBinding = append(d.afterBinding, func() {
+		holder := source.name
+		if record.IsWord(holder) && !d.has(holder) {
+			holder = "line"
+		}
+		goesOn := d.has(holder) || holder != "line" && !record.IsContext(holder)
+		if goesOn && d.keeps == nil && !overlapsAny(holder, d.hidden[earlier:]) {
+			r.hidden = d.hidden[earlier:]
+		}
+	})
 	return r.run, nil
 }
 
@@ -96,7 +119,19 @@ func (p *parser) run() error {
 		}
 		p.draft.edit(how, name, p.members[i].Value)
 	}
+	p.noteExposed()
 	return nil
+}
+
+func (p *parser) noteExposed() {
+	if len(p.hidden) == 0 || p.exposed.Load() != nil {
+		return
+	}
+	for i := range p.hidden {
+		if slices.ContainsFunc(p.members, func(m value.Member) bool { return overlap(lex.String(m.Name), p.hidden[i]) }) {
+			p.exposed.CompareAndSwap(nil, &p.hidden[i])
+		}
+	}
 }
 
 func hasName(members []value.Member, name string) bool {
