@@ -305,18 +305,33 @@ func (w *operator) Mark(m *stream.Mark) error {
 			return err
 		}
 	} else if m.Drain {
-		if err := w.engine.Drain(true); err != nil {
+		if err := w.drain(true); err != nil {
 			return err
 		}
 	}
 	return w.out.to.Mark(m)
 }
 
+// drain closes all windows. Those that the records have passed close by their own rule, and so are not partial.
+// The watermark stays, since a queue may yet deliver a batch again.
+func (w *operator) drain(ended bool) error {
+	if rest := w.progress.AtRest(); rest > w.watermark && !w.config.filters() {
+		if err := w.engine.Advance(rest); err != nil {
+			return err
+		}
+	}
+	return w.engine.Drain(ended)
+}
+
 // suspend ends a run under --state and --closed. The open windows stay in the note. What follows the closing checkpoint is
 // done again by the next run, so no window may come out for it.
 func (w *operator) suspend() (err error) {
-	if w.byArrival && !w.out.muted {
+	switch {
+	case w.out.muted || w.config.filters():
+	case w.byArrival:
 		err = w.advance(now())
+	default:
+		err = w.advance(w.progress.AtRest())
 	}
 	w.out.muted = true
 	return err
@@ -331,7 +346,7 @@ func (w *operator) Flush() error {
 func (w *operator) End(e frame.End) error {
 	w.stopTimer()
 	if e.Status == frame.Complete || e.Status == frame.Stopped && !e.Kept {
-		if err := w.engine.Drain(e.Status == frame.Complete); err != nil {
+		if err := w.drain(e.Status == frame.Complete); err != nil {
 			return err
 		}
 	}

@@ -275,6 +275,10 @@ func (p *Progress) unheard() bool {
 
 // least returns the least time among the inputs that the stream waits for, except one, and whether it waits at all.
 func (p *Progress) least(except *input) (t int64, held bool) {
+	return p.leastBy((*input).reached, except)
+}
+
+func (p *Progress) leastBy(timeOf func(*input) int64, except *input) (t int64, held bool) {
 	if !p.givenUp(0) && p.unheard() {
 		return Unknown, true
 	}
@@ -288,7 +292,7 @@ func (p *Progress) least(except *input) (t int64, held bool) {
 		}
 		for _, in := range o.Inputs {
 			if !in.Done && in != except {
-				t, held = min(t, in.reached()), true
+				t, held = min(t, timeOf(in)), true
 			}
 		}
 	}
@@ -330,17 +334,43 @@ func (p *Progress) Watermark() int64 {
 	if quiet == 0 {
 		return Unknown
 	}
-	newest, present := p.Newest, Plus(p.config.Now(), p.near)
-	for _, o := range p.Origins {
-		for _, in := range o.Inputs {
-			for _, t := range in.Ahead {
-				if t <= present {
-					newest = max(newest, t)
-				}
-			}
+	return Plus(Plus(p.newest(), int64(quiet)), -int64(p.config.Lateness))
+}
+
+// AtRest returns the watermark for a run that reads no more, or Unknown. As on a quiet stream, jumps are believed.
+func (p *Progress) AtRest() int64 {
+	if !p.config.ByEvent || p.inBatch {
+		return Unknown
+	}
+	t, held := p.leastBy(p.believed, nil)
+	if !held {
+		t = p.newest()
+	}
+	return Plus(t, -int64(p.config.Lateness))
+}
+
+// believed returns the time of an input, counting its jumps unless they lead into the future.
+func (p *Progress) believed(in *input) int64 { return max(in.reached(), p.jumped(in)) }
+
+func (p *Progress) jumped(in *input) int64 {
+	var to int64 = Unknown
+	for _, t := range in.Ahead {
+		if t <= Plus(p.config.Now(), p.near) {
+			to = max(to, t)
 		}
 	}
-	return Plus(Plus(newest, int64(quiet)), -int64(p.config.Lateness))
+	return to
+}
+
+// newest returns the latest time that any input has had, or has jumped to.
+func (p *Progress) newest() int64 {
+	newest := p.Newest
+	for _, o := range p.Origins {
+		for _, in := range o.Inputs {
+			newest = max(newest, p.jumped(in))
+		}
+	}
+	return newest
 }
 
 // Silent describes a source that has held up the others by sending nothing for as long as patience, if there is one.
