@@ -54,14 +54,11 @@ func (c *Config) empty() engine.Empty {
 func (w *operator) useAggregates(budget int) (err error) {
 	c := w.config
 	mixed := (c.Size.Span > 0) != (c.Slide.Span > 0)
-	if c.ownBounds() {
-		budget /= 3 // the engine needs the rest, for what it knows of each key
-	}
 	w.answers, err = aggregate.New(aggregate.Config{
 		Columns: c.Agg, Keys: c.Key, Sort: c.Sort, Top: c.Top, Time: c.Time, Zone: c.Zone,
 		Bounded: c.bounded(), Counted: c.Size.Count > 0, Refreshed: c.Refresh > 0, Remembers: c.empty() == engine.EmptyAfterRecords,
 		Waits:  mixed || c.Size.Count > 0 && w.byEvent,
-		Budget: budget, Store: w.store, Out: &w.out,
+		Budget: budget, Open: w.open, Store: w.store, Out: &w.out,
 	})
 	switch {
 	case err != nil:

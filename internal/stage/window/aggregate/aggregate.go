@@ -8,6 +8,7 @@ package aggregate
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"shellstreaming/internal/record"
@@ -41,8 +42,10 @@ type Config struct {
 
 	// Budget is the memory for the tables. The sorters and the percentiles of spilled groups take about as much again.
 	Budget int
-	Store  *hold.Store
-	Out    hold.Output
+	// Open counts the engine's open windows. What it keeps for many of them is taken from the budget.
+	Open  *atomic.Int64
+	Store *hold.Store
+	Out   hold.Output
 }
 
 // Contents implements engine.Contents and engine.Summaries.
@@ -80,7 +83,7 @@ func New(c Config) (*Contents, error) {
 	return &Contents{
 		Config: c, memory: newMemory(), values: make([]value.Value, len(p.inputs)), ranker: c.Store.NewSorter(c.Budget * 3 / 8),
 		panes: panes{
-			plan: p, store: c.Store, budget: c.Budget, leastLimit: c.Budget / 32,
+			plan: p, store: c.Store, budget: c.Budget, openWindows: c.Open, leastLimit: c.Budget / 32,
 			sorter: c.Store.NewSorter(c.Budget * 3 / 8), joiner: newJoiner(p, c.Budget/4),
 		},
 	}, nil

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/codec"
@@ -45,6 +46,7 @@ type panes struct {
 	sorter *hold.Sorter
 
 	budget, used int
+	openWindows  *atomic.Int64
 	// leastLimit is the number of entries up to which spilled ones are never joined.
 	leastLimit int
 	residents  []*resident
@@ -90,10 +92,16 @@ func (s *panes) settle(r *resident) error {
 	}
 	size := r.size()
 	s.used, r.counted, r.grown = s.used+size-r.counted, size, false
-	if s.used <= s.budget {
+	if s.used <= s.room() {
 		return nil
 	}
 	return s.spillAll()
+}
+
+// room returns the memory that the tables may take. It is least when an engine has as many windows as it may by default.
+func (s *panes) room() int {
+	const mostWindows = 600_000
+	return max(s.budget-s.budget/mostWindows*int(s.openWindows.Load()), s.budget/8)
 }
 
 func (s *panes) spillAll() error {
@@ -213,7 +221,7 @@ func (s *panes) Include(to, from *Pane) error {
 	}
 	to.records, to.time = to.records+from.records, from.time
 	// Nothing spills in the middle of a merge of tables, so there must be room before it.
-	if from.spilled == nil && s.used+from.resident.counted > s.budget {
+	if from.spilled == nil && s.used+from.resident.counted > s.room() {
 		if err := s.spillAll(); err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ type Sorter struct {
 	// widest is the size of the longest entry in the arena.
 	widest int
 	runs   []run
+	// touched keeps the compiler from dropping reads that only warm the cache.
+	touched byte
 }
 
 // item stands for an entry in the arena. Its words settle most comparisons.
@@ -37,6 +39,8 @@ type item struct {
 }
 
 const headLen = 16
+
+const smallArena = 512 << 10
 
 // itemSize is the memory that an item takes, in items and in spare together.
 const itemSize = 2 * 40
@@ -55,8 +59,9 @@ func (s *Sorter) Add(e *engine.Record, oneKey bool) error {
 			return err
 		}
 	}
-	if s.arena == nil {
-		s.arena = make([]byte, 0, s.budget)
+	// A small arena grows as it fills. A large one gets its whole budget at once, so that it is never copied again.
+	if len(s.arena) > smallArena && cap(s.arena) < s.budget {
+		s.arena = append(make([]byte, 0, s.budget), s.arena...)
 	}
 	at := len(s.arena)
 	s.arena = AppendEntry(s.arena, e)
@@ -154,12 +159,18 @@ func (s *Sorter) Drain(do func(*engine.Record) error) error {
 func (s *Sorter) drainArena(do func(*engine.Record) error) error {
 	s.sort()
 	var e engine.Record
-	for _, it := range s.items {
-		if _, err := DecodeEntry(&e, s.arena[it.at:]); err != nil {
-			return err
+	for some := range slices.Chunk(s.items, 32) {
+		// The entries lie all over the arena. Touched in a row, they reach the processor's cache together.
+		for i := range some {
+			s.touched += s.arena[some[i].at] + s.arena[min(int(some[i].at)+64, len(s.arena)-1)]
 		}
-		if err := do(&e); err != nil {
-			return err
+		for i := range some {
+			if _, err := DecodeEntry(&e, s.arena[some[i].at:]); err != nil {
+				return err
+			}
+			if err := do(&e); err != nil {
+				return err
+			}
 		}
 	}
 	s.arena, s.items, s.widest = s.arena[:0], s.items[:0], 0
