@@ -9,14 +9,12 @@
 set -euo pipefail
 
 # --closed leaves a minute to the run that finds a later request in the log, so that half
-# a minute cannot resolve the alert. error-alert.sh explains the window of one row.
+# a minute cannot resolve the alert.
 check() {
   ss-source --state "$2" --format clf "$1" |
     ss-window --time time --size 1m --lateness 5s --tz UTC --empty --closed \
       --agg 'time=window_end, errors=count_if(status >= 500), alert=if(errors >= 5, "firing", "resolved")' |
-    ss-window --changes alert |
-    ss-window --size 1 |
-    ss-split --if 'alert == "firing" || window_start > 0' |
+    ss-window --changes alert --initially resolved |
     ss-sink --fields time,alert,errors
 }
 

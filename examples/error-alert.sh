@@ -5,14 +5,11 @@
 set -euo pipefail
 
 # --empty lets the alert resolve when no requests come at all, and --closed keeps Ctrl-C
-# from resolving it. --changes also passes its very first row. So the rows are numbered,
-# as windows of one, and row 0 is dropped if all is well.
+# from resolving it. --initially keeps a healthy start quiet.
 alerts() {
   ss-window --time time --size 1m --slide 10s --lateness 5s --tz UTC --empty --closed \
     --agg 'time=window_end, errors=count_if(status >= 500), alert=if(errors >= 5, "firing", "resolved")' |
-    ss-window --changes alert |
-    ss-window --size 1 |
-    ss-split --if 'alert == "firing" || window_start > 0' |
+    ss-window --changes alert --initially resolved |
     ss-sink --fields time,alert,errors
 }
 
