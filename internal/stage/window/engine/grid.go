@@ -1,6 +1,11 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/eventtime"
+)
 
 const (
 	hour = int64(time.Hour)
@@ -19,10 +24,15 @@ type grid struct {
 	civil bool
 	// phase makes weeks start on Monday; the epoch was a Thursday.
 	phase int64
+	// period holds the time that the zone's offset was last asked for.
+	period *period
 }
 
+// period is a stretch of time in which a zone's offset stays the same.
+type period struct{ from, to, offset int64 }
+
 func newGrid(step time.Duration, zone *time.Location) grid {
-	g := grid{step: int64(step), zone: zone}
+	g := grid{step: int64(step), zone: zone, period: &period{}}
 	g.civil = g.step > hour && (day%g.step == 0 || g.step%day == 0)
 	if g.step%(7*day) == 0 {
 		g.phase = 4 * day
@@ -31,8 +41,19 @@ func newGrid(step time.Duration, zone *time.Location) grid {
 }
 
 func (g grid) offset(t int64) int64 {
-	_, seconds := time.Unix(0, t).In(g.zone).Zone()
-	return int64(seconds) * int64(time.Second)
+	if p := g.period; t < p.from || t >= p.to {
+		when := time.Unix(0, t).In(g.zone)
+		_, seconds := when.Zone()
+		from, to := when.ZoneBounds()
+		*p = period{from: eventtime.Unknown, to: eventtime.Never, offset: int64(seconds) * int64(time.Second)}
+		if !from.IsZero() {
+			p.from = value.OfTime(from).UnixNano()
+		}
+		if !to.IsZero() {
+			p.to = value.OfTime(to).UnixNano()
+		}
+	}
+	return g.period.offset
 }
 
 // change returns the instant in (from, to] at which the zone's offset changes. There must be one.

@@ -85,7 +85,13 @@ func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
 
 // panesBefore returns the number of panes that end by t.
 func (s *spans[P]) panesBefore(t int64) int {
-	return sort.Search(len(s.panes), func(i int) bool { return s.panes[i].to > t })
+	// Nearly always t is among the last few panes. The search starts there, in steps that double.
+	low, high := len(s.panes)-1, len(s.panes)
+	for low > 0 && s.panes[low].to > t {
+		low, high = low-2*(high-low), low
+	}
+	some := s.panes[max(low, 0):high]
+	return max(low, 0) + sort.Search(len(some), func(i int) bool { return some[i].to > t })
 }
 
 // aim finds the window that closes next.
