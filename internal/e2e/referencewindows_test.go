@@ -61,7 +61,10 @@ var windowKinds = []windowKind{
 const atTheEnd = "9000000000000000000"
 
 func wholeStream(*question) sqlWindows {
-	return sqlWindows{spans: true, withoutRecords: "0, 0, true", members: "select seq, g, 0 ws, 0 we, true partial, 0 closer from $R"}
+	return sqlWindows{
+		spans: true, closes: true, withoutRecords: "0, 0, false",
+		members: "select seq, g, 0 ws, 0 we, false partial, 0 closer from $R",
+	}
 }
 
 func spansOfTime(seconds [2]int) sqlWindows {
@@ -107,17 +110,18 @@ const numberedByTime = `numbered as materialized (
 func lastRecordsByTime(q *question) sqlWindows {
 	size, slide := oneOf(q, 1, 5, 40), oneOf(q, 7*time.Second, time.Minute)
 	return sqlWindows{
-		options: fmt.Sprintf("--size %d --slide %v", size, slide), bounds: intKind, mixed: true,
+		options: fmt.Sprintf("--size %d --slide %v", size, slide), bounds: intKind, closes: true, mixed: true,
 		firsts: fmt.Sprintf("select min(seq) from $R group by g, at / %d", slide),
 		members: fmt.Sprintf(`with %[3]s,
 			ticks as (select g, (at / %[2]d + 1) * %[2]d tick, max(i) + 1 we from numbered group by 1, 2)
-			select seq, ticks.g g, max(0, we - %[1]d) ws, we, null partial,
+			select seq, ticks.g g, max(0, we - %[1]d) ws, we, tick > $T partial,
 				iif(tick > (select max(at) from $R), %[4]s, tick + ticks.g) closer
 			from ticks cross join generate_series(1, %[1]d) cross join numbered
 			where numbered.g = ticks.g and i = we - value`, size, slide, numberedByTime, atTheEnd),
 	}
 }
 
+// lastTimeByRecords leaves partial open, since the manual does not say how soon after the lateness such a window closes.
 func lastTimeByRecords(q *question) sqlWindows {
 	size, slide := oneOf(q, 5*time.Second, 30*time.Second), oneOf(q, 3, 10, 25)
 	if q.large {
@@ -151,7 +155,7 @@ func sessionsByGap(q *question) sqlWindows {
 func rangeOfTime(q *question) sqlWindows {
 	from := tableStart.Add(time.Duration(q.IntN(300)) * time.Second).Truncate(5 * time.Second)
 	to := from.Add(time.Duration(q.IntN(100)) * 5 * time.Second)
-	w := sqlWindows{bounds: timeKind, spans: true}
+	w := sqlWindows{bounds: timeKind, spans: true, closes: true}
 	since, until := "null", "null"
 	given := oneOf(q, "since", "until", "since until")
 	if strings.Contains(given, "since") {
@@ -159,11 +163,10 @@ func rangeOfTime(q *question) sqlWindows {
 	}
 	if strings.Contains(given, "until") {
 		until, w.options = fmt.Sprint(to.UnixNano()), w.options+" --until "+to.Format(time.RFC3339)
-		w.closes = true
 	}
 	fill := strings.NewReplacer("$SINCE", since, "$UNTIL", until).Replace
 	w.members = fill(`select seq, g, coalesce($SINCE, min(at) over ()) ws, coalesce($UNTIL, max(at) over ()) we,
-		$UNTIL < $T is not true partial, 0 closer from $R where (at < $SINCE or at > $UNTIL) is not true`)
-	w.withoutRecords = fill("coalesce($SINCE, $UNTIL), coalesce($UNTIL, $SINCE), $UNTIL < $T is not true")
+		$UNTIL >= $T is true partial, 0 closer from $R where (at < $SINCE or at > $UNTIL) is not true`)
+	w.withoutRecords = fill("coalesce($SINCE, $UNTIL), coalesce($UNTIL, $SINCE), $UNTIL >= $T is true")
 	return w
 }
