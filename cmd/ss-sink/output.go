@@ -41,6 +41,7 @@ func setScreen(t *cli.Tool, c *sink.Config, terminal *os.File) {
 	if !c.Redraws {
 		return
 	}
+	s.Interrupted = func() bool { return t.Signal() == syscall.SIGINT }
 	stale := make(chan os.Signal, 1)
 	signal.Notify(stale, syscall.SIGWINCH, syscall.SIGCONT)
 	c.Stale = stale

@@ -226,6 +226,17 @@ func TestScreenOfALiveChart(t *testing.T) {
 	p.shows(typed, "so far", "line  n", "a     4 ████████████", "b     2 ██████", "0 >")
 }
 
+func TestScreenWipesTheEchoOfCtrlC(t *testing.T) {
+	p := startPane(t, 40, 12)
+	p.feed("ss-sink --to table <in")
+	p.send("1", 0, `{"n":1}`)
+	p.shows(typed, "n", "1")
+	p.tmux("send-keys C-c")
+	p.shows(typed, "n", "1", "^C")
+	p.send("2", 0, `{"n":2}`)
+	p.shows(typed, "n", "1", "2", "...")
+}
+
 func TestTableOfLiveInput(t *testing.T) {
 	t.Parallel()
 	job := New(t).Start(`ss-source --columns item,n | ss-sink --to table`)

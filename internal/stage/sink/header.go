@@ -208,6 +208,10 @@ func (s *sink) finishEmptyTable() error {
 	if s.only == nil || s.only.format != nil || s.format == nil {
 		return nil
 	}
+	if s.grid != nil && s.resumable {
+		// Cron sends a mail for any output, so a run that has no news for people must be silent.
+		return nil
+	}
 	if s.file != nil {
 		if old, err := s.file.Text(); err != nil || old != nil {
 			return err

@@ -155,6 +155,8 @@ type sink struct {
 	// complete says that all of the input exists already, and live that it is known to come over time.
 	complete, live bool
 	ended          bool
+	// resumable says that the source has --state, so that this run may be one of many.
+	resumable bool
 
 	input            string // the file of the last batch
 	rejected         int    // how many records of the current batch were rejected
@@ -165,6 +167,7 @@ type sink struct {
 
 func (s *sink) Header(h *frame.Header) error {
 	s.windowed, s.complete, s.live = h.Windowed, h.Size > 0, s.live || h.Endless
+	s.resumable = h.Replay == frame.ReplayState
 	if len(h.Format) > 0 && (s.format == nil || !bytes.Equal(h.Format, s.format.JSON())) {
 		format, err := s.stage.Format(h)
 		if err == nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
@@ -22,6 +23,8 @@ const (
 	maxText  = 16 << 20
 	// maxColumns is how many columns a table may have before a row that needs yet another starts a new table.
 	maxColumns = 200
+	// On a screen, a number with more than maxDecimals is rounded to roundedDigits. Nanoseconds stay as they are.
+	maxDecimals, roundedDigits = 9, 5
 )
 
 // Style says what a Grid looks like.
@@ -29,7 +32,7 @@ type Style struct {
 	Chart bool
 	// ASCII draws with no other characters. Color allows the codes of colours.
 	ASCII, Color bool
-	// Width returns the columns that lines must fit in. If it is nil, nothing is cut.
+	// Width returns the columns that lines must fit in. If it is nil, nothing is cut or rounded.
 	Width func() int
 }
 
@@ -166,7 +169,12 @@ func (g *Grid) newCell(v *value.Value, place int) cell {
 	case ordinal.IsNumber():
 		c.kind, c.number = number, min(max(ordinal.Float(), -math.MaxFloat64), math.MaxFloat64)
 		g.scratch = v.AppendText(g.scratch[:0])
-		g.text = append(g.text, lex.TrimBlanks(g.scratch)...)
+		text := lex.TrimBlanks(g.scratch)
+		if g.Width != nil && v.Kind() == value.Float && isLongFraction(text) {
+			g.text = appendRounded(g.text, c.number)
+		} else {
+			g.text = append(g.text, text...)
+		}
 	case v.Kind() == value.String:
 		g.text = screen.InCell.Append(g.text, v.Bytes())
 		if len(v.Bytes()) == 0 {
@@ -183,6 +191,22 @@ func (g *Grid) newCell(v *value.Value, place int) cell {
 	c.to = len(g.text)
 	c.width = screen.Width(g.textOf(&c))
 	return c
+}
+
+// isLongFraction reports whether a number has more decimals than anything is measured with, as a mean tends to.
+// On a screen, those would take the room of the labels and the bars.
+func isLongFraction(text []byte) bool {
+	_, decimals, _ := bytes.Cut(text, []byte{'.'})
+	return len(decimals) > maxDecimals && !bytes.ContainsAny(decimals, "eE")
+}
+
+// appendRounded appends n with roundedDigits significant digits, and with at least two decimals.
+func appendRounded(dst []byte, n float64) []byte {
+	wholeDigits := 1
+	if n != 0 {
+		wholeDigits += int(math.Floor(math.Log10(math.Abs(n))))
+	}
+	return strconv.AppendFloat(dst, n, 'f', max(2, roundedDigits-wholeDigits), 64)
 }
 
 func (g *Grid) textOf(c *cell) []byte { return g.text[c.from:c.to] }

@@ -48,6 +48,9 @@ func TestLayouts(t *testing.T) {
 	table, chart := grid.Style{}, grid.Style{Chart: true}
 	keyed := []string{inWindow(0, false, `"path":"/a","n":8`), inWindow(0, false, `"path":"/b","n":2`), inWindow(1, true, `"path":"/a","n":4`)}
 	series := []string{inWindow(0, false, `"n":8`), inWindow(1, true, `"n":4`)}
+	fractions := []string{
+		`{"n":338.0769230769231}`, `{"n":-0.0003333333333333333}`, `{"n":1234567.3333333333}`, `{"n":0.99999999999}`, `{"n":0.123456789}`,
+	}
 	for name, c := range map[string]struct {
 		style grid.Style
 		width int
@@ -76,6 +79,15 @@ n
 1234567
 1
 `},
+		"a screen rounds long fractions": {table, 40, fractions, `
+                n
+    338.08
+     -0.00033333
+1234567.33
+      1.00000
+      0.123456789
+`},
+		"nothing else does": {table, 0, fractions[:1], "\n                n\n338.0769230769231\n"},
 		"a table that is too wide gets captions": {table, 60, keyed, `
 2025-05-17T10:00:00Z to 2025-05-17T10:01:00Z
 path  n

@@ -15,9 +15,10 @@ import (
 )
 
 const (
+	eraseLine = "\r\x1b[K"
 	// eraseBelow clears the cursor's line in a step of its own, since some terminals copy the screen into their history
 	// when all of it is cleared at once.
-	eraseBelow = "\r\x1b[K\n\x1b[J\x1b[A"
+	eraseBelow = eraseLine + "\n\x1b[J\x1b[A"
 	// While a picture is drawn, the terminal must not wrap a line in which it counts more columns than we do.
 	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 	// maxPending is the most text that waits for the next picture.
@@ -34,6 +35,9 @@ type Picture struct {
 
 // Screen is a terminal. Its methods may be called from any goroutine.
 type Screen struct {
+	// Interrupted, if it is set, reports whether Ctrl-C has been pressed. Set it before the first write.
+	Interrupted func() bool
+
 	file *os.File
 	fd   int
 
@@ -42,6 +46,7 @@ type Screen struct {
 	picture Picture
 	drawn   bool // a picture is below the cursor
 	midLine bool // the last text did not end its line
+	wiped   bool // the echo of Ctrl-C has been dealt with
 	closed  bool
 }
 
@@ -72,6 +77,7 @@ func (s *Screen) Write(text []byte) (int, error) {
 	}
 	waits := s.drawn || len(s.pending) > 0
 	s.erase()
+	s.wipeEcho()
 	s.pending, s.midLine = append(s.pending, text...), text[len(text)-1] != '\n'
 	if waits && len(s.pending) < maxPending {
 		return len(text), nil
@@ -119,6 +125,17 @@ func (s *Screen) Close() error {
 func (s *Screen) erase() {
 	if s.drawn {
 		s.pending, s.drawn = append(s.pending, eraseBelow...), false
+	}
+}
+
+// wipeEcho removes the ^C that the terminal has shown, which would push the next line of a table out of its columns.
+func (s *Screen) wipeEcho() {
+	if s.wiped || s.Interrupted == nil || !s.Interrupted() {
+		return
+	}
+	s.wiped = true
+	if !s.midLine && !s.inBackground() {
+		s.pending = append(s.pending, eraseLine...)
 	}
 }
 
