@@ -31,7 +31,8 @@ func run(t *cli.Tool) error {
 			"ss-source --format clf access.log | ss-sink --to table --fields time,status,path",
 			"ss-source --format clf access.log | ss-sink -r 'days/{time:%F}.log'",
 		},
-		In: true,
+		Foreign: map[string]string{"table": "--to table", "chart": "--to chart", "csv": "--to csv", "json": "--to json", "format": "--to"},
+		In:      true,
 	})
 	if err != nil {
 		return err

@@ -25,12 +25,14 @@ func run(t *cli.Tool) error {
 		Usage: "[STEP]... [--copy] {[--if EXPR] -o ENDPOINT}... [--if EXPR]",
 		Summary: "Reshape records: a STEP is --set, --parse, --lookup, --drop or --fields, and makes them JSON objects.\n" +
 			"Give each record to the first output whose condition holds; drop what none takes.\n" +
-			"EXPR has fields, numbers, \"strings\", true false null, == != < <= > >=, =~ !~, && || !, + - * / %.",
+			"EXPR has fields, numbers, \"strings\", true false null, == != < <= > >=, =~ !~, && || !, + - * / %,\n" +
+			"x in (a, b), and functions such as lower(s), extract(s, regex) and round(x); ss-expressions(7) lists them.",
 		Examples: []string{
 			`ss-source --format clf access.log | ss-split --set 'kb=bytes/1024' --if 'kb > 50' --fields path,kb | ss-sink`,
 			"ss-source --format clf access.log |\n  ss-split --if 'status >= 500' -o 'exec:ss-sink errors.jsonl' -o - | ss-sink -r",
 		},
-		In: true,
+		Foreign: map[string]string{"where": "--if", "filter": "--if", "put": "--set", "select": "--fields", "join": "--lookup FILE --on FIELD"},
+		In:      true,
 	})
 	if err != nil {
 		return err

@@ -47,11 +47,16 @@ func run(t *cli.Tool) error {
 	initially := f.String("initially", "", "with --changes: each key starts with these `VALUES`, such as false")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
-		Usage:   "[OPTION]...",
-		Summary: "Group records into windows, by count, time, key or session. Pass each on as a unit, or answer with aggregates.",
+		Usage: "[OPTION]...",
+		Summary: "Group records into windows, by count, time, key or session. Pass each on as a unit, or answer with aggregates:\n" +
+			"count() count(x) count_if(c) count_distinct(x) sum mean min max stddev median p0 to p100 first last.",
 		Examples: []string{
 			"ss-source --format clf access.log | ss-window --time time --size 1h --agg 'n=count()' | ss-sink",
 			"ss-source -f app.log | ss-window --size 500 --timeout 2s | ss-shell -- ./upload | ss-sink -r",
+		},
+		Foreign: map[string]string{
+			"group-by": "--key", "by": "--key", "g": "--key", "order-by": "--sort", "limit": "--top", "distinct": "--key FIELD --first",
+			"if": "ss-split --if, before or after ss-window", "where": "ss-split --if before ss-window", "having": "ss-split --if after ss-window",
 		},
 		In: true, Out: true,
 	})

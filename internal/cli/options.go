@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,6 +22,8 @@ type Command struct {
 	In, Out bool
 	// Bare leaves out the options that are about streams.
 	Bare bool
+	// Foreign holds options that users bring from other tools, with what to write in their place.
+	Foreign map[string]string
 }
 
 type sharedOptions struct {
@@ -39,7 +42,7 @@ func (t *Tool) Parse(c Command) ([]string, error) {
 	t.Flags.SortFlags = false
 	t.Flags.SetOutput(io.Discard) // pflag would print its own errors and help, on stderr
 	if err := t.Flags.ParseAll(os.Args[1:], t.setFlag); err != nil {
-		return nil, Usagef("%w; see %s --help", err, t.Self.Tool)
+		return nil, t.explain(err, c)
 	}
 	t.parsed = true
 	switch {
@@ -66,6 +69,17 @@ func (t *Tool) setFlag(f *pflag.Flag, value string) error {
 		return fmt.Errorf("--%s takes one value, but has both %q and %q", f.Name, f.Value, value)
 	}
 	return t.Flags.Set(f.Name, value)
+}
+
+// explain words an error of pflag as our other messages are worded.
+func (t *Tool) explain(err error, c Command) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return Usagef("--%s '%s': %w", invalid.GetFlag().Name, invalid.GetValue(), invalid.Unwrap())
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && c.Foreign[unknown.GetSpecifiedName()] != "" {
+		return Usagef("%w; write %s", err, c.Foreign[unknown.GetSpecifiedName()])
+	}
+	return Usagef("%w; see %s --help", err, t.Self.Tool)
 }
 
 func (t *Tool) addShared(c Command) {

@@ -38,6 +38,8 @@ var (
 	// misspelt holds operators of other languages, and ours for them.
 	misspelt = map[string]string{
 		"=": "==", "&": "&&", "|": "||", "~": "=~", "and": "&&", "or": "||", "not": "!", "in": "in", "is": "==", "like": "=~",
+		"between": "x >= a && x <= b", "when": "if(condition, a, b)", "?": "if(condition, a, b)", ".": "concat(a, b)",
+		";": "a comma between the items of a list",
 	}
 
 	numberForm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
@@ -90,6 +92,9 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 	if rest == "" {
 		return token{}, 0, nil
 	}
+	if strings.HasPrefix(rest, "<>") {
+		return t, 0, p.fault(at, "<> is no operator; write !=")
+	}
 	for _, op := range operators {
 		if strings.HasPrefix(rest, op) {
 			return token{kind: operatorToken, text: op}, len(op), nil
@@ -112,9 +117,9 @@ func (p *parser) scan(rest string, at int) (t token, length int, err error) {
 			return t, 0, p.fault(at, "%s is not a number, a duration or a size; put text in quotes, and such a field's name in backquotes", number)
 		}
 		return token{kind: constantToken, value: v}, len(number), nil
-	case first == '.':
+	case first == '.' && word != ".":
 		return t, 0, p.fault(at, "a field's name has no dot before it: write %s", strings.TrimLeft(word, "."))
-	case word == "" && misspelt[rest[:size]] != "":
+	case (word == "" || word == ".") && misspelt[rest[:size]] != "":
 		return t, 0, p.fault(at, "%c is no operator; write %s", first, misspelt[rest[:size]])
 	case word == "" && first == '[':
 		return t, 0, p.fault(at, "[ is no operator; write an array's first item as tags.0, and a list as x in (a, b)")
