@@ -83,7 +83,7 @@ func New(c Config) (*Contents, error) {
 	return &Contents{
 		Config: c, memory: newMemory(), values: make([]value.Value, len(p.inputs)), ranker: c.Store.NewSorter(c.Budget * 3 / 8),
 		panes: panes{
-			plan: p, store: c.Store, budget: c.Budget, openWindows: c.Open, leastLimit: c.Budget / 32,
+			plan: p, store: c.Store, budget: c.Budget, openWindows: c.Open,
 			sorter: c.Store.NewSorter(c.Budget * 3 / 8), joiner: newJoiner(p, c.Budget/4),
 		},
 	}, nil

@@ -32,9 +32,12 @@ type resident struct {
 // spilled is the entries that a pane's tables have become.
 type spilled struct {
 	hold.Bag
-	// When there are more entries than limit, those of equal keys are joined.
-	entries, limit int
+	// size is roughly their number of bytes. When it passes limit, the entries of equal keys are joined.
+	size, limit int
 }
+
+// entryHead is about what a stored entry takes besides its key, label and data.
+const entryHead = 16
 
 // A few small tables are kept for reuse, since a sliding window frees and fills some at each step.
 const mostSpares, largestSpare = 16, 256 << 10
@@ -47,10 +50,8 @@ type panes struct {
 
 	budget, used int
 	openWindows  *atomic.Int64
-	// leastLimit is the number of entries up to which spilled ones are never joined.
-	leastLimit int
-	residents  []*resident
-	spares     []*resident
+	residents    []*resident
+	spares       []*resident
 
 	// recent is the table that the last record went to. touched keeps the compiler from dropping what Expect reads.
 	recent  *resident
@@ -116,11 +117,11 @@ func (s *panes) spillAll() error {
 // spill turns p's table, if it has one, into entries.
 func (s *panes) spill(p *Pane) error {
 	if p.spilled == nil {
-		p.spilled = &spilled{limit: s.leastLimit}
+		p.spilled = &spilled{limit: 2 * s.budget}
 	}
 	defer s.dropTable(p)
 	return s.writer.each(p.table(), func(e *engine.Record) error {
-		p.spilled.entries++
+		p.spilled.size += entryHead + len(e.Order) + len(e.Label) + len(e.Data)
 		return s.store.Add(&p.spilled.Bag, e)
 	})
 }
@@ -163,7 +164,7 @@ func (s *panes) add(to *Pane, r *engine.Record, values []value.Value) error {
 	if err := s.settle(t); err != nil {
 		return err
 	}
-	if to.spilled != nil && to.spilled.entries > to.spilled.limit {
+	if to.spilled != nil && to.spilled.size > to.spilled.limit {
 		return s.join(to)
 	}
 	return nil
@@ -171,7 +172,7 @@ func (s *panes) add(to *Pane, r *engine.Record, values []value.Value) error {
 
 // join leaves p with about one entry for each key, so that the disk and the notes follow the keys and not the records.
 func (s *panes) join(p *Pane) error {
-	before := p.spilled.entries
+	before := p.spilled.size
 	if err := s.sort(p); err != nil {
 		return err
 	}
@@ -186,10 +187,10 @@ func (s *panes) join(p *Pane) error {
 	}
 	// Where keys seldom repeat, joining gains little, so it is put off for longer.
 	patience := 3
-	if p.spilled.entries > before*3/4 {
+	if p.spilled.size > before*3/4 {
 		patience = 12
 	}
-	p.spilled.limit = max(p.spilled.limit, patience*p.spilled.entries)
+	p.spilled.limit = max(p.spilled.limit, patience*p.spilled.size)
 	return nil
 }
 
