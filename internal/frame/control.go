@@ -145,6 +145,8 @@ type Mark struct {
 	Checkpoint bool `json:"checkpoint,omitempty"`
 	// Start is the first checkpoint of a run. It brings the stages the notes of the last run.
 	Start bool `json:"start,omitempty"`
+	// Idle is set on the start mark of a run that has nothing new to send, and so takes no further checkpoint.
+	Idle bool `json:"idle,omitempty"`
 	// Drain makes every stage emit what it holds.
 	Drain bool `json:"drain,omitempty"`
 	// Only, if set, limits a drain to the stages on the way to the tails of these branches.

@@ -123,11 +123,11 @@ func TestEmptySpansAndRanksSurviveRestartsAndSpills(t *testing.T) {
 
 // With tables that spill all the time, the note must still follow the keys and not the records.
 func TestANoteDoesNotGrowWithTheRecords(t *testing.T) {
-	size := func(rounds int) int {
-		r := &rig{config: Config{Key: byK, Agg: agg("count(), sum(v), p50(v)")}, budget: 16 << 10}
-		rows := make([]row, 300)
+	size := func(budget, keys, keyLength, rounds int) int {
+		r := &rig{config: Config{Key: byK, Agg: agg("count(), sum(v), p50(v)")}, budget: budget}
+		rows := make([]row, keys)
 		for i := range rows {
-			rows[i] = row{key: fmt.Sprint("key", i), value: 1}
+			rows[i] = row{key: fmt.Sprint(strings.Repeat("k", keyLength), i), value: 1}
 		}
 		if err := r.run(func(f *feed) {
 			source := stream.NewNumbering()
@@ -140,8 +140,10 @@ func TestANoteDoesNotGrowWithTheRecords(t *testing.T) {
 		}
 		return len(r.notes[noteKey])
 	}
-	if few, many := size(1), size(200); many > 15*few {
-		t.Errorf("the note has %d bytes after one record for each key, and %d after 200", few, many)
+	for _, c := range []struct{ budget, keys, keyLength, rounds int }{{16 << 10, 300, 3, 200}, {256 << 10, 100, 2000, 35}} {
+		if few, many := size(c.budget, c.keys, c.keyLength, 1), size(c.budget, c.keys, c.keyLength, c.rounds); many > 15*few {
+			t.Errorf("%+v: the note has %d bytes after one record for each key, and %d after all", c, few, many)
+		}
 	}
 }
 
@@ -229,6 +231,13 @@ func TestLatenessIsExplainedOnce(t *testing.T) {
 	r := live(t, c, step{at(1, 2, 11), time.Minute, ""}, step{at(71), time.Minute, "2"})
 	if len(r.warnings) != 1 || !strings.Contains(r.warnings[0], "stays open for 1m") {
 		t.Errorf("got %q, want one word about --lateness", r.warnings)
+	}
+	c.Size, c.Gap = engine.Extent{}, 10*time.Second
+	if r := live(t, c, step{at(1, 9, 17), time.Minute, ""}); len(r.warnings) > 0 {
+		t.Errorf("a session that goes on gave %q", r.warnings)
+	}
+	if r := live(t, c, step{at(1, 9, 20), time.Minute, ""}); len(r.warnings) != 1 {
+		t.Errorf("a session that has ended gave %q, want one word about --lateness", r.warnings)
 	}
 }
 

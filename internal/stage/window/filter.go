@@ -30,8 +30,8 @@ type filter struct {
 	watched watched
 	passed  frame.Records
 	part    frame.Batch
-	// started says that a header has come. drained says that a drain has come, and no record since.
-	started, drained bool
+	// atRest says that a drain has come, and no record since.
+	atRest bool
 }
 
 // filters reports whether c asks for a filter in place of windows.
@@ -87,18 +87,11 @@ func (controlOnly) Header(*frame.Header) error { return nil }
 func (controlOnly) Batch(*frame.Batch) error   { return nil }
 
 func (f *filter) Header(h *frame.Header) error {
-	if !f.started && h.Replay == frame.ReplayState && !h.Notes {
-		return stream.Usage(errors.New(cannotRemember))
-	}
-	f.started = true
 	if err := f.operator.Header(h); err != nil {
 		return err
 	}
 	return f.to.Header(h)
 }
-
-const cannotRemember = "after a merge, --state cannot save what --first and --changes have seen, so each run would start afresh; " +
-	"give all files to one ss-source, or have the sources write to one queue"
 
 func (f *filter) Batch(b *frame.Batch) error {
 	f.passed.Reset()
@@ -107,7 +100,7 @@ func (f *filter) Batch(b *frame.Batch) error {
 		b.Records, b.Exact = frame.Records{}, false
 	}
 	if b.Records.Count > 0 {
-		f.drained = false
+		f.atRest = false
 		if err := f.watched.binding.Check(b); err != nil {
 			return stream.Usage(err)
 		}
@@ -117,15 +110,16 @@ func (f *filter) Batch(b *frame.Batch) error {
 	}
 	f.part = frame.Batch{Meta: b.Meta, Records: f.passed, More: b.More}
 	f.part.Exact = b.Exact && f.passed.Count == b.Records.Count
+	// A row of a draft that has passed will not pass again, so later tools must not wait for its final version.
+	if b.Window != nil && b.Window.Draft > 0 {
+		f.part.Window = new(*b.Window)
+		f.part.Window.Draft = 0
+	}
 	return f.to.Batch(&f.part)
 }
 
 func (f *filter) Mark(m *stream.Mark) error {
-	// Only a source with --state closes a run. Here it is merged with a queue, or has joined late.
-	if m.Closing && m.Loose {
-		return stream.Usage(errors.New(cannotRemember))
-	}
-	f.drained = f.drained || m.Drain
+	f.atRest = f.atRest || m.Drain
 	return f.operator.Mark(m)
 }
 
@@ -133,7 +127,7 @@ func (f *filter) Mark(m *stream.Mark) error {
 // only by reading it again, so it must not be acknowledged until a drain says that the queues have no more.
 //
 // A note, in contrast, never says that it holds records: no record waits here, and a queue must be able to end.
-func (f *filter) Holding() bool { return f.sieve.Remembers() && !f.drained }
+func (f *filter) Holding() bool { return f.sieve.Remembers() && !f.atRest }
 
 // watched is the contents of a filter. It adds the fields of --changes, if any, to a record's Order.
 type watched struct {

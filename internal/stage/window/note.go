@@ -53,8 +53,7 @@ func (w *operator) Note(to io.Writer) (holds bool, err error) {
 	if w.answers != nil {
 		w.answers.SaveOwn(n)
 	}
-	// A suspended run has nothing more to emit, so it needs no provisional part.
-	return w.Holding() && !w.out.muted, n.Err
+	return w.needsDrain(), n.Err
 }
 
 func (w *operator) Restore(h *frame.Header, from io.Reader) error {

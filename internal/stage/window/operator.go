@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/rows"
-	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
@@ -68,8 +66,8 @@ type operator struct {
 	warnedRange         bool
 	// live says that the source has waited for input.
 	live bool
-	// takesNotes says that checkpoints save the open windows.
-	takesNotes bool
+	// drained says that this run has had a drain.
+	drained bool
 	timer
 }
 
@@ -132,6 +130,11 @@ func now() int64 { return time.Now().Truncate(time.Millisecond).UnixNano() }
 func (w *operator) Header(h *frame.Header) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.out.header == nil && h.Replay == frame.ReplayState {
+		if err := w.config.checkState(!h.Notes); err != nil {
+			return stream.Usage(err)
+		}
+	}
 	if len(h.Format) > 0 && (w.input == nil || !bytes.Equal(h.Format, w.input.rows.Format().JSON())) {
 		f, err := w.stage.Format(h)
 		if err != nil {
@@ -146,7 +149,8 @@ func (w *operator) Header(h *frame.Header) error {
 			w.store.Formats = nil
 		}
 	}
-	w.takesNotes, w.out.muted = h.Notes, w.out.muted && h.Notes
+	// A stream that is joined on behind one with --state is in no note, so its windows must come out.
+	w.out.muted = w.out.muted && h.Notes
 	if w.out.header == nil && h.Notes {
 		w.notBefore = now() + int64(startGrace)
 	}
@@ -294,78 +298,8 @@ func (w *operator) advance(watermark int64) error {
 	return w.engine.Advance(watermark)
 }
 
-func (w *operator) Mark(m *stream.Mark) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !m.Start {
-		defer w.rearm()
-	}
-	if m.Closing && w.takesNotes && w.config.Closed {
-		if err := w.suspend(); err != nil {
-			return err
-		}
-	} else if m.Drain {
-		if err := w.drain(true); err != nil {
-			return err
-		}
-	}
-	return w.out.to.Mark(m)
-}
-
-// drain closes all windows. Those that the records have passed close by their own rule, and so are not partial.
-// The watermark stays, since a queue may yet deliver a batch again.
-func (w *operator) drain(ended bool) error {
-	if rest := w.progress.AtRest(); rest > w.watermark && !w.config.filters() {
-		if err := w.engine.Advance(rest); err != nil {
-			return err
-		}
-	}
-	return w.engine.Drain(ended)
-}
-
-// suspend ends a run under --state and --closed. The open windows stay in the note. What follows the closing checkpoint is
-// done again by the next run, so no window may come out for it.
-func (w *operator) suspend() (err error) {
-	switch {
-	case w.out.muted || w.config.filters():
-	case w.byArrival:
-		err = w.advance(now())
-	default:
-		err = w.advance(w.progress.AtRest())
-	}
-	w.out.muted = true
-	return err
-}
-
 func (w *operator) Flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.out.to.Flush()
-}
-
-func (w *operator) End(e frame.End) error {
-	w.stopTimer()
-	if e.Status == frame.Complete || e.Status == frame.Stopped && !e.Kept {
-		if err := w.drain(e.Status == frame.Complete); err != nil {
-			return err
-		}
-	}
-	if e.Status == frame.Complete && w.out.header != nil {
-		w.suggestEventTime()
-		if err := w.out.signal(frame.Meta{InputDone: true, Last: true}); err != nil {
-			return err
-		}
-	}
-	return w.out.to.End(e)
-}
-
-// suggestEventTime warns if finished files were cut into windows by the speed at which they were read.
-func (w *operator) suggestEventTime() {
-	if !w.byArrival || w.live || w.input == nil {
-		return
-	}
-	f := w.input.rows.Format()
-	if i := slices.IndexFunc(f.Names(), func(name string) bool { return f.TypeOf(name).Kind == value.Time }); i >= 0 {
-		w.stage.Warn("the windows went by when records arrived; to go by their own time, add --time " + f.Names()[i])
-	}
 }

@@ -41,8 +41,8 @@ type timer struct {
 type latenessHint struct {
 	// waited says that the source has waited for input. settled says that the hint has been given, or is not needed.
 	waited, settled bool
-	// due is the end of the window that is held back, and delay is for how long it has been.
-	due   int64
+	// end is that of the window that is held back, and delay is for how long it has been.
+	end   int64
 	delay time.Duration
 }
 
@@ -139,15 +139,21 @@ func (w *operator) warnOfSilence() {
 	w.awaited = awaited
 }
 
+// warnOfLateness gives the hint once the first window has been held back for hintAfter.
 func (w *operator) warnOfLateness(slept time.Duration) {
 	h, c := &w.hint, w.config
-	due := w.engine.Due()
+	if h.settled || !h.waited || c.Refresh > 0 || c.filters() || w.watermark == eventtime.Unknown {
+		return
+	}
+	end := w.engine.Due()
+	if sessions, ok := w.engine.(interface{ NextEnd() int64 }); ok {
+		end = sessions.NextEnd()
+	}
 	switch {
-	case h.settled || !h.waited || c.Refresh > 0 || c.filters() || w.watermark == eventtime.Unknown:
-	case h.delay > 0 && due > h.due:
+	case h.delay > 0 && end > h.end: // that window has come out soon enough
 		h.settled = true
-	case due <= eventtime.Plus(w.watermark, int64(c.Lateness)):
-		h.due, h.delay = due, h.delay+slept
+	case end <= eventtime.Plus(w.watermark, int64(c.Lateness)):
+		h.end, h.delay = end, h.delay+slept
 		if h.delay >= hintAfter {
 			h.settled = true
 			w.stage.Warn(fmt.Sprintf("a window has ended, but stays open for %s in case records come out of order; "+

@@ -26,6 +26,8 @@ type Head struct {
 	Name string
 	// Whole, if set before the first mark, asks for whole notes and never for pieces.
 	Whole bool
+	// Idle, if set before Start, tells the stages that this run has nothing new to send.
+	Idle bool
 
 	listener net.Listener
 	ready    chan struct{}
@@ -162,7 +164,7 @@ func (h *Head) Start(ctx context.Context, to Target, notes []Note, stop <-chan s
 	for i := range notes {
 		notes[i].Given = true
 	}
-	if _, err := h.Send(to, &Mark{Mark: frame.Mark{Checkpoint: true, Start: true}, Notes: notes}); err != nil {
+	if _, err := h.Send(to, &Mark{Mark: frame.Mark{Checkpoint: true, Start: true, Idle: h.Idle}, Notes: notes}); err != nil {
 		return nil, err
 	}
 	if err := to.Flush(); err != nil {

@@ -172,6 +172,7 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 	}
 	var notes []checkpoint.Note
 	notes, c.notes = chooseNotes(c.notes, idle)
+	c.head.Idle = idle
 	m, err := c.head.Start(ctx, c.Out.To, notes, c.Stop, c.Warn,
 		"--state needs the pipeline to end in ss-sink, a queue or a file of frames")
 	if err != nil || m == nil {

@@ -117,6 +117,17 @@ func (s *sessions[P]) Due() int64 {
 	return s.closing[0].queued
 }
 
+// NextEnd returns the earliest end of any session. Unlike Due it is exact, and so must look at them all.
+func (s *sessions[P]) NextEnd() int64 {
+	var end int64 = eventtime.Never
+	for _, o := range s.closing {
+		if o.count > 0 {
+			end = min(end, o.end)
+		}
+	}
+	return end
+}
+
 func (s *sessions[P]) Drain(bool) error {
 	s.cutShort = true
 	defer func() { s.cutShort = false }()

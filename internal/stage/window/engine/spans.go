@@ -113,7 +113,7 @@ func (s *spans[P]) Drain(ended bool) error {
 	defer func() { s.cutShort = false }()
 	s.beginGaps(eventtime.Unknown)
 	// A range is filled to its end, but nothing else says how far the empty spans go after the last record.
-	fills := ended && s.Until != eventtime.Never && s.Empty == EveryEmpty
+	fills := ended && s.Until != eventtime.Never
 	for len(s.panes) > 0 || fills && s.next.End != eventtime.Never && s.next.End != eventtime.Unknown {
 		if err := s.closeNext(eventtime.Never); err != nil {
 			return err
