@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // This file has the chaos jobs whose state is aggregates, or what --first and --changes have seen.
@@ -158,10 +159,9 @@ func chaosQuestions(c *chaos, events []event) (script string, want map[string]st
 		"untimed": pick(c,
 			aggregated("--time t --key k", wholeWindows(events)),
 			aggregated("--time t --size 90 --slide 40 --key k", countWindows(events, 90, 40, true))),
-		"empty": pick(c,
-			aggregated("--time t --size 20s --empty", withEmpty(timeWindows(events, 20, 20, false), 20)),
-			aggregated("--time t --size 40s --slide 20s --key k --empty", withEmpty(timeWindows(events, 40, 20, true), 20))),
-		"closed": aggregated("--time t --size 30s --key k --closed", onlyClosed(timeWindows(events, 30, 30, true), events)),
+		"silence": aggregated("--time t --size 40s --slide 20s --empty", withEmpty(timeWindows(events, 40, 20, false), 20)),
+		"absence": aggregated("--time t --size 10s --key k --empty", withEmpty(timeWindows(events, 10, 10, true), 10)),
+		"closed":  aggregated("--time t --size 30s --key k --closed", onlyClosed(timeWindows(events, 30, 30, true), events)),
 		"first": pick(c,
 			[2]string{"--first --key 'k,part=n % 1009'", firstOfEach(events, func(e event) string { return fmt.Sprint(e.k, e.n%1009) })},
 			[2]string{"--first --key k --time t --size 5m", firstOfEach(events, func(e event) string { return fmt.Sprint(e.k, e.t/300) })}),
@@ -186,10 +186,22 @@ func chaosAnswers(c *chaos) func() {
 		" --if true | "+chaosMinutes+chaosTotals+"ss-sink disk/got/totals", want)
 }
 
+// killWindowsOften aims at the stages that have the state. Among hubs and sources, chance alone would seldom hit one.
+func killWindowsOften(c *chaos) {
+	c.change = func() {
+		windows := c.box.Processes("ss-window")
+		if len(windows) > 0 && c.IntN(3) == 0 && syscall.Kill(pick(c, windows...).Pid, syscall.SIGKILL) == nil {
+			c.note("killed an ss-window")
+			c.kills++
+		}
+	}
+}
+
 // chaosAnswersBehindQueue does the same with the state in a queue's checkpoints.
 func chaosAnswersBehindQueue(c *chaos, somewhere func(string) string) func() {
 	source, events, _ := chaosInput(c, false)
 	questions, want := chaosQuestions(c, events)
+	killWindowsOften(c)
 	c.add("source", somewhere(source+" --state disk/state | "+chaosReshape+"ss-route -o ${Q}records"))
 	return chaosSameFiles(c, somewhere("ss-route -i ${Q}records --ordered | "+questions), want)
 }
@@ -198,6 +210,7 @@ func chaosAnswersBehindQueue(c *chaos, somewhere func(string) string) func() {
 func chaosAnswersIntoQueue(c *chaos, somewhere func(string) string) func() {
 	source, events, _ := chaosInput(c, false)
 	stages, events := chaosStateless(c, events)
+	killWindowsOften(c)
 	c.add("source", somewhere(source+" --state disk/state | "+stages+chaosReshape+chaosMinutes+"ss-route -o ${Q}rows"))
 	return chaosSameFiles(c, somewhere("ss-route -i ${Q}rows | "+chaosTotals+"ss-sink disk/got/totals"), map[string]string{"totals": totalRows(events)})
 }

@@ -23,7 +23,7 @@ import (
 func TestReference(t *testing.T) {
 	t.Parallel()
 	Needs(t, "sqlite3")
-	cases := uint64(80)
+	cases := uint64(120)
 	first, err := strconv.ParseUint(os.Getenv("REFERENCE_SEED"), 10, 64)
 	if err == nil {
 		cases = 1

@@ -251,7 +251,7 @@ func (q *question) aggregates(kind windowKind) {
 // results adds --agg, and returns its columns and the SQL that makes them from the results of g.
 func (q *question) results(w *windowStage, g *grouping) (columns []sqlTerm, formulas string) {
 	terms := []sqlTerm{{name: "count", expr: "count()", sql: "records", kind: intKind}}
-	for range 1 + q.IntN(6) {
+	for range 1 + q.IntN(10) {
 		terms = append(terms, q.aggregate(g))
 	}
 	aggregates := slices.Clone(terms)
