@@ -1,6 +1,7 @@
 package record
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type Sighting struct {
 	name          string
 	missed, found atomic.Bool
 	nearest       atomic.Pointer[string] // is a like name in the first record that lacked the field
+	mayBeText     atomic.Bool
 }
 
 // Watch returns a copy of f whose [Fields] tell s which fields they find.
@@ -37,6 +39,9 @@ func (f *Format) Unwatched() *Format {
 	return &g
 }
 
+// WatchedLike returns a copy of f that is watched by the [Sightings] that watch other, if any do.
+func (f *Format) WatchedLike(other *Format) *Format { return other.sightings.Watch(f) }
+
 // Sighting is for a tool that looks for a field by its own means. The result counts for nothing unless f is watched.
 func (f *Format) Sighting(name string) *Sighting {
 	if f.sightings == nil {
@@ -47,6 +52,15 @@ func (f *Format) Sighting(name string) *Sighting {
 
 // Found reports whether any record has had the field.
 func (s *Sighting) Found() bool { return s.found.Load() }
+
+// Missed reports whether any record has lacked the field.
+func (s *Sighting) Missed() bool { return s.missed.Load() }
+
+// Suggest looks in a JSON object that lacks the field for the name that may have been meant.
+func (s *Sighting) Suggest(object []byte) { s.nearest.Store(new(nearestPath(s.name, object))) }
+
+// MayBeText notes that the name stands in an expression, in a place where the user may have meant text.
+func (s *Sighting) MayBeText() { s.mayBeText.Store(true) }
 
 // Note records whether a record had the field. It stores only what is new, since a store slows the other cores down.
 func (s *Sighting) Note(found bool) {
@@ -70,12 +84,16 @@ func (s *Sightings) Missing() (names []string) {
 	return names
 }
 
-// Nearest returns the field that a missing one may be a slip for, or "".
-func (s *Sightings) Nearest(name string) string {
-	if nearest := s.of(name).nearest.Load(); nearest != nil {
-		return *nearest
+// Cure returns what to tell a user who has named a missing field.
+func (s *Sightings) Cure(name string) string {
+	f := s.of(name)
+	switch nearest := f.nearest.Load(); {
+	case nearest != nil && *nearest != "":
+		return fmt.Sprintf("did you mean %q?", *nearest)
+	case f.mayBeText.Load():
+		return "spell it as the input does, or put it in quotes if it is text"
 	}
-	return ""
+	return "spell it as the input does"
 }
 
 func (s *Sightings) of(name string) *Sighting {
@@ -138,9 +156,13 @@ func (x *Fields) excuseParts(text string) {
 // nearest returns the field of the record just read whose name is most like that one, or "".
 func (x *Fields) nearest(name string) string {
 	if x.spec.Syntax == SyntaxJSONL {
-		return lex.Nearest(name, appendPaths(nil, "", x.json, min(strings.Count(name, "."), 3)))
+		return nearestPath(name, x.json)
 	}
 	return lex.Nearest(name, value.DistinctNames(x.members))
+}
+
+func nearestPath(name string, object []byte) string {
+	return lex.Nearest(name, appendPaths(nil, "", object, min(strings.Count(name, "."), 3)))
 }
 
 // appendPaths appends the names of the members of a JSON object, and of the objects in it down to a depth.

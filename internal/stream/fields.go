@@ -40,9 +40,5 @@ func (s *Stage) watchFields(ctx context.Context) {
 }
 
 func (s *Stage) warnOfMissingField(lead, name string) {
-	cure := "spell it as the input does; in a condition, text needs quotes"
-	if nearest := s.sightings.Nearest(name); nearest != "" {
-		cure = fmt.Sprintf("did you mean %q?", nearest)
-	}
-	s.Warn(fmt.Sprintf("%s a field %q; %s", lead, name, cure))
+	s.Warn(fmt.Sprintf("%s a field %q; %s", lead, name, s.sightings.Cure(name)))
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Unguarded bool
 	// QuoteEmpty writes empty text in CSV as "", which [record.Spec.BareNull] tells from null.
 	QuoteEmpty bool
+	// KeepBytes leaves invalid UTF-8 in JSON as it is. It is for records that stay in a stream.
+	KeepBytes bool
 }
 
 // Encoder writes records as JSON objects or as the rows of a table.
@@ -74,7 +76,7 @@ func (e *Encoder) SetFormat(f *record.Format) (err error) {
 	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, nil
 	e.ownBounds, e.members = f.Spec().OwnBounds, f.Spec().Members
 	for _, name := range f.Names() {
-		key, _ := jsontext.AppendString(nil, []byte(name))
+		key, _ := e.appendString(nil, []byte(name))
 		e.keys = append(e.keys, append(key, ':'))
 	}
 	if len(e.options.Fields) > 0 {
@@ -120,7 +122,7 @@ func AppendKeptAlone(dst []byte, names []string, kept []value.Value, f *record.F
 		e.row = append(e.row, value.Member{Name: lex.Bytes(name)})
 	}
 	e.rename()
-	return e.endObject(appendMembers(append(dst, '{'), e.row))
+	return e.endObject(e.appendMembers(append(dst, '{'), e.row))
 }
 
 func (e *Encoder) leadWithWindow(ctx *record.Context) {
@@ -146,7 +148,7 @@ func (e *Encoder) append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
 	if e.options.To != JSON {
 		return e.appendRow(dst)
 	}
-	dst, replaced := appendMembers(append(dst, '{'), e.row)
+	dst, replaced := e.appendMembers(append(dst, '{'), e.row)
 	return e.endObject(dst, replaced), nil
 }
 
@@ -161,14 +163,28 @@ func (e *Encoder) leadClashes() bool {
 }
 
 // appendMembers appends each member and a comma.
-func appendMembers(dst []byte, members []value.Member) (_ []byte, replaced bool) {
+func (e *Encoder) appendMembers(dst []byte, members []value.Member) (_ []byte, replaced bool) {
 	for i := range members {
 		var inName, inValue bool
-		dst, inName = jsontext.AppendString(dst, members[i].Name)
-		dst, inValue = members[i].Value.AppendJSONReplacing(append(dst, ':'))
+		dst, inName = e.appendString(dst, members[i].Name)
+		dst, inValue = e.appendJSON(append(dst, ':'), &members[i].Value)
 		dst, replaced = append(dst, ','), replaced || inName || inValue
 	}
 	return dst, replaced
+}
+
+func (e *Encoder) appendString(dst, text []byte) (_ []byte, replaced bool) {
+	if e.options.KeepBytes {
+		return jsontext.AppendBytes(dst, text), false
+	}
+	return jsontext.AppendString(dst, text)
+}
+
+func (e *Encoder) appendJSON(dst []byte, v *value.Value) (_ []byte, replaced bool) {
+	if e.options.KeepBytes {
+		return v.AppendMember(dst), false
+	}
+	return v.AppendJSONReplacing(dst)
 }
 
 func (e *Encoder) endObject(dst []byte, replaced bool) []byte {
@@ -187,7 +203,7 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	out, replaced := appendMembers(append(dst, '{'), e.row)
+	out, replaced := e.appendMembers(append(dst, '{'), e.row)
 	keys, types := e.keys[:len(cells)], e.splitter.Types()[:len(cells)]
 	for i, cell := range cells {
 		out = append(out, keys[i]...)
@@ -207,12 +223,12 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 			if v.Kind() == value.Time {
 				out = append(e.times.Append(append(out, '"'), v), '"')
 			} else {
-				out, bad = v.AppendJSONReplacing(out)
+				out, bad = e.appendJSON(out, &v)
 			}
 		case plain || jsontext.PlainPrefix(cell) == len(cell):
 			out = append(append(append(out, '"'), cell...), '"')
 		default:
-			out, bad = jsontext.AppendString(out, cell)
+			out, bad = e.appendString(out, cell)
 		}
 		out, replaced = append(out, ','), replaced || bad
 	}
@@ -227,6 +243,9 @@ func (e *Encoder) appendValue(dst, rec []byte) ([]byte, error) {
 	}
 	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 && isTight(text) && utf8.Valid(text) {
 		return append(append(dst, text...), '\n'), nil
+	}
+	if e.options.KeepBytes {
+		return append(jsontext.AppendTokens(dst, text), '\n'), nil
 	}
 	dst, replaced := jsontext.AppendCompact(dst, text)
 	if replaced {

@@ -66,6 +66,7 @@ func (p *Program) compile(s Scope) (*Program, error) {
 			return nil, p.expr.place(n, errors.New("an aggregate cannot stand here"))
 		}
 		if n.kind != fieldToken {
+			p.noteBareWords(n)
 			continue
 		}
 		column, kind, err := s.Want(n.text)
@@ -153,14 +154,38 @@ func (p *Program) explainMissing(word *node, err error, s Scope) error {
 		return err == nil
 	}
 	for _, n := range p.expr.root.appendAll(nil) {
-		compared := slices.ContainsFunc(n.comparisons(), func(c *node) bool { return c.left == word || c.right == word })
-		i := slices.Index(n.args, word)
-		wantsText := n.function != nil && i > 0 && n.function.TakesText(i)
-		if (compared || wantsText) && n.has(isKnownField) {
+		if slices.Contains(n.textOperands(), word) && n.has(isKnownField) {
 			return p.expr.place(word, fmt.Errorf("text needs quotes, as in %q; there is %w", word.source, err))
 		}
 	}
 	return p.expr.place(word, err)
+}
+
+// textOperands returns the operands of n that are often text in quotes: the sides of a comparison, and the arguments
+// that a function takes as text, but for its first.
+func (n *node) textOperands() (operands []*node) {
+	for _, c := range n.comparisons() {
+		operands = append(operands, c.left, c.right)
+	}
+	for i, arg := range n.args {
+		if n.function != nil && i > 0 && n.function.TakesText(i) {
+			operands = append(operands, arg)
+		}
+	}
+	return operands
+}
+
+// noteBareWords arranges that the warning about a field that no record has says to use quotes, where that may be the cure.
+func (p *Program) noteBareWords(n *node) {
+	// Beside a constant, as in status == 200, a word can hardly be meant as text.
+	if n.isComparison() && (n.right == nil || n.left.kind == constantToken || n.right.kind == constantToken) {
+		return
+	}
+	for _, word := range n.textOperands() {
+		if word.kind == fieldToken && word.source == word.text {
+			p.format.Sighting(word.text).MayBeText()
+		}
+	}
 }
 
 func (p *Program) test(n *node) test {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -57,7 +58,7 @@ func (p *Program) compare(n *node, left, right term) test {
 		case ka == value.String && kb == value.String && ordered:
 			return holds[orderTexts(a, b)]
 		case ka == value.String && kb == value.String:
-			return value.Equal(*a, *b) == holds[equal]
+			return bytes.Equal(a.Bytes(), b.Bytes()) == holds[equal]
 		case ka == value.String && kb == value.Int: // as status == 200 is in a table
 			if whole, ok := lex.ParseInt(a.Bytes()); ok {
 				return holds[equal+order(cmp.Compare(whole, b.Int()))]

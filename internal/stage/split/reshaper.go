@@ -3,7 +3,6 @@ package split
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -269,16 +268,13 @@ func (r *Reshaper) report() {
 	for _, draft := range r.drafts {
 		draft.Count()
 	}
-	if slices.ContainsFunc(r.drafts, (*reshape.Draft).Replaced) {
-		r.warnOnce("bytes that are not UTF-8 are written as U+FFFD; give an --encoding where they are read")
-	}
 	for _, step := range r.config.Plan.Steps {
 		p, ok := step.(*reshape.Parse)
 		if !ok {
 			continue
 		}
-		if name := p.Exposed(); name != "" {
-			r.warnOnce(fmt.Sprintf("the old value of %s still shows in the text of %s; to hide it, drop that too", name, p.Field))
+		if warning := p.Exposure(); warning != "" {
+			r.warnOnce(warning)
 		}
 		if r.doubts[p] == nil && p.Misfit() != nil {
 			d := new(doubt)

@@ -54,7 +54,11 @@ func (p *Shortcut) Read(rec []byte, values []value.Value, times *timeparse.Parse
 	if hostEnd < 2 || rec[hostEnd-1] == ',' || !lex.HasPrefix(rec[hostEnd:], " - ") {
 		return false
 	}
-	userEnd := plainWordEnd(rec, hostEnd+userAt)
+	// Most lines have no user. Trying that first lets the processor read on, without waiting for a search to end.
+	userEnd := hostEnd + len(" - -")
+	if !lex.HasPrefix(rec[hostEnd:], " - - ") {
+		userEnd = plainWordEnd(rec, hostEnd+userAt)
+	}
 	if userEnd <= hostEnd+userAt || len(rec)-userEnd <= requestAt || rec[hostEnd+userAt] == '[' {
 		return false
 	}

@@ -15,11 +15,12 @@ import (
 	"shellstreaming/internal/record/value"
 )
 
-// mostItems bounds the memory for one object or array that has to be taken apart, and mostText that for all changes, each
-// of which copies the values around it.
+// These limits bound the memory that one record takes.
 const (
+	// mostItems is for an object or array that has to be taken apart.
 	mostItems = 1 << 20
-	mostText  = 1 << 30
+	// mostText is for the copies that changes make. A change to a nested value copies each value that encloses it.
+	mostText = 1 << 30
 )
 
 var (
@@ -40,10 +41,9 @@ type Object struct {
 
 // scratch is what an Object shares with its inner ones.
 type scratch struct {
-	arena    lex.Arena
-	times    value.TimeWriter
-	replaced bool
-	err      error
+	arena lex.Arena
+	times value.TimeWriter
+	err   error
 }
 
 type member struct {
@@ -72,9 +72,6 @@ func (o *Object) Reset() { o.members, o.arena, o.err = o.members[:0], o.arena[:0
 // Err returns why a change since the last Reset could not be made.
 func (o *Object) Err() error { return o.err }
 
-// Replaced reports whether invalid UTF-8 has ever been replaced with U+FFFD.
-func (o *Object) Replaced() bool { return o.replaced }
-
 // Load makes o the object that text is, and reports whether text is one, with nothing around it.
 func (o *Object) Load(text []byte) bool {
 	return len(text) > 0 && text[0] == '{' && o.load(text)
@@ -99,7 +96,7 @@ func (o *Object) LoadValue(text []byte) {
 // load takes an object or an array apart.
 func (o *Object) load(text []byte) bool {
 	o.members, o.isArray = o.members[:0], text[0] == '['
-	closer := text[0] + 2
+	closer := closerOf(text[0])
 	at, more := jsontext.FirstItem(text, 0)
 	for more {
 		var name []byte
@@ -165,7 +162,19 @@ func (o *Object) AppendTo(dst []byte) []byte {
 		}
 		dst = append(dst, o.members[i].text...)
 	}
-	return append(dst, opener+2)
+	return append(dst, closerOf(opener))
+}
+
+func closerOf(opener byte) byte {
+	if opener == '[' {
+		return ']'
+	}
+	return '}'
+}
+
+// Has reports whether o has a member of that name.
+func (o *Object) Has(name string) bool {
+	return slices.ContainsFunc(o.members, func(m member) bool { return m.name == name })
 }
 
 // Around returns an object of those members in which a path can lie, or nil if there are none.
@@ -274,8 +283,7 @@ func (o *Object) withText(name string, text []byte) member {
 }
 
 func (o *Object) appendKey(name string) {
-	key, replaced := jsontext.AppendString(o.arena, lex.Bytes(name))
-	o.arena, o.replaced = append(key, ':'), o.replaced || replaced
+	o.arena = append(jsontext.AppendBytes(o.arena, lex.Bytes(name)), ':')
 }
 
 func (o *Object) appendValue(v value.Value) {
@@ -283,6 +291,5 @@ func (o *Object) appendValue(v value.Value) {
 		o.arena = append(o.times.Append(append(o.arena, '"'), v), '"')
 		return
 	}
-	text, replaced := v.AppendJSONReplacing(o.arena)
-	o.arena, o.replaced = text, o.replaced || replaced
+	o.arena = v.AppendMember(o.arena)
 }

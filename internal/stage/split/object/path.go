@@ -2,7 +2,6 @@ package object
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"shellstreaming/internal/record/lex"
@@ -115,7 +114,7 @@ func (o *Object) insert(path string, v value.Value, nest bool) bool {
 		return false
 	}
 	first, _, dotted := strings.Cut(path, ".")
-	if nest && dotted && !slices.ContainsFunc(o.members, func(m member) bool { return m.name == first }) {
+	if nest && dotted && !o.Has(first) {
 		o.Append(first, value.Value{})
 		return o.insert(path, v, nest)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/encode"
@@ -101,7 +100,7 @@ func (d *Draft) prepareLoading() error {
 		}
 	}
 	d.disturbed = d.disturbed || d.takesBounds || d.respelt != nil || f.Names() == nil
-	d.encoder = encode.New(encode.Options{To: encode.JSON, Window: d.takesBounds})
+	d.encoder = encode.New(encode.Options{To: encode.JSON, Window: d.takesBounds, KeepBytes: true})
 	return d.encoder.SetFormat(f)
 }
 
@@ -117,11 +116,6 @@ func (d *Draft) Count() {
 		t.total.Add(t.count)
 		t.count = 0
 	}
-}
-
-// Replaced reports whether d has written U+FFFD for bytes that are not UTF-8.
-func (d *Draft) Replaced() bool {
-	return d.encoder.Replaced() > 0 || d.object.Replaced() || d.kept.Replaced()
 }
 
 // Begin runs the steps on a row. An error makes the row a reject.
@@ -171,7 +165,7 @@ func (d *Draft) load() (err error) {
 	rec := d.row.Record()
 	d.object.Reset()
 	if d.isPlainJSON {
-		if text := d.input.Trim(rec); seemsCompact(text) && utf8.Valid(text) && d.object.Load(text) {
+		if text := d.input.Trim(rec); seemsCompact(text) && d.object.Load(text) {
 			return nil
 		}
 	}

@@ -243,9 +243,13 @@ func (d *Draft) finish() (*object.Object, error) {
 	}
 	for _, it := range d.drops {
 		found := o.Remove(it.name, d.open)
-		if it.sighting != nil {
-			it.sighting.Note(found)
+		if it.sighting == nil {
+			continue
 		}
+		if !found && !it.sighting.Missed() {
+			it.sighting.Suggest(o.AppendTo(nil))
+		}
+		it.sighting.Note(found)
 	}
 	return o, o.Err()
 }

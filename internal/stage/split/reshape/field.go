@@ -43,6 +43,7 @@ func (d *Draft) field(given string) (*field, error) {
 	if err := d.check(name); err != nil {
 		return nil, err
 	}
+	d.readsText = d.readsText || d.mayBeText(name)
 	f := &field{name: name, given: given, column: -1}
 	f.numbered = d.unnumbered(name) != ""
 	f.edited = f.numbered || d.mayChange(name)
@@ -172,7 +173,7 @@ func (d *Draft) compile(e *expr.Expr, compiler func(expr.Scope, *expr.Expr) (*ex
 		if err != nil {
 			return nil, err
 		}
-		f.format = f.format.InEra(d.input.Era())
+		f.format = f.format.InEra(d.input.Era()).WatchedLike(d.input)
 	}
 	f.program, err = compiler(f, e)
 	return f, err

@@ -32,6 +32,8 @@ type outlook struct {
 	hidden []string
 	// disturbed says that some change may concern a field of the input.
 	disturbed bool
+	// readsText says that a step reads a name for which mayBeText holds.
+	readsText bool
 	// nest says that records may hold nested objects, so that a new dotted name should make them too.
 	nest bool
 }
@@ -151,7 +153,17 @@ func (o *outlook) refuseWord(name string) error {
 	if !record.IsWord(name) || o.has(name) {
 		return nil
 	}
-	return fmt.Errorf("%s is only a word of the record's text, which would keep it; give ss-source --columns, or use --set 'line=replace(line, ...)'", name)
+	cure := "name the field that holds it"
+	if o.has("line") {
+		cure = "give ss-source --columns, or use --set 'line=replace(line, ...)'"
+	}
+	return fmt.Errorf("%s is only a word of the record's text, which would keep it; %s", name, cure)
+}
+
+// mayBeText reports whether a name can stand for the text of a record that has no field called line, or for a word of it.
+// Where records name their own fields, only the record can tell.
+func (o *outlook) mayBeText(name string) bool {
+	return (name == "line" || record.IsWord(name)) && !o.has(name) && !o.has("line")
 }
 
 // set notes that a step gives every record a field, in place of any that it has.

@@ -22,14 +22,15 @@ type Parse struct {
 
 	fitted atomic.Bool
 	// misfit is why the first record that did not fit did not.
-	misfit  atomic.Pointer[error]
-	exposed atomic.Pointer[string]
+	misfit   atomic.Pointer[error]
+	exposure atomic.Pointer[string]
 }
 
-// Exposed returns a parsed field that is replaced or dropped while the text that holds it goes on, or "".
-func (p *Parse) Exposed() string {
-	if name := p.exposed.Load(); name != nil {
-		return *name
+// Exposure returns a warning if a parsed field has been replaced or dropped while the text that holds it went on.
+// Otherwise it returns "".
+func (p *Parse) Exposure() string {
+	if warning := p.exposure.Load(); warning != nil {
+		return *warning
 	}
 	return ""
 }
@@ -56,10 +57,14 @@ type parser struct {
 	splitter *record.Splitter
 	isJSON   bool
 	unparsed *tally
-	// hidden has the fields that are hidden from this step on, unless the source is one of them.
-	hidden  []string
-	members []value.Member
-	text    []byte
+	// hidden has the fields that later steps replace or drop. It is empty if the text that is parsed does not go on.
+	// holder tells the user where that text is, and how to hide it.
+	hidden []string
+	holder string
+	// checkLine is from [Draft.guardLine].
+	checkLine func() error
+	members   []value.Member
+	text      []byte
 }
 
 func (p *Parse) bind(d *Draft) (func() error, error) {
@@ -76,24 +81,44 @@ func (p *Parse) bind(d *Draft) (func() error, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--parse %s: %w", p.Field, err)
 	}
-	earlier := len(d.hidden)
+	checkLine := func() error { return nil }
+	if slices.Contains(f.Names(), source.name) { // The parsed field takes the place of its source.
+		if checkLine, err = d.guardLine(source.name); err != nil {
+			return nil, fmt.Errorf("--parse: %w", err)
+		}
+	}
+	earlier, isText := len(d.hidden), d.mayBeText(source.name) && (!d.open || source.name != "line")
 	d.parse(f, source.name)
 	r := &parser{Parse: p, draft: d, source: source, format: f, splitter: f.NewSplitter(), unparsed: d.newTally(p.Unparsed)}
-	r.isJSON = spec.Syntax == record.SyntaxJSONL
-	d.afterBinding = append(d.afterBinding, func() {
-		holder := source.name
-		if record.IsWord(holder) && !d.has(holder) {
-			holder = "line"
-		}
-		goesOn := d.has(holder) || holder != "line" && !record.IsContext(holder)
-		if goesOn && d.keeps == nil && !overlapsAny(holder, d.hidden[earlier:]) {
-			r.hidden = d.hidden[earlier:]
-		}
-	})
+	r.isJSON, r.checkLine = spec.Syntax == record.SyntaxJSONL, checkLine
+	d.afterBinding = append(d.afterBinding, func() { r.watchHidden(d.hidden[earlier:], isText) })
 	return r.run, nil
 }
 
+// watchHidden prepares to warn of parsed fields that later steps hide, if the text that they came from goes on.
+// isText says that this is the record's whole text, which lives on in the record's fields.
+func (p *parser) watchHidden(hidden []string, isText bool) {
+	d, source := p.draft, p.source.name
+	if record.IsWord(source) && !d.has(source) {
+		source = "line"
+	}
+	isInput := func(name string) bool { return slices.Contains(d.input.AllNames(), name) }
+	switch {
+	case isText:
+		// A user who hides a field of the input too has most likely found the one that holds the value.
+		if d.keeps == nil && !slices.ContainsFunc(hidden, isInput) {
+			p.hidden, p.holder = hidden, "the field that it is a part of; to hide it, --parse that field in place of "+p.Field+", and drop it"
+		}
+	case record.IsContext(source) && !d.has(source), overlapsAny(source, hidden):
+	case d.keeps == nil || d.isKept(source):
+		p.hidden, p.holder = hidden, "the text of "+source+"; to hide it, drop that too"
+	}
+}
+
 func (p *parser) run() error {
+	if err := p.checkLine(); err != nil {
+		return fmt.Errorf("--parse: %w", err)
+	}
 	v, err := p.draft.get(p.source)
 	if err != nil {
 		return err
@@ -124,12 +149,12 @@ func (p *parser) run() error {
 }
 
 func (p *parser) noteExposed() {
-	if len(p.hidden) == 0 || p.exposed.Load() != nil {
+	if len(p.hidden) == 0 || p.exposure.Load() != nil {
 		return
 	}
 	for i := range p.hidden {
 		if slices.ContainsFunc(p.members, func(m value.Member) bool { return overlap(lex.String(m.Name), p.hidden[i]) }) {
-			p.exposed.CompareAndSwap(nil, &p.hidden[i])
+			p.exposure.CompareAndSwap(nil, new(fmt.Sprintf("the old value of %s still shows in %s", p.hidden[i], p.holder)))
 		}
 	}
 }

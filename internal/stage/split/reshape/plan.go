@@ -6,6 +6,7 @@
 package reshape
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -42,13 +43,21 @@ func (s Set) bind(d *Draft) (func() error, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--set %s: %w", s.Name, err)
 	}
-	// A parsed field may be spelt as the user has, beside a column that is spelt otherwise.
+	checkLine, err := d.guardLine(name)
+	if err != nil {
+		return nil, fmt.Errorf("--set: %w", err)
+	}
+	// --set email also means a column called Email. An earlier --parse may have added a second field called email, and
+	// that twin must not keep its old value.
 	twin, how := d.anyName && name != s.Name, set
 	if d.nest {
 		how = setNested
 	}
 	d.set(name, f.program.Kind(), f.program.Meaning())
 	return func() error {
+		if err := checkLine(); err != nil {
+			return fmt.Errorf("--set: %w", err)
+		}
 		if err := f.fill(); err != nil {
 			return err
 		}
@@ -60,6 +69,30 @@ func (s Set) bind(d *Draft) (func() error, error) {
 			d.edit(remove, s.Name, value.Value{})
 		}
 		d.edit(how, name, *v)
+		return nil
+	}, nil
+}
+
+var errLineIsText = errors.New("line is the record's whole text here, and changing it would leave the fields as they are; " +
+	"set those fields, or read plain lines, change them, and then --parse line")
+
+// guardLine is for a step that is about to replace a field. If that is line, and the steps have read line as the record's
+// text, the user means to change the whole record, but would only add a field to it. This is refused at once if no record
+// can have a field called line, and otherwise by the function that it returns, which checks the row in hand.
+func (d *Draft) guardLine(name string) (check func() error, err error) {
+	switch {
+	case name != "line" || !d.readsText || d.has("line"):
+		return func() error { return nil }, nil
+	case !d.open:
+		return nil, errLineIsText
+	}
+	return func() error {
+		if err := d.applyEdits(); err != nil {
+			return err
+		}
+		if !d.object.Has("line") {
+			return errLineIsText
+		}
 		return nil
 	}, nil
 }
