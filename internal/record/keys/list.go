@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -112,6 +113,9 @@ func (l *List) Fields(f *record.Format) (names []string) {
 	}
 	for i, name := range names {
 		names[i] = cmp.Or(f.ColumnName(name), name)
+	}
+	if slices.Contains(names, "window_key") { // The key of an earlier window was itself made of fields.
+		names = append(names, f.Spec().KeyFields...)
 	}
 	return names
 }

@@ -32,8 +32,9 @@ type Config struct {
 	MaxRecord  int
 }
 
-// Reshaper is the operator that reshapes records, and drops those that no output takes. A batch can grow many times over,
-// so it goes on in parts, which is more than a stream.Router can do. [Reshaper.Router] deals those parts to the outputs.
+// Reshaper is the operator that reshapes records, and drops those that no output takes. [Reshaper.Router] deals the rest
+// to the outputs. The two are separate because a batch can grow many times over, and must then go on in several parts,
+// while a stream.Router makes just one batch for each output.
 type Reshaper struct {
 	stream.Sink
 	stage  Stage
@@ -45,7 +46,8 @@ type Reshaper struct {
 	drafts    []*reshape.Draft
 	maxRecord int
 
-	// part is the part that is being filled. With several outputs, takers has a flag for each of them and each record.
+	// part is the part that is being filled. With several outputs, takers has a byte for each record and output in turn,
+	// which is 1 if that output takes that record.
 	part   frame.Batch
 	takers []byte
 
@@ -168,7 +170,8 @@ func (r *Reshaper) Batch(b *frame.Batch) error {
 	r.refreshTables()
 	r.part.Meta = b.Meta
 	r.drafts[0].Scrub(&r.part.Meta)
-	// A line's number is found by counting records, so each must have been one line, as it is now.
+	// Later tools find a record's line in the input by counting the records before it. That is exact only if each record
+	// was one line, and none has been left out.
 	r.part.Exact = b.Exact && isOneLineEach(r.rows.Format(), b.Records)
 	next := 0 // the index of the record that must come next, for the count to hold
 	err := r.rows.Runs(b, r.stage.RejectRow, func(run rows.Run) error {
@@ -254,7 +257,7 @@ func (d dealer) Route(b *frame.Batch, parts []frame.Records) error {
 	return nil
 }
 
-// refreshTables reads changed tables again, unless all input was there from the start: that gets one version throughout.
+// refreshTables reads changed tables again. Input of a known size is finished files, which all get the same version.
 func (r *Reshaper) refreshTables() {
 	for _, step := range r.config.Plan.Steps {
 		if l, ok := step.(*reshape.Lookup); ok && r.input.Size == 0 {

@@ -49,9 +49,11 @@ type File struct {
 	looked, since time.Time
 	// replacements counts the files that have come and gone under the name since the table was read.
 	replacements int
-	// tried says that seen has been read while it might have been incomplete. judged says that there is no more to learn of it.
-	tried, judged bool
-	warnings      []string
+	// tried says that the version in seen has been read once. If it seemed incomplete, it is read again when it has settled.
+	tried bool
+	// judged says that this version has been taken or refused for good, and need not be read again.
+	judged   bool
+	warnings []string
 }
 
 // Open reads a table. Its errors and warnings start with the file's name.

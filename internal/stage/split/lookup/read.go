@@ -89,6 +89,8 @@ type builder struct {
 	key      []byte
 	// keyless is the line of the first row that has no key, if any.
 	keyless int64
+	// pointed counts the keys that are whole numbers written as text with a point, such as 200.0.
+	pointed int
 }
 
 // newBuilder starts a table of about size bytes. If old is not nil, the table gets just the columns of old.
@@ -218,6 +220,9 @@ func (b *builder) addRow(rec []byte, line int64) error {
 		return nil
 	}
 	b.key = key[0].AppendKeyText(b.key[:0])
+	if digits, ok := bytes.CutSuffix(b.key, []byte(".0")); ok && lex.SkipDigits(digits, 0) == len(digits) {
+		b.pointed++
+	}
 	b.table.beginRow(b.key, line)
 	// Of two members with one name the first counts, and so must be unpacked last.
 	for i := range slices.Backward(b.members) {
@@ -249,6 +254,9 @@ func (b *builder) finish(f *record.Format, empty bool) error {
 		return fmt.Errorf("it has no column but %q, so there is nothing to add; give it a second column", b.Column)
 	case b.keyless > 0:
 		b.warnings = append(b.warnings, fmt.Sprintf("line %d has no %s; no record can find such a row", b.keyless, b.Column))
+	}
+	if b.pointed > 0 && b.pointed == b.table.count { // Some programs export every number in this way.
+		b.warnings = append(b.warnings, fmt.Sprintf("every key ends in .0, so no whole number finds a row; if the keys are numbers, add --type %s:float", b.Column))
 	}
 	if len(b.ignored) > 0 {
 		b.warnings = append(b.warnings, fmt.Sprintf("new columns, such as %.80q, are added only after a restart", b.ignored[0]))

@@ -20,18 +20,18 @@ type Draft struct {
 	reader  *rows.Reader
 	steps   []func() error
 	tallies []*tally
-	// afterBinding has what steps can work out only when they know all that follows them.
+	// afterBinding has functions to call once all steps and the ending are bound.
 	afterBinding []func()
 
 	encoder *encode.Encoder
 	// isPlainJSON says that records are JSON, which the encoder would at most make compact.
 	isPlainJSON bool
-	// splitter is set if the encoder may give numbers to repeated names.
+	// splitter is set if a record can repeat a name, which the encoder then writes as id_2. It tells that from a real id_2.
 	splitter *record.Splitter
-	// respelt has pairs of a column and its name in the objects.
+	// respelt has each column that this table spells unlike the first table, and the spelling that the objects use.
 	respelt [][2]string
 
-	// These describe the row in hand. If it is loaded, object has it with so many of the edits applied.
+	// These describe the row in hand. Once loaded is set, object holds its record, with edits[:applied] done to it.
 	row     rows.Row
 	columns []value.Value
 	edits   []edit

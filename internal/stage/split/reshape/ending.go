@@ -11,7 +11,10 @@ import (
 	"shellstreaming/internal/stage/split/object"
 )
 
-const windowKey = "window_key"
+const (
+	windowKey   = "window_key"
+	cureForLost = "ss-split has dropped it; use it before that, or leave it out of --drop"
+)
 
 // ending is the part of a Draft that comes after the conditions: which fields go on, in the records and in their batches.
 type ending struct {
@@ -45,6 +48,11 @@ func (d *Draft) bindEnding(p *Plan, windowed bool) error {
 			return fmt.Errorf("--drop: %w", err)
 		}
 	}
+	for _, name := range []string{"_file", "_host"} {
+		if slices.Contains(d.hidden, name) {
+			d.lost[name] = cureForLost
+		}
+	}
 	if windowed {
 		d.bindWindow()
 	}
@@ -61,7 +69,7 @@ func (d *Draft) bindKeep(given string, drops []string) error {
 			return fmt.Errorf("it keeps %s, but --drop removes %s; leave one of them out", given, dropped)
 		}
 	}
-	// These names would bring back the record's old text, with all that was replaced or left out.
+	// line and $N would bring back the record's old text, with all that was replaced or left out.
 	isText := !d.has(name) && (name == "line" || record.IsWord(name) && !d.input.Lists("line"))
 	if isText && (name != "line" || !d.open) {
 		return fmt.Errorf("%s is no field, but the record's old text; to keep that, name it, as in --set 'text=%[1]s'", given)
@@ -71,9 +79,7 @@ func (d *Draft) bindKeep(given string, drops []string) error {
 		return err
 	}
 	f.given = given
-	// Only the object has the values inside this one written as their types.
-	hasTyped := slices.ContainsFunc(d.input.KnownFields(), func(typed string) bool { return object.IsUnder(typed, name) })
-	if isText || hasTyped && d.input.Names() == nil {
+	if isText { // Only a record's own field called line may go on.
 		f.edited, f.ofObject = true, true
 	}
 	d.keeps = append(d.keeps, f)
@@ -96,17 +102,15 @@ func (d *Draft) bindDrop(given string) error {
 	if former := d.unnumbered(name); former != "" {
 		d.hidden = append(d.hidden, former)
 	}
-	if d.anyName && name != given { // A parsed field may be spelt as the user has.
+	if d.anyName && name != given { // A parsed field may be called email, beside a column called Email.
 		d.drops = append(d.drops, drop{name: given})
 	}
 	d.disturbed = d.disturbed || overlapsAny(name, d.input.AllNames())
-	if name == "_file" || name == "_host" {
-		d.lost[name] = "ss-split has dropped it; use it before that, or leave it out of --drop"
-	}
 	return nil
 }
 
-// bindWindow decides what becomes of the fields that records have from their windows.
+// bindWindow decides what becomes of the fields that records have from their windows. They stay with the batch unless a
+// step touches one. The window's key goes if it was made of a field that must not show.
 func (d *Draft) bindWindow() {
 	spec := d.input.Spec()
 	isOfWindow := func(name string) bool { return record.IsContext(name) && strings.HasPrefix(name, "window_") }
@@ -116,7 +120,7 @@ func (d *Draft) bindWindow() {
 	_, changed := d.lastChange(windowKey)
 	switch i := slices.IndexFunc(spec.KeyFields, d.hides); {
 	case changed || slices.Contains(d.hidden, windowKey):
-		d.lost[windowKey] = "ss-split has dropped it; use it before that, or leave it out of --drop"
+		d.lost[windowKey] = cureForLost
 	case i >= 0 && !d.isKept(windowKey):
 		d.lost[windowKey] = fmt.Sprintf("it would show %s, which ss-split has replaced or removed; to keep it, give ss-split --set key=window_key", spec.KeyFields[i])
 		d.drops = append(d.drops, drop{name: windowKey})
@@ -133,6 +137,10 @@ func (d *Draft) hides(given string) bool {
 		name = "line"
 	}
 	return overlapsAny(name, d.hidden) || d.keeps != nil && !d.isKept(name)
+}
+
+func (d *Draft) isDropped(name string) bool {
+	return slices.ContainsFunc(d.drops, func(it drop) bool { return it.name == name })
 }
 
 func (d *Draft) isKept(name string) bool {
@@ -155,7 +163,10 @@ func (d *Draft) makeFormat(windowed bool) error {
 		}
 	}
 	isOut := func(name string) bool {
-		return slices.ContainsFunc(d.drops, func(it drop) bool { return it.name == name }) || d.keeps != nil && !overlapsAny(name, o.Members)
+		if d.keeps != nil {
+			return !overlapsAny(name, o.Members) || d.isDropped(name)
+		}
+		return d.isDropped(name) || d.goesWithStem(name)
 	}
 	maps.DeleteFunc(o.Meanings, func(name string, _ record.Meaning) bool { return isOut(name) })
 	o.Dashed = slices.DeleteFunc(o.Dashed, isOut)
@@ -218,7 +229,8 @@ func (d *Draft) Append(dst []byte) ([]byte, error) {
 	return append(o.AppendTo(dst), '\n'), nil
 }
 
-// Skip is for a row that no output takes. Even such a row shows that a field to drop has been spelt rightly.
+// Skip is for a row that no output takes. It still looks for the fields to drop, until each has been found once.
+// Otherwise a field that only such rows have would be reported as misspelt.
 func (d *Draft) Skip() {
 	if slices.ContainsFunc(d.drops, func(it drop) bool { return it.sighting != nil && !it.sighting.Found() }) {
 		_, _ = d.finish()

@@ -17,14 +17,16 @@ type field struct {
 	kind        value.Kind
 	// column is where the input has the field, or -1.
 	column int
-	// edited says that an edit may concern the field. numbered says that it may be one that an edit has given a number.
-	edited, numbered bool
+	// edited says that the input's column may not have the value any more, so the edits must be searched first.
+	edited bool
+	// numbered says that the name is like id_2, which a step may have given to the record's id.
+	numbered bool
 	// ofObject says that the value must always be read from the edited object, which reader does.
 	ofObject bool
 	reader   *rows.Reader
-	// word is set for a word of a line that may have been edited. The rest then describes that line.
+	// word is set for $N, if a step changes line. The other members then describe line, and word cuts $N from its value.
 	word *rows.Reader
-	// sighting is set if the input's reader cannot tell whether any record has the field.
+	// sighting is set if a step may supply the field. It is then not missing just because the input lacks it.
 	sighting *record.Sighting
 }
 
@@ -46,7 +48,9 @@ func (d *Draft) field(given string) (*field, error) {
 	d.readsText = d.readsText || d.mayBeText(name)
 	f := &field{name: name, given: given, column: -1}
 	f.numbered = d.unnumbered(name) != ""
-	f.edited = f.numbered || d.mayChange(name)
+	// If --type names a value inside this field, only the object has that value written as its type.
+	f.ofObject = d.input.Names() == nil && slices.ContainsFunc(d.input.KnownFields(), func(typed string) bool { return object.IsUnder(typed, name) })
+	f.edited = f.numbered || f.ofObject || d.mayChange(name)
 	if last, _ := d.lastChange(name); last.always && last.name == name {
 		f.kind = last.kind
 		return f, d.prepareReader(f)

@@ -30,7 +30,9 @@ type outlook struct {
 	anyName bool
 	// hidden has the fields whose old values must not show again.
 	hidden []string
-	// disturbed says that some change may concern a field of the input.
+	// pushed has the fields that steps have pushed aside, by their numbered names.
+	pushed map[string]pushedField
+	// disturbed says that some change may concern a field of the input. If none does, a record need not be taken apart.
 	disturbed bool
 	// readsText says that a step reads a name for which mayBeText holds.
 	readsText bool
@@ -46,10 +48,17 @@ type change struct {
 	kind   value.Kind
 }
 
+// pushedField is a field that has got a number, because a step added another of its name.
+type pushedField struct {
+	stem string
+	// hidden is how many fields were hidden at that time.
+	hidden int
+}
+
 func newOutlook(f *record.Format) outlook {
 	spec := f.Spec()
 	isJSON := spec.Syntax == record.SyntaxJSONL
-	o := outlook{input: f, open: !f.ListsFields(), meanings: map[string]record.Meaning{}}
+	o := outlook{input: f, open: !f.ListsFields(), meanings: map[string]record.Meaning{}, pushed: map[string]pushedField{}}
 	o.othersUntyped, o.nest = spec.OthersUntyped || o.open && !isJSON, o.open && isJSON
 	for _, name := range slices.Concat(f.AllNames(), spec.Members) {
 		o.list(o.spell(name))
@@ -71,8 +80,8 @@ func overlapsAny(name string, others []string) bool {
 	return slices.ContainsFunc(others, func(other string) bool { return overlap(name, other) })
 }
 
-// spell returns the name that a field has in the objects. A table's column can be named by number or in another case, but
-// JSON has just one spelling. Among tables that differ in case, it is that of the first.
+// spell returns the name that a field has in the objects. A user may call the column Email by $2 or email, but JSON has
+// just one spelling. If several tables spell a column differently, the objects follow the first table.
 func (o *outlook) spell(name string) string {
 	if slices.ContainsFunc(o.changes, func(c change) bool { return c.name == name }) {
 		return name
@@ -169,7 +178,7 @@ func (o *outlook) mayBeText(name string) bool {
 // set notes that a step gives every record a field, in place of any that it has.
 func (o *outlook) set(name string, kind value.Kind, meaning record.Meaning) {
 	inside := o.canNest() && slices.ContainsFunc(o.names, func(outer string) bool { return object.IsUnder(name, outer) })
-	if o.open || overlapsAny(name, o.names) {
+	if o.open || overlapsAny(name, o.names) || record.IsContext(name) {
 		o.hidden = append(o.hidden, name)
 	}
 	if !inside {
@@ -183,7 +192,7 @@ func (o *outlook) set(name string, kind value.Kind, meaning record.Meaning) {
 // canNest reports whether the value of a field can be an object.
 func (o *outlook) canNest() bool { return o.input.Names() == nil || len(o.changes) > 0 }
 
-// add notes that a step gives some or all records a field, and a number to any that they have of that name.
+// add notes that a step gives some or all records a field. If they have one of that name already, it is pushed aside.
 func (o *outlook) add(name string, meaning record.Meaning, always bool) {
 	old, known := o.meanings[name]
 	if o.has(name) || known {
@@ -197,7 +206,7 @@ func (o *outlook) add(name string, meaning record.Meaning, always bool) {
 	o.note(change{name: name, always: always})
 }
 
-// pushAside notes that a field may get a number.
+// pushAside notes that a field such as id may be renamed id_2, to make way for a new id.
 func (o *outlook) pushAside(name string) {
 	highest := int64(1)
 	for _, other := range o.names {
@@ -208,8 +217,14 @@ func (o *outlook) pushAside(name string) {
 	numbered := name + "_" + strconv.FormatInt(highest+1, 10)
 	o.meanings[numbered] = o.meanings[name]
 	if i := slices.Index(o.names, name); i >= 0 && !o.open {
-		o.names[i] = numbered
+		o.names[i], o.pushed[numbered] = numbered, pushedField{name, len(o.hidden)}
 	}
+}
+
+// goesWithStem reports whether a name is like id_2, and its field has gone because a later step replaced or dropped id.
+func (o *outlook) goesWithStem(name string) bool {
+	p, ok := o.pushed[name]
+	return ok && slices.Contains(o.hidden[p.hidden:], p.stem)
 }
 
 // parse notes that a step adds the fields of a format, whose text is in the field source.
@@ -231,6 +246,7 @@ func (o *outlook) parse(f *record.Format, source string) {
 	isJSON := f.Spec().Syntax == record.SyntaxJSONL
 	o.open, o.anyName, o.disturbed = true, true, true
 	o.nest, o.othersUntyped = o.nest || isJSON, o.othersUntyped || !isJSON
+	// The text may name any field, and so push it aside. A time must still be a time under its numbered name.
 	for _, name := range slices.Sorted(maps.Keys(o.meanings)) {
 		if o.meanings[name] == record.MeansTime {
 			o.pushAside(name)
@@ -239,7 +255,7 @@ func (o *outlook) parse(f *record.Format, source string) {
 	for _, name := range f.KnownFields() {
 		o.meanings[name] = max(o.meanings[name], f.MeaningOf(name))
 	}
-	for i := range o.changes {
+	for i := range o.changes { // A parsed field of any kind may now take the name of one that was set.
 		o.changes[i].kind = value.Null
 	}
 }
@@ -254,6 +270,7 @@ func (o *outlook) note(c change) {
 	o.disturbed = o.disturbed || o.open || overlapsAny(c.name, o.input.AllNames())
 	o.dashed = slices.DeleteFunc(o.dashed, func(name string) bool { return name == c.name })
 	o.changes = append(o.changes, c)
+	delete(o.pushed, c.name)
 }
 
 // objects describes the records as they are now.
