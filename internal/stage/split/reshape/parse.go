@@ -81,11 +81,13 @@ func (p *Parse) bind(d *Draft) (func() error, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--parse %s: %w", p.Field, err)
 	}
-	checkLine := func() error { return nil }
+	replaced := ""
 	if slices.Contains(f.Names(), source.name) { // The parsed field takes the place of its source.
-		if checkLine, err = d.guardLine(source.name); err != nil {
-			return nil, fmt.Errorf("--parse: %w", err)
-		}
+		replaced = source.name
+	}
+	checkLine, err := d.guardLine(replaced)
+	if err != nil {
+		return nil, fmt.Errorf("--parse: %w", err)
 	}
 	earlier, isText := len(d.hidden), d.mayBeText(source.name) && (!d.open || source.name != "line")
 	d.parse(f, source.name)
