@@ -97,7 +97,7 @@ func (w *operator) bindWithoutInput() {
 	if n := len(w.store.Formats); n > 0 {
 		f = w.store.Formats[n-1]
 	}
-	// The real format may yet put a mistake right, so it counts only if a row has to be written first.
+	// Options that do not suit this format may suit the real one, so an error is kept until a row has to be written.
 	w.answers.Unbound = stream.Usage(w.newFieldReader(f).missing)
 }
 

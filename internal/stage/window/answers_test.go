@@ -147,6 +147,29 @@ func TestANoteDoesNotGrowWithTheRecords(t *testing.T) {
 	}
 }
 
+// A checkpoint stores only what has changed in a note, so a draft must leave the note as it is.
+func TestADraftLeavesTheNoteAlone(t *testing.T) {
+	r := &rig{config: Config{Agg: everySort, Refresh: time.Second}}
+	rows := make([]row, 100)
+	for i := range rows {
+		rows[i] = row{key: "a", value: i * 37 % 100}
+	}
+	var before, after strings.Builder
+	if err := r.run(func(f *feed) {
+		f.send(stream.NewNumbering(), flowing, rows...)
+		_, err := f.op.Note(&before)
+		f.do(err)
+		f.do(f.op.engine.Draft(f.op.watermark))
+		_, err = f.op.Note(&after)
+		f.do(err)
+	}); err != nil {
+		t.Fatal(err)
+	}
+	if before.String() != after.String() {
+		t.Error("the note differs after a draft")
+	}
+}
+
 // counts returns the column n of all rows so far, with a bar between windows.
 func (c *capture) counts() string {
 	c.mu.Lock()

@@ -189,8 +189,8 @@ func (w *operator) Batch(b *frame.Batch) error {
 	if err := w.advance(w.progress.Watermark()); err != nil {
 		return err
 	}
-	// Quiet lets time run on in a later ss-window, which would make late the records that are still held here, and the
-	// rows of empty spans.
+	// Quiet lets time run on in a later ss-window. It is therefore not passed on while records or the rows of empty spans
+	// are still to come from here, since those would then be late.
 	if b.Quiet > 0 && !w.Holding() && (!w.config.Empty || w.engine.Due() == eventtime.Never) {
 		if quiet := w.progress.Quiet(); quiet > 0 {
 			return w.out.signal(frame.Meta{InputDone: true, Quiet: quiet})

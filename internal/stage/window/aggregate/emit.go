@@ -10,8 +10,10 @@ import (
 
 // Emit writes a row for each key of w.
 func (c *Contents) Emit(w *engine.Window[Pane]) error {
+	c.plan.keepsOrder = w.Draft
 	parts := append(c.parts[:0], w.Panes...)
-	// After a drain, further records can open an earlier span again. That one leaves the keys to the next.
+	// Under --empty, the keys of the span before join this one as groups with no records. They do not join a draft, nor an
+	// earlier span that further records have opened again after a drain.
 	follows := c.Remembers && !w.Draft && w.Start > c.rememberedFrom
 	before, next := c.remembered, c.spare
 	if follows {

@@ -24,6 +24,9 @@ type plan struct {
 	distincts []int
 
 	results []result
+	// keepsOrder says that a percentile must not reorder its samples. It is set for a draft, whose samples stay: the next
+	// checkpoint would have to store them all again.
+	keepsOrder bool
 }
 
 // everyRecord is the input of count().

@@ -128,6 +128,9 @@ func (g group) percentile(i int, p quantile.Percent) (value.Value, error) {
 	if g.piles != nil {
 		return g.piles[i].Percentile(p)
 	}
+	if g.plan.keepsOrder {
+		return g.samples()[i].Clone().Percentile(p), nil
+	}
 	return g.samples()[i].Percentile(p), nil
 }
 

@@ -40,7 +40,7 @@ func (g *gaps) valid() bool {
 
 // passed notes that the span before next has been emitted.
 func (g *gaps) passed(c *Config, next int64, hadRecords bool) {
-	// After a drain, further records can open an earlier span again.
+	// After a drain, further records can open an earlier span again. The empty spans after it must not be repeated.
 	if next <= g.reached {
 		return
 	}

@@ -11,7 +11,7 @@ type whole[P any] struct {
 	pane pane[P]
 	// first and last are the least and the greatest time in the pane; next is the number of the next record.
 	first, last, next int64
-	// owed is 1 while the window must be emitted even if it is empty.
+	// owed is 1 while the window must be emitted even if it is empty. It is a number because notes hold only those.
 	owed int64
 }
 

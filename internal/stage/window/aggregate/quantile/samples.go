@@ -57,6 +57,11 @@ func (s *Samples) Merge(from *Samples) {
 	s.count += from.count
 }
 
+// Clone returns a copy of s that may be reordered, but not added to.
+func (s *Samples) Clone() *Samples {
+	return &Samples{entries: slices.Clone(s.entries), count: s.count, longs: s.longs}
+}
+
 // Size returns how many bytes of the heap s holds, beyond its own.
 func (s *Samples) Size() int {
 	size := cap(s.entries) * entrySize
