@@ -141,8 +141,9 @@ func (c *Contents) Add(to *Pane, r *engine.Record) error {
 	if !c.Waits {
 		return c.add(to, r, r.Values)
 	}
-	data, ok := r.Data, true
+	data := r.Data
 	for i := range c.values {
+		var ok bool
 		c.values[i], data, ok = value.Unpack(data)
 		if !ok {
 			return errEntry

@@ -125,7 +125,8 @@ func (m *rowMaker) Format() *record.Format {
 
 // Want offers the bounds, the keys and the earlier columns.
 func (m *rowMaker) Want(name string) (column int, kind value.Kind, err error) {
-	if column = m.column(name); column >= 0 {
+	column = m.column(name)
+	if column >= 0 {
 		return column, m.kinds[column], nil
 	}
 	known := "; outside one, a row has only: " + strings.Join(m.objects.Members, " ")
