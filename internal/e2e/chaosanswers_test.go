@@ -182,6 +182,15 @@ func chaosAnswers(c *chaos) func() {
 	stages, events := chaosStateless(c, events)
 	questions, want := chaosQuestions(c, events)
 	want["totals"] = totalRows(events)
+	// So many stages are slow to start. If each kill came before the first checkpoint, no state would ever be restored.
+	// So each waits for one, and the input lasts longer.
+	source = strings.Replace(source, "--rate 4000", "--rate 1600", 1)
+	c.change = func() {
+		rows := len(c.box.Read("disk/got/absence"))
+		Eventually(c.t, "more rows", func() bool { return c.tend() || len(c.box.Read("disk/got/absence")) > rows })
+		state := c.box.Read("disk/state")
+		Eventually(c.t, "a checkpoint", func() bool { return c.tend() || c.box.Read("disk/state") != state })
+	}
 	return chaosSameFiles(c, source+" --state disk/state | "+stages+chaosReshape+questions+
 		" --if true | "+chaosMinutes+chaosTotals+"ss-sink disk/got/totals", want)
 }
