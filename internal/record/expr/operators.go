@@ -184,7 +184,10 @@ func calculateInts(op byte, a, b int64) (n int64, exact bool) {
 }
 
 func calculateFloats(op byte, a, b float64) (value.Value, error) {
-	var f float64
+	f, ok := calculateDecimals(op, a, b)
+	if ok {
+		return value.OfFloat(f), nil
+	}
 	switch op {
 	case '+':
 		f = a + b

@@ -24,8 +24,8 @@ func (c *Config) checkAnswers() error {
 		return errors.New("--empty gives a row for a span with no records, so it needs --agg, such as --agg 'count()'")
 	case c.Refresh > 0 && c.Agg == nil:
 		return errors.New("--refresh shows the rows so far, so it needs --agg, such as --agg 'count()'")
-	case c.Empty && (c.Gap > 0 || c.Size.Count > 0 || c.Slide.Count > 0):
-		return errors.New("--empty needs spans of time, as with --size 1m; only a record can start a session or a counted window")
+	case c.Empty && (c.ownBounds() || c.Key != nil && !c.Size.Given()):
+		return errors.New("--empty needs spans of time, as with --size 1m; any other window starts only with a record")
 	case c.Refresh > 0 && c.Closed:
 		return errors.New("--refresh shows windows that are still open, and --closed forbids that; drop one")
 	}
@@ -122,4 +122,14 @@ func (w *operator) refresh(present int64) (next int64, err error) {
 	after := now()
 	w.draftShown, w.nextDraft = shown, max(present+int64(w.config.Refresh), after+3*(after-present), after+int64(time.Millisecond))
 	return w.nextDraft, err
+}
+
+// explainSilence says once that a single window has no rows to show on an input that does not end.
+func (w *operator) explainSilence() {
+	c := w.config
+	if w.answers == nil || w.explained || c.Refresh > 0 || c.timed() || c.Size.Given() || !w.out.header.Endless {
+		return
+	}
+	w.explained = true
+	w.stage.Warn("the rows come only when the input ends or is stopped; to see them sooner, add --refresh 1s or --size 1m")
 }

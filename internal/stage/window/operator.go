@@ -62,8 +62,8 @@ type operator struct {
 	seq       uint64
 	watermark int64
 
-	open, late, skipped *atomic.Int64
-	warnedRange         bool
+	open, late, skipped    *atomic.Int64
+	explained, warnedRange bool
 	// live says that the source has waited for input.
 	live bool
 	// drained says that this run has had a drain.
@@ -181,6 +181,9 @@ func (w *operator) Batch(b *frame.Batch) error {
 		if err := w.take(b); err != nil {
 			return err
 		}
+	}
+	if b.Quiet > 0 {
+		w.explainSilence()
 	}
 	if b.More {
 		return nil

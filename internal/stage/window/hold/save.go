@@ -62,9 +62,8 @@ func (s *Store) UpgradeVersion1(sort []SortField) {
 			if v.Kind() != value.String {
 				continue
 			}
-			old, now := v.AppendKey(nil), v.AppendSortKey(nil)
+			old, now := v.AppendKey(nil), sort[i].AppendKey(nil, v)
 			sort[i].direct(old)
-			sort[i].direct(now)
 			// The keys before the old one stay as they are: they belong to other kinds of value, or to a batch's fields.
 			if before, after, found := bytes.Cut(rest, old); found {
 				order, rest = append(append(order, before...), now...), after
