@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
-	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stream"
 )
 
@@ -27,6 +28,8 @@ type output struct {
 	// draft is the number of the refresh that is being written, or 0. muted says that windows are dropped.
 	draft uint64
 	muted bool
+
+	starts, ends value.TimeWriter
 
 	// These describe the window that is being written.
 	bounds  frame.Window
@@ -75,15 +78,16 @@ func (o *output) signal(m frame.Meta) error {
 }
 
 func (o *output) Begin(b engine.Bounds, f *record.Format) error {
-	text := func(bound int64) string {
+	text := func(bound int64, times *value.TimeWriter) string {
 		if b.Counted {
 			return strconv.FormatInt(bound, 10)
 		}
-		return eventtime.FormatTime(bound, o.config.Zone)
+		var buf [40]byte
+		return string(times.Append(buf[:0], value.OfTime(time.Unix(0, bound).In(o.config.Zone))))
 	}
 	o.bounds, o.end = frame.Window{Partial: b.Partial, Refreshed: o.config.Refresh > 0, Draft: o.draft}, f.End()
 	if !b.Unbounded {
-		o.bounds.Start, o.bounds.End, o.bounds.Counted = text(b.Start), text(b.End), b.Counted
+		o.bounds.Start, o.bounds.End, o.bounds.Counted = text(b.Start, &o.starts), text(b.End, &o.ends), b.Counted
 	}
 	if f.Equal(o.format) {
 		return nil

@@ -40,7 +40,7 @@ type spilled struct {
 const entryHead = 16
 
 // A few small tables are kept for reuse, since a sliding window frees and fills some at each step.
-const mostSpares, largestSpare = 16, 256 << 10
+const mostSpares, largestSpare = 64, 64 << 10
 
 // panes keeps all panes within one memory budget. Past it, it spills all their tables.
 type panes struct {
@@ -236,6 +236,12 @@ func (s *panes) Include(to, from *Pane) error {
 		return err
 	}
 	return s.absorbSorted(to)
+}
+
+// IsSmall implements engine.Summaries.
+func (s *panes) IsSmall(p *Pane) bool {
+	const small = 4 << 10
+	return p.spilled == nil && (p.resident == nil || p.resident.counted <= small)
 }
 
 // Merge implements engine.Panes.

@@ -46,6 +46,7 @@ type rowMaker struct {
 	keyOfMembers []int
 	// bounds is what all rows of the current window start with.
 	bounds []byte
+	times  [2]value.TimeWriter // for the start and the end
 }
 
 func newRowMaker(c *Config, p *plan, input *rows.Reader, key *keys.Binding) (*rowMaker, error) {
@@ -170,11 +171,19 @@ func (m *rowMaker) begin(b engine.Bounds) {
 	m.values[partialColumn] = value.OfBool(b.Partial)
 	m.bounds = append(m.bounds[:0], '{')
 	if m.Bounded {
-		m.bounds = m.appendColumn(m.appendColumn(m.bounds, startColumn), endColumn)
+		m.bounds = m.appendBound(m.appendBound(m.bounds, startColumn), endColumn)
 	}
 	if m.Refreshed {
 		m.bounds = m.appendColumn(m.bounds, partialColumn)
 	}
+}
+
+func (m *rowMaker) appendBound(dst []byte, column int) []byte {
+	if m.values[column].Kind() != value.Time {
+		return m.appendColumn(dst, column)
+	}
+	dst = append(append(dst, m.quotedNames[column]...), '"')
+	return append(m.times[column].Append(dst, m.values[column]), '"', ',')
 }
 
 func (m *rowMaker) appendColumn(dst []byte, column int) []byte {

@@ -53,6 +53,8 @@ type Contents[P any] interface {
 type Summaries[P any] interface {
 	// Include adds all of from to to, and leaves what from stands for as it is.
 	Include(to, from *P) error
+	// IsSmall reports whether a few hundred panes like p take little memory.
+	IsSmall(p *P) bool
 }
 
 // Backlog keeps records as they are, for an engine that must put them in order before it can place them.

@@ -6,7 +6,7 @@ const fewPanes = 4
 // slider sums up the panes of successive sliding windows, so that a window costs a few merges however many panes it has.
 //
 // It parts the panes into older and newer ones. One summary holds all the newer ones, and grows as panes enter. Panes leave
-// from the older ones, so those need a summary for each number of them that is left. Only about log n of these exist at a
+// from the older ones, so those need a summary for each number of them that is left. Only some of these exist at a
 // time, and each is made from the next shorter one. When no older pane is left, the newer ones become the older ones.
 type slider[P any] struct {
 	older, newer int // are numbers of panes
@@ -41,7 +41,8 @@ func (s *slider[P]) appendPanes(dst []*P, c Summaries[P], n int, at func(int) *P
 	return append(dst, &s.head, at(settled)), nil
 }
 
-// extendTails adds tails, each halfway to the oldest pane, until one holds all the older panes.
+// extendTails adds tails until one holds all the older panes. A large tail is followed by one that reaches halfway to the
+// oldest pane, so that there are only log n of them. Small ones take shorter steps, so that a pane is merged fewer times.
 func (s *slider[P]) extendTails(c Summaries[P], at func(int) *P) error {
 	for {
 		last := &tail[P]{}
@@ -51,7 +52,11 @@ func (s *slider[P]) extendTails(c Summaries[P], at func(int) *P) error {
 		if last.length == s.older {
 			return nil
 		}
-		next := &tail[P]{length: (last.length + s.older + 1) / 2}
+		steps := 2
+		if c.IsSmall(&last.summary) {
+			steps = 48
+		}
+		next := &tail[P]{length: last.length + (s.older-last.length+steps-1)/steps}
 		s.tails = append(s.tails, next)
 		if err := c.Include(&next.summary, &last.summary); err != nil {
 			return err
