@@ -164,6 +164,10 @@ func (w *operator) Header(h *frame.Header) error {
 	}
 	w.progress.SetHeader(h)
 	w.bindWithoutInput()
+	// Empty spans start with the stream, unless a note is yet to say where the last run left off.
+	if w.byArrival && w.config.Empty && !h.Notes {
+		return w.advance(now())
+	}
 	return w.advance(w.progress.Watermark())
 }
 
