@@ -34,8 +34,8 @@ FIRST_OPTIONAL = 128
 # The fields and flags of a batch that this filter changes, and all those that version 1.0 has.
 TAG_FLAGS, TAG_LENGTHS = 3, 14
 FLAG_EXACT_LINES = 2
-KNOWN_TAGS = range(1, 18)
-KNOWN_FLAGS = 4095
+KNOWN_TAGS = range(1, 19)
+KNOWN_FLAGS = 16383
 
 DEFAULT_MAX_RECORD = 64 << 20
 HIGHEST_MAX_RECORD = 1 << 30

@@ -94,7 +94,7 @@ func firstJob(t *testing.T, box *Sandbox) (job string, want []string) {
 	t.Helper()
 	readme, err := os.ReadFile(filepath.Join(Root(), "README.md"))
 	box.check(err)
-	job = regexp.MustCompile("(?s)```bash\n(.*?)\n```").FindStringSubmatch(string(readme))[1]
+	job = regexp.MustCompile("(?s)```bash\n(.*?)\n```").FindAllStringSubmatch(string(readme), 2)[1][1]
 	job = strings.TrimSpace(regexp.MustCompile(`(?m)(^| +)# .*$`).ReplaceAllString(job, ""))
 	job = regexp.MustCompile(`access\.log(\.gz)?`).ReplaceAllString(job, "access.log.gz")
 

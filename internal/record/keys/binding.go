@@ -100,13 +100,8 @@ func (b *Binding) bindExpression(r *rows.Reader, e *expr.Expr) (key, error) {
 	return key{column: column, kind: p.Kind(), meaning: p.Meaning()}, nil
 }
 
-// Column returns the column of r that has the values of e: a plain field's own, or else a computed one. The program tells
-// their kind and meaning.
-func Column(r *rows.Reader, e *expr.Expr) (column int, p *expr.Program, err error) {
-	return columnUnless(r, e, nil)
-}
-
-// columnUnless is like Column, but does not evaluate e for a row that has the optional field in one of the columns unless.
+// columnUnless returns the column of r that has the values of e: a plain field's own, or else a computed one. It does not
+// evaluate e for a row that has the optional field in one of the columns unless.
 func columnUnless(r *rows.Reader, e *expr.Expr, unless []int) (column int, p *expr.Program, err error) {
 	p, err = expr.Compile(r, e)
 	if err != nil {
