@@ -80,6 +80,10 @@ func (c *Config) Check() error {
 
 // MemoryLimit is the heap that an operator with this configuration is made to fit in.
 func (c *Config) MemoryLimit() int64 {
+	// A table that grows takes tens of megabytes in one step, faster than the collector can follow.
+	if c.Agg != nil && !c.ownBounds() && c.MaxWindows <= DefaultMaxWindows {
+		return 175 << 20
+	}
 	return 210<<20 + int64(max(c.MaxWindows-DefaultMaxWindows, 0))*500
 }
 
