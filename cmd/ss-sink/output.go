@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 
 	"shellstreaming/internal/cli"
@@ -45,8 +46,8 @@ func setScreen(t *cli.Tool, c *sink.Config, terminal *os.File) {
 	stale := make(chan os.Signal, 1)
 	signal.Notify(stale, syscall.SIGWINCH, syscall.SIGCONT)
 	c.Stale = stale
-	// The shell's prompt must come below the picture.
-	posix.OnSuspend(s.Away)
+	// The shell's prompt must come below the picture. A sink that draws none lets Ctrl-Z stop it at once.
+	s.BeforeDrawing = sync.OnceFunc(func() { posix.OnSuspend(s.Away) })
 	t.AtSecondSignal(func() { _ = s.Close() })
 }
 

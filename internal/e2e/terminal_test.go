@@ -215,6 +215,8 @@ func TestCommandsLeaveTheTerminalAlone(t *testing.T) {
 			term.Send(job + "\n")
 			term.await(third)
 			term.suspend()
+			// The shell does not wait for a sink that is not its own child.
+			term.awaitStopped("ss-sink", true)
 			term.Send("fg\n")
 			term.awaitStopped("ss-sink", false)
 			term.Send(ctrlC)

@@ -37,6 +37,8 @@ type Picture struct {
 type Screen struct {
 	// Interrupted, if it is set, reports whether Ctrl-C has been pressed. Set it before the first write.
 	Interrupted func() bool
+	// BeforeDrawing, if it is set, is called before each picture is drawn.
+	BeforeDrawing func()
 
 	file *os.File
 	fd   int
@@ -93,6 +95,9 @@ func (s *Screen) Draw(p Picture) error {
 	if len(p.Text) == 0 || s.closed || s.inBackground() {
 		s.erase()
 		return s.send()
+	}
+	if s.BeforeDrawing != nil {
+		s.BeforeDrawing()
 	}
 	s.pending = fmt.Appendf(s.pending, "\x1b[%dA", s.paint())
 	s.drawn = true
