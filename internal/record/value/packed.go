@@ -63,7 +63,7 @@ func Unpack(data []byte) (v Value, rest []byte, ok bool) {
 	case Int, Bool:
 		return v, data, true
 	case Time:
-		if len(data) < 8 || data[0] != head {
+		if len(data) < 8 || data[0] != head || data[1] != 0 {
 			return Value{}, nil, false
 		}
 		v.tag = int64(binary.LittleEndian.Uint64(data))

@@ -3,6 +3,7 @@ package grid_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func draw(t rapid.TB, style grid.Style, width int, rows ...string) string {
 	}
 	var out bytes.Buffer
 	g := grid.New(&out, style)
-	for _, row := range append(rows, pause) {
+	for _, row := range append(slices.Clone(rows), pause) {
 		var err error
 		if row == pause {
 			err = g.Flush()
