@@ -138,8 +138,7 @@ func (q *question) startWindow(kind windowKind, leastKeys int) *windowStage {
 		w.words = append(w.words, "--key", "'"+strings.Join(given, ",")+"'")
 	}
 	w.records = q.create("select *%s, %s at, dense_rank() over (order by %s) g from %s", values, at, strings.Join(order, ", "), q.table)
-	// The time of a single record may be that of a wrong clock.
-	w.reached = fmt.Sprintf("(select iif(count(*) > 1, max(at) - %d, 0) from %s)", lateness, w.records)
+	w.reached = fmt.Sprintf("(select coalesce(max(at) - %d, 0) from %s)", lateness, w.records)
 	return w
 }
 
