@@ -1,15 +1,9 @@
 package record_test
 
 import (
-	"flag"
-	"log"
 	"testing"
+
+	"shellstreaming/internal/sys/seedtest"
 )
 
-// TestMain makes the property tests the same in each run. -rapid.seed=0 tries new cases.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { seedtest.Main(m) }
