@@ -139,7 +139,7 @@ func (p *Program) coalesce(args []*node) term {
 	return func() (v *value.Value) {
 		for _, choice := range choices {
 			v = choice()
-			if !v.IsNull() && (!v.IsUntyped() || !isBlank(*v)) {
+			if !v.IsNull() && !v.IsEmptyCell() {
 				break
 			}
 		}

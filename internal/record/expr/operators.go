@@ -123,13 +123,11 @@ func orderFields(a, b *value.Value) order {
 	switch {
 	case !isNumber(x.Kind()) && !isNumber(y.Kind()):
 		return orderBytes(a, b)
-	case isBlank(*a) || isBlank(*b):
+	case a.IsEmptyCell() || b.IsEmptyCell():
 		return oneNull
 	}
 	return equal + order(value.Compare(x, y))
 }
-
-func isBlank(text value.Value) bool { return len(bytes.TrimSpace(text.Bytes())) == 0 }
 
 // Number reads v as a number in the way that arithmetic does. Null and blank text are null.
 func Number(v value.Value) (value.Value, error) { return builtin.Number(v) }

@@ -137,6 +137,9 @@ func (v Value) IsNull() bool { return v.Kind() == Null }
 // IsUntyped reports whether v is text of no declared type.
 func (v Value) IsUntyped() bool { return v.tag&untyped != 0 }
 
+// IsEmptyCell reports whether v is untyped text with nothing but blanks, which is how a table writes null.
+func (v Value) IsEmptyCell() bool { return v.IsUntyped() && len(bytes.TrimSpace(v.Bytes())) == 0 }
+
 // Bytes returns the text of a String or Raw, which must not be changed.
 func (v Value) Bytes() []byte { return lex.Bytes(v.text) }
 

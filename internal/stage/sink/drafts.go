@@ -113,16 +113,9 @@ func (s *sink) addToDraft(to *draft, row rows.Row) error {
 		to.fields = append(to.fields, kept)
 		return nil
 	}
-	text := row.Record()
-	if !s.asIs() {
-		r := s.renderers[0]
-		r.use(s.only.columns)
-		var err error
-		s.text, err = r.append(s.text[:0], row)
-		if err != nil {
-			return err
-		}
-		text = s.text
+	text, err := s.textOf(row, s.only)
+	if err != nil {
+		return err
 	}
 	to.text = append(s.escapes().Append(to.text, bytes.TrimSuffix(text, s.end)), '\n')
 	return nil

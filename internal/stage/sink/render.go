@@ -69,14 +69,11 @@ func (s *sink) render(b *frame.Batch) error {
 // distribute writes each record of a batch to the file that its fields name.
 func (s *sink) distribute(b *frame.Batch) error {
 	s.chooseColumns(b)
-	r := s.renderers[0]
 	return s.rows.Each(b, s.reject, func(row rows.Row) error {
 		t, fault, err := s.targetOf(row)
-		text := row.Record()
-		if t != nil && !s.asIs() {
-			r.use(t.columns)
-			s.text, fault = r.append(s.text[:0], row)
-			text = s.text
+		var text []byte
+		if t != nil {
+			text, fault = s.textOf(row, t)
 		}
 		switch {
 		case err != nil:
@@ -86,4 +83,15 @@ func (s *sink) distribute(b *frame.Batch) error {
 		}
 		return s.put(t, text)
 	})
+}
+
+// textOf returns a row as it is written to t. The text lasts until the next call. An error makes the row a reject.
+func (s *sink) textOf(row rows.Row, t *target) (_ []byte, fault error) {
+	if s.asIs() {
+		return row.Record(), nil
+	}
+	r := s.renderers[0]
+	r.use(t.columns)
+	s.text, fault = r.append(s.text[:0], row)
+	return s.text, fault
 }

@@ -6,8 +6,6 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
-	"shellstreaming/internal/record/keys"
-	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/window/aggregate"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/hold"
@@ -64,7 +62,7 @@ func (w *operator) useAggregates(budget int) (err error) {
 	case err != nil:
 		return err
 	case mixed:
-		setContents[hold.Bag](w, heldArguments{aggregate.Held{Store: w.store, Rows: w.answers}})
+		setContents[hold.Bag](w, aggregate.Held{Store: w.store, Rows: w.answers})
 	default:
 		setContents(w, w.answers)
 	}
@@ -77,15 +75,6 @@ func (w *operator) useAggregates(budget int) (err error) {
 	}
 	return nil
 }
-
-// heldArguments is the contents of aggregates in windows that can start inside a pane.
-type heldArguments struct{ aggregate.Held }
-
-func (h heldArguments) Bind(reader *rows.Reader, key *keys.Binding) (*record.Format, error) {
-	return h.Rows.Bind(reader, key)
-}
-
-func (h heldArguments) Read(r *engine.Record, row rows.Row) error { return h.Rows.Read(r, row) }
 
 // bindWithoutInput prepares aggregates for a stream that has not told its format, such as an empty table. The format is
 // taken from the restored note, if there is one.

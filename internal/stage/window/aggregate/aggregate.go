@@ -65,7 +65,6 @@ type Contents struct {
 	// These serve the window that is being written.
 	parts  []*Pane
 	merged Pane
-	oneKey bool
 	row    engine.Record
 	ranker *hold.Sorter
 	best   heap.Heap[rank]
@@ -158,6 +157,14 @@ type Held struct {
 	*hold.Store
 	Rows *Contents
 }
+
+// Bind is [Contents.Bind].
+func (h Held) Bind(reader *rows.Reader, key *keys.Binding) (*record.Format, error) {
+	return h.Rows.Bind(reader, key)
+}
+
+// Read is [Contents.Read].
+func (h Held) Read(r *engine.Record, row rows.Row) error { return h.Rows.Read(r, row) }
 
 // Emit aggregates the records of w, which have one key.
 func (h Held) Emit(w *engine.Window[hold.Bag]) error {

@@ -70,7 +70,7 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 	if err := c.Out.Begin(b, c.rows.format); err != nil {
 		return err
 	}
-	c.oneKey, c.best = oneKey, c.best[:0]
+	c.best = c.best[:0]
 	// Rows are sorted by the fields of --sort, and then by their keys.
 	ranked := !oneKey && c.Keys != nil && (len(c.Sort) > 0 || p.spilled == nil)
 	err := c.eachGroup(p, func(g group) error {
@@ -82,7 +82,7 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 				return err
 			}
 		}
-		return c.writeRow(g, ranked)
+		return c.writeRow(g, oneKey, ranked)
 	})
 	if err == nil && ranked {
 		err = c.ranker.Drain(c.Out.Write)
@@ -94,7 +94,7 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 }
 
 // writeRow writes the row of g to the output, or if the rows are ranked, to their sorter.
-func (c *Contents) writeRow(g group, ranked bool) error {
+func (c *Contents) writeRow(g group, oneKey, ranked bool) error {
 	fault, err := c.rows.evaluate(g)
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (c *Contents) writeRow(g group, ranked bool) error {
 	switch {
 	case fault != nil:
 		return c.Out.Reject(bytes.TrimSpace(c.rows.appendRow(nil)), fault)
-	case c.oneKey:
+	case oneKey:
 		r.Order, r.KeyLen, r.Label = append(r.Order, g.key()...), len(g.key()), g.label()
 	case ranked:
 		r.Order = append(c.rows.appendOrder(r.Order), g.key()...)

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -167,7 +166,7 @@ func (u use) convert(v value.Value) (value.Value, error) {
 		return finiteNumber(v)
 	case u == asCondition && !v.Bool():
 		return value.Value{}, nil
-	case v.IsUntyped() && len(bytes.TrimSpace(v.Bytes())) == 0: // as a table writes null
+	case v.IsEmptyCell():
 		return value.Value{}, nil
 	case u == asOrdinal:
 		return v.Ordinal(), nil

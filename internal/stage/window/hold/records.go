@@ -5,7 +5,6 @@
 package hold
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -26,7 +25,7 @@ type SortField struct {
 // AppendKey appends bytes that sort as the field orders v.
 func (s SortField) AppendKey(dst []byte, v value.Value) []byte {
 	// A table's empty cell is text, but nobody who asks for the greatest values wants it first.
-	if s.Desc && v.IsUntyped() && len(bytes.TrimSpace(v.Bytes())) == 0 {
+	if s.Desc && v.IsEmptyCell() {
 		v = value.Value{}
 	}
 	from := len(dst)
