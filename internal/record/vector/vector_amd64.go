@@ -1,0 +1,27 @@
+package vector
+
+import "golang.org/x/sys/cpu"
+
+// hasAVX2 says that the processor has all the instructions that the assembly uses.
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+
+func bitmaps(dst []Marks, text []byte, set Set) {
+	if hasAVX2 {
+		bitmapsAVX2(dst, text, set)
+	} else {
+		portableBitmaps(dst, text, set)
+	}
+}
+
+func places(dst []uint16, text []byte, set Set, base int) int {
+	if hasAVX2 {
+		return placesAVX2(dst, text, set, base)
+	}
+	return portablePlaces(dst, text, set, base)
+}
+
+//go:noescape
+func bitmapsAVX2(dst []Marks, text []byte, set Set)
+
+//go:noescape
+func placesAVX2(dst []uint16, text []byte, set Set, base int) int

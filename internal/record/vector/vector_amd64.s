@@ -1,0 +1,108 @@
+#include "textflag.h"
+
+// SPREAD fills each of Y8 to Y11 with one byte of the set that AX points to.
+#define SPREAD \
+	VPBROADCASTB 0(AX), Y8;  \
+	VPBROADCASTB 1(AX), Y9;  \
+	VPBROADCASTB 2(AX), Y10; \
+	VPBROADCASTB 3(AX), Y11
+
+// MARK stores the bitmap of one byte in the chunk that Y0 and Y1 hold.
+#define MARK(byte, at) \
+	VPCMPEQB  byte, Y0, Y2; \
+	VPCMPEQB  byte, Y1, Y3; \
+	VPMOVMSKB Y2, AX;       \
+	VPMOVMSKB Y3, BX;       \
+	MOVL      AX, at(DI);   \
+	MOVL      BX, (at+4)(DI)
+
+// func bitmapsAVX2(dst []Marks, text []byte, set Set)
+TEXT ·bitmapsAVX2(SB), NOSPLIT, $0-52
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  dst_len+8(FP), CX
+	MOVQ  text_base+24(FP), SI
+	LEAQ  set+48(FP), AX
+	SPREAD
+	TESTQ CX, CX
+	JZ    done
+
+chunk:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	MARK(Y8, 0)
+	MARK(Y9, 8)
+	MARK(Y10, 16)
+	MARK(Y11, 24)
+	ADDQ    $64, SI
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     chunk
+
+done:
+	VZEROUPPER
+	RET
+
+// ANY gives the bitmap of all the set's bytes in the 32 bytes at from.
+#define ANY(from, to) \
+	VMOVDQU   from, Y0;    \
+	VPCMPEQB  Y8, Y0, Y1;  \
+	VPCMPEQB  Y9, Y0, Y2;  \
+	VPCMPEQB  Y10, Y0, Y3; \
+	VPCMPEQB  Y11, Y0, Y4; \
+	VPOR      Y1, Y2, Y1;  \
+	VPOR      Y3, Y4, Y3;  \
+	VPOR      Y1, Y3, Y1;  \
+	VPMOVMSKB Y1, to
+
+// PLACE stores the place of the lowest bit of AX, and clears that bit. If there is none, what it stores is never used.
+#define PLACE(at) \
+	TZCNTQ AX, BX; \
+	BLSRQ  AX, AX; \
+	ADDL   R8, BX; \
+	MOVW   BX, at(DX)
+
+// func placesAVX2(dst []uint16, text []byte, set Set, base int) int
+TEXT ·placesAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), DI
+	MOVQ text_base+24(FP), SI
+	MOVQ text_len+32(FP), CX
+	LEAQ set+48(FP), AX
+	MOVQ base+56(FP), R8
+	SPREAD
+	SHRQ $6, CX
+	JZ   done
+
+chunk:
+	ANY((SI), AX)
+	ANY(32(SI), BX)
+	SHLQ    $32, BX
+	ORQ     BX, AX
+	POPCNTQ AX, BX
+	MOVQ    DI, DX
+	LEAQ    (DI)(BX*2), DI
+
+	// A branch for each place could not be guessed, so places are stored eight at a time, wanted or not.
+eight:
+	PLACE(0)
+	PLACE(2)
+	PLACE(4)
+	PLACE(6)
+	PLACE(8)
+	PLACE(10)
+	PLACE(12)
+	PLACE(14)
+	ADDQ  $16, DX
+	TESTQ AX, AX
+	JNZ   eight
+
+	ADDQ $64, SI
+	ADDQ $64, R8
+	DECQ CX
+	JNZ  chunk
+
+done:
+	SUBQ dst_base+0(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+64(FP)
+	VZEROUPPER
+	RET
