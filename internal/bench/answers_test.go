@@ -37,7 +37,7 @@ func BenchmarkAnswerCounts(b *testing.B) {
 		work: "GETs by hour and status",
 		ours: `ss-source --format clf "$LOG" | ss-split --if 'method == "GET"' |
 			ss-window --time time --size 1h --key status --agg 'n=count()' | ss-sink`,
-		peers:   answerPeers(b, box, query, timeWithin(1.25), mawk),
+		peers:   answerPeers(b, box, query, timeWithin(0.6), mawk),
 		oursAs:  `jq -r '"\(.window_start | fromdate | strftime("%d/%b/%Y:%H")) \(.status) \(.n)"' | sort`,
 		peersAs: `sort`,
 	}.run(b, box)
@@ -50,7 +50,7 @@ func BenchmarkAnswerTop(b *testing.B) {
 	contest{
 		work:   "the ten most frequent paths",
 		ours:   `ss-source --format clf "$LOG" | ss-window --key path --agg 'n=count()' --sort n:desc --top 10 | ss-sink`,
-		peers:  answerPeers(b, box, query, timeWithin(1.25), mawk),
+		peers:  answerPeers(b, box, query, timeWithin(0.6), mawk),
 		oursAs: `jq -r '"\(.path) \(.n)"'`,
 	}.run(b, box)
 }
@@ -84,7 +84,7 @@ func BenchmarkAnswerPercentiles(b *testing.B) {
 		work: "count and p95 by minute and path",
 		ours: `ss-source --format jsonl "$JSON" |
 			ss-window --time time --size 1m --key path --agg 'n=count(), p95=p95(ms)' | ss-sink`,
-		peers:   answerPeers(b, box, query, timeWithin(1.25), `mawk -F '"' -v OFMT=%.4f -f p95.awk "$JSON"`),
+		peers:   answerPeers(b, box, query, timeWithin(0.9), `mawk -F '"' -v OFMT=%.4f -f p95.awk "$JSON"`),
 		oursAs:  `jq -r '"\(.window_start[:16]) \(.path) \(.n) \(.p95)"' | ` + rounded,
 		peersAs: rounded,
 	}.run(b, box)
@@ -100,7 +100,7 @@ func BenchmarkAnswerSums(b *testing.B) {
 	contest{
 		work:  "a sum for each of 100,000 names",
 		ours:  `ss-source --format csv "$CSV" | ss-window --key name --agg 'total=sum(amount)' | ss-sink`,
-		peers: answerPeers(b, box, query, timeWithin(1.25), mawk),
+		peers: answerPeers(b, box, query, timeWithin(0.9), mawk),
 		// Ours are not rounded for the comparison. The peers' lose the zeros at their ends.
 		oursAs:  `jq -r '"\(.name) \(.total)"' | sort`,
 		peersAs: `sed -E 's/\.?0*$//' | sort`,

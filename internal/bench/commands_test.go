@@ -17,14 +17,27 @@ func logSandbox(b *testing.B, lines int, programs ...string) *e2e.Sandbox {
 	return box
 }
 
+// BenchmarkRoutes measures what a pipe between two tools costs, with stages that do nothing else.
+func BenchmarkRoutes(b *testing.B) {
+	const routes = `ss-source --format clf "$LOG" | ss-route | ss-route | ss-route | ss-route | ss-sink -r`
+	contest{
+		work: "four plain ss-route",
+		ours: routes,
+		peers: []peer{
+			{"none", `ss-source --format clf "$LOG" | ss-sink -r`, timeWithin(1.3)},
+			{"no shared memory", `export SS_SHARED_MEMORY=off; ` + routes, timeRatio},
+		},
+	}.run(b, logSandbox(b, 0))
+}
+
 func BenchmarkCat(b *testing.B) {
 	contest{
 		work: "cat, -j2",
 		ours: `ss-source "$LOG" | ss-shell -j2 -- cat | ss-sink -r`,
 		peers: []peer{
-			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" cat`, noTarget("x as fast")},
+			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" cat`, timeRatio},
 			{"parallel --pipe", `parallel --pipe -k -j2 cat <"$LOG"`, faster(6)},
-			{"cat | cat | cat", `cat "$LOG" | cat | cat`, timeWithin(2)},
+			{"cat | cat | cat", `cat "$LOG" | cat | cat`, timeWithin(1.4)},
 		},
 	}.run(b, logSandbox(b, 0, "parallel"))
 }
@@ -35,8 +48,9 @@ func BenchmarkGrep(b *testing.B) {
 		ours: `ss-source "$LOG" | ss-shell -j2 -- grep -F POST | ss-sink -r`,
 		peers: []peer{
 			// This is what parallel's users take for a file. A stream leaves them only --pipe.
-			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" grep -F POST`, noTarget("x as fast")},
+			{"parallel --pipepart --block -1", `parallel --pipepart --block -1 -k -j2 -a "$LOG" grep -F POST`, timeWithin(0.8)},
 			{"parallel --pipe", `parallel --pipe -k -j2 grep -F POST <"$LOG"`, faster(8)},
+			{"grep alone", `grep -F POST "$LOG" | cat`, timeRatio}, // grep stops at the first match if it writes to /dev/null
 		},
 	}.run(b, logSandbox(b, 0, "parallel"))
 }

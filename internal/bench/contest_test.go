@@ -38,8 +38,11 @@ func (t *timing) add(r e2e.Result) {
 	t.spent += r.Elapsed
 }
 
+// over returns t's best time as a share of the other's.
+func (t *timing) over(other timing) float64 { return t.best.Seconds() / other.best.Seconds() }
+
 func (t *timing) String() string {
-	return fmt.Sprintf("%.3f s (cpu %.2f)", t.best.Seconds(), t.cpu.Seconds())
+	return fmt.Sprintf("%.3f s (cpu %.3f)", t.best.Seconds(), t.cpu.Seconds())
 }
 
 // runs is how often to repeat a measurement.
@@ -66,7 +69,15 @@ func (c contest) once(box *e2e.Sandbox, p peer, output string) e2e.Result {
 	if c.before != "" {
 		box.Expect(0, c.before)
 	}
-	return box.Expect(0, "{\n"+p.script+"\n} >"+output)
+	return withServers(box, "{\n"+p.script+"\n} >"+output)
+}
+
+// withServers runs a script that must succeed, and adds to its CPU time what the sandbox's hubs used meanwhile.
+func withServers(box *e2e.Sandbox, script string) e2e.Result {
+	before := box.CPU()
+	r := box.Expect(0, script)
+	r.CPU += box.CPU() - before
+	return r
 }
 
 // compare fails the benchmark unless all print the same.

@@ -5,7 +5,8 @@
 //	make experiments           the long ones, named BenchmarkExperiment...
 //
 // $RUNS is how often each contestant runs (default 5; a slow one stops after 10 s), and its best
-// time counts. Outputs that disagree fail the run; a missed target is marked in the table.
+// time counts. The CPU time beside it is that of the same run, with any hub or server that took part.
+// Outputs that disagree fail the run; a missed target is marked in the table.
 //
 // A benchmark is an ordinary Benchmark function in any _test.go file here. It is called once, and
 // runs its scripts in an e2e.Sandbox. Most are a contest:
@@ -18,7 +19,7 @@
 //			ours: `ss-source $LOG | ss-shell -j2 -- cat | ss-sink -r`,
 //			peers: []peer{
 //				{"parallel", `parallel --pipe -k -j2 cat <$LOG`, faster(6)},
-//				{"three cats", `cat $LOG | cat | cat`, timeWithin(2)},
+//				{"three cats", `cat $LOG | cat | cat`, timeWithin(1.4)},
 //			},
 //		}.run(b, box)
 //	}

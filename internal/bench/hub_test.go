@@ -55,27 +55,32 @@ func startHubs(b *testing.B, box *e2e.Sandbox, n int, network *linktest.Network,
 
 // throughHubs returns a timer for files written to hub 0 and, at the same time, read and
 // acknowledged on the hub reader. It checks once that the same bytes come out.
-func throughHubs(box *e2e.Sandbox, reader int, files string) func() time.Duration {
-	run := func(then string) time.Duration {
-		return box.Expect(0, fmt.Sprintf(newJob+`ss-source %s | %s ss-route -o ss:q &
-			%s ss-route -i ss:q | ss-sink -r %s && wait $!`, files, hubName(0), hubName(reader), then)).Elapsed
+func throughHubs(box *e2e.Sandbox, reader int, files string) func() e2e.Result {
+	run := func(then string) e2e.Result {
+		return withServers(box, fmt.Sprintf(newJob+`ss-source %s | %s ss-route -o ss:q &
+			%s ss-route -i ss:q | ss-sink -r %s && wait $!`, files, hubName(0), hubName(reader), then))
 	}
 	run("| cmp - <(cat " + files + ")")
-	return func() time.Duration { return run(">/dev/null") }
+	return func() e2e.Result { return run(">/dev/null") }
 }
 
-// bestOf runs the timers in turn, and returns each one's best time in seconds.
-func bestOf(timers ...func() time.Duration) []float64 {
+// bestRuns runs the timers in turn, and returns each one's timing.
+func bestRuns(timers ...func() e2e.Result) []timing {
 	timings := make([]timing, len(timers))
 	for range runs() {
 		for i, timer := range timers {
 			if timings[i].spent < 10*time.Second {
-				timings[i].add(e2e.Result{Elapsed: timer()})
+				timings[i].add(timer())
 			}
 		}
 	}
+	return timings
+}
+
+// bestOf runs the timers in turn, and returns each one's best time in seconds.
+func bestOf(timers ...func() e2e.Result) []float64 {
 	seconds := make([]float64, len(timers))
-	for i, t := range timings {
+	for i, t := range bestRuns(timers...) {
 		seconds[i] = t.best.Seconds()
 	}
 	return seconds
@@ -94,17 +99,20 @@ func BenchmarkHubThroughput(b *testing.B) {
 	startHubs(b, box, 2, nil, "")
 	server := natstest.StartWith(b, 1, natstest.Options{NoJetStream: true})
 	lines, large := slices.Collect(bytes.Lines(log)), slices.Collect(slices.Chunk(log, 256_000))
-	t := bestOf(throughHubs(box, 0, "$LOG"), throughHubs(box, 1, "$LOG"),
-		func() time.Duration { return coreNATS(b, server, lines, 10_000) },
-		func() time.Duration { return coreNATS(b, server, large, 16) })
-	report(b, row{"records through one hub", perSecond(logLines, t[0]), "core NATS, a message each " + perSecond(logLines, t[2]), t[2] / t[0], faster(3)})
-	report(b, row{"bytes through one hub", megabytes(len(log), t[0]), "core NATS, 256 KB messages " + megabytes(len(log), t[3]), t[3] / t[0], faster(1)})
-	report(b, row{"two hubs with TLS", megabytes(len(log), t[1]), "one hub " + megabytes(len(log), t[0]), t[0] / t[1], faster(0.5)})
+	timings := bestRuns(throughHubs(box, 0, "$LOG"), throughHubs(box, 1, "$LOG"),
+		func() e2e.Result { return coreNATS(b, server, lines, 10_000) },
+		func() e2e.Result { return coreNATS(b, server, large, 16) })
+	oneHub, twoHubs, each, chunked := timings[0], timings[1], timings[2], timings[3]
+	records := func(t timing) string { return perSecond(logLines, t.best.Seconds()) + ", " + t.String() }
+	rate := func(t timing) string { return megabytes(len(log), t.best.Seconds()) + ", " + t.String() }
+	report(b, row{"records through one hub", records(oneHub), "core NATS, a message each " + records(each), each.over(oneHub), faster(3)})
+	report(b, row{"bytes through one hub", rate(oneHub), "core NATS, 256 KB messages " + rate(chunked), oneHub.over(chunked), timeWithin(1)})
+	report(b, row{"two hubs with TLS", rate(twoHubs), "one hub " + rate(oneHub), oneHub.over(twoHubs), faster(0.5)})
 }
 
 // coreNATS times messages from one client to another. The publisher stays
 // within four bursts of the subscriber, which the server would otherwise drop.
-func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst int) time.Duration {
+func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst int) e2e.Result {
 	from, to := server.Connect().Conn(), server.Connect().Conn()
 	defer from.Close()
 	defer to.Close()
@@ -118,7 +126,9 @@ func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst i
 		}
 	}))(b)
 	must(to.RTT())(b)
-	start := time.Now()
+	// Both clients are in this process.
+	cpu := func() time.Duration { return e2e.Process{Pid: os.Getpid()}.CPU() + e2e.Process{Pid: server.Pid(0)}.CPU() }
+	before, start := cpu(), time.Now()
 	for some := range slices.Chunk(messages, burst) {
 		ahead <- struct{}{}
 		for _, data := range some {
@@ -128,7 +138,7 @@ func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst i
 		}
 	}
 	<-done
-	return time.Since(start)
+	return e2e.Result{Elapsed: time.Since(start), CPU: cpu() - before}
 }
 
 func BenchmarkHubLongLink(b *testing.B) {
@@ -136,7 +146,7 @@ func BenchmarkHubLongLink(b *testing.B) {
 	box, log := logSandbox(b, 0), must(os.ReadFile(accessLog(b)))(b)
 	network := linktest.Network{Delay: 10 * time.Millisecond}
 	startHubs(b, box, 2, &network, "--compress none")
-	t := bestOf(throughHubs(box, 1, strings.Repeat("$LOG ", copies)), func() time.Duration { return plainTCP(b, network, log, copies) })
+	t := bestOf(throughHubs(box, 1, strings.Repeat("$LOG ", copies)), func() e2e.Result { return e2e.Result{Elapsed: plainTCP(b, network, log, copies)} })
 	size := copies * len(log)
 	report(b, row{"a link with 20 ms round trips", megabytes(size, t[0]), "plain TCP " + megabytes(size, t[1]), t[1] / t[0], faster(0.8)})
 	report(b, row{"plain TCP on that link", "", "", float64(size) / t[1] / 1e6, atLeast(30, " MB/s")})
@@ -178,7 +188,7 @@ func BenchmarkHubWorkers(b *testing.B) {
 		ours: newJob + `ss-source part | ss-route -o ss:work &
 			for _ in 1 2; do ss-route -i ss:work | ss-shell -- sed -Ef fields.sed | ss-route -o ss:done & done
 			ss-route -i ss:done --ordered | ss-sink -r && wait`,
-		peers: []peer{{"sed alone", `sed -Ef fields.sed part`, faster(1.7)}},
+		peers: []peer{{"sed alone", `sed -Ef fields.sed part`, timeWithin(0.57)}},
 	}.run(b, box)
 }
 
@@ -240,10 +250,10 @@ func BenchmarkHubDisk(b *testing.B) {
 	startHubs(b, box, 1, nil, "--dir queues")
 	server, lines := natstest.Start(b, 1), slices.Collect(bytes.Lines(log))[:sample]
 	t := bestOf(throughHubs(box, 0, "$LOG"),
-		func() time.Duration { return jetStreamBare(b, server, lines, 2000) },
-		func() time.Duration {
+		func() e2e.Result { return e2e.Result{Elapsed: jetStreamBare(b, server, lines, 2000)} },
+		func() e2e.Result {
 			defer box.Expect(0, "rm copy")
-			return box.Expect(0, "dd if=$LOG of=copy bs=1M conv=fsync").Elapsed
+			return box.Expect(0, "dd if=$LOG of=copy bs=1M conv=fsync")
 		})
 	report(b, row{"records through --dir", perSecond(logLines, t[0]), "JetStream, a message each " + perSecond(sample, t[1]), t[1] / t[0] * logLines / sample, faster(10)})
 	report(b, row{"bytes through --dir", megabytes(len(log), t[0]), "dd conv=fsync " + megabytes(len(log), t[2]), t[2] / t[0], faster(0.5)})

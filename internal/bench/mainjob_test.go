@@ -25,7 +25,7 @@ func BenchmarkMainJob(b *testing.B) {
 		ours: mainJob,
 		peers: []peer{{
 			"gawk", `gawk '$6 == "\"GET" { n[substr($4, 2, 14) " " $9]++ } END { for (k in n) print k, n[k] }' "$LOG"`,
-			timeWithin(1.25),
+			timeWithin(0.8),
 		}},
 		oursAs:  `jq -r '"\(.window_start | fromdate | strftime("%d/%b/%Y:%H")) \(.status) \(.n)"' | sort`,
 		peersAs: `sort`,

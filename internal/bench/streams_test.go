@@ -40,7 +40,10 @@ func BenchmarkExperimentStreams(b *testing.B) {
 			measure := func(proxy *linktest.Proxy, conduits []conduit) (seconds, packets float64) {
 				sendRecords(b, conduits, records, 1) // now all is open
 				before, rounds := segments(b, box, proxy), 0
-				seconds = bestOf(func() time.Duration { rounds++; return sendRecords(b, conduits, records, 1000) })[0]
+				seconds = bestOf(func() e2e.Result {
+					rounds++
+					return e2e.Result{Elapsed: sendRecords(b, conduits, records, 1000)}
+				})[0]
 				return seconds, float64(segments(b, box, proxy)-before) / float64(rounds)
 			}
 			tcpTime, tcpPackets := measure(tcpConduits(b, network, n))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 func haveProc() bool {
@@ -39,6 +40,20 @@ func (p Process) PeakRSS() int64 { return p.number("status", "VmHWM:") << 10 }
 
 // Written returns how many bytes the process has written, or 0 once it has ended.
 func (p Process) Written() int64 { return p.number("io", "wchar:") }
+
+// CPU returns the processor time that the process has used, to a hundredth of a second, or 0 once it has ended.
+func (p Process) CPU() time.Duration {
+	// The program's name comes first, in parentheses, and may hold anything.
+	stat := procFile(p.Pid, "stat")
+	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+	const userField, systemField = 11, 12
+	if len(fields) <= systemField {
+		return 0
+	}
+	user, _ := strconv.Atoi(fields[userField])
+	system, _ := strconv.Atoi(fields[systemField])
+	return time.Duration(user+system) * 10 * time.Millisecond
+}
 
 // asleep reports whether every thread of the process waits for something.
 func (p Process) asleep() bool {

@@ -162,6 +162,14 @@ func (s *Sandbox) Processes(name string) []Process {
 	return slices.DeleteFunc(processesWith(s.tag()), func(p Process) bool { return name != "" && p.Name != name })
 }
 
+// CPU returns the processor time that the sandbox's live processes have used, or 0 where there is no /proc.
+func (s *Sandbox) CPU() (sum time.Duration) {
+	for _, p := range processesWith(s.tag()) {
+		sum += p.CPU()
+	}
+	return sum
+}
+
 // AwaitIdle waits until a process with this name has started and waits for work. Call it before
 // signalling a tool that has printed nothing: one that is still starting would die of the signal.
 func (s *Sandbox) AwaitIdle(name string) {

@@ -168,6 +168,13 @@ func (c *Cluster) Kill(i int) {
 	}
 }
 
+// Pid returns the process id of node i, which must be running.
+func (c *Cluster) Pid(i int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.nodes[i].Process.Pid
+}
+
 // Signal sends a signal, such as SIGSTOP, to node i if it runs.
 func (c *Cluster) Signal(i int, sig os.Signal) {
 	c.mu.Lock()
