@@ -115,6 +115,7 @@ type Window struct {
 func (b *Batch) Keep() *Batch {
 	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More}
 	k.Records.Lens = slices.Clone(b.Records.Lens)
+	k.Records.Offsets = b.Records.Offsets.Clone()
 	if b.readerBuf != nil && *b.readerBuf != nil && *b.readerBuf == b.buf && len(b.Records.Data) >= cap(*b.buf)/4 {
 		k.buf, k.read, *b.readerBuf = b.buf, b.read, nil
 	} else {

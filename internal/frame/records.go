@@ -12,6 +12,8 @@ type Records struct {
 	// Lens holds the length of each record, its end included. It is nil when
 	// every record is one line; only the last may then lack its newline.
 	Lens []uint32
+	// Offsets may be empty. Whoever changes Data or Count by hand must keep it right, or reset it.
+	Offsets Offsets
 }
 
 // Lines returns the records that the lines of data are. It does not copy.
@@ -42,6 +44,11 @@ func (r *Records) lenAt(i int, rest []byte) int {
 	if r.Lens != nil {
 		return int(r.Lens[i])
 	}
+	if r.HasOffsets() {
+		if n := r.Offsets.Rows[i*r.Offsets.Width]; n > 0 {
+			return int(n)
+		}
+	}
 	if n := bytes.IndexByte(rest, '\n'); n >= 0 {
 		return n + 1
 	}
@@ -66,12 +73,12 @@ func (r Records) CutSize(size int) (head, tail Records) {
 		return r, Records{}
 	}
 	n, at := 0, 0
-	if r.Lens == nil {
+	if r.Lens == nil && !r.HasOffsets() {
 		at = bytes.LastIndexByte(r.Data[:size], '\n') + 1
 		n = bytes.Count(r.Data[:at], []byte{'\n'})
 	} else {
-		for ; at+int(r.Lens[n]) <= size; n++ {
-			at += int(r.Lens[n])
+		for end := r.lenAt(0, r.Data); end <= size; end += r.lenAt(n, r.Data[at:]) {
+			n, at = n+1, end
 		}
 	}
 	if n == 0 {
@@ -91,6 +98,9 @@ func (r Records) cutAt(n, at int) (head, tail Records) {
 	tail = Records{Data: r.Data[at:], Count: r.Count - n}
 	if r.Lens != nil {
 		head.Lens, tail.Lens = r.Lens[:n:n], r.Lens[n:]
+	}
+	if r.HasOffsets() {
+		head.Offsets, tail.Offsets = r.Offsets.Slice(0, n), r.Offsets.Slice(n, r.Count)
 	}
 	return head, tail
 }
@@ -117,6 +127,7 @@ func (r *Records) Append(rec []byte) {
 	if r.Lens != nil || !isLine || r.lacksNewline() {
 		r.Lens = append(r.table(), uint32(len(rec)))
 	}
+	r.Offsets.Reset()
 	r.Data = append(r.Data, rec...)
 	r.Count++
 }
@@ -129,12 +140,13 @@ func (r *Records) AppendAll(more Records) {
 	if r.Lens != nil || more.Lens != nil || r.lacksNewline() {
 		r.Lens = append(r.table(), more.table()...)
 	}
+	r.appendOffsets(&more)
 	r.Data = append(r.Data, more.Data...)
 	r.Count += more.Count
 }
 
 // Reset empties r and keeps its memory.
-func (r *Records) Reset() { *r = Records{Data: r.Data[:0]} }
+func (r *Records) Reset() { *r = Records{Data: r.Data[:0], Offsets: Offsets{Rows: r.Offsets.Rows[:0]}} }
 
 // lacksNewline reports whether the last record lacks a newline.
 func (r *Records) lacksNewline() bool { return len(r.Data) > 0 && r.Data[len(r.Data)-1] != '\n' }

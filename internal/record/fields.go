@@ -53,6 +53,8 @@ type Fields struct {
 	json   []byte          // the text that the paths were found in
 	keyed  bool            // the record must be split into pairs
 	plain  *weblog.Shortcut
+	// skims is nil until it is needed; see [Fields.skimming].
+	skims *skims
 	// onlyLine says that the one field is the whole record, as it is.
 	onlyLine bool
 	// watched has an entry for each want, until every field has been found in some record; see [Sightings].
@@ -263,6 +265,8 @@ type Checker struct {
 	*Fields
 	// counts says that a row without quotes is right if it has the right number of separators.
 	counts bool
+	// tileValues has room for the typed fields of a tile.
+	tileValues []value.Value
 }
 
 // NewChecker returns a checker of f's syntax and types. It returns nil if no record can be a reject, or f is not known yet.

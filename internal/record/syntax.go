@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/skim"
 	"shellstreaming/internal/record/syntax/logfmt"
 	"shellstreaming/internal/record/syntax/syslog"
 	"shellstreaming/internal/record/syntax/weblog"
@@ -33,6 +34,10 @@ type syntax struct {
 	literal bool
 	// pairs takes the place of names and split where each record names its own fields. It appends them to members.
 	pairs func(text []byte, members []value.Member, a *lex.Arena) ([]value.Member, error)
+
+	// skimmer, if set, returns the quick way through the usual lines of s's format, or nil if it has none. It is asked only if
+	// the format is known, and if newlines end its records, which no option groups.
+	skimmer func(s *scanner) skim.Skimmer
 
 	// acceptsAll says that split never fails, so that only declared types need a check.
 	acceptsAll bool
