@@ -97,7 +97,7 @@ func (e *execSource) Run(ctx context.Context, to stream.Sink) (frame.End, error)
 	if err != nil {
 		return frame.End{}, errors.Join(err, r.Close())
 	}
-	end, err := e.opener.newDecoder("the output of exec:"+e.script, r).Run(ctx, to)
+	end, err := e.opener.newDecoder("the output of exec:"+e.script, &posix.LazyFile{File: r}).Run(ctx, to)
 	_ = r.Close()
 	var patience <-chan time.Time
 	if err != nil || end.Status != frame.Complete {

@@ -3,13 +3,13 @@ package endpoint
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/mattn/go-isatty"
 
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/shm"
 )
 
 func (o *Opener) openStdin() (stream.Source, error) {
@@ -24,7 +24,7 @@ func (o *Opener) openStdin() (stream.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.readFrom("stdin", os.Stdin, info)
+	return o.readFrom("stdin", &posix.LazyFile{File: os.Stdin}, info)
 }
 
 func (o *Opener) openFile(path string) (stream.Source, error) {
@@ -35,11 +35,14 @@ func (o *Opener) openFile(path string) (stream.Source, error) {
 	return o.readFrom(path, &posix.LazyFile{Path: path}, info)
 }
 
-func (o *Opener) newDecoder(name string, r io.Reader) *stream.Decoder {
-	return &stream.Decoder{Name: name, Input: r, MaxRecord: o.Stage.MaxRecord, Signals: &o.Stage.Signals, Log: o.Stage.Log, Grace: grace}
+func (o *Opener) newDecoder(name string, in *posix.LazyFile) *stream.Decoder {
+	return &stream.Decoder{
+		Name: name, Input: in, Borrower: shm.NewBorrower(func() *os.File { return in.File }, o.Stage.Debug),
+		MaxRecord: o.Stage.MaxRecord, Signals: &o.Stage.Signals, Log: o.Stage.Log, Grace: grace,
+	}
 }
 
-func (o *Opener) readFrom(name string, r io.Reader, info os.FileInfo) (stream.Source, error) {
+func (o *Opener) readFrom(name string, r *posix.LazyFile, info os.FileInfo) (stream.Source, error) {
 	d := o.newDecoder(name, r)
 	if info.Mode().IsRegular() {
 		// No earlier tool will end the stream after a signal, so this tool stops at once.

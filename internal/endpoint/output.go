@@ -86,7 +86,7 @@ type pipeSink struct {
 
 func (o *Opener) pipeTo(f *os.File) *pipeSink {
 	o.Piped = true
-	p := &pipeSink{stream.NewEncoder(posix.Gauged(f, frame.PartSize)), f}
+	p := &pipeSink{stream.NewPipeEncoder(f, o.Stage.Log), f}
 	go func() {
 		select {
 		case <-o.Stage.Stop:

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"shellstreaming/internal/sys/shm"
 )
 
 // Batch is one frame of records. A batch of more than PartSize goes in several
@@ -18,10 +19,9 @@ type Batch struct {
 	Records Records
 	More    bool
 
-	// buf is the pooled memory under Records.Data, if any. readerBuf points to the Reader's own reference to that
-	// memory, which Keep clears in order to take the memory over.
-	buf       *[]byte
-	readerBuf **[]byte
+	// buf is the memory under Records.Data, unless that is the garbage collector's. kept says that b is one of its holders.
+	buf  *shm.Buffer
+	kept bool
 	// read is the frame that a Reader made the batch from, for as long as that frame's memory is valid.
 	read *original
 }
@@ -110,40 +110,33 @@ type Window struct {
 	Draft uint64
 }
 
-// Keep returns a batch that stays valid after the call that b came in. It takes
-// over a large batch's memory rather than copy it. Release frees that memory for reuse.
+// Keep returns a batch that stays valid after the call that b came in. It holds
+// on to a large batch's memory rather than copy it. Release frees that memory for reuse.
 func (b *Batch) Keep() *Batch {
-	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More}
+	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More, kept: true}
 	k.Records.Lens = slices.Clone(b.Records.Lens)
-	k.Records.Offsets = b.Records.Offsets.Clone()
-	if b.readerBuf != nil && *b.readerBuf != nil && *b.readerBuf == b.buf && len(b.Records.Data) >= cap(*b.buf)/4 {
-		k.buf, k.read, *b.readerBuf = b.buf, b.read, nil
-	} else {
+	switch data := b.Records.Data; {
+	case len(data) < shm.LeastLoan:
+	case len(data) >= PartSize/4 && b.buf.Contains(data):
+		k.buf, k.read = b.buf.Hold(), b.read
+	default:
+		k.buf = shm.Holding(data)
+	}
+	if k.buf == nil {
 		k.Records.Data = bytes.Clone(b.Records.Data)
+	}
+	if !k.buf.Contains(bytesOf(b.Records.Offsets.Rows)) {
+		k.Records.Offsets = b.Records.Offsets.Clone()
 	}
 	return k
 }
 
 // Release ends the use of a batch that Keep returned.
 func (b *Batch) Release() {
-	if b.buf != nil && b.readerBuf == nil && cap(*b.buf) == pooledSize {
-		pool.Put(b.buf)
+	if b.kept {
+		b.buf.Release()
 	}
 	b.buf, b.read, b.Records = nil, nil, Records{}
-}
-
-const pooledSize = PartSize + 128<<10
-
-var pool sync.Pool
-
-func getBuffer(size int) *[]byte {
-	if size <= pooledSize {
-		if buf, ok := pool.Get().(*[]byte); ok {
-			return buf
-		}
-	}
-	buf := make([]byte, max(size, pooledSize))
-	return &buf
 }
 
 // Where says, for a message, where a record of a batch came from. lines is the

@@ -144,15 +144,31 @@ func (c *cursor) text(prev string) string {
 
 // Decode fills b from a batch frame, whose memory the records then share.
 func (b *Batch) Decode(f Frame) error {
+	data, size, err := b.decodeFields(f.Payload())
+	if err != nil {
+		return err
+	}
+	if b.Records.Lens == nil {
+		b.Records = Lines(data)
+	} else if size != uint64(len(data)) {
+		return errMisfit
+	}
+	b.Records.Data = data
+	return nil
+}
+
+var errMisfit = fmt.Errorf("%w: a batch's fields do not fit it", ErrDamaged)
+
+// decodeFields fills all of b but the records' bytes. It returns what follows the fields, and the sum of any lengths in them.
+func (b *Batch) decodeFields(payload []byte) (rest []byte, size uint64, err error) {
 	prev := b.Meta
 	*b = Batch{}
 	var (
 		w     Window
 		flags uint64
 		lens  []uint32
-		total uint64
 	)
-	c := cursor{rest: f.Payload()}
+	c := cursor{rest: payload}
 	for tag := c.number(); tag != 0; tag = c.number() {
 		v := c.field()
 		switch tag {
@@ -194,13 +210,13 @@ func (b *Batch) Decode(f Frame) error {
 		case tagLens:
 			for len(v.rest) > 0 {
 				n := min(v.number(), math.MaxUint32)
-				lens, total = append(lens, uint32(n)), total+n
+				lens, size = append(lens, uint32(n)), size+n
 			}
 		}
 		c.bad = c.bad || v.bad
 	}
-	if c.bad || b.Place.To <= b.Place.From || lens != nil && total != uint64(len(c.rest)) {
-		return fmt.Errorf("%w: a batch's fields do not fit it", ErrDamaged)
+	if c.bad || b.Place.To <= b.Place.From {
+		return nil, 0, errMisfit
 	}
 	var isWindow bool
 	for bit, set := range b.flags(&isWindow, &w) {
@@ -209,10 +225,6 @@ func (b *Batch) Decode(f Frame) error {
 	if isWindow {
 		b.Window = new(w)
 	}
-	if lens == nil {
-		b.Records = Lines(c.rest)
-	} else {
-		b.Records = Records{Data: c.rest, Count: len(lens), Lens: lens}
-	}
-	return nil
+	b.Records = Records{Count: len(lens), Lens: lens}
+	return c.rest, size, nil
 }

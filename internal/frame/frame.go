@@ -53,6 +53,8 @@ const (
 	KindMark   Kind = 3
 	KindNote   Kind = 4
 	KindEnd    Kind = 5
+	// KindLent is a batch whose records are in shared memory. It is only ever in a pipe between two tools.
+	KindLent Kind = 6
 	// KindPrivate to KindOptional-1 are for protocols that borrow this framing.
 	KindPrivate  Kind = 0x40
 	KindOptional Kind = 0x80
@@ -64,6 +66,8 @@ const (
 	KindIdle Kind = 0x82
 	// KindFailure goes from a stage or a tail to its head, and holds a failed end.
 	KindFailure Kind = 0x83
+	// KindShare holds a message from the writer of a pipe to its reader, about their shared memory.
+	KindShare Kind = 0x84
 )
 
 // Every fault of a stream wraps one of these.

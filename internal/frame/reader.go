@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"shellstreaming/internal/sys/shm"
 )
 
 const bufferSize = 64 << 10
@@ -15,14 +17,16 @@ type Reader struct {
 	Limit int
 	// Idle is called before a read that may have to wait.
 	Idle func() error
+	// Borrower, if set, lets the writer lend its records through shared memory.
+	Borrower *shm.Borrower
 
 	src      io.Reader
 	buf      []byte
 	pos, end int
-	large    *[]byte // holds a frame that does not fit buf
-	inLarge  bool
-	offset   int64
-	batch    Batch
+	// held is the memory of the last frame if that did not fit buf, or of the records that it lent.
+	held   *shm.Buffer
+	offset int64
+	batch  Batch
 }
 
 // NewReader returns a Reader with the default limit.
@@ -58,6 +62,7 @@ func (r *Reader) Start() error {
 
 // Next returns the next frame, or io.EOF if the input ends between two frames.
 func (r *Reader) Next() (Frame, error) {
+	r.Release()
 	if err := r.fill(HeadSize); err != nil {
 		if r.pos == r.end {
 			return Frame{}, err
@@ -76,36 +81,40 @@ func (r *Reader) Next() (Frame, error) {
 		return Frame{}, cut(err)
 	}
 	f, err := verify(raw)
-	if err == nil {
-		r.offset += int64(size)
+	if err != nil {
+		return Frame{}, err
 	}
-	return f, err
+	r.offset += int64(size)
+	if f.Kind == KindShare {
+		r.Borrower.Hear(f.Payload())
+	}
+	return f, nil
 }
 
-// Batch decodes the batch frame that Next has just returned.
+// Batch decodes the frame of KindBatch or KindLent that Next has just returned.
 func (r *Reader) Batch(f Frame) (*Batch, error) {
-	if err := r.batch.Decode(f); err != nil {
+	if f.Kind == KindLent {
+		return r.borrow(f)
+	}
+	b := &r.batch
+	if err := b.Decode(f); err != nil {
 		return nil, err
 	}
-	if r.inLarge {
-		b := &r.batch
-		b.buf, b.readerBuf = r.large, &r.large
-		if b.Records.Lens == nil && b.Records.Count > 0 {
-			b.read = &original{f.Raw, b.Meta, b.More, b.Records.Data}
-		}
+	b.buf = r.held
+	if r.held != nil && b.Records.Lens == nil && b.Records.Count > 0 {
+		b.read = &original{f.Raw, b.Meta, b.More, b.Records.Data}
 	}
-	return &r.batch, nil
+	return b, nil
 }
 
-// Release lets other readers have this one's memory. It spares a short-lived Reader an allocation.
+// Release lets go of the last frame's memory. Call it when the reader is dropped before the end of its input.
 func (r *Reader) Release() {
-	(&Batch{buf: r.large}).Release()
-	r.large = nil
+	r.held.Release()
+	r.held = nil
 }
 
 func (r *Reader) take(size int) ([]byte, error) {
-	r.inLarge = size > len(r.buf)
-	if !r.inLarge {
+	if size <= len(r.buf) {
 		if err := r.fill(size); err != nil {
 			return nil, err
 		}
@@ -115,10 +124,8 @@ func (r *Reader) take(size int) ([]byte, error) {
 	if err := r.Idle(); err != nil {
 		return nil, err
 	}
-	if r.large == nil || cap(*r.large) < size || cap(*r.large) > max(pooledSize, 4*size) {
-		r.large = getBuffer(size)
-	}
-	raw := (*r.large)[:size]
+	r.held = shm.Get(size)
+	raw := r.held.Bytes()
 	n := copy(raw, r.buf[r.pos:r.end])
 	r.pos, r.end = 0, 0
 	_, err := io.ReadFull(r.src, raw[n:])

@@ -3,11 +3,14 @@ package frame
 import (
 	"encoding/json"
 	"io"
+
+	"shellstreaming/internal/sys/shm"
 )
 
 // Writer writes frames. It gathers small ones until Flush. After an error, every call returns it.
 type Writer struct {
 	dst    io.Writer
+	lender *shm.Lender // may be nil
 	buf    []byte
 	fields []byte
 	err    error
@@ -46,6 +49,9 @@ func (w *Writer) Raw(p []byte) error {
 // Batch writes b, in several parts if it is large.
 func (w *Writer) Batch(b *Batch) error {
 	return b.Parts(func(part *Batch) error {
+		if loan, ok := w.lender.Lend(part.Records.Data, part.Records.offsetBytes()); ok {
+			return w.lend(part, loan)
+		}
 		if raw := part.unchanged(); raw != nil {
 			return w.Raw(raw)
 		}

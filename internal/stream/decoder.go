@@ -10,6 +10,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stream/checkpoint"
+	"shellstreaming/internal/sys/shm"
 )
 
 // Decoder is the Source that reads frames. Streams that follow each other, as
@@ -18,6 +19,8 @@ type Decoder struct {
 	// Name is what messages call the input.
 	Name  string
 	Input io.Reader
+	// Borrower, if set, takes the records that the writer of Input lends through shared memory.
+	Borrower *shm.Borrower
 	// MaxRecord raises the limit on a record above the default. A header may raise it further.
 	MaxRecord int
 	Signals   *Signals
@@ -83,7 +86,8 @@ func (d *Decoder) Run(ctx context.Context, to Sink) (frame.End, error) {
 func (d *Decoder) read(to *entrance) (frame.End, error) {
 	r := frame.NewReader(d.Input)
 	r.Limit = max(r.Limit, d.MaxRecord+frame.Slack)
-	r.Idle = to.Flush
+	r.Idle, r.Borrower = to.Flush, d.Borrower
+	defer r.Release()
 	var all frame.End
 	for ; ; d.later = true {
 		err := r.Start()
@@ -93,6 +97,7 @@ func (d *Decoder) read(to *entrance) (frame.End, error) {
 		var end frame.End
 		if err == nil {
 			end, err = d.readStream(r, to)
+			d.Borrower.Close()
 		}
 		switch {
 		case to.err != nil:
@@ -138,7 +143,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entrance) (frame.End, error) {
 		if err != nil {
 			return frame.End{}, err
 		}
-		switch {
+		switch isBatch := f.Kind == frame.KindBatch || f.Kind == frame.KindLent; {
 		case f.Kind == frame.KindStopping:
 			d.stopping.Store(true)
 		case f.Kind >= frame.KindOptional:
@@ -150,7 +155,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entrance) (frame.End, error) {
 			// A queue that has ended keeps no notes.
 			d.noted = d.noted || header != nil && header.Notes && (header.Replay != frame.ReplayQueue || end.Status != frame.Complete)
 			return end, err
-		case f.Kind != frame.KindBatch && to.inBatch, f.Kind != frame.KindHeader && header == nil:
+		case !isBatch && to.inBatch, f.Kind != frame.KindHeader && header == nil:
 			err = fmt.Errorf("%w: a frame of kind %d is out of place", frame.ErrDamaged, f.Kind)
 		case f.Kind == frame.KindHeader:
 			header, err = frame.Decode[frame.Header](f)
@@ -164,7 +169,7 @@ func (d *Decoder) readStream(r *frame.Reader, to *entrance) (frame.End, error) {
 				d.header.Store(header)
 				err = to.Header(header)
 			}
-		case f.Kind == frame.KindBatch:
+		case isBatch:
 			var b *frame.Batch
 			b, err = r.Batch(f)
 			if err == nil && b.Records.Count > 0 && len(header.Format) == 0 {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"io"
+	"os"
 	"sync"
 
 	"shellstreaming/internal/frame"
@@ -20,6 +21,13 @@ type Encoder struct {
 func NewEncoder(dst io.Writer) *Encoder {
 	e := ResumeEncoder(dst)
 	e.w.Start()
+	return e
+}
+
+// NewPipeEncoder starts a stream on a pipe, which grows in a flood. If another of the tools reads it, they share memory.
+func NewPipeEncoder(pipe *os.File, log Log) *Encoder {
+	e := NewEncoder(posix.Gauged(pipe, frame.PartSize))
+	e.w.Share(pipe, log.Debug)
 	return e
 }
 
@@ -50,12 +58,13 @@ func (e *Encoder) Mark(m *Mark) error {
 }
 
 // Flush implements Sink.
-func (e *Encoder) Flush() error { return e.do(e.w.Flush) }
+func (e *Encoder) Flush() error { return e.do(e.w.Pause) }
 
 // End implements Sink.
 func (e *Encoder) End(end frame.End) error {
 	return e.do(func() error {
 		e.ended = true
+		e.w.StopSharing()
 		_ = frame.WriteJSON(e.w, frame.KindEnd, end)
 		return e.w.Flush()
 	})

@@ -36,7 +36,7 @@ func Shell(script string) []string {
 // LazyFile opens its file at the first read, since opening a FIFO waits for a writer.
 type LazyFile struct {
 	Path string
-	// PipeSize is the size to which a pipe grows while much data goes through it; see [Gauge].
+	// PipeSize, unless it is 0, is the size to which a pipe grows while much data goes through it; see [Gauge].
 	PipeSize int
 	// File is nil until the first read, unless the caller has set it.
 	File *os.File
@@ -50,6 +50,9 @@ func (f *LazyFile) Read(p []byte) (n int, err error) {
 		if err != nil {
 			return 0, err
 		}
+	}
+	if f.PipeSize == 0 {
+		return f.File.Read(p)
 	}
 	if f.gauged == nil {
 		f.gauged = Gauged(f.File, f.PipeSize)

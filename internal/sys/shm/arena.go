@@ -48,7 +48,7 @@ func mapArena(fd, access int) (*arena, error) {
 	}
 	for i := range a.blocks {
 		holders := (*atomic.Int32)(unsafe.Pointer(&memory[countsAt+i*countSize]))
-		a.blocks[i] = Buffer{data: memory[i*BlockSize : i*BlockSize : (i+1)*BlockSize], holders: holders, arena: a}
+		a.blocks[i] = Buffer{memory: memory[i*BlockSize : (i+1)*BlockSize], holders: holders, arena: a}
 	}
 	mapped.Lock()
 	defer mapped.Unlock()
@@ -71,13 +71,7 @@ func (a *arena) leave() {
 func (a *arena) gone() bool { return a.users.Load() == 0 }
 
 // offset returns where data starts in a, or -1 if it lies elsewhere.
-func (a *arena) offset(data []byte) int {
-	at := uintptr(unsafe.Pointer(unsafe.SliceData(data))) - uintptr(unsafe.Pointer(unsafe.SliceData(a.memory)))
-	if len(data) == 0 || at >= countsAt {
-		return -1
-	}
-	return int(at)
-}
+func (a *arena) offset(data []byte) int { return offsetIn(a.memory[:countsAt], data) }
 
 // find returns the arena in which data lies, or nil, and where in it data starts.
 func find(data []byte) (*arena, int) {

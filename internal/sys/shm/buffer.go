@@ -10,6 +10,7 @@ package shm
 import (
 	"sync"
 	"sync/atomic"
+	"unsafe"
 )
 
 // BlockSize is the most bytes that can be lent at once.
@@ -17,7 +18,9 @@ const BlockSize = 1<<20 + 256<<10
 
 // Buffer is memory that is used again once all its holders have let go of it. Its calls may come from any goroutine.
 type Buffer struct {
-	data    []byte
+	memory []byte
+	// size is how much of it was asked for.
+	size    int
 	holders *atomic.Int32
 	// arena is nil for private memory.
 	arena *arena
@@ -36,9 +39,9 @@ func Get(size int) *Buffer {
 		b, _ = private.Get().(*Buffer)
 	}
 	if b == nil {
-		b = &Buffer{data: make([]byte, max(size, BlockSize)), holders: new(atomic.Int32)}
+		b = &Buffer{memory: make([]byte, max(size, BlockSize)), holders: new(atomic.Int32)}
 	}
-	b.data = b.data[:size]
+	b.size = size
 	b.holders.Store(1)
 	return b
 }
@@ -54,7 +57,19 @@ func Holding(data []byte) *Buffer {
 }
 
 // Bytes returns the memory that [Get] was asked for.
-func (b *Buffer) Bytes() []byte { return b.data[:len(b.data):len(b.data)] }
+func (b *Buffer) Bytes() []byte { return b.memory[:b.size:b.size] }
+
+// Contains reports whether data lies in b, which may be nil.
+func (b *Buffer) Contains(data []byte) bool { return b != nil && offsetIn(b.memory, data) >= 0 }
+
+// offsetIn returns where data starts in memory, or -1 if it lies elsewhere.
+func offsetIn(memory, data []byte) int {
+	at := uintptr(unsafe.Pointer(unsafe.SliceData(data))) - uintptr(unsafe.Pointer(unsafe.SliceData(memory)))
+	if len(data) == 0 || at >= uintptr(len(memory)) {
+		return -1
+	}
+	return int(at)
+}
 
 // Hold adds a holder, who must call Release too. It returns b.
 func (b *Buffer) Hold() *Buffer {
@@ -73,7 +88,7 @@ func (b *Buffer) Release() {
 	left := b.holders.Add(-1)
 	if b.arena != nil {
 		b.arena.leave()
-	} else if left == 0 && cap(b.data) == BlockSize {
+	} else if left == 0 && len(b.memory) == BlockSize {
 		private.Put(b)
 	}
 }

@@ -61,8 +61,8 @@ func (l *Lender) Lend(data, extra []byte) (Loan, bool) {
 		if b == nil {
 			return Loan{}, false
 		}
-		copy(b.data, data)
-		data = b.data
+		copy(b.Bytes(), data)
+		data = b.Bytes()
 	}
 	a := b.arena
 	number := l.attach(a)

@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// version must be the same at both ends. It also covers what callers lend beside their records, so raise it when that changes.
+// version must be the same at both ends. It also covers the way in which callers write a loan to the pipe.
 const version = 1
 
 // A message goes down the pipe, in order with the loans. It is one of these bytes, and then what the comment says.

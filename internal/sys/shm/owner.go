@@ -64,7 +64,7 @@ func (o *owner) get(size int) *Buffer {
 		if o.take(i, size) == nil {
 			return nil
 		}
-		b.data = b.data[:size]
+		b.size = size
 		return b.Hold()
 	}
 	return nil

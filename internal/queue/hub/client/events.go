@@ -20,6 +20,7 @@ func (r *reader) receiveEvents(ctx context.Context) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Close)()
 	frames := frame.NewReader(conn)
+	defer frames.Release()
 	frames.Limit = frame.MaxRecord + frame.Slack
 	for {
 		m, err := r.c.receive(conn)

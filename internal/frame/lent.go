@@ -1,0 +1,86 @@
+package frame
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"shellstreaming/internal/sys/shm"
+)
+
+// The payload of KindLent is a batch's fields, a zero byte, and then these varints in place of the records: their number,
+// the arena, the start and length of the records and then of their offsets, and the offsets' width and layout.
+// Both ends have agreed on a version of this.
+
+// Share lets w lend large batches through shared memory, if it writes to a pipe that another of the tools reads.
+func (w *Writer) Share(pipe *os.File, debug func(message string)) {
+	w.lender = shm.NewLender(pipe, func(message []byte) error {
+		_ = w.Write(KindShare, message)
+		return w.Flush()
+	}, debug)
+}
+
+// StopSharing frees what Share has taken. The batches that are on their way stay good.
+func (w *Writer) StopSharing() { w.lender.Close() }
+
+// Pause is Flush for when nothing more may come for a long time.
+func (w *Writer) Pause() error {
+	w.lender.Tidy()
+	return w.Flush()
+}
+
+func (w *Writer) lend(b *Batch, loan shm.Loan) error {
+	w.fields = appendFields(w.fields[:0], b)
+	r := &b.Records
+	for _, n := range [...]uint64{
+		uint64(r.Count), loan.Arena, loan.Data.At, loan.Data.Len, loan.Extra.At, loan.Extra.Len, uint64(r.Offsets.Width), r.Offsets.Layout,
+	} {
+		w.fields = binary.AppendUvarint(w.fields, n)
+	}
+	_ = w.Write(KindLent, w.fields)
+	return w.Flush()
+}
+
+func (r *Reader) borrow(f Frame) (*Batch, error) {
+	b := &r.batch
+	rest, size, err := b.decodeFields(f.Payload())
+	if err != nil {
+		return nil, err
+	}
+	c := cursor{rest: rest}
+	count := c.number()
+	loan := shm.Loan{Arena: c.number(), Data: shm.Span{At: c.number(), Len: c.number()}, Extra: shm.Span{At: c.number(), Len: c.number()}}
+	width, layout := c.number(), c.number()
+	if c.bad || loan.Extra.At%2 != 0 || count > PartSize || b.Records.Lens != nil && (size != loan.Data.Len || int(count) != b.Records.Count) {
+		return nil, errMisfit
+	}
+	// The frame itself is no longer needed, and may have been large enough to have memory of its own.
+	r.Release()
+	var rows []byte
+	r.held, b.Records.Data, rows, err = r.Borrower.Take(loan)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	b.buf, b.Records.Count = r.held, int(count)
+	if len(rows) > 0 {
+		b.Records.Offsets = Offsets{Rows: rowsOf(rows), Width: int(width), Layout: layout}
+	}
+	return b, nil
+}
+
+// offsetBytes returns the memory of r's offsets, if it has any.
+func (r *Records) offsetBytes() []byte {
+	if !r.HasOffsets() {
+		return nil
+	}
+	return bytesOf(r.Offsets.Rows)
+}
+
+func bytesOf(rows []uint16) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(rows))), 2*len(rows))
+}
+
+func rowsOf(data []byte) []uint16 {
+	return unsafe.Slice((*uint16)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/2)
+}
