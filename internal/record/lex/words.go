@@ -43,17 +43,21 @@ func LeadingNumber(text []byte) (number int64, digits int) {
 		word := binary.LittleEndian.Uint64(text) ^ Ones*'0'
 		if others := (word + Ones*(0x80-10) | word) & Highs; others != 0 {
 			digits = bits.TrailingZeros64(others) / 8
-			word <<= 64 - 8*uint(digits)
-			// Each step joins neighbours: digits to pairs, pairs to fours, and those to the whole.
-			word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
-			word = (word*100 + word>>16) & 0x0000ffff0000ffff
-			return int64(uint32(word*10000 + word>>32)), digits
+			return JoinDigits(word << (64 - 8*uint(digits))), digits
 		}
 	}
 	for ; digits < min(len(text), 18) && IsDigit(text[digits]); digits++ {
 		number = number*10 + int64(text[digits]-'0')
 	}
 	return number, digits
+}
+
+// JoinDigits returns the number whose eight digits are the bytes of word, from the lowest byte on. Each is from 0 to 9.
+func JoinDigits(word uint64) int64 {
+	// Each step joins neighbours: digits to pairs, pairs to fours, and those to the whole.
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return int64(word * (10000<<32 + 1) >> 32)
 }
 
 // ParseHex reads the first n bytes of text as hexadecimal digits.

@@ -62,42 +62,6 @@ func ParseFloat(text []byte) (float64, bool) {
 	return f, err == nil
 }
 
-// maxShort is the most digits that any decimal number can have and still come back unchanged from a float64.
-const maxShort = 15
-
-// powersOfTen has an entry for each number of decimals that a short number can have.
-var powersOfTen = [maxShort]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
-
-// parseShort is the quick way to read a number like 42 or -19.99, in one pass. A number with a point is a Float. Its digits
-// and their power of ten are both exact as floats, so their quotient is correctly rounded. It leaves -0 to its caller.
-func parseShort(text []byte) (Value, bool) {
-	digits := text[lex.SkipSign(text, 0):]
-	if len(digits) == 0 || len(digits) > maxShort {
-		return Value{}, false
-	}
-	n, point := int64(0), -1
-	for i, c := range digits {
-		switch {
-		case lex.IsDigit(c):
-			n = n*10 + int64(c-'0')
-		case c == '.' && point < 0 && len(digits) > 1:
-			point = i
-		default:
-			return Value{}, false
-		}
-	}
-	if text[0] == '-' {
-		if n == 0 {
-			return Value{}, false
-		}
-		n = -n
-	}
-	if point < 0 {
-		return OfInt(n), true
-	}
-	return OfFloat(float64(n) / powersOfTen[len(digits)-1-point]), true
-}
-
 // IsCanonical reports whether text is a number of type t that would be written in just this way, and so can be copied.
 func (t NumberType) IsCanonical(text []byte) bool {
 	if t.Mark != "" || t.Wary || len(text) > maxShort || len(text) == 0 {
