@@ -58,8 +58,8 @@ func (s *spans[P]) beginGaps(watermark int64) {
 	t := s.Since
 	switch {
 	case t != eventtime.Unknown && s.ByEvent:
-	case len(s.panes) > 0:
-		t = s.panes[0].from
+	case s.panes.Len() > 0:
+		t = s.panes.At(0).from
 	case watermark != eventtime.Unknown:
 		t = max(t, s.present(watermark))
 	default:
@@ -75,8 +75,8 @@ func (s *spans[P]) beginGaps(watermark int64) {
 // checkGap refuses to start on an endless row of empty spans.
 func (s *spans[P]) checkGap(watermark int64) error {
 	to := min(watermark, s.Until)
-	if len(s.panes) > 0 {
-		to = min(to, s.panes[0].from)
+	if s.panes.Len() > 0 {
+		to = min(to, s.panes.At(0).from)
 	}
 	if to/s.grid.step-s.next.Start/s.grid.step <= maxGap {
 		return nil

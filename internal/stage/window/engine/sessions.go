@@ -3,11 +3,11 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"sort"
 
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
+	"shellstreaming/internal/stage/window/tree"
 )
 
 // sessions is the engine of windows that a gap closes.
@@ -23,7 +23,7 @@ type sessions[P any] struct {
 // sessionKey holds the open sessions of one key, by time. They do not overlap.
 type sessionKey[P any] struct {
 	key   string
-	open  []*session[P]
+	open  tree.List[session[P]]
 	index int // in sessions.all
 }
 
@@ -40,12 +40,9 @@ func (s *session[P]) Before(other *session[P]) bool {
 	return s.queued < other.queued || s.queued == other.queued && s.owner.key < other.owner.key
 }
 
-// find returns the index of the first session that ends after t.
-func (k *sessionKey[P]) find(t int64) int {
-	if n := len(k.open); n > 0 && k.open[n-1].start <= t && t < k.open[n-1].end {
-		return n - 1
-	}
-	return sort.Search(len(k.open), func(i int) bool { return k.open[i].end > t })
+// find returns the first session that ends after t, if there is one, and the number of sessions before that.
+func (k *sessionKey[P]) find(t int64) (*session[P], int) {
+	return k.open.Search(func(s *session[P]) bool { return s.end > t })
 }
 
 func (s *sessions[P]) Add(r *Record, watermark int64) error {
@@ -54,13 +51,15 @@ func (s *sessions[P]) Add(r *Record, watermark int64) error {
 		s.recent = s.keys[string(r.Key())]
 	}
 	k := s.recent
-	var in *session[P]
+	// in is the session that the record joins, and other is the one after that.
+	var in, other *session[P]
 	var i int
 	if k != nil {
-		i = k.find(t)
-		if i < len(k.open) && k.open[i].start < end {
-			in = k.open[i]
-		}
+		in, i = k.find(t)
+		other = k.open.At(i + 1)
+	}
+	if in != nil && in.start >= end {
+		in = nil
 	}
 	var err error
 	switch {
@@ -69,14 +68,15 @@ func (s *sessions[P]) Add(r *Record, watermark int64) error {
 		return ErrLate
 	case in == nil:
 		in, err = s.start(r.Key(), t, end)
-	case i+1 < len(k.open) && k.open[i+1].start < end:
+	case other != nil && other.start < end:
 		// The record bridges two sessions. The smaller is merged into the larger.
-		other := k.open[i+1]
 		t, end = in.start, other.end
 		if other.count > in.count {
 			in, other = other, in
+			k.open.Delete(i)
+		} else {
+			k.open.Delete(i + 1)
 		}
-		k.open = slices.Replace(k.open, i, i+2, in)
 		in.count, other.count = in.count+other.count, 0
 		err = s.contents.Merge(&in.contents, &other.contents)
 	}
@@ -94,8 +94,8 @@ func (s *sessions[P]) start(key []byte, start, end int64) (*session[P], error) {
 		s.keys[k.key], s.all = k, append(s.all, k)
 		weight += keyWeight(k.key)
 	}
-	opened := &session[P]{start: start, end: end, queued: end, owner: k}
-	k.open = slices.Insert(k.open, k.find(start), opened)
+	_, i := k.find(start)
+	opened := k.open.Insert(i, session[P]{start: start, end: end, queued: end, owner: k})
 	s.closing.Push(opened)
 	return opened, s.reserve(weight)
 }
@@ -161,8 +161,8 @@ func (s *sessions[P]) Advance(watermark int64) error {
 			continue
 		}
 		k := first.owner
-		k.open[0], k.open = nil, k.open[1:]
-		if len(k.open) == 0 {
+		k.open.Delete(0)
+		if k.open.Len() == 0 {
 			s.forget(k)
 		}
 		if err := s.closePane(&first.pane, Bounds{Start: first.start, End: first.end}, true); err != nil {
@@ -176,8 +176,8 @@ func (s *sessions[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.all)))
 	for _, k := range s.all {
 		n.Bytes([]byte(k.key))
-		n.Ints(int64(len(k.open)))
-		for _, open := range k.open {
+		n.Ints(int64(k.open.Len()))
+		for open := range k.open.All {
 			n.Ints(open.start, open.end)
 			s.contents.Save(n, &open.contents)
 		}

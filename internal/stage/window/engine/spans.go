@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"slices"
-	"sort"
-
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
+	"shellstreaming/internal/stage/window/tree"
 )
 
 // spans is the engine of windows whose size and slide are both durations.
@@ -16,8 +14,8 @@ type spans[P any] struct {
 	grid grid
 	size int64
 
-	panes  []*spanPane[P] // by time
-	recent *spanPane[P]   // the pane of the last record
+	panes  tree.List[spanPane[P]] // by time
+	recent *spanPane[P]           // the pane of the last record
 	slider *slider[P]
 	// floor is the start of the first window that the panes have not been emitted in.
 	floor int64
@@ -60,9 +58,9 @@ func (s *spans[P]) Add(r *Record, watermark int64) error {
 
 // paneAt finds or makes the pane of t. It returns nil if t falls between two windows, or is late.
 func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
-	i := s.panesBefore(t)
-	if i < len(s.panes) && s.panes[i].from <= t {
-		return s.panes[i], nil
+	p, i := s.paneAfter(t)
+	if p != nil && p.from <= t {
+		return p, nil
 	}
 	start := s.grid.first(t, s.size)
 	if start > t {
@@ -75,30 +73,23 @@ func (s *spans[P]) paneAt(t, watermark int64) (*spanPane[P], error) {
 	}
 	lastStart, nextStart := s.grid.cell(t)
 	previousEnd := s.grid.end(s.grid.floor(start-1), s.size)
-	p := &spanPane[P]{from: max(lastStart, previousEnd), to: min(nextStart, end), deadline: end, firstStart: start, lastStart: lastStart}
-	s.panes = slices.Insert(s.panes, i, p)
+	p = s.panes.Insert(i, spanPane[P]{from: max(lastStart, previousEnd), to: min(nextStart, end), deadline: end, firstStart: start, lastStart: lastStart})
 	if i == 0 {
 		s.aim()
 	}
 	return p, s.reserve(1)
 }
 
-// panesBefore returns the number of panes that end by t.
-func (s *spans[P]) panesBefore(t int64) int {
-	// Nearly always t is among the last few panes. The search starts there, in steps that double.
-	low, high := len(s.panes)-1, len(s.panes)
-	for low > 0 && s.panes[low].to > t {
-		low, high = low-2*(high-low), low
-	}
-	some := s.panes[max(low, 0):high]
-	return max(low, 0) + sort.Search(len(some), func(i int) bool { return some[i].to > t })
+// paneAfter returns the first pane that ends after t, if there is one, and the number of panes before that.
+func (s *spans[P]) paneAfter(t int64) (*spanPane[P], int) {
+	return s.panes.Search(func(p *spanPane[P]) bool { return p.to > t })
 }
 
 // aim finds the window that closes next.
 func (s *spans[P]) aim() {
 	start := s.gaps.start
-	if len(s.panes) > 0 {
-		start = min(start, max(s.panes[0].firstStart, s.floor))
+	if s.panes.Len() > 0 {
+		start = min(start, max(s.panes.At(0).firstStart, s.floor))
 	}
 	s.next = Bounds{Start: start, End: start}
 	if start != eventtime.Never && start != eventtime.Unknown {
@@ -114,7 +105,7 @@ func (s *spans[P]) Drain(ended bool) error {
 	s.beginGaps(eventtime.Unknown)
 	// A range is filled to its end, but nothing else says how far the empty spans go after the last record.
 	fills := ended && s.Until != eventtime.Never
-	for len(s.panes) > 0 || fills && s.next.End != eventtime.Never && s.next.End != eventtime.Unknown {
+	for s.panes.Len() > 0 || fills && s.next.End != eventtime.Never && s.next.End != eventtime.Unknown {
 		if err := s.closeNext(eventtime.Never); err != nil {
 			return err
 		}
@@ -137,22 +128,23 @@ func (s *spans[P]) Advance(watermark int64) error {
 func (s *spans[P]) closeNext(watermark int64) error {
 	w := s.newWindow(s.next, false)
 	n := 0
-	if len(s.panes) > 0 && s.panes[0].firstStart <= w.Start {
-		n = s.panesBefore(w.End)
+	if s.panes.Len() > 0 && s.panes.At(0).firstStart <= w.Start {
+		_, n = s.paneAfter(w.End)
 	} else if err := s.checkGap(watermark); err != nil {
 		return err
 	}
-	if err := s.gather(w, &s.slider, n, func(i int) *P { return &s.panes[i].contents }); err != nil {
+	if err := s.gather(w, &s.slider, n, func(i int) *P { return &s.panes.At(i).contents }); err != nil {
 		return err
 	}
 	if err := s.emit(w); err != nil {
 		return err
 	}
-	for len(s.panes) > 0 && s.panes[0].lastStart <= w.Start {
-		if err := s.dropOldest(&s.panes[0].pane, s.slider); err != nil {
+	for p := s.panes.At(0); p != nil && p.lastStart <= w.Start; p = s.panes.At(0) {
+		if err := s.dropOldest(&p.pane, s.slider); err != nil {
 			return err
 		}
-		s.panes[0], s.panes, s.recent = nil, s.panes[1:], nil
+		s.panes.Delete(0)
+		s.recent = nil
 		s.release(1)
 	}
 	s.floor = s.grid.next(w.Start)
@@ -163,24 +155,26 @@ func (s *spans[P]) closeNext(watermark int64) error {
 
 // Draft emits each open window. Where windows overlap, it emits only the one that reaches back furthest from the present.
 func (s *spans[P]) Draft(watermark int64) error {
-	if len(s.panes) == 0 {
+	if s.panes.Len() == 0 {
 		return nil
 	}
 	var starts []int64
 	switch {
 	case s.size <= s.grid.step:
-		for _, p := range s.panes {
+		for p := range s.panes.All {
 			starts = append(starts, p.firstStart)
 		}
 	case watermark == eventtime.Unknown:
-		starts = append(starts, s.panes[len(s.panes)-1].firstStart)
+		starts = append(starts, s.panes.At(s.panes.Len()-1).firstStart)
 	default:
 		starts = append(starts, s.grid.first(s.present(watermark), s.size))
 	}
 	for _, start := range starts {
 		w := s.newWindow(Bounds{Start: start, End: s.grid.end(start, s.size)}, false)
-		for _, p := range s.panes[s.panesBefore(w.Start):s.panesBefore(w.End)] {
-			w.Panes = append(w.Panes, &p.contents)
+		_, from := s.paneAfter(w.Start)
+		_, to := s.paneAfter(w.End)
+		for i := from; i < to; i++ {
+			w.Panes = append(w.Panes, &s.panes.At(i).contents)
 		}
 		if err := s.emitDraft(w); err != nil {
 			return err
@@ -190,8 +184,8 @@ func (s *spans[P]) Draft(watermark int64) error {
 }
 
 func (s *spans[P]) Save(n *codec.Writer) {
-	n.Ints(int64(len(s.panes)))
-	for _, p := range s.panes {
+	n.Ints(int64(s.panes.Len()))
+	for p := range s.panes.All {
 		s.contents.Save(n, &p.contents)
 	}
 	if s.Empty != NoEmpty {
@@ -215,7 +209,7 @@ func (s *spans[P]) Load(n *codec.Reader, watermark int64) {
 		n.Ints(&s.gaps.start, &s.gaps.reached)
 		n.Check(s.gaps.valid())
 	}
-	for _, p := range s.panes {
+	for p := range s.panes.All {
 		n.Check(s.grid.end(p.lastStart, s.size) > watermark)
 		if n.Err == nil && p.deadline <= watermark {
 			s.floor = s.grid.first(watermark, s.size)
