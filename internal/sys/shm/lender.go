@@ -7,12 +7,17 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // LeastLoan is the fewest bytes that are worth lending. A trickle never has so many at once, and so maps nothing.
 const LeastLoan = 64 << 10
+
+// offerPatience is how long the first large batch waits for an answer to the offer, from a reader that may still be
+// starting. That spares both ends the buffers for plain frames. An answer that comes later is taken too.
+const offerPatience = 10 * time.Millisecond
 
 // Lender is the writing end of a pipe. It belongs to one goroutine at a time.
 type Lender struct {
@@ -88,14 +93,17 @@ func place(extra []byte, a *arena, i int) Span {
 	return Span{uint64(max(a.offset(extra), 0)), uint64(len(extra))}
 }
 
-// ready takes the handshake as far as it goes without waiting, and then reports whether the borrower can take a loan.
+// ready takes the handshake a step further, and then reports whether the borrower can take a loan.
 func (l *Lender) ready() bool {
 	var err error
 	switch l.state {
 	case unoffered:
 		err = l.offer()
+		if err == nil {
+			l.accept(offerPatience)
+		}
 	case offered:
-		err = l.accept()
+		l.accept(0)
 	}
 	for err == nil && l.state == lending && l.waiting >= mostLoans {
 		_, err = l.hear()
@@ -119,26 +127,28 @@ func (l *Lender) offer() (err error) {
 }
 
 // accept starts to lend if the pipe's reader has called, and has sent its proof. It hangs up on any other caller.
-func (l *Lender) accept() error {
-	if l.socket < 0 {
+func (l *Lender) accept(patience time.Duration) {
+	if l.socket < 0 && readable(l.listener, patience) {
 		l.socket = acceptOwnUser(l.listener)
 	}
-	if l.socket < 0 {
-		return nil
+	if l.socket < 0 || !readable(l.socket, patience) {
+		return
 	}
 	got := make([]byte, binary.Size(l.proof))
-	n, _, err := unix.Recvfrom(l.socket, got, unix.MSG_DONTWAIT)
-	switch {
-	case errors.Is(err, unix.EAGAIN):
-	case err != nil || !bytes.Equal(got[:n], encode(nil, l.proof)):
+	n, err := unix.Read(l.socket, got)
+	if err != nil || !bytes.Equal(got[:n], encode(nil, l.proof)) {
 		closeSocket(&l.socket)
-	default:
-		closeSocket(&l.listener)
-		l.state = lending
-		own.addLenders(1)
-		l.debug("sharing memory with the reader of its output")
+		return
 	}
-	return nil
+	closeSocket(&l.listener)
+	l.state = lending
+	own.addLenders(1)
+	l.debug("sharing memory with the reader of its output")
+}
+
+func readable(socket int, patience time.Duration) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+	return n > 0
 }
 
 var errHungUp = errors.New("its reader has hung up")

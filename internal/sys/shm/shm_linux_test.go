@@ -29,9 +29,6 @@ func newPair(t *testing.T) *pair {
 		p.borrower.Close()
 		_, _ = in.Close(), out.Close()
 	})
-	if _, ok := p.Lend(text('x'), nil); ok {
-		t.Fatal("the first call is for the offer")
-	}
 	return p
 }
 
