@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/skim"
 	"shellstreaming/internal/record/syntax/table"
 	"shellstreaming/internal/record/syntax/weblog"
 	"shellstreaming/internal/record/timeparse"
@@ -95,6 +96,8 @@ func (s *scanner) splitRow(text []byte, need int) error {
 	s.short = s.short || short
 	return err
 }
+
+func (s *scanner) skimRows() skim.Skimmer { return s.table.NewSkimmer(len(s.names), s.header) }
 
 func fieldError(name string, err error) error { return fmt.Errorf("%s: %w", name, err) }
 

@@ -57,8 +57,8 @@ type syntax struct {
 var syntaxes = []syntax{
 	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, literal: true, acceptsAll: true, keepsBlank: true},
 	{name: SyntaxJSONL, alias: "json", check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
-	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, literal: true},
-	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow},
+	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows, literal: true},
+	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
 	{
 		name: SyntaxCLF, compile: (*Format).compileLog,
 		split:      func(s *scanner, text []byte, need int) error { return s.access.Split(text, need) },

@@ -46,17 +46,22 @@ func Bitmaps(dst []Marks, text []byte, set Set) []Marks {
 func Places(dst []uint16, text []byte, set Set) []uint16 {
 	dst = dst[:len(text)+Chunk]
 	whole := len(text) &^ (Chunk - 1)
-	n := places(dst, text[:whole], set, 0)
-	if whole < len(text) {
-		var last [Chunk]byte
-		rest := copy(last[:], text[whole:])
-		found := places(dst[n:], last[:], set, whole)
-		for found > 0 && int(dst[n+found-1]) >= whole+rest { // the set holds the zero that fills the chunk
-			found--
+	n := places(dst, text[:whole], set)
+	var last [1]Marks
+	for _, m := range Bitmaps(last[:], text[whole:], set) {
+		for found := m[0] | m[1] | m[2] | m[3]; found != 0; found &= found - 1 {
+			dst[n] = uint16(whole + bits.TrailingZeros64(found))
+			n++
 		}
-		n += found
 	}
 	return dst[:n]
+}
+
+// SetBits returns, in order, the numbers of the bits that are set in bitmap, which has at most [MaxText] bits. The result is
+// in dst, whose capacity must exceed the number of all the bits by a [Chunk]. All of that room may be written to.
+func SetBits(dst []uint16, bitmap []uint64) []uint16 {
+	dst = dst[:(len(bitmap)+1)*Chunk]
+	return dst[:setBits(dst, bitmap)]
 }
 
 // portableBitmaps fills dst from as many chunks of text.
@@ -74,10 +79,10 @@ func portableBitmaps(dst []Marks, text []byte, set Set) {
 	}
 }
 
-// portablePlaces writes the places in text, which is whole chunks, plus base. It returns how many they are.
-func portablePlaces(dst []uint16, text []byte, set Set, base int) (n int) {
+// portablePlaces writes the places in text, which is whole chunks. It returns how many they are.
+func portablePlaces(dst []uint16, text []byte, set Set) (n int) {
 	a, b, c, d := spread(set)
-	for ; len(text) >= Chunk; text, base = text[Chunk:], base+Chunk {
+	for base := 0; len(text) >= Chunk; text, base = text[Chunk:], base+Chunk {
 		var others uint64
 		for at := Chunk - 8; at >= 0; at -= 8 {
 			word := binary.LittleEndian.Uint64(text[at:])
@@ -85,6 +90,16 @@ func portablePlaces(dst []uint16, text []byte, set Set, base int) (n int) {
 		}
 		for found := ^others; found != 0; found &= found - 1 {
 			dst[n] = uint16(base + bits.TrailingZeros64(found))
+			n++
+		}
+	}
+	return n
+}
+
+func portableSetBits(dst []uint16, bitmap []uint64) (n int) {
+	for i, word := range bitmap {
+		for ; word != 0; word &= word - 1 {
+			dst[n] = uint16(i*Chunk + bits.TrailingZeros64(word))
 			n++
 		}
 	}

@@ -13,15 +13,25 @@ func bitmaps(dst []Marks, text []byte, set Set) {
 	}
 }
 
-func places(dst []uint16, text []byte, set Set, base int) int {
+func places(dst []uint16, text []byte, set Set) int {
 	if hasAVX2 {
-		return placesAVX2(dst, text, set, base)
+		return placesAVX2(dst, text, set)
 	}
-	return portablePlaces(dst, text, set, base)
+	return portablePlaces(dst, text, set)
 }
+
+func setBits(dst []uint16, bitmap []uint64) int {
+	if hasAVX2 {
+		return setBitsAVX2(dst, bitmap)
+	}
+	return portableSetBits(dst, bitmap)
+}
+
+//go:noescape
+func setBitsAVX2(dst []uint16, bitmap []uint64) int
 
 //go:noescape
 func bitmapsAVX2(dst []Marks, text []byte, set Set)
 
 //go:noescape
-func placesAVX2(dst []uint16, text []byte, set Set, base int) int
+func placesAVX2(dst []uint16, text []byte, set Set) int

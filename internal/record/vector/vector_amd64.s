@@ -61,13 +61,36 @@ done:
 	ADDL   R8, BX; \
 	MOVW   BX, at(DX)
 
-// func placesAVX2(dst []uint16, text []byte, set Set, base int) int
-TEXT ·placesAVX2(SB), NOSPLIT, $0-72
+// PLACES stores the places of all the bits of AX at DI, and moves DI past them. A branch for each place could not be
+// guessed, so they are stored twelve at a time, wanted or not.
+#define PLACES \
+	POPCNTQ AX, BX;         \
+	MOVQ    DI, DX;         \
+	LEAQ    (DI)(BX*2), DI; \
+more:                       \
+	PLACE(0); \
+	PLACE(2); \
+	PLACE(4); \
+	PLACE(6); \
+	PLACE(8); \
+	PLACE(10); \
+	PLACE(12); \
+	PLACE(14); \
+	PLACE(16); \
+	PLACE(18); \
+	PLACE(20); \
+	PLACE(22); \
+	ADDQ    $24, DX;        \
+	CMPQ    DX, DI;         \
+	JB      more
+
+// func placesAVX2(dst []uint16, text []byte, set Set) int
+TEXT ·placesAVX2(SB), NOSPLIT, $0-64
 	MOVQ dst_base+0(FP), DI
 	MOVQ text_base+24(FP), SI
 	MOVQ text_len+32(FP), CX
 	LEAQ set+48(FP), AX
-	MOVQ base+56(FP), R8
+	XORL R8, R8
 	SPREAD
 	SHRQ $6, CX
 	JZ   done
@@ -77,24 +100,7 @@ chunk:
 	ANY(32(SI), BX)
 	SHLQ    $32, BX
 	ORQ     BX, AX
-	POPCNTQ AX, BX
-	MOVQ    DI, DX
-	LEAQ    (DI)(BX*2), DI
-
-	// A branch for each place could not be guessed, so places are stored eight at a time, wanted or not.
-eight:
-	PLACE(0)
-	PLACE(2)
-	PLACE(4)
-	PLACE(6)
-	PLACE(8)
-	PLACE(10)
-	PLACE(12)
-	PLACE(14)
-	ADDQ  $16, DX
-	TESTQ AX, AX
-	JNZ   eight
-
+	PLACES
 	ADDQ $64, SI
 	ADDQ $64, R8
 	DECQ CX
@@ -103,6 +109,29 @@ eight:
 done:
 	SUBQ dst_base+0(FP), DI
 	SHRQ $1, DI
-	MOVQ DI, ret+64(FP)
+	MOVQ DI, ret+56(FP)
 	VZEROUPPER
+	RET
+
+// func setBitsAVX2(dst []uint16, bitmap []uint64) int
+TEXT ·setBitsAVX2(SB), NOSPLIT, $0-56
+	MOVQ  dst_base+0(FP), DI
+	MOVQ  bitmap_base+24(FP), SI
+	MOVQ  bitmap_len+32(FP), CX
+	XORL  R8, R8
+	TESTQ CX, CX
+	JZ    done
+
+word:
+	MOVQ (SI), AX
+	PLACES
+	ADDQ $8, SI
+	ADDQ $64, R8
+	DECQ CX
+	JNZ  word
+
+done:
+	SUBQ dst_base+0(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+48(FP)
 	RET

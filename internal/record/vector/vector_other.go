@@ -4,6 +4,8 @@ package vector
 
 func bitmaps(dst []Marks, text []byte, set Set) { portableBitmaps(dst, text, set) }
 
-func places(dst []uint16, text []byte, set Set, base int) int {
-	return portablePlaces(dst, text, set, base)
+func places(dst []uint16, text []byte, set Set) int {
+	return portablePlaces(dst, text, set)
 }
+
+func setBits(dst []uint16, bitmap []uint64) int { return portableSetBits(dst, bitmap) }

@@ -35,6 +35,17 @@ func checkKernels(t *testing.T, text []byte, set Set) {
 		t.Fatalf("the places of %q in %q are %d, not %d", set, text, got, wantPlaces)
 	}
 
+	bitmap, numbers := fenced[uint64](t, len(marks)), fenced[uint16](t, (len(marks)+1)*Chunk)
+	for i, m := range marks {
+		bitmap[i] = m[0] | m[1] | m[2] | m[3]
+	}
+	if got := SetBits(numbers, bitmap); !slices.Equal(got, wantPlaces) {
+		t.Fatalf("the bits of %x are %d, not %d", bitmap, got, wantPlaces)
+	}
+	if n := portableSetBits(numbers, bitmap); !slices.Equal(numbers[:n], wantPlaces) {
+		t.Fatalf("the portable bits of %x are %d, not %d", bitmap, numbers[:n], wantPlaces)
+	}
+
 	whole := len(text) / Chunk
 	clear(marks)
 	portableBitmaps(marks[:whole], text, set)
@@ -42,7 +53,7 @@ func checkKernels(t *testing.T, text []byte, set Set) {
 		t.Fatalf("the portable bitmaps of %q in %q are %x, not %x", set, text, marks, wantMarks)
 	}
 	wantPlaces = slices.DeleteFunc(wantPlaces, func(at uint16) bool { return int(at) >= whole*Chunk })
-	if n := portablePlaces(list, text[:whole*Chunk], set, 0); !slices.Equal(list[:n], wantPlaces) {
+	if n := portablePlaces(list, text[:whole*Chunk], set); !slices.Equal(list[:n], wantPlaces) {
 		t.Fatalf("the portable places of %q in %q are %d, not %d", set, text, list[:n], wantPlaces)
 	}
 }
@@ -97,5 +108,5 @@ func BenchmarkKernels(b *testing.B) {
 	run("bitmaps", func() { Bitmaps(marks, text, set) })
 	run("places", func() { Places(list, text, set) })
 	run("portable bitmaps", func() { portableBitmaps(marks, text, set) })
-	run("portable places", func() { portablePlaces(list, text, set, 0) })
+	run("portable places", func() { portablePlaces(list, text, set) })
 }
