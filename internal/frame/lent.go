@@ -11,7 +11,7 @@ import (
 
 // The payload of KindLent is a batch's fields, a zero byte, and then these varints in place of the records: their number,
 // the arena, the start and length of the records and then of their offsets, and the offsets' width and layout.
-// Both ends have agreed on a version of this.
+// Their names follow as text. Both ends have agreed on a version of this.
 
 // Share lets w lend large batches through shared memory, if it writes to a pipe that another of the tools reads.
 func (w *Writer) Share(pipe *os.File, debug func(message string)) {
@@ -38,12 +38,14 @@ func (w *Writer) lend(b *Batch, loan shm.Loan) error {
 	} {
 		w.fields = binary.AppendUvarint(w.fields, n)
 	}
+	w.fields = append(w.fields, r.Offsets.Names...)
 	_ = w.Write(KindLent, w.fields)
 	return w.Flush()
 }
 
 func (r *Reader) borrow(f Frame) (*Batch, error) {
 	b := &r.batch
+	names := b.Records.Offsets.Names
 	rest, size, err := b.decodeFields(f.Payload())
 	if err != nil {
 		return nil, err
@@ -51,7 +53,8 @@ func (r *Reader) borrow(f Frame) (*Batch, error) {
 	c := cursor{rest: rest}
 	count := c.number()
 	loan := shm.Loan{Arena: c.number(), Data: shm.Span{At: c.number(), Len: c.number()}, Extra: shm.Span{At: c.number(), Len: c.number()}}
-	width, layout := c.number(), c.number()
+	offsets := Offsets{Width: int(c.number()), Layout: c.number()}
+	offsets.Names = c.text(names)
 	if c.bad || loan.Extra.At%2 != 0 || count > PartSize || b.Records.Lens != nil && (size != loan.Data.Len || int(count) != b.Records.Count) {
 		return nil, errMisfit
 	}
@@ -64,7 +67,8 @@ func (r *Reader) borrow(f Frame) (*Batch, error) {
 	}
 	b.buf, b.Records.Count = r.held, int(count)
 	if len(rows) > 0 {
-		b.Records.Offsets = Offsets{Rows: rowsOf(rows), Width: int(width), Layout: layout}
+		offsets.Rows = rowsOf(rows)
+		b.Records.Offsets = offsets
 	}
 	return b, nil
 }

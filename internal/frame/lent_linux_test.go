@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -82,7 +83,7 @@ func numbered(n uint64) *Batch {
 		b.Records.Append(line)
 	}
 	if n%2 == 0 && b.Records.Lens == nil {
-		b.Records.Offsets = Offsets{Rows: slices.Repeat([]uint16{uint16(len(line)), uint16(n)}, b.Records.Count), Width: 2, Layout: n}
+		b.Records.Offsets = Offsets{Rows: slices.Repeat([]uint16{uint16(len(line)), uint16(n)}, b.Records.Count), Width: 2, Layout: n, Names: string(line[:3])}
 	}
 	return b
 }
@@ -95,7 +96,7 @@ func checkNumbered(t *testing.T, b *Batch, n uint64) bool {
 	if b.Meta != want.Meta || got.Count != want.Records.Count || !bytes.Equal(got.Data, want.Records.Data) || !slices.Equal(got.Lens, want.Records.Lens) {
 		t.Errorf("batch %d has changed", n)
 	}
-	if got.HasOffsets() && (got.Offsets.Layout != offsets.Layout || !slices.Equal(got.Offsets.Rows, offsets.Rows)) {
+	if got.HasOffsets() && !reflect.DeepEqual(got.Offsets, offsets) {
 		t.Errorf("the offsets of batch %d have changed", n)
 	}
 	return got.HasOffsets()
