@@ -11,7 +11,7 @@ import (
 
 // The payload of KindLent is a batch's fields, a zero byte, and then these varints in place of the records: their number,
 // the arena, the start and length of the records and then of their offsets, and the offsets' width and layout.
-// Their names follow as text. Both ends have agreed on a version of this.
+// Their plan follow as text. Both ends have agreed on a version of this.
 
 // Share lets w lend large batches through shared memory, if it writes to a pipe that another of the tools reads.
 func (w *Writer) Share(pipe *os.File, debug func(message string)) {
@@ -38,14 +38,14 @@ func (w *Writer) lend(b *Batch, loan shm.Loan) error {
 	} {
 		w.fields = binary.AppendUvarint(w.fields, n)
 	}
-	w.fields = append(w.fields, r.Offsets.Names...)
+	w.fields = append(w.fields, r.Offsets.Plan...)
 	_ = w.Write(KindLent, w.fields)
 	return w.Flush()
 }
 
 func (r *Reader) borrow(f Frame) (*Batch, error) {
 	b := &r.batch
-	names := b.Records.Offsets.Names
+	plan := b.Records.Offsets.Plan
 	rest, size, err := b.decodeFields(f.Payload())
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (r *Reader) borrow(f Frame) (*Batch, error) {
 	count := c.number()
 	loan := shm.Loan{Arena: c.number(), Data: shm.Span{At: c.number(), Len: c.number()}, Extra: shm.Span{At: c.number(), Len: c.number()}}
 	offsets := Offsets{Width: int(c.number()), Layout: c.number()}
-	offsets.Names = c.text(names)
+	offsets.Plan = c.text(plan)
 	if c.bad || loan.Extra.At%2 != 0 || count > PartSize || b.Records.Lens != nil && (size != loan.Data.Len || int(count) != b.Records.Count) {
 		return nil, errMisfit
 	}

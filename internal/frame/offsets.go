@@ -12,8 +12,8 @@ type Offsets struct {
 	// Layout stands for all that the meaning of a row depends on. Rows of another layout than a reader's are of no use to it,
 	// but for the lengths.
 	Layout uint64
-	// Names tells which fields the rows have, where records name their own. Only the skimmer reads it.
-	Names string
+	// Plan says what the places are, if the syntax chooses them anew for each batch.
+	Plan string
 }
 
 // Len returns the number of rows.
@@ -26,12 +26,17 @@ func (o *Offsets) Len() int {
 
 // Slice returns rows i to j-1. It does not copy.
 func (o *Offsets) Slice(i, j int) Offsets {
-	return Offsets{Rows: o.Rows[i*o.Width : j*o.Width : j*o.Width], Width: o.Width, Layout: o.Layout, Names: o.Names}
+	return Offsets{Rows: o.Rows[i*o.Width : j*o.Width : j*o.Width], Width: o.Width, Layout: o.Layout, Plan: o.Plan}
+}
+
+// Matches reports whether the rows of o and p have the same meaning.
+func (o *Offsets) Matches(p *Offsets) bool {
+	return o.Width == p.Width && o.Layout == p.Layout && o.Plan == p.Plan
 }
 
 // Clone returns o in memory of its own.
 func (o *Offsets) Clone() Offsets {
-	return Offsets{Rows: slices.Clone(o.Rows), Width: o.Width, Layout: o.Layout, Names: o.Names}
+	return Offsets{Rows: slices.Clone(o.Rows), Width: o.Width, Layout: o.Layout, Plan: o.Plan}
 }
 
 // Reset empties o and keeps its memory. The next rows may have any width and layout.
@@ -51,9 +56,8 @@ func (r *Records) appendOffsets(more *Records) {
 	mine, theirs := &r.Offsets, &more.Offsets
 	switch {
 	case more.HasOffsets() && r.Count == 0:
-		*mine = Offsets{Rows: append(mine.Rows[:0], theirs.Rows...), Width: theirs.Width, Layout: theirs.Layout, Names: theirs.Names}
-	case more.HasOffsets() && r.HasOffsets() && mine.Width == theirs.Width && mine.Layout == theirs.Layout &&
-		mine.Names == theirs.Names:
+		*mine = Offsets{Rows: append(mine.Rows[:0], theirs.Rows...), Width: theirs.Width, Layout: theirs.Layout, Plan: theirs.Plan}
+	case more.HasOffsets() && r.HasOffsets() && mine.Matches(theirs):
 		mine.Rows = append(mine.Rows, theirs.Rows...)
 	default:
 		mine.Reset()

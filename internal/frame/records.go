@@ -30,7 +30,7 @@ func (r Records) All() iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		data := r.Data
 		for i := range r.Count {
-			n := r.lenAt(i, data)
+			n := r.LenAt(i, data)
 			if !yield(i, data[:n:n]) {
 				return
 			}
@@ -39,8 +39,8 @@ func (r Records) All() iter.Seq2[int, []byte] {
 	}
 }
 
-// lenAt returns the length of record i, which starts rest.
-func (r *Records) lenAt(i int, rest []byte) int {
+// LenAt returns the length of record i, which starts rest.
+func (r *Records) LenAt(i int, rest []byte) int {
 	if r.Lens != nil {
 		return int(r.Lens[i])
 	}
@@ -62,7 +62,7 @@ func (r Records) Cut(n int) (head, tail Records) {
 	}
 	at := 0
 	for i := range n {
-		at += r.lenAt(i, r.Data[at:])
+		at += r.LenAt(i, r.Data[at:])
 	}
 	return r.cutAt(n, at)
 }
@@ -77,7 +77,7 @@ func (r Records) CutSize(size int) (head, tail Records) {
 		at = bytes.LastIndexByte(r.Data[:size], '\n') + 1
 		n = bytes.Count(r.Data[:at], []byte{'\n'})
 	} else {
-		for end := r.lenAt(0, r.Data); end <= size; end += r.lenAt(n, r.Data[at:]) {
+		for end := r.LenAt(0, r.Data); end <= size; end += r.LenAt(n, r.Data[at:]) {
 			n, at = n+1, end
 		}
 	}

@@ -102,13 +102,22 @@ func (f *Format) givenType(cell int) Type {
 // CanSkim reports whether x can read its fields from offsets.
 func (x *Fields) CanSkim() bool { return x.skimming().skimmer != nil }
 
-// Understands reports whether x can read its fields from these offsets.
-func (x *Fields) Understands(o *frame.Offsets) bool { return x.CanSkim() && o.Layout == x.skims.layout }
+// Adopt reports whether x can read its fields from these offsets, and makes it ready to.
+func (x *Fields) Adopt(o *frame.Offsets) bool {
+	if !x.CanSkim() || o.Layout != x.skims.layout {
+		return false
+	}
+	planner, plans := x.skims.skimmer.(skim.Planner)
+	return !plans || planner.Adopt(o.Plan)
+}
 
 // Prepare empties o, and gives it the layout of x and a width for lines like those of text. x must be able to skim.
 func (x *Fields) Prepare(o *frame.Offsets, text []byte) {
 	s := x.skimming()
 	*o = frame.Offsets{Rows: o.Rows[:0], Width: s.skimmer.Width(text), Layout: s.layout}
+	if planner, plans := s.skimmer.(skim.Planner); plans {
+		o.Plan = planner.Plan()
+	}
 }
 
 // SkimTile adds to o a row for each of up to most lines at the start of text, and returns their number and size. It
@@ -140,9 +149,10 @@ func (x *Fields) Learn(useful bool) {
 	}
 }
 
-// readTile sets values[i*stride+j] to field j of each record i. The records start text and have these rows, of which none is
-// declined. It returns the records that must be read the general way after all, in order.
-func (x *Fields) readTile(text []byte, rows []uint16, width int, values []value.Value, stride int) (declined []int) {
+// ReadTile sets values[i*stride+j] to field j of each record i. The records start text, and have these rows, which are at
+// most [TileRows] and of which none is declined. It returns, in order, the records that need [Fields.Read] after all.
+// The values last until [Fields.Release], if [Fields.Retain] is called before each Read.
+func (x *Fields) ReadTile(text []byte, rows []uint16, width int, values []value.Value, stride int) (declined []int) {
 	s := x.skims
 	t := &s.tile
 	starts, at := s.starts[:len(rows)/width], uint32(0)
@@ -154,6 +164,9 @@ func (x *Fields) readTile(text []byte, rows []uint16, width int, values []value.
 	for j, c := range s.columns {
 		t.Lacked = false
 		c.fill(t, values[j:])
+		if x.watched != nil && !x.watched[j].Found() {
+			x.declineSights(j, values[j:])
+		}
 		if t.Lacked && !x.wants[j].optional {
 			for i := range starts {
 				if v := &values[i*stride+j]; v.IsAbsent() {
@@ -167,6 +180,17 @@ func (x *Fields) readTile(text []byte, rows []uint16, width int, values []value.
 	}
 	slices.Sort(t.Declined)
 	return slices.Compact(t.Declined)
+}
+
+// declineSights leaves those records of the tile to the general way that would tell the [Sightings] something new of a field.
+func (x *Fields) declineSights(field int, values []value.Value) {
+	t := &x.skims.tile
+	knowsLack := x.wants[field].optional || x.watched[field].Missed()
+	for i := range t.Starts {
+		if !knowsLack || !values[i*t.Stride].IsAbsent() {
+			t.Decline(i)
+		}
+	}
 }
 
 // refine applies --null-as and a type to one column of the tile. It declines a record whose value does not fit, or whose time
@@ -234,7 +258,7 @@ func (x *Checker) checkTypes(o *frame.Offsets, text []byte, count, size int) (go
 	x.times.ResetGuesses()
 	x.Release()
 	x.tileValues = slices.Grow(x.tileValues[:0], count*len(s.columns))
-	declined := x.readTile(text, o.Rows[first:], o.Width, x.tileValues[:count*len(s.columns)], len(s.columns))
+	declined := x.ReadTile(text, o.Rows[first:], o.Width, x.tileValues[:count*len(s.columns)], len(s.columns))
 	switch {
 	case wary != x.times.Wary:
 		x.times.Wary, count = wary, 0

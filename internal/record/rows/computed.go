@@ -35,7 +35,7 @@ func (c *core) compute(row []value.Value) error {
 		}
 		row[f.column] = row[i]
 	}
-	if c.stride == 0 {
+	if c.derive != nil {
 		c.computedText = c.computedText[:0]
 	}
 	for i, compute := range c.computers {

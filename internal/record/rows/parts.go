@@ -45,11 +45,15 @@ func (r *Reader) Part(b *frame.Batch, parts []frame.Records, reject func(Reject)
 }
 
 func (s *span) copy(part, batch *frame.Records) {
-	data := batch.Data[s.from:s.to]
-	if batch.Lens != nil {
-		part.AppendAll(frame.Records{Data: data, Count: s.next - s.first, Lens: batch.Lens[s.first:s.next]})
+	if s.first == s.next {
 		return
 	}
-	// Lines stay lines, so there is no need to look into them again.
-	part.Data, part.Count = append(part.Data, data...), part.Count+s.next-s.first
+	more := frame.Records{Data: batch.Data[s.from:s.to], Count: s.next - s.first}
+	if batch.Lens != nil {
+		more.Lens = batch.Lens[s.first:s.next]
+	}
+	if batch.HasOffsets() {
+		more.Offsets = batch.Offsets.Slice(s.first, s.next)
+	}
+	part.AppendAll(more)
 }

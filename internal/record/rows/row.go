@@ -9,14 +9,16 @@ import (
 type Row struct {
 	core *core
 	i    int
+	// at is where its values start among the core's.
+	at int
 }
 
 // Field returns the row's value in a column.
-func (r Row) Field(column int) *value.Value { return &r.core.values[r.i*r.core.stride+column] }
+func (r Row) Field(column int) *value.Value { return &r.core.values[r.at+column] }
 
 // Fields returns the row's values, by column.
 func (r Row) Fields() []value.Value {
-	return r.core.values[r.i*r.core.stride:][:r.core.reader.columns()]
+	return r.core.values[r.at:][:r.core.columns]
 }
 
 // Record returns the record as it is in the batch, with its end.
@@ -54,4 +56,13 @@ func (r Run) Text() []byte { return r.core.text[r.core.starts[r.from].text:r.cor
 func (r Run) Len() int { return r.to - r.from }
 
 // Row returns one of the rows, from 0.
-func (r Run) Row(i int) Row { return Row{r.core, r.from + i} }
+func (r Run) Row(i int) Row { return r.core.row(r.from + i) }
+
+// Slice returns rows from to to-1 of the run.
+func (r Run) Slice(from, to int) Run { return Run{r.core, r.from + from, r.from + to} }
+
+// Column returns the values of a column. That of row i is values[i*stride]. The reader must have no Deriver.
+func (r Run) Column(column int) (values []value.Value, stride int) {
+	stride = r.core.stride
+	return r.core.values[r.from*stride+column : r.to*stride], stride
+}

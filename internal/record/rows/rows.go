@@ -1,13 +1,16 @@
 // Package rows is the only way from a batch to the fields of its records.
 //
-// A [Reader] makes a table with a column for each wanted field or computed value, on several cores if the batch is large. It then
-// hands the rows and the rejects to its caller one at a time, in the order of the batch.
+// A [Reader] makes a table with a column for each wanted field or computed value, and hands the rows and the rejects to its
+// caller in the order of the batch. It fills the columns a tile at a time from the records' offsets, which it skims if none
+// came with them, and reads the other records one by one. It uses several cores if the batch is large and its rows are costly.
 package rows
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -17,6 +20,14 @@ import (
 const (
 	// leastPiece is the fewest bytes of a batch that are worth another core.
 	leastPiece = 96 << 10
+	// leastCost is the least time for a row that is worth another core. Handing a row over costs a good part of that.
+	leastCost = 40 * time.Nanosecond
+	// leastTimed is the fewest rows whose time says what a row costs.
+	leastTimed = 16
+	// leastSkimmed is the fewest records that are worth skimming.
+	leastSkimmed = 4
+	// cachedValues is how many values stay in the cache beside their records.
+	cachedValues = 1 << 10
 	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has computed or derived.
 	mostValues = 128 << 10
 	mostText   = 4 << 20
@@ -29,6 +40,8 @@ type Reader struct {
 	computed   []computed
 	newDeriver func() (Deriver, error)
 	cores      []*core
+	// cheap says that the rows of late were not worth another core.
+	cheap bool
 
 	// These describe the batch that is being read.
 	batch   *frame.Batch
@@ -119,7 +132,7 @@ func (r *Reader) newCore() (c *core, err error) {
 	for i, f := range r.fields {
 		names[i] = f.name
 	}
-	c = &core{reader: r, stride: r.stride()}
+	c = &core{reader: r, columns: r.columns(), stride: r.stride()}
 	c.fields, err = r.format.Fields(names...)
 	if err != nil {
 		return nil, err
@@ -163,7 +176,7 @@ func (r *Reader) One(rec []byte, ctx *record.Context) ([]value.Value, error) {
 func (r *Reader) Each(b *frame.Batch, reject func(Reject) error, use func(Row) error) error {
 	return r.Runs(b, reject, func(run Run) error {
 		for i := run.from; i < run.to; i++ {
-			if err := use(Row{run.core, i}); err != nil {
+			if err := use(run.core.row(i)); err != nil {
 				return err
 			}
 		}
@@ -180,12 +193,18 @@ func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) e
 			return err
 		}
 		// The guess leaves a margin, because a piece with more rows than a core can hold is finished on one core.
-		fits := len(rest.Data) / rest.Count * r.mostRows() * 3 / 4
-		for i, c := range r.cores[:n] {
-			c.rest = rest.take(min(len(rest.Data)/(n-i), max(fits, 1)))
+		fits := max(len(rest.Data)/rest.Count*r.mostRows()*3/4, 1)
+		if n == 1 {
+			fits = len(rest.Data)
 		}
-		if err := readPieces(r.cores[:n], use); err != nil {
+		for i, c := range r.cores[:n] {
+			c.begin(rest.take(min(len(rest.Data)/(n-i), fits)))
+		}
+		if err := r.readPieces(r.cores[:n], use); err != nil {
 			return err
+		}
+		if cost := r.cores[0].rowCost; cost != math.MaxInt64 {
+			r.cheap = cost < leastCost
 		}
 	}
 	return nil
@@ -193,10 +212,10 @@ func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) e
 
 // coresFor returns how many cores are worth using for records of that size.
 func (r *Reader) coresFor(size int) int {
-	if r.columns() == 0 && r.newDeriver == nil {
+	if r.cheap || size < 2*leastPiece || r.columns() == 0 && r.newDeriver == nil {
 		return 1
 	}
-	return max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU(), size/leastPiece))
+	return min(runtime.GOMAXPROCS(0), runtime.NumCPU(), size/leastPiece)
 }
 
 func (r *Reader) stride() int {
@@ -209,15 +228,29 @@ func (r *Reader) stride() int {
 // mostRows returns how many rows a core can hold. A row counts as one value more, for what is known of its record.
 func (r *Reader) mostRows() int { return max(mostValues/(r.stride()+1), 1) }
 
+// tileRows returns how many rows are read in one step.
+func (r *Reader) tileRows() int {
+	return min(max(cachedValues/max(r.columns(), 1), 1), record.TileRows)
+}
+
+// fewRows returns how many rows to read before they are used on the same core. A Deriver's rows keep no values, and its text
+// is best handed over in large runs.
+func (r *Reader) fewRows() int {
+	if r.newDeriver != nil {
+		return 8 * record.TileRows
+	}
+	return max(r.tileRows(), leastTimed)
+}
+
 // readPieces has all cores read at once, and passes their rows on in order. The others may still be reading while use
 // gets the rows of the first.
-func readPieces(cores []*core, use func(Run) error) error {
+func (r *Reader) readPieces(cores []*core, use func(Run) error) error {
 	var others sync.WaitGroup
 	defer others.Wait()
 	for _, c := range cores[1:] {
-		others.Go(c.fill)
+		others.Go(func() { c.fill(r.mostRows()) })
 	}
-	cores[0].fill()
+	cores[0].fill(r.fewRows())
 	for _, c := range cores {
 		if err := c.passOn(use); err != nil {
 			return err

@@ -34,6 +34,16 @@ type Skimmer interface {
 	Column(name string, cell int) Column
 }
 
+// Planner is a Skimmer that chooses anew what the places in a row are, at each call of Width. It may go by the text, and by
+// the columns that it has been asked for.
+type Planner interface {
+	// Plan describes the latest choice, in at most a few kilobytes.
+	Plan() string
+	// Adopt makes the columns read rows that were made by that plan, until the next call of Width or Adopt. It reports
+	// false if such rows lack one of the columns, and the lines are then skimmed again.
+	Adopt(plan string) bool
+}
+
 // Column sets values[i*t.Stride] to a field of each record i of t, or declines the record. It gives the value that the
 // syntax gives, such as untyped text or null for a table's cell. The caller applies --type, and to cells --null-as.
 //
