@@ -11,7 +11,7 @@ import (
 
 // The payload of KindLent is a batch's fields, a zero byte, and then these varints in place of the records: their number,
 // the arena, the start and length of the records and then of their offsets, and the offsets' width and layout.
-// Their plan follow as text. Both ends have agreed on a version of this.
+// Their plan follows as text. Both ends have agreed on a version of this.
 
 // Share lets w lend large batches through shared memory, if it writes to a pipe that another of the tools reads.
 func (w *Writer) Share(pipe *os.File, debug func(message string)) {

@@ -83,7 +83,7 @@ func numbered(n uint64) *Batch {
 		b.Records.Append(line)
 	}
 	if n%2 == 0 && b.Records.Lens == nil {
-		b.Records.Offsets = Offsets{Rows: slices.Repeat([]uint16{uint16(len(line)), uint16(n)}, b.Records.Count), Width: 2, Layout: n, Names: string(line[:3])}
+		b.Records.Offsets = Offsets{Rows: slices.Repeat([]uint16{uint16(len(line)), uint16(n)}, b.Records.Count), Width: 2, Layout: n, Plan: string(line[:3])}
 	}
 	return b
 }

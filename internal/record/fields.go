@@ -10,7 +10,6 @@ import (
 
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
-	"shellstreaming/internal/record/syntax/weblog"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
@@ -52,7 +51,6 @@ type Fields struct {
 	paths  jsontext.Finder // in JSON
 	json   []byte          // the text that the paths were found in
 	keyed  bool            // the record must be split into pairs
-	plain  *weblog.Shortcut
 	// skims is nil until it is needed; see [Fields.skimming].
 	skims *skims
 	// onlyLine says that the one field is the whole record, as it is.
@@ -99,10 +97,6 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 	}
 	if f.log != nil {
 		x.access.Want(cells)
-		inherits := slices.ContainsFunc(x.wants, func(w want) bool { return w.typ.descent != declared })
-		if len(f.spec.Types)+len(f.spec.Nulls) == 0 && f.OneLine() && !inherits {
-			x.plain = x.access.Shortcut(cells)
-		}
 	}
 	return x, nil
 }
@@ -176,9 +170,6 @@ func (x *Fields) Kind(i int) value.Kind {
 func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
 	if x.onlyLine {
 		x.values[0] = value.OfUntyped(x.Trim(rec))
-		return x.values, nil
-	}
-	if x.plain != nil && x.plain.Read(rec, x.values, &x.times) {
 		return x.values, nil
 	}
 	text := x.begin(rec)

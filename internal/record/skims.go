@@ -28,6 +28,7 @@ type skims struct {
 	skimmer skim.Skimmer
 	layout  uint64
 	columns []column // one for each want
+	refines bool     // some column is refined
 	tile    skim.Tile
 	starts  [TileRows]uint32
 	// step is how many lines to skim next. It starts small after a declined line, since what follows such a line in the same
@@ -66,7 +67,7 @@ func (x *Fields) newSkims() *skims {
 		if c.fill == nil {
 			return s
 		}
-		s.columns = append(s.columns, c)
+		s.columns, s.refines = append(s.columns, c), s.refines || c.refined
 	}
 	s.skimmer, s.tile.Arena = skimmer, &x.arena
 	s.layout = xxhash.Sum64(fmt.Appendf(nil, "%d %q %q %d %v %q", layoutVersion, x.spec.Syntax, x.spec.LogFormat, len(x.names), x.table, x.spec.Nulls))
@@ -237,7 +238,7 @@ func (x *Checker) Skim(o *frame.Offsets, text []byte, most int) (count, size int
 	for s := x.skims; count < most; {
 		asked := min(most-count, s.step)
 		n, used := x.SkimTile(o, text[size:], asked)
-		if n > 0 && len(s.columns) > 0 {
+		if n > 0 && s.refines {
 			n, used = x.checkTypes(o, text[size:], n, used)
 		}
 		count, size = count+n, size+used

@@ -63,6 +63,7 @@ var syntaxes = []syntax{
 		name: SyntaxCLF, compile: (*Format).compileLog,
 		split:      func(s *scanner, text []byte, need int) error { return s.access.Split(text, need) },
 		check:      func(x *Fields) { x.need = max(x.need, x.access.Check()) },
+		skimmer:    func(s *scanner) skim.Skimmer { return s.access.Skimmer(&s.times) },
 		dashIsNull: func(int) bool { return true },
 	},
 	{

@@ -35,3 +35,6 @@ func bitmapsAVX2(dst []Marks, text []byte, set Set)
 
 //go:noescape
 func placesAVX2(dst []uint16, text []byte, set Set) int
+
+// HasAVX2 reports whether a kernel of another package may use AVX2, BMI1, BMI2 and POPCNT.
+func HasAVX2() bool { return hasAVX2 }

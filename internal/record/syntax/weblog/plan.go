@@ -17,7 +17,7 @@ type plan struct {
 	lead     string
 	steps    []step
 	escaping escaping
-	// If lines start as in clf, and so suit a [Shortcut], clfSteps is the number of steps up to and including the bytes.
+	// If lines start as in clf, and so suit a [Skimmer], clfSteps is the number of steps up to and including the bytes.
 	// Else it is 0.
 	clfSteps int
 }

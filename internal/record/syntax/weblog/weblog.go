@@ -2,7 +2,7 @@
 //
 // clf.go reads the common and combined formats. For any other, --log-format gives the server's own description:
 // directive.go reads that text, variables.go knows its variables, plan.go makes steps of them, and line.go follows the
-// steps through a line. shortcut.go is a quicker way through the most usual lines of both kinds.
+// steps through a line. skim.go is a quicker way through the most usual lines of both kinds, and columns.go reads their fields.
 package weblog
 
 import (

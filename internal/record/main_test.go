@@ -1,9 +1,0 @@
-package record_test
-
-import (
-	"testing"
-
-	"shellstreaming/internal/sys/seedtest"
-)
-
-func TestMain(m *testing.M) { seedtest.Main(m) }
