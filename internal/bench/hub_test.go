@@ -127,7 +127,9 @@ func coreNATS(b *testing.B, server *natstest.Cluster, messages [][]byte, burst i
 	}))(b)
 	must(to.RTT())(b)
 	// Both clients are in this process.
-	cpu := func() time.Duration { return e2e.Process{Pid: os.Getpid()}.CPU() + e2e.Process{Pid: server.Pid(0)}.CPU() }
+	cpu := func() time.Duration {
+		return e2e.Process{Pid: os.Getpid()}.CPU() + e2e.Process{Pid: server.Pid(0)}.CPU()
+	}
 	before, start := cpu(), time.Now()
 	for some := range slices.Chunk(messages, burst) {
 		ahead <- struct{}{}

@@ -41,6 +41,12 @@ func (p Process) PeakRSS() int64 { return p.number("status", "VmHWM:") << 10 }
 // Written returns how many bytes the process has written, or 0 once it has ended.
 func (p Process) Written() int64 { return p.number("io", "wchar:") }
 
+// arenaName is what /proc calls a file of shared memory.
+const arenaName = "/memfd:shellstreaming (deleted)"
+
+// SharesMemory reports whether the process has mapped memory that it shares with other tools.
+func (p Process) SharesMemory() bool { return strings.Contains(procFile(p.Pid, "maps"), arenaName) }
+
 // CPU returns the processor time that the process has used, to a hundredth of a second, or 0 once it has ended.
 func (p Process) CPU() time.Duration {
 	// The program's name comes first, in parentheses, and may hold anything.
