@@ -14,7 +14,8 @@ import (
 )
 
 // TestChaos runs random jobs, disturbs them at random, and holds each to its
-// guarantee against answers that the test works out itself. A round's seed is in its name.
+// guarantee against answers that the test works out itself. A round's seed is in its name,
+// and also decides whether its pipes are plain or share memory.
 //
 //	CHAOS_KILLS=1000   go on until that many processes were killed (default: one round of each job)
 //	CHAOS_SEED=7       the first round's seed; alone, run just that round
@@ -26,25 +27,42 @@ func TestChaos(t *testing.T) {
 	if err == nil && want == 0 {
 		rounds = 1
 	}
-	var kills atomic.Int64
+	var kills, sharedKills, sharedRounds atomic.Int64
 	for seed := first; seed == first || kills.Load() < want && !t.Failed(); seed += rounds {
 		t.Run("rounds", func(t *testing.T) {
 			for s := seed; s < seed+rounds; s++ {
-				job := chaosJobs[s%uint64(len(chaosJobs))]
-				t.Run(fmt.Sprintf("CHAOS_SEED=%d,%s", s, job.name), func(t *testing.T) {
+				// The way changes from each job to the next, and from each turn of a job to its next.
+				turn, number := s/uint64(len(chaosJobs)), s%uint64(len(chaosJobs))
+				job, way := chaosJobs[number], [...]string{"shared", "plain"}[(turn+number)%2]
+				t.Run(fmt.Sprintf("CHAOS_SEED=%d,%s,%s", s, job.name, way), func(t *testing.T) {
 					t.Parallel()
 					c := &chaos{t: t, box: New(t), Rand: rand.New(rand.NewPCG(s, 0))}
 					t.Cleanup(c.report)
+					c.mayShare = way == "shared"
+					c.wide = c.mayShare || c.IntN(3) == 0
+					if !c.mayShare {
+						c.box.Setenv("SS_SHARED_MEMORY", "off")
+					}
 					c.box.Expect(0, "mkdir disk") // for what the tools store
 					check := job.plan(c)
 					c.run()
 					check()
 					kills.Add(c.kills)
+					sharedKills.Add(c.sharedKills)
+					if c.shared {
+						sharedRounds.Add(1)
+					}
+					if c.shared && !c.mayShare {
+						t.Error("memory was shared")
+					}
 				})
 			}
 		})
 	}
-	t.Logf("%d kills", kills.Load())
+	t.Logf("%d kills; %d rounds shared memory, and %d kills hit a pipeline that did", kills.Load(), sharedRounds.Load(), sharedKills.Load())
+	if sharedRounds.Load() == 0 && rounds > 1 {
+		t.Error("no memory was shared")
+	}
 	if kills.Load() == 0 && rounds > 1 {
 		t.Error("nothing was killed")
 	}
@@ -63,6 +81,38 @@ type chaos struct {
 	change, calm func()
 	kills        int64
 	diary        []string
+
+	// wide says that the records are long, so that batches are large enough to go through shared memory.
+	wide bool
+	// mayShare says that the tools have not been told to keep to plain pipes.
+	mayShare bool
+	// shared says that some process was seen to share memory. sharedKills counts the kills in a part that did just then.
+	shared      bool
+	sharedKills int64
+}
+
+// padding returns the last column of record n in a wide round, and otherwise "". Its letters mean nothing to any job.
+func (c *chaos) padding(n int) string {
+	if !c.wide {
+		return ""
+	}
+	return strings.Repeat(string(rune('l'+n%13)), 800)
+}
+
+// source returns an ss-source that reads so many records a second, with these columns if any. In a wide round it gathers
+// some 240 records for a batch, so that even a third of one is worth sharing.
+func (c *chaos) source(columns string, rate int) string {
+	source := fmt.Sprint("ss-source --rate ", rate)
+	if c.wide {
+		source += fmt.Sprint(" --linger ", 240*time.Second/time.Duration(rate))
+	}
+	if columns != "" {
+		source += " --columns " + columns
+		if c.wide {
+			source += ",padding"
+		}
+	}
+	return source
 }
 
 // A chaosPart is a pipeline that is started again until it has finished.
@@ -154,7 +204,16 @@ func (c *chaos) tend() bool {
 	return !slices.ContainsFunc(c.parts, func(p *chaosPart) bool { return !p.finished && !p.server })
 }
 
+// tools returns those of a part's processes that are ours.
+func (c *chaos) tools(p *chaosPart) []Process {
+	return slices.DeleteFunc(c.box.Processes(""), func(proc Process) bool {
+		group, _ := syscall.Getpgid(proc.Pid)
+		return group != p.job.Pid() || !strings.HasPrefix(proc.Name, "ss-")
+	})
+}
+
 func (c *chaos) disturb() {
+	c.shared = c.shared || slices.ContainsFunc(c.box.Processes(""), Process.SharesMemory)
 	if len(c.faults) > 0 && c.IntN(5) == 0 {
 		what, killed := pick(c, c.faults...)()
 		c.note("%s", what)
@@ -168,10 +227,11 @@ func (c *chaos) disturb() {
 		return
 	}
 	p := pick(c, targets...)
-	tools := slices.DeleteFunc(c.box.Processes(""), func(proc Process) bool {
-		group, _ := syscall.Getpgid(proc.Pid)
-		return group != p.job.Pid() || !strings.HasPrefix(proc.Name, "ss-")
-	})
+	if c.mayShare && !p.server && c.IntN(3) > 0 {
+		// A pipeline shares memory only after its first few batches, and by chance alone most blows would come sooner.
+		poll(400*time.Millisecond, func() bool { return !p.job.Running() || slices.ContainsFunc(c.tools(p), Process.SharesMemory) })
+	}
+	tools := c.tools(p)
 	if len(tools) == 0 {
 		return
 	}
@@ -180,13 +240,18 @@ func (c *chaos) disturb() {
 		victim = Process{Pid: -p.job.Pid(), Name: "all"}
 	}
 	sig := pick(c, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP)
-	c.note("%v: %s of %s", sig, victim.Name, p.name)
+	shared := slices.ContainsFunc(tools, Process.SharesMemory)
+	c.shared = c.shared || shared
+	c.note("%v: %s of %s (shared memory: %t)", sig, victim.Name, p.name, shared)
 	if syscall.Kill(victim.Pid, sig) != nil {
 		return
 	}
 	switch sig {
 	case syscall.SIGKILL:
 		c.kills++
+		if shared {
+			c.sharedKills++
+		}
 	case syscall.SIGTERM:
 		p.partial = true
 	default:

@@ -105,7 +105,8 @@ func reshapedRecords(events []event, passes func(event) bool) string {
 	var out strings.Builder
 	for _, e := range events {
 		if passes(e) {
-			fmt.Fprintf(&out, `{"t":%q,"k":%q,"n":%d,"v":%d,"high":%t}`+"\n", rfc3339(e.t), e.k, e.n, e.v(), e.high())
+			own := strings.TrimSuffix(written([]group{{events: []event{e}}}, false, ""), "}\n")
+			fmt.Fprintf(&out, `%s,"v":%d,"high":%t}`+"\n", own, e.v(), e.high())
 		}
 	}
 	return out.String()
@@ -178,13 +179,12 @@ func chaosQuestions(c *chaos, events []event) (script string, want map[string]st
 
 // chaosAnswers gives the files of an undisturbed run, for all questions at once.
 func chaosAnswers(c *chaos) func() {
-	source, events, _ := chaosInput(c, false)
+	// So many stages are slow to start. If each kill came before the first checkpoint, no state would ever be restored.
+	// So each waits for one, and the input lasts longer.
+	source, events, _ := chaosInputAt(c, 1600, false)
 	stages, events := chaosStateless(c, events)
 	questions, want := chaosQuestions(c, events)
 	want["totals"] = totalRows(events)
-	// So many stages are slow to start. If each kill came before the first checkpoint, no state would ever be restored.
-	// So each waits for one, and the input lasts longer.
-	source = strings.Replace(source, "--rate 4000", "--rate 1600", 1)
 	c.change = func() {
 		rows := len(c.box.Read("disk/got/absence"))
 		Eventually(c.t, "more rows", func() bool { return c.tend() || len(c.box.Read("disk/got/absence")) > rows })

@@ -8,8 +8,8 @@ import (
 // chaosDaemon prints twice each number, and then $REPLY_LINE if that is set. It goes wrong
 // at the records that the folder faults has a file for, once each, in the way that the file says.
 const chaosDaemon = `#!/usr/bin/env perl
-while (my $n = <STDIN>) {
-	chomp $n;
+while (<STDIN>) {
+	my ($n) = split;
 	my $end = $ENV{REPLY_LINE} ? "\n$ENV{REPLY_LINE}\n" : "\n";
 	my $fault = '';
 	if (open my $file, '<', "faults/$n") {
@@ -26,12 +26,13 @@ while (my $n = <STDIN>) {
 func chaosDaemons(c *chaos) func() {
 	Needs(c.t, "perl")
 	const records = 12000
-	var want strings.Builder
+	var in, want strings.Builder
 	for n := 1; n <= records; n++ {
+		fmt.Fprintln(&in, n, c.padding(n))
 		fmt.Fprintf(&want, "{\"n\":%d,\"twice\":%d}\n", n, 2*n)
 	}
 	c.box.Write("want", want.String())
-	c.box.Write("in", shellLines(1, records))
+	c.box.Write("in", in.String())
 	c.box.Write("daemon", chaosDaemon)
 	// No count can tell a stray line from the answer that is dropped beside it, so a job has one or the other.
 	kinds := pick(c, []string{"stray", "stray slow", "stray die", "die"}, []string{"drop", "die", "die"})
@@ -41,7 +42,7 @@ func chaosDaemons(c *chaos) func() {
 		c.note("record %d: %s", n, fault)
 	}
 
-	source := "ss-source --columns n:int --rate 4000 --state state in | "
+	source := c.source("n:int", 4000) + " --state state in | "
 	work := fmt.Sprintf("%s --daemon -j %d --retries %d --keep n --columns twice:int -- ./daemon | ",
 		pick(c, "ss-shell", "REPLY_LINE=END ss-shell --reply END"), 1+c.IntN(3), c.IntN(3))
 	if c.IntN(2) == 0 {

@@ -11,7 +11,7 @@ func chaosFullDisk(c *chaos) func() {
 		c.t.Skipf("this user cannot mount a disk: %v: %s", err, out)
 	}
 	// The disk is mounted in a namespace of its own, and lasts as long as the process whose folder it is.
-	owner := c.box.Start(`mkdir mount; exec unshare -rm sh -c 'mount -t tmpfs -o size=48m none mount && cd mount && echo mounted && read -r _'`)
+	owner := c.box.Start(`mkdir mount; exec unshare -rm sh -c 'mount -t tmpfs -o size=96m none mount && cd mount && echo mounted && read -r _'`)
 	owner.AwaitStdout("mounted")
 	c.box.Expect(0, fmt.Sprintf("rmdir disk; ln -s /proc/%d/cwd disk", owner.Pid()))
 

@@ -16,9 +16,21 @@ type event struct {
 	t int64
 	k string
 	n int
+	// padding is the text of a fourth column, or "" where the input has none.
+	padding string
 }
 
-func (e event) line() string { return fmt.Sprintf("%d %s %d", e.t, e.k, e.n) }
+func (e event) line() string {
+	return strings.TrimSpace(fmt.Sprintf("%d %s %d %s", e.t, e.k, e.n, e.padding))
+}
+
+func (e event) cells() []cell {
+	cells := []cell{{"t", rfc3339(e.t), false}, {"k", e.k, false}, {"n", fmt.Sprint(e.n), true}}
+	if e.padding != "" {
+		cells = append(cells, cell{"padding", e.padding, false})
+	}
+	return cells
+}
 
 func rfc3339(t int64) string { return time.Unix(t, 0).UTC().Format(time.RFC3339) }
 
@@ -168,7 +180,7 @@ func written(groups []group, digested bool, form string) string {
 			continue
 		}
 		for _, e := range g.events {
-			row(e.line(), append(g.bounds(), cell{"t", rfc3339(e.t), false}, cell{"k", e.k, false}, cell{"n", fmt.Sprint(e.n), true}))
+			row(e.line(), append(g.bounds(), e.cells()...))
 		}
 	}
 	return out.String()
@@ -177,13 +189,18 @@ func written(groups []group, digested bool, form string) string {
 // chaosInput writes two files of numbered records, a little out of order, and returns the source
 // that reads them in about three seconds. With bad, some lines are rejects.
 func chaosInput(c *chaos, bad bool) (source string, events []event, rejects string) {
+	return chaosInputAt(c, 4000, bad)
+}
+
+// chaosInputAt is like chaosInput, for a source that reads so many records a second.
+func chaosInputAt(c *chaos, rate int, bad bool) (source string, events []event, rejects string) {
 	const records = 12000
 	var text [2]strings.Builder
 	for i := range records {
-		e := event{int64(1700000000 + i + i/400*90 - c.IntN(20)), fmt.Sprint("k", c.IntN(5)), i}
+		e := event{int64(1700000000 + i + i/400*90 - c.IntN(20)), fmt.Sprint("k", c.IntN(5)), i, c.padding(i)}
 		line := e.line()
 		if bad && c.IntN(500) == 0 {
-			line = fmt.Sprintf("never %s %d", e.k, e.n)
+			line = "never" + strings.TrimLeft(line, "0123456789")
 			rejects += line + "\n"
 		} else {
 			events = append(events, e)
@@ -192,8 +209,8 @@ func chaosInput(c *chaos, bad bool) (source string, events []event, rejects stri
 	}
 	c.box.Write("a.txt", text[0].String())
 	c.box.Write("b.txt", text[1].String())
-	c.box.Expect(0, "gzip a.txt")
-	return "ss-source --columns t:time,k,n:int --rate 4000 a.txt.gz b.txt", events, rejects
+	c.box.Expect(0, "gzip -1 a.txt")
+	return c.source("t:time,k,n:int", rate) + " a.txt.gz b.txt", events, rejects
 }
 
 // chaosStateless returns some stages that keep the format, each with a pipe after it, and the events that pass them.

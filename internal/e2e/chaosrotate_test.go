@@ -61,7 +61,7 @@ func chaosLogrotate(c *chaos) func() {
 			}
 			for range lines {
 				written++
-				fmt.Fprintln(&text, name, written)
+				fmt.Fprintln(&text, name, written, c.padding(written))
 			}
 			c.box.Append(name, text.String())
 			want[name] += text.String()
@@ -72,7 +72,7 @@ func chaosLogrotate(c *chaos) func() {
 
 	names := pick(c, "logs/*.*", strings.Join(slices.Sorted(maps.Keys(logs)), " "))
 	stage := pick(c, "", "ss-shell -j 2 -- cat | ", "ss-window --size 70 | ")
-	script := "ss-source --state state --rate 20000 " + names + " | " + stage + "ss-sink -r got/out"
+	script := c.source("", 20000) + " --state state " + names + " | " + stage + "ss-sink -r got/out"
 	// A job's first run takes the logs as it finds them, and looks for no earlier generation.
 	c.box.Expect(0, script)
 	job, rotations := c.add("job", script), 0
@@ -91,15 +91,15 @@ func chaosLogrotate(c *chaos) func() {
 		job.again()
 	}
 	return func() {
-		got := map[string]string{}
+		lines := map[string][]string{}
 		for line := range strings.Lines(c.box.Output("ls -vr got/* | xargs zcat -f")) {
 			name, _, _ := strings.Cut(line, " ")
-			got[name] += line
+			lines[name] = append(lines[name], line)
 		}
 		for name := range logs {
-			if got[name] != want[name] {
+			if got := strings.Join(lines[name], ""); got != want[name] {
 				c.box.Write("want", want[name])
-				c.box.Write("came", got[name])
+				c.box.Write("came", got)
 				c.t.Errorf("%s: %s", name, c.box.Run("diff want came | grep -A1 ^[0-9]").Stdout)
 			}
 		}
