@@ -27,6 +27,17 @@ func setBits(dst []uint16, bitmap []uint64) int {
 	return portableSetBits(dst, bitmap)
 }
 
+// someRows does the work of [Rows], or none of it. It may use rowsAtOnce offsets beyond the ends of rows and places.
+func someRows(rows, places []uint16, each int, text []byte) (count, size int) {
+	if hasAVX2 {
+		return rowsAVX2(rows, places, each, text)
+	}
+	return 0, 0
+}
+
+//go:noescape
+func rowsAVX2(rows, places []uint16, each int, text []byte) (count, size int)
+
 //go:noescape
 func setBitsAVX2(dst []uint16, bitmap []uint64) int
 

@@ -135,3 +135,69 @@ done:
 	SHRQ $1, DI
 	MOVQ DI, ret+48(FP)
 	RET
+
+// func rowsAVX2(rows, places []uint16, each int, text []byte) (count, size int)
+TEXT ·rowsAVX2(SB), NOSPLIT, $0-96
+	MOVQ rows_base+0(FP), DI
+	MOVQ rows_len+8(FP), AX
+	LEAQ (DI)(AX*2), R10     // the end of rows
+	MOVQ places_base+24(FP), SI
+	MOVQ places_len+32(FP), AX
+	LEAQ (SI)(AX*2), R11     // the end of places
+	MOVQ each+48(FP), CX
+	ADDQ CX, CX              // the size of one line's places
+
+	// No row may start at R10, and no line's places beyond R11.
+	SUBQ CX, R10
+	SUBQ CX, R11
+
+	MOVQ text_base+56(FP), R12
+	MOVQ text_len+64(FP), R13
+	XORL R8, R8              // where the line starts
+	XORL R9, R9              // the number of rows
+
+row:
+	CMPQ    DI, R10
+	JGE     done
+	CMPQ    SI, R11
+	JGT     done
+	MOVWLZX -2(SI)(CX*1), AX
+	CMPQ    AX, R13
+	JGE     done
+	CMPB    (R12)(AX*1), $'\n'
+	JNE     done
+
+	VMOVD        R8, X0
+	VPBROADCASTW X0, X0
+	XORL         BX, BX
+
+eight:
+	VMOVDQU (SI)(BX*1), X1
+	VPSUBW  X0, X1, X1
+	VMOVDQU X1, 2(DI)(BX*1)
+	ADDQ    $16, BX
+	CMPQ    BX, CX
+	JB      eight
+
+	// Store the line's length. If it ends in CRLF, the last place is two less than that.
+	LEAL 1(AX), DX
+	SUBL R8, DX
+	MOVW DX, (DI)
+	LEAL 1(AX), R8
+	CMPL DX, $1
+	JLE  next
+	CMPB -1(R12)(AX*1), $'\r'
+	JNE  next
+	SUBL $2, DX
+	MOVW DX, (DI)(CX*1)
+
+next:
+	ADDQ CX, SI
+	LEAQ 2(DI)(CX*1), DI
+	INCQ R9
+	JMP  row
+
+done:
+	MOVQ R9, count+80(FP)
+	MOVQ R8, size+88(FP)
+	RET

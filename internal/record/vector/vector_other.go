@@ -9,3 +9,5 @@ func places(dst []uint16, text []byte, set Set) int {
 }
 
 func setBits(dst []uint16, bitmap []uint64) int { return portableSetBits(dst, bitmap) }
+
+func someRows(_, _ []uint16, _ int, _ []byte) (count, size int) { return 0, 0 }

@@ -58,6 +58,27 @@ func checkKernels(t *testing.T, text []byte, set Set) {
 	}
 }
 
+// checkRows holds [Rows] to its portable twin, where rows has room for so many offsets.
+func checkRows(t *testing.T, text []byte, each, room int) {
+	t.Helper()
+	found := Places(make([]uint16, len(text)+Chunk), text, Set{',', '\n', '\n', '\n'})
+	list, got, want := fenced[uint16](t, len(found)), fenced[uint16](t, room), make([]uint16, room)
+	copy(list, found)
+	count, size := Rows(got, list, each, text)
+	wantCount, wantSize := portableRows(want, list, each, text, 0)
+	if used := count * (1 + each); count != wantCount || size != wantSize || !slices.Equal(got[:used], want[:used]) {
+		t.Fatalf("%q gives %d rows of %d bytes, %d, and not %d of %d, %d", text, count, size, got, wantCount, wantSize, want)
+	}
+}
+
+func FuzzRows(f *testing.F) {
+	f.Add([]byte(strings.Repeat("a,b,c\r\n,,\n", 9)+"a,b\n"), uint8(2), uint8(200))
+	f.Add([]byte(strings.Repeat("\n\r\na\n", 9)), uint8(0), uint8(41))
+	f.Fuzz(func(t *testing.T, text []byte, separators, room uint8) {
+		checkRows(t, text[:min(len(text), MaxText-1)], int(separators)+1, int(room))
+	})
+}
+
 func FuzzKernels(f *testing.F) {
 	f.Add([]byte(strings.Repeat("15,ann,\"late, by card\"\r\n", 9)), byte(','), byte('"'), byte('\n'), byte('\r'))
 	f.Add(bytes.Repeat([]byte{0}, MaxText-1), byte(0), byte(0), byte(0x80), byte(1))
@@ -73,6 +94,11 @@ func TestKernelsStayInsideTheirMemory(t *testing.T) {
 		checkKernels(t, text, Set{0, 1, 2, 3})
 		copy(text, strings.Repeat("ab,\"c\"\n", n))
 		checkKernels(t, text, Set{',', '"', '\n', '\n'})
+		for _, each := range []int{1, 8, 9} {
+			copy(text, strings.Repeat(strings.Repeat(",", each-1)+"\n", n))
+			checkRows(t, text, each, n)
+			checkRows(t, text, each, 3*n)
+		}
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *skimmer) skimBlock(block []byte, rows []uint16) (count, size int) {
 	} else {
 		s.ends = vector.Places(s.ends, block, vector.Set{s.Sep[0], '\n', '\n', '\n'})
 	}
-	count, size = fillRows(rows, s.ends, s.cells, block)
+	count, size = vector.Rows(rows, s.ends, s.cells, block)
 	// Short rows may add up to the cells of a whole one, and then there are more newlines than rows.
 	lookAtAll := hasQuote && s.Lenient || bytes.Count(block[:size], []byte{'\n'}) != count
 	width, start := 1+s.cells, 0
@@ -100,27 +100,6 @@ func (s *skimmer) skimBlock(block []byte, rows []uint16) (count, size int) {
 		start = end
 	}
 	return count, size
-}
-
-// fillRows makes a row of each so many ends of cells in block, for as long as the last of them is a newline.
-func fillRows(rows, ends []uint16, cells int, block []byte) (count, size int) {
-	var start uint16
-	for ; len(ends) >= cells && len(rows) > cells; ends, rows = ends[cells:], rows[1+cells:] {
-		own, row := ends[:cells], rows[1:][:cells]
-		newline := own[cells-1]
-		if block[newline] != '\n' {
-			break
-		}
-		for i, end := range own {
-			row[i] = end - start
-		}
-		if newline > start && block[newline-1] == '\r' {
-			row[cells-1]--
-		}
-		rows[0], start = newline+1-start, newline+1
-		count++
-	}
-	return count, int(start)
 }
 
 // isData reports whether a line that has the offsets in row is sure to be a row of data. Only if thorough is set does it
@@ -146,6 +125,11 @@ func (s *skimmer) endsOutsideQuotes(block []byte) []uint64 {
 	border := uint64(1) << 63
 	for i := range marks {
 		seps, newlines, quotes, returns := marks[i][0], marks[i][1], marks[i][2], marks[i][3]
+		if quotes|(quoted|closing|closingReturn)>>63 == 0 {
+			border = seps | newlines
+			bitmap[i] = border
+			continue
+		}
 		quoted = parities(quotes) ^ -(quoted >> 63)
 		borders := seps | newlines | quotes
 		afterBorder, afterClosing := borders<<1|border>>63, quotes&^quoted<<1|closing>>63
