@@ -136,3 +136,48 @@ func (v Value) decimal(buf []byte) (digits []byte, exponent int32) {
 	digits = digits[lex.SkipSign(digits, 0):]
 	return digits, int32(len(digits) - 1)
 }
+
+// FromKey returns the String or the Int of which key is the whole key, if there is one. A String may point into key.
+func FromKey(key []byte) (v Value, ok bool) {
+	switch {
+	case len(key) < 2:
+		return Value{}, false
+	case key[0] == Int.rank():
+		n, ok := intOfKey(key[1:])
+		return OfInt(n), ok
+	case key[0] != String.rank():
+		return Value{}, false
+	}
+	text, ok := bytes.CutSuffix(key[1:], []byte{0, 0})
+	if bytes.IndexByte(text, 0) >= 0 {
+		text = bytes.ReplaceAll(text, []byte{0, 1}, []byte{0})
+	}
+	return OfString(text), ok
+}
+
+// intOfKey reads what appendNumberKey wrote, if an Int can hold that.
+func intOfKey(key []byte) (n int64, ok bool) {
+	const head, mostDigits = 5, 19 // the head is the sign and the exponent
+	if len(key) <= head || key[0] != positive && key[0] != negative {
+		return 0, len(key) == 1 && key[0] == zero
+	}
+	var inverted uint32
+	if key[0] == negative {
+		inverted = math.MaxUint32
+	}
+	digits, whole := key[head:len(key)-1], int(int32(binary.BigEndian.Uint32(key[1:])^inverted^1<<31))+1
+	if whole < len(digits) || whole > mostDigits {
+		return 0, false
+	}
+	var magnitude uint64
+	for i := range whole {
+		magnitude *= 10
+		if i < len(digits) {
+			magnitude += uint64(digits[i] ^ byte(inverted) - '0')
+		}
+	}
+	if key[0] == negative {
+		return -int64(magnitude), magnitude <= 1<<63
+	}
+	return int64(magnitude), magnitude < 1<<63
+}

@@ -8,6 +8,7 @@ import (
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/aggregate"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -57,33 +58,63 @@ func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 	return in
 }
 
-// read fills r in from a row, and reuses r's memory. An error makes the record a reject.
-func (w *operator) read(r *engine.Record, row rows.Row) (err error) {
-	in := w.input
-	r.Order, r.KeyLen, r.Hash = r.Order[:0], 0, 0
+// tile holds what has been read of some rows of a run, a column at a time.
+type tile struct {
+	run   rows.Run
+	first int // is the number of its first row in the run
+	// faults says of each row why it is a reject, if it is one.
+	faults [aggregate.TileRows]error
+	times  [aggregate.TileRows]int64
+	// parsed holds the time of each row whose field is not a time itself.
+	parsed [aggregate.TileRows]value.Value
+}
+
+// readTile reads n rows of a run, from first on. If they have no time of their own, they keep those in the tile.
+func (w *operator) readTile(run rows.Run, first, n int) {
+	in, t := w.input, &w.tile
+	t.run, t.first = run, first
+	clear(t.faults[:n])
 	if in.missing != nil {
-		return in.missing
+		for i := range n {
+			t.faults[i] = in.missing
+		}
+		return
 	}
-	var when value.Value
 	if w.config.Time != "" {
-		when = *row.Field(in.timeColumn)
-		if when.Kind() != value.Time {
-			when, err = in.times.TimeOn(w.progress.Trail(), when)
-			if err != nil {
-				return fmt.Errorf("%s: %w", w.config.Time, err)
+		for i := range t.times[:n] {
+			when := run.Row(first + i).Field(in.timeColumn)
+			if when.Kind() != value.Time {
+				t.parsed[i], t.faults[i] = w.parseTime(*when)
+				when = &t.parsed[i]
 			}
+			t.times[i] = when.UnixNano()
 		}
-		r.Time = when.UnixNano()
 	}
-	if in.keys != nil {
-		r.Order, r.Label = in.keys.AppendKey(r.Order, row), in.keys.AppendLabel(r.Label[:0], row)
+	if w.answers != nil {
+		w.answers.ReadTile(run, first, t.parsed[:n], t.faults[:n])
+	}
+}
+
+func (w *operator) parseTime(field value.Value) (value.Value, error) {
+	when, err := w.input.times.TimeOn(w.progress.Trail(), field)
+	if err != nil {
+		return value.Value{}, fmt.Errorf("%s: %w", w.config.Time, err)
+	}
+	return when, nil
+}
+
+// read fills r in from a row of the tile, and reuses r's memory. An error makes the record a reject.
+func (w *operator) read(r *engine.Record, i int) error {
+	t := &w.tile
+	if t.faults[i] != nil {
+		return t.faults[i]
+	}
+	r.Order, r.KeyLen, r.Time, r.Row = r.Order[:0], 0, t.times[i], t.first+i
+	row := t.run.Row(r.Row)
+	// Aggregates have read the keys already.
+	if key := w.input.keys; key != nil && w.answers == nil {
+		r.Order, r.Label = key.AppendKey(r.Order, row), key.AppendLabel(r.Label[:0], row)
 		r.KeyLen = len(r.Order)
-	}
-	// To aggregates, the text in the field of --time is a time, so that max(t) is the latest. A number stays a number.
-	if w.answers != nil && w.config.Time != "" {
-		if field := row.Field(in.timeColumn); field.Kind() == value.String && !field.Ordinal().IsNumber() {
-			*field = when
-		}
 	}
 	return w.contents.Read(r, row)
 }

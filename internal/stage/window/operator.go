@@ -33,9 +33,6 @@ type Stage interface {
 	Originate() *stream.Numbering
 }
 
-// readAhead is how many records are read before the first of them is placed.
-const readAhead = 64
-
 // operator is the stream.Sink that makes windows, and the checkpoint.Keeper of their state.
 type operator struct {
 	config *Config
@@ -50,15 +47,18 @@ type operator struct {
 	input    *fieldReader
 	progress *eventtime.Progress
 	engine   engine.Engine
+	// runner is the engine if it takes runs, and otherwise nil.
+	runner   engine.Runner
 	contents contents
 	// answers is the contents if they are aggregates, and otherwise nil.
 	answers *aggregate.Contents
 	// store numbers the formats and is the engine's backlog, whatever the kind of contents.
 	store *hold.Store
 	out   output
-	// records holds those that have been read ahead, and faults says of each why it is a reject, if it is one.
-	records   [readAhead]engine.Record
-	faults    [readAhead]error
+	// tile holds the rows that are being placed. They go to the engine as a run, or else one at a time as a record.
+	tile      tile
+	run       engine.Run
+	record    engine.Record
 	seq       uint64
 	watermark int64
 
@@ -123,6 +123,7 @@ func setContents[P any](w *operator, kind contentsOf[P]) {
 		Since: w.since, Until: w.until, ByEvent: w.byEvent, Empty: c.empty(), Closed: c.Closed,
 		MaxWindows: cmp.Or(c.MaxWindows, DefaultMaxWindows), Open: w.open, Skipped: w.skipped,
 	}, kind, w.store)
+	w.runner = engine.RunnerOf(w.engine)
 }
 
 func now() int64 { return time.Now().Truncate(time.Millisecond).UnixNano() }
@@ -222,35 +223,58 @@ func (w *operator) take(b *frame.Batch) error {
 		}
 		arrival = w.watermark
 	}
-	for i := range min(readAhead, b.Records.Count) {
-		w.records[i].Format, w.records[i].Time = format, arrival
+	w.record.Format, w.run.Format = format, format
+	for i := range min(len(w.tile.times), b.Records.Count) {
+		w.tile.times[i] = arrival
 	}
 	return w.input.rows.Runs(b, w.stage.RejectRow, w.placeRun)
 }
 
-// placeRun reads rows some at a time, so that aggregates can fetch the groups of all their keys from memory at once.
+// placeRun reads and places rows a tile at a time.
 func (w *operator) placeRun(run rows.Run) error {
-	for from := 0; from < run.Len(); from += readAhead {
-		records := w.records[:min(readAhead, run.Len()-from)]
-		for i := range records {
-			w.faults[i] = w.read(&records[i], run.Row(from+i))
-		}
-		if w.answers != nil {
-			w.answers.Expect(records)
-		}
-		for i := range records {
-			var err error
-			if w.faults[i] != nil {
-				err = run.Row(from + i).Reject(w.faults[i])
-			} else {
-				err = w.place(&records[i], run.Row(from+i))
-			}
+	for first := 0; first < run.Len(); first += aggregate.TileRows {
+		n := min(aggregate.TileRows, run.Len()-first)
+		w.readTile(run, first, n)
+		for i := 0; i < n; {
+			placed, err := w.placeSome(i, n)
 			if err != nil {
 				return err
 			}
+			i += placed
 		}
 	}
 	return nil
+}
+
+// placeSome places one or more of the tile's rows in [from, to), and returns how many. It takes all that go to the same open
+// pane, up to the first that makes a window close.
+func (w *operator) placeSome(from, to int) (n int, err error) {
+	times, faults := w.tile.times[from:to], w.tile.faults[from:to]
+	var reach engine.Reach
+	if w.runner != nil {
+		reach = w.runner.Reach(times[0], w.watermark)
+	}
+	least, greatest := max(reach.From, w.since, eventtime.Earliest), min(reach.To-1, w.until, eventtime.Latest-1)
+	for n < len(times) && least <= times[n] && times[n] <= greatest && faults[n] == nil {
+		n++
+	}
+	if n == 0 {
+		row := w.tile.run.Row(w.tile.first + from)
+		if fault := w.read(&w.record, from); fault != nil {
+			return 1, row.Reject(fault)
+		}
+		return 1, w.place(&w.record, row)
+	}
+	watermark := w.watermark
+	if w.byEvent {
+		n, watermark = w.progress.ObserveUntil(times[:n], reach.Due)
+	}
+	w.run.Rows, w.run.First, w.run.Times, w.run.Seq = w.tile.run, w.tile.first+from, times[:n], w.seq
+	w.seq += uint64(n)
+	if err := w.runner.AddRun(&w.run); err != nil {
+		return n, err
+	}
+	return n, w.advance(watermark)
 }
 
 // place gives one record to the engine or rejects it, and moves the watermark by its time.

@@ -7,7 +7,6 @@ package aggregate
 
 import (
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"shellstreaming/internal/record/expr"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
-	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/heap"
 	"shellstreaming/internal/stage/window/hold"
@@ -55,12 +53,14 @@ type Contents struct {
 	memory
 
 	// These are for the current format. columns has one entry for each of the plan's inputs.
-	columns []int
-	rows    *rowMaker
+	columns    []int
+	timeColumn int // is -1 if there is none
+	rows       *rowMaker
 	// Unbound says why no row can be written, for as long as Bind has not succeeded.
 	Unbound error
 
-	values []value.Value // the inputs of a record that has waited
+	// tile holds the rows that are being placed, and waited holds one record that has waited.
+	tile, waited *tile
 
 	// These serve the window that is being written.
 	parts  []*Pane
@@ -80,7 +80,7 @@ func New(c Config) (*Contents, error) {
 		return nil, fmt.Errorf("--agg has %d aggregates, and the limit is %d", len(p.results), maxAccumulators-1)
 	}
 	return &Contents{
-		Config: c, memory: newMemory(), values: make([]value.Value, len(p.inputs)), ranker: c.Store.NewSorter(c.Budget * 3 / 8),
+		Config: c, memory: newMemory(), tile: newTile(p, TileRows), waited: newTile(p, 1), ranker: c.Store.NewSorter(c.Budget * 3 / 8),
 		panes: panes{
 			plan: p, store: c.Store, budget: c.Budget, openWindows: c.Open,
 			sorter: c.Store.NewSorter(c.Budget * 3 / 8), joiner: newJoiner(p, c.Budget/4),
@@ -94,7 +94,10 @@ func (c *Contents) Bind(reader *rows.Reader, key *keys.Binding) (*record.Format,
 	if err != nil {
 		return nil, err
 	}
-	c.rows, c.columns = maker, c.columns[:0]
+	c.rows, c.columns, c.timeColumn, c.tile.binding = maker, c.columns[:0], -1, key
+	if c.Time != "" {
+		c.timeColumn, _, _ = reader.Want(c.Time) // the caller has asked for it already
+	}
 	for _, in := range c.plan.inputs {
 		column, err := in.bind(reader)
 		if err != nil {
@@ -114,41 +117,6 @@ func (in input) bind(reader *rows.Reader) (column int, err error) {
 		p, err := expr.CompileArgument(reader, in.call)
 		return p.Value, err
 	})
-}
-
-// Read gives r the arguments of the aggregates.
-func (c *Contents) Read(r *engine.Record, row rows.Row) (err error) {
-	r.Values = slices.Grow(r.Values[:0], len(c.columns))[:len(c.columns)]
-	for i, column := range c.columns {
-		in := &c.plan.inputs[i]
-		r.Values[i], err = in.use.convert(*row.Field(column))
-		if err != nil {
-			return fmt.Errorf("%s: %w", in.call.Source, err)
-		}
-	}
-	if c.Waits {
-		r.Data = r.Data[:0]
-		for _, v := range r.Values {
-			r.Data = v.AppendPacked(r.Data)
-		}
-	}
-	return nil
-}
-
-// Add implements engine.Panes.
-func (c *Contents) Add(to *Pane, r *engine.Record) error {
-	if !c.Waits {
-		return c.add(to, r, r.Values)
-	}
-	data := r.Data
-	for i := range c.values {
-		var ok bool
-		c.values[i], data, ok = value.Unpack(data)
-		if !ok {
-			return errEntry
-		}
-	}
-	return c.add(to, r, c.values)
 }
 
 // Held is the contents of windows that can start inside a pane, as when the size is a count and the slide a duration.

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"bytes"
 
+	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
@@ -62,7 +63,7 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 		return c.Unbound
 	}
 	if p.isEmpty() && c.Keys == nil {
-		c.open(p).find(nil, 0)
+		c.open(p).find(keys.Gist{})
 		defer c.dropTable(p)
 	}
 	c.rows.begin(b)
@@ -76,8 +77,8 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 	err := c.eachGroup(p, func(g group) error {
 		if remember != nil && g.seq() < remembered {
 			t := c.open(remember)
-			kept, _ := t.find(g.key(), 0)
-			kept.offerLabel(g.label(), remembered)
+			kept, _ := t.find(g.key())
+			kept.offerLabelOf(g, remembered)
 			if err := c.settle(t); err != nil {
 				return err
 			}
@@ -105,9 +106,10 @@ func (c *Contents) writeRow(g group, oneKey, ranked bool) error {
 	case fault != nil:
 		return c.Out.Reject(bytes.TrimSpace(c.rows.appendRow(nil)), fault)
 	case oneKey:
-		r.Order, r.KeyLen, r.Label = append(r.Order, g.key()...), len(g.key()), g.label()
+		r.Order, r.Label = g.key().AppendKey(r.Order), c.rows.label
+		r.KeyLen = len(r.Order)
 	case ranked:
-		r.Order = append(c.rows.appendOrder(r.Order), g.key()...)
+		r.Order = g.key().AppendKey(c.rows.appendOrder(r.Order))
 		if !c.contends(r.Order) {
 			return nil
 		}

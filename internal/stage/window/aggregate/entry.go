@@ -33,14 +33,14 @@ var errEntry = errors.New("a stored aggregate is damaged")
 
 // entryWriter turns tables into entries.
 type entryWriter struct {
-	entry engine.Record
-	state []byte
-	chunk []byte
+	entry               engine.Record
+	state, label, chunk []byte
 }
 
 func (w *entryWriter) start(g group, tag byte, i int) {
-	e, key := &w.entry, g.key()
-	*e = engine.Record{Order: append(append(e.Order[:0], key...), tag), KeyLen: len(key)}
+	e := &w.entry
+	key := g.key().AppendKey(e.Order[:0])
+	*e = engine.Record{Order: append(key, tag), KeyLen: len(key)}
 	if tag != stateTag {
 		e.Order = binary.BigEndian.AppendUint16(e.Order, uint16(i))
 	}
@@ -61,8 +61,8 @@ func (w *entryWriter) each(t *table, do func(*engine.Record) error) error {
 	}
 	for g := range t.all {
 		w.start(g, stateTag, 0)
-		w.state = g.appendState(w.state[:0])
-		e.Seq, e.Label, e.Data = g.seq(), g.label(), w.state
+		w.state, w.label = g.appendState(w.state[:0]), g.appendLabel(w.label[:0])
+		e.Seq, e.Label, e.Data = g.seq(), w.label, w.state
 		if err := do(e); err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (t *table) absorb(e *engine.Record) error {
 	if err != nil {
 		return err
 	}
-	g, _ := t.find(e.Key(), 0)
+	g := t.findStored(e.Key())
 	ok := true
 	switch tag {
 	case stateTag:

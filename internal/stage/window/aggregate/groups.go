@@ -33,7 +33,7 @@ func (s *panes) eachSpilledGroup(p *Pane, do func(group) error) error {
 	}
 	j := &s.joiner
 	err := s.sorter.Drain(func(e *engine.Record) error {
-		if len(j.heads) > 0 && !bytes.Equal(e.Key(), j.group().key()) {
+		if len(j.heads) > 0 && !bytes.Equal(e.Key(), j.key) {
 			if err := j.finish(do); err != nil {
 				return err
 			}
@@ -50,8 +50,8 @@ func (s *panes) eachSpilledGroup(p *Pane, do func(group) error) error {
 // those of a single key can outgrow memory.
 type joiner struct {
 	table
-	// member is the Order of the last entry that was a distinct value.
-	member []byte
+	// key is that of the last entry, and member is the Order of the last one that was a distinct value.
+	key, member []byte
 }
 
 func newJoiner(p *plan, budget int) joiner {
@@ -65,11 +65,12 @@ func newJoiner(p *plan, budget int) joiner {
 func (j *joiner) group() group { return group{table: &j.table} }
 
 func (j *joiner) take(e *engine.Record) error {
+	j.key = append(j.key[:0], e.Key()...)
 	tag, i, _, err := j.plan.tagOf(e)
 	if err != nil || tag == stateTag {
 		return j.absorb(e)
 	}
-	g, _ := j.find(e.Key(), 0)
+	g := j.findStored(e.Key())
 	if tag == samplesTag {
 		return j.piles[i].ReadChunk(e.Data)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
@@ -52,10 +51,6 @@ type panes struct {
 	openWindows  *atomic.Int64
 	residents    []*resident
 	spares       []*resident
-
-	// recent is the table that the last record went to. touched keeps the compiler from dropping what Expect reads.
-	recent  *resident
-	touched int
 
 	writer  entryWriter
 	joiner  joiner
@@ -136,31 +131,18 @@ func (s *panes) dropTable(p *Pane) {
 	s.residents[r.place].place = r.place
 	s.residents[last], s.residents = nil, s.residents[:last]
 	s.used -= r.counted
-	p.resident, r.pane, s.recent = nil, nil, nil
-	if !r.pinned && len(s.spares) < mostSpares && r.counted-r.extra <= largestSpare {
+	p.resident, r.pane = nil, nil
+	if !r.pinned && len(s.spares) < mostSpares && r.counted-r.extra <= min(largestSpare, s.budget/4) {
 		r.reset()
 		s.spares = append(s.spares, r)
 	}
 }
 
-// cachedGroups is about how many groups stay in the processor's cache unaided.
-const cachedGroups = 2048
-
-// Expect says which records are likely to be added next.
-func (s *panes) Expect(records []engine.Record) {
-	if s.recent != nil && len(s.recent.heads) > cachedGroups {
-		s.touched += s.recent.expect(records)
-	}
-}
-
-// add takes a record, whose values are the plan's inputs.
-func (s *panes) add(to *Pane, r *engine.Record, values []value.Value) error {
-	to.records, to.time = to.records+1, r.Time
+// add is [table.add] for the table of a pane.
+func (s *panes) add(to *Pane, rows *tile, first int, seq uint64, times []int64) error {
+	to.records, to.time = to.records+int64(len(times)), times[len(times)-1]
 	t := s.open(to)
-	if s.recent != t {
-		s.recent = t
-	}
-	t.add(r, values, &s.scratch)
+	t.add(rows, first, seq, times)
 	if err := s.settle(t); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/record/expr"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
@@ -26,6 +27,8 @@ type plan struct {
 	// keepsOrder says that a percentile must not reorder its samples. It is set for a draft, whose samples stay: the next
 	// checkpoint would have to store them all again.
 	keepsOrder bool
+	// scratch is memory that any table may use within one call.
+	scratch lex.Arena
 }
 
 // everyRecord is the input of count().
@@ -157,21 +160,25 @@ func (p *plan) input(call expr.Aggregate, u use) int {
 	return len(p.inputs) - 1
 }
 
-// convert returns what is aggregated of an argument's value. That is null if the value is to be skipped.
-func (u use) convert(v value.Value) (value.Value, error) {
-	switch {
-	case u == asNumber && v.Kind() == value.Int:
-		return v, nil
-	case u == asNumber:
-		return finiteNumber(v)
-	case u == asCondition && !v.Bool():
-		return value.Value{}, nil
-	case v.IsEmptyCell():
-		return value.Value{}, nil
-	case u == asOrdinal:
-		return v.Ordinal(), nil
+// convert replaces the values of an argument by what is aggregated of them. That is null for a value that is to be skipped.
+func (u use) convert(values []value.Value, fail func(row int, err error)) {
+	for row, v := range values {
+		switch {
+		case u == asNumber:
+			if v.Kind() == value.Int || v.Kind() == value.Float && math.Abs(v.Float()) <= math.MaxFloat64 {
+				continue
+			}
+			var err error
+			values[row], err = finiteNumber(v)
+			if err != nil {
+				fail(row, err)
+			}
+		case u == asCondition && !v.Bool(), v.IsEmptyCell():
+			values[row] = value.Value{}
+		case u == asOrdinal:
+			values[row] = v.Ordinal()
+		}
 	}
-	return v, nil
 }
 
 func finiteNumber(v value.Value) (value.Value, error) {

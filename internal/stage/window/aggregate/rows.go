@@ -42,6 +42,7 @@ type rowMaker struct {
 	programs     []*expr.Program // of Config.Columns
 	quotedNames  [][]byte        // `"name":` for each column
 	sortColumns  []int
+	label        []byte
 	members      []value.Member
 	keyOfMembers []int
 	// bounds is what all rows of the current window start with.
@@ -193,7 +194,8 @@ func (m *rowMaker) appendColumn(dst []byte, column int) []byte {
 // evaluate fills in the row of g. fault is why the row is a reject, and err why the tool must stop.
 func (m *rowMaker) evaluate(g group) (fault, err error) {
 	clear(m.values[keyColumns:])
-	m.members, m.keyOfMembers = m.Keys.Members(m.members[:0], g.label()), m.keyOfMembers[:0]
+	m.label = g.appendLabel(m.label[:0])
+	m.members, m.keyOfMembers = m.Keys.Members(m.members[:0], m.label), m.keyOfMembers[:0]
 	for _, member := range m.members {
 		// A key that only an earlier format had is not shown.
 		if i := slices.Index(m.names[keyColumns:m.firstResult], string(member.Name)); i >= 0 {

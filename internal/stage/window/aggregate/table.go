@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"slices"
+	"strings"
 	"unsafe"
 
+	"shellstreaming/internal/record/keys"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
-	"shellstreaming/internal/stage/window/engine"
 )
 
 // table holds groups in memory. A group is what is kept of the records of one key. Whatever the order in which records
@@ -42,6 +43,8 @@ type table struct {
 // head says where a group's key and label are.
 type head struct {
 	key, label, labelLen uint32
+	// endsWithKey says that the label goes on with the text of the key's gist, as most do.
+	endsWithKey bool
 	// seq is that of the group's first record. Equal keys can be spelt differently, and that record's spelling is shown.
 	seq uint64
 }
@@ -114,14 +117,23 @@ func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.
 
 func (g group) seq() uint64 { return g.heads[g.number].seq }
 
-func (g group) key() []byte {
-	key, _ := g.keys.at(int(g.heads[g.number].key))
+func (g group) key() keys.Gist {
+	key, _ := g.keys.at(g.heads[g.number].key)
 	return key
 }
 
-func (g group) label() []byte {
+func (g group) appendLabel(dst []byte) []byte {
+	dst = append(dst, g.ownLabel()...)
+	if g.heads[g.number].endsWithKey {
+		dst = append(dst, g.key().Text...)
+	}
+	return dst
+}
+
+// ownLabel returns the part of g's label that is in labels.
+func (g group) ownLabel() string {
 	h := &g.heads[g.number]
-	return g.labels[h.label:][:h.labelLen]
+	return lex.String(g.labels[h.label:][:h.labelLen])
 }
 
 func (g group) percentile(i int, p quantile.Percent) (value.Value, error) {
@@ -143,21 +155,30 @@ func (t *table) all(yield func(group) bool) {
 	}
 }
 
-// find returns the group of a key, and whether it has just been added. h is as for [index.number].
-func (t *table) find(key []byte, h uint64) (g group, added bool) {
-	number, offset := t.keys.number(key, h)
+// find returns the group of a key, and whether it has just been added.
+func (t *table) find(key keys.Gist) (g group, added bool) {
+	number, offset := t.keys.number(key)
 	if offset > 0 {
 		t.addGroup(offset)
 	}
-	return group{t, number}, offset > 0
+	return group{t, int(number)}, offset > 0
 }
 
-func (t *table) addGroup(key int) {
+// findStored returns the group of a key in the form that entries have.
+func (t *table) findStored(key []byte) group {
+	t.plan.scratch = t.plan.scratch[:0]
+	g, _ := t.find(keys.GistOf(key, &t.plan.scratch))
+	return g
+}
+
+// addGroup adds the group of the key at that offset.
+func (t *table) addGroup(key uint32) group {
 	t.heads, t.grown = extend(t.heads, 1), true
-	t.heads[len(t.heads)-1] = head{key: uint32(key), seq: unlabelled}
+	t.heads[len(t.heads)-1] = head{key: key, seq: unlabelled}
 	t.counts, t.totals = extend(t.counts, len(t.plan.counts)), extend(t.totals, len(t.plan.totals))
 	t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
 	t.distincts = extend(t.distincts, len(t.plan.distincts))
+	return group{t, len(t.heads) - 1}
 }
 
 // grow notes that the accumulators point to more memory, or less.
@@ -171,63 +192,50 @@ func (t *table) grow(bytes int) {
 // A full slice doubles, since the smaller steps of append would copy a large one many times over.
 func extend[T any](s []T, n int) []T {
 	if len(s)+n > cap(s) {
-		s = slices.Grow(s, max(n, min(len(s), largestStep)))
+		return enlarged(s, n)
 	}
 	return s[:len(s)+n]
 }
 
-// largestStep is the most entries by which a slice grows, unless append would add more.
-const largestStep = 64 << 10
+// enlarged is extend for a full slice. Unlike append, it does not touch the pages that are not used yet.
+func enlarged[T any](s []T, n int) []T {
+	var one T
+	step := max(min(len(s), largestStep/int(unsafe.Sizeof(one))), len(s)/4)
+	larger := make([]T, len(s)+n, len(s)+max(n, step))
+	copy(larger, s)
+	return larger
+}
+
+// largestStep is the most bytes by which a slice grows, unless that is less than a quarter.
+const largestStep = 4 << 20
 
 // offerLabel gives g the label of the record with that number, if that came before its others.
 func (g group) offerLabel(label []byte, seq uint64) {
-	h := &g.heads[g.number]
-	if seq >= h.seq {
-		return
-	}
-	h.seq = seq
-	if string(label) != string(g.label()) {
-		h.label, h.labelLen = uint32(len(g.labels)), uint32(len(label))
-		g.labels, g.grown = extend(g.labels, len(label)), true
-		copy(g.label(), label)
+	if seq < g.seq() {
+		own, cut := strings.CutSuffix(lex.String(label), g.key().Text)
+		g.setLabel(own, cut, seq)
 	}
 }
 
-// add takes a record, whose values are the plan's inputs. scratch is memory that it may use.
-func (t *table) add(r *engine.Record, values []value.Value, scratch *[]byte) {
-	g, added := t.find(r.Key(), r.Hash)
-	if added {
-		g.offerLabel(r.Label, r.Seq)
+// offerLabelOf is offerLabel for the label of a group with the same key.
+func (g group) offerLabelOf(from group, seq uint64) {
+	if seq < g.seq() {
+		g.setLabel(from.ownLabel(), from.heads[from.number].endsWithKey, seq)
 	}
-	for i, in := range t.plan.counts {
-		if in == everyRecord || !values[in].IsNull() {
-			g.counts()[i]++
-		}
+}
+
+func (g group) setLabel(own string, endsWithKey bool, seq uint64) {
+	h := &g.heads[g.number]
+	h.seq, h.endsWithKey = seq, endsWithKey
+	if own == g.ownLabel() {
+		return
 	}
-	for i, of := range t.plan.totals {
-		if v := values[of.input]; !v.IsNull() {
-			g.addTerm(&g.totals()[i], v, of.squares)
-		}
+	// Labels that differ only in their keys can share the rest.
+	if !strings.HasSuffix(lex.String(g.labels), own) {
+		g.labels, g.grown = extend(g.labels, len(own)), true
+		copy(g.labels[len(g.labels)-len(own):], own)
 	}
-	for i, of := range t.plan.picks {
-		if v := values[of.input]; !v.IsNull() {
-			g.offer(i, v, r.Time, r.Seq)
-		}
-	}
-	for i, in := range t.plan.samples {
-		if v := values[in]; !v.IsNull() {
-			s := &g.samples()[i]
-			before := s.Size()
-			s.Add(v)
-			t.grow(s.Size() - before)
-		}
-	}
-	for i, in := range t.plan.distincts {
-		if v := values[in]; !v.IsNull() {
-			*scratch = v.AppendKey(g.startMember(*scratch, i))
-			g.addMember(i, *scratch)
-		}
-	}
+	h.label, h.labelLen = uint32(len(g.labels)-len(own)), uint32(len(own))
 }
 
 func (t *table) addTerm(to *total, v value.Value, squares bool) {
@@ -268,7 +276,7 @@ func (g group) addMember(i int, member []byte) {
 	if g.members == nil {
 		g.members = &index{}
 	}
-	if _, offset := g.members.number(member, 0); offset > 0 {
+	if _, offset := g.members.number(keys.Gist{Text: lex.String(member)}); offset > 0 {
 		g.grown = true
 		g.distincts()[i]++
 	}
@@ -279,7 +287,8 @@ func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
 	if t.members == nil {
 		return nil
 	}
-	for _, member := range t.members.all {
+	for _, key := range t.members.all {
+		member := lex.Bytes(key.Text)
 		head := binary.LittleEndian.Uint64(member)
 		if err := do(group{t, int(uint32(head))}, int(head>>32), member[memberHead:]); err != nil {
 			return err
@@ -292,8 +301,8 @@ func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
 func (t *table) merge(from *table) {
 	for number := range from.heads {
 		f := group{from, number}
-		g, _ := t.find(f.key(), 0)
-		g.offerLabel(f.label(), f.seq())
+		g, _ := t.find(f.key())
+		g.offerLabelOf(f, f.seq())
 		for i, n := range f.counts() {
 			g.counts()[i] += n
 		}
@@ -320,46 +329,11 @@ func (t *table) merge(from *table) {
 func (t *table) mergeMembers(from *table) {
 	var member []byte
 	_ = from.eachMember(func(f group, i int, key []byte) error {
-		g, _ := t.find(f.key(), 0)
+		g, _ := t.find(f.key())
 		member = append(g.startMember(member, i), key...)
 		g.addMember(i, member)
 		return nil
 	})
-}
-
-// expect brings the groups of some records into the processor's cache. A large table is mostly outside it. Here the
-// fetches do not wait for each other, as they would if each record were added in turn.
-func (t *table) expect(records []engine.Record) (touched int) {
-	var places [64]int
-	records = records[:min(len(records), len(places))]
-	for i := range records {
-		records[i].Hash = hash(records[i].Key())
-	}
-	for i := range records {
-		touched += int(t.keys.slots[records[i].Hash&uint64(len(t.keys.slots)-1)])
-	}
-	for i := range records {
-		places[i] = max(t.keys.likelyOffset(records[i].Hash), keyHead)
-	}
-	for i := range records {
-		touched += int(t.keys.text[min(places[i]+records[i].KeyLen, len(t.keys.text))-1])
-		_, places[i] = t.keys.at(places[i])
-	}
-	for _, number := range places[:len(records)] {
-		if n := len(t.plan.counts); n > 0 {
-			touched += int(t.counts[number*n])
-		}
-		if n := len(t.plan.totals); n > 0 {
-			touched += t.totals[number*n].Extra() + int(t.totals[number*n+n-1].count)
-		}
-		if n := len(t.plan.picks); n > 0 {
-			touched += int(t.picks[number*n].seq)
-		}
-		if n := len(t.plan.samples); n > 0 {
-			touched += t.samples[number*n].Size()
-		}
-	}
-	return touched
 }
 
 // size returns the bytes that t takes.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/codec"
 )
 
@@ -19,10 +18,8 @@ type Record struct {
 	Format int
 	// Data is whatever the contents took from the row, such as its text.
 	Data []byte
-	// Values serves in place of Data where records never wait in a backlog.
-	Values []value.Value
-	// Hash is the key's hash, if the contents have worked it out already, and otherwise 0.
-	Hash uint64
+	// Row is its number in the run of rows that is being read. It means nothing once the record has waited.
+	Row int
 }
 
 // Key returns bytes that are the same for just those records whose keys are equal.

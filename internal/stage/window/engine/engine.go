@@ -70,6 +70,7 @@ type Config struct {
 func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
 	b := base[P]{ledger: &ledger{Config: c}, contents: contents}
 	b.summaries, _ = contents.(Summaries[P])
+	b.runs, _ = contents.(RunTaker[P])
 	switch {
 	case c.Gap > 0:
 		return &sessions[P]{base: b, keys: map[string]*sessionKey[P]{}}
@@ -130,6 +131,8 @@ type base[P any] struct {
 	contents Contents[P]
 	// summaries is the contents again if they can sum up panes, and otherwise nil.
 	summaries Summaries[P]
+	// runs is the contents again if they may take runs.
+	runs RunTaker[P]
 	// window is reused for each window that closes.
 	window Window[P]
 }

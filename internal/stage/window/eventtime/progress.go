@@ -214,6 +214,27 @@ func (p *Progress) Trail() *timeparse.Trail { return &p.clock.Trail }
 // Observe takes the time of a record of the current batch, and returns the watermark.
 func (p *Progress) Observe(t int64) int64 {
 	p.clock.observe(t, p.near)
+	return p.watermarkInBatch()
+}
+
+// ObserveUntil is Observe for one or more times. It stops after the first that brings the watermark to due, and returns how
+// many it has taken.
+func (p *Progress) ObserveUntil(times []int64, due int64) (n int, watermark int64) {
+	for {
+		watermark = p.Observe(times[n])
+		n++
+		if watermark >= due {
+			return n, watermark
+		}
+		// A watermark is at most the clock's time less the lateness.
+		n += p.clock.follow(times[n:], p.near, Plus(due, int64(p.config.Lateness)))
+		if n == len(times) {
+			return n, p.watermarkInBatch()
+		}
+	}
+}
+
+func (p *Progress) watermarkInBatch() int64 {
 	return Plus(min(p.clock.Time, p.bound), -int64(p.config.Lateness))
 }
 

@@ -64,6 +64,19 @@ type clock struct {
 	Trail timeparse.Trail `json:"trail,omitzero"`
 }
 
+// follow observes times for as long as they are before limit and near the clock's present time, and returns how many those are.
+func (c *clock) follow(times []int64, near, limit int64) int {
+	if len(c.Ahead) > 0 {
+		return 0
+	}
+	n, latest, limit := 0, c.Time, min(limit, Plus(c.Time, near))
+	for ; n < len(times) && times[n] < limit; n++ {
+		latest = max(latest, times[n])
+	}
+	c.Time = latest
+	return n
+}
+
 // observe takes the time of the next record. A step of up to near is believed at once.
 func (c *clock) observe(t, near int64) {
 	if t <= Plus(c.Time, near) {

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package vector
+
+func prefetch(memory []byte, indexes []uint32, size, offset int) {
+	portablePrefetch(memory, indexes, size, offset)
+}
