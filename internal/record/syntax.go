@@ -7,6 +7,7 @@ import (
 
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/skim"
+	"shellstreaming/internal/record/syntax/jsonl"
 	"shellstreaming/internal/record/syntax/logfmt"
 	"shellstreaming/internal/record/syntax/syslog"
 	"shellstreaming/internal/record/syntax/weblog"
@@ -56,7 +57,7 @@ type syntax struct {
 // syntaxes lists the syntaxes, in the order in which --help names them.
 var syntaxes = []syntax{
 	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, literal: true, acceptsAll: true, keepsBlank: true},
-	{name: SyntaxJSONL, alias: "json", check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
+	{name: SyntaxJSONL, alias: "json", skimmer: jsonSkimmer, check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
 	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows, literal: true},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
 	{
@@ -80,6 +81,14 @@ var syntaxes = []syntax{
 // allCells returns a [syntax.split] for a function that sets every cell of a record.
 func allCells(split func(text []byte, cells [][]byte) error) func(*scanner, []byte, int) error {
 	return func(s *scanner, text []byte, _ int) error { return split(text, s.cells) }
+}
+
+// jsonSkimmer returns no skimmer under --null-as, which rewrites each record before it is read.
+func jsonSkimmer(s *scanner) skim.Skimmer {
+	if s.spec.Nulls != nil {
+		return nil
+	}
+	return new(jsonl.Skimmer)
 }
 
 // FormatNames returns the names that --format offers for input.

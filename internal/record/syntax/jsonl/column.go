@@ -1,0 +1,64 @@
+package jsonl
+
+import (
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/skim"
+	"shellstreaming/internal/record/value"
+)
+
+// column reads the value of one path from rows.
+type column struct {
+	path string
+	slot int // is the place of the value's start in the rows of the adopted plan
+}
+
+// Column implements [skim.Skimmer].
+func (s *Skimmer) Column(path string, _ int) skim.Column {
+	if strings.Contains(path, "\n") || hasIndex(path) {
+		return nil
+	}
+	c := &column{path: path}
+	s.columns, s.surveyDue = append(s.columns, c), 0
+	return c.fill
+}
+
+// hasIndex reports whether a path may lead into an array, whose items have no offsets.
+func hasIndex(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, ".")[1:], func(part string) bool { return lex.IsInteger([]byte(part)) })
+}
+
+// Adopt implements [skim.Planner].
+func (s *Skimmer) Adopt(plan string) bool {
+	s.adopted = plan
+	for _, c := range s.columns {
+		c.slot = 0
+		for slot, path := range slotsOf(plan) {
+			if path == c.path {
+				c.slot = slot
+			}
+		}
+		if c.slot == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *column) fill(t *skim.Tile, values []value.Value) {
+	text, rows, width, stride, slot := t.Text, t.Rows, t.Width, t.Stride, c.slot
+	for i, line := range t.Starts {
+		row := rows[i*width:]
+		start, end := line+uint32(row[slot]), line+uint32(row[slot+1])
+		switch v := &values[i*stride]; {
+		case start == end:
+			*v = t.Absent()
+		case text[start] == '"' && row[escapesAt] == 0:
+			*v = value.OfString(text[start+1 : end-1])
+		default:
+			*v = value.OfJSON(t.Arena, text[start:end])
+		}
+	}
+}

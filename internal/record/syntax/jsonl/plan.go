@@ -1,0 +1,97 @@
+package jsonl
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"shellstreaming/internal/record/jsontext"
+	"shellstreaming/internal/record/lex"
+)
+
+const (
+	// A survey reads so many lines, within so many bytes.
+	surveyLines, surveyBytes = 64, 64 << 10
+	// The records between two surveys double from the least of these to the most.
+	leastBetween, mostBetween = 256, 128 << 10
+	// A row has one path for so many bytes of a record, and so about a third of its size, within these limits.
+	bytesForPath, leastPaths, mostPaths = 12, 8, 64
+	// maxPlan bounds the paths that a survey adds to a plan, in bytes.
+	maxPlan = 2 << 10
+)
+
+// slotsOf gives the paths of a plan, each with the place of its start in a row. In a plan, a newline follows each path.
+func slotsOf(plan string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		slot := firstPathAt
+		for line := range strings.Lines(plan) {
+			if !yield(slot, strings.TrimSuffix(line, "\n")) {
+				return
+			}
+			slot += 2
+		}
+	}
+}
+
+// Width implements [skim.Skimmer]. Now and then it makes a new plan.
+func (s *Skimmer) Width(text []byte) int {
+	if s.skimmed >= s.surveyDue {
+		s.skimmed, s.surveyDue = 0, min(max(2*s.surveyDue, leastBetween), mostBetween)
+		s.chosen = s.survey(text)
+	}
+	s.Adopt(s.chosen)
+	return firstPathAt + 2*strings.Count(s.chosen, "\n")
+}
+
+// Plan implements [skim.Planner].
+func (s *Skimmer) Plan() string { return s.chosen }
+
+// survey returns a plan with the paths of the columns, and with the commonest others in the first lines of text, since a
+// later stage may want those.
+func (s *Skimmer) survey(text []byte) string {
+	counts, lines, size := map[string]int{}, 0, 0
+	for line := range bytes.Lines(text[:min(len(text), surveyBytes)]) {
+		countPaths(counts, "", line, lex.SkipBlanks(line, 0), 0)
+		lines, size = lines+1, size+len(line)
+		if lines == surveyLines {
+			break
+		}
+	}
+	common := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], strings.Count(a, ".")-strings.Count(b, "."), strings.Compare(a, b))
+	})
+	var paths []string
+	for _, c := range s.columns {
+		paths = append(paths, c.path+"\n")
+	}
+	room := maxPlan
+	for _, path := range common[:min(len(common), max(size/max(lines, 1)/bytesForPath, leastPaths), mostPaths)] {
+		if len(path) < room && !strings.Contains(path, "\n") {
+			paths, room = append(paths, path+"\n"), room-len(path)-1
+		}
+	}
+	// In order, the plans of two skimmers are more often the same, and their rows can be joined.
+	slices.Sort(paths)
+	return strings.Join(slices.Compact(paths), "")
+}
+
+// countPaths counts the paths within the value at i, if that is an object. It returns the value's end, as jsontext does.
+func countPaths(counts map[string]int, prefix string, text []byte, i, depth int) int {
+	if i == len(text) || text[i] != '{' || depth >= maxDepth || len(prefix) > maxBetween {
+		return jsontext.Skip(text, i, depth)
+	}
+	i, more := jsontext.FirstItem(text, i)
+	for more {
+		keyEnd, start := jsontext.SkipKey(text, i)
+		if start < 0 {
+			return start
+		}
+		path := prefix + string(jsontext.Unescape(new(lex.Arena), text[i+1:keyEnd-1]))
+		counts[path]++
+		i, more = jsontext.NextItem(text, countPaths(counts, path+".", text, start, depth+1), '}')
+	}
+	return i
+}

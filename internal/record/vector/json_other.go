@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package vector
+
+func loadPage(p *Page, at int, text []byte) { portableLoadPage(p, at, text) }
