@@ -175,17 +175,17 @@ func (c *cursor) commonForm(t *civil) bool {
 		if s[4] != ' ' || t.day > 9 {
 			t.day = two(4)
 		}
-		t.hour, t.minute, t.second, t.secondsAt = two(7), two(10), two(13), 13
+		t.hour, t.minute, t.second, t.clockAt = two(7), two(10), two(13), 7
 		return !bad && t.month != 0
 	case len(s) == 26 && s[2] == '/' && s[6] == '/' && s[11] == ':' && s[14] == ':' && s[17] == ':' && s[20] == ' ':
 		t.day, t.month, t.year = two(0), shortMonth(s[3:6]), two(7)*100+two(9)
 		t.hour, t.minute, t.second = two(12), two(15), two(18)
 		bad = bad || t.month == 0
-		c.i, t.secondsAt = 21, 18
+		c.i, t.clockAt = 21, 12
 	case len(s) >= 19 && s[4] == '-' && s[7] == '-' && (s[10] == 'T' || s[10] == ' ') && s[13] == ':' && s[16] == ':':
 		t.year, t.month, t.day = two(0)*100+two(2), two(5), two(8)
 		t.hour, t.minute, t.second = two(11), two(14), two(17)
-		t.secondsAt = 17
+		t.clockAt, t.mayHaveFraction = 11, true
 		c.i = 19
 		if c.take('.') && !c.fraction(&t.nsec) {
 			return false

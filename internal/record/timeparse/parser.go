@@ -27,52 +27,13 @@ type Parser struct {
 	// Wary refuses a number that may be a date, such as 202603, until some number has proved that the times count from
 	// 1970. If table is set too, it also refuses what may be a spreadsheet's day number.
 	Wary, table bool
-	last        minute
+	last        recent
 	// If guessed is set, lastGuess is the guess for second 0 of the minute in last.
 	lastGuess Guess
 	guessed   bool
 	// Guesses holds the guesses since the last [Parser.ResetGuesses].
 	Guesses      []Guess
 	keepsGuesses bool
-}
-
-// minute remembers the last time that was read, because most times in a log differ from the one before only in their
-// seconds, and in the fraction after those.
-type minute struct {
-	text []byte
-	// seconds is where they stand in text, and end is the place after them and their fraction.
-	seconds, end int
-	start        value.Value // the time at second 0
-}
-
-// remember keeps text, which was read as v by way of t.
-func (m *minute) remember(text []byte, t *civil, v value.Value) {
-	m.text, m.seconds, m.end = append(m.text[:0], text...), t.secondsAt, t.secondsAt+2
-	if lex.HasPrefix(text[m.end:], ".") {
-		m.end = lex.SkipDigits(text, m.end+1)
-	}
-	m.start = v.Add(-int64(t.second))
-}
-
-// nanoseconds holds what the last digit of a fraction is worth, for each number of digits.
-var nanoseconds = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
-
-// read returns the time that text is, if that is in the same minute.
-func (m *minute) read(text []byte) (value.Value, bool) {
-	at := m.seconds
-	if len(text) != len(m.text) || at == 0 || string(text[:at]) != string(m.text[:at]) || string(text[m.end:]) != string(m.text[m.end:]) {
-		return value.Value{}, false
-	}
-	tens, units := text[at]-'0', text[at+1]-'0'
-	v, ok := m.start.Add(int64(tens*10+units)), tens < 6 && units < 10
-	if m.end == at+2 {
-		return v, ok
-	}
-	fraction, digits := lex.LeadingNumber(text[at+3:])
-	if text[at+2] != '.' || at+3+digits != m.end || digits >= len(nanoseconds) {
-		return value.Value{}, false
-	}
-	return v.WithNanoseconds(fraction * nanoseconds[digits]), ok
 }
 
 // NewParser returns a parser for the times of an era. loc is the zone of those that name none, and table says
@@ -105,6 +66,10 @@ func (p *Parser) Time(v value.Value) (value.Value, error) {
 	switch v.Kind() {
 	case value.Time:
 		return v, nil
+	case value.String:
+		if t, ok := p.last.read(v.Bytes()); ok && !p.guessed {
+			return t, nil
+		}
 	case value.Null:
 		return value.Value{}, errors.New("there is no time")
 	}
@@ -115,23 +80,25 @@ func (p *Parser) Time(v value.Value) (value.Value, error) {
 type civil struct {
 	year, month, day, hour, minute, second, nsec int
 
-	offset    int
-	zoneName  []byte // an abbreviation
-	unix      int64
-	secondsAt int // where the seconds stand, in a form with fixed places
+	offset   int
+	zoneName []byte // an abbreviation
+	unix     int64
+	clockAt  int // where the hour stands, in a form with fixed places
 
-	hasYear, hasOffset, hasUnix bool
+	hasYear, hasOffset, hasUnix, mayHaveFraction bool
 
 	// These are set when the instant is worked out. They mean the same as in a [Guess].
 	first, fold int64
 	nearChange  bool
 }
 
+func (t *civil) sinceMidnight() int64 { return int64(t.hour*3600 + t.minute*60 + t.second) }
+
 // guess describes t, which was read from text as v.
 func (t *civil) guess(v value.Value, text []byte, layout string) Guess {
 	return Guess{
 		At: v.Unix(), first: t.first, Fold: t.fold, year: t.year, Yearless: !t.hasYear, nearChange: t.nearChange, Text: text, layout: layout,
-		place: placeInYear(time.Month(t.month), t.day, int64(t.hour*3600+t.minute*60+t.second)) % yearLength,
+		place: placeInYear(time.Month(t.month), t.day, t.sinceMidnight()) % yearLength,
 	}
 }
 
@@ -157,12 +124,13 @@ func (p *Parser) Parse(text []byte, layout string) (value.Value, error) {
 func (p *Parser) parseAnew(text []byte, layout string) (value.Value, error) {
 	var t civil
 	c := cursor{text: text}
+	common := layout == "" && c.commonForm(&t)
 	switch {
 	case layout != "":
 		if !c.layout(layout, &t) {
 			return value.Value{}, fmt.Errorf("%s is not a time in the layout %s", lex.Quote(text), layout)
 		}
-	case c.commonForm(&t):
+	case common:
 	case parseEpoch(text, &t):
 		if err := p.doubtEpoch(text, t.unix); err != nil {
 			return value.Value{}, err
@@ -178,7 +146,7 @@ func (p *Parser) parseAnew(text []byte, layout string) (value.Value, error) {
 	if guessed {
 		p.Guesses = append(p.Guesses, t.guess(v, text, layout))
 	}
-	if t.secondsAt > 0 && t.fold == 0 && t.second < 60 && t.hour < 24 && v.Wall()%60 == int64(t.second) {
+	if common && t.fold == 0 && t.second < 60 && t.hour < 24 && v.Wall()%day == t.sinceMidnight() {
 		p.last.remember(text, &t, v)
 		p.guessed = guessed
 		if guessed {
@@ -251,7 +219,7 @@ func (p *Parser) inYear(t *civil, year int) (value.Value, string) {
 	if t.minute > 59 || t.second > 60 || t.hour > 24 || t.hour == 24 && t.minute+t.second+t.nsec > 0 {
 		return value.Value{}, "names a time of day that does not exist"
 	}
-	wall := daysFromCivil(year, t.month, t.day)*day + int64(t.hour*3600+t.minute*60+t.second)
+	wall := daysFromCivil(year, t.month, t.day)*day + t.sinceMidnight()
 	offset := t.offset
 	t.year, t.fold, t.nearChange = year, 0, false
 	switch {

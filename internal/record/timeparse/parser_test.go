@@ -140,15 +140,18 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 	})
 }
 
-// FuzzRememberedMinute reads a time by itself, and after another that the parser remembers.
-func FuzzRememberedMinute(f *testing.F) {
+// FuzzRememberedTime reads a time by itself, and after another that the parser remembers.
+func FuzzRememberedTime(f *testing.F) {
 	for _, text := range []string{
 		"2026-03-04T10:00:07.250Z", "2026-03-04 10:00:07.123456789+01:00", "2026-03-04T10:00:07.1234567891", "2026-03-04T10:00:07Z",
-		"04/Mar/2026:15:06:07 +0100", "Mar  4 15:06:07",
+		"04/Mar/2026:15:06:07 +0100", "Mar  4 15:06:07", "2026-03-29 01:59:59", "2026-10-25 01:30:00", "2026-03-04T23:59:59-23:59",
 	} {
 		for i := range len(text) {
-			for _, c := range "069.,Z " {
+			f.Add(text, text[:i]+text[i+1:])
+			f.Add(text, text[:i]+".5"+text[i:])
+			for _, c := range "02469.,:Z " {
 				f.Add(text, text[:i]+string(c)+text[i+1:])
+				f.Add(text, text[:i]+string(c)+text[i:])
 			}
 		}
 	}
