@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
@@ -17,6 +18,9 @@ type Splitter struct {
 	typed   *Fields
 	retyped []byte
 	order   []int
+	// skimmer reads no field, and offsets holds its rows of one tile. They serve [Splitter.AreValidJSON].
+	skimmer *Fields
+	offsets frame.Offsets
 }
 
 // NewSplitter returns a splitter of f's records.
@@ -60,6 +64,38 @@ func (s *Splitter) JSON(rec []byte) ([]byte, error) {
 		return nil, err
 	}
 	return s.readJSON(text, jsontext.Check)
+}
+
+// AreValidJSON reports whether all of recs are sure to be lines that [Splitter.JSON] would return as they are. Offsets that
+// came with them prove that. Without those, it skims them.
+func (s *Splitter) AreValidJSON(recs frame.Records) bool {
+	if s.spec.Syntax != SyntaxJSONL || s.typed != nil || recs.Lens != nil {
+		return false
+	}
+	if s.skimmer == nil {
+		s.skimmer, _ = s.Unwatched().Fields() // with no names it cannot fail
+	}
+	if o := &recs.Offsets; recs.HasOffsets() && s.skimmer.Adopt(o) {
+		for row := range slices.Chunk(o.Rows, o.Width) {
+			if row[0] == 0 {
+				return false
+			}
+		}
+		return true
+	}
+	if !s.skimmer.CanSkim() {
+		return false
+	}
+	s.skimmer.Prepare(&s.offsets, recs.Data)
+	for text := recs.Data; len(text) > 0; {
+		s.offsets.Rows = s.offsets.Rows[:0]
+		count, size := s.skimmer.SkimTile(&s.offsets, text, TileRows)
+		if count == 0 {
+			return false
+		}
+		text = text[size:]
+	}
+	return true
 }
 
 // AppendMembers appends all the fields of rec. A record that names none, such as a JSON array, is the field line.

@@ -4,7 +4,6 @@ package encode
 import (
 	"bytes"
 	"slices"
-	"unicode/utf8"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/jsontext"
@@ -95,6 +94,13 @@ func (e *Encoder) Append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
 	return e.append(dst, rec, ctx)
 }
 
+// AppendChosen is Append for a caller that has read the values of [Options.Fields] itself.
+func (e *Encoder) AppendChosen(dst []byte, values []value.Value, ctx *record.Context) ([]byte, error) {
+	e.leadWithWindow(ctx)
+	e.collectChosen(values)
+	return e.appendCollected(dst)
+}
+
 // Members returns the fields that Append would write. They last until the next call.
 func (e *Encoder) Members(rec []byte, ctx *record.Context) ([]value.Member, error) {
 	e.leadWithWindow(ctx)
@@ -145,6 +151,11 @@ func (e *Encoder) append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
 	if err := e.collect(rec, ctx); err != nil {
 		return dst, err
 	}
+	return e.appendCollected(dst)
+}
+
+// appendCollected writes the fields in e.row.
+func (e *Encoder) appendCollected(dst []byte) ([]byte, error) {
 	if e.options.To != JSON {
 		return e.appendRow(dst)
 	}
@@ -235,44 +246,12 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 	return e.endObject(out, replaced), nil
 }
 
-// appendValue is the short way from JSON to JSON.
-func (e *Encoder) appendValue(dst, rec []byte) ([]byte, error) {
-	text, err := e.splitter.JSON(rec)
-	if err != nil {
-		return dst, err
-	}
-	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 && isTight(text) && utf8.Valid(text) {
-		return append(append(dst, text...), '\n'), nil
-	}
-	if e.options.KeepBytes {
-		return append(jsontext.AppendTokens(dst, text), '\n'), nil
-	}
-	dst, replaced := jsontext.AppendCompact(dst, text)
-	if replaced {
-		e.replaced++
-	}
-	return append(dst, '\n'), nil
-}
-
-// isTight guesses from its first key that an object has no blanks between its
-// tokens. A wrong guess only leaves some blanks in.
-func isTight(text []byte) bool {
-	if !lex.HasPrefix(text, `{"`) || text[len(text)-1] != '}' {
-		return false
-	}
-	keyEnd, value := jsontext.SkipKey(text, 1)
-	return value == keyEnd+1
-}
-
 // collect adds the fields of rec to e.row, under names that are all different.
 func (e *Encoder) collect(rec []byte, ctx *record.Context) error {
 	lead := len(e.row)
 	if e.chosen != nil {
 		values, err := e.chosen.Read(rec, ctx)
-		for i, v := range values {
-			e.row = append(e.row, value.Member{Name: lex.Bytes(e.options.Fields[i]), Value: v})
-		}
-		e.rename()
+		e.collectChosen(values)
 		return err
 	}
 	namesItsOwn := e.splitter.Names() == nil
@@ -293,6 +272,14 @@ func (e *Encoder) collect(rec []byte, ctx *record.Context) error {
 	}
 	e.rename()
 	return nil
+}
+
+// collectChosen adds the values of [Options.Fields] to e.row.
+func (e *Encoder) collectChosen(values []value.Value) {
+	for i, v := range values {
+		e.row = append(e.row, value.Member{Name: lex.Bytes(e.options.Fields[i]), Value: v})
+	}
+	e.rename()
 }
 
 // rename gives a number to each name that e.row repeats. In a row of few fields it first looks for a repeat, which is

@@ -86,21 +86,27 @@ func (s *sink) keepDraft(to *draft, b *frame.Batch) error {
 	if err := s.prepare(s.only); err != nil {
 		return err
 	}
-	return s.rows.Each(b, s.reject, func(row rows.Row) error {
-		if s.drafts.isFull() {
-			to.omitted++
-			return nil
-		}
-		s.drafts.rows++
-		s.drafts.size += len(row.Record())
-		if fault := s.addToDraft(to, row); fault != nil {
-			return row.Reject(fault)
+	return s.rows.Runs(b, s.reject, func(run rows.Run) error {
+		for i := range run.Len() {
+			if s.drafts.isFull() {
+				to.omitted += run.Len() - i
+				break
+			}
+			row := run.Row(i)
+			s.drafts.rows++
+			s.drafts.size += len(row.Record())
+			if fault := s.addToDraft(to, row, run.Slice(i, i+1).Text()); fault != nil {
+				if err := row.Reject(fault); err != nil {
+					return err
+				}
+			}
 		}
 		return nil
 	})
 }
 
-func (s *sink) addToDraft(to *draft, row rows.Row) error {
+// addToDraft adds a row, and the text that a renderer has made of it.
+func (s *sink) addToDraft(to *draft, row rows.Row, text []byte) error {
 	if s.grid != nil {
 		fields, err := s.fieldsOf(row)
 		if err != nil {
@@ -113,9 +119,8 @@ func (s *sink) addToDraft(to *draft, row rows.Row) error {
 		to.fields = append(to.fields, kept)
 		return nil
 	}
-	text, err := s.textOf(row, s.only)
-	if err != nil {
-		return err
+	if s.asIs() {
+		text = row.Record()
 	}
 	to.text = append(s.escapes().Append(to.text, bytes.TrimSuffix(text, s.end)), '\n')
 	return nil

@@ -4,17 +4,21 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/record/value"
 )
 
 // renderer writes records in one form, on one goroutine.
 type renderer struct {
 	encoder *encode.Encoder
 	columns []string // the columns that the encoder was last given
-	// single is the column to write if only one field is written, as plain text. Otherwise it is -1.
-	single int
+	// chosen has the column of each of Config.Fields, and values has their values in one row.
+	chosen []int
+	values []value.Value
+	// bare says that only one field is written, as plain text.
+	bare bool
 }
 
-func (s *sink) newRenderer() (r *renderer, err error) {
+func (s *sink) newRenderer() (*renderer, error) {
 	c := &s.Config
 	o := encode.Options{To: encode.Tabs, Fields: c.Fields, Window: c.To != Text && c.Fields == nil}
 	switch c.To {
@@ -25,18 +29,29 @@ func (s *sink) newRenderer() (r *renderer, err error) {
 	case TSV:
 		o.To = encode.TSV
 	}
-	r = &renderer{encoder: encode.New(o), single: -1}
+	r := &renderer{encoder: encode.New(o), bare: c.To == Text && len(c.Fields) == 1}
 	s.renderers = append(s.renderers, r)
-	if err = r.encoder.SetFormat(s.format); err == nil && c.To == Text && len(c.Fields) == 1 {
-		r.single, _, err = s.rows.Want(c.Fields[0])
+	if err := r.encoder.SetFormat(s.format); err != nil || s.grid != nil {
+		return r, err
 	}
-	return r, err
+	for _, name := range c.Fields {
+		column, _, err := s.rows.Want(name)
+		if err != nil {
+			return r, err
+		}
+		r.chosen = append(r.chosen, column)
+	}
+	r.values = make([]value.Value, len(r.chosen))
+	return r, nil
 }
 
 // newDeriver returns a function with which one more core can render rows for the only target.
 func (s *sink) newDeriver() (rows.Deriver, error) {
 	r, err := s.newRenderer()
 	return func(dst []byte, row rows.Row) ([]byte, error) {
+		if s.wellFormed {
+			return r.encoder.AppendWellFormed(dst, row.Record()), nil
+		}
 		r.use(s.only.columns)
 		return r.append(dst, row)
 	}, err
@@ -51,10 +66,16 @@ func (r *renderer) use(columns []string) {
 }
 
 func (r *renderer) append(dst []byte, row rows.Row) ([]byte, error) {
-	if r.single < 0 {
+	switch {
+	case r.chosen == nil:
 		return r.encoder.Append(dst, row.Record(), row.Context())
+	case r.bare:
+		return append(row.Field(r.chosen[0]).AppendText(dst), '\n'), nil
 	}
-	return append(row.Field(r.single).AppendText(dst), '\n'), nil
+	for i, column := range r.chosen {
+		r.values[i] = *row.Field(column)
+	}
+	return r.encoder.AppendChosen(dst, r.values, row.Context())
 }
 
 // render writes a batch to the only target.
@@ -63,6 +84,11 @@ func (s *sink) render(b *frame.Batch) error {
 	if err := s.prepare(s.only); err != nil {
 		return err
 	}
+	fitness := s.renderers[0].encoder.FitnessOf(b.Records, new(rows.ContextOf(&b.Meta)))
+	if fitness == encode.Finished {
+		return s.put(s.only, b.Records.Data)
+	}
+	s.wellFormed = fitness == encode.WellFormed
 	return s.rows.Runs(b, s.reject, func(run rows.Run) error { return s.put(s.only, run.Text()) })
 }
 

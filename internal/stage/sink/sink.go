@@ -160,6 +160,7 @@ type sink struct {
 
 	input            string // the file of the last batch
 	rejected         int    // how many records of the current batch were rejected
+	wellFormed       bool   // the records of the current batch are [encode.WellFormed]
 	warnedOfEncoding bool
 	warnedOfColumns  bool
 	warnedOfNumbers  bool
@@ -237,7 +238,7 @@ func (s *sink) Batch(b *frame.Batch) error {
 	if b.Records.Count == 0 || s.To == Null {
 		return s.out.Batch(b)
 	}
-	s.rejected = 0
+	s.rejected, s.wellFormed = 0, false
 	var err error
 	switch {
 	case place != nil:
