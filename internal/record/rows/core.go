@@ -99,7 +99,7 @@ func (c *core) row(i int) Row { return Row{c, i, i * c.stride} }
 func (c *core) fill(most int) {
 	began := time.Now()
 	most = min(most, c.rest.Count)
-	c.start(max(most*c.stride, min(most, c.reader.tileRows())*c.columns))
+	c.start(max(most*c.stride, min(most, c.reader.tileRows())*c.columns, c.columns))
 	c.index, c.faults, c.text = c.rest.index, c.faults[:0], c.text[:0]
 	c.starts = slices.Grow(c.starts[:0], most+1)[:most+1]
 	c.starts[0] = start{record: c.rest.offset}
