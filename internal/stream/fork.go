@@ -16,9 +16,8 @@ import (
 type Router interface {
 	// Header says that the format may have changed.
 	Header(h *frame.Header) error
-	// Route fills parts, one for each output, which are empty to begin with. It
-	// may also set a part to b.Records itself. It is not called for an empty batch.
-	Route(b *frame.Batch, parts []frame.Records) error
+	// Route fills parts, one for each output, which are empty to begin with. It is not called for an empty batch.
+	Route(b *frame.Batch, parts []frame.Selection) error
 }
 
 // ForkStage is what a Fork needs of its [Stage].
@@ -36,15 +35,14 @@ type Fork struct {
 	router  Router
 	outs    []Sink
 	branch  frame.Branch
-	parts   []frame.Records
-	spare   [][]byte // memory for the parts, kept from batch to batch
+	parts   []frame.Selection
 	greeted bool
 }
 
 // NewFork returns a Fork that parts records as router says. A Fork with no router must be given
 // no batches: its caller deals them to the outputs whole, with their places unchanged.
 func NewFork(s ForkStage, router Router, outs []Sink) *Fork {
-	return &Fork{stage: s, router: router, outs: outs, parts: make([]frame.Records, len(outs)), spare: make([][]byte, len(outs))}
+	return &Fork{stage: s, router: router, outs: outs, parts: make([]frame.Selection, len(outs))}
 }
 
 // greetingPatience is how long a fork waits for an output that may not end in a tool on this host.
@@ -121,7 +119,7 @@ func (f *Fork) greet(h *frame.Header) error {
 // Batch implements Sink.
 func (f *Fork) Batch(b *frame.Batch) error {
 	for i := range f.parts {
-		f.parts[i] = frame.Records{Data: f.spare[i][:0]}
+		f.parts[i].Reset()
 	}
 	if b.Records.Count > 0 {
 		if err := f.router.Route(b, f.parts); err != nil {
@@ -131,15 +129,15 @@ func (f *Fork) Batch(b *frame.Batch) error {
 	meta := b.Meta
 	meta.Unsaved += f.stage.TakeUnsaved()
 	for i, out := range f.outs {
-		part := frame.Batch{Meta: meta, Records: f.parts[i], More: b.More}
-		if data := part.Records.Data; len(data) > 0 && &data[0] != &b.Records.Data[0] {
-			f.spare[i] = data
-		}
+		records, buf := f.parts[i].Gather(&b.Records)
+		part := frame.Batch{Meta: meta, Records: records, More: b.More}
 		part.Exact = b.Exact && part.Records.Count == b.Records.Count
 		if len(f.outs) > 1 {
 			part.Place.Branch = b.Place.Branch.Fork(i, len(f.outs))
 		}
-		if err := out.Batch(&part); err != nil {
+		err := out.Batch(&part)
+		buf.Release()
+		if err != nil {
 			return err
 		}
 	}

@@ -54,9 +54,9 @@ type toAll struct{}
 
 func (toAll) Header(*frame.Header) error { return nil }
 
-func (toAll) Route(b *frame.Batch, parts []frame.Records) error {
+func (toAll) Route(b *frame.Batch, parts []frame.Selection) error {
 	for i := range parts {
-		parts[i] = b.Records
+		parts[i].AddAll(&b.Records)
 	}
 	return nil
 }

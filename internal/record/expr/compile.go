@@ -202,7 +202,7 @@ func (p *Program) test(n *node) test {
 	case n.is("=~", "!~"):
 		return p.match(n)
 	case n.isComparison():
-		return p.compare(n, p.operand(n, n.left, n.right), p.operand(n, n.right, n.left))
+		return p.comparison(n)
 	case n.is("in"):
 		return p.membership(n)
 	}

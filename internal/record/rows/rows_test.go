@@ -197,7 +197,7 @@ func TestPartsHoldTheirRecords(t *testing.T) {
 	for _, count := range []int{1, 5, 20_000} {
 		s := newSample(random, count)
 		s.batch.Records.Append([]byte("{\n\"n\":-1}\n")) // so that the batch needs a table of lengths
-		parts, want := make([]frame.Records, 3), make([][]string, 3)
+		parts, want := make([]frame.Selection, 3), make([][]string, 3)
 		err := errors.Join(r.Part(&s.batch, parts, ignore), r.Each(&s.batch, ignore, func(row Row) error {
 			for _, part := range partsOf(row) {
 				want[part] = append(want[part], string(row.Record()))
@@ -207,11 +207,13 @@ func TestPartsHoldTheirRecords(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, part := range parts {
+		for i := range parts {
+			part, buf := parts[i].Gather(&s.batch.Records)
 			var got []string
 			for _, rec := range part.All() {
 				got = append(got, string(rec))
 			}
+			buf.Release()
 			if !slices.Equal(got, want[i]) {
 				t.Errorf("part %d of %d records has %d, and should have %d", i, count, len(got), len(want[i]))
 			}

@@ -19,9 +19,9 @@ type All struct{}
 func (All) Header(*frame.Header) error { return nil }
 
 // Route implements stream.Router.
-func (All) Route(b *frame.Batch, parts []frame.Records) error {
+func (All) Route(b *frame.Batch, parts []frame.Selection) error {
 	for i := range parts {
-		parts[i] = b.Records
+		parts[i].AddAll(&b.Records)
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func (r *byFields) Header(h *frame.Header) error {
 	return stream.Usage(r.bind())
 }
 
-func (r *byFields) Route(b *frame.Batch, parts []frame.Records) error {
+func (r *byFields) Route(b *frame.Batch, parts []frame.Selection) error {
 	if err := r.keys.Check(b); err != nil {
 		return stream.Usage(err)
 	}

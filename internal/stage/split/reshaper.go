@@ -241,18 +241,19 @@ type dealer struct{ *Reshaper }
 func (dealer) Header(*frame.Header) error { return nil }
 
 // Route uses up the flags of the records in b.
-func (d dealer) Route(b *frame.Batch, parts []frame.Records) error {
+func (d dealer) Route(b *frame.Batch, parts []frame.Selection) error {
 	if len(parts) == 1 {
-		parts[0] = b.Records
+		parts[0].AddAll(&b.Records)
 		return nil
 	}
-	for _, rec := range b.Records.All() {
+	at := 0
+	for index, rec := range b.Records.All() {
 		for i := range parts {
 			if d.takers[i] != 0 {
-				parts[i].Data, parts[i].Count = append(parts[i].Data, rec...), parts[i].Count+1
+				parts[i].Add(index, index+1, at, at+len(rec))
 			}
 		}
-		d.takers = d.takers[len(parts):]
+		d.takers, at = d.takers[len(parts):], at+len(rec)
 	}
 	return nil
 }

@@ -74,11 +74,11 @@ func (r *router) newJudge() (_ rows.Deriver, err error) {
 	}, nil
 }
 
-func (r *router) Route(b *frame.Batch, parts []frame.Records) error {
+func (r *router) Route(b *frame.Batch, parts []frame.Selection) error {
 	if !slices.ContainsFunc(r.conditions, func(e *expr.Expr) bool { return e != nil }) {
 		for i := range parts {
 			if i == 0 || r.copies {
-				parts[i] = b.Records
+				parts[i].AddAll(&b.Records)
 			}
 		}
 		return nil
