@@ -12,7 +12,7 @@ import (
 // An arena is its blocks, and then the counts of their holders. Each count has a cache line to itself, and together they
 // have a page of any size that a system uses.
 const (
-	arenaBlocks = 32
+	arenaBlocks = 64
 	countsAt    = arenaBlocks * BlockSize
 	countSize   = 64
 	arenaSize   = countsAt + 64<<10

@@ -77,9 +77,9 @@ type Process interface {
 	// Await waits, for limit at most, until one of the wanted events has happened. Under SeparateInput, the writer
 	// may wait for Input while the driving goroutine waits for Output.
 	Await(want Events, limit time.Duration) Events
-	// Doze may pause, so that a slow command does not wake the caller for every few kilobytes. It takes its
-	// previous result and the number of bytes moved since then, and returns the length of this pause.
-	Doze(pause time.Duration, moved int) time.Duration
+	// Doze may pause in a flood, for longest at most, so that the command does not wake the caller for every few
+	// kilobytes. moved is the number of bytes written or received since the last call, whichever is greater.
+	Doze(moved int, longest time.Duration)
 
 	// Look tells how idle the process and its descendants are, or says Polling if it cannot. The input must be open.
 	Look() Idleness

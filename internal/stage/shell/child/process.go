@@ -20,7 +20,7 @@ import (
 // process is a Process on this host. Our ends of its pipes never block.
 type process struct {
 	*local
-	pid int
+	pid, slot int
 	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
 	stdin, stdout, report int
 	// leftover reads what the process has left in its stdin, once we have closed our end. Until then it is -1.
@@ -32,6 +32,9 @@ type process struct {
 	// gauge grows stdin and stdout in a flood. It has counted the bytes written, and those offered but declined.
 	gauge             *posix.Gauge
 	written, declined int
+	// pause is the length of the last Doze. Under SeparateInput, the writer last paused for writerPause, at writtenThen.
+	pause, writerPause time.Duration
+	writtenThen        int
 
 	// Once it has exited, status is what the system said, and judged is the status that counts.
 	exited   bool
@@ -81,10 +84,10 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 	return files, theirs, err
 }
 
-const pipeSize = 1 << 20
+const pipeSize, pipeMemory = 1 << 20, 8 << 20
 
 // floodPipeSize is the size that a command's pipes grow to. All pipes of a user share one limit, so the jobs divide it.
-func (l *local) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
+func (l *local) floodPipeSize() int { return min(pipeSize, pipeMemory/l.MaxJobs) }
 
 // roomy reports whether the pipes have grown to pipeSize.
 func (p *process) roomy() bool { return p.floodPipeSize() == pipeSize && p.gauge.Roomy() }
@@ -123,9 +126,7 @@ func (p *process) Offer(text []byte) (int, error) {
 		return 0, nil
 	}
 	p.gauge.Count(max(0, len(text)-p.declined))
-	// vmsplice is not safe here: a command may splice the pages on, and they change when their memory is used again.
-	n, err := unix.Write(p.stdin, text)
-	n = max(n, 0)
+	n, err := p.write(text)
 	p.written, p.declined = p.written+n, len(text)-n
 	if errors.Is(err, unix.EPIPE) {
 		p.CloseInput()
@@ -133,6 +134,23 @@ func (p *process) Offer(text []byte) (int, error) {
 		return 0, fmt.Errorf("cannot write to %s: %w", p.Command.Name(), err)
 	}
 	return n, nil
+}
+
+// write puts as much of text into the process's stdin as fits.
+func (p *process) write(text []byte) (int, error) {
+	const leastLent = 32 << 10
+	lent := 0
+	if len(text) >= leastLent && p.roomy() {
+		// What is copied for lending and does not fit is wasted.
+		if room := pipeSize - p.Unread(); room >= leastLent {
+			lent = p.lenders[p.slot-1].lend(p.stdin, text[:min(room, len(text))])
+		}
+	}
+	if lent > 0 {
+		return lent, nil
+	}
+	n, err := unix.Write(p.stdin, text)
+	return max(n, 0), err
 }
 
 func isTemporary(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }
@@ -150,7 +168,10 @@ func (p *process) Receive(buf []byte) int {
 func (p *process) Await(want Events, limit time.Duration) Events {
 	fds := [...]unix.PollFd{{Fd: -1}, {Fd: -1}, {Fd: -1}}
 	if want.Input && p.separateInput && p.roomy() {
-		time.Sleep(time.Millisecond) // or every few kilobytes that the command reads would wake the writer
+		// Without a pause, every few kilobytes that the command reads would wake the writer.
+		p.writerPause = nextPause(p.writerPause, p.written-p.writtenThen, 2, time.Millisecond)
+		p.writtenThen = p.written
+		poll(nil, p.writerPause)
 	}
 	if want.Input {
 		fds[0] = unix.PollFd{Fd: int32(p.stdin), Events: unix.POLLOUT}
@@ -161,27 +182,38 @@ func (p *process) Await(want Events, limit time.Duration) Events {
 	if want.Bell && p.bell != nil {
 		fds[2] = unix.PollFd{Fd: int32(p.bell.r), Events: unix.POLLIN}
 	}
-	if limit > 0 && limit < time.Millisecond { // poll(2) counts in whole milliseconds
-		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
-		limit = 0
-	}
-	n, _ := unix.Poll(fds[:], int((max(limit, 0)+time.Millisecond-1)/time.Millisecond))
+	n := poll(fds[:], max(limit, 0))
 	if fds[2].Revents != 0 {
 		p.bell.Wait()
 	}
 	return Events{Input: fds[0].Revents != 0, Output: fds[1].Revents != 0, Bell: fds[2].Revents != 0, Quiet: n == 0}
 }
 
-// Doze lets a slow command fill its large pipes for a while. It returns at once if the command closes its output.
-func (p *process) Doze(pause time.Duration, moved int) time.Duration {
-	switch {
-	case !p.roomy() || p.stdout < 0 || moved > pipeSize/4:
-		return 0
-	case moved < pipeSize/16:
-		pause = min(2*pause+time.Millisecond, 15*time.Millisecond)
+// Doze returns at once if the command closes its output.
+func (p *process) Doze(moved int, longest time.Duration) {
+	if !p.roomy() || p.stdout < 0 {
+		return
 	}
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.stdout)}}, int(pause/time.Millisecond))
-	return pause
+	// A command that has all its input cannot run short of it, so its pauses may grow faster.
+	growth := 4
+	if p.separateInput || p.stdin >= 0 {
+		growth = 2
+	}
+	p.pause = nextPause(p.pause, moved, growth, longest)
+	poll([]unix.PollFd{{Fd: int32(p.stdout)}}, p.pause)
+}
+
+// nextPause returns a pause in which the command should get through half a pipe. It has moved so many bytes in the last.
+func nextPause(last time.Duration, moved, growth int, longest time.Duration) time.Duration {
+	const first, shortest = 200 * time.Microsecond, 20 * time.Microsecond
+	if last == 0 {
+		return first
+	}
+	fitting := last * (pipeSize / 2) / time.Duration(max(moved, 1))
+	if moved > pipeSize*3/4 { // the pipe was the limit, so the command may be much faster than this shows
+		longest = first
+	}
+	return max(shortest, min(fitting, time.Duration(growth)*last, longest))
 }
 
 // reap collects the process's status. With WNOHANG it does not wait.

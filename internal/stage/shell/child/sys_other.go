@@ -6,6 +6,9 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/sys/spill"
 )
@@ -28,6 +31,15 @@ func newPipe() (r, w int, err error) {
 	return fds[0], fds[1], err
 }
 
+func poll(fds []unix.PollFd, limit time.Duration) int {
+	if limit > 0 && limit < time.Millisecond { // poll(2) counts in whole milliseconds
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
+		limit = 0
+	}
+	n, _ := unix.Poll(fds, int((limit+time.Millisecond-1)/time.Millisecond))
+	return n
+}
+
 func unread(int) int { return -1 }
 
 func namelessFile() (*os.File, error) { return spill.TempFile() }
@@ -37,3 +49,8 @@ func descendants(int) []int { return nil }
 func look(int, int) Idleness { return Polling }
 
 func hoardsInput(int) bool { return false }
+
+// lender lends nothing: only Linux lets a pipe refer to a process's memory.
+type lender struct{}
+
+func (*lender) lend(int, []byte) int { return 0 }

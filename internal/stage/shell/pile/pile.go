@@ -2,11 +2,9 @@
 package pile
 
 import (
-	"bytes"
 	"encoding/binary"
 	"io"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"shellstreaming/internal/frame"
@@ -36,6 +34,8 @@ type Chunk struct {
 	stored, skip int
 	// Free gives the chunk's room back. It is nil if another chunk owns that.
 	Free func()
+	// owners counts the chunks that have been cut from the same room, once there are several.
+	owners *atomic.Int32
 
 	Provenance
 }
@@ -67,6 +67,21 @@ func (c *Chunk) release() {
 	}
 }
 
+// share adds an owner of c's room, and returns its Free. The room is given back when all have freed it, in any order.
+func (c *Chunk) share() func() {
+	if c.owners == nil {
+		whole, owners := Chunk{Free: c.Free}, new(atomic.Int32)
+		owners.Store(1)
+		c.owners, c.Free = owners, func() {
+			if owners.Add(-1) == 0 {
+				whole.release()
+			}
+		}
+	}
+	c.owners.Add(1)
+	return c.Free
+}
+
 // Load returns the chunk's records. If they come from disk, they are valid until scratch is used again.
 func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
 	if c.file == nil {
@@ -88,7 +103,7 @@ func (c *Chunk) Load(scratch *[]byte) (frame.Records, error) {
 
 // Hold counts c against the budget, or moves it to disk if the budget is used up. Use the result in place of c.
 func (s *Store) Hold(c Chunk) (Chunk, error) {
-	size := int64(c.Size + 4*len(c.Recs.Lens))
+	size := int64(c.Size + 4*len(c.Recs.Lens) + 2*len(c.Recs.Offsets.Rows))
 	if s.used.Add(size) <= storeBudget {
 		inner := c
 		c.Free = func() { s.used.Add(-size); inner.release() }
@@ -131,6 +146,14 @@ func (p *Pile) Release() {
 	*p = Pile{}
 }
 
+// Hollow frees all the chunks, but keeps their counts and provenance. They can no longer be loaded.
+func (p *Pile) Hollow() {
+	for i, c := range p.Chunks {
+		c.release()
+		p.Chunks[i] = Chunk{Provenance: c.Provenance}
+	}
+}
+
 // Slice returns a view of records from to to-1.
 func (p *Pile) Slice(from, to int) []Chunk {
 	if from == 0 && to == p.Count {
@@ -163,8 +186,7 @@ func (p *Pile) Cut(n, size int) (head Pile) {
 			first, rest = c.Recs.Cut(n - head.Count)
 		}
 		if rest.Count > 0 {
-			// The rest is freed last, so it owns the memory.
-			head.Add(Chunk{Recs: first, Size: len(first.Data), Provenance: c.Provenance})
+			head.Add(Chunk{Recs: first, Size: len(first.Data), Free: c.share(), Provenance: c.Provenance})
 			c.Recs, c.Size, c.Line = rest, len(rest.Data), c.Line+c.LinesIn(first)
 			p.Chunks[0] = c
 			break
@@ -175,76 +197,6 @@ func (p *Pile) Cut(n, size int) (head Pile) {
 	p.Count, p.Size = p.Count-head.Count, p.Size-head.Size
 	return head
 }
-
-type block = [frame.PartSize]byte
-
-var blocks = sync.Pool{New: func() any { return new(block) }}
-
-// Collector gathers output for a pile. It lends out its memory, so that a read needs no copy.
-type Collector struct {
-	Store *Store
-	block *block
-	used  int
-}
-
-// Room returns where the next bytes go.
-func (c *Collector) Room() []byte {
-	if c.block == nil {
-		c.block, _ = blocks.Get().(*block)
-	}
-	return c.block[c.used:]
-}
-
-// Filled says that n bytes were written to Room. A block that is full goes to the pile.
-func (c *Collector) Filled(n int, to *Pile) error {
-	c.used += n
-	if c.used < len(c.block) {
-		return nil
-	}
-	// A chunk that ends with a line can be passed on without a copy.
-	full, end := c.block, bytes.LastIndexByte(c.block[:], '\n')+1
-	if end < len(full)/2 {
-		end = len(full)
-	}
-	c.block, c.used = nil, 0
-	c.used = copy(c.Room(), full[end:])
-	return c.give(full, end, to)
-}
-
-func (c *Collector) give(b *block, n int, to *Pile) error {
-	text := Text(b[:n])
-	text.Free = func() { blocks.Put(b) }
-	return to.AddHeld(c.Store, text)
-}
-
-// Finish adds what is left to the pile.
-func (c *Collector) Finish(to *Pile) error {
-	b, n := c.block, c.used
-	c.used = 0
-	switch {
-	case n == 0:
-		return nil
-	case n < len(b)/4:
-		return to.AddHeld(c.Store, Text(bytes.Clone(b[:n])))
-	}
-	c.block = nil
-	return c.give(b, n, to)
-}
-
-// Write copies text to the pile.
-func (c *Collector) Write(text []byte, to *Pile) error {
-	for len(text) > 0 {
-		n := copy(c.Room(), text)
-		if err := c.Filled(n, to); err != nil {
-			return err
-		}
-		text = text[n:]
-	}
-	return nil
-}
-
-// Reset forgets the bytes that are not yet in a pile.
-func (c *Collector) Reset() { c.used = 0 }
 
 // Reader reads the bytes of its chunks in order. More chunks may be appended at any time.
 type Reader struct {
@@ -286,8 +238,6 @@ func (s *Store) HoldAll(p *Pile) (err error) {
 		if c.file != nil {
 			continue
 		}
-		// Other tasks may have records in the same memory, so it is left to the garbage collector.
-		c.Free = nil
 		p.Chunks[i], err = s.Hold(c)
 		if err != nil {
 			return err

@@ -22,3 +22,24 @@ func TestAPileOnDiskCanBeSliced(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestACutChunkIsFreedWithTheLastOfItsPieces(t *testing.T) {
+	for _, order := range [][]int{{0, 1, 2}, {2, 1, 0}, {1, 2, 0}, {0, 2, 1}} {
+		freed := 0
+		whole := Records(frame.Lines([]byte("a\nb\nc\n")))
+		whole.Free = func() { freed++ }
+		var p Pile
+		p.Add(whole)
+		pieces := []Pile{p.Cut(1, 100), p.Cut(1, 100), p.Cut(1, 100)}
+		for _, i := range order {
+			if freed > 0 {
+				t.Fatalf("in the order %v, it was freed before piece %d", order, i)
+			}
+			pieces[i].Hollow()
+			pieces[i].Release()
+		}
+		if freed != 1 {
+			t.Errorf("in the order %v, it was freed %d times", order, freed)
+		}
+	}
+}

@@ -156,7 +156,7 @@ func (e *emitter) formatOf(t *Task, a *Answer) (*record.Format, error) {
 			return nil, err
 		}
 		e.parser.Begin(t.Formats.Out)
-		if err := e.parser.ReadAll(text, make([]byte, 4<<10)); err != nil {
+		if err := e.parser.ReadAll(text); err != nil {
 			return nil, err
 		}
 		e.table, e.tableRow, e.tableFormats = e.parser.Cutter.Format().Midway(), a.HeaderRow, t.Formats
@@ -194,10 +194,7 @@ func (e *emitter) read(format *record.Format, text []pile.Chunk) error {
 		if err != nil {
 			return err
 		}
-		if len(e.scratch) == 0 {
-			e.scratch = make([]byte, 64<<10)
-		}
-		return e.parser.ReadAll(r, e.scratch)
+		return e.parser.ReadAll(r)
 	}
 	for n, c := range text {
 		recs, err := c.Load(&e.scratch)
@@ -343,9 +340,9 @@ func (e *emitter) checkEnd(recs frame.Records) error {
 	t, h := e.task, e.task.Formats.Header
 	var fault string
 	switch {
-	case bytes.IndexByte(recs.Data, 0) >= 0, !utf8.Valid(recs.Data) && !t.endsOpen():
+	case bytes.IndexByte(recs.Data, 0) >= 0, !utf8.Valid(recs.Data) && !t.endsOpen:
 		fault = "is not text"
-	case e.Mode == protocol.PerRecord, t.Meta.Window != nil, h.Sized, t.endsOpen():
+	case e.Mode == protocol.PerRecord, t.Meta.Window != nil, h.Sized, t.endsOpen:
 		// If the user has chosen what a run gets, its answer ends a record. Or else the input lacked that newline too.
 		return nil
 	default:

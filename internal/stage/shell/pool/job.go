@@ -52,10 +52,15 @@ type Job struct {
 // the worker will be rung. took is how long done took, or 0 if that says nothing of the command's pace.
 func (j *Job) Next(done *Task, took time.Duration) (t *Task, over bool) {
 	p := j.pool
+	if done != nil && p.Keep == nil {
+		done.dropInput()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if done != nil && took > 0 {
 		p.observe(done.In.Count, took)
+		share := min(1, float64(done.answerSize())/float64(max(done.In.Size, 1)))
+		p.answerShare = max(share, p.answerShare/2)
 	}
 	if done != nil {
 		p.finish(j, done)
@@ -227,6 +232,7 @@ func (j *Job) Prepare(t *Task) error {
 		}
 		base += recs.Count
 	}
+	t.endsOpen = t.lacksNewline()
 	return nil
 }
 

@@ -97,6 +97,8 @@ type pool struct {
 	runs   runPace
 	steady steadyPace
 	load   Load
+	// answerShare is the size of recent runs' answers as a share of their input, but 1 at most.
+	answerShare float64
 	// ended says that no more input comes; halted, that a task has failed.
 	ended, halted bool
 	// fixedBatches says that each batch gets a run of its own, so that reading far ahead gains nothing.
@@ -112,7 +114,7 @@ type pool struct {
 
 // New returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
 func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
-	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context()}
+	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context(), answerShare: 1}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.room.L, p.ready.L = &p.mu, &p.mu
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)

@@ -19,13 +19,18 @@ const (
 	maxEntries = 1 << 14
 	// maxUnsent is how many bytes of finished work may wait for their turn before jobs stop taking more.
 	maxUnsent = 12 << 20
-	// maxHandful bounds the bytes of a handful. With many jobs the bound is lower.
+	// maxHandful is the usual bound on the bytes of a handful. With many jobs the bound is lower.
 	maxHandful = 4 << 20
 	// firstReadAhead is the records to read ahead, for each job, while their pace is unknown.
 	firstReadAhead = 32
 )
 
-func (p *pool) handfulSize() int { return max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1))) }
+// handfulSize returns the most bytes of a handful. A handful and its answer share twice the usual bound, so a command
+// that prints little gets more at once, and is started less often.
+func (p *pool) handfulSize() int {
+	usual := max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1)))
+	return int(2 * float64(usual) / (1 + p.answerShare))
+}
 
 // handful returns the most records to give a job at once, and the least that are worth a handful of their own. The least
 // is 0 while it is not known.
@@ -266,10 +271,10 @@ func (p *pool) finish(j *Job, t *Task) {
 // will come. It first releases last, the task that it returned before, unless that is nil.
 func (p *pool) next(last *Task, wait bool) *Task {
 	if last != nil {
-		weight := last.weight()
+		weight, size := last.weight(), last.In.Size+last.answerSize()
 		last.release()
 		p.locked(func() {
-			p.unsent, p.lastWasSmall = p.unsent-weight, weight < 16<<10
+			p.unsent, p.lastWasSmall = p.unsent-weight, size < 16<<10
 			p.advance()
 		})
 	}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"time"
 
 	"shellstreaming/internal/frame"
@@ -92,7 +93,9 @@ type Task struct {
 	// Sent has the text to send for each record of In, except for those in refused. Answers refer to its numbering.
 	Sent    pile.Pile
 	refused []refusal
-	Answers []*Answer
+	// endsOpen is what lacksNewline has said. hollow says that the records of In and Sent have been freed.
+	endsOpen, hollow bool
+	Answers          []*Answer
 	// Err stops the stage, once the task's answers are out.
 	Err  error
 	done bool
@@ -122,11 +125,28 @@ type Answer struct {
 
 // weight returns the bytes that a finished task holds.
 func (t *Task) weight() int {
-	n := t.In.Size
+	if t.hollow {
+		return t.answerSize()
+	}
+	return t.In.Size + t.answerSize()
+}
+
+func (t *Task) answerSize() (n int) {
 	for _, a := range t.Answers {
 		n += a.Out.Size
 	}
 	return n
+}
+
+// dropInput frees the records of a task that is done, unless they are to become rejects or go into the backlog.
+func (t *Task) dropInput() {
+	failed := slices.ContainsFunc(t.Answers, func(a *Answer) bool { return a.Failure != nil })
+	if failed || t.Skipped || len(t.refused) > 0 {
+		return
+	}
+	t.hollow = true
+	t.In.Hollow()
+	t.Sent.Hollow()
 }
 
 func (t *Task) release() {
@@ -137,8 +157,11 @@ func (t *Task) release() {
 	}
 }
 
-// endsOpen reports whether the task's last line lacks its newline, as that of a file may.
-func (t *Task) endsOpen() bool {
+// lacksNewline reports whether the last line to be sent lacks its newline, as that of a file may.
+func (t *Task) lacksNewline() bool {
+	if t.Sent.Count == 0 {
+		return false
+	}
 	last := t.Sent.Chunks[len(t.Sent.Chunks)-1].Recs
 	return last.Lens == nil && len(last.Data) > 0 && last.Data[len(last.Data)-1] != '\n' &&
 		string(t.Formats.In.End()) == "\n" && t.In.Size == t.Sent.Size

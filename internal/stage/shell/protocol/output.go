@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/shm"
 )
 
 // Parser cuts a command's output into records, and rejects what does not fit its format.
@@ -98,20 +99,36 @@ func (p *Parser) Reject(text []byte, why error) error {
 	return p.stage.Reject(stream.Reject{Reason: why.Error(), Where: where, Record: text, Output: true})
 }
 
-// ReadAll feeds all that r has. buf is scratch memory.
-func (p *Parser) ReadAll(r io.Reader, buf []byte) error {
-	for {
-		n, err := r.Read(buf)
-		switch {
-		case errors.Is(err, io.EOF):
-			return p.Feed(buf[:n], cut.EOF)
-		case err == nil:
-			err = p.Feed(buf[:n], cut.More)
-		}
-		if err != nil {
-			return err
-		}
+// ReadAll feeds all that r has.
+func (p *Parser) ReadAll(r io.Reader) (err error) {
+	for ended := false; !ended && err == nil; {
+		ended, err = p.readSome(r)
 	}
+	return err
+}
+
+// readSome reads into shared memory, just behind room for the carry, so that the records go on without a copy.
+func (p *Parser) readSome(r io.Reader) (ended bool, err error) {
+	buf := shm.Get(frame.PartSize)
+	defer buf.Release()
+	const mostCarried = 64 << 10
+	room := min(len(p.carry), mostCarried)
+	n, err := r.Read(buf.Bytes()[room:])
+	ended = errors.Is(err, io.EOF)
+	if err != nil && !ended {
+		return false, err
+	}
+	text := buf.Bytes()[room : room+n]
+	// The carry may have shrunk, since r may feed a pause while it waits.
+	if start := room - len(p.carry); start >= 0 {
+		text = buf.Bytes()[start : room+n]
+		copy(text, p.carry)
+		p.carry = p.carry[:0]
+	}
+	if ended {
+		return true, p.Feed(text, cut.EOF)
+	}
+	return false, p.Feed(text, cut.More)
 }
 
 // Announcer sends the output's headers.

@@ -185,7 +185,6 @@ func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 
 // exchange writes the input and reads the output, both at once.
 func (r *runner) exchange(p *pool.Feeder, out *pile.Pile) error {
-	var pause time.Duration
 	for ev, first := (child.Events{Input: true}), true; ; ev = p.Poll(child.Tick) {
 		got, written := 0, p.Written
 		if ev.Input {
@@ -216,7 +215,7 @@ func (r *runner) exchange(p *pool.Feeder, out *pile.Pile) error {
 		if !p.InputOpen() && !p.OutputOpen() {
 			return nil
 		}
-		pause = p.Doze(pause, max(got, p.Written-written))
+		p.Doze(max(got, p.Written-written), 15*time.Millisecond)
 	}
 }
 

@@ -207,7 +207,7 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 		text, err = charset.NewReader(text, s.Encoding)
 	}
 	if err == nil {
-		err = p.ReadAll(text, make([]byte, frame.PartSize))
+		err = p.ReadAll(text)
 	}
 	if !stdout.waited {
 		r.proc.Discard()
@@ -252,7 +252,7 @@ func (r *streamReader) await() child.Events {
 	defer r.run.collecting.Lock()
 	p := r.run.proc
 	if r.last > 0 {
-		p.Doze(0, r.last)
+		p.Doze(r.last, time.Millisecond)
 		r.last = 0
 	}
 	return p.Await(child.Events{Output: true}, child.Tick)
