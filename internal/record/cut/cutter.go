@@ -16,6 +16,7 @@ import (
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
+	"shellstreaming/internal/record/value"
 )
 
 // Edge says what comes after the bytes that a [Cutter] is given.
@@ -41,6 +42,8 @@ type Cutter struct {
 	// Hasty lets a Pause end a record that waits only for the next one to start.
 	// That is a guess, for input whose end may never come.
 	Hasty bool
+	// Findings, if set, are a [Scout]'s for a text that ends just where the input of the next cuts ends.
+	Findings *Findings
 
 	// given is the format that the cutter was made from.
 	given *record.Format
@@ -54,6 +57,8 @@ type Cutter struct {
 
 	checker     *record.Checker // nil if all records are good
 	counted     bool            // records may have their length before them
+	lined       bool            // records end at newlines, and no option joins lines
+	verbatim    bool            // every line is a good record
 	calendar    timeparse.Calendar
 	places      map[string]int // of a table's names in lower case, once they are needed
 	bounds      bounds
@@ -68,6 +73,9 @@ type Cutter struct {
 
 	// fault is why the input cannot be read past the pending record.
 	fault error
+
+	// brief is the last result of [Cutter.Brief].
+	brief *Brief
 
 	piece Piece
 	out   gather
@@ -97,7 +105,8 @@ func (c *Cutter) setFormat(f *record.Format) {
 	if c.format != f {
 		c.format, c.checker, c.places = f, f.NewChecker(), nil
 	}
-	c.counted = f.Counted()
+	c.counted, c.lined = f.Counted(), f.EndsWithNewline() && !f.IsGrouped()
+	c.verbatim = f.Spec().Syntax == record.SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == ""
 	c.bounds = bounds{delim: f.Delimiter(), isTable: f.IsTable(), table: f.Dialect(), comment: c.input.Comment, max: c.maxRecord}
 	c.bounds.start, c.bounds.end = f.Bounds()
 	c.bounds.recordLines = f.Spec().RecordLines
@@ -171,9 +180,6 @@ func (c *Cutter) cut(buf []byte, edge Edge) (at int, err error) {
 		if err != nil || !c.format.Known() {
 			return at, err
 		}
-	case f.Spec().Syntax == record.SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == "" &&
-		!c.skipping && at == 0 && (c.Limit == 0 || c.Limit >= len(buf)):
-		at = c.cutLines(buf)
 	}
 	return c.cutRecords(buf, at, edge)
 }
@@ -185,23 +191,14 @@ func (c *Cutter) halted() bool { return c.piece.Again || c.fault != nil }
 
 // cutRecords cuts one record after another, from at on.
 func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
-	lined, isTable := c.format.EndsWithNewline() && !c.format.IsGrouped(), c.format.IsTable()
-	// Most records simply end at the next newline, unless they are rows of a table and hold a quote. Those need no call
-	// of step.
-	plain := lined && c.input.Comment == "" && c.bounds.table.Escape == 0 && (!isTable || len(c.format.Names()) > 1)
 	for at < len(buf) && c.hasRoom() && !c.halted() {
-		rest := buf[at:]
-		if plain && c.bounds.seen == 0 && c.bounds.alone == 0 && !c.skipping && !c.counts(rest) {
-			if isTable && c.checker.OnlyCounts() {
-				if n := c.takePlainRows(buf, at); n > 0 {
-					at += n
-					continue
-				}
-			}
-			if n := bytes.IndexByte(rest, '\n') + 1; n > 0 && (!isTable || bytes.IndexByte(rest[:n], '"') < 0) {
-				at += c.take(buf, at, at+n, 1, true)
-				continue
-			}
+		if n := c.takeMany(buf, at); n > 0 || c.halted() {
+			at += n
+			continue
+		}
+		if n := c.plainLine(buf[at:]); n > 0 {
+			at += c.take(buf, at, at+n, 1, true)
+			continue
 		}
 		n, err := c.step(buf, at, edge)
 		if err != nil {
@@ -222,6 +219,19 @@ func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 		}
 	}
 	return at, nil
+}
+
+// plainLine returns the length of the record that starts text, if that simply ends at the next newline, and otherwise 0.
+// Most records do, unless they are rows of a table and hold a quote.
+func (c *Cutter) plainLine(text []byte) int {
+	if !c.lined || c.bounds.seen > 0 || c.bounds.alone > 0 || c.skipping || c.counts(text) || c.input.IsComment(text) {
+		return 0
+	}
+	n := bytes.IndexByte(text, '\n') + 1
+	if c.bounds.isTable && (c.bounds.table.Escape != 0 || len(c.format.Names()) == 1 || bytes.IndexByte(text[:n], '"') >= 0) {
+		return 0
+	}
+	return n
 }
 
 // step deals with the record, comment or blank lines at buf[at:]. It returns how many bytes it has used, or 0 if it must
@@ -263,28 +273,6 @@ func (c *Cutter) step(buf []byte, at int, edge Edge) (int, error) {
 	}
 	c.Line += int64(lines)
 	return n, nil
-}
-
-// cutLines takes plain lines without looking at each. It stops before one that is too long.
-func (c *Cutter) cutLines(buf []byte) (at int) {
-	if bytes.IndexByte(buf[c.bounds.seen:], '\n') < 0 {
-		return 0
-	}
-	for {
-		n := bytes.LastIndexByte(buf[at:min(len(buf), at+c.maxRecord+1)], '\n') + 1
-		if n == 0 {
-			break
-		}
-		at += n
-	}
-	if at > 0 {
-		c.bounds.finish(at)
-		lines := bytes.Count(buf[:at], []byte{'\n'})
-		c.out.end = at
-		c.out.place(lines, c.Line, lines)
-		c.Line += int64(lines)
-	}
-	return at
 }
 
 func (c *Cutter) cutWhole(buf []byte, at int, edge Edge) int {
@@ -346,6 +334,7 @@ func (c *Cutter) admit(rec []byte) bool {
 		return true
 	}
 	err := c.checker.Check(rec)
+	short := c.checker.TakeShort()
 	if err != nil || c.Line == 1 {
 		err = c.explain(rec, err)
 	}
@@ -355,17 +344,25 @@ func (c *Cutter) admit(rec []byte) bool {
 		}
 		return false
 	}
-	if c.checker.TakeShort() && !c.warnedShort {
+	if short && !c.warnedShort {
 		c.warn("line %d: the row has fewer fields than there are columns; in such rows the rest are null", c.Line)
 		c.warnedShort = true
 	}
-	if times := c.checker.Times(); len(times.Guesses) > 0 && !c.given.IsEcho() {
-		if era, turns := c.calendar.Follow(times, c.checker.Values(), c.given.Era()); turns {
-			c.changeFormat(c.format.InEra(era))
-			return false
-		}
+	return c.followTimes(c.checker.Values())
+}
+
+// followTimes shows the calendar the checker's guesses for a good record, which has these values. It reports whether the
+// record lies in the present era, and otherwise changes the format.
+func (c *Cutter) followTimes(values []value.Value) bool {
+	times := c.checker.Times()
+	if len(times.Guesses) == 0 || c.given.IsEcho() {
+		return true
 	}
-	return true
+	era, turns := c.calendar.Follow(times, values, c.given.Era())
+	if turns {
+		c.changeFormat(c.format.InEra(era))
+	}
+	return !turns
 }
 
 var errCarriageReturns = errors.New(`its lines end with carriage returns; give --delimiter '\r'`)

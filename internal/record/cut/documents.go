@@ -13,7 +13,11 @@ const recordSeparator = 0x1e
 
 // cutDocuments cuts JSON that is spread over lines in any way. Each record becomes one line.
 func (c *Cutter) cutDocuments(buf []byte, at int, edge Edge) (int, error) {
-	for at < len(buf) && c.hasRoom() {
+	for at < len(buf) && c.hasRoom() && !c.halted() {
+		if n := c.takeMany(buf, at); n > 0 || c.halted() {
+			at += n
+			continue
+		}
 		n, err := c.documentStep(buf[at:], edge)
 		if err != nil {
 			return at, fmt.Errorf("line %d: %w", c.Line, err)
@@ -124,4 +128,9 @@ func (c *Cutter) addLine(value []byte) {
 	c.text = append(c.text, '\n')
 	c.out.addCopy(c.text, true)
 	c.out.place(1, c.Line, 1)
+}
+
+// isBareObject reports whether a line of valid JSON is an object with nothing around it, which addLine would leave as it is.
+func isBareObject(line []byte) bool {
+	return line[0] == '{' && bytes.HasSuffix(line, []byte("}\n")) && bytes.IndexByte(line, '\r') < 0
 }

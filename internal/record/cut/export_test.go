@@ -3,3 +3,11 @@ package cut
 const MaxRuns = maxRuns
 
 var ErrCarriageReturns, ErrRunawayQuote = errCarriageReturns, errRunawayQuote
+
+// Untaken counts the records of f that no cutter has taken.
+func (f *Findings) Untaken() (n int) {
+	for _, s := range f.stretches {
+		n += s.count
+	}
+	return n
+}

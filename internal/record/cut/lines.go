@@ -41,39 +41,6 @@ func (c *Cutter) skipHead(buf []byte, edge Edge) (at int, err error) {
 	return at, nil
 }
 
-// takePlainRows takes the rows at buf[at:] for as long as they need no more than a glance: they have no quote and the right
-// number of cells, and are neither empty nor like the header. It returns how much it has used.
-func (c *Cutter) takePlainRows(buf []byte, at int) (used int) {
-	if c.Line == 1 || c.input.AfterGap {
-		return 0
-	}
-	// One search for a quote serves many rows. It is kept short, since the very first of them may be declined.
-	const ahead = 2 << 10
-	text := buf[at:min(len(buf), at+min(ahead, c.maxRecord))]
-	if quote := bytes.IndexByte(text, '"'); quote >= 0 {
-		text = text[:quote]
-	}
-	d, header, separators := &c.bounds.table, c.format.HeaderText(), len(c.format.Names())-1
-	rows := 0
-	for ; c.Limit == 0 || c.out.count+rows < c.Limit; rows++ {
-		n := bytes.IndexByte(text[used:], '\n') + 1
-		row := lex.TrimNewline(text[used : used+n])
-		if n == 0 || bytes.Count(row, d.Sep) != separators || d.IsEmpty(row) {
-			break
-		}
-		if len(row) <= len(lex.BOM)+len(header) && d.HasCellsOf(row, header, d.Width) {
-			break
-		}
-		c.out.add(at+used, at+used+n, true)
-		used += n
-	}
-	if rows > 0 {
-		c.out.place(rows, c.Line, rows)
-		c.Line += int64(rows)
-	}
-	return used
-}
-
 // withoutComments returns a record of several lines less the comments among them.
 func (c *Cutter) withoutComments(rec []byte) []byte {
 	if !bytes.Contains(rec, lex.Bytes(c.input.Comment)) {

@@ -1,6 +1,8 @@
 package cut
 
 import (
+	"bytes"
+
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 )
@@ -48,8 +50,13 @@ type gather struct {
 	start, end int // the latest records in buf
 	copied     []byte
 	count      int
-	lens       []uint32
-	needsLens  bool
+	// lens has the length of each record, but only once one has come that is not a line.
+	lens []uint32
+	// offsets has no width until a record has been skimmed, and may lack the rows of the latest records, which were not.
+	// Its rows lie in spare, unless they are still those of a scout.
+	offsets  frame.Offsets
+	spare    []uint16
+	borrowed bool
 
 	runs []Run
 	// nextLine is the line after the last record. It is kept from one cut to the next.
@@ -57,26 +64,72 @@ type gather struct {
 }
 
 func (g *gather) begin(buf []byte) {
-	*g = gather{buf: buf, copied: g.copied[:0], lens: g.lens[:0], runs: g.runs[:0], nextLine: g.nextLine}
+	if !g.borrowed && cap(g.offsets.Rows) > cap(g.spare) {
+		g.spare = g.offsets.Rows
+	}
+	*g = gather{buf: buf, copied: g.copied[:0], lens: g.lens[:0], spare: g.spare[:0], runs: g.runs[:0], nextLine: g.nextLine}
 }
 
-// add takes the record buf[start:end]. isLine says that it is one line, ended by a newline if at all.
+// add takes the record buf[start:end]. isLine says that it is one line, ended by a newline if at all. Several such
+// lines may be added at once.
 func (g *gather) add(start, end int, isLine bool) {
+	g.measure(g.buf[start:end], isLine)
 	if start != g.end {
 		g.copied = append(g.copied, g.buf[g.start:g.end]...)
 		g.start = start
 	}
 	g.end = end
-	g.lens = append(g.lens, uint32(end-start))
-	g.needsLens = g.needsLens || !isLine
 }
 
 // addCopy takes a record that is not in buf.
 func (g *gather) addCopy(rec []byte, isLine bool) {
+	g.measure(rec, isLine)
 	g.copied = append(append(g.copied, g.buf[g.start:g.end]...), rec...)
 	g.start = g.end
-	g.lens = append(g.lens, uint32(len(rec)))
-	g.needsLens = g.needsLens || !isLine
+}
+
+// measure keeps lens up to date with the text that is about to be added.
+func (g *gather) measure(text []byte, isLine bool) {
+	if len(g.lens) == 0 && !isLine {
+		g.measureLines(g.copied)
+		g.measureLines(g.buf[g.start:g.end])
+	}
+	if !isLine {
+		g.lens = append(g.lens, uint32(len(text)))
+	} else if len(g.lens) > 0 {
+		g.measureLines(text)
+	}
+}
+
+func (g *gather) measureLines(text []byte) {
+	for line := range bytes.Lines(text) {
+		g.lens = append(g.lens, uint32(len(line)))
+	}
+}
+
+// ownOffsets returns the offsets with a row for each record so far, ready for more. They must have a width.
+func (g *gather) ownOffsets() *frame.Offsets {
+	if g.borrowed || g.offsets.Rows == nil {
+		g.offsets.Rows, g.borrowed = append(g.spare[:0], g.offsets.Rows...), false
+	}
+	if lacking := g.count - g.offsets.Len(); lacking > 0 {
+		g.offsets.Decline(lacking)
+	}
+	return &g.offsets
+}
+
+// addOffsets takes a scout's rows for the records that are about to be added. All that come in one cut are of one kind.
+func (g *gather) addOffsets(more frame.Offsets) {
+	if g.count == 0 {
+		g.offsets, g.borrowed = more, true
+		return
+	}
+	if g.offsets.Width == 0 {
+		g.offsets = more
+		g.offsets.Rows = nil
+	}
+	own := g.ownOffsets()
+	own.Rows = append(own.Rows, more.Rows...)
 }
 
 // place counts the records that were just added. They start at line, and have so many lines between them.
@@ -96,8 +149,12 @@ func (g *gather) records() frame.Records {
 		g.copied = append(g.copied, r.Data...)
 		r.Data = g.copied
 	}
-	if g.needsLens {
+	if len(g.lens) > 0 {
 		r.Lens = g.lens
+	}
+	r.Offsets = g.offsets
+	if len(g.offsets.Rows) > 0 && g.offsets.Len() < g.count {
+		r.Offsets = *g.ownOffsets()
 	}
 	return r
 }

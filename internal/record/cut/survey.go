@@ -67,14 +67,14 @@ func (c *Cutter) survey(text io.ReaderAt) *timeparse.Calendar {
 		if used == 0 {
 			size *= 2
 		} else if s.calendar.Started() && s.Resumable() {
-			at = s.skim(text, at, buf[:sampleSize], used/max(records, 1))
+			at = s.leap(text, at, buf[:sampleSize], used/max(records, 1))
 		}
 	}
 }
 
-// skim leaps through text from an offset for as long as samples show that each stride spans less than a day. It returns
+// leap goes through text from an offset for as long as samples show that each stride spans less than a day. It returns
 // where it stops.
-func (c *Cutter) skim(text io.ReaderAt, at int64, buf []byte, recordSize int) int64 {
+func (c *Cutter) leap(text io.ReaderAt, at int64, buf []byte, recordSize int) int64 {
 	for _, stride := range []int{SurveyStride, shortStride} {
 		for {
 			next, probe, ok := c.sample(text, at+int64(stride), buf)

@@ -154,7 +154,7 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 			return err
 		}
 		m.Reader = file
-		err = s.readToEnd(r, s.decode(m), func() (int64, int64) { return m.done, m.total })
+		err = s.readToEnd(r, supply{fill: fully(s.decode(m)), size: info.Size(), done: func() int64 { return m.done }, total: m.total})
 	} else {
 		err = s.readLive(r, s.decode(file))
 	}
@@ -179,35 +179,6 @@ func (s *run) decode(raw io.Reader) io.Reader {
 	}
 	text, _ := charset.NewReader(raw, s.Encoding) // the name has been checked with the options
 	return text
-}
-
-// readToEnd passes on the whole records of a reader that never blocks, up to its io.EOF.
-func (s *run) readToEnd(r *reading, text io.Reader, progress func() (done, total int64)) error {
-	for {
-		var n int
-		var readErr error
-		space := r.space()
-		for n < len(space) && readErr == nil {
-			var got int
-			got, readErr = text.Read(space[n:])
-			n += got
-		}
-		r.grew(n)
-		if n > 0 {
-			if err := s.cut(r, cut.More); err != nil {
-				return err
-			}
-			s.out.Hear()
-		}
-		if errors.Is(readErr, io.EOF) {
-			return nil
-		} else if readErr != nil {
-			return named(r.Name, readErr)
-		}
-		if s.Progress != nil {
-			s.Progress.Show(progress())
-		}
-	}
 }
 
 func cleanNames(names []string) (clean []string) {

@@ -51,6 +51,17 @@ func (r *reading) space() []byte {
 
 func (r *reading) grew(n int) { r.buf = r.buf[:len(r.buf)+n] }
 
+// add appends a copy of text. What r holds is moved only if some has been used, since it may be a very long record.
+func (r *reading) add(text []byte) {
+	if r.start > 0 {
+		r.buf, r.start = r.buf[:copy(r.buf, r.rest())], 0
+	}
+	if need := len(r.buf) + len(text); need > cap(r.buf) {
+		r.buf = append(make([]byte, 0, max(need, 2*len(r.buf))), r.buf...)
+	}
+	r.buf = append(r.buf, text...)
+}
+
 // cut passes on all the whole records that r holds, as fast as allowance lets it.
 func (s *run) cut(r *reading, edge cut.Edge) error {
 	for len(r.rest()) > 0 || edge == cut.EOF {

@@ -1,7 +1,8 @@
 // Package source starts a stream: it turns files, pipes, commands and generators into batches.
 //
-// One goroutine does all of it. An input hands text to a reading, which cuts it into records; the batcher gathers those
-// into batches. Every wait goes through run.wait, which sends held records, takes checkpoints and notices a stop.
+// One goroutine decides all of it. An input hands text to a reading, which cuts it into records; the batcher gathers those
+// into batches. In a flood, package ahead has other cores read and check the text first.
+// Every wait goes through run.wait, which sends held records, takes checkpoints and notices a stop.
 package source
 
 import (
@@ -14,6 +15,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stage/source/ahead"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/stage/source/resume"
@@ -92,6 +94,7 @@ type run struct {
 	slept time.Duration
 	// buf is lent to one reading at a time.
 	buf     []byte
+	blocks  ahead.Reader
 	columns columns
 	// lastCutter and lastName belong to the file that was begun last.
 	lastCutter   *cut.Cutter

@@ -106,7 +106,7 @@ func (t *tracker) readOnce() error {
 	later := total
 	for i, f := range files {
 		t.out.Pending, later = i < len(files)-1, later-f.Left()
-		r, err := t.read(f, func() (int64, int64) { return total - later - f.Left(), total })
+		r, err := t.read(f, func() int64 { return total - later - f.Left() }, total)
 		if err != nil {
 			return err
 		}
@@ -194,7 +194,7 @@ func (t *tracker) follow() error {
 
 // catchUp reads what f has gained. If f has been quiet for long enough, it passes on what waited for more text.
 func (t *tracker) catchUp(f *follow.File) error {
-	r, err := t.read(f, nil)
+	r, err := t.read(f, nil, 0)
 	switch {
 	case err != nil:
 	case f.Finished():
@@ -219,8 +219,8 @@ func (t *tracker) catchUp(f *follow.File) error {
 	return nil
 }
 
-// read passes on the whole records that f has gained.
-func (t *tracker) read(f *follow.File, progress func() (done, total int64)) (*reading, error) {
+// read passes on the whole records that f has gained. done and total are those of a supply.
+func (t *tracker) read(f *follow.File, done func() int64, total int64) (*reading, error) {
 	r, err := t.reading(f)
 	if err != nil {
 		return nil, err
@@ -236,7 +236,7 @@ func (t *tracker) read(f *follow.File, progress func() (done, total int64)) (*re
 			return nil, err
 		}
 	}
-	return r, t.readToEnd(r, f, progress)
+	return r, t.readToEnd(r, supply{size: f.Left(), fill: fully(f.Text()), took: f.Took, done: done, total: total})
 }
 
 func (t *tracker) reading(f *follow.File) (*reading, error) {

@@ -70,24 +70,42 @@ type File struct {
 
 // Read reads on, as far as the file went at the last Poll; then it returns io.EOF.
 func (f *File) Read(p []byte) (int, error) {
+	n, err := f.Text().Read(p)
+	return n, f.Took(n, err)
+}
+
+// Text returns the reader behind Read, which another goroutine may read while this one calls Use or takes a snapshot. Each
+// of its results must go to Took, in order, and it must not be read after an error.
+func (f *File) Text() io.Reader {
 	if f.atEnd {
-		return 0, io.EOF
+		return failed{io.EOF}
 	}
-	n, err := 0, f.open()
-	if err == nil {
-		n, err = f.text.Read(p)
-		f.ahead += int64(n)
+	if err := f.open(); err != nil {
+		return failed{err}
 	}
+	return f.text
+}
+
+type failed struct{ err error }
+
+func (f failed) Read([]byte) (int, error) { return 0, f.err }
+
+// Took does the rest of Read for a result of Text's reader, and returns the error that Read would.
+func (f *File) Took(n int, err error) error {
+	if f.atEnd {
+		return io.EOF
+	}
+	f.ahead += int64(n)
 	switch {
 	case errors.Is(err, ErrChanged) && f.set.Follow:
 		f.overwritten, f.set.rescan = true, true
-		return n, io.EOF
+		return io.EOF
 	case errors.Is(err, io.ErrUnexpectedEOF) && f.set.Follow:
 		f.cutShort, err = err, io.EOF
 	case errors.Is(err, io.EOF):
 		f.cutShort = nil
 	default:
-		return n, err
+		return err
 	}
 	// A packed text cannot go on after its end, and a file that has given no text may yet turn out to be packed.
 	f.atEnd = true
@@ -97,7 +115,7 @@ func (f *File) Read(p []byte) (int, error) {
 	if !f.set.Follow {
 		f.close()
 	}
-	return n, err
+	return err
 }
 
 func (f *File) key() stat.Key { return stat.Key{Device: f.device, Identity: f.Identity} }

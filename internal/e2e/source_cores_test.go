@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// floodOf returns some megabytes of lines, of which a few are bad.
+func floodOf(head string, line func(i int) string) string {
+	var b strings.Builder
+	b.WriteString(head)
+	for i := 0; b.Len() < 3<<20; i++ {
+		if i%4999 == 4998 {
+			b.WriteString("\"not\"a record,,,,\n")
+		}
+		b.WriteString(line(i) + "\n")
+	}
+	return b.String()
+}
+
+func TestSourceGivesTheSameOnAnyNumberOfCores(t *testing.T) {
+	t.Parallel()
+	padding := strings.Repeat("x", 100)
+	months := []string{"Oct", "Dec", "Feb", "May", "Aug"}
+	for options, text := range map[string]string{
+		"--format clf": floodOf("", func(i int) string {
+			return fmt.Sprintf(`192.0.2.1 - - [04/Mar/2026:10:05:03 +0000] "GET /%d HTTP/1.1" 200 %d "-" "%s"`, i, i, padding)
+		}),
+		"--format csv --type n:int": floodOf("n,note\n", func(i int) string {
+			return fmt.Sprintf("%d,\"%s%s\"", i, padding, strings.Repeat("\nmore", i%3))
+		}),
+		"--format jsonl --batch 5000": floodOf("", func(i int) string { return fmt.Sprintf(`{"n":%d,"note":"%s"}`, i, padding) }),
+		"--format syslog": floodOf("", func(i int) string {
+			return fmt.Sprintf("%s %2d 10:00:00 host app: %d %s", months[i/4000%len(months)], 1+i%4000/200, i, padding)
+		}),
+	} {
+		t.Run(options, func(t *testing.T) {
+			t.Parallel()
+			box := New(t)
+			box.Write("in", text)
+			ids := regexp.MustCompile(`[0-9a-f]{16}|"pid":\d+`)
+			read := func(cores int, input string) (frames, records string) {
+				box.Output(fmt.Sprintf(`GOMAXPROCS=%d ss-source %s --rejects bad %s >frames`, cores, options, input))
+				return ids.ReplaceAllString(box.Output(`ss-sink --frames <frames`), ""), box.Output(`ss-sink -r <frames; sed 's/"time":"[^"]*"//; s/stdin/in/' bad; rm bad`)
+			}
+			frames, records := read(1, "in")
+			manyFrames, manyRecords := read(8, "in")
+			sourceWant(t, manyFrames, frames)
+			sourceWant(t, manyRecords, records)
+			_, piped := read(8, "< <(cat in)")
+			sourceWant(t, piped, records)
+		})
+	}
+}

@@ -1,0 +1,141 @@
+package cut
+
+import (
+	"bytes"
+	"math"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record/skim"
+)
+
+// takeMany is the cutter's fast path. It takes the records at buf[at:] that are known to be good, or that are seen to be at
+// a glance, and returns their size.
+func (c *Cutter) takeMany(buf []byte, at int) int {
+	if !c.isBetweenRecords() {
+		return 0
+	}
+	most := math.MaxInt32
+	if c.Limit > 0 {
+		most = c.Limit - c.out.count
+	}
+	if f := c.Findings; f != nil && f.checker == c.checker && f.format == c.format {
+		return c.takeFound(buf, at, most)
+	}
+	// A long line that arrives in many parts must not be searched from its start each time.
+	if c.bounds.seen > 0 && bytes.IndexByte(buf[at+c.bounds.seen:], '\n') < 0 {
+		return 0
+	}
+	offsets := &c.out.offsets
+	if c.skims() {
+		if offsets.Width == 0 {
+			c.checker.Prepare(offsets, buf[at:])
+		}
+		c.out.ownOffsets()
+	}
+	count, size := c.skim(offsets, buf[at:], most)
+	if count > 0 {
+		c.takeGood(at, size, count, count, true)
+	}
+	return size
+}
+
+// isBetweenRecords reports whether the next record will be read as if no other had come before it.
+func (c *Cutter) isBetweenRecords() bool {
+	if c.input.Documents && (c.input.Items != "" || c.extent.Begun) {
+		return false
+	}
+	return !c.skipping && c.bounds.lines == 0 && c.bounds.alone == 0 && !c.input.AfterGap
+}
+
+// takeGood takes so many records from at on, which need no check. Either each is a line, or there is only one.
+func (c *Cutter) takeGood(at, size, count, lines int, areLines bool) {
+	c.bounds.finish(size)
+	c.out.add(at, at+size, areLines)
+	c.out.place(count, c.Line, max(lines, 1))
+	c.Line += int64(lines)
+}
+
+// skims reports whether [Cutter.skim] needs offsets that the checker has prepared.
+func (c *Cutter) skims() bool { return c.checker != nil && c.checker.CanSkim() }
+
+// skim passes over good lines at the start of text, up to most of them, and returns their number and size. It adds their
+// rows to offsets, if the format has any.
+func (c *Cutter) skim(offsets *frame.Offsets, text []byte, most int) (count, size int) {
+	switch {
+	case c.verbatim:
+		return c.countLines(text, most)
+	case !c.skims():
+		return 0, 0
+	case c.input.Comment == "" && !c.input.Documents && c.maxRecord >= skim.MaxLine:
+		return c.checker.Skim(offsets, text, most)
+	}
+	// A skimmer knows nothing of these options. It is given few lines, since any of them may be the last of use.
+	const few = 64
+	first := offsets.Len()
+	skimmed, _ := c.checker.Skim(offsets, text, min(most, few))
+	for ; count < skimmed; count++ {
+		line := text[size:][:offsets.Rows[(first+count)*offsets.Width]]
+		if len(line) > c.maxRecord || c.input.IsComment(line) || c.input.Documents && !isBareObject(line) {
+			break
+		}
+		size += len(line)
+	}
+	offsets.Rows = offsets.Rows[:(first+count)*offsets.Width]
+	return count, size
+}
+
+// countLines is skim for a format in which each line is a good record, unless it is too long.
+func (c *Cutter) countLines(text []byte, most int) (count, size int) {
+	if most < len(text) {
+		for ; count < most; count++ {
+			n := bytes.IndexByte(text[size:], '\n') + 1
+			if n == 0 || n > c.maxRecord+1 {
+				break
+			}
+			size += n
+		}
+		return count, size
+	}
+	for {
+		n := bytes.LastIndexByte(text[size:min(len(text), size+c.maxRecord+1)], '\n') + 1
+		if n == 0 {
+			return bytes.Count(text[:size], []byte{'\n'}), size
+		}
+		size += n
+	}
+}
+
+// takeFound is takeMany for text that a scout has been through.
+func (c *Cutter) takeFound(buf []byte, at, most int) int {
+	s := c.Findings.startingAt(len(buf) - at)
+	if s == nil {
+		return 0
+	}
+	count := min(s.count, most)
+	guesses, values := c.Findings.timesOf(s)
+	for i := 0; i < count && len(guesses) > 0; i++ {
+		times := c.checker.Times()
+		times.Guesses = append(times.Guesses[:0], guesses...)
+		if !c.followTimes(values) {
+			count = i
+		}
+	}
+	if count == 0 {
+		return 0
+	}
+	recs := frame.Records{Data: buf[at : at+s.size], Count: s.count}
+	if c.Findings.offsets.Width > 0 {
+		recs.Offsets = c.Findings.offsets.Slice(s.row, s.row+s.count)
+	}
+	recs, _ = recs.Cut(count)
+	size, lines := len(recs.Data), count
+	if !s.areLines {
+		lines = s.lines
+	}
+	if recs.HasOffsets() {
+		c.out.addOffsets(recs.Offsets)
+	}
+	c.takeGood(at, size, count, lines, s.areLines)
+	s.pass(count, size)
+	return size
+}
