@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -254,8 +253,6 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) 
 type Checker struct {
 	// Fields reads the fields that have a type, and as much more of a record as is needed to check its syntax.
 	*Fields
-	// counts says that a row without quotes is right if it has the right number of separators.
-	counts bool
 	// tileValues has room for the typed fields of a tile.
 	tileValues []value.Value
 }
@@ -285,21 +282,15 @@ func (f *Format) NewChecker() *Checker {
 	} else {
 		x.need, x.keyed = len(f.names), f.syntax.pairs != nil
 	}
-	return &Checker{Fields: x, counts: f.IsTable() && len(names) == 0 && f.spec.Escape == ""}
+	return &Checker{Fields: x}
 }
 
 // Check returns why rec is a reject, or nil.
 func (x *Checker) Check(rec []byte) error {
 	x.times.ResetGuesses()
-	if x.counts && bytes.IndexByte(rec, '"') < 0 && bytes.Count(x.Trim(rec), x.table.Sep) == x.need-1 {
-		return nil
-	}
 	_, err := x.Read(rec, nil)
 	return err
 }
-
-// OnlyCounts reports whether every row is good that has no quote, and just as many cells as the table has columns.
-func (x *Checker) OnlyCounts() bool { return x.counts }
 
 // TakeShort reports whether a row has had fewer cells than the table has columns, since the last call.
 func (x *Checker) TakeShort() (short bool) {
