@@ -9,6 +9,7 @@ import (
 
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/syntax/words"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
@@ -52,8 +53,6 @@ type Fields struct {
 	keyed  bool            // the record must be split into pairs
 	// skims is nil until it is needed; see [Fields.skimming].
 	skims *skims
-	// onlyLine says that the one field is the whole record, as it is.
-	onlyLine bool
 	// watched has an entry for each want, until every field has been found in some record; see [Sightings].
 	watched []*Sighting
 }
@@ -90,9 +89,6 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 		if f.sightings != nil {
 			x.watched = append(x.watched, f.sightings.of(name))
 		}
-	}
-	if f.spec.Syntax == SyntaxLines && slices.Equal(names, f.names) {
-		x.onlyLine = x.wants[0].asIs && f.spec.Nulls == nil && !x.innerCRLF
 	}
 	if f.log != nil {
 		x.access.Want(cells)
@@ -167,10 +163,6 @@ func (x *Fields) Kind(i int) value.Kind {
 // Read returns the fields of rec, in the order of their names. They last until
 // the next call. An error means that rec is a reject. ctx may be nil.
 func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
-	if x.onlyLine {
-		x.values[0] = value.OfUntyped(x.Trim(rec))
-		return x.values, nil
-	}
 	text := x.begin(rec)
 	var err error
 	switch {
@@ -233,7 +225,7 @@ func (x *Fields) value(w *want, text []byte, ctx *Context) (value.Value, error) 
 	case w.word == 0:
 		return w.typ.Parse(text, &x.times)
 	case w.word > 0:
-		return w.typ.Parse(nthWord(text, w.word), &x.times)
+		return w.typ.Parse(words.Nth(text, w.word), &x.times)
 	case w.otherwise != nil:
 		return x.value(w.otherwise, text, ctx)
 	case w.context >= 0:

@@ -12,6 +12,7 @@ import (
 	"shellstreaming/internal/record/skim"
 	"shellstreaming/internal/record/syntax/table"
 	"shellstreaming/internal/record/syntax/weblog"
+	"shellstreaming/internal/record/syntax/words"
 	"shellstreaming/internal/record/timeparse"
 	"shellstreaming/internal/record/value"
 )
@@ -101,37 +102,19 @@ func (s *scanner) skimRows() skim.Skimmer { return s.table.NewSkimmer(len(s.name
 
 func fieldError(name string, err error) error { return fmt.Errorf("%s: %w", name, err) }
 
-// splitColumns parts text as the shell's read does: the last column takes the rest.
 func (s *scanner) splitColumns(text []byte, need int) error {
-	if len(s.sep) == 0 {
-		text = lex.TrimBlanks(text)
-		if len(text) == 0 {
-			text = nil
-		}
-	}
-	for i := range need {
-		switch {
-		case text == nil || i == len(s.cells)-1:
-			s.cells[i] = text
-		case len(s.sep) > 0:
-			s.cells[i], text, _ = bytes.Cut(text, s.sep)
-		default:
-			s.cells[i], text = lex.CutWord(text)
-		}
-	}
+	words.Split(text, s.sep, s.cells[:need], len(s.cells))
 	return nil
 }
 
-// nthWord returns a blank-separated word, counted from 1, or nil.
-func nthWord(text []byte, n int) (word []byte) {
-	for text = text[lex.SkipBlanks(text, 0):]; n > 0; n-- {
-		if len(text) == 0 {
-			return nil
-		}
-		word, text = lex.CutWord(text)
+func (s *scanner) skimColumns() skim.Skimmer {
+	if len(s.sep) > 0 {
+		return nil
 	}
-	return word
+	return &words.Skimmer{Columns: len(s.names)}
 }
+
+func (s *scanner) skimWords() skim.Skimmer { return &words.Skimmer{} }
 
 // IsWord reports whether a name has the form $N. Unless a format has columns, that is a word of the record's text.
 func IsWord(name string) bool { return wordNumber(name) >= 0 }

@@ -77,6 +77,8 @@ func (x *Fields) newSkims() *skims {
 // columnOf returns the reader of a field. It has no fill if only the general way can read the field.
 func (x *Fields) columnOf(skimmer skim.Skimmer, w *want) column {
 	switch {
+	case w.word > 0 && x.spec.Syntax == SyntaxLines:
+		return column{skimmer.Column(w.name, w.word), w.typ != Type{}}
 	case w.context >= 0 || w.otherwise != nil || w.cell < 0 && (w.word >= 0 || x.names != nil):
 		return column{}
 	case w.cell < 0:

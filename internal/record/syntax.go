@@ -56,7 +56,10 @@ type syntax struct {
 
 // syntaxes lists the syntaxes, in the order in which --help names them.
 var syntaxes = []syntax{
-	{name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, literal: true, acceptsAll: true, keepsBlank: true},
+	{
+		name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, skimmer: (*scanner).skimWords,
+		literal: true, acceptsAll: true, keepsBlank: true,
+	},
 	{name: SyntaxJSONL, alias: "json", skimmer: jsonSkimmer, check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
 	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows, literal: true},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
@@ -73,7 +76,10 @@ var syntaxes = []syntax{
 		dashIsNull: func(cell int) bool { return cell != syslog.Message },
 	},
 	{name: SyntaxLogfmt, pairs: logfmt.Split},
-	{name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns, literal: true, acceptsAll: true},
+	{
+		name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns,
+		skimmer: (*scanner).skimColumns, literal: true, acceptsAll: true,
+	},
 	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern, literal: true},
 	{name: SyntaxSame, implied: true},
 }

@@ -30,7 +30,7 @@ type Skimmer interface {
 	// write to all of rows.
 	Skim(text []byte, rows []uint16, width int) (count, size int)
 	// Column returns the reader of a field, or nil if only the general way can read it. cell is the field's place among the
-	// format's names, or -1 where records name their own fields.
+	// format's names, or -1 where records name their own fields. For the word $N of plain lines it is N.
 	Column(name string, cell int) Column
 }
 

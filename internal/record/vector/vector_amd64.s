@@ -13,8 +13,9 @@
 	VPCMPEQB  byte, Y1, Y3; \
 	VPMOVMSKB Y2, AX;       \
 	VPMOVMSKB Y3, BX;       \
-	MOVL      AX, at(DI);   \
-	MOVL      BX, (at+4)(DI)
+	SHLQ      $32, BX;      \
+	ORQ       BX, AX;       \
+	MOVQ      AX, at(DI)
 
 // func bitmapsAVX2(dst []Marks, text []byte, set Set)
 TEXT ·bitmapsAVX2(SB), NOSPLIT, $0-52
