@@ -157,23 +157,36 @@ func parities(word uint64) uint64 {
 
 // Column implements [skim.Skimmer].
 func (s *skimmer) Column(_ string, cell int) skim.Column {
-	// A cell starts one byte after the end of the one before it. The first has the line's length in that place.
-	notFirst := uint32(0)
-	if cell > 0 {
-		notFirst = ^notFirst
-	}
 	decodesAll := s.Padded || s.BareNull
 	return func(t *skim.Tile, values []value.Value) {
-		text, rows, width, stride := t.Text, t.Rows, t.Width, t.Stride
-		for i, start := range t.Starts {
-			from, to := start+(uint32(rows[i*width+cell])+1)&notFirst, start+uint32(rows[i*width+cell+1])
-			if decodesAll || MayNeedDecoding(text[from]) {
-				values[i*stride] = s.valueOf(text[from:to], t.Arena)
-			} else {
-				values[i*stride] = value.OfUntyped(text[from:to])
+		if needDecoding := cutCells(t, cell, values); !needDecoding && !decodesAll {
+			return
+		}
+		for i := range t.Starts {
+			v := &values[i*t.Stride]
+			if text := v.Bytes(); decodesAll || len(text) > 0 && MayNeedDecoding(text[0]) {
+				*v = s.valueOf(text, t.Arena)
 			}
 		}
 	}
+}
+
+// cutCells gives each record of a tile the text of one cell as its value, and reports whether some may need decoding. Its
+// loop makes no call, so that the processor can fetch the text of many records at once.
+func cutCells(t *skim.Tile, cell int, values []value.Value) (needDecoding bool) {
+	place, slot := cell, 0
+	for _, start := range t.Starts {
+		from, to := uint(start), uint(start)+uint(t.Rows[place+1])
+		if cell > 0 {
+			from += uint(t.Rows[place]) + 1
+		}
+		if MayNeedDecoding(t.Text[from]) {
+			needDecoding = true
+		}
+		values[slot] = value.OfUntyped(t.Text[from:to])
+		place, slot = place+t.Width, slot+t.Stride
+	}
+	return needDecoding
 }
 
 // valueOf decodes one cell of a skimmed row.
@@ -182,7 +195,7 @@ func (s *skimmer) valueOf(text []byte, a *lex.Arena) value.Value {
 		return value.OfUntyped(s.decode(text[1:len(text)-1], true, a))
 	}
 	cell, _, _ := s.cutCell(text, a) // only a quoted cell of CSV can be at fault
-	if cell == nil {
+	if cell == nil && s.BareNull {
 		return value.Value{}
 	}
 	return value.OfUntyped(cell)
