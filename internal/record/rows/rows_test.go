@@ -61,6 +61,7 @@ func TestRowsAndRejectsComeInOrder(t *testing.T) {
 		s := newSample(random, count)
 		for _, cores := range []int{1, 4} {
 			runtime.GOMAXPROCS(cores)
+			plain.cheap, deriving.cheap = false, false
 			s.check(t, plain, func(int) bool { return false }, func(row Row) string { return row.Field(0).String() })
 			s.check(t, deriving, func(n int) bool { return n%7 == 0 }, func(row Row) string { return string(Run{row.core, row.i, row.i + 1}.Text()) })
 		}
