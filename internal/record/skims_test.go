@@ -28,7 +28,7 @@ func TestSkimStopsWhereATypeNeedsACheck(t *testing.T) {
 }
 
 func TestSkimLeavesTheProofOfEpochTimesToCheck(t *testing.T) {
-	const doubtful, proof = "x,20260304\n", "x,1772633167\n"
+	const doubtful, proof = "x,202603\n", "x,1772633167\n"
 	f := recordtest.Format(t, record.Spec{Syntax: record.SyntaxCSV, Sep: ",", Columns: []string{"a", "b"}, Types: recordtest.Types(t, "b", "time")})
 	checker, text := f.NewChecker(), []byte(doubtful+proof+doubtful)
 	var o frame.Offsets

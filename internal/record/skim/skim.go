@@ -10,9 +10,11 @@ package skim
 
 import (
 	"math"
+	"slices"
 
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/record/vector"
 )
 
 // MaxLine is the length of the longest line that can have a row.
@@ -65,6 +67,19 @@ type Tile struct {
 	// Declined has the records for which Decline was called, in no order. Lacked says that Absent was called.
 	Declined []int
 	Lacked   bool
+
+	places []uint32
+}
+
+// Fetch starts to bring the text at one place of each row into the cache. Records that another core has written are far
+// away, and a column that is about to read or hand out such text would otherwise wait for each in turn.
+func (t *Tile) Fetch(place int) {
+	t.places = slices.Grow(t.places[:0], len(t.Starts))[:len(t.Starts)]
+	places, rows, width := t.places, t.Rows[place:], t.Width
+	for i, start := range t.Starts {
+		places[i] = start + uint32(rows[i*width])
+	}
+	vector.Prefetch(t.Text, 1, places, 0)
 }
 
 // Decline leaves record i to the general way.

@@ -15,11 +15,11 @@ func (s *Skimmer) Column(_ string, cell int) skim.Column {
 	}
 	switch slices.Index(clfNames, s.Names[cell]) {
 	case clfHost:
-		return textColumn(func(line []byte, r *row) []byte { return line[:r[hostEnd]] })
+		return textColumn(hostEnd, func(line []byte, r *row) []byte { return line[:r[hostEnd]] })
 	case clfIdent:
-		return textColumn(func([]byte, *row) []byte { return nil })
+		return textColumn(hostEnd, func([]byte, *row) []byte { return nil })
 	case clfUser:
-		return textColumn(func(line []byte, r *row) []byte { return line[int(r[hostEnd])+len(" - ") : r[userEnd]] })
+		return textColumn(userEnd, func(line []byte, r *row) []byte { return line[int(r[hostEnd])+len(" - ") : r[userEnd]] })
 	case clfTime:
 		return s.timeColumn
 	case clfMethod:
@@ -27,24 +27,25 @@ func (s *Skimmer) Column(_ string, cell int) skim.Column {
 	case clfPath:
 		return pathColumn
 	case clfProtocol:
-		return textColumn(protocolOf)
+		return textColumn(pathEnd, protocolOf)
 	case clfStatus:
 		return statusColumn
 	case clfBytes:
 		return sizeColumn
 	case clfReferer:
-		return textColumn(refererOf)
+		return textColumn(sizeEnd, refererOf)
 	case clfAgent:
-		return textColumn(agentOf)
+		return textColumn(sizeEnd, agentOf)
 	}
 	return nil
 }
 
 func rowOf(t *skim.Tile, i int) *row { return (*row)(t.Rows[i*rowWidth:]) }
 
-// textColumn returns the column of the text that cut finds in each line. Nil and a dash are null.
-func textColumn(cut func(line []byte, r *row) []byte) skim.Column {
+// textColumn returns the column of the text that cut finds in each line, near a place of its row. Nil and a dash are null.
+func textColumn(near int, cut func(line []byte, r *row) []byte) skim.Column {
 	return func(t *skim.Tile, values []value.Value) {
+		t.Fetch(near)
 		for i, start := range t.Starts {
 			values[i*t.Stride] = textOrNull(cut(t.Text[start:], rowOf(t, i)))
 		}
@@ -61,6 +62,7 @@ func textOrNull(text []byte) value.Value {
 func (r *row) requestStart() int { return int(r[userEnd]) + stampSize }
 
 func methodColumn(t *skim.Tile, values []value.Value) {
+	t.Fetch(methodEnd)
 	for i, start := range t.Starts {
 		r := rowOf(t, i)
 		var v value.Value
@@ -72,6 +74,8 @@ func methodColumn(t *skim.Tile, values []value.Value) {
 }
 
 func pathColumn(t *skim.Tile, values []value.Value) {
+	t.Fetch(methodEnd)
+	t.Fetch(pathEnd)
 	for i, start := range t.Starts {
 		r := rowOf(t, i)
 		from := int(r[methodEnd])
@@ -113,6 +117,7 @@ func statusColumn(t *skim.Tile, values []value.Value) {
 }
 
 func sizeColumn(t *skim.Tile, values []value.Value) {
+	t.Fetch(sizeEnd)
 	for i, start := range t.Starts {
 		var v value.Value
 		if size, digits := lex.LeadingNumber(t.Text[int(start)+int(rowOf(t, i)[requestQuote])+sizeAt:]); digits > 0 {
@@ -123,6 +128,8 @@ func sizeColumn(t *skim.Tile, values []value.Value) {
 }
 
 func (s *Skimmer) timeColumn(t *skim.Tile, values []value.Value) {
+	t.Fetch(userEnd)
+	t.Fetch(methodEnd)
 	for i, start := range t.Starts {
 		when := (*stamp)(t.Text[int(start)+int(rowOf(t, i)[userEnd]):])
 		if when.dayKey() != s.day.key && !s.turnTo(when) {
