@@ -144,6 +144,7 @@ type sink struct {
 	targets map[string]*target
 	waiting []*target // the targets that have text in their buffers
 	held    int       // the bytes in those buffers
+	parked  parked
 
 	// packer is set if the sink compresses the text. verbatim is set if the records come compressed already.
 	packer                  *packer
@@ -303,12 +304,16 @@ func (s *sink) warnOfEncoding() {
 }
 
 func (s *sink) Mark(m *stream.Mark) error {
-	// Only a checkpoint is worth ending a compressed member, or the rows that are aligned together. Other marks just ask
-	// for more records.
+	// Only a checkpoint is worth ending a compressed member or the rows that are aligned together, or a visit to many
+	// files. Other marks just ask for more records.
 	var err error
 	if m.Checkpoint {
+		began := time.Now()
 		err = s.show()
-	} else if s.packer == nil {
+		if s.files != nil {
+			m.Cost += time.Since(began)
+		}
+	} else if s.packer == nil && s.files == nil {
 		err = s.flush()
 	}
 	if err != nil {

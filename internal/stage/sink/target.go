@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,8 +30,10 @@ const (
 // target is one place that text goes to.
 type target struct {
 	name    string // its name within the outfile.Set
+	number  uint32 // counts the targets before it
 	buf     []byte
 	waits   bool   // it is in sink.waiting
+	parked  bool   // it has text in sink.parked
 	missing []byte // the end that its last record lacks
 
 	format  *record.Format // the format that it was last prepared for
@@ -51,7 +54,7 @@ func (s *sink) targetOf(row rows.Row) (t *target, fault, err error) {
 	if len(s.targets) == maxFiles {
 		return nil, nil, errors.Join(fmt.Errorf("%s names more than %d files, which is the limit; choose a field with fewer values", s.Path, maxFiles), s.flush())
 	}
-	t = &target{name: string(name)}
+	t = &target{name: string(name), number: uint32(len(s.targets))}
 	if err := s.prepare(t); errors.As(err, new(outfile.NameError)) {
 		return nil, err, nil
 	} else if err != nil {
@@ -76,20 +79,33 @@ func (s *sink) put(t *target, text []byte) error {
 	if !bytes.HasSuffix(text, s.end) {
 		t.missing = s.end
 	}
-	if s.packer != nil {
-		return s.gather(t, text)
-	}
-	if len(text) < directSize {
-		s.hold(t, text)
-		if s.held < heldSize {
-			return nil
+	if len(text) >= directSize && s.only != nil && s.packer == nil {
+		if err := s.flush(); err != nil {
+			return err
 		}
-		return s.flush()
+		return s.write(t, text)
 	}
-	if err := s.flush(); err != nil {
-		return err
+	s.hold(t, text)
+	switch {
+	case s.packer != nil && len(t.buf) >= memberSize && !t.parked:
+		return s.pack(t)
+	case s.held >= heldSize:
+		return s.makeRoom()
 	}
-	return s.write(t, text)
+	return nil
+}
+
+// makeRoom frees memory when the buffers are full.
+func (s *sink) makeRoom() error {
+	// Where there is no room for a temporary file, the text is written all the same, only more slowly.
+	if s.parked.wants(s.held, len(s.waiting)) && s.parked.add(s.waiting) == nil {
+		return s.emptyBuffers(func(*target, []byte) error { return nil })
+	}
+	if s.packer != nil && s.parked.size == 0 {
+		// Short texts shrink badly, so those of less than the average length wait for more.
+		return s.packAll(s.held / len(s.waiting))
+	}
+	return s.flush()
 }
 
 func (s *sink) hold(t *target, text []byte) {
@@ -101,13 +117,23 @@ func (s *sink) hold(t *target, text []byte) {
 }
 
 func (s *sink) flush() error {
+	write := s.write
 	if s.packer != nil {
-		err := s.packAll(0)
-		for err == nil && len(s.packer.chunks) > 0 {
-			err = s.writeChunk()
-		}
-		return err
+		write = func(t *target, text []byte) error { return s.compress(t, bytes.Clone(text)) }
 	}
+	err := s.parked.drain(write)
+	if err != nil {
+		write = func(*target, []byte) error { return nil } // no text may follow a gap
+	}
+	err = cmp.Or(err, s.emptyBuffers(write))
+	for err == nil && s.packer != nil && len(s.packer.chunks) > 0 {
+		err = s.writeChunk()
+	}
+	return err
+}
+
+// emptyBuffers passes the text in each buffer to write.
+func (s *sink) emptyBuffers(write func(t *target, text []byte) error) error {
 	waiting := s.waiting
 	s.waiting, s.held = s.waiting[:0], 0
 	for _, t := range waiting {
@@ -118,7 +144,7 @@ func (s *sink) flush() error {
 		if cap(t.buf)*len(s.targets) > 2*heldSize {
 			t.buf = nil
 		}
-		if err := s.write(t, text); err != nil {
+		if err := write(t, text); err != nil {
 			return err
 		}
 	}
@@ -126,6 +152,9 @@ func (s *sink) flush() error {
 }
 
 func (s *sink) write(t *target, text []byte) error {
+	if len(text) == 0 {
+		return nil
+	}
 	f, err := s.open(t)
 	if err != nil {
 		return err
@@ -167,19 +196,24 @@ func (p *packer) next() *chunk {
 	return first
 }
 
-// pack starts to compress the text that t holds. It writes the oldest chunks while the cores have enough to do.
+// pack starts to compress the text that t holds.
 func (s *sink) pack(t *target) error {
-	if len(t.buf) == 0 {
+	text := t.buf
+	t.buf, s.held = nil, s.held-len(text)
+	return s.compress(t, text)
+}
+
+// compress starts to compress text, which it keeps. It writes the oldest chunks while the cores have enough to do.
+func (s *sink) compress(t *target, text []byte) error {
+	if len(text) == 0 {
 		return nil
 	}
-	p, c := s.packer, &chunk{to: t, text: t.buf, done: make(chan struct{})}
+	p, c := s.packer, &chunk{to: t, text: text, done: make(chan struct{})}
 	p.chunks, p.size = append(p.chunks, c), p.size+len(c.text)
 	go func() {
 		defer close(c.done)
 		c.members = p.packing.Pack(make([]byte, 0, len(c.text)/4), c.text)
 	}()
-	s.held -= len(t.buf)
-	t.buf = nil
 	for len(p.chunks) > runtime.GOMAXPROCS(0) || p.size > heldSize {
 		if err := s.writeChunk(); err != nil {
 			return err
@@ -201,19 +235,6 @@ func (s *sink) packAll(least int) error {
 		if err := s.pack(t); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// gather adds text to t, and compresses it once there is enough.
-func (s *sink) gather(t *target, text []byte) error {
-	s.hold(t, text)
-	switch {
-	case len(t.buf) >= memberSize:
-		return s.pack(t)
-	case s.held >= heldSize:
-		// Short texts shrink badly, so those of less than the average length wait for more.
-		return s.packAll(s.held / len(s.waiting))
 	}
 	return nil
 }

@@ -48,12 +48,14 @@ func (e NameError) Unwrap() error { return e.error }
 
 // NewSet returns a set with no files.
 func NewSet(pattern Pattern, o Options) *Set {
-	const spare, most = 32, 4096
+	const spare, few, most = 32, 4096, 65536
 	limit := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	// A high limit may be near that of the whole system, so half of it is left to other programs.
+	allowed := min(limit.Cur, max(few, limit.Cur/2), most)
 	packing, _ := pack.ByName(pattern.Template)
 	return &Set{
-		lineage: lineage{Options: o, glob: escape(pattern.Glob), packing: packing}, pattern: pattern, maxOpen: max(1, int(min(limit.Cur, most))-spare),
+		lineage: lineage{Options: o, glob: escape(pattern.Glob), packing: packing}, pattern: pattern, maxOpen: max(1, int(allowed)-spare),
 		files: map[string]*File{}, aliases: map[string]*File{}, byInode: map[uint64]*File{},
 	}
 }
@@ -212,7 +214,8 @@ func (s *Set) Open(name string) (*File, error) {
 	}
 	err := s.makeRoom()
 	if err == nil {
-		f.file, err = s.root.OpenFile(f.name, reopenFlags, 0o666)
+		// O_NONBLOCK means nothing to a regular file, but without it Go sets and clears it, in four system calls.
+		f.file, err = s.root.OpenFile(f.name, reopenFlags|syscall.O_NONBLOCK, 0o666)
 	}
 	if errors.Is(err, fs.ErrNotExist) { // its folder has gone
 		f.file, err = f.openName(reopenFlags)
