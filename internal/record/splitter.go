@@ -69,7 +69,7 @@ func (s *Splitter) JSON(rec []byte) ([]byte, error) {
 // AreValidJSON reports whether all of recs are sure to be lines that [Splitter.JSON] would return as they are. Offsets that
 // came with them prove that. Without those, it skims them.
 func (s *Splitter) AreValidJSON(recs frame.Records) bool {
-	if s.spec.Syntax != SyntaxJSONL || s.typed != nil || recs.Lens != nil {
+	if s.spec.Syntax != SyntaxJSONL || s.typed != nil || s.spec.Nulls != nil || recs.Lens != nil {
 		return false
 	}
 	if s.skimmer == nil {

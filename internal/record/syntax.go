@@ -60,7 +60,11 @@ var syntaxes = []syntax{
 		name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, skimmer: (*scanner).skimWords,
 		literal: true, acceptsAll: true, keepsBlank: true,
 	},
-	{name: SyntaxJSONL, alias: "json", skimmer: jsonSkimmer, check: func(x *Fields) { x.paths.All = true }}, // Fields reads JSON by paths
+	{
+		name: SyntaxJSONL, alias: "json", // Fields reads JSON by paths, so it has no split
+		skimmer: func(s *scanner) skim.Skimmer { return &jsonl.Skimmer{Nulls: s.spec.Nulls} },
+		check:   func(x *Fields) { x.paths.All = true },
+	},
 	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows, literal: true},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
 	{
@@ -87,14 +91,6 @@ var syntaxes = []syntax{
 // allCells returns a [syntax.split] for a function that sets every cell of a record.
 func allCells(split func(text []byte, cells [][]byte) error) func(*scanner, []byte, int) error {
 	return func(s *scanner, text []byte, _ int) error { return split(text, s.cells) }
-}
-
-// jsonSkimmer returns no skimmer under --null-as, which rewrites each record before it is read.
-func jsonSkimmer(s *scanner) skim.Skimmer {
-	if s.spec.Nulls != nil {
-		return nil
-	}
-	return new(jsonl.Skimmer)
 }
 
 // FormatNames returns the names that --format offers for input.

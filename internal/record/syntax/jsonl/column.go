@@ -22,7 +22,13 @@ func (s *Skimmer) Column(path string, _ int) skim.Column {
 	}
 	c := &column{path: path}
 	s.columns, s.surveyDue = append(s.columns, c), 0
-	return c.fill
+	if s.Nulls == nil {
+		return c.fill
+	}
+	return func(t *skim.Tile, values []value.Value) {
+		c.fill(t, values)
+		c.replaceNulls(t, values, s.Nulls)
+	}
 }
 
 // hasIndex reports whether a path may lead into an array, whose items have no offsets.
@@ -59,6 +65,23 @@ func (c *column) fill(t *skim.Tile, values []value.Value) {
 			*v = value.OfString(text[start+1 : end-1])
 		default:
 			*v = value.OfJSON(t.Arena, text[start:end])
+		}
+	}
+}
+
+// replaceNulls makes each value null that is one of nulls. It declines an object or an array, which may hold one.
+func (c *column) replaceNulls(t *skim.Tile, values []value.Value, nulls []string) {
+	for i, line := range t.Starts {
+		v, row := &values[i*t.Stride], t.Rows[i*t.Width:]
+		text := t.Text[line:][row[c.slot]:row[c.slot+1]]
+		if v.Kind() == value.String {
+			text = v.Bytes()
+		}
+		switch {
+		case v.Kind() == value.Raw:
+			t.Decline(i)
+		case !v.IsNull() && lex.IsOneOf(text, nulls):
+			*v = value.Value{}
 		}
 	}
 }

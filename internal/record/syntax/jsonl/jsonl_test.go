@@ -28,9 +28,11 @@ var pathLists = [][]string{{"a"}, {"b.c"}, {"e", "b.d", "z"}, {"b", "b.c", "b.c.
 
 // check holds the skimmer to the general way, and returns how many lines it took.
 func check(t interface{ Fatal(...any) }, text string) (skimmed int) {
-	for _, paths := range pathLists {
-		var err error
-		skimmed, err = recordtest.CheckSkim(record.JSONL(), []byte(text), paths...)
+	for _, nulls := range [][]string{{"", "x", "17", "true"}, nil} {
+		f, err := record.New(record.Spec{Syntax: record.SyntaxJSONL, Nulls: nulls})
+		for i := 0; i < len(pathLists) && err == nil; i++ {
+			skimmed, err = recordtest.CheckSkim(f, []byte(text), pathLists[i]...)
+		}
 		if err != nil {
 			t.Fatal(err)
 		}

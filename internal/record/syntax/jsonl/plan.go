@@ -17,8 +17,10 @@ const (
 	surveyLines, surveyBytes = 64, 64 << 10
 	// The records between two surveys double from the least of these to the most.
 	leastBetween, mostBetween = 256, 128 << 10
-	// A row has one path for so many bytes of a record, and so about a third of its size, within these limits.
-	bytesForPath, leastPaths, mostPaths = 12, 8, 64
+	// A plan has the paths of at least one line in usualShare. It has rarer ones only while a row stays within about a third
+	// of a record's size, with one path for so many bytes.
+	usualShare, bytesForPath = 4, 12
+	mostPaths                = 64
 	// maxPlan bounds the paths that a survey adds to a plan, in bytes.
 	maxPlan = 2 << 10
 )
@@ -68,7 +70,10 @@ func (s *Skimmer) survey(text []byte) string {
 		paths = append(paths, c.path+"\n")
 	}
 	room := maxPlan
-	for _, path := range common[:min(len(common), max(size/max(lines, 1)/bytesForPath, leastPaths), mostPaths)] {
+	for i, path := range common[:min(len(common), mostPaths)] {
+		if counts[path]*usualShare < lines && i*bytesForPath*lines >= size {
+			break
+		}
 		if len(path) < room && !strings.Contains(path, "\n") {
 			paths, room = append(paths, path+"\n"), room-len(path)-1
 		}

@@ -34,6 +34,9 @@ const (
 
 // Skimmer skims the records that are JSON objects. It is a [skim.Planner].
 type Skimmer struct {
+	// Nulls has the words and strings that stand for null, as in [jsontext.WithNulls].
+	Nulls []string
+
 	graph
 	columns []*column
 	// chosen is the plan of the last survey, and adopted is the one by which rows are made and read.
