@@ -33,7 +33,6 @@ type Finder struct {
 	stack   []step // the steps of each container that the pass is in
 	pending int    // paths that a later key could still match better
 	keys    lex.Arena
-	outline outline
 }
 
 // Add adds a path to look for, and returns its index in x.Spans.
@@ -45,9 +44,6 @@ func (x *Finder) Add(path string) int {
 
 // Find fills x.Spans from a record. Unless x.All is set, it stops reading as soon as no better match can follow.
 func (x *Finder) Find(text []byte) error {
-	if x.outline.read(text, x.Spans) {
-		return nil
-	}
 	for i := range x.Spans {
 		x.Spans[i].depth = notFound
 	}
@@ -55,22 +51,16 @@ func (x *Finder) Find(text []byte) error {
 	if x.All {
 		x.pending++
 	}
-	x.outline.begin(text)
 	end := x.walk(text, lex.SkipBlanks(text, 0), 0, x.paths)
 	if x.pending > 0 {
-		if err := CheckEnd(text, end); err != nil {
-			return err
-		}
-	}
-	if x.outline.recording {
-		x.outline.finish(text, x.Spans, x.pending == 0)
+		return CheckEnd(text, end)
 	}
 	return nil
 }
 
 // walk passes over the value at i, and records in x.Spans where the steps lead inside it.
 func (x *Finder) walk(text []byte, i, depth int, steps []step) int {
-	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth || len(steps) == 0 && !x.outline.recording {
+	if i >= len(text) || text[i] != '{' && text[i] != '[' || depth >= MaxDepth || len(steps) == 0 {
 		return Skip(text, i, depth)
 	}
 	closer := text[i] + 2
@@ -121,9 +111,6 @@ func (x *Finder) item(text []byte, i, depth int, key []byte, steps []step) int {
 	var end int
 	if len(x.stack) == base {
 		end = Skip(text, i, depth+1)
-		if x.outline.recording {
-			x.outline.gaps = append(x.outline.gaps, gap{span: span{i, end, depth}})
-		}
 	} else {
 		end = x.walk(text, i, depth+1, x.stack[base:])
 		x.stack = x.stack[:base]
