@@ -36,15 +36,15 @@ func (b *Binding) Gists(gists []Gist, run rows.Run, from int, a *lex.Arena) {
 		}
 		return
 	}
-	column := b.keys[0].column
+	fields, stride := run.Slice(from, from+len(gists)).Column(b.keys[0].column)
 	for i := range gists {
-		switch row := run.Row(from + i); row.Field(column).Kind() {
+		switch v := &fields[i*stride]; v.Kind() {
 		case value.String:
-			gists[i] = Gist{OneText, lex.String(row.Field(column).Bytes())}
+			gists[i] = Gist{OneText, lex.String(v.Bytes())}
 		case value.Int:
-			gists[i] = gistOfInt(row.Field(column).Int(), a)
+			gists[i] = gistOfInt(v.Int(), a)
 		default:
-			gists[i] = b.gist(row, a)
+			gists[i] = b.gist(run.Row(from+i), a)
 		}
 	}
 }

@@ -81,8 +81,9 @@ func (w *operator) readTile(run rows.Run, first, n int) {
 		return
 	}
 	if w.config.Time != "" {
+		fields, stride := run.Slice(first, first+n).Column(in.timeColumn)
 		for i := range t.times[:n] {
-			when := run.Row(first + i).Field(in.timeColumn)
+			when := &fields[i*stride]
 			if when.Kind() != value.Time {
 				t.parsed[i], t.faults[i] = w.parseTime(*when)
 				when = &t.parsed[i]

@@ -66,6 +66,7 @@ type Contents struct {
 	parts  []*Pane
 	merged Pane
 	row    engine.Record
+	byKey  keyOrder
 	ranker *hold.Sorter
 	best   heap.Heap[rank]
 }

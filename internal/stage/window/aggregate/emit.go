@@ -74,17 +74,14 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 	c.best = c.best[:0]
 	// Rows are sorted by the fields of --sort, and then by their keys.
 	ranked := !oneKey && c.Keys != nil && (len(c.Sort) > 0 || p.spilled == nil)
-	err := c.eachGroup(p, func(g group) error {
-		if remember != nil && g.seq() < remembered {
-			t := c.open(remember)
-			kept, _ := t.find(g.key())
-			kept.offerLabelOf(g, remembered)
-			if err := c.settle(t); err != nil {
-				return err
-			}
-		}
-		return c.writeRow(g, oneKey, ranked)
-	})
+	// Rejects must come before any row, so rows are made in their final order only if none can be a reject.
+	inOrder := ranked && len(c.Sort) == 0 && !c.rows.mayReject && p.resident != nil
+	var err error
+	if inOrder {
+		err = c.writeByKey(p.resident, remember)
+	} else {
+		err = c.eachGroup(p, func(g group) error { return c.writeGroup(g, remember, oneKey, ranked) })
+	}
 	if err == nil && ranked {
 		err = c.ranker.Drain(c.Out.Write)
 	}
@@ -92,6 +89,24 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 		return err
 	}
 	return c.Out.Finish()
+}
+
+func (c *Contents) writeByKey(r *resident, remember *Pane) error {
+	r.pinned = true
+	defer func() { r.pinned = false }()
+	return c.byKey.each(&r.table, func(g group) error { return c.writeGroup(g, remember, false, false) })
+}
+
+func (c *Contents) writeGroup(g group, remember *Pane, oneKey, ranked bool) error {
+	if remember != nil && g.seq() < remembered {
+		t := c.open(remember)
+		kept, _ := t.find(g.key())
+		kept.offerLabelOf(g, remembered)
+		if err := c.settle(t); err != nil {
+			return err
+		}
+	}
+	return c.writeRow(g, oneKey, ranked)
 }
 
 // writeRow writes the row of g to the output, or if the rows are ranked, to their sorter.

@@ -85,7 +85,7 @@ func (g group) appendState(dst []byte) []byte {
 		dst = binary.AppendVarint(dst, n)
 	}
 	for i := range g.plan.totals {
-		t := &g.totals()[i]
+		t := g.total(i)
 		dst = t.Append(binary.AppendVarint(dst, t.count))
 	}
 	for _, p := range g.picks() {
@@ -157,7 +157,7 @@ func (g group) absorbState(data []byte) bool {
 			return false
 		}
 		data = rest
-		g.mergeTotal(&g.totals()[i], &from)
+		g.changeTotal(i, func(t *total) { t.merge(&from) })
 	}
 	for i := range g.plan.picks {
 		v, rest, whole := value.Unpack(data)

@@ -55,7 +55,7 @@ type joiner struct {
 }
 
 func newJoiner(p *plan, budget int) joiner {
-	j := joiner{table: table{plan: p}}
+	j := joiner{table: newTable(p)}
 	for range p.samples {
 		j.piles = append(j.piles, quantile.NewPile(budget/len(p.samples)))
 	}

@@ -74,7 +74,7 @@ func (s *panes) open(p *Pane) *resident {
 	if n := len(s.spares); n > 0 {
 		p.resident, s.spares = s.spares[n-1], s.spares[:n-1]
 	} else {
-		p.resident = &resident{table: table{plan: s.plan}}
+		p.resident = &resident{table: newTable(s.plan)}
 	}
 	p.resident.pane, p.resident.place, p.resident.counted = p, len(s.residents), 0
 	s.residents = append(s.residents, p.resident)

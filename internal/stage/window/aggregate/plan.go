@@ -39,6 +39,8 @@ type input struct {
 	// call is the first aggregate that has this argument.
 	call expr.Aggregate
 	use  use
+	// summed says that its numbers are added up, and looked that something else is done with them.
+	summed, looked bool
 }
 
 // use says what an aggregate makes of its argument.
@@ -99,12 +101,15 @@ func (p *plan) add(call expr.Aggregate) (func(group) (value.Value, error), error
 		i := share(&p.distincts, p.input(call, asItIs))
 		return func(g group) (value.Value, error) { return value.OfInt(g.distincts()[i]), nil }, nil
 	case "sum":
-		return p.total(call, func(_ group, t *total) value.Value { return t.Value() }), nil
+		return p.total(call, func(_ group, t total) value.Value { return t.Value() }), nil
 	case "mean":
-		return p.total(call, func(_ group, t *total) value.Value { return exact.Mean(&t.Sum, t.count) }), nil
+		return p.total(call, func(_ group, t total) value.Value { return exact.Mean(&t.Sum, t.count) }), nil
 	case "stddev":
-		i := share(&p.totals, totalOf{p.input(call, asNumber), true})
-		return p.total(call, func(g group, t *total) value.Value { return exact.StdDev(&t.Sum, &g.totals()[i].Sum, t.count) }), nil
+		i := share(&p.totals, totalOf{p.number(call), true})
+		return p.total(call, func(g group, t total) value.Value {
+			squares := g.total(i)
+			return exact.StdDev(&t.Sum, &squares.Sum, t.count)
+		}), nil
 	case "min":
 		return p.pick(p.input(call, asOrdinal), least), nil
 	case "max":
@@ -115,7 +120,7 @@ func (p *plan) add(call expr.Aggregate) (func(group) (value.Value, error), error
 		return p.pick(p.input(call, asItIs), latest), nil
 	}
 	percent, err := quantile.ParsePercent(call.Percent)
-	i := share(&p.samples, p.input(call, asNumber))
+	i := share(&p.samples, p.number(call))
 	return func(g group) (value.Value, error) { return g.percentile(i, percent) }, err
 }
 
@@ -124,10 +129,12 @@ func (p *plan) count(input int) func(group) (value.Value, error) {
 	return func(g group) (value.Value, error) { return value.OfInt(g.counts()[i]), nil }
 }
 
-func (p *plan) total(call expr.Aggregate, of func(group, *total) value.Value) func(group) (value.Value, error) {
-	i := share(&p.totals, totalOf{input: p.input(call, asNumber)})
+func (p *plan) total(call expr.Aggregate, of func(group, total) value.Value) func(group) (value.Value, error) {
+	input := p.input(call, asNumber)
+	p.inputs[input].summed = true
+	i := share(&p.totals, totalOf{input: input})
 	return func(g group) (value.Value, error) {
-		if t := &g.totals()[i]; t.count > 0 {
+		if t := g.total(i); t.count > 0 {
 			return of(g, t), nil
 		}
 		return value.Value{}, nil
@@ -137,6 +144,13 @@ func (p *plan) total(call expr.Aggregate, of func(group, *total) value.Value) fu
 func (p *plan) pick(input int, r rule) func(group) (value.Value, error) {
 	i := share(&p.picks, pickOf{input, r})
 	return func(g group) (value.Value, error) { return g.picks()[i].value(), nil }
+}
+
+// number returns the input of an aggregate that needs each number as a value.
+func (p *plan) number(call expr.Aggregate) int {
+	input := p.input(call, asNumber)
+	p.inputs[input].looked = true
+	return input
 }
 
 // share returns the index of item in list, to which it is added if need be.
@@ -156,7 +170,7 @@ func (p *plan) input(call expr.Aggregate, u use) int {
 			return i
 		}
 	}
-	p.inputs = append(p.inputs, input{call, u})
+	p.inputs = append(p.inputs, input{call: call, use: u})
 	return len(p.inputs) - 1
 }
 

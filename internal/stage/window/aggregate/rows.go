@@ -45,6 +45,8 @@ type rowMaker struct {
 	label        []byte
 	members      []value.Member
 	keyOfMembers []int
+	// mayReject says that some column is more than an aggregate, and so may fail.
+	mayReject bool
 	// bounds is what all rows of the current window start with.
 	bounds []byte
 	times  [2]value.TimeWriter // for the start and the end
@@ -81,6 +83,8 @@ func newRowMaker(c *Config, p *plan, input *rows.Reader, key *keys.Binding) (*ro
 			return nil, fmt.Errorf("--agg: %w", err)
 		}
 		m.programs = append(m.programs, program)
+		calls := column.Aggregates()
+		m.mayReject = m.mayReject || len(calls) != 1 || calls[0].Source != column.String()
 	}
 	for _, s := range c.Sort {
 		column := m.column(s.Name)

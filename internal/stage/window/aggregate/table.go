@@ -10,6 +10,7 @@ import (
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/record/vector"
 	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
 )
@@ -17,13 +18,15 @@ import (
 // table holds groups in memory. A group is what is kept of the records of one key. Whatever the order in which records
 // are added and tables are merged, a group comes to the same results.
 type table struct {
-	plan   *plan
+	plan *plan
+	// A key's own words are what most records change, so that they are fetched with it. There is one for each of the plan's
+	// counts, and then an exact.Small for each of its totals.
 	keys   index
 	heads  []head
 	labels []byte
 
-	// Each of these has as many entries for each group as the plan's list of the same name.
-	counts    []int64
+	// Each of these has as many entries for each group as the plan's list of the same name. But totals holds only the terms
+	// that are in no Small, and ends with the last group that has some.
 	totals    []total
 	picks     []pick
 	samples   []quantile.Samples
@@ -39,6 +42,8 @@ type table struct {
 	// grown says that the table's size may have changed.
 	grown bool
 }
+
+func newTable(p *plan) table { return table{plan: p, keys: index{own: len(p.counts) + len(p.totals)}} }
 
 // head says where a group's key and label are.
 type head struct {
@@ -59,6 +64,16 @@ const (
 type total struct {
 	exact.Sum
 	count int64
+}
+
+func (t *total) merge(from *total) {
+	t.Merge(&from.Sum)
+	t.count += from.count
+}
+
+func (t *total) addSmall(terms exact.Small) {
+	t.AddSmall(terms)
+	t.count += terms.Count()
 }
 
 // pick is the value that a rule has chosen so far, and the time and the number of its record.
@@ -108,8 +123,21 @@ type group struct {
 
 func part[T, U any](all []T, number int, plan []U) []T { return all[number*len(plan):][:len(plan)] }
 
-func (g group) counts() []int64             { return part(g.table.counts, g.number, g.plan.counts) }
-func (g group) totals() []total             { return part(g.table.totals, g.number, g.plan.totals) }
+func (g group) counts() []int64 { return g.keys.words[g.heads[g.number].key:][:len(g.plan.counts)] }
+
+func (g group) small(i int) *int64 {
+	return &g.keys.words[int(g.heads[g.number].key)+len(g.plan.counts)+i]
+}
+
+// total returns the total with index i, in memory of its own.
+func (g group) total(i int) (t total) {
+	if at := g.number*len(g.plan.totals) + i; at < len(g.totals) {
+		t.merge(&g.totals[at])
+	}
+	t.addSmall(exact.Small(*g.small(i)))
+	return t
+}
+
 func (g group) picks() []pick               { return part(g.table.picks, g.number, g.plan.picks) }
 func (g group) samples() []quantile.Samples { return part(g.table.samples, g.number, g.plan.samples) }
 
@@ -117,10 +145,7 @@ func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.
 
 func (g group) seq() uint64 { return g.heads[g.number].seq }
 
-func (g group) key() keys.Gist {
-	key, _ := g.keys.at(g.heads[g.number].key)
-	return key
-}
+func (g group) key() keys.Gist { return g.keys.keyAt(g.heads[g.number].key) }
 
 func (g group) appendLabel(dst []byte) []byte {
 	dst = append(dst, g.ownLabel()...)
@@ -157,12 +182,15 @@ func (t *table) all(yield func(group) bool) {
 
 // find returns the group of a key, and whether it has just been added.
 func (t *table) find(key keys.Gist) (g group, added bool) {
-	number, offset := t.keys.number(key)
-	if offset > 0 {
+	offset, added := t.keys.find(key)
+	if added {
 		t.addGroup(offset)
 	}
-	return group{t, int(number)}, offset > 0
+	return t.groupAt(offset), added
 }
+
+// groupAt returns the group of the key with that offset.
+func (t *table) groupAt(offset uint32) group { return group{t, t.keys.numberAt(offset)} }
 
 // findStored returns the group of a key in the form that entries have.
 func (t *table) findStored(key []byte) group {
@@ -175,7 +203,6 @@ func (t *table) findStored(key []byte) group {
 func (t *table) addGroup(key uint32) group {
 	t.heads, t.grown = extend(t.heads, 1), true
 	t.heads[len(t.heads)-1] = head{key: key, seq: unlabelled}
-	t.counts, t.totals = extend(t.counts, len(t.plan.counts)), extend(t.totals, len(t.plan.totals))
 	t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
 	t.distincts = extend(t.distincts, len(t.plan.distincts))
 	return group{t, len(t.heads) - 1}
@@ -238,22 +265,26 @@ func (g group) setLabel(own string, endsWithKey bool, seq uint64) {
 	h.label, h.labelLen = uint32(len(g.labels)-len(own)), uint32(len(own))
 }
 
-func (t *table) addTerm(to *total, v value.Value, squares bool) {
-	before := to.Extra()
-	if squares {
-		to.AddSquare(v)
-	} else {
-		to.Add(v)
+// changeTotal calls change with the part of the total with index i that is not in its Small.
+func (g group) changeTotal(i int, change func(*total)) {
+	at := g.number*len(g.plan.totals) + i
+	if at >= len(g.totals) {
+		g.totals, g.grown = extend(g.totals, at+1-len(g.totals)), true
 	}
-	to.count++
-	t.grow(to.Extra() - before)
+	t := &g.totals[at]
+	before := t.Extra()
+	change(t)
+	g.grow(t.Extra() - before)
 }
 
-func (t *table) mergeTotal(to, from *total) {
-	before := to.Extra()
-	to.Merge(&from.Sum)
-	to.count += from.count
-	t.grow(to.Extra() - before)
+// addSmall adds some terms, which are not full, to the total with index i.
+func (g group) addSmall(i int, terms exact.Small) {
+	small := g.small(i)
+	*small += int64(terms)
+	if exact.Small(*small).IsFull() {
+		g.changeTotal(i, func(t *total) { t.addSmall(exact.Small(*small)) })
+		*small = 0
+	}
 }
 
 // offer shows a value to the pick with index i.
@@ -276,7 +307,7 @@ func (g group) addMember(i int, member []byte) {
 	if g.members == nil {
 		g.members = &index{}
 	}
-	if _, offset := g.members.number(keys.Gist{Text: lex.String(member)}); offset > 0 {
+	if _, added := g.members.find(keys.Gist{Text: lex.String(member)}); added {
 		g.grown = true
 		g.distincts()[i]++
 	}
@@ -307,7 +338,10 @@ func (t *table) merge(from *table) {
 			g.counts()[i] += n
 		}
 		for i := range t.plan.totals {
-			t.mergeTotal(&g.totals()[i], &f.totals()[i])
+			g.addSmall(i, exact.Small(*f.small(i)))
+			if at := number*len(t.plan.totals) + i; at < len(from.totals) && from.totals[at].count > 0 {
+				g.changeTotal(i, func(t *total) { t.merge(&from.totals[at]) })
+			}
 		}
 		for i, p := range f.picks() {
 			if len(p.packed) > 0 {
@@ -336,10 +370,38 @@ func (t *table) mergeMembers(from *table) {
 	})
 }
 
+// prefetchGroups starts to bring all of some groups into the processor's cache, if t is too large to stay there.
+// It changes numbers.
+func (t *table) prefetchGroups(numbers []uint32) {
+	if len(t.heads) <= cachedKeys {
+		return
+	}
+	t.prefetchAccumulators(numbers)
+	for i, number := range numbers {
+		numbers[i] = t.heads[number].key
+	}
+	vector.Prefetch(t.keys.words, 1, numbers, -wordSize)
+	vector.Prefetch(t.keys.words, 1, numbers, (t.keys.own+1)*wordSize)
+}
+
+// prefetchAccumulators starts to fetch those accumulators of some groups that are not beside their keys.
+func (t *table) prefetchAccumulators(numbers []uint32) {
+	prefetch(t.totals, len(t.plan.totals), numbers)
+	prefetch(t.picks, len(t.plan.picks), numbers)
+	prefetch(t.samples, len(t.plan.samples), numbers)
+}
+
+func prefetch[T any](accumulators []T, width int, numbers []uint32) {
+	if len(accumulators) > cachedKeys {
+		vector.Prefetch(accumulators, width, numbers, 0)
+		vector.Prefetch(accumulators, width, numbers, width*int(unsafe.Sizeof(accumulators[0]))-1)
+	}
+}
+
 // size returns the bytes that t takes.
 func (t *table) size() int {
 	return int(unsafe.Sizeof(*t)) + t.extra + t.keys.size() + t.members.size() + room(t.heads) + room(t.labels) +
-		room(t.counts) + room(t.totals) + room(t.picks) + room(t.samples) + room(t.distincts)
+		room(t.totals) + room(t.picks) + room(t.samples) + room(t.distincts)
 }
 
 func room[T any](s []T) int {
@@ -351,7 +413,7 @@ func room[T any](s []T) int {
 func (t *table) reset() {
 	t.keys.reset()
 	t.heads, t.labels, t.members, t.extra = t.heads[:0], t.labels[:0], nil, 0
-	t.counts, t.totals, t.picks = emptied(t.counts), emptied(t.totals), emptied(t.picks)
+	t.totals, t.picks = emptied(t.totals), emptied(t.picks)
 	t.samples, t.distincts = emptied(t.samples), emptied(t.distincts)
 }
 

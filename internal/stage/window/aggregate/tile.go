@@ -2,13 +2,12 @@ package aggregate
 
 import (
 	"fmt"
-	"unsafe"
 
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
-	"shellstreaming/internal/record/vector"
+	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -20,6 +19,9 @@ type tile struct {
 	gists []keys.Gist
 	// inputs has a column for each of the plan's inputs.
 	inputs [][]value.Value
+	// terms has one too, for those that are summed. If nothing else is done with an input, and all its terms are small,
+	// its values are not set.
+	terms [][]exact.Small
 
 	// The rows are those of run from first on. A record that has waited has only its label.
 	run     rows.Run
@@ -36,6 +38,7 @@ func newTile(p *plan, rows int) *tile {
 	t := &tile{gists: make([]keys.Gist, rows)}
 	for range p.inputs {
 		t.inputs = append(t.inputs, make([]value.Value, rows))
+		t.terms = append(t.terms, make([]exact.Small, rows))
 	}
 	return t
 }
@@ -58,8 +61,15 @@ func (c *Contents) ReadTile(run rows.Run, first int, times []value.Value, faults
 	}
 	for i, column := range c.columns {
 		in, values := &c.plan.inputs[i], t.inputs[i][:len(faults)]
+		fields, stride := run.Slice(first, first+len(faults)).Column(column)
+		if in.summed {
+			allSmall := setTerms(t.terms[i][:len(faults)], fields, stride)
+			if allSmall && !in.looked && !c.Waits {
+				continue
+			}
+		}
 		for row := range values {
-			values[row] = *run.Row(first + row).Field(column)
+			values[row] = fields[row*stride]
 		}
 		// The text in the field of --time is a time, so that max(t) is the latest. A number stays a number.
 		for row := 0; column == c.timeColumn && row < len(values); row++ {
@@ -73,6 +83,16 @@ func (c *Contents) ReadTile(run rows.Run, first int, times []value.Value, faults
 			}
 		})
 	}
+}
+
+// setTerms sets the term of each value, and reports whether all are small.
+func setTerms(terms []exact.Small, values []value.Value, stride int) (allSmall bool) {
+	least := exact.Small(0)
+	for row := range terms {
+		terms[row] = exact.SmallOf(&values[row*stride])
+		least = min(least, terms[row])
+	}
+	return least != exact.NotSmall
 }
 
 // Read gives r the key of a row of the tile. If r is to wait, it gets the label and the arguments too.
@@ -98,11 +118,14 @@ func (c *Contents) Add(to *Pane, r *engine.Record) error {
 	t, data := c.waited, r.Data
 	t.text, t.label = t.text[:0], r.Label
 	t.gists[0] = keys.GistOf(r.Key(), &t.text)
-	for _, values := range t.inputs {
+	for i, values := range t.inputs {
 		var ok bool
 		values[0], data, ok = value.Unpack(data)
 		if !ok {
 			return errEntry
+		}
+		if c.plan.inputs[i].summed {
+			t.terms[i][0] = exact.SmallOf(&values[0])
 		}
 	}
 	return c.add(to, t, 0, r.Seq, times)
@@ -118,48 +141,47 @@ func (c *Contents) AddRun(to *Pane, run *engine.Run) error {
 
 // add takes a row of a tile for each of times, from first on. seq is the number of the first.
 func (t *table) add(rows *tile, first int, seq uint64, times []int64) {
-	p, groups := t.plan, t.findAll(rows, first, len(times), seq)
-	input := func(i int) []value.Value { return rows.inputs[i][first:][:len(groups)] }
-	if len(t.heads) > cachedKeys {
-		prefetch(t.counts, len(p.counts), groups)
-		prefetch(t.totals, len(p.totals), groups)
-		prefetch(t.picks, len(p.picks), groups)
-		prefetch(t.samples, len(p.samples), groups)
+	p, offsets := t.plan, t.findAll(rows, first, len(times), seq)
+	input := func(i int) []value.Value { return rows.inputs[i][first:][:len(offsets)] }
+	if max(len(t.totals), len(t.picks), len(t.samples)) > cachedKeys {
+		numbers := rows.search.scratch[:len(offsets)]
+		for row, offset := range offsets {
+			numbers[row] = uint32(t.keys.numberAt(offset))
+		}
+		t.prefetchAccumulators(numbers)
 	}
 	for i, in := range p.counts {
-		counts, width := t.counts[i:], len(p.counts)
+		counts := t.keys.words[i:]
 		if in == everyRecord {
-			for _, g := range groups {
-				counts[int(g)*width]++
+			for _, offset := range offsets {
+				counts[offset]++
 			}
 			continue
 		}
 		for row, v := range input(in) {
 			if !v.IsNull() {
-				counts[int(groups[row])*width]++
+				counts[offsets[row]]++
 			}
 		}
 	}
 	for i, of := range p.totals {
-		totals, width := t.totals[i:], len(p.totals)
-		for row, v := range input(of.input) {
-			if !v.IsNull() {
-				t.addTerm(&totals[int(groups[row])*width], v, of.squares)
-			}
+		if of.squares {
+			t.addSquares(i, offsets, input(of.input))
+		} else {
+			t.addTerms(i, offsets, rows.terms[of.input][first:], input(of.input))
 		}
 	}
 	for i, of := range p.picks {
 		for row, v := range input(of.input) {
 			if !v.IsNull() {
-				group{t, int(groups[row])}.offer(i, v, times[row], seq+uint64(row))
+				t.groupAt(offsets[row]).offer(i, v, times[row], seq+uint64(row))
 			}
 		}
 	}
 	for i, in := range p.samples {
-		samples, width := t.samples[i:], len(p.samples)
 		for row, v := range input(in) {
 			if !v.IsNull() {
-				s := &samples[int(groups[row])*width]
+				s := &t.samples[t.keys.numberAt(offsets[row])*len(p.samples)+i]
 				before := s.Size()
 				s.Add(v)
 				t.grow(s.Size() - before)
@@ -169,7 +191,7 @@ func (t *table) add(rows *tile, first int, seq uint64, times []int64) {
 	for i, in := range p.distincts {
 		for row, v := range input(in) {
 			if !v.IsNull() {
-				g := group{t, int(groups[row])}
+				g := t.groupAt(offsets[row])
 				rows.member = v.AppendKey(g.startMember(rows.member, i))
 				g.addMember(i, rows.member)
 			}
@@ -177,45 +199,65 @@ func (t *table) add(rows *tile, first int, seq uint64, times []int64) {
 	}
 }
 
+// addTerms adds a term to the total with index i of each group. Where that is not small, it adds the value.
+func (t *table) addTerms(i int, offsets []uint32, terms []exact.Small, values []value.Value) {
+	smalls := t.keys.words[len(t.plan.counts)+i:]
+	for row, offset := range offsets {
+		switch sum := exact.Small(smalls[offset]) + terms[row]; {
+		case terms[row] != exact.NotSmall && !sum.IsFull():
+			smalls[offset] = int64(sum)
+		case terms[row] != exact.NotSmall:
+			t.groupAt(offset).addSmall(i, terms[row])
+		case !values[row].IsNull():
+			t.groupAt(offset).changeTotal(i, func(t *total) {
+				t.Add(values[row])
+				t.count++
+			})
+		}
+	}
+}
+
+func (t *table) addSquares(i int, offsets []uint32, values []value.Value) {
+	for row, v := range values {
+		if !v.IsNull() {
+			t.groupAt(offsets[row]).changeTotal(i, func(t *total) {
+				t.AddSquare(v)
+				t.count++
+			})
+		}
+	}
+}
+
 // fewRows is the most rows whose groups are found one by one.
 const fewRows = 3
 
-// findAll returns the number of the group of each of n rows, from first on. A new group gets the label of its row.
+// findAll returns the offset of the key of each of n rows, from first on. A new group gets the label of its row.
 func (t *table) findAll(rows *tile, first, n int, seq uint64) []uint32 {
 	gists, s := rows.gists[first:][:n], &rows.search
 	if n <= fewRows {
 		for i, key := range gists {
-			g, added := t.find(key)
-			s.numbers[i] = uint32(g.number)
+			offset, added := t.keys.find(key)
+			s.offsets[i] = offset
 			if added {
-				g.offerLabel(rows.labelOf(first+i), seq+uint64(i))
+				t.addGroup(offset).offerLabel(rows.labelOf(first+i), seq+uint64(i))
 			}
 		}
-		return s.numbers[:n]
+		return s.offsets[:n]
 	}
-	t.grown = t.grown || len(t.keys.slots) == 0
-	numbers := t.keys.numbers(gists, s)
-	for i, number := range numbers {
-		if number != unknown {
+	if len(t.keys.slots) == 0 {
+		t.keys.makeSlots()
+		t.grown = true
+	}
+	offsets := s.find(&t.keys, gists)
+	for i, offset := range offsets {
+		if offset != 0 {
 			continue
 		}
-		number, offset := t.keys.numberByHash(gists[i], s.hashes[i])
-		numbers[i] = number
-		if offset > 0 {
+		offset, added := t.keys.findByHash(gists[i], s.hashes[i])
+		offsets[i] = offset
+		if added {
 			t.addGroup(offset).offerLabel(rows.labelOf(first+i), seq+uint64(i))
 		}
 	}
-	return numbers
-}
-
-// prefetch starts to fetch the accumulators of some groups, of which each has width.
-func prefetch[T any](accumulators []T, width int, groups []uint32) {
-	var one T
-	size := width * int(unsafe.Sizeof(one))
-	if size > 0 {
-		vector.Prefetch(accumulators, width, groups, 0)
-	}
-	if size > 8 {
-		vector.Prefetch(accumulators, width, groups, size-1)
-	}
+	return offsets
 }

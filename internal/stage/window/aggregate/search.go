@@ -1,0 +1,112 @@
+package aggregate
+
+import (
+	"encoding/binary"
+
+	"shellstreaming/internal/record/keys"
+	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/vector"
+)
+
+// search looks for many keys in an index at once.
+type search struct{ hashes, offsets, scratch [TileRows]uint32 }
+
+// stride is how many keys a search takes through one step before it turns to the next.
+const stride = 32
+
+// find returns the offset of each key in x, and leaves their hashes in s. It gives 0 for a key that x lacks, and now and then
+// for one that it has.
+//
+// A large index is mostly outside the processor's cache. So there are three steps, each of which starts to fetch what the
+// next needs, and they are taken in turn for different keys. The processor then has work to do while it waits.
+func (s *search) find(x *index, gists []keys.Gist) []uint32 {
+	n := len(gists)
+	if x.count <= cachedKeys {
+		hashAll(s.hashes[:n], gists)
+		x.guess(s.offsets[:n], s.hashes[:n])
+		x.verify(s.offsets[:n], gists)
+		return s.offsets[:n]
+	}
+	for next := 0; next < n+2*stride; next += stride {
+		if from, to := next, min(next+stride, n); from < to {
+			hashAll(s.hashes[from:to], gists[from:to])
+			for i, h := range s.hashes[from:to] {
+				s.scratch[i] = h & uint32(len(x.slots)-1)
+			}
+			vector.Prefetch(x.slots, 1, s.scratch[:to-from], 0)
+		}
+		if from, to := next-stride, min(next, n); 0 <= from && from < to {
+			x.guess(s.offsets[from:to], s.hashes[from:to])
+			vector.Prefetch(x.words, 1, s.offsets[from:to], -wordSize)
+			for i, offset := range s.offsets[from:to] {
+				s.scratch[i] = offset + uint32(x.own+wordsFor(len(gists[from+i].Text)))
+			}
+			vector.Prefetch(x.words, 1, s.scratch[:to-from], -wordSize)
+		}
+		if from, to := next-2*stride, min(next-stride, n); 0 <= from {
+			x.verify(s.offsets[from:to], gists[from:to])
+		}
+	}
+	return s.offsets[:n]
+}
+
+func hashAll(hashes []uint32, gists []keys.Gist) {
+	for i := range hashes {
+		text := gists[i].Text
+		// This is the commonest case of hash, which is too long to be inlined.
+		if b := lex.Bytes(text); len(b) >= 8 && len(b) <= 16 {
+			hashes[i] = hashWords(binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[len(b)-8:]), len(b))
+		} else {
+			hashes[i] = hash(text)
+		}
+	}
+}
+
+// guess sets the offset of the first key that may have each hash, or 0 if there is none.
+func (x *index) guess(offsets, hashes []uint32) {
+	slots, mask, offsetMask := x.slots, uint32(len(x.slots)-1), x.offsetMask
+	for i, h := range hashes {
+		// A slot that matches has only its offset left here. Most keys are in the first or the second, and which of
+		// those it is, the processor could not predict.
+		tag := h &^ offsetMask
+		found := min(slots[h&mask]^tag, slots[(h+1)&mask]^tag)
+		if found > offsetMask || found == 0 {
+			found = x.guessOne(h)
+		}
+		offsets[i] = found
+	}
+}
+
+func (x *index) guessOne(h uint32) uint32 {
+	mask := uint32(len(x.slots) - 1)
+	for at := h & mask; x.slots[at] != 0; at = (at + 1) & mask {
+		if x.slots[at]^h <= x.offsetMask {
+			return x.slots[at] & x.offsetMask
+		}
+	}
+	return 0
+}
+
+// verify sets to 0 each offset that is not that of its key.
+func (x *index) verify(offsets []uint32, gists []keys.Gist) {
+	words, text, own := x.words, x.text(), x.own
+	for i, offset := range offsets {
+		key := &gists[i]
+		if offset == 0 || uint32(words[offset-1]>>32) != shape(*key) {
+			offsets[i] = 0
+			continue
+		}
+		b := lex.Bytes(key.Text)
+		known := text[(int(offset)+own)*wordSize:][:len(b)]
+		var same bool
+		if last := len(b) - 8; last >= 0 && last <= 8 {
+			same = binary.LittleEndian.Uint64(b) == binary.LittleEndian.Uint64(known) &&
+				binary.LittleEndian.Uint64(b[last:]) == binary.LittleEndian.Uint64(known[last:])
+		} else {
+			same = string(b) == string(known)
+		}
+		if !same {
+			offsets[i] = 0
+		}
+	}
+}
