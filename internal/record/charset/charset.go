@@ -90,18 +90,28 @@ func NewReader(r io.Reader, name string) (io.Reader, error) {
 type reader struct {
 	in, out  io.Reader
 	unmarked encoding.Encoding
+	// plain says that the text has proved to be UTF-8.
+	plain bool
+}
+
+// Unconverted returns the input of a reader that NewReader made, once that has proved to be UTF-8, and otherwise nil.
+func Unconverted(r io.Reader) io.Reader {
+	if r, ok := r.(*reader); ok && r.plain {
+		return r.in
+	}
+	return nil
 }
 
 func (r *reader) Read(p []byte) (int, error) {
 	if r.out == nil {
 		// The first read is as large as the caller's, so that it parts nothing that came together.
-		r.out = decode(bufio.NewReaderSize(r.in, min(len(p), 64<<10)), r.unmarked)
+		r.out, r.plain = decode(bufio.NewReaderSize(r.in, min(len(p), 64<<10)), r.unmarked)
 	}
 	return r.out.Read(p)
 }
 
 // decode waits for no more input than it takes to tell whether there is a mark.
-func decode(in *bufio.Reader, unmarked encoding.Encoding) io.Reader {
+func decode(in *bufio.Reader, unmarked encoding.Encoding) (text io.Reader, plain bool) {
 	head, err := in.Peek(1)
 	e, size, undecided := Mark(head, unmarked)
 	for undecided && err == nil {
@@ -114,9 +124,9 @@ func decode(in *bufio.Reader, unmarked encoding.Encoding) io.Reader {
 		rest = io.MultiReader(bytes.NewReader(head[size:]), failed{err})
 	}
 	if e == encoding.Nop {
-		return rest
+		return rest, true
 	}
-	return e.NewDecoder().Reader(rest)
+	return e.NewDecoder().Reader(rest), false
 }
 
 // failed repeats the error that ended an input.

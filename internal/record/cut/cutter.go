@@ -42,6 +42,9 @@ type Cutter struct {
 	// Hasty lets a Pause end a record that waits only for the next one to start.
 	// That is a guess, for input whose end may never come.
 	Hasty bool
+	// InPlace makes a cut end where it has left a line out, so that the records need not be copied. The pieces of one input
+	// then have the same runs between them as one piece would have.
+	InPlace bool
 	// Findings, if set, are a [Scout]'s for a text that ends just where the input of the next cuts ends.
 	Findings *Findings
 
@@ -192,6 +195,10 @@ func (c *Cutter) halted() bool { return c.piece.Again || c.fault != nil }
 // cutRecords cuts one record after another, from at on.
 func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 	for at < len(buf) && c.hasRoom() && !c.halted() {
+		if c.InPlace && c.out.isAtGap(c.Line) {
+			c.piece.Again, c.out.goesOn = true, true
+			return at, nil
+		}
 		if n := c.takeMany(buf, at); n > 0 || c.halted() {
 			at += n
 			continue

@@ -1,10 +1,13 @@
 package cut_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
@@ -77,6 +80,28 @@ func FuzzCountedSyslog(f *testing.F) {
 		recordtest.StaysValid(t, format, text)
 		if o := recordtest.CutAll(format, text, int(step)+1, 16, 0); o.Err != nil || o.Held > 48 {
 			t.Fatalf("past the limit: %+v", o)
+		}
+	})
+}
+
+func TestCutsInPlaceGiveTheSameRuns(t *testing.T) {
+	f := recordtest.Format(t, record.Spec{Syntax: record.SyntaxJSONL})
+	rapid.Check(t, func(t *rapid.T) {
+		text := []byte(strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"{}\n", "{}\n", "\n", "x\n"}), 0, 80).Draw(t, "lines"), ""))
+		want, _ := cut.NewCutter(f, 0).Cut(text, cut.More)
+		c := cut.NewCutter(f, 0)
+		c.InPlace = true
+		var runs []cut.Run
+		var records []byte
+		for again := true; again; {
+			p, _ := c.Cut(text, cut.More)
+			if data := p.Records.Data; len(data) > 0 && p.Runs[0].Exact && &data[0] != &text[bytes.IndexByte(text, '{')] {
+				t.Fatalf("%q is a copy", data)
+			}
+			runs, records, text, again = append(runs, p.Runs...), append(records, p.Records.Data...), text[p.Used:], p.Again
+		}
+		if !slices.Equal(runs, want.Runs) || !bytes.Equal(records, want.Records.Data) {
+			t.Fatalf("got %v of %q, want %v of %q", runs, records, want.Runs, want.Records.Data)
 		}
 	})
 }

@@ -14,7 +14,7 @@ type Piece struct {
 	Runs []Run
 	// Format is that of the records. A table's may not be known yet.
 	Format *record.Format
-	// Again says that the cut stopped where the format changes. The input that it left unused needs another cut.
+	// Again says that the cut stopped where the format changes, or at a gap. The input that it left unused needs another cut.
 	Again bool
 	// Used is how many bytes of input are dealt with.
 	Used    int
@@ -59,6 +59,9 @@ type gather struct {
 	borrowed bool
 
 	runs []Run
+	// earlierRuns counts the runs of the cuts that this one goes on from. goesOn says that the next goes on from this.
+	earlierRuns int
+	goesOn      bool
 	// nextLine is the line after the last record. It is kept from one cut to the next.
 	nextLine int64
 }
@@ -67,7 +70,19 @@ func (g *gather) begin(buf []byte) {
 	if !g.borrowed && cap(g.offsets.Rows) > cap(g.spare) {
 		g.spare = g.offsets.Rows
 	}
-	*g = gather{buf: buf, copied: g.copied[:0], lens: g.lens[:0], spare: g.spare[:0], runs: g.runs[:0], nextLine: g.nextLine}
+	earlierRuns := 0
+	if g.goesOn {
+		earlierRuns = g.earlierRuns + len(g.runs)
+	}
+	*g = gather{
+		buf: buf, copied: g.copied[:0], lens: g.lens[:0], spare: g.spare[:0],
+		runs: g.runs[:0], earlierRuns: earlierRuns, nextLine: g.nextLine,
+	}
+}
+
+// isAtGap reports whether a record on this line would start a further run.
+func (g *gather) isAtGap(line int64) bool {
+	return line != g.nextLine && g.count > 0 && g.earlierRuns+len(g.runs) < maxRuns
 }
 
 // add takes the record buf[start:end]. isLine says that it is one line, ended by a newline if at all. Several such
@@ -135,8 +150,8 @@ func (g *gather) addOffsets(more frame.Offsets) {
 // place counts the records that were just added. They start at line, and have so many lines between them.
 func (g *gather) place(count int, line int64, lines int) {
 	follows := line == g.nextLine
-	if len(g.runs) == 0 || !follows && len(g.runs) < maxRuns {
-		g.runs = append(g.runs, Run{Line: line, Follows: follows, Exact: len(g.runs) < maxRuns-1})
+	if runs := g.earlierRuns + len(g.runs); len(g.runs) == 0 || !follows && runs < maxRuns {
+		g.runs = append(g.runs, Run{Line: line, Follows: follows, Exact: runs < maxRuns-1})
 	}
 	g.runs[len(g.runs)-1].Count += count
 	g.count += count

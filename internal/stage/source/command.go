@@ -100,7 +100,7 @@ func (s *run) runCommand(r *reading, group *atomic.Int64) error {
 	}()
 	defer terminate(cmd.Process.Pid, exited)
 
-	if err := s.readLive(r, s.decode(posix.Gauged(out, batchBytes))); err != nil {
+	if err := s.readLive(r, posix.Gauged(out, batchBytes)); err != nil {
 		return err
 	}
 	if err := s.await(r, exited); err != nil {

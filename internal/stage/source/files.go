@@ -154,9 +154,9 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 			return err
 		}
 		m.Reader = file
-		err = s.readToEnd(r, supply{fill: fully(s.decode(m)), size: info.Size(), done: func() int64 { return m.done }, total: m.total})
+		err = s.readToEnd(r, s.showing(supply{fill: fully(s.decode(m))}, func() int64 { return m.done }, m.total), info.Size())
 	} else {
-		err = s.readLive(r, s.decode(file))
+		err = s.readLive(r, file)
 	}
 	if err != nil {
 		return err // a read may still be under way

@@ -16,11 +16,27 @@ type supply struct {
 	fill func(p []byte) (int, error)
 	// took, if set, is told each result of fill in its turn, and returns the error to go by.
 	took func(n int, err error) error
-	// size is about how many bytes there are.
-	size int64
-	// done, if set, tells how many of total bytes have been read. It is called between two calls of fill.
-	done  func() int64
-	total int64
+	// between, if set, is called between two batches.
+	between func() error
+}
+
+// showing returns in, made to show its progress. done tells how many of total bytes have been read.
+func (s *run) showing(in supply, done func() int64, total int64) supply {
+	if s.Progress == nil {
+		return in
+	}
+	var read atomic.Int64
+	fill := in.fill
+	in.fill = func(p []byte) (int, error) {
+		n, err := fill(p)
+		read.Store(done())
+		return n, err
+	}
+	in.between = func() error {
+		s.Progress.Show(read.Load(), total)
+		return nil
+	}
+	return in
 }
 
 // fully returns a fill that stops short only at an error.
@@ -35,51 +51,44 @@ func fully(text io.Reader) func(p []byte) (int, error) {
 	}
 }
 
-// readToEnd passes on the whole records of a supply, up to its io.EOF.
-func (s *run) readToEnd(r *reading, in supply) error {
-	var done atomic.Int64
-	show := func() {}
-	if s.Progress != nil && in.done != nil {
-		fill := in.fill
-		in.fill = func(p []byte) (int, error) {
-			n, err := fill(p)
-			done.Store(in.done())
-			return n, err
-		}
-		show = func() { s.Progress.Show(done.Load(), in.total) }
-	}
-	if in.took == nil {
-		in.took = func(_ int, err error) error { return err }
-	}
+// readToEnd passes on the whole records of a supply, up to its io.EOF. It has about size bytes.
+func (s *run) readToEnd(r *reading, in supply, size int64) error {
 	// A little text is read into the reading's own memory. So is all under --rate, which would hold blocks for long.
-	for large := in.size >= shm.LeastLoan; !large || s.Rate > 0; large = true {
+	for large := size >= shm.LeastLoan; !large || s.Rate > 0; large = true {
 		n, err := in.fill(r.space())
 		r.grew(n)
-		if ended, err := s.cutFresh(r, n, in.took(n, err)); ended {
+		if ended, err := s.cutFresh(r, &in, n, err); ended {
 			return err
 		}
-		show()
 	}
-	return s.readBlocks(r, in, show)
+	return s.readBlocks(r, in)
 }
 
-// cutFresh passes on the whole records of r, which has just gained n bytes, and readErr with them. It reports whether the
-// reading has ended.
-func (s *run) cutFresh(r *reading, n int, readErr error) (ended bool, _ error) {
+// cutFresh passes on the whole records of r, which has just gained the n bytes that a fill gave with readErr. It reports
+// whether the reading has ended.
+func (s *run) cutFresh(r *reading, in *supply, n int, readErr error) (ended bool, err error) {
+	if in.took != nil {
+		readErr = in.took(n, readErr)
+	}
 	if n > 0 {
 		if err := s.cut(r, cut.More); err != nil {
 			return true, err
 		}
 		s.out.Hear()
 	}
-	if errors.Is(readErr, io.EOF) {
+	switch {
+	case errors.Is(readErr, io.EOF):
 		return true, nil
+	case readErr != nil:
+		return true, named(r.Name, readErr)
+	case in.between != nil:
+		err = in.between()
 	}
-	return readErr != nil, named(r.Name, readErr)
+	return err != nil, err
 }
 
 // readBlocks is readToEnd for much text. It is read straight into the memory that the next stage is lent.
-func (s *run) readBlocks(r *reading, in supply, show func()) error {
+func (s *run) readBlocks(r *reading, in supply) error {
 	cores := ahead.Cores()
 	if s.Max != Unlimited { // records beyond the last must have no effect, not even on the warning of a missing field
 		cores = 1
@@ -87,24 +96,25 @@ func (s *run) readBlocks(r *reading, in supply, show func()) error {
 	s.blocks.Start(in.fill, r.cutter.Format().End(), r.rest(), cores)
 	defer func() {
 		for _, b := range s.blocks.Stop() {
-			_ = in.took(len(b.Fresh()), b.Err) // an earlier error has ended the reading
+			if in.took != nil {
+				_ = in.took(len(b.Fresh()), b.Err) // an earlier error has ended the reading
+			}
 			r.add(b.Fresh())
 			s.blocks.Release(b)
 		}
 	}()
 	for {
 		b := s.blocks.Next(r.cutter.Brief())
-		ended, err := s.cutBlock(r, b, in.took(len(b.Fresh()), b.Err))
+		ended, err := s.cutBlock(r, &in, b)
 		s.blocks.Release(b)
 		if ended {
 			return err
 		}
-		show()
 	}
 }
 
 // cutBlock is cutFresh for a block. Afterwards r has a copy of what is left of it.
-func (s *run) cutBlock(r *reading, b *ahead.Block, readErr error) (ended bool, _ error) {
+func (s *run) cutBlock(r *reading, in *supply, b *ahead.Block) (ended bool, _ error) {
 	r.cutter.Findings = b.Findings
 	defer func() { r.cutter.Findings = nil }()
 	if pending := len(r.rest()); pending > b.Repeated {
@@ -114,5 +124,5 @@ func (s *run) cutBlock(r *reading, b *ahead.Block, readErr error) (ended bool, _
 		r.buf, r.start = b.Text, b.Repeated-pending
 		defer func() { r.buf, r.start = append(own, r.rest()...), 0 }()
 	}
-	return s.cutFresh(r, len(b.Fresh()), readErr)
+	return s.cutFresh(r, in, len(b.Fresh()), b.Err)
 }

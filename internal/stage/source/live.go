@@ -9,51 +9,40 @@ import (
 	"shellstreaming/internal/record/cut"
 )
 
-// listener reads in a goroutine of its own. It reads only when asked, so that it never holds text that a stop would lose.
-type listener struct {
-	ask   chan []byte
-	ready chan struct{}
-	n     int
-	err   error
-}
-
-// readLive passes on the whole records of a reader that may block, up to its io.EOF.
-func (s *run) readLive(r *reading, text io.Reader) error {
-	l := &listener{ask: make(chan []byte, 1), ready: make(chan struct{}, 1)}
-	defer close(l.ask)
-	// Nothing can break off a read of stdin, so nobody waits for this goroutine.
-	go func() {
-		for space := range l.ask {
-			l.n, l.err = text.Read(space)
-			l.ready <- struct{}{}
-		}
-	}()
-	for {
-		l.ask <- r.space()
-		err := s.await(r, l.ready)
+// readLive passes on the whole records of a file that may block, up to its io.EOF.
+func (s *run) readLive(r *reading, file pipe) error {
+	l := s.listen(file)
+	defer l.close()
+	for l.err == nil {
+		err := s.await(r, l.ask(listenBytes))
 		if err == nil {
-			r.grew(l.n)
-			err = s.cut(r, cut.More)
-			if l.n > 0 {
-				s.out.Hear()
-			}
+			err = s.cutHeard(r, l)
 		}
-		switch {
-		case errors.Is(err, errStopped):
+		if errors.Is(err, errStopped) {
 			return s.abandon(r, l)
-		case err != nil:
+		} else if err != nil {
 			return err
-		case errors.Is(l.err, io.EOF):
-			// A signal to the whole pipeline kills the writer too, and its death looks like a good end.
-			s.AwaitSignals()
-			if s.Signal() != 0 {
-				return s.abandon(r, l)
-			}
-			return nil
-		case l.err != nil:
-			return named(r.Name, l.err)
 		}
 	}
+	if !errors.Is(l.err, io.EOF) {
+		return named(r.Name, l.err)
+	}
+	// A signal to the whole pipeline kills the writer too, and its death looks like a good end.
+	s.AwaitSignals()
+	if s.Signal() != 0 {
+		return s.abandon(r, l)
+	}
+	return nil
+}
+
+// cutHeard passes on the records of the text that l has just read. If that was much, it goes on for as long as a flood lasts.
+func (s *run) cutHeard(r *reading, l *listener) error {
+	text, in := l.answer(), supply{fill: l.gather, between: s.sendDue}
+	r.add(text)
+	if _, err := s.cutFresh(r, &in, len(text), nil); err != nil || len(text) < floodSign || l.err != nil || s.Rate > 0 {
+		return err
+	}
+	return s.readBlocks(r, in)
 }
 
 // await waits for ready. Meanwhile it handles the silence of r, the only input: first as a pause, and then as quiet.
@@ -93,7 +82,7 @@ func (s *run) holdsBack(r *reading) bool {
 func (s *run) abandon(r *reading, l *listener) error {
 	select {
 	case <-l.ready:
-		r.grew(l.n)
+		r.add(l.answer())
 	default:
 	}
 	if s.Rate == 0 {

@@ -73,7 +73,7 @@ func (s *run) cut(r *reading, edge cut.Edge) error {
 				return err
 			}
 		}
-		r.cutter.Limit, r.cutter.Hasty = limit, s.Follow || r.stopped
+		r.cutter.Limit, r.cutter.Hasty, r.cutter.InPlace = limit, s.Follow || r.stopped, true
 		piece, cutErr := r.cutter.Cut(r.rest(), edge)
 		if err := s.pass(r, piece); err != nil {
 			return err

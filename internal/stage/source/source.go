@@ -211,13 +211,12 @@ func (s *run) tick() error {
 // wait blocks until the given time, or until ready, which may be nil, gives a value. It reports whether ready did.
 func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 	for {
+		if err := s.shipLingering(); err != nil {
+			return false, err
+		}
 		wake := until
 		if s.out.Held() > 0 {
-			if due := s.out.LingerEnd(); time.Now().Before(due) {
-				wake = earlier(wake, due)
-			} else if err := s.out.Ship(); err != nil {
-				return false, err
-			}
+			wake = earlier(wake, s.out.LingerEnd())
 		}
 		due, err := s.checkpointer.Tick()
 		if err != nil {
@@ -243,6 +242,22 @@ func (s *run) wait(until time.Time, ready <-chan struct{}) (bool, error) {
 			return got, nil
 		}
 	}
+}
+
+// shipLingering sends the held records if they have waited long enough.
+func (s *run) shipLingering() error {
+	if time.Now().Before(s.out.LingerEnd()) {
+		return nil
+	}
+	return s.out.Ship()
+}
+
+// sendDue does for the output what wait would, in a live flood that never makes the source wait.
+func (s *run) sendDue() error {
+	if err := s.shipLingering(); err != nil {
+		return err
+	}
+	return s.out.Flush()
 }
 
 // waitForInput is wait for a source that has read all that its inputs have so far. It tells the batcher for how long it

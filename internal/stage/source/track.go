@@ -219,7 +219,7 @@ func (t *tracker) catchUp(f *follow.File) error {
 	return nil
 }
 
-// read passes on the whole records that f has gained. done and total are those of a supply.
+// read passes on the whole records that f has gained. done and total are for [run.showing].
 func (t *tracker) read(f *follow.File, done func() int64, total int64) (*reading, error) {
 	r, err := t.reading(f)
 	if err != nil {
@@ -236,7 +236,7 @@ func (t *tracker) read(f *follow.File, done func() int64, total int64) (*reading
 			return nil, err
 		}
 	}
-	return r, t.readToEnd(r, supply{size: f.Left(), fill: fully(f.Text()), took: f.Took, done: done, total: total})
+	return r, t.readToEnd(r, t.showing(supply{fill: fully(f.Text()), took: f.Took}, done, total), f.Left())
 }
 
 func (t *tracker) reading(f *follow.File) (*reading, error) {

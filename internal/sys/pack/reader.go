@@ -223,6 +223,12 @@ func (t *text) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// IsPlain reports whether r, which NewText made, has found nothing to unpack. A read of r then reads its input once at most.
+func IsPlain(r io.Reader) bool {
+	t, ok := r.(*text)
+	return ok && t.started && len(t.layers) == 0
+}
+
 // start stacks unpackers on the input, until the last one finds nothing to unpack.
 func (t *text) start() error {
 	for {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A flood is floodBytes or more within floodSpan. A single write that a new pipe could not hold starts one too.
@@ -148,6 +150,20 @@ func (f *GaugedFile) Read(p []byte) (int, error) {
 	n, err := f.file.Read(p)
 	f.gauge.Count(n)
 	return n, err
+}
+
+// Readable waits at most so long until a read would not block, and reports whether that is so.
+func (f *GaugedFile) Readable(limit time.Duration) (readable bool) {
+	raw, err := f.file.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) {
+		fds := [...]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		n, _ := unix.Poll(fds[:], int(limit.Milliseconds())) // a signal only ends the wait early
+		readable = n > 0 && fds[0].Revents&unix.POLLNVAL == 0
+	})
+	return readable
 }
 
 func (f *GaugedFile) Write(p []byte) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 )
 
 // The exit statuses that a shell gives a meaning.
@@ -59,6 +60,9 @@ func (f *LazyFile) Read(p []byte) (n int, err error) {
 	}
 	return f.gauged.Read(p)
 }
+
+// Readable is that of [GaugedFile], for a file that has been read.
+func (f *LazyFile) Readable(limit time.Duration) bool { return f.gauged.Readable(limit) }
 
 // Reason returns err without its system call and path, for a message that names the file in its own way.
 func Reason(err error) error {

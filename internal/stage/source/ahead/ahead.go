@@ -51,11 +51,12 @@ type Reader struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	brief   *cut.Brief
-	// queue holds the blocks that have been read, in order. begun counts those too that wait for their turn to be read.
+	// queue holds the blocks that have been begun, in order.
 	queue          []*Block
-	begun          int
 	cores, helpers int
-	ended          bool
+	// awaited says that a goroutine waits for its turn to read. A second would gain nothing.
+	awaited bool
+	ended   bool
 	// spare and scouts are kept for the memory that they have.
 	spare  []*Block
 	scouts []*cut.Scout
@@ -84,36 +85,31 @@ func (r *Reader) keepTail(text []byte) {
 
 // Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil.
 //
-// Rather than wait for a block, Next works on a later one. Only then does it start helpers, and those end once they are
-// far enough ahead. So while the next stage is the slower one, few goroutines are woken.
+// Rather than wait for a block, Next works on a later one. Only then does it start a helper, which may start another.
+// They end once they are far enough ahead. So while the next stage is the slower one, few goroutines are woken.
 func (r *Reader) Next(brief *cut.Brief) *Block {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.brief = brief
 	for len(r.queue) == 0 || !r.queue[0].ready {
-		if !r.hasRoom() {
+		if r.hasWork() {
+			r.work(&r.own, true)
+		} else {
 			r.changed.Wait()
-			continue
 		}
-		for brief != nil && r.helpers < r.cores-1 {
-			r.helpers++
-			go r.help()
-		}
-		r.work(&r.own, true)
 	}
 	b := r.queue[0]
 	r.queue = r.queue[:copy(r.queue, r.queue[1:])]
-	r.begun--
 	return b
 }
 
-func (r *Reader) hasRoom() bool { return !r.ended && r.begun <= r.cores }
+func (r *Reader) hasWork() bool { return !r.ended && !r.awaited && len(r.queue) <= r.cores }
 
 func (r *Reader) help() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	scout := pop(&r.scouts)
-	for r.hasRoom() {
+	for r.hasWork() {
 		r.work(scout, false)
 	}
 	r.scouts = append(r.scouts, scout)
@@ -135,17 +131,21 @@ func pop[T any](list *[]*T) *T {
 // work reads one more block, and has a scout look at it. The caller holds mu, which work lets go of meanwhile. If the
 // caller cuts the blocks and this is the next one, no scout is needed.
 func (r *Reader) work(scout *cut.Scout, cuts bool) {
-	r.begun++
+	r.awaited = true
 	r.mu.Unlock()
 	r.turn.Lock()
 	r.mu.Lock()
+	r.awaited = false
 	if r.ended {
-		r.begun--
 		r.turn.Unlock()
 		return
 	}
 	b := pop(&r.spare)
 	r.queue = append(r.queue, b)
+	if r.brief != nil && r.helpers < r.cores-1 && r.hasWork() {
+		r.helpers++
+		go r.help()
+	}
 	r.mu.Unlock()
 
 	r.read(b)
@@ -189,6 +189,6 @@ func (r *Reader) Stop() []*Block {
 		r.changed.Wait()
 	}
 	left := r.queue
-	r.queue, r.begun, r.brief = nil, 0, nil
+	r.queue, r.brief = nil, nil
 	return left
 }
