@@ -26,6 +26,13 @@ func (s *Selection) Add(first, next, from, to int) {
 	s.spans = append(s.spans, span{first, next, from, to})
 }
 
+// Join selects what later has selected too, all of which must come after what s has.
+func (s *Selection) Join(later *Selection) {
+	for _, span := range later.spans {
+		s.Add(span.first, span.next, span.from, span.to)
+	}
+}
+
 // AddAll selects every record of r.
 func (s *Selection) AddAll(r *Records) { s.Add(0, r.Count, 0, len(r.Data)) }
 

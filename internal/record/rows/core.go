@@ -33,6 +33,7 @@ type core struct {
 	fields    *record.Fields
 	computers []Computer // one for each of the reader's computed columns
 	derive    Deriver    // may be nil
+	choose    Chooser    // may be nil
 	columns   int
 	rest      piece // is still to be read
 	// way says where the offsets of the piece come from. If the core skims, own holds those of one tile.
@@ -49,6 +50,10 @@ type core struct {
 	text         []byte
 	starts       []start // has one more entry, for the end of the last row
 	faults       []fault
+
+	// These hold what the Chooser has made of a piece that is not the first.
+	parts    []frame.Selection
+	refusals []refusal
 
 	// Cores that write to neighbouring memory slow each other down.
 	_ cpu.CacheLinePad
@@ -97,7 +102,6 @@ func (c *core) row(i int) Row { return Row{c, i, i * c.stride} }
 
 // fill replaces the rows with up to most next ones of the piece, or as many as the limits on text allow.
 func (c *core) fill(most int) {
-	began := time.Now()
 	most = min(most, c.rest.Count)
 	c.start(max(most*c.stride, min(most, c.reader.tileRows())*c.columns, c.columns))
 	c.index, c.faults, c.text = c.rest.index, c.faults[:0], c.text[:0]
@@ -118,7 +122,11 @@ func (c *core) fill(most int) {
 	end := c.starts[n].record
 	c.starts = c.starts[:n+1]
 	c.rest = piece{c.rest.After(n, end-c.rest.offset), c.index + n, end}
-	if n >= leastTimed {
+}
+
+// noteCost notes the time that the rows of the last fill have taken.
+func (c *core) noteCost(began time.Time) {
+	if n := len(c.starts) - 1; n >= leastTimed {
 		c.rowCost = min(c.rowCost, time.Since(began)/time.Duration(n))
 	}
 }
@@ -214,29 +222,35 @@ func (c *core) complete(row Row, err error) {
 	c.starts[row.i+1].text = len(c.text)
 }
 
-// passOn hands over the rows that fill has read, and then the rest of the piece.
+// passOn reads the rest of the piece, and hands its rows over as soon as a few are read.
 func (c *core) passOn(use func(Run) error) error {
-	for {
-		from := 0
-		for _, f := range c.faults {
-			if f.row > from {
-				if err := use(Run{c, from, f.row}); err != nil {
-					return err
-				}
-			}
-			if err := c.row(f.row).Reject(f.reason); err != nil {
-				return err
-			}
-			from = f.row + 1
-		}
-		if to := len(c.starts) - 1; to > from {
-			if err := use(Run{c, from, to}); err != nil {
-				return err
-			}
-		}
-		if c.rest.Count == 0 {
-			return nil
-		}
+	for c.rest.Count > 0 {
+		began := time.Now()
 		c.fill(c.reader.fewRows())
+		c.noteCost(began)
+		if err := c.handOver(use, c.reader.refuse); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// handOver gives the rows of the last fill to use, and the rejects among them to refuse.
+func (c *core) handOver(use func(Run) error, refuse func(refusal) error) error {
+	from := 0
+	for _, f := range c.faults {
+		if f.row > from {
+			if err := use(Run{c, from, f.row}); err != nil {
+				return err
+			}
+		}
+		if err := refuse(c.row(f.row).refusal(f.reason)); err != nil {
+			return err
+		}
+		from = f.row + 1
+	}
+	if to := len(c.starts) - 1; to > from {
+		return use(Run{c, from, to})
+	}
+	return nil
 }

@@ -31,13 +31,25 @@ func (r Row) Context() *record.Context { return &r.core.reader.context }
 
 // Reject gives up on a row that was passed on as good. An error means that the tool must stop.
 // A Deriver must not call it, but return the reason.
-func (r Row) Reject(reason error) error {
-	reader, at := r.core.reader, r.core.starts[r.i].record
-	reader.lines += reader.format.CountLines(reader.batch.Records.Data[reader.counted:at])
-	reader.counted = at
-	return reader.reject(Reject{
-		Index: r.core.index + r.i, Where: reader.batch.Where(reader.lines), Record: reader.format.Trim(r.Record()), Reason: reason,
-	})
+func (r Row) Reject(reason error) error { return r.core.reader.refuse(r.refusal(reason)) }
+
+// refusal says why the record with that index in the batch, which lies between the bytes from and to, is a reject.
+type refusal struct {
+	index, from, to int
+	reason          error
+}
+
+func (r Row) refusal(reason error) refusal {
+	c := r.core
+	return refusal{c.index + r.i, c.starts[r.i].record, c.starts[r.i+1].record, reason}
+}
+
+// refuse tells the reader's caller of a reject, which must come after all that it has been told of.
+func (r *Reader) refuse(f refusal) error {
+	data := r.batch.Records.Data
+	r.lines += r.format.CountLines(data[r.counted:f.from])
+	r.counted = f.from
+	return r.reject(Reject{Index: f.index, Where: r.batch.Where(r.lines), Record: r.format.Trim(data[f.from:f.to]), Reason: f.reason})
 }
 
 // Run is one or more good rows that follow each other.

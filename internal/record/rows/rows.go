@@ -39,6 +39,7 @@ type Reader struct {
 	fields     []field
 	computed   []computed
 	newDeriver func() (Deriver, error)
+	newChooser func() (Chooser, error)
 	cores      []*core
 	// cheap says that the rows of late were not worth another core.
 	cheap bool
@@ -149,8 +150,11 @@ func (r *Reader) newCore() (c *core, err error) {
 		}
 		c.computers = append(c.computers, compute)
 	}
-	if r.newDeriver != nil {
+	switch {
+	case r.newDeriver != nil:
 		c.derive, err = r.newDeriver()
+	case r.newChooser != nil:
+		c.choose, err = r.newChooser()
 	}
 	return c, err
 }
@@ -186,6 +190,11 @@ func (r *Reader) Each(b *frame.Batch, reject func(Reject) error, use func(Row) e
 
 // Runs is like Each, but passes on many good rows at once.
 func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) error) error {
+	return r.share(b, reject, func(cores []*core) error { return r.readPieces(cores, use) })
+}
+
+// share gives each core that is worth using a piece of b, and calls read, until no records are left.
+func (r *Reader) share(b *frame.Batch, reject func(Reject) error, read func([]*core) error) error {
 	r.batch, r.context, r.reject, r.counted, r.lines = b, ContextOf(&b.Meta), reject, 0, 0
 	for rest := (piece{Records: b.Records}); rest.Count > 0; {
 		n := r.coresFor(len(rest.Data))
@@ -200,7 +209,7 @@ func (r *Reader) Runs(b *frame.Batch, reject func(Reject) error, use func(Run) e
 		for i, c := range r.cores[:n] {
 			c.begin(rest.take(min(len(rest.Data)/(n-i), fits)))
 		}
-		if err := r.readPieces(r.cores[:n], use); err != nil {
+		if err := read(r.cores[:n]); err != nil {
 			return err
 		}
 		if cost := r.cores[0].rowCost; cost != math.MaxInt64 {
@@ -250,12 +259,17 @@ func (r *Reader) readPieces(cores []*core, use func(Run) error) error {
 	for _, c := range cores[1:] {
 		others.Go(func() { c.fill(r.mostRows()) })
 	}
-	cores[0].fill(r.fewRows())
-	for _, c := range cores {
+	if err := cores[0].passOn(use); err != nil {
+		return err
+	}
+	others.Wait()
+	for _, c := range cores[1:] {
+		if err := c.handOver(use, r.refuse); err != nil {
+			return err
+		}
 		if err := c.passOn(use); err != nil {
 			return err
 		}
-		others.Wait()
 	}
 	return nil
 }

@@ -186,27 +186,43 @@ func TestPartsHoldTheirRecords(t *testing.T) {
 	// The first part takes every row, and each of the others about half of them.
 	partsOf := func(row Row) []int { return []int{0, 1 + len(row.Record())%2} }
 	r := newReader(t, "n")
-	r.Derive(func() (Deriver, error) {
-		return func(dst []byte, row Row) ([]byte, error) {
-			for _, part := range partsOf(row) {
-				dst = AppendPart(dst, part)
+	isBad := func(row Row) bool { return row.Field(0).Int()%13 == 0 }
+	r.Choose(func() (Chooser, error) {
+		return func(run Run, parts []frame.Selection) (int, error) {
+			for i := range run.Len() {
+				if isBad(run.Row(i)) {
+					return i, errors.New("by the chooser")
+				}
+				for _, part := range partsOf(run.Row(i)) {
+					run.Select(i, i+1, &parts[part])
+				}
 			}
-			return dst, nil
+			return 0, nil
 		}, nil
 	})
-	ignore := func(Reject) error { return nil }
+	noteIn := func(list *[]string) func(Reject) error {
+		return func(reject Reject) error {
+			*list = append(*list, fmt.Sprintf("%+v", reject))
+			return nil
+		}
+	}
 	for _, count := range []int{1, 5, 20_000} {
 		s := newSample(random, count)
 		s.batch.Records.Append([]byte("{\n\"n\":-1}\n")) // so that the batch needs a table of lengths
 		parts, want := make([]frame.Selection, 3), make([][]string, 3)
-		err := errors.Join(r.Part(&s.batch, parts, ignore), r.Each(&s.batch, ignore, func(row Row) error {
+		var rejects, wantRejects []string
+		r.cheap = false
+		err := errors.Join(r.Part(&s.batch, parts, noteIn(&rejects)), r.Each(&s.batch, noteIn(&wantRejects), func(row Row) error {
+			if isBad(row) {
+				return row.Reject(errors.New("by the chooser"))
+			}
 			for _, part := range partsOf(row) {
 				want[part] = append(want[part], string(row.Record()))
 			}
 			return nil
 		}))
-		if err != nil {
-			t.Fatal(err)
+		if err != nil || !slices.Equal(rejects, wantRejects) {
+			t.Fatalf("of %d records, %d were rejected and not %d: %v", count, len(rejects), len(wantRejects), err)
 		}
 		for i := range parts {
 			part, buf := parts[i].Gather(&s.batch.Records)

@@ -29,7 +29,7 @@ func (All) Route(b *frame.Batch, parts []frame.Selection) error {
 // byFields is the Router that picks each record's output from its fields.
 type byFields struct {
 	stage stream.RowStage
-	// bind asks a new reader for columns, and gives it the Deriver that names a row's output.
+	// bind asks a new reader for columns, and gives it the Chooser that picks a row's output.
 	bind func() error
 	rows *rows.Reader
 	keys *keys.Binding // is nil for Direct
@@ -40,10 +40,13 @@ func ByKey(s stream.RowStage, list *keys.List, outputs int) stream.Router {
 	r := &byFields{stage: s}
 	r.bind = func() (err error) {
 		r.keys, err = list.Bind(r.rows)
-		r.rows.Derive(func() (rows.Deriver, error) {
+		r.rows.Choose(func() (rows.Chooser, error) {
 			hash := r.keys.NewHasher()
-			return func(dst []byte, row rows.Row) ([]byte, error) {
-				return rows.AppendPart(dst, int(hash.Sum(row)%uint64(outputs))), nil
+			return func(run rows.Run, parts []frame.Selection) (int, error) {
+				for i := range run.Len() {
+					run.Select(i, i+1, &parts[hash.Sum(run.Row(i))%uint64(outputs)])
+				}
+				return 0, nil
 			}, nil
 		})
 		return err
@@ -53,18 +56,21 @@ func ByKey(s stream.RowStage, list *keys.List, outputs int) stream.Router {
 
 // Direct returns the Router that reads the output's number, from 0, in a field.
 func Direct(s stream.RowStage, field string, outputs int) stream.Router {
-	pick := func(dst []byte, row rows.Row) ([]byte, error) {
-		v := row.Field(0)
-		n, ok := v.Number()
-		if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
-			return nil, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
+	pick := func(run rows.Run, parts []frame.Selection) (int, error) {
+		for i := range run.Len() {
+			v := run.Row(i).Field(0)
+			n, ok := v.Number()
+			if !ok || !value.Equal(n, value.OfInt(n.Int())) || n.Int() < 0 || n.Int() >= int64(outputs) {
+				return i, fmt.Errorf("%s: %.80s is not the number of an output, 0 to %d", field, v.AppendJSON(nil), outputs-1)
+			}
+			run.Select(i, i+1, &parts[n.Int()])
 		}
-		return rows.AppendPart(dst, int(n.Int())), nil
+		return 0, nil
 	}
 	r := &byFields{stage: s}
 	r.bind = func() error {
 		_, _, err := r.rows.Want(field)
-		r.rows.Derive(func() (rows.Deriver, error) { return pick, nil })
+		r.rows.Choose(func() (rows.Chooser, error) { return pick, nil })
 		return err
 	}
 	return r

@@ -38,12 +38,12 @@ func (r *router) Header(h *frame.Header) error {
 	}
 	// This asks for the columns, and finds mistakes before any record has come.
 	_, err = r.newJudge()
-	r.rows.Derive(r.newJudge)
+	r.rows.Choose(r.newJudge)
 	return stream.Usage(err)
 }
 
-// newJudge returns the Deriver that names the outputs which take a row.
-func (r *router) newJudge() (_ rows.Deriver, err error) {
+// newJudge returns the Chooser that picks the outputs which take a row.
+func (r *router) newJudge() (_ rows.Chooser, err error) {
 	programs := make([]*expr.Program, len(r.conditions))
 	for i, condition := range r.conditions {
 		if condition == nil {
@@ -54,24 +54,61 @@ func (r *router) newJudge() (_ rows.Deriver, err error) {
 			return nil, err
 		}
 	}
-	return func(outputs []byte, row rows.Row) ([]byte, error) {
-		for i, p := range programs {
-			if p != nil {
-				holds, err := p.Holds(row.Fields())
-				if err != nil {
-					return nil, err
-				}
-				if !holds {
-					continue
-				}
+	if len(programs) == 1 && programs[0] != nil {
+		return filter(programs[0]), nil
+	}
+	var takers []int
+	return func(run rows.Run, parts []frame.Selection) (bad int, err error) {
+		for i := range run.Len() {
+			takers, err = r.appendTakers(takers[:0], programs, run.Row(i))
+			if err != nil {
+				return i, err
 			}
-			outputs = rows.AppendPart(outputs, i)
-			if !r.copies {
-				break
+			for _, output := range takers {
+				run.Select(i, i+1, &parts[output])
 			}
 		}
-		return outputs, nil
+		return 0, nil
 	}, nil
+}
+
+// appendTakers appends the outputs that take a row.
+func (r *router) appendTakers(takers []int, programs []*expr.Program, row rows.Row) ([]int, error) {
+	for i, p := range programs {
+		if p != nil {
+			holds, err := p.Holds(row.Fields())
+			if err != nil {
+				return nil, err
+			}
+			if !holds {
+				continue
+			}
+		}
+		takers = append(takers, i)
+		if !r.copies {
+			break
+		}
+	}
+	return takers, nil
+}
+
+// filter returns the Chooser for one output. It selects each stretch of rows for which p holds in one step.
+func filter(p *expr.Program) rows.Chooser {
+	return func(run rows.Run, parts []frame.Selection) (bad int, err error) {
+		values, stride := run.Column(0)
+		for from := 0; from < run.Len(); {
+			var n int
+			n, err = p.Leading(values[from*stride:], stride, run.Len()-from)
+			if n > 0 {
+				run.Select(from, from+n, &parts[0])
+			}
+			if err != nil {
+				return from + n, err
+			}
+			from += n + 1
+		}
+		return 0, nil
+	}
 }
 
 func (r *router) Route(b *frame.Batch, parts []frame.Selection) error {
