@@ -164,7 +164,10 @@ func (s *skimmer) Column(_ string, cell int) skim.Column {
 		}
 		for i := range t.Starts {
 			v := &values[i*t.Stride]
-			if text := v.Bytes(); decodesAll || len(text) > 0 && MayNeedDecoding(text[0]) {
+			switch text := v.Bytes(); {
+			case len(text) >= len(`""`) && text[0] == '"' && text[1] != '\'' && bytes.IndexByte(text[1:], '"') == len(text)-2:
+				*v = value.OfUntyped(text[1 : len(text)-1]) // it has no doubled quote, and no guard
+			case decodesAll || len(text) > 0 && MayNeedDecoding(text[0]):
 				*v = s.valueOf(text, t.Arena)
 			}
 		}
@@ -191,10 +194,7 @@ func cutCells(t *skim.Tile, cell int, values []value.Value) (needDecoding bool) 
 
 // valueOf decodes one cell of a skimmed row.
 func (s *skimmer) valueOf(text []byte, a *lex.Arena) value.Value {
-	if !s.Lenient && lex.HasPrefix(text, `"`) {
-		return value.OfUntyped(s.decode(text[1:len(text)-1], true, a))
-	}
-	cell, _, _ := s.cutCell(text, a) // only a quoted cell of CSV can be at fault
+	cell, _, _ := s.cutCell(text, a) // a row with a faulty cell is not skimmed
 	if cell == nil && s.BareNull {
 		return value.Value{}
 	}
