@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/value"
 )
@@ -63,6 +64,20 @@ func (r Run) Indexes() (from, to int) { return r.core.index + r.from, r.core.ind
 
 // Text returns what the reader's Deriver made of the rows, back to back.
 func (r Run) Text() []byte { return r.core.text[r.core.starts[r.from].text:r.core.starts[r.to].text] }
+
+// Records returns the run's records as they are in the batch, with the offsets that came with it.
+func (r Run) Records() frame.Records {
+	all := &r.core.reader.batch.Records
+	from, to := r.Indexes()
+	own := frame.Records{Data: all.Data[r.core.starts[r.from].record:r.core.starts[r.to].record], Count: to - from}
+	if all.Lens != nil {
+		own.Lens = all.Lens[from:to]
+	}
+	if all.HasOffsets() {
+		own.Offsets = all.Offsets.Slice(from, to)
+	}
+	return own
+}
 
 // Len returns the number of rows.
 func (r Run) Len() int { return r.to - r.from }

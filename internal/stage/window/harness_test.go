@@ -3,6 +3,7 @@ package window
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -61,6 +62,8 @@ type capture struct {
 	notes    map[string][]byte
 	declined bool
 	partial  string
+	// withOffsets counts the records that came with offsets.
+	withOffsets int
 }
 
 func (c *capture) Header(*frame.Header) error { return nil }
@@ -81,6 +84,11 @@ func (c *capture) Batch(b *frame.Batch) error {
 		c.signals = append(c.signals, b.Meta)
 		return nil
 	}
+	n := checkOffsets(&b.Records)
+	if n < 0 {
+		return errors.New("the offsets are not those of the records")
+	}
+	c.withOffsets += n
 	c.partial += string(b.Records.Data)
 	if !b.More {
 		c.windows, c.partial = append(c.windows, result{b.Window.Start, b.Window.End, b.Window.Key, c.partial}), ""

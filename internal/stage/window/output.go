@@ -2,7 +2,9 @@ package window
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/shm"
 )
 
 // output writes windows as batches. It implements hold.Output.
@@ -40,6 +43,11 @@ type output struct {
 	written int    // counts its records
 	unended bool   // the last record has no end
 	part    frame.Batch
+	// While the records lie in buffer, or in the memory that WriteLines was given, own keeps their usual memory.
+	buffer *shm.Buffer
+	own    []byte
+	// borrowed says that the records are those of WriteLines, so that none may be added.
+	borrowed bool
 }
 
 // gone gives advice for each field that a window cannot have, because its records come from many batches.
@@ -111,37 +119,79 @@ func (o *output) Write(rec *engine.Record) error {
 	if o.muted {
 		return nil
 	}
-	if o.meta.Window == nil || !bytes.Equal(rec.Key(), o.key) {
-		if err := o.send(false); err != nil {
-			return err
-		}
-		w := o.bounds
-		o.config.Key.SetKey(&w, rec.Label)
-		o.key = append(o.key[:0], rec.Key()...)
-		o.meta, o.unended, o.written = frame.Meta{Window: &w, Place: o.numbering.Place(1)}, false, 0
-		if o.draft == 0 {
-			o.windows.Add(1)
-		}
-	}
-	if o.written == o.config.Top && o.config.Top > 0 {
-		return nil
+	if err := o.enter(rec.Key(), rec.Label); err != nil || o.room() == 0 {
+		return err
 	}
 	o.written++
+	o.endLast()
 	r := &o.records
-	if o.unended {
-		r.Data = append(r.Data, o.end...)
-		if r.Lens != nil {
-			r.Lens[r.Count-1] += uint32(len(o.end))
-		}
-	}
-	if r.Count > 0 && len(r.Data)+len(rec.Data) > frame.PartSize {
+	full := o.borrowed || r.Count > 0 && len(r.Data)+len(rec.Data) > frame.PartSize
+	if full {
 		if err := o.send(true); err != nil {
 			return err
 		}
 	}
+	// A large part is made where the next stage can borrow it.
+	if o.buffer == nil && (full || len(r.Data) >= shm.LeastLoan) && len(r.Data)+len(rec.Data) <= frame.PartSize {
+		o.buffer = shm.Get(frame.PartSize)
+		o.own, r.Data = r.Data, append(o.buffer.Bytes()[:0], r.Data...)
+	}
 	r.Append(rec.Data)
 	o.unended = !bytes.HasSuffix(rec.Data, o.end)
 	return nil
+}
+
+// WriteLines makes lines the next part of the current window.
+func (o *output) WriteLines(lines frame.Records) error {
+	if o.muted {
+		return nil
+	}
+	if err := o.enter(nil, nil); err != nil || o.room() == 0 {
+		return err
+	}
+	o.endLast()
+	if o.records.Count > 0 {
+		if err := o.send(true); err != nil {
+			return err
+		}
+	}
+	lines, _ = lines.Cut(o.room())
+	o.own, o.records, o.borrowed = o.records.Data, lines, true
+	o.written += lines.Count
+	return nil
+}
+
+// enter starts a new window, unless the current one has this key.
+func (o *output) enter(key, label []byte) error {
+	if o.meta.Window != nil && bytes.Equal(key, o.key) {
+		return nil
+	}
+	if err := o.send(false); err != nil {
+		return err
+	}
+	w := o.bounds
+	o.config.Key.SetKey(&w, label)
+	o.key = append(o.key[:0], key...)
+	o.meta, o.unended, o.written = frame.Meta{Window: &w, Place: o.numbering.Place(1)}, false, 0
+	if o.draft == 0 {
+		o.windows.Add(1)
+	}
+	return nil
+}
+
+// room returns how many more records the current window may have.
+func (o *output) room() int { return cmp.Or(o.config.Top, math.MaxInt) - o.written }
+
+// endLast gives the last record the end that it may lack, since another is to follow it.
+func (o *output) endLast() {
+	if !o.unended {
+		return
+	}
+	r := &o.records
+	r.Data, o.unended = append(r.Data, o.end...), false
+	if r.Lens != nil {
+		r.Lens[r.Count-1] += uint32(len(o.end))
+	}
 }
 
 // send passes on the records that have been written, as a part of their window. more says that other parts follow.
@@ -150,7 +200,11 @@ func (o *output) send(more bool) error {
 		return nil
 	}
 	o.part = frame.Batch{Meta: o.meta, Records: o.records, More: more}
-	o.records.Reset()
+	if o.buffer == nil && !o.borrowed {
+		o.own = o.records.Data
+	}
+	defer o.buffer.Release()
+	o.records, o.buffer, o.borrowed = frame.Records{Data: o.own[:0]}, nil, false
 	if !more {
 		o.meta.Window = nil
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
@@ -49,6 +50,8 @@ type Output interface {
 	Begin(bounds engine.Bounds, f *record.Format) error
 	// Write adds r.Data to the window of r's key. The records of one key must come together.
 	Write(r *engine.Record) error
+	// WriteLines adds whole lines that have no key. They must stay as they are until Finish has returned.
+	WriteLines(lines frame.Records) error
 	Reject(text []byte, reason error) error
 	Finish() error
 	Warn(message string)
@@ -93,6 +96,23 @@ func (h *Records) Read(r *engine.Record, row rows.Row) error {
 	return nil
 }
 
+// TakesRuns implements engine.RunTaker.
+func (h *Records) TakesRuns() bool { return !h.Keyed && len(h.Sort) == 0 }
+
+// AddRun implements engine.RunTaker.
+func (h *Records) AddRun(to *Bag, run *engine.Run) error {
+	if h.addLines(to, run) {
+		return nil
+	}
+	for i, t := range run.Times {
+		r := engine.Record{Seq: run.Seq + uint64(i), Time: t, Format: run.Format, Data: run.Rows.Row(run.First + i).Record()}
+		if err := h.Add(to, &r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Emit writes the records of w, by key, then by the sort fields, and then in the order of arrival.
 func (h *Records) Emit(w *engine.Window[Bag]) error {
 	b, err := h.blend(w)
@@ -102,14 +122,23 @@ func (h *Records) Emit(w *engine.Window[Bag]) error {
 	if err := h.Out.Begin(w.Bounds, b.format); err != nil {
 		return err
 	}
-	write := h.Out.Write
-	if b.encoders != nil || b.restampers != nil {
+	write, asTheyAre := h.Out.Write, b.encoders == nil && b.restampers == nil
+	if !asTheyAre {
 		write = func(r *engine.Record) error { return h.rewrite(r, b) }
 	}
-	if h.inOrder(w) {
+	switch {
+	case !h.inOrder(w):
+		err = h.Each(w, func(r *engine.Record) error { return h.sorter.Add(r, w.OneKey) })
+		if err == nil {
+			err = h.sorter.Drain(write)
+		}
+	case asTheyAre && !w.OneKey:
+		// Such a window has all the records of its panes.
+		for i := 0; i < len(w.Panes) && err == nil; i++ {
+			err = h.eachEntryOrSlab(w.Panes[i], write, func(s *slab) error { return h.Out.WriteLines(s.records) })
+		}
+	default:
 		err = h.Each(w, write)
-	} else if err = h.Each(w, func(r *engine.Record) error { return h.sorter.Add(r, w.OneKey) }); err == nil {
-		err = h.sorter.Drain(write)
 	}
 	if err != nil {
 		return err

@@ -14,11 +14,12 @@ import (
 
 // Save writes each block of b as bytes, and then empty bytes.
 func (s *Store) Save(n *codec.Writer, b *Bag) {
+	write := func(block []byte) error {
+		n.Bytes(block)
+		return n.Err
+	}
 	if n.Err == nil {
-		n.Err = s.eachBlock(b, func(block []byte) error {
-			n.Bytes(block)
-			return n.Err
-		})
+		n.Err = s.eachBlock(b, write, asEntries(write))
 	}
 	n.Bytes(nil)
 }

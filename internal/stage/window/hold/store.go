@@ -31,11 +31,17 @@ type Bag struct {
 	shuffled bool
 }
 
-// blocks is the part of a bag that is in memory. A block holds whole entries.
+// blocks is the part of a bag that is in memory. tail is a block of entries that is still being filled.
 type blocks struct {
-	full  [][]byte
+	full  []block
 	tail  []byte
 	index int // in Store.resident
+}
+
+// block holds either whole entries or a slab.
+type block struct {
+	entries []byte
+	slab    *slab
 }
 
 // link locates a block on disk, where each block is preceded by the link to the bag's previous block.
@@ -63,6 +69,7 @@ type Store struct {
 	budget, used int
 	resident     []*Bag
 	spare        [][]byte
+	spareSlabs   []*slab
 
 	disk      *spill.Pool
 	rounds    map[uint32]*round
@@ -73,6 +80,8 @@ type Store struct {
 	chained []diskBlock
 	small   []byte // the data of the small ones
 	block   []byte
+	// entry is the one that is being read.
+	entry engine.Record
 }
 
 // NewStore returns a store that keeps budget bytes of records in memory, and sortBudget more while it sorts.
@@ -102,16 +111,21 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 		m = s.grow(b, room)
 	}
 	m.tail = AppendEntry(m.tail, e)
+	b.admit(e.Seq, e.Format)
+	return nil
+}
+
+// admit takes note of a record that has been added.
+func (b *Bag) admit(seq uint64, format int) {
 	if !b.filled {
-		b.filled, b.firstSeq, b.format = true, e.Seq, int32(e.Format)
-	} else if e.Seq < b.lastSeq {
+		b.filled, b.firstSeq, b.format = true, seq, int32(format)
+	} else if seq < b.lastSeq {
 		b.shuffled = true
 	}
-	if b.format != int32(e.Format) {
+	if b.format != int32(format) {
 		b.format = severalFormats
 	}
-	b.lastSeq = e.Seq
-	return nil
+	b.lastSeq = seq
 }
 
 // blocksCost is what a bag in memory takes beside its blocks.
@@ -125,34 +139,49 @@ func (s *Store) grow(b *Bag, room int) *blocks {
 		s.used += blocksCost
 	}
 	m := b.memory
-	if len(m.tail) > 0 && len(m.tail)+room > blockSize {
-		m.full, m.tail = append(m.full, m.tail), nil
+	if len(m.tail)+room > blockSize {
+		m.closeTail()
 	}
 	size := max(len(m.tail)+room, min(2*cap(m.tail), blockSize))
 	if len(m.full) > 0 || len(s.resident) <= fewBags && s.budget > 2*fewBags*blockSize {
 		size = max(size, blockSize)
 	}
-	var block []byte
+	var tail []byte
 	if n := len(s.spare); size == blockSize && n > 0 {
-		block, s.spare = s.spare[n-1], s.spare[:n-1]
+		tail, s.spare = s.spare[n-1], s.spare[:n-1]
 	} else {
-		block = make([]byte, 0, size)
+		tail = make([]byte, 0, size)
 	}
 	s.used += size - cap(m.tail)
-	m.tail = append(block, m.tail...)
+	m.tail = append(tail, m.tail...)
 	return m
 }
 
-func (m *blocks) each(do func([]byte) error) error {
+func (m *blocks) closeTail() {
+	if len(m.tail) > 0 {
+		m.full, m.tail = append(m.full, block{entries: m.tail}), nil
+	}
+}
+
+// each passes each block of m, which may be nil, to the function for its kind.
+func (m *blocks) each(entries func([]byte) error, lines func(*slab) error) (err error) {
 	if m == nil {
 		return nil
 	}
-	for _, block := range m.full {
-		if err := do(block); err != nil {
+	for _, b := range m.full {
+		if b.slab != nil {
+			err = lines(b.slab)
+		} else {
+			err = entries(b.entries)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return do(m.tail)
+	if len(m.tail) == 0 {
+		return nil
+	}
+	return entries(m.tail)
 }
 
 // detach takes b's blocks out of the budget and out of b, and returns them.
@@ -166,8 +195,11 @@ func (s *Store) detach(b *Bag) *blocks {
 	s.resident[m.index].memory.index = m.index
 	s.resident[last], s.resident, b.memory = nil, s.resident[:last], nil
 	s.used -= blocksCost + cap(m.tail)
-	for _, block := range m.full {
-		s.used -= cap(block)
+	for _, b := range m.full {
+		s.used -= cap(b.entries)
+		if b.slab != nil {
+			s.used -= slabCost
+		}
 	}
 	return m
 }
@@ -177,6 +209,9 @@ func (s *Store) recycle(m *blocks) {
 		if cap(block) == blockSize && s.used+len(s.spare)*blockSize < s.budget {
 			s.spare = append(s.spare, block[:0])
 		}
+		return nil
+	}, func(old *slab) error {
+		s.recycleSlab(old)
 		return nil
 	})
 }
@@ -204,7 +239,7 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 			continue
 		}
 		m := s.detach(b)
-		_ = m.each(func(block []byte) error {
+		write := func(block []byte) error {
 			binary.LittleEndian.PutUint32(head[0:], b.spilled.round)
 			binary.LittleEndian.PutUint32(head[4:], b.spilled.size)
 			binary.LittleEndian.PutUint64(head[8:], uint64(b.spilled.offset))
@@ -215,7 +250,8 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 			offset += int64(linkSize + len(block))
 			r.live++
 			return nil
-		})
+		}
+		_ = m.each(write, asEntries(write))
 		s.recycle(m)
 	}
 	if r.live > 0 {
@@ -260,9 +296,9 @@ func (s *Store) chain(b *Bag) ([]diskBlock, error) {
 	return s.chained, nil
 }
 
-// eachBlock calls do with each block of b in turn. do must not read any bag. It may add to a bag
-// only if b is detached, since adding can spill the blocks that are being read.
-func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
+// eachBlock passes each block of b in turn to do, or to lines if it is a slab. They must not read any bag. They may add
+// to a bag only if b is detached, since adding can spill the blocks that are being read.
+func (s *Store) eachBlock(b *Bag, do func([]byte) error, lines func(*slab) error) error {
 	onDisk, err := s.chain(b)
 	if err != nil {
 		return err
@@ -282,13 +318,16 @@ func (s *Store) eachBlock(b *Bag, do func([]byte) error) error {
 	if cap(s.block) > blockSize*2 {
 		s.block = nil
 	}
-	return b.memory.each(do)
+	return b.memory.each(do, lines)
 }
 
 // EachIn calls do with each entry of b, under the same rules as eachBlock.
 func (s *Store) EachIn(b *Bag, do func(*engine.Record) error) error {
-	var e engine.Record
-	return s.eachBlock(b, func(block []byte) error { return eachEntry(block, &e, do) })
+	return s.eachEntryOrSlab(b, do, func(lines *slab) error { return lines.each(do) })
+}
+
+func (s *Store) eachEntryOrSlab(b *Bag, do func(*engine.Record) error, lines func(*slab) error) error {
+	return s.eachBlock(b, func(block []byte) error { return eachEntry(block, &s.entry, do) }, lines)
 }
 
 // Each calls do with each record that is in w, pane by pane.
