@@ -54,6 +54,7 @@ func (s *Skimmer) Adopt(plan string) bool {
 }
 
 func (c *column) fill(t *skim.Tile, values []value.Value) {
+	t.Fetch(c.slot)
 	text, rows, width, stride, slot := t.Text, t.Rows, t.Width, t.Stride, c.slot
 	for i, line := range t.Starts {
 		row := rows[i*width:]
