@@ -38,19 +38,29 @@ func ParseInt(text []byte) (int64, bool) {
 // LeadingNumber returns the number that the digits at the start of text spell, and how many they are. It reads at most
 // 18, which always fit.
 func LeadingNumber(text []byte) (number int64, digits int) {
-	// A loop over the digits would end at a place that the processor cannot guess. So up to seven are read at once.
+	// A loop over the digits would end at a place that the processor cannot guess. So up to eight are read at once.
 	if len(text) >= 8 {
 		word := binary.LittleEndian.Uint64(text) ^ Ones*'0'
 		if others := (word + Ones*(0x80-10) | word) & Highs; others != 0 {
 			digits = bits.TrailingZeros64(others) / 8
 			return JoinDigits(word << (64 - 8*uint(digits))), digits
 		}
+		// The second word overlaps the first if the text ends too soon.
+		from := min(len(text)-8, 8)
+		next := (binary.LittleEndian.Uint64(text[from:]) ^ Ones*'0') >> (64 - 8*uint(from))
+		more := min(bits.TrailingZeros64((next+Ones*(0x80-10)|next)&Highs)/8, from)
+		number, digits = JoinDigits(word)*PowerOfTen(more)+JoinDigits(next<<(64-8*uint(more))), 8+more
 	}
 	for ; digits < min(len(text), 18) && IsDigit(text[digits]); digits++ {
 		number = number*10 + int64(text[digits]-'0')
 	}
 	return number, digits
 }
+
+var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+
+// PowerOfTen returns 10 to the power of n, which is from 0 to 18.
+func PowerOfTen(n int) int64 { return powersOfTen[n] }
 
 // JoinDigits returns the number whose eight digits are the bytes of word, from the lowest byte on. Each is from 0 to 9.
 func JoinDigits(word uint64) int64 {

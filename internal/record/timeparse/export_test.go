@@ -2,4 +2,7 @@ package timeparse
 
 const CarriedZone = carriedZone
 
-var SameZone = sameZone
+var (
+	SameZone  = sameZone
+	ParseAnew = (*Parser).parseAnew
+)

@@ -70,6 +70,10 @@ func (p *Parser) Time(v value.Value) (value.Value, error) {
 		if t, ok := p.last.read(v.Bytes()); ok && !p.guessed {
 			return t, nil
 		}
+	case value.Int:
+		if t, ok := p.usualEpoch(v.Int(), 0); ok {
+			return t, nil
+		}
 	case value.Null:
 		return value.Value{}, errors.New("there is no time")
 	}
@@ -117,6 +121,11 @@ func (p *Parser) Parse(text []byte, layout string) (value.Value, error) {
 			g.Text = text
 		}
 		return v, nil
+	}
+	if layout == "" {
+		if v, ok := p.readUsualEpoch(text); ok {
+			return v, nil
+		}
 	}
 	return p.parseAnew(text, layout)
 }

@@ -169,6 +169,32 @@ func FuzzRememberedTime(f *testing.F) {
 	})
 }
 
+// FuzzUsualEpoch holds the quick ways to an epoch time to the general one.
+func FuzzUsualEpoch(f *testing.F) {
+	for _, digits := range []string{"17726331671234567891", "20260304101112123456", "10000000000000000000", "99999999999999999999", "01772633167123456789"} {
+		for i := range len(digits) {
+			for _, fraction := range []string{"", ".", ".5", ".123456789", ".1234567891", ",5", ".5x"} {
+				f.Add(digits[:i+1] + fraction)
+			}
+		}
+	}
+	format := recordtest.Format(f, record.Spec{Zone: "Europe/Berlin", Era: timeparse.Era{AsOf: 1772614800}})
+	f.Fuzz(func(t *testing.T, text string) {
+		values := []value.Value{value.OfString([]byte(strings.Trim(text, " \t\r\n")))}
+		if number, err := value.ParseJSON([]byte(text)); err == nil && number.IsNumber() {
+			values = append(values, number)
+		}
+		for _, v := range values {
+			quick, general := format.TimeParser(), format.TimeParser()
+			quick.Wary, general.Wary = false, false
+			got, gotErr := quick.Time(v)
+			if want, wantErr := timeparse.ParseAnew(general, v.Text(), ""); (gotErr == nil) != (wantErr == nil) || got != want {
+				t.Fatalf("%q is %v, %v; want %v, %v", text, got, gotErr, want, wantErr)
+			}
+		}
+	})
+}
+
 // FuzzTime writes every time that it reads as one that package time reads the same.
 func FuzzTime(f *testing.F) {
 	f.Add("2026-03-04T10:00:00.5+01:00", "")

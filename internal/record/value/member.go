@@ -60,7 +60,13 @@ func OfJSON(a *lex.Arena, text []byte) Value {
 	case 'n':
 		return Value{}
 	}
-	v, ok := parseShort(text)
+	var v Value
+	var ok bool
+	if len(text) <= 8 || text[0] == '-' {
+		v, ok = parseShort(text)
+	} else {
+		v, ok = parseLong(text)
+	}
 	if !ok {
 		if n, ok := lex.ParseInt(text); ok && string(text) != "-0" {
 			return OfInt(n)
