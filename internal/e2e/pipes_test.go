@@ -51,6 +51,7 @@ func TestPipesAreLargeOnlyInAFlood(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			box := New(t)
+			box.Setenv("SS_SHARED_MEMORY", "off") // a pipe that carries only references need not grow
 			job := box.Start(c.script + ` | grep --line-buffered -v flood`)
 			job.Send("first\n")
 			job.AwaitStdout("first")
