@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,25 +14,30 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"shellstreaming/internal/sys/shm"
 )
 
-// arenaSizes returns how much memory is behind each file of shared memory that the sandbox has open, by its inode.
-func arenaSizes(box *Sandbox) map[uint64]int64 {
+// arenas returns how much memory is behind each file of shared memory that the process has open, by its inode.
+func (p Process) arenas() map[uint64]int64 {
 	sizes := map[uint64]int64{}
-	for _, p := range box.Processes("") {
-		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.Pid))
-		for _, link := range links {
-			var st syscall.Stat_t
-			if name, _ := os.Readlink(link); name == arenaName && syscall.Stat(link, &st) == nil {
-				sizes[st.Ino] = st.Blocks * 512
-			}
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.Pid))
+	for _, link := range links {
+		var st syscall.Stat_t
+		if name, _ := os.Readlink(link); name == arenaName && syscall.Stat(link, &st) == nil {
+			sizes[st.Ino] = st.Blocks * 512
 		}
 	}
 	return sizes
 }
 
+// sharedBytes returns how much memory the sandbox's processes share.
 func sharedBytes(box *Sandbox) (sum int64) {
-	for _, size := range arenaSizes(box) {
+	all := map[uint64]int64{}
+	for _, p := range box.Processes("") {
+		maps.Copy(all, p.arenas())
+	}
+	for _, size := range all {
 		sum += size
 	}
 	return sum
@@ -172,10 +178,11 @@ func TestSharingKeepsMemoryFlatBehindAStoppedStage(t *testing.T) {
 
 func TestSharingTakesMemoryOnlyInAFlood(t *testing.T) {
 	t.Parallel()
+	const oneProcess = `ss-shell -- cat`
 	for _, stages := range []string{
 		`ss-route | ss-split --if 'line != ""'`,
 		`ss-shell -j2 -- cat`,
-		`ss-shell -- cat`,
+		oneProcess,
 		`ss-shell --daemon -- cat`,
 		`ss-window --size 1000 --timeout 10ms`,
 		`ss-split --set 'n=1' | ss-route --key n -o - -o 'exec:ss-sink -r'`,
@@ -194,13 +201,17 @@ func TestSharingTakesMemoryOnlyInAFlood(t *testing.T) {
 			if slices.ContainsFunc(box.Processes(""), Process.SharesMemory) {
 				t.Fatal("a trickle has mapped shared memory")
 			}
-			const nextToNothing = 64 << 10
+			nextToNothing := int64(64 << 10)
+			if stages == oneProcess {
+				nextToNothing += shm.BlockSize // it waits for the command's output with a block to read that into
+			}
 			job.Await("a flood to be shared", func() bool {
 				job.Send(strings.Repeat(strings.Repeat("flood", 200)+"\n", 4000))
 				return sharedBytes(box) > nextToNothing
 			})
 			trickle("the flood is over")
 			job.Await("the memory to be given back", func() bool { return sharedBytes(box) <= nextToNothing })
+			job.Await("every pipe to shrink", func() bool { return largePipes(box) == 0 })
 			trickle("the last drop")
 			job.CloseStdin()
 			job.Expect(0)

@@ -135,7 +135,7 @@ func TestSharingWithOneSourceAfterAnother(t *testing.T) {
 	if read := sink.number("io", "rchar:"); read > int64(len(floodLog())) {
 		t.Errorf("%d bytes came through the pipe", read)
 	}
-	job.Await("the sources' memory to go", func() bool { return len(arenaSizes(box)) <= 1 })
+	job.Await("the sources' memory to go", func() bool { return len(sink.arenas()) <= 1 })
 	job.CloseStdin()
 	job.Expect(0)
 }
@@ -150,24 +150,37 @@ func TestSharingKeepsToOneUser(t *testing.T) {
 	expectLog(box, fmt.Sprintf(`ss-source $LOG | ./plain %s ss-route | ./shared %[1]s ss-route | ./plain ss-sink -r`, other))
 }
 
-func TestSharingWithFewDescriptors(t *testing.T) {
+// A job that fits a limit through plain pipes must not lose to sharing what it needs later.
+func TestSharingLeavesRoomUnderALimit(t *testing.T) {
+	if racing() {
+		t.Skip("the race detector needs all the address space")
+	}
 	box := sharingBox(t, writeFloodLog(t))
-	least := 4
-	for box.Run(fmt.Sprintf(`echo | ss-source | (ulimit -n %d; exec ss-route) | ss-sink`, least)).Status != 0 && least < 20 {
-		least++
+	for limit, way := range map[string]string{"-n 24": "plain", "-n 256": "shared", "-v 2000000": "plain", "-v 16000000": "shared"} {
+		expectLog(box, fmt.Sprintf(`ss-source $LOG | (ulimit %s; ./%s ss-route) | ./%[2]s ss-sink -r`, limit, way))
 	}
-	// Each step of the handshakes, on either side, is in turn the one that finds no descriptor.
-	const steps = 6
-	for spare := range steps + 1 {
-		sink := "ss-sink -r"
-		switch spare {
-		case 0:
-			sink = "./plain " + sink
-		case steps:
-			sink = "./shared " + sink
-		}
-		expectLog(box, fmt.Sprintf(`ss-source $LOG | (ulimit -n %d; exec ss-route) | %s`, least+spare, sink))
-	}
+}
+
+// The sink holds a descriptor for the memory of each source, and keeps as many files open as it dares.
+func TestSharingLeavesRoomForASinksFiles(t *testing.T) {
+	t.Parallel()
+	const sources = 36
+	box := New(t)
+	box.Expect(0, `seq -f '0 %01000g' 2600 >flood; seq -f '%g x' 300 >keys; mkfifo last`)
+	job := box.Start(fmt.Sprintf(`for i in {1..%d}; do
+			mkfifo in$i; inputs+=(-i in$i)
+			ss-source --columns k,v flood - <last -o in$i &
+		done
+		ss-route "${inputs[@]}" | (ulimit -n 256; exec ss-sink -r 'out/{k}') &
+		cat >last; wait $!`, sources))
+	job.Await("the sink to map the memory of nearly all", func() bool {
+		sinks := box.Processes("ss-sink")
+		return len(box.Processes("ss-source")) == sources && len(sinks) == 1 && len(sinks[0].arenas()) > 30
+	})
+	job.Send(box.Read("keys"))
+	job.CloseStdin()
+	job.Expect(0)
+	box.Expect(0, `cat out/[1-9]* | sort -n | cmp - keys`)
 }
 
 func TestCommandsInheritNoSharedMemory(t *testing.T) {

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,7 +36,11 @@ var mapped struct {
 
 // mapArena takes fd over. access says what this process may do with the blocks.
 func mapArena(fd, access int) (*arena, error) {
-	memory, err := unix.Mmap(fd, 0, arenaSize, access, unix.MAP_SHARED)
+	var memory []byte
+	err := cmp.Or(spareDescriptor(fd), spareAddresses())
+	if err == nil {
+		memory, err = unix.Mmap(fd, 0, arenaSize, access, unix.MAP_SHARED)
+	}
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err

@@ -56,7 +56,11 @@ func newSocket(setUp func(fd int) error) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if err := setUp(fd); err != nil {
+	err = spareDescriptor(fd)
+	if err == nil {
+		err = setUp(fd)
+	}
+	if err != nil {
 		_ = unix.Close(fd)
 		return -1, err
 	}

@@ -51,8 +51,8 @@ func NewSet(pattern Pattern, o Options) *Set {
 	const spare, few, most = 32, 4096, 65536
 	limit := syscall.Rlimit{Cur: 256}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	// A high limit may be near that of the whole system, so half of it is left to other programs.
-	allowed := min(limit.Cur, max(few, limit.Cur/2), most)
+	// Shared memory may take a quarter. A high limit may be near that of the whole system, so half of it is left to other programs.
+	allowed := min(limit.Cur-limit.Cur/4, max(few, limit.Cur/2), most)
 	packing, _ := pack.ByName(pattern.Template)
 	return &Set{
 		lineage: lineage{Options: o, glob: escape(pattern.Glob), packing: packing}, pattern: pattern, maxOpen: max(1, int(allowed)-spare),
