@@ -284,11 +284,8 @@ func (x *Checker) Check(rec []byte) error {
 	return err
 }
 
-// TakeShort reports whether a row has had fewer cells than the table has columns, since the last call.
-func (x *Checker) TakeShort() (short bool) {
-	short, x.short = x.short, false
-	return short
-}
+// IsShort reports whether the row just checked has fewer cells than the table has columns.
+func (x *Checker) IsShort() bool { return x.short }
 
 // Values returns the typed fields of the record just checked.
 func (x *Checker) Values() []value.Value { return x.values }

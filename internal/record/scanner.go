@@ -24,7 +24,7 @@ type scanner struct {
 	table table.Dialect
 	// cells holds the text of each of Format.names; nil is null.
 	cells [][]byte
-	// short says that a row of a table has had fewer cells than columns.
+	// short says that the latest row of a table has fewer cells than columns.
 	short bool
 	// innerCRLF says that a record may have several lines, whose CRLFs must be newlines in its fields.
 	innerCRLF bool
@@ -92,9 +92,8 @@ func (s *scanner) splitLine(text []byte, _ int) error {
 	return nil
 }
 
-func (s *scanner) splitRow(text []byte, need int) error {
-	short, err := s.table.Split(text, s.cells[:need], s.names, &s.arena)
-	s.short = s.short || short
+func (s *scanner) splitRow(text []byte, need int) (err error) {
+	s.short, err = s.table.Split(text, s.cells[:need], s.names, &s.arena)
 	return err
 }
 

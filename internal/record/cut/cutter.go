@@ -341,7 +341,7 @@ func (c *Cutter) admit(rec []byte) bool {
 		return true
 	}
 	err := c.checker.Check(rec)
-	short := c.checker.TakeShort()
+	short := c.checker.IsShort()
 	if err != nil || c.Line == 1 {
 		err = c.explain(rec, err)
 	}

@@ -217,7 +217,7 @@ func (s *Scout) isOrdinary(rec []byte) bool {
 		return true
 	}
 	err := c.checker.Check(rec)
-	short, times := c.checker.TakeShort(), c.checker.Times()
+	short, times := c.checker.IsShort(), c.checker.Times()
 	// The record that ends the doubt about epoch times must do so for the cutter, and in its turn.
 	proves := times.Wary != s.brief.wary
 	times.Wary = s.brief.wary

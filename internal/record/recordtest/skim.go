@@ -61,7 +61,7 @@ func checkLines(f *record.Format, general *record.Checker, lines frame.Records, 
 		switch {
 		case err != nil:
 			return fmt.Errorf("%q was skimmed, but is a reject: %w", line, err)
-		case !f.IsRecord(f.Trim(line)) || general.TakeShort() || len(general.Times().Guesses) > 0 || line[len(line)-1] != '\n':
+		case !f.IsRecord(f.Trim(line)) || general.IsShort() || len(general.Times().Guesses) > 0 || line[len(line)-1] != '\n':
 			return fmt.Errorf("%q was skimmed, but needs a closer look", line)
 		case int(o.Rows[i*o.Width]) != len(line):
 			return fmt.Errorf("%q was given the length %d", line, o.Rows[i*o.Width])

@@ -100,6 +100,14 @@ func TestWhatIsSkippedIsSaid(t *testing.T) {
 	}
 }
 
+func TestOnlyAShortRowIsCalledShort(t *testing.T) {
+	typed := recordtest.Format(t, record.Spec{Syntax: record.SyntaxCSV, Types: recordtest.Types(t, "a", "int")})
+	o := recordtest.CutText(typed, "a,b\n1,2\nx\n3,4\n5,\"6\n\"\n7\n")
+	if got := strings.Join(o.Warnings, "\n"); len(o.Rejects) != 1 || !recordtest.Matches(got, "line 7: the row has fewer fields…") {
+		t.Errorf("rejects %q, warnings %q", o.Rejects, got)
+	}
+}
+
 func TestQuotesInTSVSwallowNoRow(t *testing.T) {
 	recordtest.ExpectJSON(t, recordtest.TSV,
 		"n\tv\n1\t\"open\n2\tplain\n3\tclose\"\n", recordtest.JoinLines(`{"n":"1","v":"\"open"}`, `{"n":"2","v":"plain"}`, `{"n":"3","v":"close\""}`),
