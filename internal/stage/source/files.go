@@ -10,12 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding"
+
 	"shellstreaming/internal/record/charset"
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stage/source/ahead"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/glob"
 	"shellstreaming/internal/sys/pack"
 	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/shm"
 )
 
 const stdinName = "stdin"
@@ -153,8 +157,7 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 		if err := s.dateFile(r, path, info); err != nil {
 			return err
 		}
-		m.Reader = file
-		err = s.readToEnd(r, s.showing(supply{fill: fully(s.decode(m))}, func() int64 { return m.done }, m.total), info.Size())
+		err = s.readRegular(r, file, info.Size(), m)
 	} else {
 		err = s.readLive(r, file)
 	}
@@ -168,6 +171,44 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 		return err
 	}
 	return s.out.Done(&r.Input)
+}
+
+// readRegular passes on the whole records of a regular file of that size.
+func (s *run) readRegular(r *reading, file *posix.LazyFile, size int64, m *meter) error {
+	if err := file.Open(); err != nil {
+		return named(r.Name, err)
+	}
+	offset, plain := int64(0), false
+	if size >= shm.LeastLoan && s.Rate == 0 {
+		offset, plain = s.plainText(file.File)
+	}
+	if !plain {
+		m.Reader = file
+		in := supply{Text: ahead.Text{Fill: fully(s.decode(m))}}
+		return s.readToEnd(r, s.showing(in, func() int64 { return m.done }, m.total), size)
+	}
+	// Another program may read on from stdin, where this one has stopped.
+	defer func() { _, _ = file.File.Seek(offset, io.SeekStart) }()
+	return s.readBlocks(r, supply{Text: ahead.Text{File: file.File, Offset: offset}, took: func(n int, err error) error {
+		offset, m.done = offset+int64(n), m.done+int64(n)
+		if s.Progress != nil {
+			s.Progress.Show(m.done, m.total)
+		}
+		return err
+	}})
+}
+
+// plainText reports whether the rest of a file is its own text, with no need of [run.decode], and where that starts.
+func (s *run) plainText(file *os.File) (offset int64, plain bool) {
+	offset, err := file.Seek(0, io.SeekCurrent)
+	head := make([]byte, pack.HeadSize)
+	if err == nil {
+		_, err = file.ReadAt(head, offset)
+	}
+	unmarked, _ := charset.Lookup(s.Encoding) // the name has been checked with the options
+	enc, markSize, _ := charset.Mark(head, unmarked)
+	packed, _ := pack.Sniff(head)
+	return offset + int64(markSize), err == nil && !packed && pack.Check(head) == nil && enc == encoding.Nop
 }
 
 // decode returns the text that raw holds, as UTF-8.

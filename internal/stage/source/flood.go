@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"sync/atomic"
@@ -12,9 +13,9 @@ import (
 
 // supply is text that can be had without waiting long.
 type supply struct {
-	// fill reads as much as should go into one batch. Any goroutine may call it, though one at a time.
-	fill func(p []byte) (int, error)
-	// took, if set, is told each result of fill in its turn, and returns the error to go by.
+	// Fill reads as much as should go into one batch.
+	ahead.Text
+	// took, if set, is told each result of a read in its turn, and returns the error to go by.
 	took func(n int, err error) error
 	// between, if set, is called between two batches.
 	between func() error
@@ -26,8 +27,8 @@ func (s *run) showing(in supply, done func() int64, total int64) supply {
 		return in
 	}
 	var read atomic.Int64
-	fill := in.fill
-	in.fill = func(p []byte) (int, error) {
+	fill := in.Fill
+	in.Fill = func(p []byte) (int, error) {
 		n, err := fill(p)
 		read.Store(done())
 		return n, err
@@ -55,7 +56,7 @@ func fully(text io.Reader) func(p []byte) (int, error) {
 func (s *run) readToEnd(r *reading, in supply, size int64) error {
 	// A little text is read into the reading's own memory. So is all under --rate, which would hold blocks for long.
 	for large := size >= shm.LeastLoan; !large || s.Rate > 0; large = true {
-		n, err := in.fill(r.space())
+		n, err := in.Fill(r.space())
 		r.grew(n)
 		if ended, err := s.cutFresh(r, &in, n, err); ended {
 			return err
@@ -93,16 +94,13 @@ func (s *run) readBlocks(r *reading, in supply) error {
 	if s.Max != Unlimited { // records beyond the last must have no effect, not even on the warning of a missing field
 		cores = 1
 	}
-	s.blocks.Start(in.fill, r.cutter.Format().End(), r.rest(), cores)
-	defer func() {
-		for _, b := range s.blocks.Stop() {
-			if in.took != nil {
-				_ = in.took(len(b.Fresh()), b.Err) // an earlier error has ended the reading
-			}
-			r.add(b.Fresh())
-			s.blocks.Release(b)
+	s.blocks.Start(in.Text, r.cutter.Format().End(), r.rest(), cores)
+	defer s.blocks.Stop(func(b *ahead.Block) {
+		if in.took != nil {
+			_ = in.took(len(b.Fresh()), b.Err) // an earlier error has ended the reading
 		}
-	}()
+		r.add(b.Fresh())
+	})
 	for {
 		b := s.blocks.Next(r.cutter.Brief())
 		ended, err := s.cutBlock(r, &in, b)
@@ -117,12 +115,15 @@ func (s *run) readBlocks(r *reading, in supply) error {
 func (s *run) cutBlock(r *reading, in *supply, b *ahead.Block) (ended bool, _ error) {
 	r.cutter.Findings = b.Findings
 	defer func() { r.cutter.Findings = nil }()
-	if pending := len(r.rest()); pending > b.Repeated {
-		r.add(b.Fresh())
-	} else {
+	if pending, repeated := r.rest(), b.Text[:b.Repeated]; bytes.HasSuffix(repeated, pending) {
 		own := r.buf[:0]
-		r.buf, r.start = b.Text, b.Repeated-pending
+		r.buf, r.start = b.Text, len(repeated)-len(pending)
 		defer func() { r.buf, r.start = append(own, r.rest()...), 0 }()
+	} else {
+		if !bytes.HasSuffix(pending, repeated) { // the file has been overwritten between two reads
+			r.cutter.Findings = nil
+		}
+		r.add(b.Fresh())
 	}
 	return s.cutFresh(r, in, len(b.Fresh()), b.Err)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stage/source/ahead"
 )
 
 // readLive passes on the whole records of a file that may block, up to its io.EOF.
@@ -37,7 +38,7 @@ func (s *run) readLive(r *reading, file pipe) error {
 
 // cutHeard passes on the records of the text that l has just read. If that was much, it goes on for as long as a flood lasts.
 func (s *run) cutHeard(r *reading, l *listener) error {
-	text, in := l.answer(), supply{fill: l.gather, between: s.sendDue}
+	text, in := l.answer(), supply{Text: ahead.Text{Fill: l.gather}, between: s.sendDue}
 	r.add(text)
 	if _, err := s.cutFresh(r, &in, len(text), nil); err != nil || len(text) < floodSign || l.err != nil || s.Rate > 0 {
 		return err

@@ -30,16 +30,12 @@ func (s *run) dateFile(r *reading, path string, info fs.FileInfo) error {
 		}
 		defer file.Close()
 	}
-	start, _ := file.Seek(0, io.SeekCurrent)
-	raw := func() *io.SectionReader { return io.NewSectionReader(file, start, math.MaxInt64-start) }
 	// Only a plain file can be sampled by seeking. Errors are ignored here, since reading the file meets them again.
-	head, text := make([]byte, 512), make([]byte, 512)
-	_, _ = io.ReadFull(raw(), head)
-	_, _ = io.ReadFull(s.decode(raw()), text)
-	if s.Encoding == "" && bytes.Equal(head, text) {
-		return s.date(r, info.ModTime(), raw())
+	if start, plain := s.plainText(file); plain {
+		return s.date(r, info.ModTime(), io.NewSectionReader(file, start, math.MaxInt64-start))
 	}
-	return s.date(r, info.ModTime(), s.decode(raw()))
+	start, _ := file.Seek(0, io.SeekCurrent)
+	return s.date(r, info.ModTime(), s.decode(io.NewSectionReader(file, start, math.MaxInt64-start)))
 }
 
 // dateTracked is dateFile for a file that may have grown since it was last read.

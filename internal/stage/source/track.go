@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/cut"
+	"shellstreaming/internal/stage/source/ahead"
 	"shellstreaming/internal/stage/source/batcher"
 	"shellstreaming/internal/stage/source/follow"
 	"shellstreaming/internal/stage/source/statefile"
@@ -236,7 +237,8 @@ func (t *tracker) read(f *follow.File, done func() int64, total int64) (*reading
 			return nil, err
 		}
 	}
-	return r, t.readToEnd(r, t.showing(supply{fill: fully(f.Text()), took: f.Took}, done, total), f.Left())
+	in := supply{Text: ahead.Text{Fill: fully(f.Text())}, took: f.Took}
+	return r, t.readToEnd(r, t.showing(in, done, total), f.Left())
 }
 
 func (t *tracker) reading(f *follow.File) (*reading, error) {

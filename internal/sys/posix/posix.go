@@ -45,15 +45,17 @@ type LazyFile struct {
 	gauged *GaugedFile
 }
 
-func (f *LazyFile) Read(p []byte) (n int, err error) {
+// Open opens the file now, unless it is open.
+func (f *LazyFile) Open() (err error) {
 	if f.File == nil {
 		f.File, err = os.Open(f.Path)
-		if err != nil {
-			return 0, err
-		}
 	}
-	if f.PipeSize == 0 {
-		return f.File.Read(p)
+	return err
+}
+
+func (f *LazyFile) Read(p []byte) (int, error) {
+	if err := f.Open(); err != nil {
+		return 0, err
 	}
 	if f.gauged == nil {
 		f.gauged = Gauged(f.File, f.PipeSize)

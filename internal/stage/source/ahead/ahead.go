@@ -1,11 +1,12 @@
 // Package ahead reads a flood of text in blocks, and has them checked on all cores before their turn comes.
 //
-// The cores take turns to read, so any reader will do, and the blocks are the same on any number of cores. The core that has
-// read a block then runs a [cut.Scout] over it, while the next core reads.
+// The core that has read a block runs a [cut.Scout] over it, while it is in that core's cache. The cores read a plain file
+// all at once, and take turns at any other text. The blocks are the same on any number of cores.
 package ahead
 
 import (
 	"bytes"
+	"io"
 	"runtime"
 	"sync"
 
@@ -22,10 +23,10 @@ func Cores() int { return min(runtime.GOMAXPROCS(0), mostCores) }
 
 // Block is some of the text, in memory that can be lent to the next stage.
 type Block struct {
-	// Text starts with the unfinished line that ended the block before, which has Repeated bytes.
+	// Text starts with the last Repeated bytes of the block before, in which the record that it left unfinished mostly lies.
 	Text     []byte
 	Repeated int
-	// Err is the error that came with the block. No block follows one that has an error.
+	// Err is the error that came with the block. It ends the text.
 	Err error
 	// Findings is nil unless a scout has been through Text.
 	Findings *cut.Findings
@@ -38,13 +39,23 @@ type Block struct {
 // Fresh returns the text that no earlier block has held.
 func (b *Block) Fresh() []byte { return b.Text[b.Repeated:] }
 
+// Text is what a [Reader] reads. Either Fill or File is set.
+type Text struct {
+	// Fill gives the next bytes, and must not wait long for them. Any goroutine may call it, though one at a time.
+	Fill func(p []byte) (int, error)
+	// File has the text from Offset on.
+	File   io.ReaderAt
+	Offset int64
+}
+
 // Reader gives the blocks of one text after another. All its methods belong to one goroutine. The zero value is ready for
 // Start.
 type Reader struct {
-	// turn is held while a block is read. It guards the three fields below it.
+	text Text
+	// end is what ends a line.
+	end []byte
+	// turn is held while Fill reads a block. It guards tail, which is the unfinished line of the last.
 	turn sync.Mutex
-	fill func(p []byte) (int, error)
-	end  []byte
 	tail []byte
 
 	// mu guards the rest, and each block's ready.
@@ -54,6 +65,8 @@ type Reader struct {
 	// queue holds the blocks that have been begun, in order.
 	queue          []*Block
 	cores, helpers int
+	// offset is where in File the next block's fresh text starts.
+	offset int64
 	// awaited says that a goroutine waits for its turn to read. A second would gain nothing.
 	awaited bool
 	ended   bool
@@ -63,24 +76,21 @@ type Reader struct {
 	own    cut.Scout
 }
 
-// Start begins on a text. fill gives its next bytes, and must not wait long for them. Any goroutine may call it, though
-// one at a time. end is what ends a line, and before is the text that came last. Call Stop afterwards.
-func (r *Reader) Start(fill func(p []byte) (int, error), end, before []byte, cores int) {
-	r.fill, r.end, r.cores, r.ended, r.changed.L = fill, end, cores, false, &r.mu
+// Start begins on a text, whose lines have that end. before is the text that came last. Call Stop afterwards.
+func (r *Reader) Start(text Text, end, before []byte, cores int) {
+	r.text, r.offset, r.end, r.cores, r.ended, r.changed.L = text, text.Offset, end, cores, false, &r.mu
 	r.keepTail(before)
 }
 
 // keepTail remembers the unfinished line at the end of text, unless it is too long to be worth repeating.
 func (r *Reader) keepTail(text []byte) {
 	const longest = stream.FloodBatch / 2
-	r.tail = r.tail[:0]
 	last := text[max(0, len(text)-longest):]
-	switch i := bytes.LastIndex(last, r.end); {
-	case i >= 0:
-		r.tail = append(r.tail, last[i+len(r.end):]...)
-	case len(last) == len(text):
-		r.tail = append(r.tail, last...)
+	last = last[r.lineStart(last):]
+	if len(last) == longest {
+		last = nil
 	}
+	r.tail = append(r.tail[:0], last...)
 }
 
 // Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil.
@@ -131,30 +141,17 @@ func pop[T any](list *[]*T) *T {
 // work reads one more block, and has a scout look at it. The caller holds mu, which work lets go of meanwhile. If the
 // caller cuts the blocks and this is the next one, no scout is needed.
 func (r *Reader) work(scout *cut.Scout, cuts bool) {
-	r.awaited = true
-	r.mu.Unlock()
-	r.turn.Lock()
-	r.mu.Lock()
-	r.awaited = false
-	if r.ended {
-		r.turn.Unlock()
+	read := r.readInTurn
+	if r.text.File != nil {
+		read = r.readAtOnce
+	}
+	b := read()
+	if b == nil {
 		return
 	}
-	b := pop(&r.spare)
-	r.queue = append(r.queue, b)
-	if r.brief != nil && r.helpers < r.cores-1 && r.hasWork() {
-		r.helpers++
-		go r.help()
-	}
-	r.mu.Unlock()
-
-	r.read(b)
-	r.mu.Lock()
-	r.ended = r.ended || b.Err != nil
-	r.turn.Unlock()
 	if brief := r.brief; brief != nil && (!cuts || r.queue[0] != b) {
 		r.mu.Unlock()
-		scout.Look(brief, b.Text, &b.findings)
+		scout.Look(brief, b.Text[r.lineStart(b.Text[:b.Repeated]):], &b.findings)
 		b.Findings = &b.findings
 		r.mu.Lock()
 	}
@@ -162,13 +159,63 @@ func (r *Reader) work(scout *cut.Scout, cuts bool) {
 	r.changed.Signal()
 }
 
-func (r *Reader) read(b *Block) {
+// lineStart returns where the unfinished line at the end of text starts, or 0.
+func (r *Reader) lineStart(text []byte) int {
+	if i := bytes.LastIndex(text, r.end); i >= 0 {
+		return i + len(r.end)
+	}
+	return 0
+}
+
+// begin puts a new block in the queue, and starts a helper if there is work for one.
+func (r *Reader) begin() *Block {
+	b := pop(&r.spare)
+	r.queue = append(r.queue, b)
+	if r.brief != nil && r.helpers < r.cores-1 && r.hasWork() {
+		r.helpers++
+		go r.help()
+	}
+	return b
+}
+
+// readInTurn reads a block by Fill. It returns nil if the text ends before its turn comes.
+func (r *Reader) readInTurn() *Block {
+	r.awaited = true
+	r.mu.Unlock()
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	r.mu.Lock()
+	r.awaited = false
+	if r.ended {
+		return nil
+	}
+	b := r.begin()
+	r.mu.Unlock()
 	b.buf = shm.Get(stream.FloodBatch)
 	text := b.buf.Bytes()
 	b.Repeated = copy(text, r.tail)
-	n, err := r.fill(text[b.Repeated:])
+	n, err := r.text.Fill(text[b.Repeated:])
 	b.Text, b.Err = text[:b.Repeated+n], err
 	r.keepTail(b.Text)
+	r.mu.Lock()
+	r.ended = r.ended || err != nil
+	return b
+}
+
+// readAtOnce reads a block of File. It cannot wait to see how the block before ends, so it repeats a fixed part of that.
+func (r *Reader) readAtOnce() *Block {
+	const overlap = 8 << 10
+	const fresh = stream.FloodBatch - overlap
+	b, offset := r.begin(), r.offset
+	r.offset += fresh
+	r.mu.Unlock()
+	b.buf = shm.Get(stream.FloodBatch)
+	repeated := int(min(overlap, offset-r.text.Offset))
+	n, err := r.text.File.ReadAt(b.buf.Bytes()[:repeated+fresh], offset-int64(repeated))
+	b.Text, b.Repeated, b.Err = b.buf.Bytes()[:n], min(repeated, n), err
+	r.mu.Lock()
+	r.ended = r.ended || err != nil
+	return b
 }
 
 // Release ends the use of a block.
@@ -180,15 +227,20 @@ func (r *Reader) Release(b *Block) {
 	r.spare = append(r.spare, b)
 }
 
-// Stop ends the reading, and waits for the helpers. It returns the blocks that Next has not, each of which needs Release.
-func (r *Reader) Stop() []*Block {
+// Stop ends the reading, and waits for the helpers. It calls unused with each block that Fill has given and Next has not.
+func (r *Reader) Stop(unused func(*Block)) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.ended = true
 	for r.helpers > 0 {
 		r.changed.Wait()
 	}
 	left := r.queue
 	r.queue, r.brief = nil, nil
-	return left
+	r.mu.Unlock()
+	for _, b := range left {
+		if r.text.File == nil {
+			unused(b)
+		}
+		r.Release(b)
+	}
 }
