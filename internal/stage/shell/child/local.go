@@ -57,8 +57,6 @@ type local struct {
 	// reports says that a script is asked how its last pipeline ended.
 	reports  bool
 	finished atomic.Bool
-	// lenders has one for each slot that can have pipes of the full size.
-	lenders [pipeMemory / pipeSize]lender
 }
 
 // NewLocal returns the Host that runs the command here. It starts no process once ctx is done.
@@ -254,7 +252,7 @@ func (l *local) Start(run Run) (Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{local: l, slot: run.Slot, stdin: -1, stdout: -1, report: -1, leftover: -1}
+	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
 	files, theirs, err := p.connect(in == "" && l.Mode != protocol.PerRecord, out == "")
 	if err == nil {
 		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}

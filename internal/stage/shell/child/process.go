@@ -14,13 +14,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stage/shell/fresh"
 	"shellstreaming/internal/sys/posix"
 )
 
 // process is a Process on this host. Our ends of its pipes never block.
 type process struct {
 	*local
-	pid, slot int
+	pid int
 	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
 	stdin, stdout, report int
 	// leftover reads what the process has left in its stdin, once we have closed our end. Until then it is -1.
@@ -84,10 +85,10 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 	return files, theirs, err
 }
 
-const pipeSize, pipeMemory = 1 << 20, 8 << 20
+const pipeSize = 1 << 20
 
 // floodPipeSize is the size that a command's pipes grow to. All pipes of a user share one limit, so the jobs divide it.
-func (l *local) floodPipeSize() int { return min(pipeSize, pipeMemory/l.MaxJobs) }
+func (l *local) floodPipeSize() int { return min(pipeSize, 8<<20/l.MaxJobs) }
 
 // roomy reports whether the pipes have grown to pipeSize.
 func (p *process) roomy() bool { return p.floodPipeSize() == pipeSize && p.gauge.Roomy() }
@@ -138,16 +139,8 @@ func (p *process) Offer(text []byte) (int, error) {
 
 // write puts as much of text into the process's stdin as fits.
 func (p *process) write(text []byte) (int, error) {
-	const leastLent = 32 << 10
-	lent := 0
-	if len(text) >= leastLent && p.roomy() {
-		// What is copied for lending and does not fit is wasted.
-		if room := pipeSize - p.Unread(); room >= leastLent {
-			lent = p.lenders[p.slot-1].lend(p.stdin, text[:min(room, len(text))])
-		}
-	}
-	if lent > 0 {
-		return lent, nil
+	if n := fresh.Lend(p.stdin, text); n > 0 {
+		return n, nil
 	}
 	n, err := unix.Write(p.stdin, text)
 	return max(n, 0), err

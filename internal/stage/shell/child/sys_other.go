@@ -49,8 +49,3 @@ func descendants(int) []int { return nil }
 func look(int, int) Idleness { return Polling }
 
 func hoardsInput(int) bool { return false }
-
-// lender lends nothing: only Linux lets a pipe refer to a process's memory.
-type lender struct{}
-
-func (*lender) lend(int, []byte) int { return 0 }

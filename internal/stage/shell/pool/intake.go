@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/fresh"
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stream"
@@ -108,9 +109,8 @@ func (p *pool) chunkOf(b *frame.Batch, e *entry) (pile.Chunk, error) {
 	if b.Records.Count == 0 {
 		return pile.Chunk{}, nil
 	}
-	kept := b.Keep()
-	meta := kept.Meta // a pointer into kept would hold its records in memory when they have gone to disk
-	c := pile.Chunk{Recs: kept.Records, Size: len(kept.Records.Data), Free: kept.Release, Provenance: pile.Provenance{Meta: &meta, Format: p.formats.In, Line: e.lines}}
+	c := p.keep(b)
+	c.Provenance = pile.Provenance{Meta: new(b.Meta), Format: p.formats.In, Line: e.lines}
 	if b.More {
 		e.lines += c.LinesIn(c.Recs)
 	}
@@ -118,6 +118,18 @@ func (p *pool) chunkOf(b *frame.Batch, e *entry) (pile.Chunk, error) {
 		return p.store.Hold(c)
 	}
 	return c, nil
+}
+
+// keep returns b's records in memory that lasts. Those that will be lent to a command's pipe have to be copied once. To
+// do that now frees b's block of shared memory, so the writer gets by with a few blocks, which stay in the cache.
+func (p *pool) keep(b *frame.Batch) pile.Chunk {
+	if b.Records.Lens == nil && p.SendsRecords() && !p.Command.ReadsFile() {
+		if text, free := fresh.Copy(b.Records.Data); text != nil {
+			return pile.Chunk{Recs: frame.Records{Data: text, Count: b.Records.Count}, Size: len(text), Free: free}
+		}
+	}
+	kept := b.Keep()
+	return pile.Chunk{Recs: kept.Records, Size: len(kept.Records.Data), Free: kept.Release}
 }
 
 func (p *pool) arrived(records, size int) {

@@ -86,6 +86,11 @@ func (p *Protocol) AnswersEach() bool {
 	return p.Mode == PerRecord || p.Mode == Daemon && p.Marker == nil
 }
 
+// SendsRecords reports whether the command reads the records themselves, and not something that is made of them.
+func (p *Protocol) SendsRecords() bool {
+	return p.Send.Fields == nil && p.Send.As == nil && p.Send.End == nil && p.Mode != PerRecord
+}
+
 // Formats is a header with the formats of the records that follow it, in and out. A format is nil while it is unknown.
 type Formats struct {
 	Header  *frame.Header

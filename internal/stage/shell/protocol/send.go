@@ -82,8 +82,7 @@ func (s *Sender) HeaderRow() []byte {
 
 // Verbatim reports whether recs can be sent without a look at each.
 func (s *Sender) Verbatim(recs frame.Records) bool {
-	return s.Send.Fields == nil && s.Send.As == nil && s.Send.End == nil && s.Mode != PerRecord &&
-		recs.Lens == nil && string(s.End) == "\n" && bytes.HasSuffix(recs.Data, s.End) &&
+	return s.SendsRecords() && recs.Lens == nil && string(s.End) == "\n" && bytes.HasSuffix(recs.Data, s.End) &&
 		!slices.ContainsFunc(s.reserved, func(line []byte) bool { return bytes.Contains(recs.Data, line) })
 }
 
