@@ -29,6 +29,8 @@ type region struct {
 	// room is what is left of the page that is being filled, which is at the place current.
 	room    []byte
 	current int
+	// idle closes that page when the flood is over, so that its memory is given back.
+	idle *time.Timer
 	// places counts those that have ever had a page.
 	places int
 	// loss is how much more the latest pages have cost than they have saved.
@@ -67,9 +69,7 @@ func Lend(pipe int, text []byte) int {
 	part.SetLen(len(text))
 	n, err := unix.Vmsplice(pipe, []unix.Iovec{part}, unix.SPLICE_F_NONBLOCK)
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
-		pages.mu.Lock()
-		pages.giveUp()
-		pages.mu.Unlock()
+		pages.locked(pages.giveUp)
 	}
 	return max(n, 0)
 }
@@ -82,6 +82,12 @@ func roomIn(pipe int) int {
 }
 
 func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+func (r *region) locked(do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	do()
+}
 
 func (r *region) has(text []byte) bool {
 	r.mu.Lock()
@@ -104,11 +110,7 @@ func (r *region) reserve(size int) (room []byte, free func()) {
 	room, r.room = r.room[:size:size], r.room[size:]
 	place := r.current
 	r.holders[place]++
-	return room, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.release(place)
-	}
+	return room, func() { r.locked(func() { r.release(place) }) }
 }
 
 // release removes a holder of a page. After the last, a new mapping parts the place from its page.
@@ -148,7 +150,9 @@ func (r *region) turnPage() {
 			return
 		}
 		r.memory = mapping[-address(mapping)%pageSize:][:mostPages*pageSize]
+		r.idle = time.AfterFunc(time.Second, func() { r.locked(r.closePage) })
 	}
+	r.idle.Reset(time.Second)
 	r.current, r.room, r.holders[place] = place, r.page(place), 1
 	_ = unix.Madvise(r.room, unix.MADV_HUGEPAGE)
 	took := touch(&r.room[pageSize-1])

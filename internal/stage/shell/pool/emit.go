@@ -156,7 +156,7 @@ func (e *emitter) formatOf(t *Task, a *Answer) (*record.Format, error) {
 			return nil, err
 		}
 		e.parser.Begin(t.Formats.Out)
-		if err := e.parser.ReadAll(text); err != nil {
+		if err := e.parser.ReadAll(text, make([]byte, 4<<10)); err != nil {
 			return nil, err
 		}
 		e.table, e.tableRow, e.tableFormats = e.parser.Cutter.Format().Midway(), a.HeaderRow, t.Formats
@@ -194,7 +194,10 @@ func (e *emitter) read(format *record.Format, text []pile.Chunk) error {
 		if err != nil {
 			return err
 		}
-		return e.parser.ReadAll(r)
+		if len(e.scratch) == 0 {
+			e.scratch = make([]byte, 64<<10)
+		}
+		return e.parser.ReadAll(r, e.scratch)
 	}
 	for n, c := range text {
 		recs, err := c.Load(&e.scratch)

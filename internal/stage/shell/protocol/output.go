@@ -99,37 +99,41 @@ func (p *Parser) Reject(text []byte, why error) error {
 	return p.stage.Reject(stream.Reject{Reason: why.Error(), Where: where, Record: text, Output: true})
 }
 
-// ReadAll feeds all that r has.
-func (p *Parser) ReadAll(r io.Reader) (err error) {
-	for ended := false; !ended && err == nil; {
-		ended, err = p.readSome(r)
+// ReadAll feeds all that r has. buf is scratch memory.
+func (p *Parser) ReadAll(r io.Reader, buf []byte) error {
+	for {
+		n, err := r.Read(buf)
+		switch {
+		case errors.Is(err, io.EOF):
+			return p.Feed(buf[:n], cut.EOF)
+		case err == nil:
+			err = p.Feed(buf[:n], cut.More)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
 }
 
-// readSome reads into shared memory, just behind room for the carry, so that the records go on without a copy.
-func (p *Parser) readSome(r io.Reader) (ended bool, err error) {
+// Receive feeds what one call of read gives. That goes to shared memory, just behind the carry, so that the records need
+// no other copy. read must not wait, or the block would be held while all is quiet.
+func (p *Parser) Receive(read func([]byte) int) error {
 	buf := shm.Get(frame.PartSize)
 	defer buf.Release()
-	const mostCarried = 64 << 10
-	room := min(len(p.carry), mostCarried)
-	n, err := r.Read(buf.Bytes()[room:])
-	ended = errors.Is(err, io.EOF)
-	if err != nil && !ended {
-		return false, err
+	text, carried := buf.Bytes(), 0
+	if len(p.carry) <= mostCarried {
+		carried = copy(text, p.carry)
 	}
-	text := buf.Bytes()[room : room+n]
-	// The carry may have shrunk, since r may feed a pause while it waits.
-	if start := room - len(p.carry); start >= 0 {
-		text = buf.Bytes()[start : room+n]
-		copy(text, p.carry)
-		p.carry = p.carry[:0]
+	n := read(text[carried:])
+	if n == 0 {
+		return nil
 	}
-	if ended {
-		return true, p.Feed(text, cut.EOF)
-	}
-	return false, p.Feed(text, cut.More)
+	p.carry = p.carry[:len(p.carry)-carried]
+	return p.Feed(text[:carried+n], cut.More)
 }
+
+// mostCarried is the longest start of a record that is copied for each read. A longer one grows where it is.
+const mostCarried = 64 << 10
 
 // Announcer sends the output's headers.
 type Announcer struct {

@@ -206,8 +206,10 @@ func (r *streamRun) collect(format *record.Format, endless bool) error {
 	if s.Encoding != "" {
 		text, err = charset.NewReader(text, s.Encoding)
 	}
-	if err == nil {
-		err = p.ReadAll(text)
+	if err == nil && text == stdout {
+		err = stdout.feedAll()
+	} else if err == nil {
+		err = p.ReadAll(text, make([]byte, frame.PartSize))
 	}
 	if !stdout.waited {
 		r.proc.Discard()
@@ -224,26 +226,62 @@ type streamReader struct {
 	waited bool
 }
 
-func (r *streamReader) Read(buf []byte) (int, error) {
-	for p := r.run.proc; p.OutputOpen(); {
-		if ev := r.await(); ev.Output {
-			r.last = p.Receive(buf)
-			if r.last > 0 {
-				r.run.touch()
-				return r.last, nil
-			}
-		} else if state, err := p.State(); err != nil {
+func (r *streamReader) Read(buf []byte) (n int, err error) {
+	for n == 0 {
+		if err := r.ready(); err != nil {
 			return 0, err
-		} else if state == child.TimedOut {
+		}
+		n = r.receive(buf)
+	}
+	return n, nil
+}
+
+// feedAll gives the parser all the output, with one copy fewer than Read needs.
+func (r *streamReader) feedAll() error {
+	for {
+		err := r.ready()
+		if errors.Is(err, io.EOF) {
+			return r.parser.Feed(nil, cut.EOF)
+		}
+		if err == nil {
+			err = r.parser.Receive(r.receive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *streamReader) receive(buf []byte) int {
+	r.last = r.run.proc.Receive(buf)
+	if r.last > 0 {
+		r.run.touch()
+	}
+	return r.last
+}
+
+// ready waits until there is something to receive. At the end of the output it returns io.EOF, or the command's failure.
+func (r *streamReader) ready() error {
+	for p := r.run.proc; p.OutputOpen(); {
+		ev := r.await()
+		if ev.Output {
+			return nil
+		}
+		state, err := p.State()
+		if err != nil {
+			return err
+		}
+		if state == child.TimedOut {
 			break
-		} else if cutter := r.parser.Cutter; ev.Quiet && cutter.Hasty && cutter.Waiting() {
+		}
+		if cutter := r.parser.Cutter; ev.Quiet && cutter.Hasty && cutter.Waiting() {
 			// The next record may never come, so a silence must end a record that has no end of its own.
 			if err := r.parser.Feed(nil, cut.Pause); err != nil {
-				return 0, err
+				return err
 			}
 		}
 	}
-	return 0, r.wait()
+	return r.wait()
 }
 
 // await waits for output. Output that closely follows other output gets a moment to gather into a larger batch.
