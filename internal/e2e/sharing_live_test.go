@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"shellstreaming/internal/sys/shm"
 )
 
 // arenas returns how much memory is behind each file of shared memory that the process has open, by its inode.
@@ -178,11 +176,10 @@ func TestSharingKeepsMemoryFlatBehindAStoppedStage(t *testing.T) {
 
 func TestSharingTakesMemoryOnlyInAFlood(t *testing.T) {
 	t.Parallel()
-	const oneProcess = `ss-shell -- cat`
 	for _, stages := range []string{
 		`ss-route | ss-split --if 'line != ""'`,
 		`ss-shell -j2 -- cat`,
-		oneProcess,
+		`ss-shell -- cat`,
 		`ss-shell --daemon -- cat`,
 		`ss-window --size 1000 --timeout 10ms`,
 		`ss-split --set 'n=1' | ss-route --key n -o - -o 'exec:ss-sink -r'`,
@@ -201,10 +198,7 @@ func TestSharingTakesMemoryOnlyInAFlood(t *testing.T) {
 			if slices.ContainsFunc(box.Processes(""), Process.SharesMemory) {
 				t.Fatal("a trickle has mapped shared memory")
 			}
-			nextToNothing := int64(64 << 10)
-			if stages == oneProcess {
-				nextToNothing += shm.BlockSize // it waits for the command's output with a block to read that into
-			}
+			const nextToNothing = 64 << 10
 			job.Await("a flood to be shared", func() bool {
 				job.Send(strings.Repeat(strings.Repeat("flood", 200)+"\n", 4000))
 				return sharedBytes(box) > nextToNothing

@@ -144,12 +144,11 @@ func (r *region) turnPage() {
 		return
 	}
 	if r.memory == nil {
-		mapping, err := unix.Mmap(-1, 0, (mostPages+1)*pageSize, access, private)
-		if err != nil {
+		r.memory = mapRegion()
+		if r.memory == nil {
 			r.giveUp()
 			return
 		}
-		r.memory = mapping[-address(mapping)%pageSize:][:mostPages*pageSize]
 		r.idle = time.AfterFunc(time.Second, func() { r.locked(r.closePage) })
 	}
 	r.idle.Reset(time.Second)
@@ -167,6 +166,20 @@ func (r *region) turnPage() {
 	if r.loss > mostLoss || !resident(&r.room[0]) {
 		r.giveUp()
 	}
+}
+
+// mapRegion returns aligned addresses for all places. It returns nil if they would be a noticeable part of ulimit -v.
+func mapRegion() []byte {
+	const size = (mostPages + 1) * pageSize
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil || size > limit.Cur/64 {
+		return nil
+	}
+	mapping, err := unix.Mmap(-1, 0, size, access, private)
+	if err != nil {
+		return nil
+	}
+	return mapping[-address(mapping)%pageSize:][:mostPages*pageSize]
 }
 
 // touch brings the page of b into memory, and returns the processor time that this took.
