@@ -84,7 +84,7 @@ func (c *core) begin(p piece) {
 	case len(c.reader.fields) == 0:
 	case p.HasOffsets() && c.fields.Adopt(&p.Offsets):
 		c.way = byCarriedOffsets
-	case p.Count >= leastSkimmed && c.fields.CanSkim():
+	case p.Count >= leastSkimmed && len(p.Data) <= p.Count*longestSkimmed && c.fields.CanSkim():
 		c.way = bySkimming
 		c.fields.Prepare(&c.own, p.Data)
 	}
@@ -113,7 +113,7 @@ func (c *core) fill(most int) {
 		if c.derive != nil {
 			c.fields.Release()
 		}
-		if rows, width := c.nextTile(n, text, min(most-n, c.reader.tileRows())); len(rows) > 0 {
+		if rows, width := c.nextTile(n, text, min(most-n, c.reader.tileRows())); len(rows) > 0 && rows[0] != 0 {
 			n = c.readTile(n, text, rows, width)
 		} else {
 			n = c.readRecord(n, text)
@@ -133,17 +133,14 @@ func (c *core) noteCost(began time.Time) {
 
 func (c *core) isFull() bool { return len(c.text) >= mostText || len(c.computedText) >= mostText }
 
-// nextTile returns the offsets of up to most records from row n on, which start text. It stops before a declined record.
+// nextTile returns the offsets of up to most records from row n on, which start text. Some may be declined.
 func (c *core) nextTile(n int, text []byte, most int) (rows []uint16, width int) {
 	count := 0
 	switch c.way {
 	case oneByOne:
 	case byCarriedOffsets:
-		width = c.rest.Offsets.Width
+		count, width = most, c.rest.Offsets.Width
 		rows = c.rest.Offsets.Rows[n*width:]
-		for count < most && rows[count*width] != 0 {
-			count++
-		}
 	case bySkimming:
 		c.own.Rows = c.own.Rows[:0]
 		count, _ = c.fields.SkimTile(&c.own, text, most)
@@ -159,12 +156,18 @@ func (c *core) nextTile(n int, text []byte, most int) (rows []uint16, width int)
 	return rows[:count*width], width
 }
 
-// readTile reads the rows from first on, whose records start text and have these offsets. It returns the number of the next row.
+// readTile reads the rows from first on, whose records start text and have these offsets, up to the first that is
+// declined. It returns the number of the next row.
 func (c *core) readTile(first int, text []byte, rows []uint16, width int) (next int) {
 	starts := c.starts[first+1:][:len(rows)/width]
 	end := c.starts[first].record
 	for i := range starts {
-		end += int(rows[i*width])
+		length := rows[i*width]
+		if length == 0 {
+			starts, rows = starts[:i], rows[:i*width]
+			break
+		}
+		end += int(length)
 		starts[i] = start{record: end}
 	}
 	at := first * c.stride

@@ -26,6 +26,9 @@ const (
 	leastTimed = 16
 	// leastSkimmed is the fewest records that are worth skimming.
 	leastSkimmed = 4
+	// longestSkimmed is the greatest mean size of records that are worth skimming. A skimmer reads all of a record, and the
+	// general way stops at the last wanted field.
+	longestSkimmed = 512
 	// cachedValues is how many values stay in the cache beside their records.
 	cachedValues = 1 << 10
 	// mostValues and mostText bound what one core holds: the values in its columns, and the bytes that it has computed or derived.

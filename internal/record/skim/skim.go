@@ -10,11 +10,10 @@ package skim
 
 import (
 	"math"
-	"slices"
+	"runtime"
 
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
-	"shellstreaming/internal/record/vector"
 )
 
 // MaxLine is the length of the longest line that can have a row.
@@ -67,19 +66,19 @@ type Tile struct {
 	// Declined has the records for which Decline was called, in no order. Lacked says that Absent was called.
 	Declined []int
 	Lacked   bool
-
-	places []uint32
 }
 
-// Fetch starts to bring the text at one place of each row into the cache. Records that another core has written are far
+// Fetch brings the text at one place of each row into the cache. The place must lie within the line.
+// Records that another core has written are far
 // away, and a column that is about to read or hand out such text would otherwise wait for each in turn.
 func (t *Tile) Fetch(place int) {
-	t.places = slices.Grow(t.places[:0], len(t.Starts))[:len(t.Starts)]
-	places, rows, width := t.places, t.Rows[place:], t.Width
+	// Reading the bytes has proved a little quicker than instructions that only ask for them.
+	text, rows, width := t.Text, t.Rows[place:], t.Width
+	var sum byte
 	for i, start := range t.Starts {
-		places[i] = start + uint32(rows[i*width])
+		sum += text[start+uint32(rows[i*width])]
 	}
-	vector.Prefetch(t.Text, 1, places, 0)
+	runtime.KeepAlive(sum)
 }
 
 // Decline leaves record i to the general way.
