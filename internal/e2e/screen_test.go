@@ -122,6 +122,13 @@ func TestScreenRedrawsDrafts(t *testing.T) {
 	p.shows(typed, "k,n", "a,3", "", "c,1", "ss-sink: failed upstream: oops", "3 >")
 }
 
+func TestScreenShowsTheChosenFieldOfEachDraft(t *testing.T) {
+	p := startPane(t, 40, 12)
+	p.feed("ss-sink -r --fields k <in")
+	p.send("1", 1, `{"k":"a","n":1}`, `{"k":"b","n":1}`)
+	p.shows(typed, "", "a", "b")
+}
+
 func TestScreenTooSmallForTheDrafts(t *testing.T) {
 	p := startPane(t, 20, 9)
 	p.feed("ss-sink <in")
