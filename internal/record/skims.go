@@ -131,6 +131,10 @@ func (x *Fields) SkimTile(o *frame.Offsets, text []byte, most int) (count, size 
 		s.idle--
 		return 0, 0
 	}
+	// Another skimmer may have prepared o, or this one may have made a new plan since.
+	if ready := x.Adopt(o); !ready {
+		return 0, 0
+	}
 	had, room := len(o.Rows), min(most, TileRows)*o.Width
 	o.Rows = slices.Grow(o.Rows, room)
 	count, size = s.skimmer.Skim(text, o.Rows[had:had+room], o.Width)

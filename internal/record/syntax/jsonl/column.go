@@ -20,7 +20,7 @@ func (s *Skimmer) Column(path string, _ int) skim.Column {
 	if strings.Contains(path, "\n") || hasIndex(path) {
 		return nil
 	}
-	c := &column{path: path}
+	c := &column{path: path, slot: slotOf(s.adopted, path)}
 	s.columns, s.surveyDue = append(s.columns, c), 0
 	if s.Nulls == nil {
 		return c.fill
@@ -38,19 +38,23 @@ func hasIndex(path string) bool {
 
 // Adopt implements [skim.Planner].
 func (s *Skimmer) Adopt(plan string) bool {
-	s.adopted = plan
-	for _, c := range s.columns {
-		c.slot = 0
-		for slot, path := range slotsOf(plan) {
-			if path == c.path {
-				c.slot = slot
-			}
-		}
-		if c.slot == 0 {
-			return false
+	if plan != s.adopted {
+		s.adopted = plan
+		for _, c := range s.columns {
+			c.slot = slotOf(plan, c.path)
 		}
 	}
-	return true
+	return !slices.ContainsFunc(s.columns, func(c *column) bool { return c.slot == 0 })
+}
+
+// slotOf returns the place of a path's start in the rows of a plan, or 0 if the plan lacks the path.
+func slotOf(plan, wanted string) int {
+	for slot, path := range slotsOf(plan) {
+		if path == wanted {
+			return slot
+		}
+	}
+	return 0
 }
 
 func (c *column) fill(t *skim.Tile, values []value.Value) {

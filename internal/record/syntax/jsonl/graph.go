@@ -21,8 +21,7 @@ const (
 
 // graph holds what has been seen between the values of records. It only saves work: a step that it lacks is parsed.
 type graph struct {
-	plan  string
-	width int // of the plan's rows
+	plan string
 	// slots has the place in a row of each path of the plan. leads has what comes before a dot in one, as "a" in "a.b".
 	slots map[string]int
 	leads map[string]bool
@@ -97,9 +96,9 @@ func (e *edge) endsLike(p *vector.Page, at uint16) bool {
 }
 
 func newGraph(plan string) graph {
-	g := graph{plan: plan, width: firstPathAt, slots: map[string]int{}, leads: map[string]bool{}, depths: map[int]int{}, root: newObject(nil)}
+	g := graph{plan: plan, slots: map[string]int{}, leads: map[string]bool{}, depths: map[int]int{}, root: newObject(nil)}
 	for slot, path := range slotsOf(plan) {
-		g.slots[path], g.width = slot, slot+2
+		g.slots[path] = slot
 		for i := range len(path) {
 			if path[i] == '.' {
 				g.leads[path[:i]] = true

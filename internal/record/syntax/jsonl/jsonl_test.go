@@ -80,6 +80,25 @@ func TestRecordsBeyondTheLimits(t *testing.T) {
 	}
 }
 
+func TestRowsFollowThePlanOfTheirOffsets(t *testing.T) {
+	var offsets, others frame.Offsets
+	text := []byte(`{"a":1,"b":2}` + "\n")
+	record.JSONL().NewChecker().Prepare(&offsets, text)
+	checker := record.JSONL().NewChecker()
+	checker.Prepare(&others, []byte(`{"b":1,"c":2}`+"\n"))
+	count, _ := checker.Skim(&offsets, text, 1)
+
+	reader, _ := record.JSONL().Unwatched().Fields("b")
+	if adopted := reader.Adopt(&offsets); count != 1 || !adopted {
+		t.Fatalf("%d records were skimmed, by the plan %q", count, offsets.Plan)
+	}
+	values := make([]value.Value, 1)
+	reader.ReadTile(text, offsets.Rows, offsets.Width, values, 1)
+	if values[0] != value.OfInt(2) {
+		t.Errorf("b is %v", values[0])
+	}
+}
+
 // drawValue draws JSON with few names, some of which hold dots, so that paths often have several matches.
 func drawValue(t *rapid.T, depth int) string {
 	pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "") }

@@ -54,9 +54,6 @@ func (s *Skimmer) Skim(text []byte, rows []uint16, width int) (count, size int) 
 	if s.root == nil || s.plan != s.adopted || s.parsed > maxParsed {
 		s.graph = newGraph(s.adopted)
 	}
-	if width != s.width {
-		return 0, 0
-	}
 	if s.page == nil {
 		s.page = new(vector.Page)
 	}
