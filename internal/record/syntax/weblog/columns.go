@@ -15,11 +15,11 @@ func (s *Skimmer) Column(_ string, cell int) skim.Column {
 	}
 	switch slices.Index(clfNames, s.Names[cell]) {
 	case clfHost:
-		return textColumn(hostEnd, func(line []byte, r *row) []byte { return line[:r[hostEnd]] })
+		return clientColumn(func(line []byte, r *row) []byte { return line[:r[hostEnd]] })
 	case clfIdent:
-		return textColumn(hostEnd, func([]byte, *row) []byte { return nil })
+		return clientColumn(func([]byte, *row) []byte { return nil })
 	case clfUser:
-		return textColumn(userEnd, func(line []byte, r *row) []byte { return line[int(r[hostEnd])+len(" - ") : r[userEnd]] })
+		return clientColumn(func(line []byte, r *row) []byte { return line[int(r[hostEnd])+len(" - ") : r[userEnd]] })
 	case clfTime:
 		return s.timeColumn
 	case clfMethod:
@@ -48,6 +48,20 @@ func textColumn(near int, cut func(line []byte, r *row) []byte) skim.Column {
 		t.Fetch(near)
 		for i, start := range t.Starts {
 			values[i*t.Stride] = textOrNull(cut(t.Text[start:], rowOf(t, i)))
+		}
+	}
+}
+
+// clientColumn is textColumn for the fields before the time. It declines the lines in which they are not plain.
+func clientColumn(cut func(line []byte, r *row) []byte) skim.Column {
+	return func(t *skim.Tile, values []value.Value) {
+		t.Fetch(hostEnd)
+		for i, start := range t.Starts {
+			if r := rowOf(t, i); r[hostEnd] == 0 {
+				t.Decline(i)
+			} else {
+				values[i*t.Stride] = textOrNull(cut(t.Text[start:], r))
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 //
 //	host - user [17/May/2025:10:05:03 +0000] "METHOD path HTTP/1.1" 200 512
 //
-// It declines a line that starts otherwise, or that holds a backslash.
+// It declines a line that holds a backslash, or whose time or status has another form.
 type Skimmer struct {
 	*Scanner
 	times *timeparse.Parser
@@ -25,7 +25,8 @@ type Skimmer struct {
 type row [rowWidth]uint16
 
 // The places in a row. Each end is that of the field's own text. A request with no method has its methodEnd where it
-// starts, and one with no protocol has its pathEnd where it ends.
+// starts, and one with no protocol has its pathEnd where it ends. hostEnd is 0 if only the general way can tell the
+// host, the ident and the user apart.
 const (
 	lineEnd = iota
 	hostEnd
@@ -103,14 +104,12 @@ func (s *Skimmer) Skim(text []byte, rows []uint16, _ int) (count, size int) {
 func (s *Skimmer) skimLine(text []byte, r *row) bool {
 	n := bytes.IndexByte(text[:min(len(text), skim.MaxLine)], '\n') + 1
 	line := lex.TrimNewline(text[:n])
-	host := wordBytes.Span(line)
-	if host < 2 || line[host-1] == ',' || !lex.HasPrefix(line[host:], " - ") {
+	if bytes.IndexByte(line, '\\') >= 0 {
 		return false
 	}
-	name := host + len(" - ")
-	user := name + wordBytes.Span(line[name:])
+	host, user := s.skimClient(line)
 	request := user + stampSize
-	if user == name || line[name] == '[' || request > len(line) || bytes.IndexByte(line, '\\') >= 0 || !s.isStamp((*stamp)(line[user:])) {
+	if user < 0 || request > len(line) || !s.isStamp((*stamp)(line[user:])) {
 		return false
 	}
 	quote := request + bytes.IndexByte(line[request:], '"')
@@ -136,6 +135,24 @@ func (s *Skimmer) skimLine(text []byte, r *row) bool {
 	}
 	*r = row{uint16(n), uint16(host), uint16(user), uint16(request + len(method)), uint16(path), uint16(quote), uint16(size), uint16(status)}
 	return true
+}
+
+// skimClient returns where the host and the user of a line end. The host is 0 if the line is not as plain as
+// "host - user", and the user is -1 if the line is to be declined.
+func (s *Skimmer) skimClient(line []byte) (host, user int) {
+	host = wordBytes.Span(line)
+	if host >= 2 && line[host-1] != ',' && lex.HasPrefix(line[host:], " - ") {
+		name := host + len(" - ")
+		user = name + wordBytes.Span(line[name:])
+		if user > name && line[name] != '[' && lex.HasPrefix(line[user:], " [") {
+			return host, user
+		}
+	}
+	open, _ := clfTimeSpan(line)
+	if s.plan != nil || open < 0 || !s.splitClient(line[:open-1], (*[clfAgent + 1][]byte)(s.cells)) {
+		return 0, -1
+	}
+	return 0, open - 1
 }
 
 // fitsPlan checks what a --log-format asks beyond clf: the host, and the rest of the line after the size.

@@ -26,6 +26,8 @@ var plainLines = []string{
 	`192.0.2.7 - - [17/May/2025:10:05:03 +0200] "-" 408 - "-" "http://b/"` + "\n",
 	`192.0.2.7 - - [17/May/2025:10:05:03 +0200] "GET /` + strings.Repeat("long/", 14) + ` HTTP/1.1" 200 5 "https://` + strings.Repeat("a.", 33) + `" "b"` + "\n",
 	`192.0.2.7 - - [17/May/2025:10:05:03 +0200] "GET / HTTP/1.1" 200 51` + "\r\n",
+	`example.com:443 192.0.2.7 - ann [17/May/2025:10:05:03 +0200] "GET / HTTP/1.1" 200 51` + "\n",
+	`192.0.2.7, 192.0.2.8 - Ann Lee [17/May/2025:10:05:03 +0200] "GET / HTTP/1.1" 200 51` + "\n",
 }
 
 // skimmedFormat is a format, with the fields that its skimmer serves.
@@ -39,10 +41,10 @@ func skimmedFormats(t testing.TB) []skimmedFormat {
 	logFormat := func(text string) *record.Format {
 		return recordtest.Format(t, record.Spec{Syntax: record.SyntaxCLF, LogFormat: text})
 	}
-	typed := record.Spec{Syntax: record.SyntaxCLF, Types: recordtest.Types(t, "path", "string", "ident", "int")}
+	typed := record.Spec{Syntax: record.SyntaxCLF, Types: recordtest.Types(t, "path", "string")}
 	return []skimmedFormat{
 		{logFormat(""), logFormat("").Names()},
-		{recordtest.Format(t, typed), []string{"path", "ident"}},
+		{recordtest.Format(t, typed), names[2:]}, // no line is declined for its client
 		{logFormat(`$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`), names},
 		{logFormat(`%h %l %u %t "%r" %>s %O "%{Referer}i" "%{User-Agent}i"`), names},
 		{logFormat(`%h %l %u %t "%r" %>s %b`), names},
@@ -62,7 +64,7 @@ func checkSkims(formats []skimmedFormat, line string) error {
 
 func TestPlainLinesAreSkimmed(t *testing.T) {
 	formats := skimmedFormats(t)
-	for i, lines := range [][]string{plainLines, plainLines, plainLines[:6], plainLines[:6], plainLines[6:]} {
+	for i, lines := range [][]string{plainLines, plainLines, plainLines[:6], plainLines[:6], plainLines[6:7]} {
 		text := strings.Repeat(strings.Join(lines, ""), 100)
 		if n, err := recordtest.CheckSkim(formats[i].Format, []byte(text), formats[i].names...); n != 100*len(lines) || err != nil {
 			t.Errorf("format %d: %d lines of %d were skimmed: %v", i, n, 100*len(lines), err)
