@@ -41,11 +41,9 @@ func (f *Format) NewSplitter() *Splitter {
 	return s
 }
 
-// Cells returns the text of each of [Format.Names]; nil is null. plain says that no cell needs an escape in JSON.
-func (s *Splitter) Cells(rec []byte) (cells [][]byte, plain bool, err error) {
-	text := s.begin(rec)
-	err = s.split(text, len(s.cells))
-	return s.cells, s.syntax.literal && jsontext.PlainPrefix(text) == len(text), err
+// Cells returns the text of each of [Format.Names]; nil is null.
+func (s *Splitter) Cells(rec []byte) ([][]byte, error) {
+	return s.cells, s.split(s.begin(rec), len(s.cells))
 }
 
 // Value returns the typed value of one of the cells that [Splitter.Cells] has just returned.

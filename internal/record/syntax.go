@@ -31,8 +31,6 @@ type syntax struct {
 	// split fills at least the first need of s.cells from a record's text. A nil cell is null, and an error makes the
 	// record a reject.
 	split func(s *scanner, text []byte, need int) error
-	// literal promises that a cell holds only bytes of the record's text. It saves looking at each cell for bytes to escape.
-	literal bool
 	// pairs takes the place of names and split where each record names its own fields. It appends them to members.
 	pairs func(text []byte, members []value.Member, a *lex.Arena) ([]value.Member, error)
 
@@ -58,14 +56,14 @@ type syntax struct {
 var syntaxes = []syntax{
 	{
 		name: SyntaxLines, names: []string{"line"}, split: (*scanner).splitLine, skimmer: (*scanner).skimWords,
-		literal: true, acceptsAll: true, keepsBlank: true,
+		acceptsAll: true, keepsBlank: true,
 	},
 	{
 		name: SyntaxJSONL, alias: "json", // Fields reads JSON by paths, so it has no split
 		skimmer: func(s *scanner) skim.Skimmer { return &jsonl.Skimmer{Nulls: s.spec.Nulls} },
 		check:   func(x *Fields) { x.paths.All = true },
 	},
-	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows, literal: true},
+	{name: SyntaxCSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
 	{name: SyntaxTSV, compile: (*Format).compileColumns, split: (*scanner).splitRow, skimmer: (*scanner).skimRows},
 	{
 		name: SyntaxCLF, compile: (*Format).compileLog,
@@ -76,15 +74,15 @@ var syntaxes = []syntax{
 	},
 	{
 		name: SyntaxSyslog, names: []string{"time", "host", "app", "pid", "message"}, types: []Type{{Kind: value.Time}},
-		split: allCells(syslog.Split), literal: true, isRemark: syslog.IsJournalRemark, counted: true,
+		split: allCells(syslog.Split), isRemark: syslog.IsJournalRemark, counted: true,
 		dashIsNull: func(cell int) bool { return cell != syslog.Message },
 	},
 	{name: SyntaxLogfmt, pairs: logfmt.Split},
 	{
 		name: SyntaxColumns, implied: true, compile: (*Format).compileColumns, split: (*scanner).splitColumns,
-		skimmer: (*scanner).skimColumns, literal: true, acceptsAll: true,
+		skimmer: (*scanner).skimColumns, acceptsAll: true,
 	},
-	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern, literal: true},
+	{name: SyntaxPattern, implied: true, compile: (*Format).compilePattern, split: (*scanner).splitPattern},
 	{name: SyntaxSame, implied: true},
 }
 

@@ -4,6 +4,8 @@ package encode
 import (
 	"bytes"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/jsontext"
@@ -49,6 +51,8 @@ type Encoder struct {
 	members   []string       // as in record.Spec
 	chosen    *record.Fields // for options.Fields
 	keys      [][]byte       // `"name":` for each cell
+	// chosenKeys is the same for options.Fields, if they are written as JSON.
+	chosenKeys [][]byte
 
 	row      []value.Member // the fields of the record in hand
 	replaced int64
@@ -72,16 +76,24 @@ func New(o Options) *Encoder {
 // SetFormat sets the format of the records to come. A table keeps its columns.
 // The error is a [*record.NoFieldError].
 func (e *Encoder) SetFormat(f *record.Format) (err error) {
-	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, nil
+	e.splitter, e.isJSON, e.keys = f.NewSplitter(), f.Spec().Syntax == record.SyntaxJSONL, e.keysOf(f.Names())
 	e.ownBounds, e.members = f.Spec().OwnBounds, f.Spec().Members
-	for _, name := range f.Names() {
-		key, _ := e.appendString(nil, []byte(name))
-		e.keys = append(e.keys, append(key, ':'))
-	}
 	if len(e.options.Fields) > 0 {
 		e.chosen, err = f.Fields(e.options.Fields...)
 	}
+	if e.options.To == JSON && utf8.ValidString(strings.Join(e.options.Fields, " ")) {
+		e.chosenKeys = e.keysOf(lex.Distinct(slices.Clone(e.options.Fields)))
+	}
 	return err
+}
+
+// keysOf returns `"name":` for each name.
+func (e *Encoder) keysOf(names []string) (keys [][]byte) {
+	for _, name := range names {
+		key, _ := e.appendString(nil, []byte(name))
+		keys = append(keys, append(key, ':'))
+	}
+	return keys
 }
 
 // Replaced returns how many records had invalid UTF-8 replaced with U+FFFD.
@@ -97,8 +109,49 @@ func (e *Encoder) Append(dst, rec []byte, ctx *record.Context) ([]byte, error) {
 // AppendChosen is Append for a caller that has read the values of [Options.Fields] itself.
 func (e *Encoder) AppendChosen(dst []byte, values []value.Value, ctx *record.Context) ([]byte, error) {
 	e.leadWithWindow(ctx)
-	e.collectChosen(values)
-	return e.appendCollected(dst)
+	if len(e.row) > 0 || e.chosenKeys == nil {
+		e.collectChosen(values)
+		return e.appendCollected(dst)
+	}
+	return e.appendObject(dst, e.chosenKeys, values), nil
+}
+
+// OwnFields returns the fields whose values make [Encoder.AppendOwn] quicker than Append, or nil. That is so for the JSON of
+// a format that names its fields, can be skimmed, and has no types.
+// A typed cell can often be copied, which is quicker than writing its value.
+func OwnFields(f *record.Format) []string {
+	const mostColumns = 256 // with more, a tile has too few rows to gain
+	if f.Names() == nil || len(f.Names()) > mostColumns || slices.ContainsFunc(f.Types(), func(t record.Type) bool { return t != record.Type{} }) {
+		return nil
+	}
+	if x, err := f.Unwatched().Fields(f.Names()...); err != nil || !x.CanSkim() {
+		return nil
+	}
+	return f.Names()
+}
+
+// AppendOwn is Append for a caller that wants JSON, and has read the values of [OwnFields] itself.
+func (e *Encoder) AppendOwn(dst, rec []byte, values []value.Value, ctx *record.Context) ([]byte, error) {
+	e.leadWithWindow(ctx)
+	if e.leadClashes() {
+		return e.append(dst, rec, ctx)
+	}
+	return e.appendObject(dst, e.keys, values), nil
+}
+
+// appendObject writes the fields in e.row, and then each key with its value.
+func (e *Encoder) appendObject(dst []byte, keys [][]byte, values []value.Value) []byte {
+	dst, replaced := e.appendMembers(append(dst, '{'), e.row)
+	for i, key := range keys {
+		var bad bool
+		if v := &values[i]; v.Kind() == value.String {
+			dst, bad = e.appendString(append(dst, key...), v.Bytes())
+		} else {
+			dst, bad = e.appendJSON(append(dst, key...), v)
+		}
+		dst, replaced = append(dst, ','), replaced || bad
+	}
+	return e.endObject(dst, replaced)
 }
 
 // Members returns the fields that Append would write. They last until the next call.
@@ -185,10 +238,7 @@ func (e *Encoder) appendMembers(dst []byte, members []value.Member) (_ []byte, r
 }
 
 func (e *Encoder) appendString(dst, text []byte) (_ []byte, replaced bool) {
-	if e.options.KeepBytes {
-		return jsontext.AppendBytes(dst, text), false
-	}
-	return jsontext.AppendString(dst, text)
+	return jsontext.AppendQuoted(dst, text, e.options.KeepBytes)
 }
 
 func (e *Encoder) appendJSON(dst []byte, v *value.Value) (_ []byte, replaced bool) {
@@ -210,7 +260,7 @@ func (e *Encoder) endObject(dst []byte, replaced bool) []byte {
 
 // appendCells is the short way to JSON for a format with fixed fields.
 func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
-	cells, plain, err := e.splitter.Cells(rec)
+	cells, err := e.splitter.Cells(rec)
 	if err != nil {
 		return dst, err
 	}
@@ -236,8 +286,6 @@ func (e *Encoder) appendCells(dst, rec []byte) ([]byte, error) {
 			} else {
 				out, bad = e.appendJSON(out, &v)
 			}
-		case plain || jsontext.PlainPrefix(cell) == len(cell):
-			out = append(append(append(out, '"'), cell...), '"')
 		default:
 			out, bad = e.appendString(out, cell)
 		}

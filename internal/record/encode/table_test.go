@@ -36,7 +36,7 @@ func readsBack(fail func(string, ...any), to encode.Notation, guard bool, names 
 		}
 		s := o.Format.NewSplitter()
 		for i, rec := range o.Records {
-			cells, _, err := s.Cells([]byte(rec))
+			cells, err := s.Cells([]byte(rec))
 			if err != nil || !slices.EqualFunc(cells, rows[i], func(got []byte, want string) bool { return string(got) == want }) {
 				fail("%q: row %d is %q, %v; want %q", text, i, cells, err, rows[i])
 			}

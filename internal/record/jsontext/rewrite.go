@@ -38,16 +38,47 @@ func PlainPrefix(text []byte) int {
 }
 
 // AppendString appends text in quotes, and reports whether it replaced invalid UTF-8.
-func AppendString(dst, text []byte) (_ []byte, replaced bool) { return appendString(dst, text, false) }
+func AppendString(dst, text []byte) (_ []byte, replaced bool) { return AppendQuoted(dst, text, false) }
 
 // AppendBytes is like AppendString, but keeps invalid UTF-8. It is for records that stay in a stream, so that only the
 // sink decides what becomes of such bytes.
 func AppendBytes(dst, text []byte) []byte {
-	dst, _ = appendString(dst, text, true)
+	dst, _ = AppendQuoted(dst, text, true)
 	return dst
 }
 
-func appendString(dst, text []byte, keep bool) (_ []byte, replaced bool) {
+// shortString is the longest text that is copied and checked in two steps, which may overlap.
+const shortString = 16
+
+// AppendQuoted is [AppendBytes] if keep is set, and otherwise [AppendString].
+func AppendQuoted(dst, text []byte, keep bool) (_ []byte, replaced bool) {
+	n := len(text)
+	if n > shortString || cap(dst)-len(dst) < shortString+len(`""`) {
+		return appendEscaped(dst, text, keep)
+	}
+	out := dst[len(dst):][:shortString+len(`""`)]
+	first, last := uint64(lex.Ones*' '), uint64(lex.Ones*' ')
+	switch {
+	case n >= 8:
+		first, last = binary.LittleEndian.Uint64(text), binary.LittleEndian.Uint64(text[n-8:])
+		binary.LittleEndian.PutUint64(out[1:], first)
+		binary.LittleEndian.PutUint64(out[1+n-8:], last)
+	case n >= 4:
+		first = uint64(binary.LittleEndian.Uint32(text)) | uint64(binary.LittleEndian.Uint32(text[n-4:]))<<32
+		binary.LittleEndian.PutUint32(out[1:], uint32(first))
+		binary.LittleEndian.PutUint32(out[1+n-4:], uint32(first>>32))
+	case n > 0:
+		out[1], out[1+n/2], out[n] = text[0], text[n/2], text[n-1]
+		first = first<<24 | uint64(text[0])<<16 | uint64(text[n/2])<<8 | uint64(text[n-1])
+	}
+	if specials(first)|specials(last)|(first|last)&lex.Highs != 0 {
+		return appendEscaped(dst, text, keep)
+	}
+	out[0], out[1+n] = '"', '"'
+	return dst[:len(dst)+n+len(`""`)], false
+}
+
+func appendEscaped(dst, text []byte, keep bool) (_ []byte, replaced bool) {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	for {

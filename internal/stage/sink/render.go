@@ -52,6 +52,9 @@ func (s *sink) newDeriver() (rows.Deriver, error) {
 		if s.wellFormed {
 			return r.encoder.AppendWellFormed(dst, row.Record()), nil
 		}
+		if s.readsOwn {
+			return r.encoder.AppendOwn(dst, row.Record(), row.Fields(), row.Context())
+		}
 		r.use(s.only.columns)
 		return r.append(dst, row)
 	}, err

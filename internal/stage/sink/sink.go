@@ -12,6 +12,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/encode"
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/sink/grid"
 	"shellstreaming/internal/stage/sink/outfile"
@@ -162,6 +163,7 @@ type sink struct {
 	input            string // the file of the last batch
 	rejected         int    // how many records of the current batch were rejected
 	wellFormed       bool   // the records of the current batch are [encode.WellFormed]
+	readsOwn         bool   // the columns of rows are the [encode.OwnFields] of the format
 	warnedOfEncoding bool
 	warnedOfColumns  bool
 	warnedOfNumbers  bool
@@ -195,7 +197,12 @@ func (s *sink) setFormat(f *record.Format) error {
 	if s.grid != nil {
 		s.grid.Aggregates = f.Spec().OwnBounds
 	}
-	s.rows, err = rows.NewReader(f)
+	var own []string
+	if s.To == JSON && s.Fields == nil && s.files == nil && s.grid == nil {
+		own = encode.OwnFields(f)
+	}
+	s.readsOwn = own != nil
+	s.rows, err = rows.NewReader(f, own...)
 	if err == nil {
 		_, err = s.newRenderer()
 	}

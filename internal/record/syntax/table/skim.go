@@ -46,8 +46,8 @@ func (d Dialect) NewSkimmer(columns int, header []byte) skim.Skimmer {
 	}
 	s.doubtful[d.Sep[0]], s.doubtful['"'], s.doubtful[lex.BOM[0]] = true, true, true
 	for name := range bytes.SplitSeq(header, d.Sep) {
-		if name = bytes.TrimLeft(name, `"`); len(name) > 0 {
-			s.doubtful[name[0]] = true
+		if bare := bytes.TrimLeft(name, `"`); len(bare) > 0 {
+			s.doubtful[bare[0]] = true
 		}
 	}
 	return s
