@@ -235,6 +235,7 @@ func (w *operator) placeRun(run rows.Run) error {
 	for first := 0; first < run.Len(); first += aggregate.TileRows {
 		n := min(aggregate.TileRows, run.Len()-first)
 		w.readTile(run, first, n)
+		w.expectTile(n)
 		for i := 0; i < n; {
 			placed, err := w.placeSome(i, n)
 			if err != nil {
@@ -244,6 +245,19 @@ func (w *operator) placeRun(run rows.Run) error {
 		}
 	}
 	return nil
+}
+
+// expectTile tells the engine the keys of the tile's n rows, if it gains by that.
+func (w *operator) expectTile(n int) {
+	e, ok := w.engine.(engine.Expecter)
+	if !ok || !e.Crowded() {
+		return
+	}
+	for i := range n {
+		if w.read(&w.record, i) == nil {
+			e.Expect(w.record.Key())
+		}
+	}
 }
 
 // placeSome places one or more of the tile's rows in [from, to), and returns how many. It takes all that go to the same open

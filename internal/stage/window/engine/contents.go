@@ -57,8 +57,8 @@ type Summaries[P any] interface {
 // Backlog keeps records as they are, for an engine that must put them in order before it can place them.
 type Backlog[P any] interface {
 	Panes[P]
-	// Replay calls do with each record of p, by Time and then by Seq.
-	Replay(p *P, do func(*Record) error) error
+	// Replay calls do with each record of p, by Time and then by Seq. If expect is not nil, it may be told the keys ahead.
+	Replay(p *P, expect func(key []byte), do func(*Record) error) error
 }
 
 // Window is a window that closes. Unless OneKey is set, it stands for one window for each key in its panes.

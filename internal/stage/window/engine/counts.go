@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"shellstreaming/internal/stage/window/codec"
@@ -15,26 +14,27 @@ type counts[P any] struct {
 	base[P]
 	grid grid // set if the slide is a duration
 
-	keys map[string]*countKey[P]
+	keys keyTable[*countKey[P]]
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*countKey[P]
-	recent  *countKey[P] // the key of the last record
-	closing heap.Heap[*countKey[P]]
+	closing heap.Heap[turn[*countKey[P]]]
 }
 
 // countKey holds the records of one key. It is never dropped, because it must number the key's next record.
 type countKey[P any] struct {
-	key string
+	name
 	// next is the number of the next record. All records before covered have been emitted or skipped.
 	next, covered int64
 	// start is where the oldest open window starts, if size and slide are both counts.
 	start int64
 	// panes hold the records that are still needed, with one pane for each slide.
-	panes  []*countPane[P]
+	panes []*countPane[P]
+	// room is the memory of panes while there is only one.
+	room   [1]*countPane[P]
 	slider *slider[P]
-	// deadline is when time closes the oldest window. queued orders the heap: it is
-	// the deadline that the key had when it was pushed, or Never if the key is not in the heap.
-	deadline, queued int64
+	// deadline is when time closes the oldest window. If queued is set, the key is in the heap, perhaps by an earlier deadline.
+	deadline int64
+	queued   bool
 }
 
 type countPane[P any] struct {
@@ -43,21 +43,15 @@ type countPane[P any] struct {
 	from, first, last int64
 }
 
-func (k *countKey[P]) Before(other *countKey[P]) bool {
-	return k.queued < other.queued || k.queued == other.queued && k.key < other.key
-}
-
 // find returns the state of a key, which it adds if the key is new.
 func (c *counts[P]) find(key []byte) (*countKey[P], error) {
-	if c.recent == nil || c.recent.key != string(key) {
-		c.recent = c.keys[string(key)]
+	if k := c.keys.find(key); k != nil {
+		return k, nil
 	}
-	if c.recent != nil {
-		return c.recent, nil
-	}
-	c.recent = &countKey[P]{key: string(key), deadline: eventtime.Never, queued: eventtime.Never}
-	c.keys[c.recent.key], c.all = c.recent, append(c.all, c.recent)
-	return c.recent, c.reserve(1 + keyWeight(c.recent.key))
+	k := &countKey[P]{name: nameOf(key), deadline: eventtime.Never}
+	k.panes, c.all = k.room[:0], append(c.all, k)
+	c.keys.add(key, k)
+	return k, c.reserve(1 + k.weight())
 }
 
 func (c *counts[P]) Add(r *Record, _ int64) error {
@@ -102,6 +96,7 @@ func (c *counts[P]) push(k *countKey[P], p *countPane[P]) error {
 	if len(k.panes) == 1 {
 		return nil
 	}
+	k.room[0] = nil
 	return c.reserve(1)
 }
 
@@ -113,7 +108,7 @@ func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
 		}
 		k.panes[0] = nil
 		if len(k.panes) == 1 {
-			k.panes = k.panes[:0]
+			k.panes = k.room[:0]
 		} else {
 			k.panes = k.panes[1:]
 			c.release(1)
@@ -124,9 +119,9 @@ func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
 
 func (c *counts[P]) schedule(k *countKey[P], deadline int64) {
 	k.deadline = deadline
-	if k.queued == eventtime.Never && deadline != eventtime.Never {
-		k.queued = deadline
-		c.closing.Push(k)
+	if !k.queued && deadline != eventtime.Never {
+		k.queued = true
+		c.closing.Push(turnOf(deadline, k))
 	}
 }
 
@@ -179,15 +174,15 @@ func (c *counts[P]) Due() int64 {
 	if len(c.closing) == 0 {
 		return eventtime.Never
 	}
-	return c.closing[0].queued
+	return c.closing[0].at
 }
 
 func (c *counts[P]) Advance(watermark int64) error {
-	for len(c.closing) > 0 && c.closing[0].queued <= watermark {
-		k := c.closing[0]
-		stale := k.queued != k.deadline
+	for len(c.closing) > 0 && c.closing[0].at <= watermark {
+		k := c.closing[0].window
+		stale := c.closing[0].at != k.deadline
 		c.closing.Pop()
-		k.queued = eventtime.Never
+		k.queued = false
 		if stale {
 			c.schedule(k, k.deadline)
 		} else if err := c.close(k, min(eventtime.Plus(k.start, c.Slide.Count), k.next)); err != nil {
@@ -198,21 +193,24 @@ func (c *counts[P]) Advance(watermark int64) error {
 }
 
 // open returns the keys that have panes, by the end of their window and then by key.
-func (c *counts[P]) open() []*countKey[P] {
-	end := func(k *countKey[P]) int64 {
-		if c.Size.Span > 0 {
-			return k.panes[len(k.panes)-1].last
+func (c *counts[P]) open() []turn[*countKey[P]] {
+	var open []turn[*countKey[P]]
+	for _, k := range c.all {
+		switch {
+		case len(k.panes) == 0:
+		case c.Size.Span > 0:
+			open = append(open, turnOf(k.panes[len(k.panes)-1].last, k))
+		default:
+			open = append(open, turnOf(k.next, k))
 		}
-		return k.next
 	}
-	open := slices.DeleteFunc(slices.Clone(c.all), func(k *countKey[P]) bool { return len(k.panes) == 0 })
-	slices.SortFunc(open, func(a, b *countKey[P]) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.key, b.key)) })
+	slices.SortFunc(open, turn[*countKey[P]].compare)
 	return open
 }
 
 func (c *counts[P]) Draft(int64) error {
-	for _, k := range c.open() {
-		w, err := c.oldest(k)
+	for _, t := range c.open() {
+		w, err := c.oldest(t.window)
 		if err == nil && len(w.Panes) > 0 {
 			err = c.emitDraft(w)
 		}
@@ -226,7 +224,16 @@ func (c *counts[P]) Draft(int64) error {
 func (c *counts[P]) Drain(bool) error {
 	c.cutShort = true
 	defer func() { c.cutShort = false }()
-	for _, k := range c.open() {
+	open := c.open()
+	for i, t := range open {
+		if i%fetchedKeys == 0 {
+			next := c.keys.likely[:0]
+			for _, t := range open[i:min(i+fetchedKeys, len(open))] {
+				next = append(next, t.window)
+			}
+			c.fetch(next)
+		}
+		k := t.window
 		if err := c.close(k, k.next); err != nil {
 			return err
 		}
@@ -234,8 +241,8 @@ func (c *counts[P]) Drain(bool) error {
 			return err
 		}
 	}
-	for _, k := range c.closing {
-		k.deadline, k.queued = eventtime.Never, eventtime.Never
+	for _, t := range c.closing {
+		t.window.deadline, t.window.queued = eventtime.Never, false
 	}
 	c.closing = nil
 	return nil
@@ -243,8 +250,10 @@ func (c *counts[P]) Drain(bool) error {
 
 func (c *counts[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(c.all)))
+	var key []byte
 	for _, k := range c.all {
-		n.Bytes([]byte(k.key))
+		key = k.appendTo(key[:0])
+		n.Bytes(key)
 		n.Ints(k.next, k.covered, k.start, k.deadline, int64(len(k.panes)))
 		for _, p := range k.panes {
 			n.Ints(p.from, p.first, p.last)

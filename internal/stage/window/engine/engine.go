@@ -70,10 +70,11 @@ type Config struct {
 func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
 	b := base[P]{ledger: &ledger{Config: c}, contents: contents}
 	b.summaries, _ = contents.(Summaries[P])
+	b.toucher, _ = contents.(Toucher[P])
 	b.runs, _ = contents.(RunTaker[P])
 	switch {
 	case c.Gap > 0:
-		return &sessions[P]{base: b, keys: map[string]*sessionKey[P]{}}
+		return &sessions[P]{base: b}
 	case !c.Size.Given() && c.Empty == EveryEmpty:
 		return &whole[P]{base: b, owed: 1}
 	case !c.Size.Given():
@@ -81,7 +82,7 @@ func New[P, B any](c Config, contents Contents[P], backlog Backlog[B]) Engine {
 	case c.Size.Span > 0 && c.Slide.Span > 0:
 		return newSpans(b, newGrid(c.Slide.Span, c.Zone), int64(c.Size.Span))
 	}
-	counts := &counts[P]{base: b, keys: map[string]*countKey[P]{}}
+	counts := &counts[P]{base: b}
 	steps := newGrid(min(max(c.Lateness/4, 10*time.Millisecond), time.Hour), time.UTC)
 	if c.Slide.Span > 0 {
 		counts.grid = newGrid(c.Slide.Span, c.Zone)
@@ -122,9 +123,6 @@ func (l *ledger) reserve(n int) error {
 
 func (l *ledger) release(n int) { l.Open.Add(int64(-n)) }
 
-// keyWeight is how many further windows a key counts as, since a long key takes as much memory as they would.
-func keyWeight(key string) int { return len(key) / 64 }
-
 // base is the part that all engines have in common.
 type base[P any] struct {
 	*ledger
@@ -133,6 +131,10 @@ type base[P any] struct {
 	summaries Summaries[P]
 	// runs is the contents again if they may take runs.
 	runs RunTaker[P]
+	// These serve an Expecter. toucher is the contents again, or nil.
+	toucher Toucher[P]
+	fetched []*pane[P]
+	touched int
 	// window is reused for each window that closes.
 	window Window[P]
 }

@@ -15,13 +15,20 @@ type reorder[B any] struct {
 // replayer is the contents of reorder's spans.
 type replayer[B any] struct {
 	Backlog[B]
-	counts Engine
+	counts interface {
+		Engine
+		Expecter
+	}
 	// seq numbers the records anew, in the order in which they are counted.
 	seq int64
 }
 
 func (p *replayer[B]) Emit(w *Window[B]) error {
-	return p.Replay(w.Panes[0], func(r *Record) error {
+	var expect func(key []byte)
+	if p.counts.Crowded() {
+		expect = p.counts.Expect
+	}
+	return p.Replay(w.Panes[0], expect, func(r *Record) error {
 		if err := p.counts.Advance(r.Time); err != nil {
 			return err
 		}

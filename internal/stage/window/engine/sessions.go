@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"shellstreaming/internal/stage/window/codec"
@@ -13,16 +12,16 @@ import (
 // sessions is the engine of windows that a gap closes.
 type sessions[P any] struct {
 	base[P]
-	keys map[string]*sessionKey[P]
+	keys keyTable[*sessionKey[P]]
 	// all holds the keys in a stable order, so that one note differs little from the last.
-	all     []*sessionKey[P]
-	recent  *sessionKey[P] // the key of the last record, if that key is still open
-	closing heap.Heap[*session[P]]
+	all []*sessionKey[P]
+	// closing may hold a session by an earlier end than it has now, so that adding a record need not touch the heap.
+	closing heap.Heap[turn[*session[P]]]
 }
 
 // sessionKey holds the open sessions of one key, by time. They do not overlap.
 type sessionKey[P any] struct {
-	key   string
+	name
 	open  tree.List[session[P]]
 	index int // in sessions.all
 }
@@ -31,14 +30,10 @@ type sessionKey[P any] struct {
 type session[P any] struct {
 	pane[P]
 	start, end int64
-	// queued orders the heap. It is an earlier value of end, so that adding a record need not touch the heap.
-	queued int64
-	owner  *sessionKey[P]
+	owner      *sessionKey[P]
 }
 
-func (s *session[P]) Before(other *session[P]) bool {
-	return s.queued < other.queued || s.queued == other.queued && s.owner.key < other.owner.key
-}
+func (s *session[P]) key() *name { return &s.owner.name }
 
 // find returns the first session that ends after t, if there is one, and the number of sessions before that.
 func (k *sessionKey[P]) find(t int64) (*session[P], int) {
@@ -47,10 +42,7 @@ func (k *sessionKey[P]) find(t int64) (*session[P], int) {
 
 func (s *sessions[P]) Add(r *Record, watermark int64) error {
 	t, end := r.Time, r.Time+int64(s.Gap)
-	if s.recent == nil || s.recent.key != string(r.Key()) {
-		s.recent = s.keys[string(r.Key())]
-	}
-	k := s.recent
+	k := s.keys.find(r.Key())
 	// in is the session that the record joins, and other is the one after that.
 	var in, other *session[P]
 	var i int
@@ -88,15 +80,16 @@ func (s *sessions[P]) Add(r *Record, watermark int64) error {
 }
 
 func (s *sessions[P]) start(key []byte, start, end int64) (*session[P], error) {
-	k, weight := s.keys[string(key)], 1
+	k, weight := s.keys.find(key), 1
 	if k == nil {
-		k = &sessionKey[P]{key: string(key), index: len(s.all)}
-		s.keys[k.key], s.all = k, append(s.all, k)
-		weight += keyWeight(k.key)
+		k = &sessionKey[P]{name: nameOf(key), index: len(s.all)}
+		s.keys.add(key, k)
+		s.all = append(s.all, k)
+		weight += k.weight()
 	}
 	_, i := k.find(start)
-	opened := k.open.Insert(i, session[P]{start: start, end: end, queued: end, owner: k})
-	s.closing.Push(opened)
+	opened := k.open.Insert(i, session[P]{start: start, end: end, owner: k})
+	s.closing.Push(turnOf(end, opened))
 	return opened, s.reserve(weight)
 }
 
@@ -105,24 +98,23 @@ func (s *sessions[P]) forget(k *sessionKey[P]) {
 	last := s.all[len(s.all)-1]
 	s.all[k.index], last.index = last, k.index
 	s.all = slices.Delete(s.all, len(s.all)-1, len(s.all))
-	delete(s.keys, k.key)
-	s.recent = nil
-	s.release(keyWeight(k.key))
+	s.keys.remove(k)
+	s.release(k.weight())
 }
 
 func (s *sessions[P]) Due() int64 {
 	if len(s.closing) == 0 {
 		return eventtime.Never
 	}
-	return s.closing[0].queued
+	return s.closing[0].at
 }
 
 // NextEnd returns the earliest end of any session. Unlike Due it is exact, and so must look at them all.
 func (s *sessions[P]) NextEnd() int64 {
 	var end int64 = eventtime.Never
-	for _, o := range s.closing {
-		if o.count > 0 {
-			end = min(end, o.end)
+	for _, t := range s.closing {
+		if t.window.count > 0 {
+			end = min(end, t.window.end)
 		}
 	}
 	return end
@@ -135,11 +127,15 @@ func (s *sessions[P]) Drain(bool) error {
 }
 
 func (s *sessions[P]) Draft(int64) error {
-	open := slices.DeleteFunc(slices.Clone(s.closing), func(o *session[P]) bool { return o.count == 0 })
-	slices.SortFunc(open, func(a, b *session[P]) int {
-		return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.owner.key, b.owner.key))
-	})
-	for _, o := range open {
+	var open []turn[*session[P]]
+	for _, t := range s.closing {
+		if t.window.count > 0 {
+			open = append(open, turnOf(t.window.end, t.window))
+		}
+	}
+	slices.SortFunc(open, turn[*session[P]].compare)
+	for _, t := range open {
+		o := t.window
 		if err := s.emitDraft(s.windowOf(&o.pane, Bounds{Start: o.start, End: o.end}, true)); err != nil {
 			return err
 		}
@@ -148,10 +144,10 @@ func (s *sessions[P]) Draft(int64) error {
 }
 
 func (s *sessions[P]) Advance(watermark int64) error {
-	for len(s.closing) > 0 && s.closing[0].queued <= watermark {
-		first := s.closing[0]
-		if first.count > 0 && first.queued < first.end {
-			first.queued = first.end
+	for len(s.closing) > 0 && s.closing[0].at <= watermark {
+		first := s.closing[0].window
+		if first.count > 0 && s.closing[0].at < first.end {
+			s.closing[0].at = first.end
 			s.closing.Fix()
 			continue
 		}
@@ -174,8 +170,10 @@ func (s *sessions[P]) Advance(watermark int64) error {
 
 func (s *sessions[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.all)))
+	var key []byte
 	for _, k := range s.all {
-		n.Bytes([]byte(k.key))
+		key = k.appendTo(key[:0])
+		n.Bytes(key)
 		n.Ints(int64(k.open.Len()))
 		for open := range k.open.All {
 			n.Ints(open.start, open.end)
@@ -187,7 +185,7 @@ func (s *sessions[P]) Save(n *codec.Writer) {
 func (s *sessions[P]) Load(n *codec.Reader, _ int64) {
 	for range n.List {
 		key := slices.Clone(n.Bytes())
-		n.Check(s.keys[string(key)] == nil)
+		n.Check(s.keys.find(key) == nil)
 		var start, end int64 = eventtime.Unknown, eventtime.Unknown
 		for range n.List {
 			previousEnd := end

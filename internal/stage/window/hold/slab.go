@@ -85,9 +85,9 @@ func asEntries(do func(block []byte) error) func(*slab) error {
 // addLines copies the records of a run into a slab of b, if they are whole lines and that is worthwhile. It reports whether
 // it has done so.
 func (s *Store) addLines(b *Bag, run *engine.Run) bool {
-	m, lines := b.memory, run.Rows.Slice(run.First, run.First+len(run.Times)).Records()
+	m, lines := &b.blocks, run.Rows.Slice(run.First, run.First+len(run.Times)).Records()
 	// What goes to disk must become entries, so a bag that has had to spill gets no more slabs.
-	if m == nil || b.spilled.round != 0 || len(m.full) == 0 && len(m.tail) < leastForSlab {
+	if b.spilled.round != 0 || m.full == nil && len(m.tail) < leastForSlab {
 		return false
 	}
 	if !s.Formats[run.Format].EndsWithNewline() || lines.Lens != nil || lines.Data[len(lines.Data)-1] != '\n' {
@@ -95,7 +95,7 @@ func (s *Store) addLines(b *Bag, run *engine.Run) bool {
 	}
 	var to *slab
 	if len(m.tail) == 0 {
-		to = m.full[len(m.full)-1].slab
+		to = m.closed()[len(m.closed())-1].slab
 	}
 	if to == nil || !to.fits(&lines, run.Format) {
 		if s.used+slabCost > s.budget*3/4 || len(lines.Data)+2*len(lines.Offsets.Rows) > frame.PartSize/2 {
@@ -117,7 +117,7 @@ func (s *Store) newSlab(m *blocks) *slab {
 		added, s.spareSlabs = s.spareSlabs[n-1], s.spareSlabs[:n-1]
 	}
 	m.closeTail()
-	m.full = append(m.full, block{slab: added})
+	m.push(block{slab: added})
 	s.used += slabCost
 	return added
 }

@@ -28,6 +28,8 @@ type Sorter struct {
 	runs   []run
 	// touched keeps the compiler from dropping reads that only warm the cache.
 	touched byte
+	// ahead, if set, is shown entries shortly before they are drained from memory.
+	ahead func(*engine.Record)
 }
 
 // item stands for an entry in the arena. Its words settle most comparisons.
@@ -163,6 +165,11 @@ func (s *Sorter) drainArena(do func(*engine.Record) error) error {
 		// The entries lie all over the arena. Touched in a row, they reach the processor's cache together.
 		for i := range some {
 			s.touched += s.arena[some[i].at] + s.arena[min(int(some[i].at)+64, len(s.arena)-1)]
+		}
+		for i := 0; s.ahead != nil && i < len(some); i++ {
+			if _, err := DecodeEntry(&e, s.arena[some[i].at:]); err == nil {
+				s.ahead(&e)
+			}
 		}
 		for i := range some {
 			if _, err := DecodeEntry(&e, s.arena[some[i].at:]); err != nil {

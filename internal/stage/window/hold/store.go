@@ -22,20 +22,21 @@ const (
 // rest in memory. There may be very many bags, so the struct stays small however much it holds.
 type Bag struct {
 	spilled link
-	memory  *blocks
+	blocks
 
 	firstSeq, lastSeq uint64
-	format            int32
-	filled            bool
+	// place is 1 more than its index in Store.resident, or 0 if it has no blocks in memory.
+	place  int32
+	format int16
+	filled bool
 	// shuffled says that the entries are not in the order of arrival.
 	shuffled bool
 }
 
 // blocks is the part of a bag that is in memory. tail is a block of entries that is still being filled.
 type blocks struct {
-	full  []block
-	tail  []byte
-	index int // in Store.resident
+	tail []byte
+	full *[]block // is a pointer since most bags have none
 }
 
 // block holds either whole entries or a slab.
@@ -101,16 +102,15 @@ func (s *Store) Empty() bool { return s.used == 0 && len(s.rounds) == 0 }
 
 // Add copies e into b.
 func (s *Store) Add(b *Bag, e *engine.Record) error {
-	m := b.memory
-	if room := entryRoom(e); m == nil || cap(m.tail)-len(m.tail) < room {
+	if room := entryRoom(e); cap(b.tail)-len(b.tail) < room {
 		if s.used > s.budget {
 			if err := s.freeMemory(); err != nil {
 				return err
 			}
 		}
-		m = s.grow(b, room)
+		s.grow(b, room)
 	}
-	m.tail = AppendEntry(m.tail, e)
+	b.tail = AppendEntry(b.tail, e)
 	b.admit(e.Seq, e.Format)
 	return nil
 }
@@ -118,32 +118,32 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 // admit takes note of a record that has been added.
 func (b *Bag) admit(seq uint64, format int) {
 	if !b.filled {
-		b.filled, b.firstSeq, b.format = true, seq, int32(format)
+		b.filled, b.firstSeq, b.format = true, seq, int16(format)
 	} else if seq < b.lastSeq {
 		b.shuffled = true
 	}
-	if b.format != int32(format) {
+	if b.format != int16(format) {
 		b.format = severalFormats
 	}
 	b.lastSeq = seq
 }
 
 // blocksCost is what a bag in memory takes beside its blocks.
-const blocksCost = 72
+const blocksCost = 16
 
 // grow makes sure that b's last block has at least room bytes free.
-func (s *Store) grow(b *Bag, room int) *blocks {
-	if b.memory == nil {
-		b.memory = &blocks{index: len(s.resident)}
+func (s *Store) grow(b *Bag, room int) {
+	if b.place == 0 {
 		s.resident = append(s.resident, b)
+		b.place = int32(len(s.resident))
 		s.used += blocksCost
 	}
-	m := b.memory
+	m := &b.blocks
 	if len(m.tail)+room > blockSize {
 		m.closeTail()
 	}
 	size := max(len(m.tail)+room, min(2*cap(m.tail), blockSize))
-	if len(m.full) > 0 || len(s.resident) <= fewBags && s.budget > 2*fewBags*blockSize {
+	if m.full != nil || len(s.resident) <= fewBags && s.budget > 2*fewBags*blockSize {
 		size = max(size, blockSize)
 	}
 	var tail []byte
@@ -154,21 +154,33 @@ func (s *Store) grow(b *Bag, room int) *blocks {
 	}
 	s.used += size - cap(m.tail)
 	m.tail = append(tail, m.tail...)
-	return m
+}
+
+// closed returns the blocks before the tail.
+func (m *blocks) closed() []block {
+	if m.full == nil {
+		return nil
+	}
+	return *m.full
+}
+
+func (m *blocks) push(b block) {
+	if m.full == nil {
+		m.full = new([]block)
+	}
+	*m.full = append(*m.full, b)
 }
 
 func (m *blocks) closeTail() {
 	if len(m.tail) > 0 {
-		m.full, m.tail = append(m.full, block{entries: m.tail}), nil
+		m.push(block{entries: m.tail})
+		m.tail = nil
 	}
 }
 
-// each passes each block of m, which may be nil, to the function for its kind.
+// each passes each block of m to the function for its kind.
 func (m *blocks) each(entries func([]byte) error, lines func(*slab) error) (err error) {
-	if m == nil {
-		return nil
-	}
-	for _, b := range m.full {
+	for _, b := range m.closed() {
 		if b.slab != nil {
 			err = lines(b.slab)
 		} else {
@@ -185,17 +197,16 @@ func (m *blocks) each(entries func([]byte) error, lines func(*slab) error) (err 
 }
 
 // detach takes b's blocks out of the budget and out of b, and returns them.
-func (s *Store) detach(b *Bag) *blocks {
-	m := b.memory
-	if m == nil {
-		return nil
+func (s *Store) detach(b *Bag) blocks {
+	m := b.blocks
+	if b.place == 0 {
+		return m
 	}
 	last := len(s.resident) - 1
-	s.resident[m.index] = s.resident[last]
-	s.resident[m.index].memory.index = m.index
-	s.resident[last], s.resident, b.memory = nil, s.resident[:last], nil
+	s.resident[b.place-1], s.resident[last].place = s.resident[last], b.place
+	s.resident[last], s.resident, b.place, b.blocks = nil, s.resident[:last], 0, blocks{}
 	s.used -= blocksCost + cap(m.tail)
-	for _, b := range m.full {
+	for _, b := range m.closed() {
 		s.used -= cap(b.entries)
 		if b.slab != nil {
 			s.used -= slabCost
@@ -204,7 +215,7 @@ func (s *Store) detach(b *Bag) *blocks {
 	return m
 }
 
-func (s *Store) recycle(m *blocks) {
+func (s *Store) recycle(m blocks) {
 	_ = m.each(func(block []byte) error {
 		if cap(block) == blockSize && s.used+len(s.spare)*blockSize < s.budget {
 			s.spare = append(s.spare, block[:0])
@@ -219,7 +230,7 @@ func (s *Store) recycle(m *blocks) {
 // freeMemory spills the large bags, and the small ones too if that is not enough. They go in
 // separate rounds, so that a small window which stays open does not keep the disk space of a large one.
 func (s *Store) freeMemory() error {
-	err := s.spill(func(m *blocks) bool { return len(m.full) > 0 })
+	err := s.spill(func(m *blocks) bool { return m.full != nil })
 	if err == nil && s.used > s.budget/2 {
 		s.spare = nil
 		err = s.spill(func(*blocks) bool { return true })
@@ -235,7 +246,7 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 	var head [linkSize]byte
 	for i := len(s.resident) - 1; i >= 0; i-- {
 		b := s.resident[i]
-		if !chosen(b.memory) {
+		if !chosen(&b.blocks) {
 			continue
 		}
 		m := s.detach(b)
@@ -318,7 +329,7 @@ func (s *Store) eachBlock(b *Bag, do func([]byte) error, lines func(*slab) error
 	if cap(s.block) > blockSize*2 {
 		s.block = nil
 	}
-	return b.memory.each(do, lines)
+	return b.each(do, lines)
 }
 
 // EachIn calls do with each entry of b, under the same rules as eachBlock.
@@ -350,10 +361,23 @@ func (s *Store) Each(w *engine.Window[Bag], do func(*engine.Record) error) error
 	return nil
 }
 
-// Replay calls do with each record of b, by Time and then by Seq. do may use other bags.
-func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
+// Touch implements engine.Toucher.
+func (s *Store) Touch(b *Bag) int {
+	if len(b.tail) == 0 {
+		return 0
+	}
+	room := b.tail[:cap(b.tail)]
+	return int(room[0]) + int(room[len(b.tail)-1]) + int(room[min(len(b.tail)+64, len(room)-1)])
+}
+
+// Replay implements engine.Backlog. do may use other bags.
+func (s *Store) Replay(b *Bag, expect func(key []byte), do func(*engine.Record) error) error {
 	// While a record is sorted, its Time and Seq are put before its Order.
 	const prefix = 16
+	s.replaySorter.ahead = nil
+	if expect != nil {
+		s.replaySorter.ahead = func(e *engine.Record) { expect(e.Order[prefix:][:e.KeyLen]) }
+	}
 	var order []byte
 	err := s.EachIn(b, func(e *engine.Record) error {
 		order = binary.BigEndian.AppendUint64(order[:0], uint64(e.Time)^1<<63)
@@ -373,11 +397,11 @@ func (s *Store) Replay(b *Bag, do func(*engine.Record) error) error {
 // Merge adds all of from to to, and frees from.
 func (s *Store) Merge(to, from *Bag) error {
 	// Detached blocks cannot be spilled while they are read.
-	detached := Bag{spilled: from.spilled, memory: s.detach(from)}
+	detached := Bag{spilled: from.spilled, blocks: s.detach(from)}
 	if err := s.EachIn(&detached, func(e *engine.Record) error { return s.Add(to, e) }); err != nil {
 		return err
 	}
-	s.recycle(detached.memory)
+	s.recycle(detached.blocks)
 	return s.Free(from)
 }
 
