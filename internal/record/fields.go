@@ -66,8 +66,6 @@ type want struct {
 	path    int
 	word    int // 0 is the whole record
 	typ     Type
-	// asIs says that the value is just what the record holds at cell or path, if it holds anything there.
-	asIs bool
 	// otherwise is where to look in a record that lacks the field.
 	otherwise *want
 	optional  bool // see [Fields.Optional]
@@ -84,7 +82,6 @@ func (f *Format) Fields(names ...string) (*Fields, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.asIs = w.context < 0 && w.typ == Type{}
 		x.wants, cells = append(x.wants, w), append(cells, w.cell)
 		if f.sightings != nil {
 			x.watched = append(x.watched, f.sightings.of(name))
@@ -177,18 +174,10 @@ func (x *Fields) Read(rec []byte, ctx *Context) ([]value.Value, error) {
 		return nil, err
 	}
 	for i := range x.wants {
-		// The first two cases do what value would, without its calls.
-		switch w := &x.wants[i]; {
-		case w.asIs && w.cell >= 0 && x.cells[w.cell] != nil:
-			x.values[i] = value.OfUntyped(x.cells[w.cell])
-		case w.asIs && w.path >= 0 && x.paths.Spans[w.path].Found():
-			at := &x.paths.Spans[w.path]
-			x.values[i] = value.OfJSON(&x.arena, x.json[at.Start:at.End])
-		default:
-			x.values[i], err = x.value(w, text, ctx)
-			if err != nil {
-				return nil, fieldError(w.name, err)
-			}
+		w := &x.wants[i]
+		x.values[i], err = x.value(w, text, ctx)
+		if err != nil {
+			return nil, fieldError(w.name, err)
 		}
 	}
 	if x.watched != nil {
