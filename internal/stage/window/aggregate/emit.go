@@ -75,14 +75,24 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 	// Rows are sorted by the fields of --sort, and then by their keys.
 	ranked := !oneKey && c.Keys != nil && (len(c.Sort) > 0 || p.spilled == nil)
 	// Rejects must come before any row, so rows are made in their final order only if none can be a reject.
-	inOrder := ranked && len(c.Sort) == 0 && !c.rows.mayReject && p.resident != nil
-	var err error
+	inOrder := ranked && len(c.Sort) == 0 && c.rows.allBare && p.resident != nil
+	t := p.table()
 	if inOrder {
-		err = c.writeByKey(p.resident, remember)
-	} else {
-		err = c.eachGroup(p, func(g group) error { return c.writeGroup(g, remember, oneKey, ranked) })
+		// The table may spill while its keys are remembered.
+		defer p.resident.pin()()
 	}
-	if err == nil && ranked {
+	var err error
+	if !inOrder || remember != nil {
+		err = c.eachGroup(p, func(g group) error {
+			if err := c.remember(remember, g); err != nil || inOrder {
+				return err
+			}
+			return c.writeRow(g, oneKey, ranked)
+		})
+	}
+	if err == nil && inOrder {
+		err = c.writeByKey(t)
+	} else if err == nil && ranked {
 		err = c.ranker.Drain(c.Out.Write)
 	}
 	if err != nil {
@@ -91,26 +101,24 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 	return c.Out.Finish()
 }
 
-func (c *Contents) writeByKey(r *resident, remember *Pane) error {
-	r.pinned = true
-	defer func() { r.pinned = false }()
-	return c.byKey.each(&r.table, func(g group) error { return c.writeGroup(g, remember, false, false) })
-}
-
-func (c *Contents) writeGroup(g group, remember *Pane, oneKey, ranked bool) error {
-	if remember != nil && g.seq() < remembered {
-		t := c.open(remember)
-		kept, _ := t.find(g.key())
-		kept.offerLabelOf(g, remembered)
-		if err := c.settle(t); err != nil {
-			return err
-		}
+// remember adds the key of g to p, if g has records. p may be nil.
+func (c *Contents) remember(p *Pane, g group) error {
+	if p == nil || g.seq() >= remembered {
+		return nil
 	}
-	return c.writeRow(g, oneKey, ranked)
+	t := c.open(p)
+	kept, _ := t.find(g.key())
+	kept.offerLabelOf(g, remembered)
+	return c.settle(t)
 }
 
 // writeRow writes the row of g to the output, or if the rows are ranked, to their sorter.
 func (c *Contents) writeRow(g group, oneKey, ranked bool) error {
+	// Most rows can be seen not to be among the top ones before their keys are read.
+	keysLater := ranked && c.rows.allBare && !c.rows.sortsByKey
+	if !keysLater {
+		c.rows.readKeys(g)
+	}
 	fault, err := c.rows.evaluate(g)
 	if err != nil {
 		return err
@@ -124,10 +132,17 @@ func (c *Contents) writeRow(g group, oneKey, ranked bool) error {
 		r.Order, r.Label = g.key().AppendKey(r.Order), c.rows.label
 		r.KeyLen = len(r.Order)
 	case ranked:
-		r.Order = g.key().AppendKey(c.rows.appendOrder(r.Order))
+		r.Order = c.rows.appendOrder(r.Order)
+		if c.isOutranked(r.Order) {
+			return nil
+		}
+		r.Order = g.key().AppendKey(r.Order)
 		if !c.contends(r.Order) {
 			return nil
 		}
+	}
+	if keysLater {
+		c.rows.readKeys(g)
 	}
 	r.Data = c.rows.appendRow(r.Data[:0])
 	if ranked {
@@ -144,11 +159,16 @@ func (r rank) Before(other rank) bool { return bytes.Compare(r, other) > 0 }
 // The best ranks are kept in memory only if they are so few and so short.
 const mostRanks, longestRank = 4096, 1024
 
+// isOutranked reports whether all the top ranks come before any that starts with order.
+func (c *Contents) isOutranked(order []byte) bool {
+	return len(c.best) == c.Top && c.Top > 0 && rank(order).Before(c.best[0])
+}
+
 // contends reports whether a row may be among the top ones. That spares most rows the work of being written and sorted.
 func (c *Contents) contends(order []byte) bool {
 	switch full := len(c.best) == c.Top; {
 	case c.Top == 0 || c.Top > mostRanks:
-	case full && rank(order).Before(c.best[0]):
+	case c.isOutranked(order):
 		return false
 	case len(order) > longestRank:
 	case full:

@@ -17,8 +17,7 @@ func (s *panes) eachGroup(p *Pane, do func(group) error) error {
 	if r == nil {
 		return nil
 	}
-	r.pinned = true
-	defer func() { r.pinned = false }()
+	defer r.pin()()
 	for g := range r.all {
 		if err := do(g); err != nil {
 			return err

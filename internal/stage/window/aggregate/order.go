@@ -25,11 +25,10 @@ type keyItem struct {
 	number uint32
 }
 
-// each calls do with the groups of t in order.
-func (o *keyOrder) each(t *table, do func(group) error) error {
+// sorted returns the groups of t in order. They last until reset.
+func (o *keyOrder) sorted(t *table) []keyItem {
 	n := len(t.heads)
 	o.texts, o.items, o.spare = extend(o.texts, n), extend(o.items, n), extend(o.spare, n)
-	defer o.reset()
 	textRank := keys.Gist{Form: keys.OneText}.AppendKey(make([]byte, 0, 8))[0]
 	for g := range t.all {
 		key, first := g.key(), textRank
@@ -44,19 +43,7 @@ func (o *keyOrder) each(t *table, do func(group) error) error {
 		o.texts[g.number], o.items[g.number] = key.Text, keyItem{uint64(first), uint32(g.number)}
 	}
 	o.sort(o.items, 0)
-	var numbers [32]uint32
-	for some := range slices.Chunk(o.items, len(numbers)) {
-		for i, it := range some {
-			numbers[i] = it.number
-		}
-		t.prefetchGroups(numbers[:len(some)])
-		for _, it := range some {
-			if err := do(group{t, int(it.number)}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return o.items
 }
 
 // reset keeps the memory for the next window, unless it is much.

@@ -28,6 +28,13 @@ type resident struct {
 	pinned bool
 }
 
+// pin pins r until the function that it returns is called.
+func (r *resident) pin() (unpin func()) {
+	before := r.pinned
+	r.pinned = true
+	return func() { r.pinned = before }
+}
+
 // spilled is the entries that a pane's tables have become.
 type spilled struct {
 	hold.Bag
@@ -38,8 +45,9 @@ type spilled struct {
 // entryHead is about what a stored entry takes besides its key, label and data.
 const entryHead = 16
 
-// A few small tables are kept for reuse, since a sliding window frees and fills some at each step.
-const mostSpares, largestSpare = 64, 64 << 10
+// A few small tables are kept for reuse, since each window that closes frees some, and the next ones fill as many.
+// Together they take at most one part in spareShare of the budget.
+const mostSpares, largestSpare, spareShare = 64, 512 << 10, 12
 
 // panes keeps all panes within one memory budget. Past it, it spills all their tables.
 type panes struct {
@@ -51,6 +59,7 @@ type panes struct {
 	openWindows  *atomic.Int64
 	residents    []*resident
 	spares       []*resident
+	spareSize    int
 
 	writer  entryWriter
 	joiner  joiner
@@ -73,6 +82,7 @@ func (s *panes) open(p *Pane) *resident {
 	}
 	if n := len(s.spares); n > 0 {
 		p.resident, s.spares = s.spares[n-1], s.spares[:n-1]
+		s.spareSize -= p.resident.counted
 	} else {
 		p.resident = &resident{table: newTable(s.plan)}
 	}
@@ -132,9 +142,9 @@ func (s *panes) dropTable(p *Pane) {
 	s.residents[last], s.residents = nil, s.residents[:last]
 	s.used -= r.counted
 	p.resident, r.pane = nil, nil
-	if !r.pinned && len(s.spares) < mostSpares && r.counted-r.extra <= min(largestSpare, s.budget/4) {
+	if !r.pinned && len(s.spares) < mostSpares && r.counted <= min(largestSpare, s.budget/spareShare-s.spareSize) {
 		r.reset()
-		s.spares = append(s.spares, r)
+		s.spares, s.spareSize = append(s.spares, r), s.spareSize+r.counted
 	}
 }
 

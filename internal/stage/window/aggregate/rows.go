@@ -45,8 +45,10 @@ type rowMaker struct {
 	label        []byte
 	members      []value.Member
 	keyOfMembers []int
-	// mayReject says that some column is more than an aggregate, and so may fail.
-	mayReject bool
+	// bare has, for each of Config.Columns that is just an aggregate, the column of its result, and otherwise -1.
+	// Only the others can fail, or look at the keys.
+	bare                []int
+	allBare, sortsByKey bool
 	// bounds is what all rows of the current window start with.
 	bounds []byte
 	times  [2]value.TimeWriter // for the start and the end
@@ -83,15 +85,19 @@ func newRowMaker(c *Config, p *plan, input *rows.Reader, key *keys.Binding) (*ro
 			return nil, fmt.Errorf("--agg: %w", err)
 		}
 		m.programs = append(m.programs, program)
-		calls := column.Aggregates()
-		m.mayReject = m.mayReject || len(calls) != 1 || calls[0].Source != column.String()
+		m.bare = append(m.bare, -1)
+		if calls := column.Aggregates(); len(calls) == 1 && calls[0].Source == column.String() {
+			m.bare[len(m.bare)-1] = m.firstResult + p.resultOf(calls[0])
+		}
 	}
+	m.allBare = !slices.Contains(m.bare, -1)
 	for _, s := range c.Sort {
 		column := m.column(s.Name)
 		if column < 0 {
 			return nil, fmt.Errorf("--sort orders the rows of --agg: %w", &record.NoFieldError{Name: s.Name, Have: m.objects.Members})
 		}
 		m.sortColumns = append(m.sortColumns, column)
+		m.sortsByKey = m.sortsByKey || column < m.firstResult
 	}
 	if key != nil && len(key.AllNames()) > len(key.Names()) {
 		// Only the records will tell whether the text of --key is a list or one field's name, so the fields cannot be listed.
@@ -195,9 +201,16 @@ func (m *rowMaker) appendColumn(dst []byte, column int) []byte {
 	return append(m.values[column].AppendMember(append(dst, m.quotedNames[column]...)), ',')
 }
 
-// evaluate fills in the row of g. fault is why the row is a reject, and err why the tool must stop.
-func (m *rowMaker) evaluate(g group) (fault, err error) {
-	clear(m.values[keyColumns:])
+// clone returns a maker of the same rows of the current window, for another core. All columns must be bare.
+func (m *rowMaker) clone() *rowMaker {
+	other := *m
+	other.values, other.label, other.members, other.keyOfMembers = slices.Clone(m.values), nil, nil, nil
+	return &other
+}
+
+// readKeys fills in the keys of the row of g.
+func (m *rowMaker) readKeys(g group) {
+	clear(m.values[keyColumns:m.firstResult])
 	m.label = g.appendLabel(m.label[:0])
 	m.members, m.keyOfMembers = m.Keys.Members(m.members[:0], m.label), m.keyOfMembers[:0]
 	for _, member := range m.members {
@@ -206,6 +219,10 @@ func (m *rowMaker) evaluate(g group) (fault, err error) {
 			m.values[keyColumns+i], m.keyOfMembers = member.Value, append(m.keyOfMembers, keyColumns+i)
 		}
 	}
+}
+
+// evaluate fills in the rest of the row of g. fault is why the row is a reject, and err why the tool must stop.
+func (m *rowMaker) evaluate(g group) (fault, err error) {
 	for i, r := range m.plan.results {
 		m.values[m.firstResult+i], err = r.of(g)
 		if err != nil {
@@ -214,6 +231,11 @@ func (m *rowMaker) evaluate(g group) (fault, err error) {
 	}
 	named := m.values[len(m.values)-len(m.programs):]
 	for i, p := range m.programs {
+		if m.bare[i] >= 0 {
+			named[i] = m.values[m.bare[i]]
+			continue
+		}
+		named[i] = value.Value{}
 		v, err := p.Value(m.values)
 		if err == nil {
 			named[i] = *v

@@ -66,10 +66,10 @@ func hashAll(hashes []uint32, gists []keys.Gist) {
 func (x *index) guess(offsets, hashes []uint32) {
 	slots, mask, offsetMask := x.slots, uint32(len(x.slots)-1), x.offsetMask
 	for i, h := range hashes {
-		// A slot that matches has only its offset left here. Most keys are in the first or the second, and which of
-		// those it is, the processor could not predict.
+		// A slot that matches has only its offset left here. Most keys are in the first four, and the processor could
+		// not predict in which.
 		tag := h &^ offsetMask
-		found := min(slots[h&mask]^tag, slots[(h+1)&mask]^tag)
+		found := min(slots[h&mask]^tag, slots[(h+1)&mask]^tag, slots[(h+2)&mask]^tag, slots[(h+3)&mask]^tag)
 		if found > offsetMask || found == 0 {
 			found = x.guessOne(h)
 		}

@@ -215,7 +215,7 @@ func (t *table) grow(bytes int) {
 	}
 }
 
-// extend appends n zero values. Beyond their length, the slices of accumulators are always zero.
+// extend appends n empty values. Beyond their length, the slices of accumulators are always empty.
 // A full slice doubles, since the smaller steps of append would copy a large one many times over.
 func extend[T any](s []T, n int) []T {
 	if len(s)+n > cap(s) {
@@ -227,13 +227,19 @@ func extend[T any](s []T, n int) []T {
 // enlarged is extend for a full slice. Unlike append, it does not touch the pages that are not used yet.
 func enlarged[T any](s []T, n int) []T {
 	var one T
-	step := max(min(len(s), largestStep/int(unsafe.Sizeof(one))), len(s)/4)
+	size, step := len(s)*int(unsafe.Sizeof(one)), len(s)
+	switch {
+	case size > largestStep:
+		step = max(len(s)/4, largestStep/int(unsafe.Sizeof(one)))
+	case size > largestStep/32 && size < largestStep/2:
+		step = 3 * len(s) // new pages cost more than the copy, and the last step takes only those that are used
+	}
 	larger := make([]T, len(s)+n, len(s)+max(n, step))
-	copy(larger, s)
+	copy(larger, s[:cap(s)])
 	return larger
 }
 
-// largestStep is the most bytes by which a slice grows, unless that is less than a quarter.
+// largestStep is the bytes by which a large slice grows, unless that is less than a quarter.
 const largestStep = 4 << 20
 
 // offerLabel gives g the label of the record with that number, if that came before its others.
@@ -370,20 +376,6 @@ func (t *table) mergeMembers(from *table) {
 	})
 }
 
-// prefetchGroups starts to bring all of some groups into the processor's cache, if t is too large to stay there.
-// It changes numbers.
-func (t *table) prefetchGroups(numbers []uint32) {
-	if len(t.heads) <= cachedKeys {
-		return
-	}
-	t.prefetchAccumulators(numbers)
-	for i, number := range numbers {
-		numbers[i] = t.heads[number].key
-	}
-	vector.Prefetch(t.keys.words, 1, numbers, -wordSize)
-	vector.Prefetch(t.keys.words, 1, numbers, (t.keys.own+1)*wordSize)
-}
-
 // prefetchAccumulators starts to fetch those accumulators of some groups that are not beside their keys.
 func (t *table) prefetchAccumulators(numbers []uint32) {
 	prefetch(t.totals, len(t.plan.totals), numbers)
@@ -414,7 +406,13 @@ func (t *table) reset() {
 	t.keys.reset()
 	t.heads, t.labels, t.members, t.extra = t.heads[:0], t.labels[:0], nil, 0
 	t.totals, t.picks = emptied(t.totals), emptied(t.picks)
-	t.samples, t.distincts = emptied(t.samples), emptied(t.distincts)
+	// Samples keep their memory too, since the next pane is likely to need as much.
+	for i := range t.samples[:cap(t.samples)] {
+		s := &t.samples[:cap(t.samples)][i]
+		s.Reset()
+		t.extra += s.Size()
+	}
+	t.samples, t.distincts = t.samples[:0], emptied(t.distincts)
 }
 
 func emptied[T any](s []T) []T {

@@ -63,7 +63,7 @@ func (c *Contents) ReadTile(run rows.Run, first int, times []value.Value, faults
 		in, values := &c.plan.inputs[i], t.inputs[i][:len(faults)]
 		fields, stride := run.Slice(first, first+len(faults)).Column(column)
 		if in.summed {
-			allSmall := setTerms(t.terms[i][:len(faults)], fields, stride)
+			allSmall := exact.SmallsOf(t.terms[i][:len(faults)], fields, stride)
 			if allSmall && !in.looked && !c.Waits {
 				continue
 			}
@@ -83,16 +83,6 @@ func (c *Contents) ReadTile(run rows.Run, first int, times []value.Value, faults
 			}
 		})
 	}
-}
-
-// setTerms sets the term of each value, and reports whether all are small.
-func setTerms(terms []exact.Small, values []value.Value, stride int) (allSmall bool) {
-	least := exact.Small(0)
-	for row := range terms {
-		terms[row] = exact.SmallOf(&values[row*stride])
-		least = min(least, terms[row])
-	}
-	return least != exact.NotSmall
 }
 
 // Read gives r the key of a row of the tile. If r is to wait, it gets the label and the arguments too.
@@ -125,7 +115,7 @@ func (c *Contents) Add(to *Pane, r *engine.Record) error {
 			return errEntry
 		}
 		if c.plan.inputs[i].summed {
-			t.terms[i][0] = exact.SmallOf(&values[0])
+			exact.SmallsOf(t.terms[i], values, 1)
 		}
 	}
 	return c.add(to, t, 0, r.Seq, times)

@@ -23,36 +23,39 @@ const (
 	NotSmall Small = math.MinInt64
 )
 
-// SmallOf returns a single term: a number, or text that spells one. A null is no term. For any other value it returns
-// NotSmall, and so it may for a number.
-func SmallOf(v *value.Value) Small {
-	units, places := v.Int(), 0
-	switch v.Kind() {
-	case value.Null:
-		return 0
-	case value.Int:
-	case value.Float:
-		// No two decimals of 15 digits read as the same float, so one that reads back as v equals the shortest.
-		guess := math.RoundToEven(v.Float() * smallScale)
-		if guess/smallScale != v.Float() || math.Abs(guess) >= mostUnits {
-			return NotSmall
+// SmallsOf sets each of terms to the single term of a value: a number, or text that spells one. The values lie stride apart.
+// A null is no term. Any other value gives NotSmall, and so may a number. It reports whether none has.
+func SmallsOf(terms []Small, values []value.Value, stride int) (allSmall bool) {
+	allSmall = true
+	for i := range terms {
+		v := &values[i*stride]
+		units, places, kind := int64(0), 0, v.Kind()
+		switch kind {
+		case value.Null:
+			terms[i] = 0
+			continue
+		case value.String:
+			units, places, kind = value.ParseDecimal(v.Bytes())
+		case value.Int:
+			units = v.Int()
+		case value.Float:
+			// No two decimals of 15 digits read as the same float, so one that reads back as v equals the shortest.
+			guess := math.RoundToEven(v.Float() * smallScale)
+			units, places = int64(guess), smallPlaces
+			if guess/smallScale != v.Float() || math.Abs(guess) >= mostUnits {
+				kind = value.Null
+			}
+		default:
+			kind = value.Null
 		}
-		return Small(guess)<<countBits + 1
-	case value.String:
-		var kind value.Kind
-		units, places, kind = value.ParseDecimal(v.Bytes())
-		if kind == value.Null || places > smallPlaces {
-			return NotSmall
+		// The limit on the units keeps their product from overflowing.
+		scaled := units * powersOfTen[max(smallPlaces-places, 0)]
+		terms[i] = Small(scaled)<<countBits + 1
+		if kind == value.Null || places > smallPlaces || !isBelow(units, mostUnits) || !isBelow(scaled, mostUnits) {
+			terms[i], allSmall = NotSmall, false
 		}
-	default:
-		return NotSmall
 	}
-	// The first limit keeps the product from overflowing.
-	scaled := units * powersOfTen[smallPlaces-places]
-	if !isBelow(units, mostUnits) || !isBelow(scaled, mostUnits) {
-		return NotSmall
-	}
-	return Small(scaled)<<countBits + 1
+	return allSmall
 }
 
 // isBelow reports whether n is in [-limit, limit).
