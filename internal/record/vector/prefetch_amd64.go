@@ -2,3 +2,6 @@ package vector
 
 //go:noescape
 func prefetch(memory []byte, indexes []uint32, size, offset int)
+
+//go:noescape
+func prefetchTexts(texts []string)

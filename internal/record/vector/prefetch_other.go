@@ -5,3 +5,5 @@ package vector
 func prefetch(memory []byte, indexes []uint32, size, offset int) {
 	portablePrefetch(memory, indexes, size, offset)
 }
+
+func prefetchTexts(texts []string) { portablePrefetchTexts(texts) }

@@ -9,7 +9,10 @@ import (
 )
 
 // search looks for many keys in an index at once.
-type search struct{ hashes, offsets, scratch [TileRows]uint32 }
+type search struct {
+	hashes, offsets, scratch [TileRows]uint32
+	texts                    [stride]string
+}
 
 // stride is how many keys a search takes through one step before it turns to the next.
 const stride = 32
@@ -17,7 +20,7 @@ const stride = 32
 // find returns the offset of each key in x, and leaves their hashes in s. It gives 0 for a key that x lacks, and now and then
 // for one that it has.
 //
-// A large index is mostly outside the processor's cache. So there are three steps, each of which starts to fetch what the
+// A large index is mostly outside the processor's cache. So there are four steps, each of which starts to fetch what the
 // next needs, and they are taken in turn for different keys. The processor then has work to do while it waits.
 func (s *search) find(x *index, gists []keys.Gist) []uint32 {
 	n := len(gists)
@@ -27,25 +30,32 @@ func (s *search) find(x *index, gists []keys.Gist) []uint32 {
 		x.verify(s.offsets[:n], gists)
 		return s.offsets[:n]
 	}
-	for next := 0; next < n+2*stride; next += stride {
-		if from, to := next, min(next+stride, n); from < to {
-			hashAll(s.hashes[from:to], gists[from:to])
-			for i, h := range s.hashes[from:to] {
-				s.scratch[i] = h & uint32(len(x.slots)-1)
-			}
-			vector.Prefetch(x.slots, 1, s.scratch[:to-from], 0)
+	// part returns the bounds of one stride of the keys. It is empty before the first, and after the last.
+	part := func(i int) (from, to int) { return min(max(i*stride, 0), n), min(max(i*stride+stride, 0), n) }
+	for i := 0; (i-3)*stride < n; i++ {
+		from, to := part(i)
+		for j, key := range gists[from:to] {
+			s.texts[j] = key.Text
 		}
-		if from, to := next-stride, min(next, n); 0 <= from && from < to {
-			x.guess(s.offsets[from:to], s.hashes[from:to])
-			vector.Prefetch(x.words, 1, s.offsets[from:to], -wordSize)
-			for i, offset := range s.offsets[from:to] {
-				s.scratch[i] = offset + uint32(x.own+wordsFor(len(gists[from+i].Text)))
-			}
-			vector.Prefetch(x.words, 1, s.scratch[:to-from], -wordSize)
+		vector.PrefetchTexts(s.texts[:to-from])
+
+		from, to = part(i - 1)
+		hashAll(s.hashes[from:to], gists[from:to])
+		for j, h := range s.hashes[from:to] {
+			s.scratch[j] = h & uint32(len(x.slots)-1)
 		}
-		if from, to := next-2*stride, min(next-stride, n); 0 <= from {
-			x.verify(s.offsets[from:to], gists[from:to])
+		vector.Prefetch(x.slots, 1, s.scratch[:to-from], 0)
+
+		from, to = part(i - 2)
+		x.guess(s.offsets[from:to], s.hashes[from:to])
+		for j, offset := range s.offsets[from:to] {
+			s.scratch[j] = offset + uint32(x.own+wordsFor(len(gists[from+j].Text)))
 		}
+		vector.Prefetch(x.words, 1, s.offsets[from:to], -wordSize)
+		vector.Prefetch(x.words, 1, s.scratch[:to-from], -wordSize)
+
+		from, to = part(i - 3)
+		x.verify(s.offsets[from:to], gists[from:to])
 	}
 	return s.offsets[:n]
 }
