@@ -31,6 +31,11 @@ func checkKey(t *testing.T, v value.Value, want []byte) {
 	if got := v.AppendKey([]byte("x")); string(got) != "x"+string(want) {
 		t.Fatalf("the key of the %s %q is %x, and should be %x", v.Kind(), v, got[1:], want)
 	}
+	whole, _ := value.ParseNumber(strconv.AppendFloat(nil, v.Float(), 'f', -1, 64))
+	back, ok := value.FromKey(want)
+	if ok != (v.Kind() != value.Float || whole.Kind() == value.Int) || ok && !bytes.Equal(back.AppendKey(nil), want) {
+		t.Fatalf("the key of the %s %q gives back %q, %v", v.Kind(), v, back, ok)
+	}
 }
 
 // checkKeys checks the keys of n, of two floats that are made from n, and of text.
