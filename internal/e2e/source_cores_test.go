@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -51,6 +53,39 @@ func TestSourceGivesTheSameOnAnyNumberOfCores(t *testing.T) {
 			sourceWant(t, manyRecords, records)
 			_, piped := read(8, "< <(cat in)")
 			sourceWant(t, piped, records)
+		})
+	}
+}
+
+func TestSourcePassesOnAllOfAFloodThatItHasReadBeforeAStop(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	job := box.Start(`seq 3000000 >in; mkfifo gate
+		cat in | { GOMAXPROCS=4 ss-source --format jsonl 2>said; cat >rest; } | ss-sink -r |
+			{ dd bs=64k count=30 status=none; touch reached; read -r <gate; cat; } >out`)
+	box.Await(`test -e reached`)
+	box.Signal("ss-source", syscall.SIGTERM)
+	box.Output(`echo >gate`)
+	job.Wait()
+	half := ""
+	if said := regexp.MustCompile(`not passed on: (".*")`).FindStringSubmatch(box.Read("said")); said != nil {
+		half, _ = strconv.Unquote(said[1])
+	}
+	if box.Read("rest") == "" {
+		t.Fatal("the source had read all before it stopped")
+	}
+	sourceWant(t, box.Read("out")+half+box.Read("rest"), box.Read("in"))
+}
+
+func TestSourceGivesTheEndOfAFloodWhileThePipeStaysOpen(t *testing.T) {
+	t.Parallel()
+	for _, writer := range []string{"cat", "gzip -1", "iconv -t utf-16"} {
+		t.Run(writer, func(t *testing.T) {
+			t.Parallel()
+			box := New(t)
+			box.Write("in", sourceLines(1, 200000))
+			box.Start(`{ ` + writer + ` <in; sleep 999; } | ss-source | ss-sink -r >out`)
+			box.Await(`cmp -s in out`)
 		})
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
+	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/skim"
 )
 
@@ -28,7 +30,8 @@ func (c *Cutter) takeMany(buf []byte, at int) int {
 	offsets := &c.out.offsets
 	if c.skims() {
 		if offsets.Width == 0 {
-			c.checker.Prepare(offsets, buf[at:])
+			offsets.Rows = c.out.spare
+			c.prepare(offsets, buf[at:], most)
 		}
 		c.out.ownOffsets()
 	}
@@ -58,12 +61,25 @@ func (c *Cutter) takeGood(at, size, count, lines int, areLines bool) {
 // skims reports whether [Cutter.skim] needs offsets that the checker has prepared.
 func (c *Cutter) skims() bool { return c.checker != nil && c.checker.CanSkim() }
 
+// prepare empties offsets, and makes them ready for about as many lines as text has, or most. Growing them row by row would
+// touch several times as much memory.
+func (c *Cutter) prepare(offsets *frame.Offsets, text []byte, most int) {
+	c.checker.Prepare(offsets, text)
+	if cap(offsets.Rows) == 0 {
+		const sample = 4 << 10
+		lines := bytes.Count(text[:min(len(text), sample)], []byte{'\n'}) * (len(text)/sample + 1)
+		offsets.Rows = make([]uint16, 0, min(min(lines+lines/4+record.TileRows, most)*offsets.Width, len(text)))
+	}
+}
+
 // skim passes over good lines at the start of text, up to most of them, and returns their number and size. It adds their
 // rows to offsets, if the format has any.
 func (c *Cutter) skim(offsets *frame.Offsets, text []byte, most int) (count, size int) {
 	switch {
-	case c.verbatim:
-		return c.countLines(text, most)
+	case c.verbatim && most >= len(text):
+		return c.countLines(text)
+	case c.checker == nil && c.lined:
+		return c.passUnchecked(text, most)
 	case !c.skims():
 		return 0, 0
 	case c.input.Comment == "" && !c.input.Documents && c.maxRecord >= skim.MaxLine:
@@ -84,18 +100,20 @@ func (c *Cutter) skim(offsets *frame.Offsets, text []byte, most int) (count, siz
 	return count, size
 }
 
-// countLines is skim for a format in which each line is a good record, unless it is too long.
-func (c *Cutter) countLines(text []byte, most int) (count, size int) {
-	if most < len(text) {
-		for ; count < most; count++ {
-			n := bytes.IndexByte(text[size:], '\n') + 1
-			if n == 0 || n > c.maxRecord+1 {
-				break
-			}
-			size += n
+// passUnchecked is skim for lines that cannot be rejects, unless they are too long.
+func (c *Cutter) passUnchecked(text []byte, most int) (count, size int) {
+	for ; count < most; count++ {
+		line := text[size:][:bytes.IndexByte(text[size:], '\n')+1]
+		if len(line) == 0 || len(line) > c.maxRecord || c.input.IsComment(line) || !c.format.IsRecord(lex.TrimNewline(line)) {
+			break
 		}
-		return count, size
+		size += len(line)
 	}
+	return count, size
+}
+
+// countLines does the same without a look at each line, where none is left out.
+func (c *Cutter) countLines(text []byte) (count, size int) {
 	for {
 		n := bytes.LastIndexByte(text[size:min(len(text), size+c.maxRecord+1)], '\n') + 1
 		if n == 0 {

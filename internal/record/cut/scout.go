@@ -3,7 +3,6 @@ package cut
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
@@ -97,36 +96,47 @@ func (f *Findings) timesOf(s *stretch) ([]timeparse.Guess, []value.Value) {
 }
 
 // add notes good records. guesses and values are those of each.
-func (f *Findings) add(s stretch, guesses []timeparse.Guess, values []value.Value) {
+func (f *Findings) add(s *stretch, guesses []timeparse.Guess, values []value.Value) {
 	if len(guesses) == 0 {
 		values = nil
 	}
 	if n := len(f.stretches); n > 0 {
 		last := &f.stretches[n-1]
 		s.row = last.row + last.count
-		lastGuesses, lastValues := f.timesOf(last)
-		if last.areLines && s.areLines && last.left-last.size == s.left &&
-			slices.EqualFunc(lastGuesses, guesses, isSameGuess) && slices.EqualFunc(lastValues, values, isSameTime) {
+		if last.areLines && s.areLines && last.left-last.size == s.left && f.hasTimes(last, guesses, values) {
 			last.size, last.count = last.size+s.size, last.count+s.count
 			return
 		}
 	}
 	s.guesses = [2]int32{int32(len(f.guesses)), int32(len(f.guesses) + len(guesses))}
 	s.values = [2]int32{int32(len(f.values)), int32(len(f.values) + len(values))}
-	for _, g := range guesses {
+	f.guesses = append(f.guesses, guesses...)
+	for i := int(s.guesses[0]); i < len(f.guesses); i++ {
 		// The text may lie in the checker's own memory.
+		g, at := &f.guesses[i], len(f.guessed)
 		f.guessed = append(f.guessed, g.Text...)
-		g.Text = f.guessed[len(f.guessed)-len(g.Text):]
-		f.guesses = append(f.guesses, g)
+		g.Text = f.guessed[at:]
 	}
-	f.stretches, f.values = append(f.stretches, s), append(f.values, values...)
+	f.stretches, f.values = append(f.stretches, *s), append(f.values, values...)
 }
 
-func isSameGuess(a, b timeparse.Guess) bool { return a.At == b.At && bytes.Equal(a.Text, b.Text) }
-
-// isSameTime reports whether two values are the same to a calendar, which looks only at times.
-func isSameTime(a, b value.Value) bool {
-	return a.Kind() == b.Kind() && (a.Kind() != value.Time || a.Unix() == b.Unix())
+// hasTimes reports whether the records of s have these guesses and values, as far as a calendar can tell.
+func (f *Findings) hasTimes(s *stretch, guesses []timeparse.Guess, values []value.Value) bool {
+	itsGuesses, itsValues := f.timesOf(s)
+	if len(itsGuesses) != len(guesses) {
+		return false
+	}
+	for i := range guesses {
+		if a, b := &itsGuesses[i], &guesses[i]; a.At != b.At || !bytes.Equal(a.Text, b.Text) {
+			return false
+		}
+	}
+	for i := range values {
+		if a, b := &itsValues[i], &values[i]; a.Kind() != b.Kind() || a.Kind() == value.Time && a.Unix() != b.Unix() {
+			return false
+		}
+	}
+	return true
 }
 
 // Scout checks text ahead of a cutter, on another core. It belongs to one goroutine at a time.
@@ -152,7 +162,7 @@ func (s *Scout) Look(b *Brief, text []byte, f *Findings) {
 		c.checker.Times().Wary = b.wary
 	}
 	if c.skims() {
-		c.checker.Prepare(&f.offsets, text)
+		c.prepare(&f.offsets, text, math.MaxInt32)
 	}
 	// The cutter must check again what the scout declines, so the scout gives up where that is much.
 	const patience = 64
@@ -177,7 +187,7 @@ func (s *Scout) step(text []byte, f *Findings) (count, size int) {
 		count, size = c.skim(&f.offsets, text, math.MaxInt32)
 	}
 	if count > 0 {
-		f.add(stretch{left: len(text), size: size, count: count, areLines: true}, nil, nil)
+		f.add(&stretch{left: len(text), size: size, count: count, areLines: true}, nil, nil)
 		return count, size
 	}
 	size, lines := c.plainLine(text), 1
@@ -193,7 +203,7 @@ func (s *Scout) step(text []byte, f *Findings) (count, size int) {
 	if f.offsets.Width > 0 {
 		f.offsets.Decline(1)
 	}
-	found := stretch{left: len(text), size: size, count: 1, lines: lines, areLines: lines == 1 && c.format.EndsWithNewline()}
+	found := &stretch{left: len(text), size: size, count: 1, lines: lines, areLines: lines == 1 && c.format.EndsWithNewline()}
 	if c.checker == nil {
 		f.add(found, nil, nil)
 	} else {

@@ -39,6 +39,7 @@ func scoutedFormats(t testing.TB) map[string]scouted {
 	return map[string]scouted{
 		"lines":        {record.Spec{}, "", "a line", []string{"\r", strings.Repeat("x", 100)}},
 		"remarks":      {record.Spec{Input: record.Input{Comment: "#", Skip: 3}}, "", "a line", []string{"#"}},
+		"columns":      {record.Spec{Syntax: record.SyntaxColumns, Columns: []string{"a", "b"}}, "", " 1 2", []string{"\r", "\t\r", strings.Repeat("x", 90)}},
 		"clf":          {record.Spec{Syntax: record.SyntaxCLF}, "", access, accessLines},
 		"clf remarks":  {record.Spec{Syntax: record.SyntaxCLF, Input: comment}, "", access, accessLines},
 		"log format":   {record.Spec{Syntax: record.SyntaxCLF, LogFormat: recordtest.NginxCombined}, "", access, accessLines},

@@ -183,6 +183,7 @@ func (s *run) readRegular(r *reading, file *posix.LazyFile, size int64, m *meter
 		offset, plain = s.plainText(file.File)
 	}
 	if !plain {
+		s.lendBuffer(r)
 		m.Reader = file
 		in := supply{Text: ahead.Text{Fill: fully(s.decode(m))}}
 		return s.readToEnd(r, s.showing(in, func() int64 { return m.done }, m.total), size)

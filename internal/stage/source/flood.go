@@ -101,8 +101,9 @@ func (s *run) readBlocks(r *reading, in supply) error {
 		}
 		r.add(b.Fresh())
 	})
-	for {
-		b := s.blocks.Next(r.cutter.Brief())
+	// The first block gets no helpers. It may be the only one, and sending it is what starts the sharing of memory.
+	for brief := (*cut.Brief)(nil); ; brief = r.cutter.Brief() {
+		b := s.blocks.Next(brief)
 		ended, err := s.cutBlock(r, &in, b)
 		s.blocks.Release(b)
 		if ended {

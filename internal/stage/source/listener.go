@@ -30,7 +30,7 @@ type listener struct {
 	// err is the error that has ended the text.
 	err error
 
-	asks chan int
+	asks chan struct{}
 	// asked says that the goroutine has been asked to read. It sets heard and heardErr, and then sends to ready.
 	asked    bool
 	ready    chan struct{}
@@ -39,12 +39,12 @@ type listener struct {
 }
 
 func (s *run) listen(file pipe) *listener {
-	l := &listener{file: file, text: s.decode(file), asks: make(chan int, 1), ready: make(chan struct{}, 1)}
+	l := &listener{file: file, text: s.decode(file), asks: make(chan struct{}, 1), ready: make(chan struct{}, 1)}
 	// Nothing can break off a read of stdin, so nobody waits for this goroutine.
 	go func() {
 		buf := make([]byte, listenBytes)
-		for most := range l.asks {
-			n, err := l.text.Read(buf[:most])
+		for range l.asks {
+			n, err := l.text.Read(buf)
 			l.heard, l.heardErr = buf[:n], err
 			l.ready <- struct{}{}
 		}
@@ -54,11 +54,11 @@ func (s *run) listen(file pipe) *listener {
 
 func (l *listener) close() { close(l.asks) }
 
-// ask starts a read of at most so many bytes, unless one is under way. Once the channel has given a value, call answer.
-func (l *listener) ask(most int) <-chan struct{} {
+// ask starts a read, unless one is under way. Once the channel has given a value, call answer.
+func (l *listener) ask() <-chan struct{} {
 	if !l.asked {
 		l.asked = true
-		l.asks <- min(most, listenBytes)
+		l.asks <- struct{}{}
 	}
 	return l.ready
 }
@@ -72,7 +72,8 @@ func (l *listener) answer() []byte {
 // gather is the fill of a flood, whose end it reports as io.EOF. No read into p is under way once it has returned, so a pipe
 // that falls silent holds no shared memory.
 func (l *listener) gather(p []byte) (n int, _ error) {
-	for began := time.Now(); n < len(p) && time.Since(began) < gatherTime; {
+	// A smaller read would go through the buffers of the decoders, and leave text there that a stop would lose.
+	for began := time.Now(); len(p)-n >= listenBytes && time.Since(began) < gatherTime; {
 		got, came := l.readSoon(p[n:])
 		n += got
 		if !came || l.err != nil {
@@ -85,7 +86,7 @@ func (l *listener) gather(p []byte) (n int, _ error) {
 	return n, nil
 }
 
-// readSoon reads into p, unless nothing comes within gatherTime.
+// readSoon reads into p, which has listenBytes at least, unless nothing comes within gatherTime.
 func (l *listener) readSoon(p []byte) (n int, came bool) {
 	// Plain text can be read in place. Any other may need more bytes than the file has, and so block.
 	if raw := charset.Unconverted(l.text); raw != nil && pack.IsPlain(raw) {
@@ -96,7 +97,7 @@ func (l *listener) readSoon(p []byte) (n int, came bool) {
 		return n, true
 	}
 	select {
-	case <-l.ask(len(p)):
+	case <-l.ask():
 		return copy(p, l.answer()), true
 	case <-time.After(gatherTime):
 		return 0, false

@@ -15,7 +15,7 @@ func (s *run) readLive(r *reading, file pipe) error {
 	l := s.listen(file)
 	defer l.close()
 	for l.err == nil {
-		err := s.await(r, l.ask(listenBytes))
+		err := s.await(r, l.ask())
 		if err == nil {
 			err = s.cutHeard(r, l)
 		}
@@ -81,10 +81,14 @@ func (s *run) holdsBack(r *reading) bool {
 
 // abandon handles a stop of an input that cannot be read again. It sends what has been read, and warns of any rest.
 func (s *run) abandon(r *reading, l *listener) error {
-	select {
-	case <-l.ready:
-		r.add(l.answer())
-	default:
+	// A read that is under way may be about to return.
+	const grace = 50 * time.Millisecond
+	if l.asked {
+		select {
+		case <-l.ready:
+			r.add(l.answer())
+		case <-time.After(grace):
+		}
 	}
 	if s.Rate == 0 {
 		if err := s.cutAfterStop(r); err != nil {

@@ -33,7 +33,22 @@ type reading struct {
 }
 
 func (s *run) newReading(number uint64, name string) *reading {
-	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: cut.NewCutter(s.Format, s.MaxRecord), buf: s.buf[:0]}
+	return &reading{Input: batcher.Input{Number: number, Name: name}, cutter: cut.NewCutter(s.Format, s.MaxRecord)}
+}
+
+// buffer returns memory for a batch. A flood needs none, and starts sooner without it.
+func (s *run) buffer() []byte {
+	if s.buf == nil {
+		s.buf = make([]byte, batchBytes)
+	}
+	return s.buf
+}
+
+// lendBuffer moves r's text into the buffer, unless r has a larger one. One reading at a time may have it.
+func (s *run) lendBuffer(r *reading) {
+	if cap(r.buf) < batchBytes {
+		r.buf, r.start = append(s.buffer()[:0], r.rest()...), 0
+	}
 }
 
 func (r *reading) rest() []byte { return r.buf[r.start:] }

@@ -92,7 +92,7 @@ type run struct {
 	pace  pace
 	// slept is the total time that wait has spent blocked.
 	slept time.Duration
-	// buf is lent to one reading at a time.
+	// buf is nil until [run.buffer] is called.
 	buf     []byte
 	blocks  ahead.Reader
 	columns columns
@@ -108,7 +108,6 @@ func (s *run) Run(ctx context.Context, to stream.Sink) (frame.End, error) {
 	s.ctx, s.out, s.pace = ctx, batcher.New(to, s.Options), pace{rate: s.Rate}
 	s.out.Header.Endless = s.Follow || s.Generator != nil
 	s.out.Live = s.Follow
-	s.buf = make([]byte, batchBytes)
 	if s.Progress != nil {
 		defer s.Progress.Clear()
 	}
@@ -296,7 +295,7 @@ func (s *run) generate() error {
 		if s.Generator.Spec == "time" { // the clock is a live input
 			s.out.Waited(s.slept - before)
 		}
-		recs, first := frame.Records{Data: s.buf[:0]}, s.out.Records
+		recs, first := frame.Records{Data: s.buffer()[:0]}, s.out.Records
 		for ; len(recs.Data) < batchBytes-longest && recs.Count < limit; recs.Count++ {
 			recs.Data = append(s.Generator.Append(recs.Data, first+uint64(recs.Count)), '\n')
 		}

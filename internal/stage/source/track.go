@@ -74,7 +74,7 @@ func (s *run) track() (err error) {
 func (t *tracker) skip(f *follow.File) error {
 	format := t.Format
 	if format.HasHead() {
-		n, err := io.ReadFull(f, t.buf)
+		n, err := io.ReadFull(f, t.buffer())
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
@@ -229,9 +229,7 @@ func (t *tracker) read(f *follow.File, done func() int64, total int64) (*reading
 	if err := t.dateTracked(r, f); err != nil {
 		return nil, err
 	}
-	if cap(r.buf) < cap(t.buf) {
-		r.buf, r.start = append(t.buf[:0], r.rest()...), 0
-	}
+	t.lendBuffer(r)
 	if f.Open && len(r.rest()) == 0 {
 		if err := t.afterOpenRecord(f, r); err != nil {
 			return nil, err
