@@ -14,6 +14,7 @@ import (
 	"shellstreaming/internal/record/expr"
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/rows"
+	"shellstreaming/internal/stage/window/aggregate/keyindex"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/heap"
 	"shellstreaming/internal/stage/window/hold"
@@ -66,7 +67,7 @@ type Contents struct {
 	parts    []*Pane
 	merged   Pane
 	row      engine.Record
-	byKey    keyOrder
+	byKey    keyindex.Order
 	portions []portion
 	ranker   *hold.Sorter
 	best     heap.Heap[rank]

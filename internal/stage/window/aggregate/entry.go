@@ -131,7 +131,7 @@ func (t *table) absorb(e *engine.Record) error {
 		t.grow(s.Size() - before)
 	case memberTag:
 		var buf [64]byte
-		g.addMember(i, append(g.startMember(buf[:], i), key...))
+		g.addMember(i, append(g.startMember(buf[:0], i), key...))
 	}
 	if !ok {
 		return errEntry

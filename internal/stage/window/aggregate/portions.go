@@ -6,7 +6,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"shellstreaming/internal/record/vector"
+	"shellstreaming/internal/stage/window/aggregate/keyindex"
+	"shellstreaming/internal/stage/window/aggregate/roomy"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -16,7 +17,7 @@ const portionRows, portionBytes = 8 << 10, 1 << 20
 // portion is some consecutive rows of a window, which one core makes.
 type portion struct {
 	rows *rowMaker
-	rest []keyItem // the groups whose rows are still to be made
+	rest []keyindex.Item // the groups whose rows are still to be made
 	// text holds the rows that have been made, and ends says where each ends.
 	text []byte
 	ends []int
@@ -29,13 +30,13 @@ type portion struct {
 // writeByKey writes the rows of t in the order of their keys. If they are many, it makes them on all cores.
 // Each column must be a bare aggregate, so that no row is a reject.
 func (c *Contents) writeByKey(t *table) error {
-	items := c.byKey.sorted(t)
-	defer c.byKey.reset()
+	items := c.byKey.Sorted(&t.keys)
+	defer c.byKey.Reset()
 	if c.Top > 0 {
 		items = items[:min(len(items), c.Top)]
 	}
 	cores := min(runtime.GOMAXPROCS(0), 1+len(items)/portionRows)
-	c.portions = extend(c.portions[:0], cores)
+	c.portions = roomy.Extend(c.portions[:0], cores)
 	c.portions[0].rows = c.rows
 	for i := 1; i < cores; i++ {
 		c.portions[i].rows = c.rows.clone()
@@ -85,10 +86,10 @@ func (s *portion) fill(t *table) {
 	const ahead = 32
 	s.text, s.ends, s.err = s.text[:0], s.ends[:0], nil
 	for i := 0; len(s.rest) > 0 && len(s.text) < portionBytes && s.err == nil; i++ {
-		if i%ahead == 0 && len(t.heads) > cachedKeys {
+		if i%ahead == 0 && len(t.heads) > keyindex.Cached {
 			t.prefetchGroups(s.rest[:min(len(s.rest), 2*ahead)], ahead)
 		}
-		g := group{t, int(s.rest[0].number)}
+		g := group{t, int(s.rest[0].Number)}
 		s.rows.readKeys(g)
 		_, s.err = s.rows.evaluate(g)
 		s.text = s.rows.appendRow(s.text)
@@ -98,11 +99,11 @@ func (s *portion) fill(t *table) {
 
 // prefetchGroups starts to bring the first n of some groups into the processor's cache, and the heads of the others, which
 // say where their keys are. There are at most 64.
-func (t *table) prefetchGroups(items []keyItem, n int) {
+func (t *table) prefetchGroups(items []keyindex.Item, n int) {
 	var room [64]uint32
 	numbers := room[:len(items)]
 	for i, it := range items {
-		numbers[i] = it.number
+		numbers[i] = it.Number
 	}
 	n = min(n, len(items))
 	prefetch(t.heads, 1, numbers[n:])
@@ -111,6 +112,5 @@ func (t *table) prefetchGroups(items []keyItem, n int) {
 	for i, number := range numbers {
 		numbers[i] = t.heads[number].key
 	}
-	vector.Prefetch(t.keys.words, 1, numbers, -wordSize)
-	vector.Prefetch(t.keys.words, 1, numbers, (t.keys.own+1)*wordSize)
+	t.keys.Prefetch(numbers)
 }

@@ -12,7 +12,9 @@ import (
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/record/vector"
 	"shellstreaming/internal/stage/window/aggregate/exact"
+	"shellstreaming/internal/stage/window/aggregate/keyindex"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
+	"shellstreaming/internal/stage/window/aggregate/roomy"
 )
 
 // table holds groups in memory. A group is what is kept of the records of one key. Whatever the order in which records
@@ -21,7 +23,7 @@ type table struct {
 	plan *plan
 	// A key's own words are what most records change, so that they are fetched with it. There is one for each of the plan's
 	// counts, and then an exact.Small for each of its totals.
-	keys   index
+	keys   keyindex.Index
 	heads  []head
 	labels []byte
 
@@ -34,7 +36,7 @@ type table struct {
 
 	// members holds the values that distincts has counted. Each is the group's number and the accumulator's, in four
 	// bytes each, and then the value's key.
-	members *index
+	members *keyindex.Index
 	// piles, if set, holds the samples of the table's only group.
 	piles []*quantile.Pile
 	// extra is the memory that the accumulators point to.
@@ -43,7 +45,9 @@ type table struct {
 	grown bool
 }
 
-func newTable(p *plan) table { return table{plan: p, keys: index{own: len(p.counts) + len(p.totals)}} }
+func newTable(p *plan) table {
+	return table{plan: p, keys: keyindex.New(len(p.counts) + len(p.totals))}
+}
 
 // head says where a group's key and label are.
 type head struct {
@@ -123,10 +127,10 @@ type group struct {
 
 func part[T, U any](all []T, number int, plan []U) []T { return all[number*len(plan):][:len(plan)] }
 
-func (g group) counts() []int64 { return g.keys.words[g.heads[g.number].key:][:len(g.plan.counts)] }
+func (g group) counts() []int64 { return g.keys.Words()[g.heads[g.number].key:][:len(g.plan.counts)] }
 
 func (g group) small(i int) *int64 {
-	return &g.keys.words[int(g.heads[g.number].key)+len(g.plan.counts)+i]
+	return &g.keys.Words()[int(g.heads[g.number].key)+len(g.plan.counts)+i]
 }
 
 // total returns the total with index i, in memory of its own.
@@ -145,7 +149,7 @@ func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.
 
 func (g group) seq() uint64 { return g.heads[g.number].seq }
 
-func (g group) key() keys.Gist { return g.keys.keyAt(g.heads[g.number].key) }
+func (g group) key() keys.Gist { return g.keys.Key(g.heads[g.number].key) }
 
 func (g group) appendLabel(dst []byte) []byte {
 	dst = append(dst, g.ownLabel()...)
@@ -182,7 +186,7 @@ func (t *table) all(yield func(group) bool) {
 
 // find returns the group of a key, and whether it has just been added.
 func (t *table) find(key keys.Gist) (g group, added bool) {
-	offset, added := t.keys.find(key)
+	offset, added := t.keys.Find(key)
 	if added {
 		t.addGroup(offset)
 	}
@@ -190,7 +194,7 @@ func (t *table) find(key keys.Gist) (g group, added bool) {
 }
 
 // groupAt returns the group of the key with that offset.
-func (t *table) groupAt(offset uint32) group { return group{t, t.keys.numberAt(offset)} }
+func (t *table) groupAt(offset uint32) group { return group{t, t.keys.Number(offset)} }
 
 // findStored returns the group of a key in the form that entries have.
 func (t *table) findStored(key []byte) group {
@@ -201,10 +205,10 @@ func (t *table) findStored(key []byte) group {
 
 // addGroup adds the group of the key at that offset.
 func (t *table) addGroup(key uint32) group {
-	t.heads, t.grown = extend(t.heads, 1), true
+	t.heads, t.grown = roomy.Extend(t.heads, 1), true
 	t.heads[len(t.heads)-1] = head{key: key, seq: unlabelled}
-	t.picks, t.samples = extend(t.picks, len(t.plan.picks)), extend(t.samples, len(t.plan.samples))
-	t.distincts = extend(t.distincts, len(t.plan.distincts))
+	t.picks, t.samples = roomy.Extend(t.picks, len(t.plan.picks)), roomy.Extend(t.samples, len(t.plan.samples))
+	t.distincts = roomy.Extend(t.distincts, len(t.plan.distincts))
 	return group{t, len(t.heads) - 1}
 }
 
@@ -214,33 +218,6 @@ func (t *table) grow(bytes int) {
 		t.extra, t.grown = t.extra+bytes, true
 	}
 }
-
-// extend appends n empty values. Beyond their length, the slices of accumulators are always empty.
-// A full slice doubles, since the smaller steps of append would copy a large one many times over.
-func extend[T any](s []T, n int) []T {
-	if len(s)+n > cap(s) {
-		return enlarged(s, n)
-	}
-	return s[:len(s)+n]
-}
-
-// enlarged is extend for a full slice. Unlike append, it does not touch the pages that are not used yet.
-func enlarged[T any](s []T, n int) []T {
-	var one T
-	size, step := len(s)*int(unsafe.Sizeof(one)), len(s)
-	switch {
-	case size > largestStep:
-		step = max(len(s)/4, largestStep/int(unsafe.Sizeof(one)))
-	case size > largestStep/32 && size < largestStep/2:
-		step = 3 * len(s) // new pages cost more than the copy, and the last step takes only those that are used
-	}
-	larger := make([]T, len(s)+n, len(s)+max(n, step))
-	copy(larger, s[:cap(s)])
-	return larger
-}
-
-// largestStep is the bytes by which a large slice grows, unless that is less than a quarter.
-const largestStep = 4 << 20
 
 // offerLabel gives g the label of the record with that number, if that came before its others.
 func (g group) offerLabel(label []byte, seq uint64) {
@@ -265,7 +242,7 @@ func (g group) setLabel(own string, endsWithKey bool, seq uint64) {
 	}
 	// Labels that differ only in their keys can share the rest.
 	if !strings.HasSuffix(lex.String(g.labels), own) {
-		g.labels, g.grown = extend(g.labels, len(own)), true
+		g.labels, g.grown = roomy.Extend(g.labels, len(own)), true
 		copy(g.labels[len(g.labels)-len(own):], own)
 	}
 	h.label, h.labelLen = uint32(len(g.labels)-len(own)), uint32(len(own))
@@ -275,7 +252,7 @@ func (g group) setLabel(own string, endsWithKey bool, seq uint64) {
 func (g group) changeTotal(i int, change func(*total)) {
 	at := g.number*len(g.plan.totals) + i
 	if at >= len(g.totals) {
-		g.totals, g.grown = extend(g.totals, at+1-len(g.totals)), true
+		g.totals, g.grown = roomy.Extend(g.totals, at+1-len(g.totals)), true
 	}
 	t := &g.totals[at]
 	before := t.Extra()
@@ -304,16 +281,16 @@ func (g group) offer(i int, v value.Value, time int64, seq uint64) {
 
 const memberHead = 8
 
-// startMember returns what comes before the value in a member of the distinct count with index i. It reuses buf.
-func (g group) startMember(buf []byte, i int) []byte {
-	return binary.LittleEndian.AppendUint64(buf[:0], uint64(i)<<32|uint64(g.number))
+// startMember appends what comes before the value in a member of the distinct count with index i.
+func (g group) startMember(dst []byte, i int) []byte {
+	return binary.LittleEndian.AppendUint64(dst, uint64(i)<<32|uint64(g.number))
 }
 
 func (g group) addMember(i int, member []byte) {
 	if g.members == nil {
-		g.members = &index{}
+		g.members = &keyindex.Index{}
 	}
-	if _, added := g.members.find(keys.Gist{Text: lex.String(member)}); added {
+	if _, added := g.members.Find(keys.Gist{Text: lex.String(member)}); added {
 		g.grown = true
 		g.distincts()[i]++
 	}
@@ -324,7 +301,7 @@ func (t *table) eachMember(do func(g group, i int, key []byte) error) error {
 	if t.members == nil {
 		return nil
 	}
-	for _, key := range t.members.all {
+	for _, key := range t.members.All {
 		member := lex.Bytes(key.Text)
 		head := binary.LittleEndian.Uint64(member)
 		if err := do(group{t, int(uint32(head))}, int(head>>32), member[memberHead:]); err != nil {
@@ -370,7 +347,7 @@ func (t *table) mergeMembers(from *table) {
 	var member []byte
 	_ = from.eachMember(func(f group, i int, key []byte) error {
 		g, _ := t.find(f.key())
-		member = append(g.startMember(member, i), key...)
+		member = append(g.startMember(member[:0], i), key...)
 		g.addMember(i, member)
 		return nil
 	})
@@ -384,7 +361,7 @@ func (t *table) prefetchAccumulators(numbers []uint32) {
 }
 
 func prefetch[T any](accumulators []T, width int, numbers []uint32) {
-	if len(accumulators) > cachedKeys {
+	if len(accumulators) > keyindex.Cached {
 		vector.Prefetch(accumulators, width, numbers, 0)
 		vector.Prefetch(accumulators, width, numbers, width*int(unsafe.Sizeof(accumulators[0]))-1)
 	}
@@ -392,30 +369,19 @@ func prefetch[T any](accumulators []T, width int, numbers []uint32) {
 
 // size returns the bytes that t takes.
 func (t *table) size() int {
-	return int(unsafe.Sizeof(*t)) + t.extra + t.keys.size() + t.members.size() + room(t.heads) + room(t.labels) +
-		room(t.totals) + room(t.picks) + room(t.samples) + room(t.distincts)
-}
-
-func room[T any](s []T) int {
-	var one T
-	return cap(s) * int(unsafe.Sizeof(one))
+	return int(unsafe.Sizeof(*t)) + t.extra + t.keys.Size() + t.members.Size() + roomy.Size(t.heads) + roomy.Size(t.labels) +
+		roomy.Size(t.totals) + roomy.Size(t.picks) + roomy.Size(t.samples) + roomy.Size(t.distincts)
 }
 
 // reset empties t, and keeps its slices for further groups.
 func (t *table) reset() {
-	t.keys.reset()
+	t.keys.Reset()
 	t.heads, t.labels, t.members, t.extra = t.heads[:0], t.labels[:0], nil, 0
-	t.totals, t.picks = emptied(t.totals), emptied(t.picks)
-	// Samples keep their memory too, since the next pane is likely to need as much.
-	for i := range t.samples[:cap(t.samples)] {
-		s := &t.samples[:cap(t.samples)][i]
-		s.Reset()
-		t.extra += s.Size()
+	t.totals, t.picks = roomy.Emptied(t.totals), roomy.Emptied(t.picks)
+	for i := range t.samples {
+		t.samples[i].Recycle()
+		t.extra += t.samples[i].Size()
 	}
-	t.samples, t.distincts = t.samples[:0], emptied(t.distincts)
-}
-
-func emptied[T any](s []T) []T {
-	clear(s)
-	return s[:0]
+	clear(t.samples[len(t.samples):cap(t.samples)])
+	t.samples, t.distincts = t.samples[:0], roomy.Emptied(t.distincts)
 }

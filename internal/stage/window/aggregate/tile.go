@@ -8,11 +8,12 @@ import (
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate/exact"
+	"shellstreaming/internal/stage/window/aggregate/keyindex"
 	"shellstreaming/internal/stage/window/engine"
 )
 
 // TileRows is the most rows that are read at once. They are few enough to stay in the processor's nearest cache.
-const TileRows = 256
+const TileRows = keyindex.MostKeys
 
 // tile holds what the aggregates need of some rows, a column at a time.
 type tile struct {
@@ -29,9 +30,10 @@ type tile struct {
 	binding *keys.Binding // is nil if there are no keys, or if label is given
 	label   []byte
 
-	text   lex.Arena // of the gists
-	member []byte
-	search search
+	text    lex.Arena // of the gists
+	members memberTile
+	search  keyindex.Search
+	numbers [TileRows]uint32 // of the groups
 }
 
 func newTile(p *plan, rows int) *tile {
@@ -127,127 +129,4 @@ func (c *Contents) TakesRuns() bool { return !c.Waits }
 // AddRun implements engine.RunTaker. The rows must be in the tile.
 func (c *Contents) AddRun(to *Pane, run *engine.Run) error {
 	return c.add(to, c.tile, run.First-c.tile.first, run.Seq, run.Times)
-}
-
-// add takes a row of a tile for each of times, from first on. seq is the number of the first.
-func (t *table) add(rows *tile, first int, seq uint64, times []int64) {
-	p, offsets := t.plan, t.findAll(rows, first, len(times), seq)
-	input := func(i int) []value.Value { return rows.inputs[i][first:][:len(offsets)] }
-	if max(len(t.totals), len(t.picks), len(t.samples)) > cachedKeys {
-		numbers := rows.search.scratch[:len(offsets)]
-		for row, offset := range offsets {
-			numbers[row] = uint32(t.keys.numberAt(offset))
-		}
-		t.prefetchAccumulators(numbers)
-	}
-	for i, in := range p.counts {
-		counts := t.keys.words[i:]
-		if in == everyRecord {
-			for _, offset := range offsets {
-				counts[offset]++
-			}
-			continue
-		}
-		for row, v := range input(in) {
-			if !v.IsNull() {
-				counts[offsets[row]]++
-			}
-		}
-	}
-	for i, of := range p.totals {
-		if of.squares {
-			t.addSquares(i, offsets, input(of.input))
-		} else {
-			t.addTerms(i, offsets, rows.terms[of.input][first:], input(of.input))
-		}
-	}
-	for i, of := range p.picks {
-		for row, v := range input(of.input) {
-			if !v.IsNull() {
-				t.groupAt(offsets[row]).offer(i, v, times[row], seq+uint64(row))
-			}
-		}
-	}
-	for i, in := range p.samples {
-		for row, v := range input(in) {
-			if !v.IsNull() {
-				s := &t.samples[t.keys.numberAt(offsets[row])*len(p.samples)+i]
-				before := s.Size()
-				s.Add(v)
-				t.grow(s.Size() - before)
-			}
-		}
-	}
-	for i, in := range p.distincts {
-		for row, v := range input(in) {
-			if !v.IsNull() {
-				g := t.groupAt(offsets[row])
-				rows.member = v.AppendKey(g.startMember(rows.member, i))
-				g.addMember(i, rows.member)
-			}
-		}
-	}
-}
-
-// addTerms adds a term to the total with index i of each group. Where that is not small, it adds the value.
-func (t *table) addTerms(i int, offsets []uint32, terms []exact.Small, values []value.Value) {
-	smalls := t.keys.words[len(t.plan.counts)+i:]
-	for row, offset := range offsets {
-		switch sum := exact.Small(smalls[offset]) + terms[row]; {
-		case terms[row] != exact.NotSmall && !sum.IsFull():
-			smalls[offset] = int64(sum)
-		case terms[row] != exact.NotSmall:
-			t.groupAt(offset).addSmall(i, terms[row])
-		case !values[row].IsNull():
-			t.groupAt(offset).changeTotal(i, func(t *total) {
-				t.Add(values[row])
-				t.count++
-			})
-		}
-	}
-}
-
-func (t *table) addSquares(i int, offsets []uint32, values []value.Value) {
-	for row, v := range values {
-		if !v.IsNull() {
-			t.groupAt(offsets[row]).changeTotal(i, func(t *total) {
-				t.AddSquare(v)
-				t.count++
-			})
-		}
-	}
-}
-
-// fewRows is the most rows whose groups are found one by one.
-const fewRows = 3
-
-// findAll returns the offset of the key of each of n rows, from first on. A new group gets the label of its row.
-func (t *table) findAll(rows *tile, first, n int, seq uint64) []uint32 {
-	gists, s := rows.gists[first:][:n], &rows.search
-	if n <= fewRows {
-		for i, key := range gists {
-			offset, added := t.keys.find(key)
-			s.offsets[i] = offset
-			if added {
-				t.addGroup(offset).offerLabel(rows.labelOf(first+i), seq+uint64(i))
-			}
-		}
-		return s.offsets[:n]
-	}
-	if len(t.keys.slots) == 0 {
-		t.keys.makeSlots()
-		t.grown = true
-	}
-	offsets := s.find(&t.keys, gists)
-	for i, offset := range offsets {
-		if offset != 0 {
-			continue
-		}
-		offset, added := t.keys.findByHash(gists[i], s.hashes[i])
-		offsets[i] = offset
-		if added {
-			t.addGroup(offset).offerLabel(rows.labelOf(first+i), seq+uint64(i))
-		}
-	}
-	return offsets
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"shellstreaming/internal/record/rows"
 	"shellstreaming/internal/stage/window/eventtime"
 )
@@ -72,10 +74,10 @@ func (w *whole[P]) Reach(_, watermark int64) Reach {
 }
 
 func (w *whole[P]) AddRun(run *Run) error {
-	first, last := w.first, w.last
-	for _, t := range run.Times {
-		first, last = min(first, t), max(last, t)
+	// Only a range takes a bound from its records.
+	if w.Since != eventtime.Unknown || w.Until != eventtime.Never {
+		w.first, w.last = min(w.first, slices.Min(run.Times)), max(w.last, slices.Max(run.Times))
 	}
-	w.first, w.last, w.next = first, last, w.next+int64(len(run.Times))
+	w.next += int64(len(run.Times))
 	return w.runs.AddRun(w.fill(&w.pane, int64(len(run.Times))), run)
 }

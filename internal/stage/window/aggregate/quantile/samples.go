@@ -74,6 +74,14 @@ func (s *Samples) Size() int {
 // Reset empties s, and keeps its memory for the next numbers. To give the memory back, assign the zero Samples.
 func (s *Samples) Reset() { *s = Samples{entries: s.entries[:0]} }
 
+// Recycle is Reset, but gives the memory back if little of it was in use.
+func (s *Samples) Recycle() {
+	if len(s.entries) < cap(s.entries)/8 {
+		s.entries = nil
+	}
+	s.Reset()
+}
+
 // makeRoom folds the entries, and grows the slice unless that frees half of it. So an entry is hashed twice on average.
 func (s *Samples) makeRoom() {
 	room := cap(s.entries)

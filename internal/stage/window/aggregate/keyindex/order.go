@@ -1,4 +1,4 @@
-package aggregate
+package keyindex
 
 import (
 	"cmp"
@@ -8,30 +8,30 @@ import (
 
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/stage/window/aggregate/roomy"
 )
 
-// keyOrder puts the groups of a table in the order of their keys. It moves only their numbers, and so needs far less memory
-// and time than a sorter of their rows.
-type keyOrder struct {
-	// texts has, for each group, what it is sorted by among the keys that start with the same byte.
+// Order puts the keys of an index in the order of their stored bytes. It moves only their numbers, and so needs far less
+// memory and time than a sorter of the rows that they stand for.
+type Order struct {
+	// texts has, for each key, what it is sorted by among the keys that start with the same byte.
 	texts        []string
 	encoded      lex.Arena
-	items, spare []keyItem
+	items, spare []Item
 }
 
-// keyItem is the number of a group, and eight bytes of its key.
-type keyItem struct {
-	word   uint64
-	number uint32
+// Item stands for a key.
+type Item struct {
+	word   uint64 // eight bytes of the key
+	Number uint32
 }
 
-// sorted returns the groups of t in order. They last until reset.
-func (o *keyOrder) sorted(t *table) []keyItem {
-	n := len(t.heads)
-	o.texts, o.items, o.spare = extend(o.texts, n), extend(o.items, n), extend(o.spare, n)
+// Sorted returns the keys of x in order. They last until Reset, which must come before the next call.
+func (o *Order) Sorted(x *Index) []Item {
+	o.texts, o.items, o.spare = roomy.Extend(o.texts, x.count), roomy.Extend(o.items, x.count), roomy.Extend(o.spare, x.count)
 	textRank := keys.Gist{Form: keys.OneText}.AppendKey(make([]byte, 0, 8))[0]
-	for g := range t.all {
-		key, first := g.key(), textRank
+	for offset, key := range x.All {
+		number, first := x.Number(offset), textRank
 		if key.Form == keys.OneInt {
 			start := len(o.encoded)
 			o.encoded = key.AppendKey(o.encoded)
@@ -40,29 +40,29 @@ func (o *keyOrder) sorted(t *table) []keyItem {
 		if key.Form != keys.OneText && key.Text != "" {
 			first = key.Text[0]
 		}
-		o.texts[g.number], o.items[g.number] = key.Text, keyItem{uint64(first), uint32(g.number)}
+		o.texts[number], o.items[number] = key.Text, Item{uint64(first), uint32(number)}
 	}
 	o.sort(o.items, 0)
 	return o.items
 }
 
-// reset keeps the memory for the next window, unless it is much.
-func (o *keyOrder) reset() {
-	if len(o.items) > cachedKeys {
-		*o = keyOrder{}
+// Reset keeps the memory for the next window, unless it is much.
+func (o *Order) Reset() {
+	if len(o.items) > Cached {
+		*o = Order{}
 	}
-	o.texts, o.encoded, o.items, o.spare = emptied(o.texts), o.encoded[:0], o.items[:0], o.spare[:0]
+	o.texts, o.encoded, o.items, o.spare = roomy.Emptied(o.texts), o.encoded[:0], o.items[:0], o.spare[:0]
 }
 
 // sort orders items by their words, and then by their texts, which agree in the bytes before depth if the words do.
-func (o *keyOrder) sort(items []keyItem, depth int) {
+func (o *Order) sort(items []Item, depth int) {
 	const few, deepest = 24, 512
 	if len(items) <= few || depth > deepest {
-		slices.SortFunc(items, func(a, b keyItem) int {
+		slices.SortFunc(items, func(a, b Item) int {
 			if a.word != b.word {
 				return cmp.Compare(a.word, b.word)
 			}
-			return strings.Compare(o.texts[a.number], o.texts[b.number])
+			return strings.Compare(o.texts[a.Number], o.texts[b.Number])
 		})
 		return
 	}
@@ -74,7 +74,7 @@ func (o *keyOrder) sort(items []keyItem, depth int) {
 		}
 		if n > 1 {
 			for i := range items[:n] {
-				items[i].word = wordAt(o.texts[items[i].number], depth)
+				items[i].word = wordAt(o.texts[items[i].Number], depth)
 			}
 			o.sort(items[:n], depth+8)
 		}
@@ -98,7 +98,7 @@ func wordAt(text string, at int) uint64 {
 }
 
 // sortByWords is a radix sort that visits only the bytes in which the words differ.
-func (o *keyOrder) sortByWords(items []keyItem) {
+func (o *Order) sortByWords(items []Item) {
 	var differ uint64
 	for _, it := range items {
 		differ |= it.word ^ items[0].word

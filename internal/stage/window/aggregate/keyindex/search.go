@@ -1,4 +1,4 @@
-package aggregate
+package keyindex
 
 import (
 	"encoding/binary"
@@ -8,27 +8,57 @@ import (
 	"shellstreaming/internal/record/vector"
 )
 
-// search looks for many keys in an index at once.
-type search struct {
-	hashes, offsets, scratch [TileRows]uint32
-	texts                    [stride]string
+// MostKeys is the most keys that a search takes at once.
+const MostKeys = 256
+
+// Search is the memory with which many keys are looked for at once.
+type Search struct {
+	hashes, offsets [MostKeys]uint32
+	scratch         [stride]uint32
+	texts           [stride]string
+}
+
+// FindAll is [Index.Find] for each of some keys. It returns their offsets, which last until its next call. It calls added
+// with the place and the offset of each key that it adds.
+func (s *Search) FindAll(x *Index, gists []keys.Gist, added func(i int, offset uint32)) []uint32 {
+	const few = 3
+	offsets, many := s.offsets[:len(gists)], len(gists) > few
+	if many {
+		s.findKnown(x, gists)
+	}
+	for i := range offsets {
+		var isNew bool
+		switch {
+		case !many:
+			offsets[i], isNew = x.Find(gists[i])
+		case offsets[i] == 0:
+			offsets[i], isNew = x.findByHash(gists[i], s.hashes[i])
+		}
+		if isNew {
+			added(i, offsets[i])
+		}
+	}
+	return offsets
 }
 
 // stride is how many keys a search takes through one step before it turns to the next.
 const stride = 32
 
-// find returns the offset of each key in x, and leaves their hashes in s. It gives 0 for a key that x lacks, and now and then
-// for one that it has.
+// findKnown sets the hash and the offset of each key. The offset is 0 for a key that x lacks, and now and then for one that
+// it has.
 //
 // A large index is mostly outside the processor's cache. So there are four steps, each of which starts to fetch what the
 // next needs, and they are taken in turn for different keys. The processor then has work to do while it waits.
-func (s *search) find(x *index, gists []keys.Gist) []uint32 {
+func (s *Search) findKnown(x *Index, gists []keys.Gist) {
+	if len(x.slots) == 0 {
+		x.makeSlots()
+	}
 	n := len(gists)
-	if x.count <= cachedKeys {
+	if x.count <= Cached {
 		hashAll(s.hashes[:n], gists)
 		x.guess(s.offsets[:n], s.hashes[:n])
 		x.verify(s.offsets[:n], gists)
-		return s.offsets[:n]
+		return
 	}
 	// part returns the bounds of one stride of the keys. It is empty before the first, and after the last.
 	part := func(i int) (from, to int) { return min(max(i*stride, 0), n), min(max(i*stride+stride, 0), n) }
@@ -57,7 +87,6 @@ func (s *search) find(x *index, gists []keys.Gist) []uint32 {
 		from, to = part(i - 3)
 		x.verify(s.offsets[from:to], gists[from:to])
 	}
-	return s.offsets[:n]
 }
 
 func hashAll(hashes []uint32, gists []keys.Gist) {
@@ -73,7 +102,7 @@ func hashAll(hashes []uint32, gists []keys.Gist) {
 }
 
 // guess sets the offset of the first key that may have each hash, or 0 if there is none.
-func (x *index) guess(offsets, hashes []uint32) {
+func (x *Index) guess(offsets, hashes []uint32) {
 	slots, mask, offsetMask := x.slots, uint32(len(x.slots)-1), x.offsetMask
 	for i, h := range hashes {
 		// A slot that matches has only its offset left here. Most keys are in the first four, and the processor could
@@ -87,7 +116,7 @@ func (x *index) guess(offsets, hashes []uint32) {
 	}
 }
 
-func (x *index) guessOne(h uint32) uint32 {
+func (x *Index) guessOne(h uint32) uint32 {
 	mask := uint32(len(x.slots) - 1)
 	for at := h & mask; x.slots[at] != 0; at = (at + 1) & mask {
 		if x.slots[at]^h <= x.offsetMask {
@@ -98,7 +127,7 @@ func (x *index) guessOne(h uint32) uint32 {
 }
 
 // verify sets to 0 each offset that is not that of its key.
-func (x *index) verify(offsets []uint32, gists []keys.Gist) {
+func (x *Index) verify(offsets []uint32, gists []keys.Gist) {
 	words, text, own := x.words, x.text(), x.own
 	for i, offset := range offsets {
 		key := &gists[i]

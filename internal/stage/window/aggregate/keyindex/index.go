@@ -1,4 +1,5 @@
-package aggregate
+// Package keyindex numbers keys in memory, finds many of them at once, and puts them in order.
+package keyindex
 
 import (
 	"encoding/binary"
@@ -9,13 +10,16 @@ import (
 
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/record/lex"
+	"shellstreaming/internal/record/vector"
+	"shellstreaming/internal/stage/window/aggregate/roomy"
 )
 
-// index numbers keys in the order in which they first come. It holds no pointers but its two slices, so the garbage
-// collector need not look into it, and finding a key touches memory in only two places.
-type index struct {
+// Index numbers keys in the order in which they first come. It holds no pointers but its two slices, so the garbage
+// collector need not look into it, and finding a key touches memory in only two places. A key also has an offset, which
+// is never 0. The zero Index is empty.
+type Index struct {
 	// words has three things for each key. First comes a word with its number in the lower half, and its shape in the upper.
-	// Then, at the key's offset, come the words that are the user's own, and last the text of its gist.
+	// Then, at the key's offset, come the words that are its caller's own, and last the text of its gist.
 	words      []int64
 	own, count int
 	// slots is a hash table with linear probing. A slot has a key's offset in the bits of offsetMask, and its hash in the
@@ -27,9 +31,22 @@ type index struct {
 const (
 	wordSize = 8
 	fewKeys  = 4
-	// cachedKeys is about how many keys, with their groups, stay in the processor's cache unaided.
-	cachedKeys = 2048
 )
+
+// Cached is about how many keys, with what is kept of each, stay in the processor's cache unaided.
+const Cached = 2048
+
+// New returns an index in which each key has so many words for the caller, which start as 0.
+func New(own int) Index { return Index{own: own} }
+
+// Words returns a slice in which each key's own words are at its offset. It lasts until a key is added.
+func (x *Index) Words() []int64 { return x.words }
+
+// Prefetch starts to bring the keys with these offsets into the processor's cache.
+func (x *Index) Prefetch(offsets []uint32) {
+	vector.Prefetch(x.words, 1, offsets, -wordSize)
+	vector.Prefetch(x.words, 1, offsets, (x.own+1)*wordSize)
+}
 
 func wordsFor(bytes int) int { return (bytes + wordSize - 1) >> 3 }
 
@@ -66,23 +83,23 @@ func hashWords(head, tail uint64, length int) uint32 {
 }
 
 // text returns the words as bytes.
-func (x *index) text() []byte {
+func (x *Index) text() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x.words))), len(x.words)*wordSize)
 }
 
-// keyAt returns the key with that offset.
-func (x *index) keyAt(offset uint32) keys.Gist {
+// Key returns the key with that offset.
+func (x *Index) Key(offset uint32) keys.Gist {
 	shape := uint32(x.words[offset-1] >> 32)
 	return keys.Gist{Form: keys.Form(shape & 3), Text: lex.String(x.text()[(int(offset)+x.own)*wordSize:][:shape>>2])}
 }
 
-// numberAt returns the number of the key with that offset.
-func (x *index) numberAt(offset uint32) int { return int(uint32(x.words[offset-1])) }
+// Number returns the number of the key with that offset.
+func (x *Index) Number(offset uint32) int { return int(uint32(x.words[offset-1])) }
 
-// all yields the offset of each key and the key itself, by number.
-func (x *index) all(yield func(offset uint32, key keys.Gist) bool) {
+// All yields the offset of each key and the key itself, by number.
+func (x *Index) All(yield func(offset uint32, key keys.Gist) bool) {
 	for offset := uint32(1); int(offset) <= len(x.words); {
-		key := x.keyAt(offset)
+		key := x.Key(offset)
 		if !yield(offset, key) {
 			return
 		}
@@ -90,12 +107,12 @@ func (x *index) all(yield func(offset uint32, key keys.Gist) bool) {
 	}
 }
 
-// find returns the offset of key, and whether it has just been added.
-func (x *index) find(key keys.Gist) (offset uint32, added bool) {
+// Find returns the offset of key, and whether it has just been added.
+func (x *Index) Find(key keys.Gist) (offset uint32, added bool) {
 	if len(x.slots) > 0 {
 		return x.findByHash(key, hash(key.Text))
 	}
-	for offset, known := range x.all {
+	for offset, known := range x.All {
 		if known == key {
 			return offset, false
 		}
@@ -107,12 +124,13 @@ func (x *index) find(key keys.Gist) (offset uint32, added bool) {
 	return offset, true
 }
 
-// findByHash is [index.find] for an index that has slots.
-func (x *index) findByHash(key keys.Gist, h uint32) (offset uint32, added bool) {
+// findByHash is [Index.Find] for an index that has slots.
+func (x *Index) findByHash(key keys.Gist, h uint32) (offset uint32, added bool) {
 	mask := uint32(len(x.slots) - 1)
 	i := h & mask
 	for ; x.slots[i] != 0; i = (i + 1) & mask {
-		if offset = x.slots[i] & x.offsetMask; x.slots[i]^h <= x.offsetMask && x.keyAt(offset) == key {
+		offset = x.slots[i] & x.offsetMask
+		if x.slots[i]^h <= x.offsetMask && x.Key(offset) == key {
 			return offset, false
 		}
 	}
@@ -124,9 +142,9 @@ func (x *index) findByHash(key keys.Gist, h uint32) (offset uint32, added bool) 
 	return offset, true
 }
 
-func (x *index) add(key keys.Gist) (offset uint32) {
+func (x *Index) add(key keys.Gist) (offset uint32) {
 	offset = uint32(len(x.words) + 1)
-	x.words = extend(x.words, 1+x.own+wordsFor(len(key.Text)))
+	x.words = roomy.Extend(x.words, 1+x.own+wordsFor(len(key.Text)))
 	x.words[offset-1] = int64(shape(key))<<32 | int64(x.count)
 	copy(x.text()[(int(offset)+x.own)*wordSize:], key.Text)
 	x.count++
@@ -134,7 +152,7 @@ func (x *index) add(key keys.Gist) (offset uint32) {
 }
 
 // makeSlots makes the slots anew, with room for as many keys again.
-func (x *index) makeSlots() {
+func (x *Index) makeSlots() {
 	x.slots = make([]uint32, max(2<<bits.Len(uint(x.count)), 4*fewKeys))
 	// A new page that is read before it is written costs the kernel two faults.
 	for i := 0; i < len(x.slots); i += 1024 {
@@ -142,7 +160,7 @@ func (x *index) makeSlots() {
 	}
 	x.offsetMask = uint32(uint64(1)<<min(max(bits.Len(uint(len(x.words)))+2, 12), 32) - 1)
 	mask := uint32(len(x.slots) - 1)
-	for offset, key := range x.all {
+	for offset, key := range x.All {
 		h := hash(key.Text)
 		i := h & mask
 		for x.slots[i] != 0 {
@@ -152,15 +170,16 @@ func (x *index) makeSlots() {
 	}
 }
 
-// size returns the bytes that x takes. x may be nil.
-func (x *index) size() int {
+// Size returns the bytes that x takes. x may be nil.
+func (x *Index) Size() int {
 	if x == nil {
 		return 0
 	}
-	return room(x.words) + room(x.slots)
+	return roomy.Size(x.words) + roomy.Size(x.slots)
 }
 
-func (x *index) reset() {
-	x.words, x.count = emptied(x.words), 0
+// Reset empties x, and keeps its memory.
+func (x *Index) Reset() {
+	x.words, x.count = roomy.Emptied(x.words), 0
 	clear(x.slots)
 }
