@@ -103,7 +103,7 @@ func (s *run) readBlocks(r *reading, in supply) error {
 	})
 	// The first block gets no helpers. It may be the only one, and sending it is what starts the sharing of memory.
 	for brief := (*cut.Brief)(nil); ; brief = r.cutter.Brief() {
-		b := s.blocks.Next(brief)
+		b := s.blocks.Next(brief, s.out.Sending+s.slept)
 		ended, err := s.cutBlock(r, &in, b)
 		s.blocks.Release(b)
 		if ended {

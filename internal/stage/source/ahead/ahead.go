@@ -9,6 +9,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"time"
 
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stream"
@@ -63,8 +64,10 @@ type Reader struct {
 	changed sync.Cond
 	brief   *cut.Brief
 	// queue holds the blocks that have been begun, in order.
-	queue          []*Block
-	cores, helpers int
+	queue []*Block
+	// cores is how many goroutines may work now, and allowed how many at most.
+	cores, allowed, helpers int
+	load                    load
 	// offset is where in File the next block's fresh text starts.
 	offset int64
 	// awaited says that a goroutine waits for its turn to read. A second would gain nothing.
@@ -79,6 +82,7 @@ type Reader struct {
 // Start begins on a text, whose lines have that end. before is the text that came last. Call Stop afterwards.
 func (r *Reader) Start(text Text, end, before []byte, cores int) {
 	r.text, r.offset, r.end, r.cores, r.ended, r.changed.L = text, text.Offset, end, cores, false, &r.mu
+	r.allowed, r.load = cores, load{}
 	r.keepTail(before)
 }
 
@@ -93,14 +97,18 @@ func (r *Reader) keepTail(text []byte) {
 	r.tail = append(r.tail[:0], last...)
 }
 
-// Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil.
+// Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil. heldUp is
+// for how long in all the caller has waited for its output.
 //
 // Rather than wait for a block, Next works on a later one. Only then does it start a helper, which may start another.
 // They end once they are far enough ahead. So while the next stage is the slower one, few goroutines are woken.
-func (r *Reader) Next(brief *cut.Brief) *Block {
+func (r *Reader) Next(brief *cut.Brief, heldUp time.Duration) *Block {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.brief = brief
+	if needed := r.load.count(time.Now(), heldUp); needed > 0 {
+		r.cores = min(needed, r.allowed)
+	}
 	for len(r.queue) == 0 || !r.queue[0].ready {
 		if r.hasWork() {
 			r.work(&r.own, true)
@@ -119,8 +127,10 @@ func (r *Reader) help() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	scout := pop(&r.scouts)
-	for r.hasWork() {
+	for r.hasWork() && r.helpers < r.cores {
+		began := time.Now()
 		r.work(scout, false)
+		r.load.helped += time.Since(began)
 	}
 	r.scouts = append(r.scouts, scout)
 	r.helpers--

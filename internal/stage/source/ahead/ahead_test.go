@@ -44,7 +44,7 @@ func TestBlocksComeInOrderAndAStopLosesNone(t *testing.T) {
 			got = append(got, string(b.Fresh()))
 		}
 		for range min(stopAfter, len(pieces)) {
-			b := r.Next(brief)
+			b := r.Next(brief, 0)
 			take(b)
 			r.Release(b)
 		}
@@ -83,7 +83,7 @@ func TestAFileThatShrinksOrGrowsIsReadWithoutAGap(t *testing.T) {
 		at := rapid.IntRange(0, 3).Draw(t, "offset")
 		r.Start(ahead.Text{File: file, Offset: int64(at)}, []byte("\n"), nil, rapid.IntRange(1, 8).Draw(t, "cores"))
 		for ended := false; !ended; {
-			b := r.Next(brief)
+			b := r.Next(brief, 0)
 			if len(b.Fresh()) > 0 && !bytes.HasPrefix(text[at-b.Repeated:], b.Text) {
 				t.Fatalf("the block at %d has other text", at)
 			}

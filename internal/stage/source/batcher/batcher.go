@@ -53,6 +53,8 @@ type Batcher struct {
 	Records uint64
 	// Bytes counts the text that this run has sent.
 	Bytes int64
+	// Sending is the time that the sink has taken over batches.
+	Sending time.Duration
 	// Pending says that some input has yet to start, so that event time must wait for it.
 	Pending bool
 	// Live says that the input may make the source wait.
@@ -173,8 +175,10 @@ func (bt *Batcher) send(b *frame.Batch) error {
 	b.Place, b.Host, b.Pending = bt.Numbering.Place(b.Records.Count), bt.Host, bt.Pending
 	bt.saidPending, bt.unflushed = bt.Pending, true
 	bt.Bytes += int64(len(b.Records.Data))
+	now := time.Now()
+	defer func() { bt.Sending += time.Since(now) }()
 	if b.Records.Count > 0 {
-		bt.sentRecords = time.Now()
+		bt.sentRecords = now
 	}
 	if err := bt.addTime(b); err != nil {
 		return err
