@@ -16,7 +16,6 @@ import (
 	"shellstreaming/internal/record/jsontext"
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/timeparse"
-	"shellstreaming/internal/record/value"
 )
 
 // Edge says what comes after the bytes that a [Cutter] is given.
@@ -199,7 +198,7 @@ func (c *Cutter) cutRecords(buf []byte, at int, edge Edge) (int, error) {
 			c.piece.Again, c.out.goesOn = true, true
 			return at, nil
 		}
-		if n := c.takeMany(buf, at); n > 0 || c.halted() {
+		if n := c.takeMany(buf, at); n > 0 {
 			at += n
 			continue
 		}
@@ -355,21 +354,13 @@ func (c *Cutter) admit(rec []byte) bool {
 		c.warn("line %d: the row has fewer fields than there are columns; in such rows the rest are null", c.Line)
 		c.warnedShort = true
 	}
-	return c.followTimes(c.checker.Values())
-}
-
-// followTimes shows the calendar the checker's guesses for a good record, which has these values. It reports whether the
-// record lies in the present era, and otherwise changes the format.
-func (c *Cutter) followTimes(values []value.Value) bool {
-	times := c.checker.Times()
-	if len(times.Guesses) == 0 || c.given.IsEcho() {
-		return true
+	if times := c.checker.Times(); len(times.Guesses) > 0 && !c.given.IsEcho() {
+		if era, turns := c.calendar.Follow(times, c.checker.Values(), c.given.Era()); turns {
+			c.changeFormat(c.format.InEra(era))
+			return false
+		}
 	}
-	era, turns := c.calendar.Follow(times, values, c.given.Era())
-	if turns {
-		c.changeFormat(c.format.InEra(era))
-	}
-	return !turns
+	return true
 }
 
 var errCarriageReturns = errors.New(`its lines end with carriage returns; give --delimiter '\r'`)

@@ -13,8 +13,8 @@ const recordSeparator = 0x1e
 
 // cutDocuments cuts JSON that is spread over lines in any way. Each record becomes one line.
 func (c *Cutter) cutDocuments(buf []byte, at int, edge Edge) (int, error) {
-	for at < len(buf) && c.hasRoom() && !c.halted() {
-		if n := c.takeMany(buf, at); n > 0 || c.halted() {
+	for at < len(buf) && c.hasRoom() {
+		if n := c.takeMany(buf, at); n > 0 {
 			at += n
 			continue
 		}

@@ -54,7 +54,7 @@ func (c *Cutter) isBetweenRecords() bool {
 func (c *Cutter) takeGood(at, size, count, lines int, areLines bool) {
 	c.bounds.finish(size)
 	c.out.add(at, at+size, areLines)
-	c.out.place(count, c.Line, max(lines, 1))
+	c.out.place(count, c.Line, lines)
 	c.Line += int64(lines)
 }
 
@@ -130,13 +130,8 @@ func (c *Cutter) takeFound(buf []byte, at, most int) int {
 		return 0
 	}
 	count := min(s.count, most)
-	guesses, values := c.Findings.timesOf(s)
-	for i := 0; i < count && len(guesses) > 0; i++ {
-		times := c.checker.Times()
-		times.Guesses = append(times.Guesses[:0], guesses...)
-		if !c.followTimes(values) {
-			count = i
-		}
+	if s.undated && !c.given.IsEcho() {
+		count = c.calendar.FollowAll(c.checker.Times(), c.Findings.times[s.time:][:count])
 	}
 	if count == 0 {
 		return 0
@@ -146,14 +141,11 @@ func (c *Cutter) takeFound(buf []byte, at, most int) int {
 		recs.Offsets = c.Findings.offsets.Slice(s.row, s.row+s.count)
 	}
 	recs, _ = recs.Cut(count)
-	size, lines := len(recs.Data), count
-	if !s.areLines {
-		lines = s.lines
-	}
+	size := len(recs.Data)
 	if recs.HasOffsets() {
 		c.out.addOffsets(recs.Offsets)
 	}
-	c.takeGood(at, size, count, lines, s.areLines)
+	c.takeGood(at, size, count, max(count, s.lines), s.lines == 0)
 	s.pass(count, size)
 	return size
 }

@@ -7,7 +7,6 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/record/timeparse"
-	"shellstreaming/internal/record/value"
 )
 
 // Brief is what a [Scout] must know of a cutter. It never changes, so any goroutine may read it.
@@ -47,28 +46,25 @@ type Findings struct {
 	next      int
 	// offsets has a row for each record of each stretch, if it has a width.
 	offsets frame.Offsets
-	// guesses and values are what the calendar must see of the records, and guessed holds the text of the guesses.
-	guesses []timeparse.Guess
-	values  []value.Value
-	guessed []byte
+	// times has those of the stretches that are undated.
+	times []timeparse.Undated
 }
 
-// stretch is good records that follow each other, and whose times are all the same if any had to be guessed.
+// stretch is good records that follow each other.
 type stretch struct {
 	// left is the distance from its start to the end of the text.
 	left, size, count int
-	// areLines says that each record is one line. If not, there is one record, of so many lines.
-	areLines bool
-	lines    int
-	// row is the first of its rows of offsets.
-	row int
-	// guesses and values are its ranges of those of the [Findings].
-	guesses, values [2]int32
+	// lines is 0 if each record is one line. If not, there is one record, of so many lines.
+	lines int
+	// row is the first of its rows of offsets, and time the first of its times.
+	row, time int
+	// undated says that each record has a time with no year, which the cutter's calendar must see.
+	undated bool
 }
 
 // pass leaves out the first records of s, which are lines of that size together.
 func (s *stretch) pass(count, size int) {
-	s.left, s.size, s.count, s.row = s.left-size, s.size-size, s.count-count, s.row+count
+	s.left, s.size, s.count, s.row, s.time = s.left-size, s.size-size, s.count-count, s.row+count, s.time+count
 }
 
 // startingAt passes over the records that start further than left from the end of the text. It returns the stretch that
@@ -81,7 +77,7 @@ func (f *Findings) startingAt(left int) *stretch {
 		return nil
 	}
 	s := &f.stretches[f.next]
-	if s.left > left && s.areLines && f.text[len(f.text)-left-1] == '\n' {
+	if s.left > left && s.lines == 0 && f.text[len(f.text)-left-1] == '\n' {
 		passed := f.text[len(f.text)-s.left : len(f.text)-left]
 		s.pass(bytes.Count(passed, []byte{'\n'}), len(passed))
 	}
@@ -91,52 +87,18 @@ func (f *Findings) startingAt(left int) *stretch {
 	return s
 }
 
-func (f *Findings) timesOf(s *stretch) ([]timeparse.Guess, []value.Value) {
-	return f.guesses[s.guesses[0]:s.guesses[1]], f.values[s.values[0]:s.values[1]]
-}
-
-// add notes good records. guesses and values are those of each.
-func (f *Findings) add(s *stretch, guesses []timeparse.Guess, values []value.Value) {
-	if len(guesses) == 0 {
-		values = nil
-	}
+// add notes good records, whose times and offsets have been added.
+func (f *Findings) add(s stretch) {
 	if n := len(f.stretches); n > 0 {
 		last := &f.stretches[n-1]
-		s.row = last.row + last.count
-		if last.areLines && s.areLines && last.left-last.size == s.left && f.hasTimes(last, guesses, values) {
+		if last.left-last.size == s.left && last.lines == 0 && s.lines == 0 && last.undated == s.undated {
 			last.size, last.count = last.size+s.size, last.count+s.count
 			return
 		}
+		s.row = last.row + last.count
 	}
-	s.guesses = [2]int32{int32(len(f.guesses)), int32(len(f.guesses) + len(guesses))}
-	s.values = [2]int32{int32(len(f.values)), int32(len(f.values) + len(values))}
-	f.guesses = append(f.guesses, guesses...)
-	for i := int(s.guesses[0]); i < len(f.guesses); i++ {
-		// The text may lie in the checker's own memory.
-		g, at := &f.guesses[i], len(f.guessed)
-		f.guessed = append(f.guessed, g.Text...)
-		g.Text = f.guessed[at:]
-	}
-	f.stretches, f.values = append(f.stretches, *s), append(f.values, values...)
-}
-
-// hasTimes reports whether the records of s have these guesses and values, as far as a calendar can tell.
-func (f *Findings) hasTimes(s *stretch, guesses []timeparse.Guess, values []value.Value) bool {
-	itsGuesses, itsValues := f.timesOf(s)
-	if len(itsGuesses) != len(guesses) {
-		return false
-	}
-	for i := range guesses {
-		if a, b := &itsGuesses[i], &guesses[i]; a.At != b.At || !bytes.Equal(a.Text, b.Text) {
-			return false
-		}
-	}
-	for i := range values {
-		if a, b := &itsValues[i], &values[i]; a.Kind() != b.Kind() || a.Kind() == value.Time && a.Unix() != b.Unix() {
-			return false
-		}
-	}
-	return true
+	s.time = len(f.times) - s.count
+	f.stretches = append(f.stretches, s)
 }
 
 // Scout checks text ahead of a cutter, on another core. It belongs to one goroutine at a time.
@@ -156,7 +118,7 @@ func (s *Scout) Look(b *Brief, text []byte, f *Findings) {
 	c.setFormat(b.format)
 	*f = Findings{
 		format: b.format, checker: b.checker, text: text, offsets: frame.Offsets{Rows: f.offsets.Rows[:0]},
-		stretches: f.stretches[:0], guesses: f.guesses[:0], values: f.values[:0], guessed: f.guessed[:0],
+		stretches: f.stretches[:0], times: f.times[:0],
 	}
 	if c.checker != nil {
 		c.checker.Times().Wary = b.wary
@@ -187,7 +149,7 @@ func (s *Scout) step(text []byte, f *Findings) (count, size int) {
 		count, size = c.skim(&f.offsets, text, math.MaxInt32)
 	}
 	if count > 0 {
-		f.add(&stretch{left: len(text), size: size, count: count, areLines: true}, nil, nil)
+		f.add(stretch{left: len(text), size: size, count: count})
 		return count, size
 	}
 	size, lines := c.plainLine(text), 1
@@ -200,15 +162,22 @@ func (s *Scout) step(text []byte, f *Findings) (count, size int) {
 	if !fresh || c.bounds.alone > 0 || c.counts(text) || c.input.IsComment(text) || !s.isOrdinary(text[:size]) {
 		return 0, size
 	}
+	found := stretch{left: len(text), size: size, count: 1}
+	if lines > 1 || !c.format.EndsWithNewline() {
+		found.lines = lines
+	}
+	if c.checker != nil && len(c.checker.Times().Guesses) > 0 {
+		// Times near a change of the clocks are left to the cutter.
+		time, ok := c.checker.Times().Undated()
+		if !ok {
+			return 0, size
+		}
+		found.undated, f.times = true, append(f.times, time)
+	}
 	if f.offsets.Width > 0 {
 		f.offsets.Decline(1)
 	}
-	found := &stretch{left: len(text), size: size, count: 1, lines: lines, areLines: lines == 1 && c.format.EndsWithNewline()}
-	if c.checker == nil {
-		f.add(found, nil, nil)
-	} else {
-		f.add(found, c.checker.Times().Guesses, c.checker.Values())
-	}
+	f.add(found)
 	return 1, size
 }
 

@@ -78,6 +78,42 @@ func (c *Calendar) Follow(p *Parser, values []value.Value, given Era) (Era, bool
 	return era, c.again
 }
 
+// Undated is what a calendar needs of a record's time that lacks only its year. It is small, and holds no text.
+type Undated struct {
+	at          int64
+	place, year int32
+}
+
+// Undated returns the guess for the record that p has just read. It reports false unless there is just one, and that is
+// only of the year.
+func (p *Parser) Undated() (Undated, bool) {
+	if len(p.Guesses) != 1 || p.Guesses[0].nearChange {
+		return Undated{}, false
+	}
+	g := &p.Guesses[0]
+	return Undated{g.At, int32(g.place), int32(g.year)}, g.Yearless
+}
+
+// FollowAll is Follow for many records, which were read in the era of p. It stops before the first that this era may
+// misread, and returns how many it has followed.
+func (c *Calendar) FollowAll(p *Parser, times []Undated) int {
+	switch {
+	case c.again:
+		return 0
+	case c.years.written == 0:
+		return len(times)
+	}
+	before := c.years
+	for i, t := range times {
+		year := c.years.next(int64(t.place))
+		if year != int(t.year) || p.era.AsOf == 0 && t.at < c.years.clockFrom {
+			c.years = before
+			return c.FollowAll(p, times[:i])
+		}
+	}
+	return len(times)
+}
+
 // setYear moves g to the year that the order of the records puts it in. It reports false in a survey, or if that year
 // has no such day.
 func (c *Calendar) setYear(g *Guess, p *Parser) bool {
