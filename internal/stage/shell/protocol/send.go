@@ -25,6 +25,8 @@ type Sender struct {
 	// oneLine says that a record of several lines would get several answers.
 	oneLine bool
 	text    []byte
+	// usualSize is about how many bytes have been sent for a record of late.
+	usualSize int
 }
 
 // Use prepares for the records that follow a header.
@@ -91,18 +93,55 @@ func (s *Sender) Convert(recs frame.Records, meta *frame.Meta, reject func(rows.
 	if s.encoder != nil {
 		s.encoder.Settle(recs, new(rows.ContextOf(meta)))
 	}
-	err = s.rows.Each(&frame.Batch{Meta: *meta, Records: recs}, reject, func(row rows.Row) (err error) {
-		s.text, err = s.appendRecord(s.text[:0], row)
-		if err == nil {
-			err = s.check(s.text)
+	err = s.rows.Runs(&frame.Batch{Meta: *meta, Records: recs}, reject, func(run rows.Run) error {
+		if sent.Data == nil {
+			sent.Data = make([]byte, 0, min(recs.Count*s.usualSize, len(recs.Data)))
 		}
-		if err != nil {
-			return row.Reject(err)
+		if lines, ok := s.fieldLines(run); ok {
+			sent.AppendAll(lines)
+			return nil
 		}
-		sent.Append(s.text)
+		for i := range run.Len() {
+			if err := s.convertRow(&sent, run.Row(i)); err != nil {
+				return err
+			}
+		}
 		return nil
 	})
+	s.usualSize = len(sent.Data)/max(sent.Count, 1) + 1
 	return sent, err
+}
+
+func (s *Sender) convertRow(sent *frame.Records, row rows.Row) (err error) {
+	s.text, err = s.appendRecord(s.text[:0], row)
+	if err == nil {
+		err = s.check(s.text)
+	}
+	if err != nil {
+		return row.Reject(err)
+	}
+	sent.Append(s.text)
+	return nil
+}
+
+// fieldLines returns a line with the fields of each row, which lasts until the next call. It looks for the separator and the
+// newline in all values at once, and ok is false if any holds one, or if more than that has to be checked.
+func (s *Sender) fieldLines(run rows.Run) (lines frame.Records, ok bool) {
+	fields, sep := len(s.Send.Fields), s.Send.Sep
+	if fields == 0 || s.encoder != nil || s.Mode == PerRecord || s.reserved != nil || string(s.End) != "\n" || len(sep) != 1 {
+		return frame.Records{}, false
+	}
+	text := s.text[:0]
+	for i := range run.Len() {
+		row := run.Row(i)
+		for column := range fields {
+			text = append(row.Field(column).AppendText(text), sep[0])
+		}
+		text[len(text)-1] = '\n'
+	}
+	s.text = text
+	ok = bytes.Count(text, s.End) == run.Len() && (fields == 1 || bytes.Count(text, []byte(sep)) == (fields-1)*run.Len())
+	return frame.Records{Data: text, Count: run.Len()}, ok
 }
 
 // appendRecord appends the text to send for a row. Under --each that is its arguments, with NULs between them.
