@@ -55,7 +55,9 @@ type local struct {
 	// dir holds the temporary files, if any are needed. The guard removes it.
 	dir string
 	// reports says that a script is asked how its last pipeline ended.
-	reports  bool
+	reports bool
+	// programs are those of a script that can do without bash.
+	programs []program
 	finished atomic.Bool
 }
 
@@ -73,6 +75,9 @@ func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err er
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_WINDOW_PARTIAL", "SS_IN", "SS_OUT")
+	if o.Mode == protocol.PerHandful && filepath.Base(l.path) == "bash" {
+		l.programs = findPrograms(o.Command.Programs(l.env))
+	}
 	l.reports = c.OK == nil && o.Command.NeedsReport() && filepath.Base(l.path) == "bash"
 	if l.reports {
 		if own := os.Getenv("BASH_ENV"); own != "" {
@@ -248,29 +253,29 @@ func (l *local) Start(run Run) (Process, error) {
 		}
 		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
 	}
-	line, variable, err := l.guard.expect()
-	if err != nil {
-		return nil, err
-	}
 	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
+	programs := []program{{path, argv}}
+	// A single run for the whole stream gains nothing, and is watched through the descendants of one process.
+	if l.programs != nil && !run.SeparateInput && run.Flushes == nil {
+		programs, p.withoutBash = l.programs, true
+	}
 	files, theirs, err := p.connect(in == "" && l.Mode != protocol.PerRecord, out == "")
 	if err == nil {
-		attr := &syscall.ProcAttr{Env: append(l.environment(run, in, out), variable), Files: files, Sys: posix.OwnSession()}
-		p.pid, err = forkExec(path, argv, attr, l.cores(run.Slot))
-		if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which the shell would run
-			p.pid, err = forkExec("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr, l.cores(run.Slot))
+		env := l.environment(run, in, out)
+		if p.withoutBash {
+			env = unsetenv(env, "SS_BASH_WRAPPERS")
 		}
+		err = p.startMembers(programs, files, env, l.cores(run.Slot))
+	} else {
+		err = l.explain(err)
 	}
 	for _, fd := range theirs {
 		_ = syscall.Close(fd)
 	}
-	if err != nil {
-		p.disconnect()
-		_ = l.guard.watch(line, 0) // if the line stays, it is harmless: no process has its variable
-		return nil, l.explain(err)
+	if len(p.members) > 0 {
+		l.Runs.Add(1)
 	}
-	l.Runs.Add(1)
-	if err := l.guard.watch(line, p.pid); err != nil {
+	if err != nil {
 		p.Discard()
 		return nil, err
 	}

@@ -21,7 +21,11 @@ import (
 // process is a Process on this host. Our ends of its pipes never block.
 type process struct {
 	*local
-	pid int
+	// pids are those of the members again. They never change, so any goroutine may read them.
+	members []member
+	pids    []int
+	// withoutBash says that the members are the programs of a script.
+	withoutBash bool
 	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
 	stdin, stdout, report int
 	// leftover reads what the process has left in its stdin, once we have closed our end. Until then it is -1.
@@ -75,7 +79,7 @@ func (p *process) connect(stdin, stdout bool) (files []uintptr, theirs []int, er
 	if !stdout {
 		files[1] = files[2]
 	}
-	if p.reports {
+	if p.reports && !p.withoutBash {
 		files = append(files, 0, 0)
 		fd := pipe(3, true)
 		_, _ = unix.Write(fd, []byte(command.Reporter))
@@ -112,8 +116,8 @@ func (p *process) disconnect() {
 func (p *process) InputOpen() bool   { return p.stdin >= 0 }
 func (p *process) OutputOpen() bool  { return p.stdout >= 0 }
 func (p *process) Unread() int       { return unread(p.stdin) }
-func (p *process) Look() Idleness    { return look(p.pid, p.stdin) }
-func (p *process) HoardsInput() bool { return hoardsInput(p.pid) }
+func (p *process) Look() Idleness    { return look(p.pids[0], p.stdin) }
+func (p *process) HoardsInput() bool { return hoardsInput(p.pids[0]) }
 
 func (p *process) CloseInput() {
 	if p.stdin >= 0 && !p.separateInput {
@@ -209,25 +213,6 @@ func nextPause(last time.Duration, moved, growth int, longest time.Duration) tim
 	return max(shortest, min(fitting, time.Duration(growth)*last, longest))
 }
 
-// reap collects the process's status. With WNOHANG it does not wait.
-func (p *process) reap(options int) error {
-	for !p.exited {
-		pid, err := syscall.Wait4(p.pid, &p.status, options|syscall.WUNTRACED, nil)
-		switch {
-		case errors.Is(err, syscall.EINTR):
-		case err != nil:
-			return fmt.Errorf("cannot wait for %s: %w", p.Command.Name(), err)
-		case pid == 0:
-			return nil
-		case !p.status.Stopped():
-			p.exited, p.judged = true, p.judge()
-		case p.status.StopSignal() == syscall.SIGTTIN || p.status.StopSignal() == syscall.SIGTTOU:
-			return fmt.Errorf("%s wants the terminal, which commands cannot have; give it its password or answer in another way", p.Command.Name())
-		}
-	}
-	return nil
-}
-
 func (p *process) State() (State, error) {
 	err := p.reap(syscall.WNOHANG)
 	switch {
@@ -241,7 +226,7 @@ func (p *process) State() (State, error) {
 	return Failed, nil
 }
 
-func (p *process) Terminate() { terminate(p.pid) }
+func (p *process) Terminate() { terminate(p.pids...) }
 
 func (p *process) Expire() {
 	p.timedOut.Store(true)
@@ -249,10 +234,12 @@ func (p *process) Expire() {
 }
 
 func (p *process) Discard() {
-	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+	for _, pid := range p.pids {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
 	p.disconnect()
 	_ = p.reap(0)
-	p.guard.leave(p.pid)
+	p.leave()
 }
 
 func (p *process) Wait() (Exit, error) {
@@ -266,13 +253,13 @@ func (p *process) Wait() (Exit, error) {
 	f := p.failure()
 	if f == nil {
 		p.disconnect()
-		p.guard.leave(p.pid)
+		p.leave()
 		return Exit{p.status.ExitStatus(), p.stderr.finish()}, nil
 	}
 	f.unread = p.readNothing()
 	p.disconnect()
 	p.Terminate() // what a failed run left behind would be in the way of its next try
-	p.guard.leave(p.pid)
+	p.leave()
 	f.Stderr = p.stderr.finish()
 	return Exit{}, f
 }
@@ -282,6 +269,13 @@ func (p *process) judge() int {
 	status := posix.Status(p.status)
 	if status == 0 || p.OK != nil {
 		return status
+	}
+	if p.withoutBash && p.reports {
+		var statuses []int
+		for _, m := range p.members {
+			statuses = append(statuses, posix.Status(m.status))
+		}
+		return p.Command.Judge(status, p.Command.Report(statuses))
 	}
 	report := make([]byte, 4<<10)
 	n, _ := unix.Read(p.report, report) // this fails if no report was asked for

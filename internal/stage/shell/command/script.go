@@ -23,6 +23,8 @@ type script struct {
 	wrapped []string
 	// replacements are words that look as if they were meant to stand for the record.
 	replacements []string
+	// plain holds the arguments of each program, if the script is one pipeline of plain words.
+	plain [][]string
 }
 
 type member struct {
@@ -41,6 +43,7 @@ func parseScript(text string) *script {
 		return s // the shell will report the error, or knows syntax that the parser does not
 	}
 	syntax.Walk(file, s.visit)
+	s.plain = plainPipeline(file)
 	if len(file.Stmts) == 1 && !file.Stmts[0].Negated && len(file.Stmts[0].Redirs) == 0 {
 		if words := unwrap(wordsOf(file.Stmts[0])); len(words) > 0 && words[0] != "" && words[0] != "exit" {
 			s.name, s.simple = filepath.Base(words[0]), true
