@@ -185,7 +185,11 @@ func TestSharingLeavesRoomForASinksFiles(t *testing.T) {
 
 func TestCommandsInheritNoSharedMemory(t *testing.T) {
 	box := sharingBox(t, writeFloodLog(t))
-	box.Write("command", "#!/bin/bash\ncat\nls -l /proc/$PPID/fd >>ours\nls -l /proc/$$/fd | cat - /proc/$$/maps >>theirs\n")
+	box.Write("command", `#!/bin/bash
+		cat
+		exec 2>/dev/null # a descriptor may be closed while ls lists it
+		ls -l /proc/$PPID/fd >>ours
+		ls -l /proc/$$/fd | cat - /proc/$$/maps >>theirs`)
 	expectLog(box, `ss-source $LOG | ss-shell -j2 -- ./command | ss-sink -r`)
 	for _, name := range []string{arenaName, "socket:"} {
 		if !strings.Contains(box.Read("ours"), name) {
