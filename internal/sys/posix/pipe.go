@@ -134,6 +134,8 @@ func (g *Gauge) shrink() (done bool) {
 type GaugedFile struct {
 	file  *os.File
 	gauge *Gauge
+	// blocks says that the file is a pipe whose reads wait in the system call, and not in the runtime's poller.
+	blocks bool
 }
 
 // Gauged returns f with a Gauge of this size.
@@ -143,10 +145,15 @@ func Gauged(f *os.File, size int) *GaugedFile {
 	if raw, err := f.SyscallConn(); err == nil {
 		_ = raw.Control(func(n uintptr) { fd = int(n) })
 	}
-	return &GaugedFile{f, NewGauge(size, fd)}
+	_, isPipe := pipeInode(fd)
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	return &GaugedFile{f, NewGauge(size, fd), isPipe && flags&unix.O_NONBLOCK == 0}
 }
 
 func (f *GaugedFile) Read(p []byte) (int, error) {
+	if f.blocks {
+		f.Readable(time.Second) // which is the cheaper way to wait; see Poll
+	}
 	n, err := f.file.Read(p)
 	f.gauge.Count(n)
 	return n, err
@@ -160,7 +167,7 @@ func (f *GaugedFile) Readable(limit time.Duration) (readable bool) {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		fds := [...]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		n, _ := unix.Poll(fds[:], int(limit.Milliseconds())) // a signal only ends the wait early
+		n := Poll(fds[:], limit) // a signal only ends the wait early
 		readable = n > 0 && fds[0].Revents&unix.POLLNVAL == 0
 	})
 	return readable

@@ -168,7 +168,7 @@ func (p *process) Await(want Events, limit time.Duration) Events {
 		// Without a pause, every few kilobytes that the command reads would wake the writer.
 		p.writerPause = nextPause(p.writerPause, p.written-p.writtenThen, 2, time.Millisecond)
 		p.writtenThen = p.written
-		poll(nil, p.writerPause)
+		posix.Poll(nil, p.writerPause)
 	}
 	if want.Input {
 		fds[0] = unix.PollFd{Fd: int32(p.stdin), Events: unix.POLLOUT}
@@ -179,7 +179,7 @@ func (p *process) Await(want Events, limit time.Duration) Events {
 	if want.Bell && p.bell != nil {
 		fds[2] = unix.PollFd{Fd: int32(p.bell.r), Events: unix.POLLIN}
 	}
-	n := poll(fds[:], max(limit, 0))
+	n := posix.Poll(fds[:], max(limit, 0))
 	if fds[2].Revents != 0 {
 		p.bell.Wait()
 	}
@@ -197,7 +197,7 @@ func (p *process) Doze(moved int, longest time.Duration) {
 		growth = 2
 	}
 	p.pause = nextPause(p.pause, moved, growth, longest)
-	poll([]unix.PollFd{{Fd: int32(p.stdout)}}, p.pause)
+	posix.Poll([]unix.PollFd{{Fd: int32(p.stdout)}}, p.pause)
 }
 
 // nextPause returns a pause in which the command should get through half a pipe. It has moved so many bytes in the last.

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -58,12 +57,6 @@ func newPipe() (r, w int, err error) {
 	var fds [2]int
 	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
 	return fds[0], fds[1], err
-}
-
-// poll waits for limit at most, and returns how many of fds are ready, or -1.
-func poll(fds []unix.PollFd, limit time.Duration) int {
-	n, _ := unix.Ppoll(fds, new(unix.NsecToTimespec(int64(limit))), nil)
-	return n
 }
 
 // unread returns how many bytes wait in a pipe, from either end of it, or -1.

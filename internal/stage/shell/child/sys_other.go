@@ -6,9 +6,6 @@ import (
 	"errors"
 	"os"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/sys/spill"
 )
@@ -29,15 +26,6 @@ func newPipe() (r, w int, err error) {
 		syscall.CloseOnExec(fds[1])
 	}
 	return fds[0], fds[1], err
-}
-
-func poll(fds []unix.PollFd, limit time.Duration) int {
-	if limit > 0 && limit < time.Millisecond { // poll(2) counts in whole milliseconds
-		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(limit))))
-		limit = 0
-	}
-	n, _ := unix.Poll(fds, int((limit+time.Millisecond-1)/time.Millisecond))
-	return n
 }
 
 func unread(int) int { return -1 }
