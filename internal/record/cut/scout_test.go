@@ -31,8 +31,10 @@ func scoutedFormats(t testing.TB) map[string]scouted {
 		"#1,1772633167", "1,2025-10-26 02:30:00", "1,2025-10-26 02:10:00", "1,2025-10-26 03:10:00", "1,2026-03-04T10:05:03Z\r",
 	}
 	objects := []string{`{"t":202603}`, `{"t":1772633167}`, `{"t":"x"}`, `{`, `"t":null}`, `{} {}`, ` {}`, "{}\r", "{\r}", `[1]`, `#{}`, `{"a":NaN}`}
-	messages := []string{"-- Reboot --", "9 <13>hello", "Dec 31 23:59:59 h a: x", "Jan  1 00:00:01 h a: x", "Jun  1 00:00:01 h a: x",
-		"Oct 26 02:30:00 h a: x", "Oct 26 02:10:00 h a: x", "Oct 26 03:10:00 h a: x", "Feb 29 00:00:00 h a: x"}
+	messages := []string{
+		"-- Reboot --", "9 <13>hello", "Dec 31 23:59:59 h a: x", "Jan  1 00:00:01 h a: x", "Jun  1 00:00:01 h a: x",
+		"Oct 26 02:30:00 h a: x", "Oct 26 02:10:00 h a: x", "Oct 26 03:10:00 h a: x", "Feb 29 00:00:00 h a: x",
+	}
 	typed, comment := recordtest.Types(t, "t", "time"), record.Input{Comment: "#"}
 	row, object, pattern := "1,2026-03-04T10:05:03Z", `{"a":1,"t":"2026-03-04T10:05:03Z"}`, `^(?P<t>\d+) `
 	numbered := []string{"202603 a", "  at b", "#1772633167 a", "x"}

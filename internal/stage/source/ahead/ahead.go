@@ -68,8 +68,10 @@ type Reader struct {
 	// cores is how many goroutines may work now, and allowed how many at most.
 	cores, allowed, helpers int
 	load                    load
-	// offset is where in File the next block's fresh text starts.
-	offset int64
+	// offset is where in File the next block's fresh text starts. recentTail is about the longest unfinished line that the
+	// latest blocks have ended in.
+	offset     int64
+	recentTail int
 	// awaited says that a goroutine waits for its turn to read. A second would gain nothing.
 	awaited bool
 	ended   bool
@@ -81,20 +83,24 @@ type Reader struct {
 
 // Start begins on a text, whose lines have that end. before is the text that came last. Call Stop afterwards.
 func (r *Reader) Start(text Text, end, before []byte, cores int) {
-	r.text, r.offset, r.end, r.cores, r.ended, r.changed.L = text, text.Offset, end, cores, false, &r.mu
-	r.allowed, r.load = cores, load{}
+	r.text, r.offset, r.end, r.ended = text, text.Offset, end, false
+	r.cores, r.allowed, r.load = cores, cores, load{}
+	r.changed.L = &r.mu
 	r.keepTail(before)
 }
 
-// keepTail remembers the unfinished line at the end of text, unless it is too long to be worth repeating.
-func (r *Reader) keepTail(text []byte) {
-	const longest = stream.FloodBatch / 2
-	last := text[max(0, len(text)-longest):]
+// tailOf returns the unfinished line at the end of text, or nil if it has most bytes or more.
+func (r *Reader) tailOf(text []byte, most int) []byte {
+	last := text[max(0, len(text)-most):]
 	last = last[r.lineStart(last):]
-	if len(last) == longest {
-		last = nil
+	if len(last) == most {
+		return nil
 	}
-	r.tail = append(r.tail[:0], last...)
+	return last
+}
+
+func (r *Reader) keepTail(text []byte) {
+	r.tail = append(r.tail[:0], r.tailOf(text, stream.FloodBatch/2)...)
 }
 
 // Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil. heldUp is
@@ -212,19 +218,21 @@ func (r *Reader) readInTurn() *Block {
 	return b
 }
 
-// readAtOnce reads a block of File. It cannot wait to see how the block before ends, so it repeats a fixed part of that.
+// readAtOnce reads a block of File. It cannot wait to see how the block before ends, so it repeats as much of that as lines
+// have lately needed. That has no effect on where blocks end.
 func (r *Reader) readAtOnce() *Block {
-	const overlap = 8 << 10
-	const fresh = stream.FloodBatch - overlap
+	const leastOverlap, page = 8 << 10, 4 << 10
+	const fresh = stream.FloodBatch - leastOverlap
 	b, offset := r.begin(), r.offset
+	repeated := int(min(int64(leastOverlap+2*r.recentTail/page*page), offset-r.text.Offset))
 	r.offset += fresh
 	r.mu.Unlock()
-	b.buf = shm.Get(stream.FloodBatch)
-	repeated := int(min(overlap, offset-r.text.Offset))
-	n, err := r.text.File.ReadAt(b.buf.Bytes()[:repeated+fresh], offset-int64(repeated))
+	b.buf = shm.Get(repeated + fresh)
+	n, err := r.text.File.ReadAt(b.buf.Bytes(), offset-int64(repeated))
 	b.Text, b.Repeated, b.Err = b.buf.Bytes()[:n], min(repeated, n), err
+	tail := len(r.tailOf(b.Text, fresh/4))
 	r.mu.Lock()
-	r.ended = r.ended || err != nil
+	r.ended, r.recentTail = r.ended || err != nil, max(tail, r.recentTail-r.recentTail/16)
 	return b
 }
 

@@ -73,7 +73,7 @@ func (c *changing) ReadAt(p []byte, offset int64) (int, error) {
 func TestAFileThatShrinksOrGrowsIsReadWithoutAGap(t *testing.T) {
 	var text []byte
 	for i := 0; len(text) < 4*stream.FloodBatch; i++ {
-		text = fmt.Appendf(text, "%0100d\n", i)
+		text = fmt.Appendf(text, "%0*d\n", 100+i%50*i%40000, i)
 	}
 	brief := cut.NewCutter(record.Lines(), 0).Brief()
 	var r ahead.Reader
