@@ -6,6 +6,7 @@ import (
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
+	"shellstreaming/internal/stage/window/keyed"
 )
 
 // counts is the engine of windows whose size or slide is a number of records. It counts
@@ -14,15 +15,15 @@ type counts[P any] struct {
 	base[P]
 	grid grid // set if the slide is a duration
 
-	keys keyTable[*countKey[P]]
+	keys keyed.Table[*countKey[P]]
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*countKey[P]
-	closing heap.Heap[turn[*countKey[P]]]
+	closing heap.Heap[keyed.Turn[*countKey[P]]]
 }
 
 // countKey holds the records of one key. It is never dropped, because it must number the key's next record.
 type countKey[P any] struct {
-	name
+	keyed.Name
 	// next is the number of the next record. All records before covered have been emitted or skipped.
 	next, covered int64
 	// start is where the oldest open window starts, if size and slide are both counts.
@@ -45,13 +46,13 @@ type countPane[P any] struct {
 
 // find returns the state of a key, which it adds if the key is new.
 func (c *counts[P]) find(key []byte) (*countKey[P], error) {
-	if k := c.keys.find(key); k != nil {
+	if k := c.keys.Find(key); k != nil {
 		return k, nil
 	}
-	k := &countKey[P]{name: nameOf(key), deadline: eventtime.Never}
+	k := &countKey[P]{Name: keyed.NameOf(key), deadline: eventtime.Never}
 	k.panes, c.all = k.room[:0], append(c.all, k)
-	c.keys.add(key, k)
-	return k, c.reserve(1 + k.weight())
+	c.keys.Add(key, k)
+	return k, c.reserve(1 + k.Weight())
 }
 
 func (c *counts[P]) Add(r *Record, _ int64) error {
@@ -121,7 +122,7 @@ func (c *counts[P]) schedule(k *countKey[P], deadline int64) {
 	k.deadline = deadline
 	if !k.queued && deadline != eventtime.Never {
 		k.queued = true
-		c.closing.Push(turnOf(deadline, k))
+		c.closing.Push(keyed.TurnOf(deadline, k))
 	}
 }
 
@@ -174,13 +175,13 @@ func (c *counts[P]) Due() int64 {
 	if len(c.closing) == 0 {
 		return eventtime.Never
 	}
-	return c.closing[0].at
+	return c.closing[0].At
 }
 
 func (c *counts[P]) Advance(watermark int64) error {
-	for len(c.closing) > 0 && c.closing[0].at <= watermark {
-		k := c.closing[0].window
-		stale := c.closing[0].at != k.deadline
+	for len(c.closing) > 0 && c.closing[0].At <= watermark {
+		k := c.closing[0].Window
+		stale := c.closing[0].At != k.deadline
 		c.closing.Pop()
 		k.queued = false
 		if stale {
@@ -193,24 +194,24 @@ func (c *counts[P]) Advance(watermark int64) error {
 }
 
 // open returns the keys that have panes, by the end of their window and then by key.
-func (c *counts[P]) open() []turn[*countKey[P]] {
-	var open []turn[*countKey[P]]
+func (c *counts[P]) open() []keyed.Turn[*countKey[P]] {
+	var open []keyed.Turn[*countKey[P]]
 	for _, k := range c.all {
 		switch {
 		case len(k.panes) == 0:
 		case c.Size.Span > 0:
-			open = append(open, turnOf(k.panes[len(k.panes)-1].last, k))
+			open = append(open, keyed.TurnOf(k.panes[len(k.panes)-1].last, k))
 		default:
-			open = append(open, turnOf(k.next, k))
+			open = append(open, keyed.TurnOf(k.next, k))
 		}
 	}
-	slices.SortFunc(open, turn[*countKey[P]].compare)
+	slices.SortFunc(open, keyed.Turn[*countKey[P]].Compare)
 	return open
 }
 
 func (c *counts[P]) Draft(int64) error {
 	for _, t := range c.open() {
-		w, err := c.oldest(t.window)
+		w, err := c.oldest(t.Window)
 		if err == nil && len(w.Panes) > 0 {
 			err = c.emitDraft(w)
 		}
@@ -225,15 +226,16 @@ func (c *counts[P]) Drain(bool) error {
 	c.cutShort = true
 	defer func() { c.cutShort = false }()
 	open := c.open()
+	var next []*countKey[P]
 	for i, t := range open {
-		if i%fetchedKeys == 0 {
-			next := c.keys.likely[:0]
-			for _, t := range open[i:min(i+fetchedKeys, len(open))] {
-				next = append(next, t.window)
+		if i%keyed.Fetched == 0 {
+			next = next[:0]
+			for _, t := range open[i:min(i+keyed.Fetched, len(open))] {
+				next = append(next, t.Window)
 			}
 			c.fetch(next)
 		}
-		k := t.window
+		k := t.Window
 		if err := c.close(k, k.next); err != nil {
 			return err
 		}
@@ -242,7 +244,7 @@ func (c *counts[P]) Drain(bool) error {
 		}
 	}
 	for _, t := range c.closing {
-		t.window.deadline, t.window.queued = eventtime.Never, false
+		t.Window.deadline, t.Window.queued = eventtime.Never, false
 	}
 	c.closing = nil
 	return nil
@@ -252,7 +254,7 @@ func (c *counts[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(c.all)))
 	var key []byte
 	for _, k := range c.all {
-		key = k.appendTo(key[:0])
+		key = k.AppendTo(key[:0])
 		n.Bytes(key)
 		n.Ints(k.next, k.covered, k.start, k.deadline, int64(len(k.panes)))
 		for _, p := range k.panes {

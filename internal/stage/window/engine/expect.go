@@ -16,38 +16,6 @@ type Toucher[P any] interface {
 	Touch(p *P) int
 }
 
-const (
-	// cachedKeys is about how many keys stay in the cache.
-	cachedKeys = 4096
-	// fetchedKeys is how many keys are fetched together.
-	fetchedKeys = 32
-)
-
-// expect notes a key. Once it has enough, it returns the likely states of those that t has.
-// Each loop here and in the callers only reads, so that the processor can run ahead in it.
-func (t *keyTable[K]) expect(key []byte) []K {
-	t.expected = append(t.expected, hashOf(key))
-	if len(t.expected) < fetchedKeys {
-		return nil
-	}
-	mask := uint64(len(t.slots) - 1)
-	for _, hash := range t.expected {
-		t.touched += t.slots[hash&mask].hash
-	}
-	states := t.likely[:0]
-	for _, hash := range t.expected {
-		i := hash & mask
-		for t.slots[i].hash != 0 && t.slots[i].hash != hash {
-			i = (i + 1) & mask
-		}
-		if t.slots[i].hash != 0 {
-			states = append(states, t.slots[i].state)
-		}
-	}
-	t.expected = t.expected[:0]
-	return states
-}
-
 // touchPanes brings what the panes in b.fetched hold into the cache.
 func (b *base[P]) touchPanes() {
 	for _, p := range b.fetched {
@@ -59,14 +27,14 @@ func (b *base[P]) touchPanes() {
 	b.fetched = b.fetched[:0]
 }
 
-func (c *counts[P]) Crowded() bool { return c.keys.count > cachedKeys }
+func (c *counts[P]) Crowded() bool { return c.keys.Crowded() }
 
-func (c *counts[P]) Expect(key []byte) { c.fetch(c.keys.expect(key)) }
+func (c *counts[P]) Expect(key []byte) { c.fetch(c.keys.Expect(key)) }
 
 // fetch brings keys into the cache, with their newest panes.
 func (c *counts[P]) fetch(keys []*countKey[P]) {
 	for _, k := range keys {
-		c.touched += int(k.head[0]) + int(k.next) + len(k.panes) + int(k.deadline)
+		c.touched += k.Weight() + int(k.next) + len(k.panes) + int(k.deadline)
 	}
 	for _, k := range keys {
 		for _, p := range k.panes[max(len(k.panes)-fewPanes, 0):] {
@@ -81,12 +49,12 @@ func (c *counts[P]) fetch(keys []*countKey[P]) {
 	c.touchPanes()
 }
 
-func (s *sessions[P]) Crowded() bool { return s.keys.count > cachedKeys }
+func (s *sessions[P]) Crowded() bool { return s.keys.Crowded() }
 
 func (s *sessions[P]) Expect(key []byte) {
-	keys := s.keys.expect(key)
+	keys := s.keys.Expect(key)
 	for _, k := range keys {
-		s.touched += int(k.head[0])
+		s.touched += k.Weight()
 	}
 	for _, k := range keys {
 		s.touched += k.open.Len()

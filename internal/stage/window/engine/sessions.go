@@ -6,22 +6,23 @@ import (
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
+	"shellstreaming/internal/stage/window/keyed"
 	"shellstreaming/internal/stage/window/tree"
 )
 
 // sessions is the engine of windows that a gap closes.
 type sessions[P any] struct {
 	base[P]
-	keys keyTable[*sessionKey[P]]
+	keys keyed.Table[*sessionKey[P]]
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all []*sessionKey[P]
 	// closing may hold a session by an earlier end than it has now, so that adding a record need not touch the heap.
-	closing heap.Heap[turn[*session[P]]]
+	closing heap.Heap[keyed.Turn[*session[P]]]
 }
 
 // sessionKey holds the open sessions of one key, by time. They do not overlap.
 type sessionKey[P any] struct {
-	name
+	keyed.Name
 	open  tree.List[session[P]]
 	index int // in sessions.all
 }
@@ -33,7 +34,7 @@ type session[P any] struct {
 	owner      *sessionKey[P]
 }
 
-func (s *session[P]) key() *name { return &s.owner.name }
+func (s *session[P]) Key() *keyed.Name { return &s.owner.Name }
 
 // find returns the first session that ends after t, if there is one, and the number of sessions before that.
 func (k *sessionKey[P]) find(t int64) (*session[P], int) {
@@ -42,7 +43,7 @@ func (k *sessionKey[P]) find(t int64) (*session[P], int) {
 
 func (s *sessions[P]) Add(r *Record, watermark int64) error {
 	t, end := r.Time, r.Time+int64(s.Gap)
-	k := s.keys.find(r.Key())
+	k := s.keys.Find(r.Key())
 	// in is the session that the record joins, and other is the one after that.
 	var in, other *session[P]
 	var i int
@@ -80,16 +81,16 @@ func (s *sessions[P]) Add(r *Record, watermark int64) error {
 }
 
 func (s *sessions[P]) start(key []byte, start, end int64) (*session[P], error) {
-	k, weight := s.keys.find(key), 1
+	k, weight := s.keys.Find(key), 1
 	if k == nil {
-		k = &sessionKey[P]{name: nameOf(key), index: len(s.all)}
-		s.keys.add(key, k)
+		k = &sessionKey[P]{Name: keyed.NameOf(key), index: len(s.all)}
+		s.keys.Add(key, k)
 		s.all = append(s.all, k)
-		weight += k.weight()
+		weight += k.Weight()
 	}
 	_, i := k.find(start)
 	opened := k.open.Insert(i, session[P]{start: start, end: end, owner: k})
-	s.closing.Push(turnOf(end, opened))
+	s.closing.Push(keyed.TurnOf(end, opened))
 	return opened, s.reserve(weight)
 }
 
@@ -98,23 +99,23 @@ func (s *sessions[P]) forget(k *sessionKey[P]) {
 	last := s.all[len(s.all)-1]
 	s.all[k.index], last.index = last, k.index
 	s.all = slices.Delete(s.all, len(s.all)-1, len(s.all))
-	s.keys.remove(k)
-	s.release(k.weight())
+	s.keys.Remove(k)
+	s.release(k.Weight())
 }
 
 func (s *sessions[P]) Due() int64 {
 	if len(s.closing) == 0 {
 		return eventtime.Never
 	}
-	return s.closing[0].at
+	return s.closing[0].At
 }
 
 // NextEnd returns the earliest end of any session. Unlike Due it is exact, and so must look at them all.
 func (s *sessions[P]) NextEnd() int64 {
 	var end int64 = eventtime.Never
 	for _, t := range s.closing {
-		if t.window.count > 0 {
-			end = min(end, t.window.end)
+		if t.Window.count > 0 {
+			end = min(end, t.Window.end)
 		}
 	}
 	return end
@@ -127,15 +128,15 @@ func (s *sessions[P]) Drain(bool) error {
 }
 
 func (s *sessions[P]) Draft(int64) error {
-	var open []turn[*session[P]]
+	var open []keyed.Turn[*session[P]]
 	for _, t := range s.closing {
-		if t.window.count > 0 {
-			open = append(open, turnOf(t.window.end, t.window))
+		if t.Window.count > 0 {
+			open = append(open, keyed.TurnOf(t.Window.end, t.Window))
 		}
 	}
-	slices.SortFunc(open, turn[*session[P]].compare)
+	slices.SortFunc(open, keyed.Turn[*session[P]].Compare)
 	for _, t := range open {
-		o := t.window
+		o := t.Window
 		if err := s.emitDraft(s.windowOf(&o.pane, Bounds{Start: o.start, End: o.end}, true)); err != nil {
 			return err
 		}
@@ -144,10 +145,10 @@ func (s *sessions[P]) Draft(int64) error {
 }
 
 func (s *sessions[P]) Advance(watermark int64) error {
-	for len(s.closing) > 0 && s.closing[0].at <= watermark {
-		first := s.closing[0].window
-		if first.count > 0 && s.closing[0].at < first.end {
-			s.closing[0].at = first.end
+	for len(s.closing) > 0 && s.closing[0].At <= watermark {
+		first := s.closing[0].Window
+		if first.count > 0 && s.closing[0].At < first.end {
+			s.closing[0].At = first.end
 			s.closing.Fix()
 			continue
 		}
@@ -172,7 +173,7 @@ func (s *sessions[P]) Save(n *codec.Writer) {
 	n.Ints(int64(len(s.all)))
 	var key []byte
 	for _, k := range s.all {
-		key = k.appendTo(key[:0])
+		key = k.AppendTo(key[:0])
 		n.Bytes(key)
 		n.Ints(int64(k.open.Len()))
 		for open := range k.open.All {
@@ -185,7 +186,7 @@ func (s *sessions[P]) Save(n *codec.Writer) {
 func (s *sessions[P]) Load(n *codec.Reader, _ int64) {
 	for range n.List {
 		key := slices.Clone(n.Bytes())
-		n.Check(s.keys.find(key) == nil)
+		n.Check(s.keys.Find(key) == nil)
 		var start, end int64 = eventtime.Unknown, eventtime.Unknown
 		for range n.List {
 			previousEnd := end

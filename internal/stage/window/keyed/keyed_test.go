@@ -1,4 +1,4 @@
-package engine
+package keyed
 
 import (
 	"bytes"
@@ -6,7 +6,11 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"shellstreaming/internal/sys/seedtest"
 )
+
+func TestMain(m *testing.M) { seedtest.Main(m) }
 
 // anyKey draws keys that often share a head, or differ only in zeros at the end.
 var anyKey = rapid.Custom(func(t *rapid.T) []byte {
@@ -17,28 +21,28 @@ var anyKey = rapid.Custom(func(t *rapid.T) []byte {
 func TestTurnsOrderAsTheirKeys(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := anyKey.Draw(t, "a"), anyKey.Draw(t, "b")
-		first, second := new(nameOf(a)), new(nameOf(b))
-		if got := turnOf(1, first).compare(turnOf(1, second)); got != bytes.Compare(a, b) || !bytes.Equal(first.appendTo(nil), a) {
-			t.Fatalf("the order is %d, and the first key comes back as %v", got, first.appendTo(nil))
+		first, second := new(NameOf(a)), new(NameOf(b))
+		if got := TurnOf(1, first).Compare(TurnOf(1, second)); got != bytes.Compare(a, b) || !bytes.Equal(first.AppendTo(nil), a) {
+			t.Fatalf("the order is %d, and the first key comes back as %v", got, first.AppendTo(nil))
 		}
 	})
 }
 
 func TestKeyTableIsLikeAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var table keyTable[*name]
-		want := map[string]*name{}
+		var table Table[*Name]
+		want := map[string]*Name{}
 		for _, key := range rapid.SliceOfN(anyKey, 0, 300).Draw(t, "keys") {
 			known := want[string(key)]
-			if table.find(key) != known {
-				t.Fatalf("%v is found as %v, want %v", key, table.find(key), known)
+			if table.Find(key) != known {
+				t.Fatalf("%v is found as %v, want %v", key, table.Find(key), known)
 			}
 			if known != nil {
-				table.remove(known)
+				table.Remove(known)
 				delete(want, string(key))
 			} else {
-				want[string(key)] = new(nameOf(key))
-				table.add(key, want[string(key)])
+				want[string(key)] = new(NameOf(key))
+				table.Add(key, want[string(key)])
 			}
 		}
 	})
@@ -46,27 +50,27 @@ func TestKeyTableIsLikeAMap(t *testing.T) {
 
 // counted counts how often a table looks at the memory of a key's state.
 type counted struct {
-	name
+	Name
 	visits *int
 }
 
-func (c *counted) key() *name {
+func (c *counted) Key() *Name {
 	*c.visits++
-	return &c.name
+	return &c.Name
 }
 
 func TestManyKeysAreEachVisitedOnce(t *testing.T) {
 	const n = 20_000
-	var table keyTable[*counted]
+	var table Table[*counted]
 	visits := 0
 	for round := range 2 {
 		for i := range n {
 			key := []byte(strconv.Itoa(i))
-			if (table.find(key) != nil) != (round == 1) {
+			if (table.Find(key) != nil) != (round == 1) {
 				t.Fatalf("key %d is wrong in round %d", i, round)
 			}
 			if round == 0 {
-				table.add(key, &counted{nameOf(key), &visits})
+				table.Add(key, &counted{NameOf(key), &visits})
 			}
 		}
 	}
