@@ -152,7 +152,7 @@ func (h *Records) inOrder(w *engine.Window[Bag]) bool {
 		return false
 	}
 	for i, b := range w.Panes {
-		if b.shuffled || i > 0 && b.firstSeq < w.Panes[i-1].lastSeq {
+		if b.shuffled || i > 0 && b.firstSeq < w.Panes[i-1].endSeq-1 {
 			return false
 		}
 	}

@@ -106,7 +106,7 @@ func (s *Store) addLines(b *Bag, run *engine.Run) bool {
 	}
 	to.add(lines, run)
 	b.admit(run.Seq, run.Format)
-	b.lastSeq += uint64(lines.Count - 1)
+	b.endSeq += uint64(lines.Count - 1)
 	return true
 }
 

@@ -24,11 +24,13 @@ type Bag struct {
 	spilled link
 	blocks
 
-	firstSeq, lastSeq uint64
+	// endSeq is 1 more than the Seq of the last record, or 0 if the bag is empty.
+	firstSeq, endSeq uint64
 	// place is 1 more than its index in Store.resident, or 0 if it has no blocks in memory.
 	place  int32
 	format int16
-	filled bool
+	// chained says that it has several blocks on disk.
+	chained bool
 	// shuffled says that the entries are not in the order of arrival.
 	shuffled bool
 }
@@ -117,15 +119,15 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 
 // admit takes note of a record that has been added.
 func (b *Bag) admit(seq uint64, format int) {
-	if !b.filled {
-		b.filled, b.firstSeq, b.format = true, seq, int16(format)
-	} else if seq < b.lastSeq {
+	if b.endSeq == 0 {
+		b.firstSeq, b.format = seq, int16(format)
+	} else if seq < b.endSeq-1 {
 		b.shuffled = true
 	}
 	if b.format != int16(format) {
 		b.format = severalFormats
 	}
-	b.lastSeq = seq
+	b.endSeq = seq + 1
 }
 
 // blocksCost is what a bag in memory takes beside its blocks.
@@ -257,6 +259,7 @@ func (s *Store) spill(chosen func(*blocks) bool) error {
 			// Flush reports a failed write.
 			_, _ = w.Write(head[:])
 			_, _ = w.Write(block)
+			b.chained = b.spilled.round != 0
 			b.spilled = link{round: s.lastRound, size: uint32(len(block)), offset: offset}
 			offset += int64(linkSize + len(block))
 			r.live++
@@ -408,15 +411,25 @@ func (s *Store) Merge(to, from *Bag) error {
 // Free empties b.
 func (s *Store) Free(b *Bag) error {
 	s.recycle(s.detach(b))
-	onDisk, err := s.chain(b)
-	for _, l := range onDisk {
-		r := s.rounds[l.round]
-		r.live--
-		if r.live == 0 {
-			r.data.Close()
-			delete(s.rounds, l.round)
+	var err error
+	if b.chained {
+		var onDisk []diskBlock
+		onDisk, err = s.chain(b)
+		for _, l := range onDisk {
+			s.freeBlock(l.link)
 		}
+	} else if b.spilled.round != 0 { // a lone block need not be read to find others
+		s.freeBlock(b.spilled)
 	}
 	*b = Bag{}
 	return err
+}
+
+func (s *Store) freeBlock(l link) {
+	r := s.rounds[l.round]
+	r.live--
+	if r.live == 0 {
+		r.data.Close()
+		delete(s.rounds, l.round)
+	}
 }
