@@ -42,7 +42,7 @@ func TestSourceGivesTheSameOnAnyNumberOfCores(t *testing.T) {
 			t.Parallel()
 			box := New(t)
 			box.Write("in", text)
-			ids := regexp.MustCompile(`[0-9a-f]{16}|"pid":\d+`)
+			ids := regexp.MustCompile(`[0-9a-f]{16}|"(pid|size)":\d+`)
 			read := func(cores int, input string) (frames, records string) {
 				box.Output(fmt.Sprintf(`GOMAXPROCS=%d ss-source %s --rejects bad %s >frames`, cores, options, input))
 				return ids.ReplaceAllString(box.Output(`ss-sink --frames <frames`), ""), box.Output(`ss-sink -r <frames; sed 's/"time":"[^"]*"//; s/stdin/in/' bad; rm bad`)
@@ -51,7 +51,11 @@ func TestSourceGivesTheSameOnAnyNumberOfCores(t *testing.T) {
 			manyFrames, manyRecords := read(8, "in")
 			sourceWant(t, manyFrames, frames)
 			sourceWant(t, manyRecords, records)
-			_, piped := read(8, "< <(cat in)")
+			// A packed file is read in turns, and a plain one by all cores at once.
+			box.Output(`gzip -1 <in >packed; touch -r in packed; mv in plain; mv packed in`)
+			packedFrames, _ := read(8, "in")
+			sourceWant(t, packedFrames, frames)
+			_, piped := read(8, "< <(cat plain)")
 			sourceWant(t, piped, records)
 		})
 	}

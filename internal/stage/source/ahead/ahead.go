@@ -1,13 +1,14 @@
 // Package ahead reads a flood of text in blocks, and has them checked on all cores before their turn comes.
 //
 // The core that has read a block runs a [cut.Scout] over it, while it is in that core's cache. The cores read a plain file
-// all at once, and take turns at any other text. The blocks are the same on any number of cores.
+// all at once, and take turns at any other text. The blocks are the same either way, and on any number of cores.
 package ahead
 
 import (
 	"bytes"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,12 +20,15 @@ import (
 // mostCores bounds the memory of the blocks, and leaves half of an arena's blocks for the batches that are on their way.
 const mostCores = 12
 
+// longestTail is the length from which an unfinished line is not repeated.
+const longestTail = stream.FloodBatch / 2
+
 // Cores returns how many cores a reader can use.
 func Cores() int { return min(runtime.GOMAXPROCS(0), mostCores) }
 
 // Block is some of the text, in memory that can be lent to the next stage.
 type Block struct {
-	// Text starts with the last Repeated bytes of the block before, in which the record that it left unfinished mostly lies.
+	// Text starts with the unfinished line that ended the block before, which has Repeated bytes.
 	Text     []byte
 	Repeated int
 	// Err is the error that came with the block. It ends the text.
@@ -55,9 +59,11 @@ type Reader struct {
 	text Text
 	// end is what ends a line.
 	end []byte
-	// turn is held while Fill reads a block. It guards tail, which is the unfinished line of the last.
-	turn sync.Mutex
-	tail []byte
+	// turn is held while the end of a block is found. It guards tail, which is the unfinished line of the last block, and
+	// offset, which is where in File that block ends.
+	turn   sync.Mutex
+	tail   []byte
+	offset int64
 
 	// mu guards the rest, and each block's ready.
 	mu      sync.Mutex
@@ -68,10 +74,6 @@ type Reader struct {
 	// cores is how many goroutines may work now, and allowed how many at most.
 	cores, allowed, helpers int
 	load                    load
-	// offset is where in File the next block's fresh text starts. recentTail is about the longest unfinished line that the
-	// latest blocks have ended in.
-	offset     int64
-	recentTail int
 	// awaited says that a goroutine waits for its turn to read. A second would gain nothing.
 	awaited bool
 	ended   bool
@@ -89,18 +91,15 @@ func (r *Reader) Start(text Text, end, before []byte, cores int) {
 	r.keepTail(before)
 }
 
-// tailOf returns the unfinished line at the end of text, or nil if it has most bytes or more.
-func (r *Reader) tailOf(text []byte, most int) []byte {
-	last := text[max(0, len(text)-most):]
-	last = last[r.lineStart(last):]
-	if len(last) == most {
-		return nil
-	}
-	return last
-}
-
+// keepTail remembers the unfinished line at the end of text, unless it is too long to be worth repeating.
 func (r *Reader) keepTail(text []byte) {
-	r.tail = append(r.tail[:0], r.tailOf(text, stream.FloodBatch/2)...)
+	last := text[max(0, len(text)-longestTail):]
+	if i := bytes.LastIndex(last, r.end); i >= 0 {
+		last = last[i+len(r.end):]
+	} else if len(last) == longestTail {
+		last = nil
+	}
+	r.tail = append(r.tail[:0], last...)
 }
 
 // Next returns the next block, which the caller must hand to Release. brief is for the scouts, and may be nil. heldUp is
@@ -157,30 +156,18 @@ func pop[T any](list *[]*T) *T {
 // work reads one more block, and has a scout look at it. The caller holds mu, which work lets go of meanwhile. If the
 // caller cuts the blocks and this is the next one, no scout is needed.
 func (r *Reader) work(scout *cut.Scout, cuts bool) {
-	read := r.readInTurn
-	if r.text.File != nil {
-		read = r.readAtOnce
-	}
-	b := read()
+	b := r.read()
 	if b == nil {
 		return
 	}
 	if brief := r.brief; brief != nil && (!cuts || r.queue[0] != b) {
 		r.mu.Unlock()
-		scout.Look(brief, b.Text[r.lineStart(b.Text[:b.Repeated]):], &b.findings)
+		scout.Look(brief, b.Text, &b.findings)
 		b.Findings = &b.findings
 		r.mu.Lock()
 	}
 	b.ready = true
 	r.changed.Signal()
-}
-
-// lineStart returns where the unfinished line at the end of text starts, or 0.
-func (r *Reader) lineStart(text []byte) int {
-	if i := bytes.LastIndex(text, r.end); i >= 0 {
-		return i + len(r.end)
-	}
-	return 0
 }
 
 // begin puts a new block in the queue, and starts a helper if there is work for one.
@@ -194,46 +181,63 @@ func (r *Reader) begin() *Block {
 	return b
 }
 
-// readInTurn reads a block by Fill. It returns nil if the text ends before its turn comes.
-func (r *Reader) readInTurn() *Block {
+// read reads the next block. It returns nil if the text ends before its turn comes.
+func (r *Reader) read() *Block {
 	r.awaited = true
 	r.mu.Unlock()
 	r.turn.Lock()
-	defer r.turn.Unlock()
 	r.mu.Lock()
 	r.awaited = false
 	if r.ended {
+		r.turn.Unlock()
 		return nil
 	}
 	b := r.begin()
 	r.mu.Unlock()
+	if r.text.File == nil {
+		r.fill(b)
+		r.mu.Lock()
+		r.ended = r.ended || b.Err != nil
+		r.turn.Unlock()
+		return b
+	}
+	start, repeated := r.claim()
+	r.turn.Unlock()
+	b.buf = shm.Get(stream.FloodBatch)
+	n, err := r.text.File.ReadAt(b.buf.Bytes(), start)
+	b.Text, b.Repeated, b.Err = b.buf.Bytes()[:n], min(repeated, n), err
+	r.mu.Lock()
+	r.ended = r.ended || err != nil
+	return b
+}
+
+func (r *Reader) fill(b *Block) {
 	b.buf = shm.Get(stream.FloodBatch)
 	text := b.buf.Bytes()
 	b.Repeated = copy(text, r.tail)
 	n, err := r.text.Fill(text[b.Repeated:])
 	b.Text, b.Err = text[:b.Repeated+n], err
 	r.keepTail(b.Text)
-	r.mu.Lock()
-	r.ended = r.ended || err != nil
-	return b
 }
 
-// readAtOnce reads a block of File. It cannot wait to see how the block before ends, so it repeats as much of that as lines
-// have lately needed. That has no effect on where blocks end.
-func (r *Reader) readAtOnce() *Block {
-	const leastOverlap, page = 8 << 10, 4 << 10
-	const fresh = stream.FloodBatch - leastOverlap
-	b, offset := r.begin(), r.offset
-	repeated := int(min(int64(leastOverlap+2*r.recentTail/page*page), offset-r.text.Offset))
-	r.offset += fresh
-	r.mu.Unlock()
-	b.buf = shm.Get(repeated + fresh)
-	n, err := r.text.File.ReadAt(b.buf.Bytes(), offset-int64(repeated))
-	b.Text, b.Repeated, b.Err = b.buf.Bytes()[:n], min(repeated, n), err
-	tail := len(r.tailOf(b.Text, fresh/4))
-	r.mu.Lock()
-	r.ended, r.recentTail = r.ended || err != nil, max(tail, r.recentTail-r.recentTail/16)
-	return b
+// claim returns where in File the next block starts, and how much it repeats. It reads just enough of that block's end to
+// know the same of the one after, so that the turn is short.
+func (r *Reader) claim() (start int64, repeated int) {
+	repeated = len(r.tail)
+	start = r.offset - int64(repeated)
+	r.offset, r.tail = start+stream.FloodBatch, r.tail[:0]
+	for size := 1 << 10; size <= longestTail; size *= 4 {
+		last := slices.Grow(r.tail, size)[:size]
+		if _, err := r.text.File.ReadAt(last, r.offset-int64(size)); err != nil {
+			break // the reading of the block meets it too
+		}
+		r.tail = last[:0]
+		if bytes.Contains(last, r.end) {
+			r.keepTail(last)
+			break
+		}
+	}
+	return start, repeated
 }
 
 // Release ends the use of a block.
