@@ -8,6 +8,7 @@
 package shm
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -19,8 +20,9 @@ const BlockSize = 1<<20 + 256<<10
 // Buffer is memory that is used again once all its holders have let go of it. Its calls may come from any goroutine.
 type Buffer struct {
 	memory []byte
-	// size is how much of it was asked for.
-	size    int
+	// size is how much of it was asked for. It is atomic for the race detector, which cannot see the order that a count
+	// in shared memory gives.
+	size    atomic.Int64
 	holders *atomic.Int32
 	// arena is nil for private memory.
 	arena *arena
@@ -41,7 +43,7 @@ func Get(size int) *Buffer {
 	if b == nil {
 		b = &Buffer{memory: make([]byte, max(size, BlockSize)), holders: new(atomic.Int32)}
 	}
-	b.size = size
+	b.size.Store(int64(size))
 	b.holders.Store(1)
 	return b
 }
@@ -57,7 +59,7 @@ func Holding(data []byte) *Buffer {
 }
 
 // Bytes returns the memory that [Get] was asked for.
-func (b *Buffer) Bytes() []byte { return b.memory[:b.size:b.size] }
+func (b *Buffer) Bytes() []byte { return slices.Clip(b.memory[:b.size.Load()]) }
 
 // Contains reports whether data lies in b, which may be nil.
 func (b *Buffer) Contains(data []byte) bool { return b != nil && offsetIn(b.memory, data) >= 0 }

@@ -64,7 +64,7 @@ func (o *owner) get(size int) *Buffer {
 		if o.take(i, size) == nil {
 			return nil
 		}
-		b.size = size
+		b.size.Store(int64(size))
 		return b.Hold()
 	}
 	return nil
