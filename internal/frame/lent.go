@@ -16,7 +16,9 @@ import (
 // Share lets w lend large batches through shared memory, if it writes to a pipe that another of the tools reads.
 func (w *Writer) Share(pipe *os.File, debug func(message string)) {
 	w.lender = shm.NewLender(pipe, func(message []byte) error {
-		_ = w.Write(KindShare, message)
+		if message != nil {
+			_ = w.Write(KindShare, message)
+		}
 		return w.Flush()
 	}, debug)
 }
@@ -39,7 +41,9 @@ func (w *Writer) lend(b *Batch, loan shm.Loan) error {
 		w.fields = binary.AppendUvarint(w.fields, n)
 	}
 	w.fields = append(w.fields, r.Offsets.Plan...)
-	_ = w.Write(KindLent, w.fields)
+	if err := w.Write(KindLent, w.fields); err != nil || w.lender.Gathering() {
+		return err
+	}
 	return w.Flush()
 }
 

@@ -31,6 +31,7 @@ type Lender struct {
 	arenas []*arena
 	// waiting counts the loans that the borrower is not known to have taken.
 	waiting int
+	pace    pace
 }
 
 type lenderState uint8
@@ -42,7 +43,8 @@ const (
 	closed
 )
 
-// NewLender returns the lender for f, or nil if f is no pipe. tell must write a message to f at once, for [Borrower.Hear].
+// NewLender returns the lender for f, or nil if f is no pipe. tell must write to f all that has been gathered for it, and then
+// the message, if there is one, for [Borrower.Hear].
 func NewLender(f *os.File, tell func(message []byte) error, debug func(message string)) *Lender {
 	id, ok := identify(f)
 	if !ok {
@@ -51,7 +53,7 @@ func NewLender(f *os.File, tell func(message []byte) error, debug func(message s
 	return &Lender{tell: tell, debug: debug, proof: proof{Pipe: id}, listener: -1, socket: -1}
 }
 
-// Lend returns a loan of data, which the caller must write to the pipe at once, or reports that data itself must go there.
+// Lend returns a loan of data, which the caller must write to the pipe, or reports that data itself must go there.
 // Bytes that are not in shared memory yet are copied. extra goes along only if data's block has it, or has room for it.
 //
 // Lend waits while the borrower is behind, as a write to a full pipe would. l may be nil.
@@ -77,9 +79,13 @@ func (l *Lender) Lend(data, extra []byte) (Loan, bool) {
 	}
 	defer a.leave()
 	l.waiting++
+	l.pace.count(time.Now())
 	at := a.offset(data)
 	return Loan{Arena: uint64(number), Data: Span{uint64(at), uint64(len(data))}, Extra: place(extra, a, at/BlockSize)}, true
 }
+
+// Gathering reports whether the last loan may wait to be written together with the next ones.
+func (l *Lender) Gathering() bool { return l.pace.gathering() }
 
 // place returns where extra lies in block i, once it has been copied there if need be. The span is empty if it cannot be.
 func place(extra []byte, a *arena, i int) Span {
@@ -105,8 +111,11 @@ func (l *Lender) ready() bool {
 	case offered:
 		l.accept(0)
 	}
-	for err == nil && l.state == lending && l.waiting >= mostLoans {
-		_, err = l.hear()
+	for err == nil && l.state == lending && l.waiting >= l.pace.mostLoans() {
+		err = l.tell(nil)
+		if err == nil {
+			_, err = l.hear()
+		}
 	}
 	if err != nil {
 		l.fail(err)
@@ -155,7 +164,7 @@ var errHungUp = errors.New("its reader has hung up")
 
 // hear waits for the borrower's next answers, and reports whether one says that an arena is attached.
 func (l *Lender) hear() (attached bool, err error) {
-	var answers [mostLoans + 1]byte
+	var answers [quickLoans]byte
 	n, err := unix.Read(l.socket, answers[:])
 	switch {
 	case errors.Is(err, unix.EINTR):

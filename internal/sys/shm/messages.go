@@ -24,9 +24,7 @@ const (
 
 const (
 	// mostArenas is how many arenas one pipe lends from at once.
-	mostArenas = 64
-	// mostLoans is how many loans may wait in a pipe. Without this limit, it would hold enough to take every block.
-	mostLoans      = 4
+	mostArenas     = 64
 	loansPerAnswer = 2
 )
 

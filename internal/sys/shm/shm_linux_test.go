@@ -97,14 +97,14 @@ func TestALenderWhoseBorrowerHasGoneUsesThePipe(t *testing.T) {
 	buf.Release()
 	p.borrower.Close()
 	var lost int
-	for ; lost <= mostLoans; lost++ {
+	for ; lost <= usualLoans; lost++ {
 		loan, ok := p.Lend(text('b'), nil)
 		if !ok {
 			break
 		}
 		defer own.arena.blocks[loan.Data.At/BlockSize].holders.Add(-1) // the other tests need the block
 	}
-	if lost >= mostLoans || Get(LeastLoan).arena != nil {
+	if lost >= usualLoans || Get(LeastLoan).arena != nil {
 		t.Errorf("it has gone on lending: %d loans", lost)
 	}
 }
