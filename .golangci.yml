@@ -50,8 +50,10 @@ linters:
             - {pkg: shellstreaming/internal/link, desc: *up}
         frame:
           files: ["**/internal/frame/**", "!$test"]
+          list-mode: lax
+          allow: [shellstreaming/internal/sys/shm]
           deny:
-            - {pkg: shellstreaming/, desc: frame imports nothing of ours}
+            - {pkg: shellstreaming/, desc: frame imports nothing else of ours}
         yamux:
           files: ["$all", "!**/internal/link/**"]
           deny:

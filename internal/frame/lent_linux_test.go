@@ -138,7 +138,7 @@ func TestLoansPassOnAndStayAsTheyWere(t *testing.T) {
 }
 
 func TestAReaderThatKeepsEveryBlockGetsPlainFrames(t *testing.T) {
-	const count = 100
+	const count = 200
 	p := newSharingPipe(t)
 	p.write(writeNumbered(count))
 	var kept []*Batch
