@@ -14,25 +14,12 @@ func Prefetch[T any](table []T, width int, rows []uint32, offset int) {
 	prefetch(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(table))), len(table)*size), rows, width*size, offset)
 }
 
-// PrefetchTexts is like [Prefetch], for the first and the last byte of each text.
-func PrefetchTexts(texts []string) { prefetchTexts(texts) }
-
 // portablePrefetch reads the bytes, which lets a processor fetch a few dozen at once.
 func portablePrefetch(memory []byte, indexes []uint32, size, offset int) {
 	var sum byte
 	for _, i := range indexes {
 		if at := int(i)*size + offset; uint(at) < uint(len(memory)) {
 			sum += memory[at]
-		}
-	}
-	runtime.KeepAlive(sum)
-}
-
-func portablePrefetchTexts(texts []string) {
-	var sum byte
-	for _, text := range texts {
-		if text != "" {
-			sum += text[0] + text[len(text)-1]
 		}
 	}
 	runtime.KeepAlive(sum)

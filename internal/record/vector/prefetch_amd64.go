@@ -2,6 +2,3 @@ package vector
 
 //go:noescape
 func prefetch(memory []byte, indexes []uint32, size, offset int)
-
-//go:noescape
-func prefetchTexts(texts []string)

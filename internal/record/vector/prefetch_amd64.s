@@ -22,22 +22,3 @@ next:
 
 done:
 	RET
-
-// func prefetchTexts(texts []string)
-TEXT ·prefetchTexts(SB), NOSPLIT, $0-24
-	MOVQ  texts_base+0(FP), SI
-	MOVQ  texts_len+8(FP), CX
-	TESTQ CX, CX
-	JZ    done
-
-next:
-	MOVQ       (SI), AX
-	MOVQ       8(SI), BX
-	PREFETCHT0 (AX)
-	PREFETCHT0 -1(AX)(BX*1)
-	ADDQ       $16, SI
-	DECQ       CX
-	JNZ        next
-
-done:
-	RET

@@ -5,5 +5,3 @@ package vector
 func prefetch(memory []byte, indexes []uint32, size, offset int) {
 	portablePrefetch(memory, indexes, size, offset)
 }
-
-func prefetchTexts(texts []string) { portablePrefetchTexts(texts) }

@@ -64,13 +64,12 @@ type Contents struct {
 	tile, waited *tile
 
 	// These serve the window that is being written.
-	parts    []*Pane
-	merged   Pane
-	row      engine.Record
-	byKey    keyindex.Order
-	portions []portion
-	ranker   *hold.Sorter
-	best     heap.Heap[rank]
+	parts  []*Pane
+	merged Pane
+	row    engine.Record
+	byKey  keyindex.Order
+	ranker *hold.Sorter
+	best   heap.Heap[rank]
 }
 
 // New returns the contents that c asks for. They must be bound to a format before they are used.

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"bytes"
+	"slices"
 
 	"shellstreaming/internal/record/keys"
 	"shellstreaming/internal/stage/window/codec"
@@ -99,6 +100,24 @@ func (c *Contents) write(b engine.Bounds, oneKey bool, p, remember *Pane) error 
 		return err
 	}
 	return c.Out.Finish()
+}
+
+// writeByKey writes the rows of t in the order of their keys.
+func (c *Contents) writeByKey(t *table) error {
+	items := c.byKey.Sorted(&t.keys)
+	defer c.byKey.Reset()
+	if c.Top > 0 {
+		items = items[:min(len(items), c.Top)]
+	}
+	for some := range slices.Chunk(items, fetchedGroups) {
+		t.prefetchGroups(some)
+		for _, it := range some {
+			if err := c.writeRow(group{t, int(it.Number)}, false, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // remember adds the key of g to p, if g has records. p may be nil.

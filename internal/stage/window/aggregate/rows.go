@@ -201,13 +201,6 @@ func (m *rowMaker) appendColumn(dst []byte, column int) []byte {
 	return append(m.values[column].AppendMember(append(dst, m.quotedNames[column]...)), ',')
 }
 
-// clone returns a maker of the same rows of the current window, for another core. All columns must be bare.
-func (m *rowMaker) clone() *rowMaker {
-	other := *m
-	other.values, other.label, other.members, other.keyOfMembers = slices.Clone(m.values), nil, nil, nil
-	return &other
-}
-
 // readKeys fills in the keys of the row of g.
 func (m *rowMaker) readKeys(g group) {
 	clear(m.values[keyColumns:m.firstResult])

@@ -353,6 +353,19 @@ func (t *table) mergeMembers(from *table) {
 	})
 }
 
+// fetchedGroups is how many groups are fetched together.
+const fetchedGroups = 64
+
+// prefetchGroups starts to bring some groups into the processor's cache.
+func (t *table) prefetchGroups(items []keyindex.Item) {
+	var numbers, offsets [fetchedGroups]uint32
+	for i, it := range items {
+		numbers[i], offsets[i] = it.Number, t.heads[it.Number].key
+	}
+	t.keys.Prefetch(offsets[:len(items)])
+	t.prefetchAccumulators(numbers[:len(items)])
+}
+
 // prefetchAccumulators starts to fetch those accumulators of some groups that are not beside their keys.
 func (t *table) prefetchAccumulators(numbers []uint32) {
 	prefetch(t.totals, len(t.plan.totals), numbers)

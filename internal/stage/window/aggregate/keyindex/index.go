@@ -44,8 +44,10 @@ func (x *Index) Words() []int64 { return x.words }
 
 // Prefetch starts to bring the keys with these offsets into the processor's cache.
 func (x *Index) Prefetch(offsets []uint32) {
-	vector.Prefetch(x.words, 1, offsets, -wordSize)
-	vector.Prefetch(x.words, 1, offsets, (x.own+1)*wordSize)
+	if x.count > Cached {
+		vector.Prefetch(x.words, 1, offsets, -wordSize)
+		vector.Prefetch(x.words, 1, offsets, (x.own+1)*wordSize)
+	}
 }
 
 func wordsFor(bytes int) int { return (bytes + wordSize - 1) >> 3 }
@@ -72,13 +74,9 @@ func hash(text string) uint32 {
 	case n > 0:
 		head, tail = uint64(b[0])<<8|uint64(b[n/2]), uint64(b[n-1])
 	}
-	return hashWords(head, tail, len(text))
-}
-
-func hashWords(head, tail uint64, length int) uint32 {
 	const odd = 0x9e3779b97f4a7c15
 	high, low := bits.Mul64(head^shortSeeds[0], tail^shortSeeds[1])
-	high, low = bits.Mul64(high^low+uint64(length), odd)
+	high, low = bits.Mul64(high^low+uint64(len(text)), odd)
 	return uint32(high ^ low)
 }
 
