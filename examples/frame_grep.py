@@ -210,6 +210,7 @@ class Filter:
     def __init__(self, reader: Reader, wanted: Callable[[bytes], bool]) -> None:
         self.reader = reader
         self.wanted = wanted
+        self.interrupted = False
 
     def run(self) -> bool:
         """Filter all the streams of the input. Return False if one of them had failed upstream."""
@@ -217,7 +218,9 @@ class Filter:
             raise BadInput("empty, with no frames")
         while True:
             end = self.stream()
-            good = json.loads(end).get("status") in ("complete", "stopped")
+            ending = json.loads(end)
+            good = ending.get("status") in ("complete", "stopped")
+            self.interrupted = self.interrupted or ending.get("signal") == signal.SIGINT
             if not good or not self.reader.open_stream():
                 send(encode_frame(END, end))
                 return good
@@ -277,7 +280,7 @@ def fail(problem: str, own_fault: bool) -> None:
 def main() -> int:
     # Ctrl-C and a service manager signal every process of a pipeline. The first tool then ends
     # the stream, and this one must live to pass on the rest of it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # When the reader has gone, die quietly, as other Unix filters do.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -299,7 +302,12 @@ def main() -> int:
         return pattern.search(record) is not None
 
     try:
-        if Filter(Reader(sys.stdin.buffer), wanted).run():
+        stage = Filter(Reader(sys.stdin.buffer), wanted)
+        if stage.run():
+            if stage.interrupted:
+                # bash leaves its script after Ctrl-C only if the last process to end has died of it.
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
             return 0
     except BadInput as error:
         fail(f"stdin is {error}", own_fault=False)
