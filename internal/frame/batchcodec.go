@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -208,6 +209,7 @@ func (b *Batch) decodeFields(payload []byte) (rest []byte, size uint64, err erro
 		case tagDraft:
 			w.Draft = v.number()
 		case tagLens:
+			lens = slices.Grow(lens, len(v.rest)) // each takes at least a byte
 			for len(v.rest) > 0 {
 				n := min(v.number(), math.MaxUint32)
 				lens, size = append(lens, uint32(n)), size+n

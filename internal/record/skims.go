@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -254,6 +255,9 @@ func (x *Checker) Skim(o *frame.Offsets, text []byte, most int) (count, size int
 		s.step = min(2*s.step, TileRows)
 	}
 	x.Learn(count > 0)
+	if count > 0 && count < most && bytes.IndexByte(text[size:], '\n') >= 0 {
+		x.skims.idle = 1 // the next line has been declined already
+	}
 	return count, size
 }
 

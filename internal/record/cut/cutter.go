@@ -76,6 +76,10 @@ type Cutter struct {
 	// fault is why the input cannot be read past the pending record.
 	fault error
 
+	// spare is the checker of an earlier cutter. worked is how much input the two have used.
+	spare  *record.Checker
+	worked int64
+
 	// brief is the last result of [Cutter.Brief].
 	brief *Brief
 
@@ -105,7 +109,7 @@ func (c *Cutter) Reset() {
 
 func (c *Cutter) setFormat(f *record.Format) {
 	if c.format != f {
-		c.format, c.checker, c.places = f, f.NewChecker(), nil
+		c.format, c.checker, c.places = f, c.checkerOf(f), nil
 	}
 	c.counted, c.lined = f.Counted(), f.EndsWithNewline() && !f.IsGrouped()
 	c.verbatim = f.Spec().Syntax == record.SyntaxLines && c.checker == nil && f.OneLine() && c.input.Comment == ""
@@ -150,6 +154,7 @@ func (c *Cutter) Cut(buf []byte, edge Edge) (Piece, error) {
 	c.waiting = false
 	at, err := c.cut(buf, edge)
 	c.piece.Records, c.piece.Runs, c.piece.Used = c.out.records(), c.out.runs, at
+	c.worked += int64(at)
 	if at > 0 || c.finished {
 		c.unended = c.finished || edge == EOF && !c.input.Documents && !bytes.HasSuffix(buf[:at], c.bounds.delim) && !c.counts(buf)
 	}

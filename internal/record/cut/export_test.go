@@ -1,5 +1,8 @@
 package cut
 
+// The tests' texts are short, and must be skimmed all the same.
+func init() { leastSkimmed = 0 }
+
 const MaxRuns = maxRuns
 
 var ErrCarriageReturns, ErrRunawayQuote = errCarriageReturns, errRunawayQuote

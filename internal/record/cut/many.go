@@ -10,6 +10,27 @@ import (
 	"shellstreaming/internal/record/skim"
 )
 
+// leastSkimmed is how much text is worth the time and the memory that a skimmer needs to start. Thousands of quiet files may be
+// followed, each with a cutter of its own.
+var leastSkimmed int64 = 64 << 10
+
+// Recycle lets c go on with the checker of a cutter that is done, if their formats prove to be the same. A skimmer then starts
+// only once for many small files. Call it before the first cut.
+func (c *Cutter) Recycle(done *Cutter) {
+	c.spare, c.worked, c.out.spare = done.checker, done.worked, done.out.spare
+	c.checker = c.checkerOf(c.format)
+}
+
+// checkerOf returns a checker that has drawn no conclusion from earlier records.
+func (c *Cutter) checkerOf(f *record.Format) *record.Checker {
+	spare := c.spare
+	if spare == nil || !spare.Equal(f) {
+		return f.NewChecker()
+	}
+	c.spare, spare.Times().Wary = nil, true
+	return spare
+}
+
 // takeMany is the cutter's fast path. It takes the records at buf[at:] that are known to be good, or that are seen to be at
 // a glance, and returns their size.
 func (c *Cutter) takeMany(buf []byte, at int) int {
@@ -25,6 +46,9 @@ func (c *Cutter) takeMany(buf []byte, at int) int {
 	}
 	// A long line that arrives in many parts must not be searched from its start each time.
 	if c.bounds.seen > 0 && bytes.IndexByte(buf[at+c.bounds.seen:], '\n') < 0 {
+		return 0
+	}
+	if c.checker != nil && c.worked+int64(len(buf)) < leastSkimmed {
 		return 0
 	}
 	offsets := &c.out.offsets
@@ -136,14 +160,13 @@ func (c *Cutter) takeFound(buf []byte, at, most int) int {
 	if count == 0 {
 		return 0
 	}
-	recs := frame.Records{Data: buf[at : at+s.size], Count: s.count}
-	if c.Findings.offsets.Width > 0 {
-		recs.Offsets = c.Findings.offsets.Slice(s.row, s.row+s.count)
+	size := s.size
+	if count < s.count {
+		head, _ := frame.Records{Data: buf[at:], Count: s.count}.Cut(count)
+		size = len(head.Data)
 	}
-	recs, _ = recs.Cut(count)
-	size := len(recs.Data)
-	if recs.HasOffsets() {
-		c.out.addOffsets(recs.Offsets)
+	if found := &c.Findings.offsets; found.Width > 0 {
+		c.out.addOffsets(found, s.row, s.row+count)
 	}
 	c.takeGood(at, size, count, max(count, s.lines), s.lines == 0)
 	s.pass(count, size)

@@ -124,27 +124,27 @@ func (g *gather) measureLines(text []byte) {
 
 // ownOffsets returns the offsets with a row for each record so far, ready for more. They must have a width.
 func (g *gather) ownOffsets() *frame.Offsets {
-	if g.borrowed || g.offsets.Rows == nil {
+	if g.borrowed {
 		g.offsets.Rows, g.borrowed = append(g.spare[:0], g.offsets.Rows...), false
 	}
-	if lacking := g.count - g.offsets.Len(); lacking > 0 {
-		g.offsets.Decline(lacking)
+	if len(g.offsets.Rows) < g.count*g.offsets.Width {
+		g.offsets.Decline(g.count - g.offsets.Len())
 	}
 	return &g.offsets
 }
 
-// addOffsets takes a scout's rows for the records that are about to be added. All that come in one cut are of one kind.
-func (g *gather) addOffsets(more frame.Offsets) {
+// addOffsets takes rows from to to-1 of a scout's, for the records that are about to be added. All that come in one cut are of
+// one kind.
+func (g *gather) addOffsets(found *frame.Offsets, from, to int) {
 	if g.count == 0 {
-		g.offsets, g.borrowed = more, true
+		g.offsets, g.borrowed = found.Slice(from, to), true
 		return
 	}
 	if g.offsets.Width == 0 {
-		g.offsets = more
-		g.offsets.Rows = nil
+		g.offsets, g.borrowed = found.Slice(0, 0), true
 	}
 	own := g.ownOffsets()
-	own.Rows = append(own.Rows, more.Rows...)
+	own.Rows = append(own.Rows, found.Rows[from*found.Width:to*found.Width]...)
 }
 
 // place counts the records that were just added. They start at line, and have so many lines between them.

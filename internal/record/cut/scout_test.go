@@ -192,3 +192,26 @@ func TestACutterTakesWhatAScoutHasFound(t *testing.T) {
 		}
 	}
 }
+
+func TestARecycledCheckerForgetsTheEarlierInput(t *testing.T) {
+	f := recordtest.Format(t, record.Spec{Syntax: record.SyntaxCSV, Types: recordtest.Types(t, "t", "time")})
+	var done *cut.Cutter
+	for _, input := range []struct {
+		text          string
+		good, rejects int
+	}{
+		{"a,t\n1,1772633167\n1,202603\n", 2, 0},
+		{"a,t\n1,202603\n", 0, 1}, // nothing here proves that the number is no date
+		{"t,a\n1772633167,x\n", 1, 0},
+	} {
+		c := cut.NewCutter(f, 0)
+		if done != nil {
+			c.Recycle(done)
+		}
+		p, err := c.Cut([]byte(input.text), cut.EOF)
+		if err != nil || p.Records.Count != input.good || len(p.Rejects) != input.rejects {
+			t.Errorf("%q gave %s and %v", input.text, describe(p), err)
+		}
+		done = c
+	}
+}

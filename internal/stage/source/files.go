@@ -152,6 +152,9 @@ func (s *run) readFile(r *reading, path string, info fs.FileInfo, m *meter) (err
 	if path == "-" {
 		file.File = s.Stdin
 	}
+	if s.lastCutter != nil {
+		r.cutter.Recycle(s.lastCutter)
+	}
 	s.continueTimes(r)
 	if info.Mode().IsRegular() {
 		if err := s.dateFile(r, path, info); err != nil {

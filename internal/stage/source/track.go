@@ -251,6 +251,9 @@ func (t *tracker) reading(f *follow.File) (*reading, error) {
 		}
 		r.cutter = cut.NewCutter(format, t.MaxRecord)
 	}
+	if t.lastCutter != nil && !t.Follow { // without Follow, the files are read one after the other
+		r.cutter.Recycle(t.lastCutter)
+	}
 	t.continueTimes(r)
 	r.cutter.Line, r.unnumbered = f.Line, f.Line == 0
 	if r.unnumbered {
