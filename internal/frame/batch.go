@@ -110,25 +110,45 @@ type Window struct {
 	Draft uint64
 }
 
+// leastKept is the fewest bytes of records that are worth a private buffer of a block's size.
+const leastKept = PartSize / 4
+
 // Keep returns a batch that stays valid after the call that b came in. It holds
 // on to a large batch's memory rather than copy it. Release frees that memory for reuse.
 func (b *Batch) Keep() *Batch {
 	k := &Batch{Meta: b.Meta, Records: b.Records, More: b.More, kept: true}
 	k.Records.Lens = slices.Clone(b.Records.Lens)
-	switch data := b.Records.Data; {
-	case len(data) < shm.LeastLoan:
-	case len(data) >= PartSize/4 && b.buf.Contains(data):
-		k.buf, k.read = b.buf.Hold(), b.read
-	default:
+	data := b.Records.Data
+	if len(data) >= shm.LeastLoan {
 		k.buf = shm.Holding(data)
 	}
-	if k.buf == nil {
-		k.Records.Data = bytes.Clone(b.Records.Data)
+	switch {
+	case k.buf != nil:
+	case len(data) < leastKept:
+		k.Records.Data = bytes.Clone(data)
+	case b.buf.Contains(data):
+		k.buf = b.buf.Hold()
+	default:
+		k.buf = shm.Get(len(data))
+		k.Records.Data = k.buf.Bytes()
+		copy(k.Records.Data, data)
+	}
+	if k.buf != nil && k.buf == b.buf {
+		k.read = b.read
 	}
 	if !k.buf.Contains(bytesOf(b.Records.Offsets.Rows)) {
 		k.Records.Offsets = b.Records.Offsets.Clone()
 	}
 	return k
+}
+
+// Memory returns about how many bytes a batch that Keep returned holds.
+func (b *Batch) Memory() int {
+	size := len(b.Records.Data)
+	if size >= leastKept {
+		size = max(size, shm.BlockSize)
+	}
+	return size + 4*len(b.Records.Lens)
 }
 
 // Release ends the use of a batch that Keep returned.

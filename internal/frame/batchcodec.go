@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -38,6 +39,15 @@ func (b *Batch) flags(isWindow *bool, w *Window) [14]*bool {
 		&b.More, &b.Exact, &b.InputDone, &b.Pending, &b.Last, &b.Alone,
 		isWindow, &w.Counted, &w.Keyed, &b.Uncut, &b.Unfinished, &w.Untyped, &w.Partial, &w.Refreshed,
 	}
+}
+
+// BatchStart returns the bytes that make a frame of b, if b.Records.Data follows them.
+func BatchStart(b *Batch) []byte {
+	if raw := b.unchanged(); raw != nil {
+		return bytes.Clone(raw[:len(raw)-len(b.Records.Data)])
+	}
+	fields := appendFields(make([]byte, 0, 256), b)
+	return append(appendHead(make([]byte, 0, HeadSize+len(fields)), KindBatch, fields, b.Records.Data), fields...)
 }
 
 // AppendBatch adds b to dst as one frame.

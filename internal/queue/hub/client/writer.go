@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/queue"
 	"shellstreaming/internal/queue/hub/wire"
+	"shellstreaming/internal/sys/shm"
 	"shellstreaming/internal/sys/spill"
 )
 
@@ -26,35 +26,33 @@ const (
 	itemCost = 512
 	// failedPatience is how long a writer or reader that has failed waits for the hub to hear of it.
 	failedPatience = 3 * time.Second
-
-	frameBuffer = frame.PartSize + 16<<10
 )
 
 var (
-	frameBuffers = sync.Pool{New: func() any { return new([frameBuffer]byte) }}
-	spilled      = spill.NewPool(0)
-	errEnded     = errors.New("the queue's writer has ended")
+	spilled  = spill.NewPool(0)
+	errEnded = errors.New("the queue's writer has ended")
 )
 
 // item is a message that is kept until the hub confirms it.
 type item struct {
-	msg    wire.Msg
-	data   []byte
-	pooled *[frameBuffer]byte
+	msg wire.Msg
+	// Its body, if it has one, is start and the records of batch, or else it is onDisk.
+	start  []byte
+	batch  *frame.Batch
 	onDisk *spill.Buffer
+	// cost is the memory that it takes.
+	cost int64
 	// users counts the references to the item: one from the writer's list, and one while it is being sent.
 	users int
 }
-
-func (it *item) cost() int64 { return int64(cap(it.data)) + itemCost }
 
 func (it *item) release() {
 	it.users--
 	if it.users > 0 {
 		return
 	}
-	if it.pooled != nil {
-		frameBuffers.Put(it.pooled)
+	if it.batch != nil {
+		it.batch.Release()
 	}
 	if it.onDisk != nil {
 		it.onDisk.Close()
@@ -155,12 +153,12 @@ func (w *writer) send(ctx context.Context, conn *wire.Conn) error {
 		err := conn.Add(&it.msg)
 		if err == nil && it.onDisk != nil {
 			err = w.unspill(conn, it.onDisk)
-		} else if err == nil {
-			_, err = conn.Write(it.data)
+		} else if err == nil && it.batch != nil {
+			err = conn.WritePieces(it.start, it.batch.Records.Data)
 		}
 		var idle bool
 		w.update(func() {
-			w.unsent -= it.cost()
+			w.unsent -= it.cost
 			it.release()
 			idle = w.sent == len(w.items)
 		})
@@ -174,10 +172,10 @@ func (w *writer) send(ctx context.Context, conn *wire.Conn) error {
 }
 
 func (w *writer) unspill(to io.Writer, from *spill.Buffer) error {
-	buf := frameBuffers.Get().(*[frameBuffer]byte)
-	defer frameBuffers.Put(buf)
-	for at := int64(0); at < from.Len(); at += frameBuffer {
-		piece := buf[:min(frameBuffer, from.Len()-at)]
+	buf := shm.Get(frame.PartSize)
+	defer buf.Release()
+	for at := int64(0); at < from.Len(); at += frame.PartSize {
+		piece := buf.Bytes()[:min(frame.PartSize, from.Len()-at)]
 		if _, err := from.ReadAt(piece, at); err != nil {
 			w.fail(err)
 			return err
@@ -203,7 +201,7 @@ func (w *writer) confirmed(seq uint64) {
 		if it.msg.Header != nil {
 			w.header = it.msg.Header
 		}
-		w.kept -= it.cost()
+		w.kept -= it.cost
 		it.release()
 		w.items[i] = nil
 	}
@@ -238,10 +236,10 @@ func (w *writer) add(it *item) {
 			w.seq++
 			it.msg.Seq = w.seq
 		}
-		it.users = 1
+		it.users, it.cost = 1, it.cost+itemCost
 		w.items = append(w.items, it)
-		w.kept += it.cost()
-		w.unsent += it.cost()
+		w.kept += it.cost
+		w.unsent += it.cost
 	})
 }
 
@@ -266,23 +264,22 @@ func (w *writer) Put(b *frame.Batch) error {
 	if err := context.Cause(w.ctx); err != nil {
 		return err
 	}
-	it := new(item)
-	if n := len(b.Records.Data); n > frameBuffer/4 && n <= frame.PartSize {
-		it.pooled = frameBuffers.Get().(*[frameBuffer]byte)
-		it.data = it.pooled[:0]
-	}
-	it.data = frame.AppendBatch(it.data, b)
-	it.msg.Body = int64(len(it.data))
+	start := frame.BatchStart(b)
+	it := &item{msg: wire.Msg{Body: int64(len(start) + len(b.Records.Data))}}
 	if w.size > batchMemory {
 		it.onDisk = spilled.New()
-		if _, err := it.onDisk.Write(it.data); err != nil {
-			w.fail(err)
-			return err
+		for _, piece := range [][]byte{start, b.Records.Data} {
+			if _, err := it.onDisk.Write(piece); err != nil {
+				w.fail(err)
+				return err
+			}
 		}
-		if it.pooled != nil {
-			frameBuffers.Put(it.pooled)
-		}
-		it.data, it.pooled = nil, nil
+	} else {
+		// A hub is sent no offsets, so they are not worth a copy.
+		bare := *b
+		bare.Records.Offsets = frame.Offsets{}
+		it.start, it.batch = start, bare.Keep()
+		it.cost = int64(len(start) + it.batch.Memory())
 	}
 	w.size += it.msg.Body
 	w.records += int64(b.Records.Count)
