@@ -56,8 +56,8 @@ type local struct {
 	dir string
 	// reports says that a script is asked how its last pipeline ended.
 	reports bool
-	// programs are those of a script that can do without bash.
-	programs []program
+	// plain returns nil unless the command is a script that can do without bash.
+	plain    func() *plainScript
 	finished atomic.Bool
 }
 
@@ -75,9 +75,8 @@ func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err er
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_WINDOW_PARTIAL", "SS_IN", "SS_OUT")
-	if o.Mode == protocol.PerHandful && filepath.Base(l.path) == "bash" {
-		l.programs = findPrograms(o.Command.Programs(l.env))
-	}
+	usersEnv := l.env
+	l.plain = sync.OnceValue(func() *plainScript { return l.askBash(usersEnv) })
 	l.reports = c.OK == nil && o.Command.NeedsReport() && filepath.Base(l.path) == "bash"
 	if l.reports {
 		if own := os.Getenv("BASH_ENV"); own != "" {
@@ -194,11 +193,8 @@ func (l *local) RemoveFiles(slot int) {
 	}
 }
 
-func (l *local) environment(run Run, in, out string) []string {
-	base := l.env
-	if run.Flushes != nil && l.flushEnv != nil {
-		base = l.flushEnv
-	}
+// environment returns base with the variables of a run.
+func environment(base []string, run Run, in, out string) []string {
 	env := append(make([]string, 0, len(base)+8), base...)
 	env = append(env, "SS_SLOT="+strconv.Itoa(run.Slot))
 	if w := run.Window; w != nil {
@@ -254,18 +250,17 @@ func (l *local) Start(run Run) (Process, error) {
 		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
 	}
 	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
-	programs := []program{{path, argv}}
+	programs, env := []program{{path, argv}}, l.env
+	switch {
+	case run.Flushes != nil && l.flushEnv != nil:
+		env = l.flushEnv
 	// A single run for the whole stream gains nothing, and is watched through the descendants of one process.
-	if l.programs != nil && !run.SeparateInput && run.Flushes == nil {
-		programs, p.withoutBash = l.programs, true
+	case l.Mode == protocol.PerHandful && !run.SeparateInput && l.plain().holds():
+		programs, env, p.withoutBash = l.plain().programs, l.plain().env, true
 	}
 	files, theirs, err := p.connect(in == "" && l.Mode != protocol.PerRecord, out == "")
 	if err == nil {
-		env := l.environment(run, in, out)
-		if p.withoutBash {
-			env = unsetenv(env, "SS_BASH_WRAPPERS")
-		}
-		err = p.startMembers(programs, files, env, l.cores(run.Slot))
+		err = p.startMembers(programs, files, environment(env, run, in, out), l.cores(run.Slot))
 	} else {
 		err = l.explain(err)
 	}

@@ -3,15 +3,12 @@ package child
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"shellstreaming/internal/sys/posix"
 )
-
-// To start bash takes about as long as to start the programs of a short pipeline, and it would be done for every window.
-// So a script that is only a pipeline of plain words has a member for each program. Any other command has one member.
 
 // program is what a member runs.
 type program struct {
@@ -19,23 +16,15 @@ type program struct {
 	argv []string
 }
 
-// member is a process that ss-shell has started. It leads a session of its own.
+// member is a process that ss-shell has started. It leads a session of its own. A command has one member, unless it is a
+// plainScript.
 type member struct {
+	name   string
 	pid    int
 	exited bool
 	status syscall.WaitStatus
-}
-
-// findPrograms returns the programs of a script that needs no bash, or nil. Bash is left to explain one that is missing.
-func findPrograms(argvs [][]string) (programs []program) {
-	for _, argv := range argvs {
-		path, err := exec.LookPath(argv[0])
-		if err != nil {
-			return nil
-		}
-		programs = append(programs, program{path, argv})
-	}
-	return programs
+	// left says that the guard knows of its exit. Its number may then become that of another process.
+	left atomic.Bool
 }
 
 // startMembers starts programs, with a pipe from each to the next. files are the descriptors of the whole.
@@ -70,7 +59,11 @@ func (p *process) startMember(run program, files []uintptr, env []string, cores 
 	if err != nil {
 		return err
 	}
-	attr := &syscall.ProcAttr{Env: append(env, variable), Files: files, Sys: posix.OwnSession()}
+	env = append(env, variable)
+	if p.withoutBash {
+		env = append(env, "_="+run.path)
+	}
+	attr := &syscall.ProcAttr{Env: env, Files: files, Sys: posix.OwnSession()}
 	pid, err := forkExec(run.path, run.argv, attr, cores)
 	switch {
 	case err != nil && p.withoutBash: // bash knows what to make of it, or what to say
@@ -82,18 +75,19 @@ func (p *process) startMember(run program, files []uintptr, env []string, cores 
 		_ = p.guard.watch(line, 0) // if the line stays, it is harmless: no process has its variable
 		return p.explain(err)
 	}
-	p.members = append(p.members, member{pid: pid})
-	p.pids = append(p.pids, pid)
+	p.members = append(p.members, &member{name: run.argv[0], pid: pid})
 	return p.guard.watch(line, pid)
 }
 
 // reap collects the statuses of the members. With WNOHANG it does not wait.
-// The last member goes first, so that the numbers of the others are not used again while it runs.
 func (p *process) reap(options int) error {
-	for i := len(p.members) - 1; i >= 0; i-- {
-		m := &p.members[i]
+	for _, m := range p.members {
 		if err := m.reap(options, p.Command.Name()); err != nil || !m.exited {
 			return err
+		}
+		// Another member may run for long yet, and a signal for them all must not hit a stranger then.
+		if p.withoutBash && syscall.Kill(-m.pid, 0) != nil {
+			p.leave(m)
 		}
 	}
 	if !p.exited {
@@ -128,16 +122,33 @@ func (p *process) pipelineStatus() (status syscall.WaitStatus) {
 			status = m.status
 		}
 	}
-	// A broken pipe within the pipeline has not killed the whole.
-	if len(p.members) > 1 && posix.Status(status) == posix.BrokenPipe {
-		return syscall.WaitStatus(posix.BrokenPipe << 8)
-	}
 	return status
 }
 
-// leave tells the guard that the members have been waited for.
-func (p *process) leave() {
-	for _, pid := range p.pids {
-		p.guard.leave(pid)
+// tellOfSignals names the members that a signal has killed, as bash would.
+func (p *process) tellOfSignals() {
+	for _, m := range p.members {
+		if sig := m.status.Signal(); m.status.Signaled() && sig != syscall.SIGPIPE && sig != syscall.SIGINT {
+			_, _ = fmt.Fprintf(p.Stderr, "%s: %v\n", m.name, sig)
+		}
+	}
+}
+
+// groups returns the process groups of the members that have not left. Any goroutine may call it.
+func (p *process) groups() (groups []int) {
+	for _, m := range p.members {
+		if !m.left.Load() {
+			groups = append(groups, m.pid)
+		}
+	}
+	return groups
+}
+
+// leave tells the guard that these members have been waited for.
+func (p *process) leave(members ...*member) {
+	for _, m := range members {
+		if !m.left.Swap(true) {
+			p.guard.leave(m.pid)
+		}
 	}
 }

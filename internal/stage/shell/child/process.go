@@ -21,9 +21,7 @@ import (
 // process is a Process on this host. Our ends of its pipes never block.
 type process struct {
 	*local
-	// pids are those of the members again. They never change, so any goroutine may read them.
-	members []member
-	pids    []int
+	members []*member
 	// withoutBash says that the members are the programs of a script.
 	withoutBash bool
 	// These are our ends of its pipes, or -1. A script says on report how its last pipeline ended.
@@ -116,8 +114,8 @@ func (p *process) disconnect() {
 func (p *process) InputOpen() bool   { return p.stdin >= 0 }
 func (p *process) OutputOpen() bool  { return p.stdout >= 0 }
 func (p *process) Unread() int       { return unread(p.stdin) }
-func (p *process) Look() Idleness    { return look(p.pids[0], p.stdin) }
-func (p *process) HoardsInput() bool { return hoardsInput(p.pids[0]) }
+func (p *process) Look() Idleness    { return look(p.members[0].pid, p.stdin) }
+func (p *process) HoardsInput() bool { return hoardsInput(p.members[0].pid) }
 
 func (p *process) CloseInput() {
 	if p.stdin >= 0 && !p.separateInput {
@@ -226,7 +224,7 @@ func (p *process) State() (State, error) {
 	return Failed, nil
 }
 
-func (p *process) Terminate() { terminate(p.pids...) }
+func (p *process) Terminate() { terminate(p.groups()...) }
 
 func (p *process) Expire() {
 	p.timedOut.Store(true)
@@ -234,12 +232,12 @@ func (p *process) Expire() {
 }
 
 func (p *process) Discard() {
-	for _, pid := range p.pids {
+	for _, pid := range p.groups() {
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
 	}
 	p.disconnect()
 	_ = p.reap(0)
-	p.leave()
+	p.leave(p.members...)
 }
 
 func (p *process) Wait() (Exit, error) {
@@ -250,16 +248,19 @@ func (p *process) Wait() (Exit, error) {
 		p.Discard()
 		return Exit{}, err
 	}
+	if p.withoutBash && !p.timedOut.Load() && p.ctx.Err() == nil {
+		p.tellOfSignals()
+	}
 	f := p.failure()
 	if f == nil {
 		p.disconnect()
-		p.leave()
+		p.leave(p.members...)
 		return Exit{p.status.ExitStatus(), p.stderr.finish()}, nil
 	}
 	f.unread = p.readNothing()
 	p.disconnect()
 	p.Terminate() // what a failed run left behind would be in the way of its next try
-	p.leave()
+	p.leave(p.members...)
 	f.Stderr = p.stderr.finish()
 	return Exit{}, f
 }
@@ -293,11 +294,15 @@ func (p *process) failure() *Failure {
 		return &Failure{Status: StatusTimedOut, Reason: fmt.Sprintf("%s timed out after %v", name, p.Timeout)}
 	case p.succeeded():
 		return nil
-	case p.status.Signaled():
-		sig := p.status.Signal()
-		return &Failure{Status: p.judged, Signal: sig, Reason: fmt.Sprintf("%s was killed by %s", name, unix.SignalName(sig))}
 	}
-	return &Failure{Status: p.judged, Reason: fmt.Sprintf("%s failed with status %d", name, p.judged)}
+	f := &Failure{Status: p.judged, Reason: fmt.Sprintf("%s failed with status %d", name, p.judged)}
+	if p.status.Signaled() {
+		f.Signal = p.status.Signal()
+		if !p.withoutBash { // bash would have outlived its program, and given a status
+			f.Reason = fmt.Sprintf("%s was killed by %s", name, unix.SignalName(f.Signal))
+		}
+	}
+	return f
 }
 
 // A command that fails before it reads, as after a syntax error or with its database down, has not failed because of its

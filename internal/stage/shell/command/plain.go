@@ -1,6 +1,7 @@
 package command
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,14 +13,8 @@ import (
 // plainWord matches text to which bash gives no meaning.
 var plainWord = regexp.MustCompile(`^[\w%+,./:=@-]+$`)
 
-// builtins are the commands that bash runs itself, even if there is a program of that name.
-var builtins = strings.Fields(`. : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare dirs
-	disown echo enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout mapfile popd printf
-	pushd pwd read readarray readonly return set shift shopt source suspend test times trap true type typeset ulimit umask
-	unalias unset wait`)
-
-// plainPipeline returns the arguments of each program of a script that is one pipeline, and needs no expansion,
-// redirection or builtin. For any other script it returns nil.
+// plainPipeline returns the arguments of each program of a script that is one pipeline of several commands, and needs no
+// expansion or redirection. For any other script it returns nil.
 func plainPipeline(file *syntax.File) (programs [][]string) {
 	if len(file.Stmts) != 1 {
 		return nil
@@ -34,7 +29,7 @@ func plainPipeline(file *syntax.File) (programs [][]string) {
 			plain = plain && n.Op == syntax.Pipe
 		case *syntax.CallExpr:
 			words := wordsOf(&syntax.Stmt{Cmd: n})
-			plain = plain && len(words) > 0 && !slices.Contains(builtins, words[0]) && !strings.HasPrefix(words[0], "%")
+			plain = plain && len(words) > 0 && !strings.HasPrefix(words[0], "%")
 			programs = append(programs, words)
 		case *syntax.Lit:
 			plain = plain && plainWord.MatchString(n.Value)
@@ -45,25 +40,21 @@ func plainPipeline(file *syntax.File) (programs [][]string) {
 		}
 		return plain
 	})
-	if !plain {
+	if !plain || len(programs) < 2 {
 		return nil
 	}
 	return programs
 }
 
-// Programs returns the arguments of each program of a script, if all that bash would do in the environment env is to
-// start them, with a pipe from each to the next. Otherwise it returns nil.
+// Programs returns the arguments of each command of a script, if all that bash would do in the environment env is to
+// run them, with a pipe from each to the next. Otherwise it returns nil.
 func (c *Command) Programs(env []string) [][]string {
 	// The parser and bash may differ on carriage returns and on continued lines.
-	if c.script == nil || c.Mentions("\r") || c.Mentions("\\\n") {
+	if c.script == nil || filepath.Base(c.Program()) != "bash" || c.Mentions("\r") || c.Mentions("\\\n") {
 		return nil
 	}
-	changesBash := []string{"BASH_ENV=", "BASHOPTS=", "SHELLOPTS=", "EXECIGNORE="}
-	for _, argv := range c.script.plain {
-		changesBash = append(changesBash, "BASH_FUNC_"+argv[0])
-	}
-	for _, prefix := range changesBash {
-		if slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, prefix) }) {
+	for _, entry := range env {
+		if name, _, _ := strings.Cut(entry, "="); slices.Contains([]string{"BASH_ENV", "BASHOPTS", "SHELLOPTS"}, name) {
 			return nil
 		}
 	}

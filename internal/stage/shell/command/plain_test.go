@@ -24,14 +24,19 @@ func TestOnlyPlainPipelinesDoWithoutBash(t *testing.T) {
 		}
 	}
 	for _, script := range []string{
-		"a; b", "a && b", "a |& b", "a &", "! a", "time a", "X=1 a", "a >f", "a | b 2>&1", "a $X", `a "x"`, `a \x`, "a *", "a ~", "a {1,2}",
-		"a $'x'", "(a)", "{ a; }", "a | echo", "'test' 1", "%1", "a\r\n", "a |", "",
+		"a; b", "a && b", "a |& b", "a &", "X=1 a", "a >f", "a | b 2>&1", "a $X", `a "x"`, `a \x`, "a *", "a ~", "a {1,2}",
+		"a $'x'", "(a)", "{ a; }", "%1", "a\r", "a |",
 	} {
+		if got := programsOf("first | " + script); got != nil {
+			t.Errorf("%q is taken for %q", script, got)
+		}
+	}
+	for _, script := range []string{"", "a", "! a | b", "time a | b"} {
 		if got := programsOf(script); got != nil {
 			t.Errorf("%q is taken for %q", script, got)
 		}
 	}
-	for _, entry := range []string{"BASH_FUNC_b%%=() { :; }", "BASH_ENV=f", "SHELLOPTS=xtrace"} {
+	for _, entry := range []string{"BASH_ENV=f", "SHELLOPTS=xtrace"} {
 		if programsOf("a | b", entry) != nil {
 			t.Errorf("%s is ignored", entry)
 		}
@@ -52,16 +57,16 @@ func FuzzPlainWordsAreThoseOfBash(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, arguments string) {
-		programs := programsOf("show " + arguments)
-		if len(programs) != 1 || strings.Contains(arguments, "\x00") {
+		programs := programsOf("show | show " + arguments)
+		if len(programs) != 2 || strings.Contains(arguments, "\x00") {
 			return
 		}
-		cmd := exec.Command(bash, "--norc", "-c", "show "+arguments)
+		cmd := exec.Command(bash, "--norc", "-c", "show | show "+arguments)
 		cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir}
 		out, err := cmd.Output()
 		words := strings.Split(string(out), "\x00")
-		if err != nil || !slices.Equal(words[:len(words)-1], programs[0][1:]) {
-			t.Errorf("bash has %q, and we have %q: %v", out, programs[0][1:], err)
+		if err != nil || !slices.Equal(words[:len(words)-1], programs[1][1:]) {
+			t.Errorf("bash has %q, and we have %q: %v", out, programs[1][1:], err)
 		}
 	})
 }
