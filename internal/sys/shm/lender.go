@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,9 @@ const (
 	closed
 )
 
+// pipes counts the lenders that the process has made.
+var pipes atomic.Int32
+
 // NewLender returns the lender for f, or nil if f is no pipe. tell must write to f all that has been gathered for it, and then
 // the message, if there is one, for [Borrower.Hear].
 func NewLender(f *os.File, tell func(message []byte) error, debug func(message string)) *Lender {
@@ -50,6 +54,7 @@ func NewLender(f *os.File, tell func(message []byte) error, debug func(message s
 	if !ok {
 		return nil
 	}
+	pipes.Add(1)
 	return &Lender{tell: tell, debug: debug, proof: proof{Pipe: id}, listener: -1, socket: -1}
 }
 
@@ -84,8 +89,9 @@ func (l *Lender) Lend(data, extra []byte) (Loan, bool) {
 	return Loan{Arena: uint64(number), Data: Span{uint64(at), uint64(len(data))}, Extra: place(extra, a, at/BlockSize)}, true
 }
 
-// Gathering reports whether the last loan may wait to be written together with the next ones.
-func (l *Lender) Gathering() bool { return l.pace.gathering() }
+// Gathering reports whether the last loan may wait to be written together with the next ones. It may not in a process that
+// writes to several pipes: that could come to wait at another, whose reader in turn waits for this loan, as paste(1) would.
+func (l *Lender) Gathering() bool { return pipes.Load() == 1 && l.pace.gathering() }
 
 // place returns where extra lies in block i, once it has been copied there if need be. The span is empty if it cannot be.
 func place(extra []byte, a *arena, i int) Span {

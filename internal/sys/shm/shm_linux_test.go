@@ -149,3 +149,11 @@ func TestALoanMustLieInOneBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestNoLoanIsGatheredBesideAnotherPipe(t *testing.T) {
+	p, _ := newPair(t), newPair(t)
+	p.pace = pace{loans: 1, quick: true}
+	if p.Gathering() {
+		t.Error("a loan may wait unwritten while the process waits at its other pipe")
+	}
+}
