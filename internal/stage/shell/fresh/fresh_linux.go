@@ -168,12 +168,14 @@ func (r *region) turnPage() {
 	}
 }
 
-// mapRegion returns aligned addresses for all places. It returns nil if they would be a noticeable part of ulimit -v.
+// mapRegion returns aligned addresses for all places. It returns nil if they would be a noticeable part of ulimit -v or -d.
 func mapRegion() []byte {
 	const size = (mostPages + 1) * pageSize
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil || size > limit.Cur/64 {
-		return nil
+	for _, resource := range []int{unix.RLIMIT_AS, unix.RLIMIT_DATA} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) != nil || size > limit.Cur/64 {
+			return nil
+		}
 	}
 	mapping, err := unix.Mmap(-1, 0, size, access, private)
 	if err != nil {

@@ -73,3 +73,17 @@ func TestCopiesLastUntilTheyAreFreedAndAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestATightLimitIsSparedTheRegion(t *testing.T) {
+	var old unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_DATA, &old); err != nil {
+		t.Fatal(err)
+	}
+	if err := unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: 2 << 30, Max: old.Max}); err != nil {
+		t.Skip(err)
+	}
+	defer func() { _ = unix.Setrlimit(unix.RLIMIT_DATA, &old) }()
+	if mapRegion() != nil {
+		t.Error("the region takes a part of ulimit -d that the heap may need")
+	}
+}
