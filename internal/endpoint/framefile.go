@@ -23,6 +23,7 @@ type frameFile struct {
 func (f *frameFile) mend(contents io.Reader) (keep int64, err error) {
 	r := frame.NewReader(contents)
 	r.Limit = frame.MaxRecord + frame.Slack
+	defer r.Release()
 	f.complete = true
 	for err == nil {
 		// Where another stream starts, the last one stays whole, however it has ended.

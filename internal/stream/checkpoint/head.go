@@ -224,6 +224,7 @@ func (h *Head) accept() {
 
 func (h *Head) serve(conn net.Conn) error {
 	r := frame.NewReader(conn)
+	defer r.Release()
 	if r.Start() != nil {
 		return nil //nolint:nilerr // the sweep of another head connects, and sends nothing
 	}

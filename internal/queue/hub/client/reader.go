@@ -254,7 +254,9 @@ func readPieces(body io.Reader, size int64) (notes []checkpoint.Note, err error)
 	if size == 0 {
 		return nil, nil
 	}
-	for frames := frame.NewReader(body); frames.Offset() < size; {
+	frames := frame.NewReader(body)
+	defer frames.Release()
+	for frames.Offset() < size {
 		f, err := frames.Next()
 		if err == nil {
 			notes, err = checkpoint.AppendNote(notes, f)
