@@ -89,7 +89,15 @@ func checkAgainstSQLite(t *testing.T, seed uint64) {
 	box := New(t)
 	q := &question{Rand: rand.New(rand.NewPCG(seed, 0)), box: box}
 	// The seeds take turns at the kinds of window, so that a short run has them all.
-	q.ask(windowKinds[seed%uint64(len(windowKinds))])
+	kinds := uint64(len(windowKinds))
+	switch kind := windowKinds[seed%kinds]; seed / kinds % 12 {
+	case 0:
+		q.askOfManyKeys(kind)
+	case 1:
+		q.askForManyRecords(kind)
+	default:
+		q.ask(kind)
+	}
 	box.Write("query.sql", fmt.Sprintf("%sselect %s from %s order by seq;\n", &q.sql, joinEach(q.columns, ", ", sqlTerm.fieldName), q.table))
 	box.Write("pipeline", q.pipeline("")+"\n")
 	t.Cleanup(func() {

@@ -11,24 +11,39 @@ import (
 
 // ask makes the whole question, around windows of this kind.
 func (q *question) ask(kind windowKind) {
-	q.startWithTable()
+	q.startWithTable(oneOf(q, q.IntN(4), 30, 30, 100, 100, 100, 300, 300, 300, 300, 300, 4000))
 	if !q.oneIn(3) {
 		q.split()
 	}
 	switch q.IntN(12) {
 	case 0:
-		q.topRecords(kind)
+		q.heldRecords(q.startWindow(kind, q.someKeys(0)), true)
 		return
 	case 1, 2:
 		q.firstRecords(kind)
 	case 3:
 		q.changes()
 	default:
-		q.aggregates(kind)
+		q.aggregates(kind, q.someKeys(0))
 	}
 	if q.oneIn(3) {
-		q.aggregates(q.anyKind())
+		q.aggregates(q.anyKind(), q.someKeys(0))
 	}
+}
+
+// askOfManyKeys makes a question whose keys are so many that ss-window fetches them ahead.
+func (q *question) askOfManyKeys(kind windowKind) {
+	q.startWithTable(9000)
+	q.aggregates(kind, termsWhere(q.columns, func(c sqlTerm) bool { return c.name == "s" }))
+}
+
+// askForManyRecords makes a question whose windows are large, and have neither keys nor an order, so that they fill slabs.
+func (q *question) askForManyRecords(kind windowKind) {
+	if !kind.timed {
+		kind = windowKind{true, rangeOfTime}
+	}
+	q.startWithTable(4000)
+	q.heldRecords(q.startWindow(kind, nil), false)
 }
 
 func (q *question) anyKind() windowKind {
@@ -101,8 +116,8 @@ type windowStage struct {
 	records, reached string
 }
 
-// startWindow chooses the sizes, the time and the keys of an ss-window.
-func (q *question) startWindow(kind windowKind, leastKeys int) *windowStage {
+// startWindow chooses the sizes and the time of an ss-window with these keys.
+func (q *question) startWindow(kind windowKind, keys []sqlTerm) *windowStage {
 	w := &windowStage{sqlWindows: kind.draw(q)}
 	w.words = append([]string{"ss-window"}, strings.Fields(w.options)...)
 	at, lateness := "0", time.Minute
@@ -116,8 +131,7 @@ func (q *question) startWindow(kind windowKind, leastKeys int) *windowStage {
 
 	var given []string
 	values, order := "", []string{"null"}
-	for range max(leastKeys, oneOf(q, 0, 1, 1, 2, 3)) {
-		key := q.key()
+	for _, key := range keys {
 		switch {
 		case key.name == "":
 			name := q.newName("key")
@@ -140,6 +154,13 @@ func (q *question) startWindow(kind windowKind, leastKeys int) *windowStage {
 	w.records = q.create("select *%s, %s at, dense_rank() over (order by %s) g from %s", values, at, strings.Join(order, ", "), q.table)
 	w.reached = fmt.Sprintf("(select coalesce(max(at) - %d, 0) from %s)", lateness, w.records)
 	return w
+}
+
+func (q *question) someKeys(least int) (keys []sqlTerm) {
+	for range max(least, oneOf(q, 0, 1, 1, 2, 3)) {
+		keys = append(keys, q.key())
+	}
+	return keys
 }
 
 // key returns a field, often one that has few values, or an expression.
@@ -171,6 +192,9 @@ func (q *question) addEmptySpans(w *windowStage, members string) {
 		from (%[4]s except select g, ws from %[1]s) where ws <= (select max(ws) from %[1]s);`+"\n", members, w.size, w.reached, wanted)
 }
 
+// allRows is more rows than any window has.
+const allRows = 1 << 30
+
 // sortAndTop adds --sort by some of these columns, and perhaps --top. It returns their order in SQL, and how many rows stay.
 func (q *question) sortAndTop(w *windowStage, columns []sqlTerm) (order string, top int) {
 	// SQLite has null for a blank cell, which the tools sort as text.
@@ -181,7 +205,7 @@ func (q *question) sortAndTop(w *windowStage, columns []sqlTerm) (order string, 
 		order += name + " " + direction + ", "
 	}
 	if q.oneIn(3) {
-		return order, 1 << 30
+		return order, allRows
 	}
 	top = 1 + q.IntN(4)
 	w.words = append(w.words, "--top", fmt.Sprint(top))
@@ -212,8 +236,8 @@ func (q *question) ownColumns(w *windowStage) (columns []sqlTerm) {
 func (q *question) endWindow(w *windowStage) { q.stages = append(q.stages, strings.Join(w.words, " ")) }
 
 // aggregates adds an ss-window --agg.
-func (q *question) aggregates(kind windowKind) {
-	w := q.startWindow(kind, 0)
+func (q *question) aggregates(kind windowKind, by []sqlTerm) {
+	w := q.startWindow(kind, by)
 	members := q.membersOf(w)
 	if w.slide > 0 && q.oneIn(3) {
 		q.addEmptySpans(w, members)
@@ -277,10 +301,12 @@ func (q *question) results(w *windowStage, g *grouping) (columns []sqlTerm, form
 	return columns, strings.Join(selected, ", ")
 }
 
-// topRecords adds an ss-window that keeps its records, and sorts them.
-func (q *question) topRecords(kind windowKind) {
-	w := q.startWindow(kind, 0)
-	order, top := q.sortAndTop(w, append(slices.Clone(q.columns), newColumn("id", intKind)))
+// heldRecords finishes an ss-window that keeps its records.
+func (q *question) heldRecords(w *windowStage, sorted bool) {
+	order, top := "", allRows
+	if sorted {
+		order, top = q.sortAndTop(w, append(slices.Clone(q.columns), newColumn("id", intKind)))
+	}
 	if w.mixed {
 		order += "at, "
 	}
@@ -295,7 +321,7 @@ func (q *question) topRecords(kind windowKind) {
 
 // firstRecords adds an ss-window --first.
 func (q *question) firstRecords(kind windowKind) {
-	w := q.startWindow(kind, 1)
+	w := q.startWindow(kind, q.someKeys(1))
 	w.words = append(w.words, "--first")
 	firsts := w.fill(w.firsts)
 	if firsts == "" {
@@ -308,7 +334,7 @@ func (q *question) firstRecords(kind windowKind) {
 // changes adds an ss-window --changes.
 func (q *question) changes() {
 	q.clock = ""
-	w := q.startWindow(windowKinds[0], 0)
+	w := q.startWindow(windowKinds[0], q.someKeys(0))
 	fields := termsWhere(q.columns[2:], sqlTerm.isExact)
 	watched := slices.Compact([]sqlTerm{oneOf(q, fields...), oneOf(q, fields...)}[:1+q.IntN(2)])
 	w.words = append(w.words, "--changes", joinEach(watched, ",", sqlTerm.fieldName))

@@ -38,8 +38,7 @@ func decimalCell(thousandths int) tableCell {
 }
 
 // startWithTable starts the question with a random table.
-func (q *question) startWithTable() {
-	records := oneOf(q, q.IntN(4), 30, 100, 100, 300, 300, 300, 4000)
+func (q *question) startWithTable(records int) {
 	q.large = records > 1000
 	syntax, typed := "jsonl", true
 	if !q.oneIn(3) {
@@ -98,6 +97,10 @@ func (q *question) times(n int) []time.Time {
 
 func (q *question) row(id int, at time.Time) []tableCell {
 	word := func() string { return oneOf(q, tableWords...) }
+	path := oneOf(q, word(), word()+"/"+word(), "/"+word()+"/"+word()+"/"+word())
+	if q.large && !q.oneIn(8) {
+		path = fmt.Sprint("/", word(), "/", q.IntN(1000))
+	}
 	return []tableCell{
 		intCell(int64(id)),
 		{at.Format(time.RFC3339Nano), fmt.Sprint(at.UnixNano())},
@@ -106,7 +109,7 @@ func (q *question) row(id int, at time.Time) []tableCell {
 		intCell(oneOf(q, q.Int64N(10), q.Int64N(10000)-3000)),
 		decimalCell(oneOf(q, 100*q.IntN(4), 500*q.IntN(9)-2000, q.IntN(2000000)-500000)),
 		intCell(oneOf(q, math.MaxInt64-q.Int64N(3), math.MinInt64+1+q.Int64N(3), 1<<53+q.Int64N(3), q.Int64(), q.Int64N(100))),
-		textCell(oneOf(q, word(), word()+"/"+word(), "/"+word()+"/"+word()+"/"+word())),
+		textCell(path),
 	}
 }
 
