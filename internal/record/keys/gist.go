@@ -28,15 +28,15 @@ const (
 	OneInt
 )
 
-// Gists sets the gist of each row of a run, of which the first is at from. Their text is in the rows, or else in a.
-func (b *Binding) Gists(gists []Gist, run rows.Run, from int, a *lex.Arena) {
+// Gists sets the gist of each row of a run. Their text is in the rows, or else in a.
+func (b *Binding) Gists(gists []Gist, run rows.Run, a *lex.Arena) {
 	if len(b.keys) > 1 || len(b.whole) > 0 {
 		for i := range gists {
-			gists[i] = b.gist(run.Row(from+i), a)
+			gists[i] = b.gist(run.Row(i), a)
 		}
 		return
 	}
-	fields, stride := run.Slice(from, from+len(gists)).Column(b.keys[0].column)
+	fields, stride := run.Column(b.keys[0].column)
 	for i := range gists {
 		switch v := &fields[i*stride]; v.Kind() {
 		case value.String:
@@ -44,7 +44,7 @@ func (b *Binding) Gists(gists []Gist, run rows.Run, from int, a *lex.Arena) {
 		case value.Int:
 			gists[i] = gistOfInt(v.Int(), a)
 		default:
-			gists[i] = b.gist(run.Row(from+i), a)
+			gists[i] = b.gist(run.Row(i), a)
 		}
 	}
 }

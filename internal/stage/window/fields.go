@@ -58,10 +58,9 @@ func (w *operator) newFieldReader(f *record.Format) *fieldReader {
 	return in
 }
 
-// tile holds what has been read of some rows of a run, a column at a time.
+// tile holds what has been read of some rows, a column at a time.
 type tile struct {
-	run   rows.Run
-	first int // is the number of its first row in the run
+	run rows.Run
 	// faults says of each row why it is a reject, if it is one.
 	faults [aggregate.TileRows]error
 	times  [aggregate.TileRows]int64
@@ -69,10 +68,10 @@ type tile struct {
 	parsed [aggregate.TileRows]value.Value
 }
 
-// readTile reads n rows of a run, from first on. If they have no time of their own, they keep those in the tile.
-func (w *operator) readTile(run rows.Run, first, n int) {
-	in, t := w.input, &w.tile
-	t.run, t.first = run, first
+// readTile reads some rows. If they have no time of their own, they keep those in the tile.
+func (w *operator) readTile(run rows.Run) {
+	in, t, n := w.input, &w.tile, run.Len()
+	t.run = run
 	clear(t.faults[:n])
 	if in.missing != nil {
 		for i := range n {
@@ -81,7 +80,7 @@ func (w *operator) readTile(run rows.Run, first, n int) {
 		return
 	}
 	if w.config.Time != "" {
-		fields, stride := run.Slice(first, first+n).Column(in.timeColumn)
+		fields, stride := run.Column(in.timeColumn)
 		for i := range t.times[:n] {
 			when := &fields[i*stride]
 			if when.Kind() != value.Time {
@@ -92,7 +91,7 @@ func (w *operator) readTile(run rows.Run, first, n int) {
 		}
 	}
 	if w.answers != nil {
-		w.answers.ReadTile(run, first, t.parsed[:n], t.faults[:n])
+		w.answers.ReadTile(run, t.parsed[:], t.faults[:])
 	}
 }
 
@@ -110,8 +109,8 @@ func (w *operator) read(r *engine.Record, i int) error {
 	if t.faults[i] != nil {
 		return t.faults[i]
 	}
-	r.Order, r.KeyLen, r.Time, r.Row = r.Order[:0], 0, t.times[i], t.first+i
-	row := t.run.Row(r.Row)
+	r.Order, r.KeyLen, r.Time, r.Row = r.Order[:0], 0, t.times[i], i
+	row := t.run.Row(i)
 	// Aggregates have read the keys already.
 	if key := w.input.keys; key != nil && w.answers == nil {
 		r.Order, r.Label = key.AppendKey(r.Order, row), key.AppendLabel(r.Label[:0], row)

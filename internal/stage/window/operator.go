@@ -234,7 +234,7 @@ func (w *operator) take(b *frame.Batch) error {
 func (w *operator) placeRun(run rows.Run) error {
 	for first := 0; first < run.Len(); first += aggregate.TileRows {
 		n := min(aggregate.TileRows, run.Len()-first)
-		w.readTile(run, first, n)
+		w.readTile(run.Slice(first, first+n))
 		w.expectTile(n)
 		for i := 0; i < n; {
 			placed, err := w.placeSome(i, n)
@@ -273,7 +273,7 @@ func (w *operator) placeSome(from, to int) (n int, err error) {
 		n++
 	}
 	if n == 0 {
-		row := w.tile.run.Row(w.tile.first + from)
+		row := w.tile.run.Row(from)
 		if fault := w.read(&w.record, from); fault != nil {
 			return 1, row.Reject(fault)
 		}
@@ -283,7 +283,7 @@ func (w *operator) placeSome(from, to int) (n int, err error) {
 	if w.byEvent {
 		n, watermark = w.progress.ObserveUntil(times[:n], reach.Due)
 	}
-	w.run.Rows, w.run.First, w.run.Times, w.run.Seq = w.tile.run, w.tile.first+from, times[:n], w.seq
+	w.run.Rows, w.run.First, w.run.Times, w.run.Seq = w.tile.run, from, times[:n], w.seq
 	w.seq += uint64(n)
 	if err := w.runner.AddRun(&w.run); err != nil {
 		return n, err

@@ -98,10 +98,7 @@ func (t *table) addTerms(i int, offsets []uint32, terms []exact.Small, values []
 		case terms[row] != exact.NotSmall:
 			t.groupAt(offset).addSmall(i, terms[row])
 		case !values[row].IsNull():
-			t.groupAt(offset).changeTotal(i, func(t *total) {
-				t.Add(values[row])
-				t.count++
-			})
+			t.groupAt(offset).changeTotal(i, func(t *exact.Total) { t.Add(values[row]) })
 		}
 	}
 }
@@ -109,10 +106,7 @@ func (t *table) addTerms(i int, offsets []uint32, terms []exact.Small, values []
 func (t *table) addSquares(i int, offsets []uint32, values []value.Value) {
 	for row, v := range values {
 		if !v.IsNull() {
-			t.groupAt(offsets[row]).changeTotal(i, func(t *total) {
-				t.AddSquare(v)
-				t.count++
-			})
+			t.groupAt(offsets[row]).changeTotal(i, func(t *exact.Total) { t.AddSquare(v) })
 		}
 	}
 }

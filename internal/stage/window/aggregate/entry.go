@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"shellstreaming/internal/record/value"
+	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/engine"
 )
 
@@ -86,12 +87,13 @@ func (g group) appendState(dst []byte) []byte {
 	}
 	for i := range g.plan.totals {
 		t := g.total(i)
-		dst = t.Append(binary.AppendVarint(dst, t.count))
+		dst = t.Sum.Append(binary.AppendVarint(dst, t.Count))
 	}
 	for _, p := range g.picks() {
-		dst = p.value().AppendPacked(dst)
-		if len(p.packed) > 0 {
-			dst = binary.AppendVarint(binary.AppendVarint(dst, p.time), int64(p.seq))
+		v := p.Value()
+		dst = v.AppendPacked(dst)
+		if !v.IsNull() {
+			dst = binary.AppendVarint(binary.AppendVarint(dst, p.Time), int64(p.Seq))
 		}
 	}
 	return dst
@@ -151,13 +153,13 @@ func (g group) absorbState(data []byte) bool {
 		g.counts()[i] += number()
 	}
 	for i := range g.plan.totals {
-		from := total{count: number()}
-		rest, whole := from.Read(data)
-		if !whole || from.count < 0 {
+		from := exact.Total{Count: number()}
+		rest, whole := from.Sum.Read(data)
+		if !whole || from.Count < 0 {
 			return false
 		}
 		data = rest
-		g.changeTotal(i, func(t *total) { t.merge(&from) })
+		g.changeTotal(i, func(t *exact.Total) { t.Merge(&from) })
 	}
 	for i := range g.plan.picks {
 		v, rest, whole := value.Unpack(data)

@@ -9,6 +9,7 @@ import (
 	"shellstreaming/internal/record/lex"
 	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/aggregate/exact"
+	"shellstreaming/internal/stage/window/aggregate/pick"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
 )
 
@@ -60,7 +61,7 @@ type totalOf struct {
 
 type pickOf struct {
 	input int
-	rule  rule
+	rule  pick.Rule
 }
 
 // result works out one aggregate.
@@ -101,23 +102,23 @@ func (p *plan) add(call expr.Aggregate) (func(group) (value.Value, error), error
 		i := share(&p.distincts, p.input(call, asItIs))
 		return func(g group) (value.Value, error) { return value.OfInt(g.distincts()[i]), nil }, nil
 	case "sum":
-		return p.total(call, func(_ group, t total) value.Value { return t.Value() }), nil
+		return p.total(call, func(_ group, t exact.Total) value.Value { return t.Sum.Value() }), nil
 	case "mean":
-		return p.total(call, func(_ group, t total) value.Value { return exact.Mean(&t.Sum, t.count) }), nil
+		return p.total(call, func(_ group, t exact.Total) value.Value { return exact.Mean(&t.Sum, t.Count) }), nil
 	case "stddev":
 		i := share(&p.totals, totalOf{p.number(call), true})
-		return p.total(call, func(g group, t total) value.Value {
+		return p.total(call, func(g group, t exact.Total) value.Value {
 			squares := g.total(i)
-			return exact.StdDev(&t.Sum, &squares.Sum, t.count)
+			return exact.StdDev(&t.Sum, &squares.Sum, t.Count)
 		}), nil
 	case "min":
-		return p.pick(p.input(call, asOrdinal), least), nil
+		return p.pick(p.input(call, asOrdinal), pick.Least), nil
 	case "max":
-		return p.pick(p.input(call, asOrdinal), greatest), nil
+		return p.pick(p.input(call, asOrdinal), pick.Greatest), nil
 	case "first":
-		return p.pick(p.input(call, asItIs), earliest), nil
+		return p.pick(p.input(call, asItIs), pick.Earliest), nil
 	case "last":
-		return p.pick(p.input(call, asItIs), latest), nil
+		return p.pick(p.input(call, asItIs), pick.Latest), nil
 	}
 	percent, err := quantile.ParsePercent(call.Percent)
 	i := share(&p.samples, p.number(call))
@@ -129,21 +130,21 @@ func (p *plan) count(input int) func(group) (value.Value, error) {
 	return func(g group) (value.Value, error) { return value.OfInt(g.counts()[i]), nil }
 }
 
-func (p *plan) total(call expr.Aggregate, of func(group, total) value.Value) func(group) (value.Value, error) {
+func (p *plan) total(call expr.Aggregate, of func(group, exact.Total) value.Value) func(group) (value.Value, error) {
 	input := p.input(call, asNumber)
 	p.inputs[input].summed = true
 	i := share(&p.totals, totalOf{input: input})
 	return func(g group) (value.Value, error) {
-		if t := g.total(i); t.count > 0 {
+		if t := g.total(i); t.Count > 0 {
 			return of(g, t), nil
 		}
 		return value.Value{}, nil
 	}
 }
 
-func (p *plan) pick(input int, r rule) func(group) (value.Value, error) {
+func (p *plan) pick(input int, r pick.Rule) func(group) (value.Value, error) {
 	i := share(&p.picks, pickOf{input, r})
-	return func(g group) (value.Value, error) { return g.picks()[i].value(), nil }
+	return func(g group) (value.Value, error) { return g.picks()[i].Value(), nil }
 }
 
 // number returns the input of an aggregate that needs each number as a value.
@@ -174,35 +175,23 @@ func (p *plan) input(call expr.Aggregate, u use) int {
 	return len(p.inputs) - 1
 }
 
-// convert replaces the values of an argument by what is aggregated of them. That is null for a value that is to be skipped.
-func (u use) convert(values []value.Value, fail func(row int, err error)) {
-	for row, v := range values {
-		switch {
-		case u == asNumber:
-			if v.Kind() == value.Int || v.Kind() == value.Float && math.Abs(v.Float()) <= math.MaxFloat64 {
-				continue
-			}
-			var err error
-			values[row], err = finiteNumber(v)
-			if err != nil {
-				fail(row, err)
-			}
-		case u == asCondition && !v.Bool(), v.IsEmptyCell():
-			values[row] = value.Value{}
-		case u == asOrdinal:
-			values[row] = v.Ordinal()
+// convert returns what is aggregated of an argument's value. That is null for a value that is to be skipped.
+func (u use) convert(v value.Value) (n value.Value, err error) {
+	switch {
+	case u == asNumber:
+		var ok bool
+		n, ok = v.Number()
+		if !ok {
+			n, err = expr.Number(v)
 		}
+		if err == nil && math.IsInf(n.Float(), 0) {
+			err = fmt.Errorf("%.40s is too large", n.Text())
+		}
+		return n, err
+	case u == asCondition && !v.Bool(), v.IsEmptyCell():
+		return value.Value{}, nil
+	case u == asOrdinal:
+		return v.Ordinal(), nil
 	}
-}
-
-func finiteNumber(v value.Value) (value.Value, error) {
-	var err error
-	n, ok := v.Number()
-	if !ok {
-		n, err = expr.Number(v)
-	}
-	if err == nil && math.IsInf(n.Float(), 0) {
-		err = fmt.Errorf("%.40s is too large", n.Text())
-	}
-	return n, err
+	return v, nil
 }

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"shellstreaming/internal/record/vector"
 	"shellstreaming/internal/stage/window/aggregate/exact"
 	"shellstreaming/internal/stage/window/aggregate/keyindex"
+	"shellstreaming/internal/stage/window/aggregate/pick"
 	"shellstreaming/internal/stage/window/aggregate/quantile"
 	"shellstreaming/internal/stage/window/aggregate/roomy"
 )
@@ -29,8 +29,8 @@ type table struct {
 
 	// Each of these has as many entries for each group as the plan's list of the same name. But totals holds only the terms
 	// that are in no Small, and ends with the last group that has some.
-	totals    []total
-	picks     []pick
+	totals    []exact.Total
+	picks     []pick.Pick
 	samples   []quantile.Samples
 	distincts []int64
 
@@ -64,61 +64,6 @@ const (
 	unlabelled = math.MaxUint64
 )
 
-// total is a sum and the number of its terms.
-type total struct {
-	exact.Sum
-	count int64
-}
-
-func (t *total) merge(from *total) {
-	t.Merge(&from.Sum)
-	t.count += from.count
-}
-
-func (t *total) addSmall(terms exact.Small) {
-	t.AddSmall(terms)
-	t.count += terms.Count()
-}
-
-// pick is the value that a rule has chosen so far, and the time and the number of its record.
-type pick struct {
-	packed []byte // is empty while there is none
-	time   int64
-	seq    uint64
-}
-
-// rule says which of two values a pick keeps. Of two that are equal, it keeps the earlier.
-type rule uint8
-
-const (
-	least rule = iota
-	greatest
-	earliest
-	latest
-)
-
-func (p *pick) value() value.Value {
-	v, _, _ := value.Unpack(p.packed) // nothing is null
-	return v
-}
-
-// yieldsTo reports whether r prefers v, from the record with that time and number.
-func (p *pick) yieldsTo(r rule, v value.Value, time int64, seq uint64) bool {
-	if len(p.packed) == 0 {
-		return true
-	}
-	age := cmp.Or(cmp.Compare(time, p.time), cmp.Compare(seq, p.seq))
-	switch r {
-	case least:
-		return cmp.Or(value.Compare(v, p.value()), age) < 0
-	case greatest:
-		return cmp.Or(value.Compare(p.value(), v), age) < 0
-	case earliest:
-		return age < 0
-	}
-	return age > 0
-}
-
 // group is one group of a table.
 type group struct {
 	*table
@@ -134,15 +79,15 @@ func (g group) small(i int) *int64 {
 }
 
 // total returns the total with index i, in memory of its own.
-func (g group) total(i int) (t total) {
+func (g group) total(i int) (t exact.Total) {
 	if at := g.number*len(g.plan.totals) + i; at < len(g.totals) {
-		t.merge(&g.totals[at])
+		t.Merge(&g.totals[at])
 	}
-	t.addSmall(exact.Small(*g.small(i)))
+	t.AddSmall(exact.Small(*g.small(i)))
 	return t
 }
 
-func (g group) picks() []pick               { return part(g.table.picks, g.number, g.plan.picks) }
+func (g group) picks() []pick.Pick          { return part(g.table.picks, g.number, g.plan.picks) }
 func (g group) samples() []quantile.Samples { return part(g.table.samples, g.number, g.plan.samples) }
 
 func (g group) distincts() []int64 { return part(g.table.distincts, g.number, g.plan.distincts) }
@@ -249,15 +194,15 @@ func (g group) setLabel(own string, endsWithKey bool, seq uint64) {
 }
 
 // changeTotal calls change with the part of the total with index i that is not in its Small.
-func (g group) changeTotal(i int, change func(*total)) {
+func (g group) changeTotal(i int, change func(*exact.Total)) {
 	at := g.number*len(g.plan.totals) + i
 	if at >= len(g.totals) {
 		g.totals, g.grown = roomy.Extend(g.totals, at+1-len(g.totals)), true
 	}
 	t := &g.totals[at]
-	before := t.Extra()
+	before := t.Sum.Extra()
 	change(t)
-	g.grow(t.Extra() - before)
+	g.grow(t.Sum.Extra() - before)
 }
 
 // addSmall adds some terms, which are not full, to the total with index i.
@@ -265,18 +210,17 @@ func (g group) addSmall(i int, terms exact.Small) {
 	small := g.small(i)
 	*small += int64(terms)
 	if exact.Small(*small).IsFull() {
-		g.changeTotal(i, func(t *total) { t.addSmall(exact.Small(*small)) })
+		g.changeTotal(i, func(t *exact.Total) { t.AddSmall(exact.Small(*small)) })
 		*small = 0
 	}
 }
 
 // offer shows a value to the pick with index i.
 func (g group) offer(i int, v value.Value, time int64, seq uint64) {
-	if p := &g.picks()[i]; p.yieldsTo(g.plan.picks[i].rule, v, time, seq) {
-		before := cap(p.packed)
-		*p = pick{v.AppendPacked(p.packed[:0]), time, seq}
-		g.grow(cap(p.packed) - before)
-	}
+	p := &g.picks()[i]
+	before := p.Size()
+	p.Offer(g.plan.picks[i].rule, v, time, seq)
+	g.grow(p.Size() - before)
 }
 
 const memberHead = 8
@@ -322,13 +266,13 @@ func (t *table) merge(from *table) {
 		}
 		for i := range t.plan.totals {
 			g.addSmall(i, exact.Small(*f.small(i)))
-			if at := number*len(t.plan.totals) + i; at < len(from.totals) && from.totals[at].count > 0 {
-				g.changeTotal(i, func(t *total) { t.merge(&from.totals[at]) })
+			if at := number*len(t.plan.totals) + i; at < len(from.totals) && from.totals[at].Count > 0 {
+				g.changeTotal(i, func(t *exact.Total) { t.Merge(&from.totals[at]) })
 			}
 		}
 		for i, p := range f.picks() {
-			if len(p.packed) > 0 {
-				g.offer(i, p.value(), p.time, p.seq)
+			if v := p.Value(); !v.IsNull() {
+				g.offer(i, v, p.Time, p.Seq)
 			}
 		}
 		for i := range t.plan.samples {

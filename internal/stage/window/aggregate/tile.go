@@ -24,9 +24,8 @@ type tile struct {
 	// its values are not set.
 	terms [][]exact.Small
 
-	// The rows are those of run from first on. A record that has waited has only its label.
+	// The rows are those of run. A record that has waited has only its label.
 	run     rows.Run
-	first   int
 	binding *keys.Binding // is nil if there are no keys, or if label is given
 	label   []byte
 
@@ -48,54 +47,51 @@ func newTile(p *plan, rows int) *tile {
 // labelOf returns the label of a row, which lasts until the next call.
 func (t *tile) labelOf(row int) []byte {
 	if t.binding != nil {
-		t.label = t.binding.AppendLabel(t.label[:0], t.run.Row(t.first+row))
+		t.label = t.binding.AppendLabel(t.label[:0], t.run.Row(row))
 	}
 	return t.label
 }
 
-// ReadTile reads the keys and the arguments of some rows of a run, from first on. faults has an entry for each, which is set
-// if the row is a reject, unless it is set already. times holds the time of each row whose field of Config.Time is text.
-func (c *Contents) ReadTile(run rows.Run, first int, times []value.Value, faults []error) {
-	t := c.tile
-	t.run, t.first, t.text = run, first, t.text[:0]
+// ReadTile reads the keys and the arguments of some rows. faults has an entry for each, which is set if the row is a reject,
+// unless it is set already. times holds the time of each row whose field of Config.Time is text.
+func (c *Contents) ReadTile(run rows.Run, times []value.Value, faults []error) {
+	t, n := c.tile, run.Len()
+	t.run, t.text = run, t.text[:0]
 	if t.binding != nil {
-		t.binding.Gists(t.gists[:len(faults)], run, first, &t.text)
+		t.binding.Gists(t.gists[:n], run, &t.text)
 	}
 	for i, column := range c.columns {
-		in, values := &c.plan.inputs[i], t.inputs[i][:len(faults)]
-		fields, stride := run.Slice(first, first+len(faults)).Column(column)
+		in, values := &c.plan.inputs[i], t.inputs[i][:n]
+		fields, stride := run.Column(column)
 		if in.summed {
-			allSmall := exact.SmallsOf(t.terms[i][:len(faults)], fields, stride)
+			allSmall := exact.SmallsOf(t.terms[i][:n], fields, stride)
 			if allSmall && !in.looked && !c.Waits {
 				continue
 			}
 		}
 		for row := range values {
-			values[row] = fields[row*stride]
-		}
-		// The text in the field of --time is a time, so that max(t) is the latest. A number stays a number.
-		for row := 0; column == c.timeColumn && row < len(values); row++ {
-			if values[row].Kind() == value.String && !values[row].Ordinal().IsNumber() {
-				values[row] = times[row]
+			v := fields[row*stride]
+			// The text in the field of --time is a time, so that max(t) is the latest. A number stays a number.
+			if column == c.timeColumn && v.Kind() == value.String && !v.Ordinal().IsNumber() {
+				v = times[row]
 			}
-		}
-		in.use.convert(values, func(row int, err error) {
-			if faults[row] == nil {
+			var err error
+			values[row], err = in.use.convert(v)
+			if err != nil && faults[row] == nil {
 				faults[row] = fmt.Errorf("%s: %w", in.call.Source, err)
 			}
-		})
+		}
 	}
 }
 
 // Read gives r the key of a row of the tile. If r is to wait, it gets the label and the arguments too.
 func (c *Contents) Read(r *engine.Record, _ rows.Row) error {
-	row := r.Row - c.tile.first
-	r.Order = c.tile.gists[row].AppendKey(r.Order)
+	r.Order = c.tile.gists[r.Row].AppendKey(r.Order)
 	r.KeyLen = len(r.Order)
 	if c.Waits {
-		r.Label, r.Data = c.tile.labelOf(row), r.Data[:0]
+		r.Label, r.Data = c.tile.labelOf(r.Row), r.Data[:0]
 		for _, values := range c.tile.inputs {
-			r.Data = values[row].AppendPacked(r.Data)
+			r.Data = values[r.Row].AppendPacked(r.Data)
 		}
 	}
 	return nil
@@ -105,7 +101,7 @@ func (c *Contents) Read(r *engine.Record, _ rows.Row) error {
 func (c *Contents) Add(to *Pane, r *engine.Record) error {
 	times := []int64{r.Time}
 	if !c.Waits {
-		return c.add(to, c.tile, r.Row-c.tile.first, r.Seq, times)
+		return c.add(to, c.tile, r.Row, r.Seq, times)
 	}
 	t, data := c.waited, r.Data
 	t.text, t.label = t.text[:0], r.Label
@@ -128,5 +124,5 @@ func (c *Contents) TakesRuns() bool { return !c.Waits }
 
 // AddRun implements engine.RunTaker. The rows must be in the tile.
 func (c *Contents) AddRun(to *Pane, run *engine.Run) error {
-	return c.add(to, c.tile, run.First-c.tile.first, run.Seq, run.Times)
+	return c.add(to, c.tile, run.First, run.Seq, run.Times)
 }
