@@ -69,6 +69,8 @@ func drawKey(random *rand.Rand) string {
 		return `"` + strings.Repeat(`\u0000`, n%40) + strings.Repeat(`\u0001`, n%3) + `"`
 	case 5:
 		return fmt.Sprintf(`"%s%d"`, strings.Repeat("long", 140), n)
+	case 6: // The gists of these two have the same text.
+		return []string{`"abcdefgh"`, "7523094288207667809"}[n%2]
 	}
 	return fmt.Sprintf(`"%s%d"`, strings.Repeat("k", random.IntN(4)*6), n)
 }
