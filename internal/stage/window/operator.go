@@ -111,6 +111,7 @@ func newOperator(stage Stage, c Config, out stream.Sink, store *hold.Store) *ope
 }
 
 func (w *operator) heldRecords() *hold.Records {
+	w.store.OpenWindows = w.open
 	return &hold.Records{Store: w.store, Out: &w.out, Sort: w.config.Sort, Keyed: w.config.Key != nil, Time: w.config.Time}
 }
 

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
@@ -19,6 +17,9 @@ type counts[P any] struct {
 	// all holds the keys in a stable order, so that one note differs little from the last.
 	all     []*countKey[P]
 	closing heap.Heap[keyed.Turn[*countKey[P]]]
+	due     []*countKey[P]
+	// spare holds panes for reuse.
+	spare []*countPane[P]
 }
 
 // countKey holds the records of one key. It is never dropped, because it must number the key's next record.
@@ -30,8 +31,8 @@ type countKey[P any] struct {
 	start int64
 	// panes hold the records that are still needed, with one pane for each slide.
 	panes []*countPane[P]
-	// room is the memory of panes while there is only one.
-	room   [1]*countPane[P]
+	// room is the memory of panes while there are few.
+	room   [3]*countPane[P]
 	slider *slider[P]
 	// deadline is when time closes the oldest window. If queued is set, the key is in the heap, perhaps by an earlier deadline.
 	deadline int64
@@ -68,9 +69,10 @@ func (c *counts[P]) Add(r *Record, _ int64) error {
 	}
 	n, onlyCounts := len(k.panes), c.Size.Count > 0 && c.Slide.Count > 0
 	if n == 0 || k.panes[n-1].count == c.Slide.Count || !onlyCounts && k.covered == k.next-1 {
-		if err := c.push(k, &countPane[P]{from: k.next - 1, first: r.Time}); err != nil {
+		if err := c.push(k); err != nil {
 			return err
 		}
+		k.panes[n].from, k.panes[n].first = k.next-1, r.Time
 		n++
 		if c.Slide.Span > 0 {
 			c.schedule(k, c.grid.next(r.Time))
@@ -91,28 +93,41 @@ func (c *counts[P]) Add(r *Record, _ int64) error {
 	return nil
 }
 
-// push adds a pane. A key and its first pane together count as one open window.
-func (c *counts[P]) push(k *countKey[P], p *countPane[P]) error {
-	k.panes = append(k.panes, p)
+// push adds an empty pane. A key and its first pane together count as one open window.
+func (c *counts[P]) push(k *countKey[P]) error {
+	if len(c.spare) == 0 {
+		c.spare = append(c.spare, &countPane[P]{})
+	}
+	last := len(c.spare) - 1
+	k.panes, c.spare = append(k.panes, c.spare[last]), c.spare[:last]
 	if len(k.panes) == 1 {
 		return nil
 	}
-	k.room[0] = nil
+	if len(k.panes) > len(k.room) {
+		clear(k.room[:])
+	}
 	return c.reserve(1)
 }
 
 // drop frees the oldest panes for as long as they are done.
 func (c *counts[P]) drop(k *countKey[P], done func(*countPane[P]) bool) error {
+	const mostSpare = 4096
 	for len(k.panes) > 0 && done(k.panes[0]) {
 		if err := c.dropOldest(&k.panes[0].pane, k.slider); err != nil {
 			return err
 		}
-		k.panes[0] = nil
-		if len(k.panes) == 1 {
-			k.panes = k.room[:0]
-		} else {
-			k.panes = k.panes[1:]
+		if len(c.spare) < mostSpare {
+			*k.panes[0] = countPane[P]{}
+			c.spare = append(c.spare, k.panes[0])
+		}
+		k.panes[0], k.panes = nil, k.panes[1:]
+		if len(k.panes) > 0 {
 			c.release(1)
+		}
+		if len(k.panes) <= len(k.room) {
+			n := copy(k.room[:], k.panes)
+			clear(k.room[n:])
+			k.panes = k.room[:n]
 		}
 	}
 	return nil
@@ -180,22 +195,39 @@ func (c *counts[P]) Due() int64 {
 
 func (c *counts[P]) Advance(watermark int64) error {
 	for len(c.closing) > 0 && c.closing[0].At <= watermark {
-		k := c.closing[0].Window
-		stale := c.closing[0].At != k.deadline
-		c.closing.Pop()
-		k.queued = false
-		if stale {
-			c.schedule(k, k.deadline)
-		} else if err := c.close(k, min(eventtime.Plus(k.start, c.Slide.Count), k.next)); err != nil {
-			return err
+		at := c.closing[0].At
+		for _, k := range c.popDue(at) {
+			k.queued = false
+			if k.deadline != at {
+				c.schedule(k, k.deadline)
+			} else if err := c.close(k, min(eventtime.Plus(k.start, c.Slide.Count), k.next)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// open returns the keys that have panes, by the end of their window and then by key.
+// popDue takes the first keys out of the heap, if they are there by this time. The result lasts until the next call.
+func (c *counts[P]) popDue(at int64) []*countKey[P] {
+	most := keyed.Fetched
+	if c.Timeout > 0 {
+		most = 1 // the key's next window may time out at the same moment, and then comes before the next key
+	}
+	c.due = c.due[:0]
+	for len(c.due) < most && len(c.closing) > 0 && c.closing[0].At == at {
+		c.due = append(c.due, c.closing[0].Window)
+		c.closing.Pop()
+	}
+	if c.Crowded() {
+		c.fetch(c.due)
+	}
+	return c.due
+}
+
+// open returns the keys that have panes, each at the end of its window.
 func (c *counts[P]) open() []keyed.Turn[*countKey[P]] {
-	var open []keyed.Turn[*countKey[P]]
+	open := make([]keyed.Turn[*countKey[P]], 0, len(c.all))
 	for _, k := range c.all {
 		switch {
 		case len(k.panes) == 0:
@@ -205,13 +237,12 @@ func (c *counts[P]) open() []keyed.Turn[*countKey[P]] {
 			open = append(open, keyed.TurnOf(k.next, k))
 		}
 	}
-	slices.SortFunc(open, keyed.Turn[*countKey[P]].Compare)
 	return open
 }
 
 func (c *counts[P]) Draft(int64) error {
-	for _, t := range c.open() {
-		w, err := c.oldest(t.Window)
+	for k := range keyed.InOrder(c.open(), c.fetch) {
+		w, err := c.oldest(k)
 		if err == nil && len(w.Panes) > 0 {
 			err = c.emitDraft(w)
 		}
@@ -225,17 +256,7 @@ func (c *counts[P]) Draft(int64) error {
 func (c *counts[P]) Drain(bool) error {
 	c.cutShort = true
 	defer func() { c.cutShort = false }()
-	open := c.open()
-	var next []*countKey[P]
-	for i, t := range open {
-		if i%keyed.Fetched == 0 {
-			next = next[:0]
-			for _, t := range open[i:min(i+keyed.Fetched, len(open))] {
-				next = append(next, t.Window)
-			}
-			c.fetch(next)
-		}
-		k := t.Window
+	for k := range keyed.InOrder(c.open(), c.fetch) {
 		if err := c.close(k, k.next); err != nil {
 			return err
 		}
@@ -270,9 +291,9 @@ func (c *counts[P]) Load(n *codec.Reader, _ int64) {
 		n.Fail(err)
 		n.Ints(&k.next, &k.covered, &k.start, &k.deadline)
 		for range n.List {
-			p := &countPane[P]{}
+			n.Fail(c.push(k))
+			p := k.panes[len(k.panes)-1]
 			n.Ints(&p.from, &p.first, &p.last)
-			n.Fail(c.push(k, p))
 			c.loadPane(n, &p.pane)
 			n.Check(p.count > 0)
 		}

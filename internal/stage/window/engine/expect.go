@@ -49,6 +49,15 @@ func (c *counts[P]) fetch(keys []*countKey[P]) {
 	c.touchPanes()
 }
 
+// fetch brings sessions into the cache.
+func (s *sessions[P]) fetch(open []*session[P]) {
+	for _, o := range open {
+		s.touched += int(o.end)
+		s.fetched = append(s.fetched, &o.pane)
+	}
+	s.touchPanes()
+}
+
 func (s *sessions[P]) Crowded() bool { return s.keys.Crowded() }
 
 func (s *sessions[P]) Expect(key []byte) {

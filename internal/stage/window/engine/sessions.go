@@ -124,19 +124,33 @@ func (s *sessions[P]) NextEnd() int64 {
 func (s *sessions[P]) Drain(bool) error {
 	s.cutShort = true
 	defer func() { s.cutShort = false }()
-	return s.Advance(eventtime.Never)
+	for o := range keyed.InOrder(s.open(), s.fetch) {
+		if err := s.closePane(&o.pane, Bounds{Start: o.start, End: o.end}, true); err != nil {
+			return err
+		}
+	}
+	s.release(len(s.closing))
+	for _, k := range s.all {
+		s.release(k.Weight())
+	}
+	s.keys, s.all, s.closing = keyed.Table[*sessionKey[P]]{}, nil, nil
+	return nil
+}
+
+// open returns the sessions, each at its end.
+func (s *sessions[P]) open() []keyed.Turn[*session[P]] {
+	open := make([]keyed.Turn[*session[P]], 0, len(s.closing))
+	for _, t := range s.closing {
+		if t.Window.count > 0 {
+			t.At = t.Window.end
+			open = append(open, t)
+		}
+	}
+	return open
 }
 
 func (s *sessions[P]) Draft(int64) error {
-	var open []keyed.Turn[*session[P]]
-	for _, t := range s.closing {
-		if t.Window.count > 0 {
-			open = append(open, keyed.TurnOf(t.Window.end, t.Window))
-		}
-	}
-	slices.SortFunc(open, keyed.Turn[*session[P]].Compare)
-	for _, t := range open {
-		o := t.Window
+	for o := range keyed.InOrder(s.open(), s.fetch) {
 		if err := s.emitDraft(s.windowOf(&o.pane, Bounds{Start: o.start, End: o.end}, true)); err != nil {
 			return err
 		}

@@ -13,22 +13,24 @@ import (
 //	length of the rest, Seq, Time, Format, KeyLen, len(Order), len(Label), Order, Label, Data
 //
 // Seq and Time take eight bytes each, little-endian, and the other numbers are unsigned varints.
-// maxEntryHead is the most bytes that come before Order.
-const maxEntryHead = 16 + 5*binary.MaxVarintLen32
 
 var errEntry = errors.New("a held record is damaged")
 
+// bodySize returns the length of e as an entry, without the leading length.
+func bodySize(e *engine.Record) int {
+	head := 16 + uvarintLen(e.Format) + uvarintLen(e.KeyLen) + uvarintLen(len(e.Order)) + uvarintLen(len(e.Label))
+	return head + len(e.Order) + len(e.Label) + len(e.Data)
+}
+
 // entryRoom is at least the number of bytes that AppendEntry adds.
-func entryRoom(e *engine.Record) int { return maxEntryHead + len(e.Order) + len(e.Label) + len(e.Data) }
+func entryRoom(e *engine.Record) int { return binary.MaxVarintLen32 + bodySize(e) }
 
 // uvarintLen returns the number of bytes that n takes as an unsigned varint.
 func uvarintLen(n int) int { return int(uint(bits.Len(uint(n)|1)+6) / 7) }
 
 // AppendEntry appends e as an entry.
 func AppendEntry(dst []byte, e *engine.Record) []byte {
-	size := 16 + len(e.Order) + len(e.Label) + len(e.Data)
-	size += uvarintLen(e.Format) + uvarintLen(e.KeyLen) + uvarintLen(len(e.Order)) + uvarintLen(len(e.Label))
-	dst = binary.AppendUvarint(dst, uint64(size))
+	dst = binary.AppendUvarint(dst, uint64(bodySize(e)))
 	dst = binary.LittleEndian.AppendUint64(dst, e.Seq)
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.Time))
 	dst = binary.AppendUvarint(dst, uint64(e.Format))

@@ -159,9 +159,11 @@ func (s *Sorter) Drain(do func(*engine.Record) error) error {
 }
 
 func (s *Sorter) drainArena(do func(*engine.Record) error) error {
+	// An engine fetches keys in groups of its own, so those of its last, unfinished group come too late.
+	const together = 256
 	s.sort()
 	var e engine.Record
-	for some := range slices.Chunk(s.items, 32) {
+	for some := range slices.Chunk(s.items, together) {
 		// The entries lie all over the arena. Touched in a row, they reach the processor's cache together.
 		for i := range some {
 			s.touched += s.arena[some[i].at] + s.arena[min(int(some[i].at)+64, len(s.arena)-1)]

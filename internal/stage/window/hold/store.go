@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stage/window/eventtime"
@@ -64,6 +65,8 @@ type round struct {
 // Store keeps all bags within one memory budget. It implements engine.Backlog.
 type Store struct {
 	Formats Formats
+	// OpenWindows, if set, lets very many bags have the memory that further windows would take.
+	OpenWindows *atomic.Int64
 	// A window can close in the middle of a replay, so each of the two has its own sorter.
 	sorter, replaySorter Sorter
 	// upgrade, if set, is applied to each entry that is loaded from a note.
@@ -71,7 +74,7 @@ type Store struct {
 
 	budget, used int
 	resident     []*Bag
-	spare        [][]byte
+	spares       spares
 	spareSlabs   []*slab
 
 	disk      *spill.Pool
@@ -105,7 +108,7 @@ func (s *Store) Empty() bool { return s.used == 0 && len(s.rounds) == 0 }
 // Add copies e into b.
 func (s *Store) Add(b *Bag, e *engine.Record) error {
 	if room := entryRoom(e); cap(b.tail)-len(b.tail) < room {
-		if s.used > s.budget {
+		if s.used > s.limit() {
 			if err := s.freeMemory(); err != nil {
 				return err
 			}
@@ -115,6 +118,17 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 	b.tail = AppendEntry(b.tail, e)
 	b.admit(e.Seq, e.Format)
 	return nil
+}
+
+// limit returns the memory that the bags may take now. A small bag costs a system call to read back, so it is worth
+// far more memory than the same bytes of a large one.
+func (s *Store) limit() int {
+	const perBag, mostWindows = 1 << 10, 550_000
+	if s.OpenWindows == nil || len(s.resident) <= fewBags {
+		return s.budget
+	}
+	unused := max(mostWindows-s.OpenWindows.Load(), 0)
+	return s.budget + min(perBag*len(s.resident), int(4*int64(s.budget)*unused/mostWindows))
 }
 
 // admit takes note of a record that has been added.
@@ -148,14 +162,10 @@ func (s *Store) grow(b *Bag, room int) {
 	if m.full != nil || len(s.resident) <= fewBags && s.budget > 2*fewBags*blockSize {
 		size = max(size, blockSize)
 	}
-	var tail []byte
-	if n := len(s.spare); size == blockSize && n > 0 {
-		tail, s.spare = s.spare[n-1], s.spare[:n-1]
-	} else {
-		tail = make([]byte, 0, size)
-	}
-	s.used += size - cap(m.tail)
-	m.tail = append(tail, m.tail...)
+	old := m.tail
+	m.tail = append(s.spares.get(size), old...)
+	s.used += cap(m.tail) - cap(old)
+	s.spares.put(old, s.limit()-s.used)
 }
 
 // closed returns the blocks before the tail.
@@ -219,9 +229,7 @@ func (s *Store) detach(b *Bag) blocks {
 
 func (s *Store) recycle(m blocks) {
 	_ = m.each(func(block []byte) error {
-		if cap(block) == blockSize && s.used+len(s.spare)*blockSize < s.budget {
-			s.spare = append(s.spare, block[:0])
-		}
+		s.spares.put(block, s.limit()-s.used)
 		return nil
 	}, func(old *slab) error {
 		s.recycleSlab(old)
@@ -233,8 +241,8 @@ func (s *Store) recycle(m blocks) {
 // separate rounds, so that a small window which stays open does not keep the disk space of a large one.
 func (s *Store) freeMemory() error {
 	err := s.spill(func(m *blocks) bool { return m.full != nil })
-	if err == nil && s.used > s.budget/2 {
-		s.spare = nil
+	if err == nil && s.used > s.limit()-s.budget/2 {
+		s.spares = spares{}
 		err = s.spill(func(*blocks) bool { return true })
 	}
 	return err

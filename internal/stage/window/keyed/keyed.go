@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"iter"
+	"slices"
 )
 
 // Name is a key. One that is short lies in the name itself.
@@ -159,6 +161,26 @@ func (t Turn[W]) Compare(u Turn[W]) int {
 
 // Before orders the heap.
 func (t Turn[W]) Before(u Turn[W]) bool { return t.Compare(u) < 0 }
+
+// InOrder sorts turns, and yields their windows. It first shows them to fetch, a few at a time.
+func InOrder[W Named](turns []Turn[W], fetch func([]W)) iter.Seq[W] {
+	return func(yield func(W) bool) {
+		slices.SortFunc(turns, Turn[W].Compare)
+		var next []W
+		for some := range slices.Chunk(turns, Fetched) {
+			next = next[:0]
+			for _, t := range some {
+				next = append(next, t.Window)
+			}
+			fetch(next)
+			for _, w := range next {
+				if !yield(w) {
+					return
+				}
+			}
+		}
+	}
+}
 
 const (
 	// cachedKeys is about how many keys stay in the cache.
