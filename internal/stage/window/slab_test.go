@@ -3,6 +3,7 @@ package window
 import (
 	"bytes"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -99,5 +100,16 @@ func TestSlabsGiveTheSameWindowsAsEntries(t *testing.T) {
 				t.Errorf("%d records kept their offsets, and %d with little memory", got.withOffsets, want.withOffsets)
 			}
 		})
+	}
+}
+
+// Each of these panes starts a slab and leaves it nearly empty, which must not count as if it were full.
+func TestSlabsDoNotMakeAWindowSpillThatFitsInMemory(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	lane := stream.NewNumbering()
+	config := Config{Size: engine.Extent{Span: 20 * time.Second}, Time: "t", Lateness: time.Hour}
+	r := &rig{config: config, budget: 12 << 20, lanes: []*stream.Numbering{lane}}
+	if err := r.run(func(f *feed) { sendWide(f, lane, 0, 60) }); err != nil || r.withOffsets == 0 {
+		t.Errorf("%d records came out of slabs: %v", r.withOffsets, err)
 	}
 }

@@ -29,7 +29,13 @@ type stamp struct {
 }
 
 // slabCost is about the most memory that a slab takes.
-const slabCost = shm.BlockSize + 16*mostInSlab
+const slabCost = shm.BlockSize + stampSize*mostInSlab
+
+const stampSize = 16
+
+// sizeInSlab is what records count for in the budget. It is less than they would as entries, so that slabs do not make a
+// store spill. The room that slabs leave unused is bounded by their number.
+func sizeInSlab(r *frame.Records) int { return len(r.Data) + stampSize*r.Count }
 
 // begin gives an empty slab its memory. It leaves room in the block for the offsets of records that are like these.
 func (s *slab) begin(like *frame.Records, format int) {
@@ -87,7 +93,7 @@ func asEntries(do func(block []byte) error) func(*slab) error {
 func (s *Store) addLines(b *Bag, run *engine.Run) bool {
 	m, lines := &b.blocks, run.Rows.Slice(run.First, run.First+len(run.Times)).Records()
 	// What goes to disk must become entries, so a bag that has had to spill gets no more slabs.
-	if b.spilled.round != 0 || m.full == nil && len(m.tail) < leastForSlab {
+	if b.spilled.round != 0 || s.used > s.budget || m.full == nil && len(m.tail) < leastForSlab {
 		return false
 	}
 	if !s.Formats[run.Format].EndsWithNewline() || lines.Lens != nil || lines.Data[len(lines.Data)-1] != '\n' {
@@ -98,13 +104,14 @@ func (s *Store) addLines(b *Bag, run *engine.Run) bool {
 		to = m.closed()[len(m.closed())-1].slab
 	}
 	if to == nil || !to.fits(&lines, run.Format) {
-		if s.used+slabCost > s.budget*3/4 || len(lines.Data)+2*len(lines.Offsets.Rows) > frame.PartSize/2 {
+		if (s.slabs+1)*slabCost > s.budget*3/4 || len(lines.Data)+2*len(lines.Offsets.Rows) > frame.PartSize/2 {
 			return false
 		}
 		to = s.newSlab(m)
 		to.begin(&lines, run.Format)
 	}
 	to.add(lines, run)
+	s.used += sizeInSlab(&lines)
 	b.admit(run.Seq, run.Format)
 	b.endSeq += uint64(lines.Count - 1)
 	return true
@@ -118,7 +125,7 @@ func (s *Store) newSlab(m *blocks) *slab {
 	}
 	m.closeTail()
 	m.push(block{slab: added})
-	s.used += slabCost
+	s.slabs++
 	return added
 }
 
@@ -126,6 +133,7 @@ func (s *Store) newSlab(m *blocks) *slab {
 func (s *Store) recycleSlab(old *slab) {
 	const mostSpare = 4
 	old.buffer.Release()
+	s.slabs--
 	if len(s.spareSlabs) < mostSpare {
 		old.records.Reset()
 		old.buffer, old.records.Data, old.stamps = nil, nil, old.stamps[:0]

@@ -76,6 +76,7 @@ type Store struct {
 	resident     []*Bag
 	spares       spares
 	spareSlabs   []*slab
+	slabs        int // counts those in use
 
 	disk      *spill.Pool
 	rounds    map[uint32]*round
@@ -221,7 +222,7 @@ func (s *Store) detach(b *Bag) blocks {
 	for _, b := range m.closed() {
 		s.used -= cap(b.entries)
 		if b.slab != nil {
-			s.used -= slabCost
+			s.used -= sizeInSlab(&b.slab.records)
 		}
 	}
 	return m
