@@ -214,10 +214,11 @@ func (s *Set) Open(name string) (*File, error) {
 	}
 	err := s.makeRoom()
 	if err == nil {
-		// O_NONBLOCK means nothing to a regular file, but without it Go sets and clears it, in four system calls.
+		// Without O_NONBLOCK, Go sets and clears that flag, in four system calls.
 		f.file, err = s.root.OpenFile(f.name, reopenFlags|syscall.O_NONBLOCK, 0o666)
 	}
-	if errors.Is(err, fs.ErrNotExist) { // its folder has gone
+	// The folder may have gone, or a file server may hold a lease, which only a blocking open waits for.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EWOULDBLOCK) {
 		f.file, err = f.openName(reopenFlags)
 	}
 	if err != nil {
@@ -279,12 +280,18 @@ func (s *Set) explain(err error) error {
 	return err
 }
 
-// makeRoom closes a file if too many are open. It picks at random, which does well even where the names come in turn.
+// makeRoom closes a file if too many are open. Files are visited in turn, so it is best to close the one that was opened last.
+// Now and then it picks at random, so that files which are no longer written make way.
 func (s *Set) makeRoom() error {
 	if len(s.opened) < s.maxOpen {
 		return nil
 	}
-	i, last := rand.IntN(len(s.opened)), len(s.opened)-1
+	const randomOnceIn = 16
+	last := len(s.opened) - 1
+	i := last
+	if rand.IntN(randomOnceIn) == 0 {
+		i = rand.IntN(len(s.opened))
+	}
 	f := s.opened[i]
 	s.opened[i], s.opened = s.opened[last], s.opened[:last]
 	return f.closeFile()
