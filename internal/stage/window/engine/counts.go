@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"shellstreaming/internal/stage/window/codec"
 	"shellstreaming/internal/stage/window/eventtime"
 	"shellstreaming/internal/stage/window/heap"
@@ -41,8 +43,8 @@ type countKey[P any] struct {
 
 type countPane[P any] struct {
 	pane[P]
-	// from is the number of its first record; first and last are the times of its first and last.
-	from, first, last int64
+	// from is the number of its first record. time is that of its last if the size is a duration, and otherwise of its first.
+	from, time int64
 }
 
 // find returns the state of a key, which it adds if the key is new.
@@ -72,7 +74,7 @@ func (c *counts[P]) Add(r *Record, _ int64) error {
 		if err := c.push(k); err != nil {
 			return err
 		}
-		k.panes[n].from, k.panes[n].first = k.next-1, r.Time
+		k.panes[n].from, k.panes[n].time = k.next-1, r.Time
 		n++
 		if c.Slide.Span > 0 {
 			c.schedule(k, c.grid.next(r.Time))
@@ -80,7 +82,9 @@ func (c *counts[P]) Add(r *Record, _ int64) error {
 			c.schedule(k, r.Time+int64(c.Timeout))
 		}
 	}
-	k.panes[n-1].last = r.Time
+	if c.Size.Span > 0 {
+		k.panes[n-1].time = r.Time
+	}
 	if err := c.contents.Add(c.fill(&k.panes[n-1].pane, 1), r); err != nil {
 		return err
 	}
@@ -149,7 +153,7 @@ func (c *counts[P]) oldest(k *countKey[P]) (*Window[P], error) {
 		w.Start = max(k.panes[0].from, k.next-c.Size.Count)
 		w.Skip = w.Start - k.panes[0].from
 	case c.Size.Span > 0:
-		end := k.panes[len(k.panes)-1].last + 1
+		end := k.panes[len(k.panes)-1].time + 1
 		w.Bounds = Bounds{Start: end - int64(c.Size.Span), End: end}
 		w.Since = w.Start
 	}
@@ -174,14 +178,14 @@ func (c *counts[P]) close(k *countKey[P], nextStart int64) error {
 	case c.Slide.Span > 0:
 		nextStart = k.next + 1 - c.Size.Count
 	case c.Size.Span > 0:
-		done = func(p *countPane[P]) bool { return p.last < w.Since }
+		done = func(p *countPane[P]) bool { return p.time < w.Since }
 	default:
 		k.start = nextStart
 	}
 	k.covered, k.deadline = k.next, eventtime.Never
 	err = c.drop(k, done)
 	if c.Timeout > 0 && len(k.panes) > 0 {
-		c.schedule(k, k.panes[0].first+int64(c.Timeout))
+		c.schedule(k, k.panes[0].time+int64(c.Timeout))
 	}
 	return err
 }
@@ -225,14 +229,14 @@ func (c *counts[P]) popDue(at int64) []*countKey[P] {
 	return c.due
 }
 
-// open returns the keys that have panes, each at the end of its window.
-func (c *counts[P]) open() []keyed.Turn[*countKey[P]] {
-	open := make([]keyed.Turn[*countKey[P]], 0, len(c.all))
+// appendOpen appends the keys that have panes, each at the end of its window.
+func (c *counts[P]) appendOpen(open []keyed.Turn[*countKey[P]]) []keyed.Turn[*countKey[P]] {
+	open = slices.Grow(open, len(c.all))
 	for _, k := range c.all {
 		switch {
 		case len(k.panes) == 0:
 		case c.Size.Span > 0:
-			open = append(open, keyed.TurnOf(k.panes[len(k.panes)-1].last, k))
+			open = append(open, keyed.TurnOf(k.panes[len(k.panes)-1].time, k))
 		default:
 			open = append(open, keyed.TurnOf(k.next, k))
 		}
@@ -241,7 +245,7 @@ func (c *counts[P]) open() []keyed.Turn[*countKey[P]] {
 }
 
 func (c *counts[P]) Draft(int64) error {
-	for k := range keyed.InOrder(c.open(), c.fetch) {
+	for k := range keyed.InOrder(c.appendOpen(nil), c.fetch) {
 		w, err := c.oldest(k)
 		if err == nil && len(w.Panes) > 0 {
 			err = c.emitDraft(w)
@@ -256,7 +260,10 @@ func (c *counts[P]) Draft(int64) error {
 func (c *counts[P]) Drain(bool) error {
 	c.cutShort = true
 	defer func() { c.cutShort = false }()
-	for k := range keyed.InOrder(c.open(), c.fetch) {
+	// The heap's memory serves to put the keys in order.
+	open := c.appendOpen(c.closing[:0])
+	c.closing = nil
+	for k := range keyed.InOrder(open, c.fetch) {
 		if err := c.close(k, k.next); err != nil {
 			return err
 		}
@@ -264,8 +271,8 @@ func (c *counts[P]) Drain(bool) error {
 			return err
 		}
 	}
-	for _, t := range c.closing {
-		t.Window.deadline, t.Window.queued = eventtime.Never, false
+	for _, k := range c.all {
+		k.deadline, k.queued = eventtime.Never, false
 	}
 	c.closing = nil
 	return nil
@@ -279,7 +286,7 @@ func (c *counts[P]) Save(n *codec.Writer) {
 		n.Bytes(key)
 		n.Ints(k.next, k.covered, k.start, k.deadline, int64(len(k.panes)))
 		for _, p := range k.panes {
-			n.Ints(p.from, p.first, p.last)
+			n.Ints(p.from, p.time, p.time) // a note has room for the first time and the last
 			c.contents.Save(n, &p.contents)
 		}
 	}
@@ -293,7 +300,11 @@ func (c *counts[P]) Load(n *codec.Reader, _ int64) {
 		for range n.List {
 			n.Fail(c.push(k))
 			p := k.panes[len(k.panes)-1]
-			n.Ints(&p.from, &p.first, &p.last)
+			var last int64
+			n.Ints(&p.from, &p.time, &last)
+			if c.Size.Span > 0 {
+				p.time = last
+			}
 			c.loadPane(n, &p.pane)
 			n.Check(p.count > 0)
 		}

@@ -43,7 +43,7 @@ func (c *counts[P]) fetch(keys []*countKey[P]) {
 	}
 	for _, k := range keys {
 		for _, p := range k.panes[max(len(k.panes)-fewPanes, 0):] {
-			c.touched += int(p.last)
+			c.touched += int(p.time)
 		}
 	}
 	c.touchPanes()

@@ -124,22 +124,23 @@ func (s *sessions[P]) NextEnd() int64 {
 func (s *sessions[P]) Drain(bool) error {
 	s.cutShort = true
 	defer func() { s.cutShort = false }()
-	for o := range keyed.InOrder(s.open(), s.fetch) {
+	weight := len(s.closing)
+	for _, k := range s.all {
+		weight += k.Weight()
+	}
+	defer s.release(weight)
+	open := s.appendOpen(s.closing[:0])
+	s.keys, s.all, s.closing = keyed.Table[*sessionKey[P]]{}, nil, nil
+	for o := range keyed.InOrder(open, s.fetch) {
 		if err := s.closePane(&o.pane, Bounds{Start: o.start, End: o.end}, true); err != nil {
 			return err
 		}
 	}
-	s.release(len(s.closing))
-	for _, k := range s.all {
-		s.release(k.Weight())
-	}
-	s.keys, s.all, s.closing = keyed.Table[*sessionKey[P]]{}, nil, nil
 	return nil
 }
 
-// open returns the sessions, each at its end.
-func (s *sessions[P]) open() []keyed.Turn[*session[P]] {
-	open := make([]keyed.Turn[*session[P]], 0, len(s.closing))
+// appendOpen appends the sessions, each at its end. open may lie in the memory of the heap.
+func (s *sessions[P]) appendOpen(open []keyed.Turn[*session[P]]) []keyed.Turn[*session[P]] {
 	for _, t := range s.closing {
 		if t.Window.count > 0 {
 			t.At = t.Window.end
@@ -150,7 +151,7 @@ func (s *sessions[P]) open() []keyed.Turn[*session[P]] {
 }
 
 func (s *sessions[P]) Draft(int64) error {
-	for o := range keyed.InOrder(s.open(), s.fetch) {
+	for o := range keyed.InOrder(s.appendOpen(nil), s.fetch) {
 		if err := s.emitDraft(s.windowOf(&o.pane, Bounds{Start: o.start, End: o.end}, true)); err != nil {
 			return err
 		}

@@ -124,7 +124,7 @@ func (s *Store) Add(b *Bag, e *engine.Record) error {
 // limit returns the memory that the bags may take now. A small bag costs a system call to read back, so it is worth
 // far more memory than the same bytes of a large one.
 func (s *Store) limit() int {
-	const perBag, mostWindows = 1 << 10, 550_000
+	const perBag, mostWindows = 1 << 10, 500_000
 	if s.OpenWindows == nil || len(s.resident) <= fewBags {
 		return s.budget
 	}
