@@ -1,7 +1,15 @@
 package cut
 
+import "testing"
+
 // The tests' texts are short, and must be skimmed all the same.
 func init() { leastSkimmed = 0 }
+
+// SkimOnlyFrom undoes that for one test.
+func SkimOnlyFrom(t *testing.T, size int64) {
+	leastSkimmed = size
+	t.Cleanup(func() { leastSkimmed = 0 })
+}
 
 const MaxRuns = maxRuns
 

@@ -215,3 +215,19 @@ func TestARecycledCheckerForgetsTheEarlierInput(t *testing.T) {
 		done = c
 	}
 }
+
+func TestSkimmingStartsOnceSmallInputsAddUp(t *testing.T) {
+	const line = `{"a":1}` + "\n"
+	cut.SkimOnlyFrom(t, int64(3*len(line)))
+	f := recordtest.Format(t, record.Spec{Syntax: record.SyntaxJSONL})
+	done := cut.NewCutter(f, 0)
+	for i, want := range []bool{false, false, true, true} {
+		c := cut.NewCutter(f, 0)
+		c.Recycle(done)
+		p, err := c.Cut([]byte(line), cut.EOF)
+		if err != nil || p.Records.Count != 1 || p.Records.HasOffsets() != want {
+			t.Errorf("input %d gave %s with the offsets %v, and %v", i, describe(p), p.Records.Offsets.Rows, err)
+		}
+		done = c
+	}
+}

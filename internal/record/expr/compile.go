@@ -116,19 +116,6 @@ func (p *Program) Holds(columns []value.Value) (bool, error) {
 	return holds, p.err
 }
 
-// Leading returns for how many of some rows the program holds, before the first for which it does not. The columns of row i
-// start at values[i*stride]. An error makes that first other row a reject.
-func (p *Program) Leading(values []value.Value, stride, rows int) (int, error) {
-	p.err = nil
-	for i := range rows {
-		p.row = values[i*stride:]
-		if !p.holds() || p.err != nil {
-			return i, p.err
-		}
-	}
-	return rows, nil
-}
-
 // fail makes the row a reject, or refuses the program if it is still being compiled. A row of aggregates cannot be a
 // reject for a calculation that has no answer, as an empty window often leads to one; the result is then just null.
 func (p *Program) fail(n *node, err error) {
@@ -215,7 +202,7 @@ func (p *Program) test(n *node) test {
 	case n.is("=~", "!~"):
 		return p.match(n)
 	case n.isComparison():
-		return p.comparison(n)
+		return p.compare(n, p.operand(n, n.left, n.right), p.operand(n, n.right, n.left))
 	case n.is("in"):
 		return p.membership(n)
 	}

@@ -75,36 +75,6 @@ func (p *Program) compare(n *node, left, right term) test {
 	}
 }
 
-// comparison returns the test of a comparison. The most usual kinds, a field against text or a whole number, have a short way
-// for the values that are of the constant's kind.
-func (p *Program) comparison(n *node) test {
-	general := p.compare(n, p.operand(n, n.left, n.right), p.operand(n, n.right, n.left))
-	if n.left.kind != fieldToken || n.right.kind != constantToken {
-		return general
-	}
-	column, holds := p.columns[n.left].column, outcomes[n.text]
-	constant, _ := convert(n.right.value, p.kindOf(n.left), p.times) // operand has reported any error
-	switch {
-	case constant.Kind() == value.String && n.is("==", "!="):
-		text := constant.Bytes()
-		return func() bool {
-			if v := &p.row[column]; v.Kind() == value.String {
-				return bytes.Equal(v.Bytes(), text) == holds[equal]
-			}
-			return general()
-		}
-	case constant.Kind() == value.Int:
-		whole := constant.Int()
-		return func() bool {
-			if v := &p.row[column]; v.Kind() == value.Int {
-				return holds[equal+order(cmp.Compare(v.Int(), whole))]
-			}
-			return general()
-		}
-	}
-	return general
-}
-
 // operand returns one side of a comparison. A constant is read as the other side's kind once, where that is known.
 func (p *Program) operand(comparison, side, other *node) term {
 	if side.kind != constantToken {

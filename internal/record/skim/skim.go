@@ -68,9 +68,8 @@ type Tile struct {
 	Lacked   bool
 }
 
-// Fetch brings the text at one place of each row into the cache. The place must lie within the line.
-// Records that another core has written are far
-// away, and a column that is about to read or hand out such text would otherwise wait for each in turn.
+// Fetch brings the text at one place of each row into the cache. The place must lie within the line. Records that another core
+// has written are far away, and a column that is about to read or hand out such text would otherwise wait for each in turn.
 func (t *Tile) Fetch(place int) {
 	// Reading the bytes has proved a little quicker than instructions that only ask for them.
 	text, rows, width := t.Text, t.Rows[place:], t.Width

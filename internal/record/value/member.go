@@ -60,13 +60,7 @@ func OfJSON(a *lex.Arena, text []byte) Value {
 	case 'n':
 		return Value{}
 	}
-	var v Value
-	var ok bool
-	if len(text) <= 8 || text[0] == '-' {
-		v, ok = parseShort(text)
-	} else {
-		v, ok = parseLong(text)
-	}
+	v, ok := parseShort(text)
 	if !ok {
 		if n, ok := lex.ParseInt(text); ok && string(text) != "-0" {
 			return OfInt(n)

@@ -45,9 +45,6 @@ func ParseFloat(text []byte) (float64, bool) {
 	if v, ok := parseShort(text); ok {
 		return v.Float(), true
 	}
-	if v, ok := parseLong(text); ok {
-		return v.Float(), true
-	}
 	start := lex.SkipSign(text, 0)
 	i := lex.SkipDigits(text, start)
 	digits := i - start

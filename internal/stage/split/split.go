@@ -54,9 +54,6 @@ func (r *router) newJudge() (_ rows.Chooser, err error) {
 			return nil, err
 		}
 	}
-	if len(programs) == 1 && programs[0] != nil {
-		return filter(programs[0]), nil
-	}
 	var takers []int
 	return func(run rows.Run, parts []frame.Selection) (bad int, err error) {
 		for i := range run.Len() {
@@ -90,25 +87,6 @@ func (r *router) appendTakers(takers []int, programs []*expr.Program, row rows.R
 		}
 	}
 	return takers, nil
-}
-
-// filter returns the Chooser for one output. It selects each stretch of rows for which p holds in one step.
-func filter(p *expr.Program) rows.Chooser {
-	return func(run rows.Run, parts []frame.Selection) (bad int, err error) {
-		values, stride := run.Column(0)
-		for from := 0; from < run.Len(); {
-			var n int
-			n, err = p.Leading(values[from*stride:], stride, run.Len()-from)
-			if n > 0 {
-				run.Select(from, from+n, &parts[0])
-			}
-			if err != nil {
-				return from + n, err
-			}
-			from += n + 1
-		}
-		return 0, nil
-	}
 }
 
 func (r *router) Route(b *frame.Batch, parts []frame.Selection) error {
