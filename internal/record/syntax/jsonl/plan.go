@@ -54,16 +54,17 @@ func (s *Skimmer) Plan() string { return s.chosen }
 // survey returns a plan with the paths of the columns, and with the commonest others in the first lines of text, since a
 // later stage may want those.
 func (s *Skimmer) survey(text []byte) string {
-	counts, lines, size := map[string]int{}, 0, 0
+	seen, lines, size := census{counts: map[string]*int{}}, 0, 0
 	for line := range bytes.Lines(text[:min(len(text), surveyBytes)]) {
-		countPaths(counts, "", line, lex.SkipBlanks(line, 0), 0)
+		seen.countPaths(line, lex.SkipBlanks(line, 0), 0, 0)
 		lines, size = lines+1, size+len(line)
 		if lines == surveyLines {
 			break
 		}
 	}
+	counts := seen.counts
 	common := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(counts[b]-counts[a], strings.Count(a, ".")-strings.Count(b, "."), strings.Compare(a, b))
+		return cmp.Or(*counts[b]-*counts[a], strings.Count(a, ".")-strings.Count(b, "."), strings.Compare(a, b))
 	})
 	var paths []string
 	for _, c := range s.columns {
@@ -71,7 +72,7 @@ func (s *Skimmer) survey(text []byte) string {
 	}
 	room := maxPlan
 	for i, path := range common[:min(len(common), mostPaths)] {
-		if counts[path]*usualShare < lines && i*bytesForPath*lines >= size {
+		if *counts[path]*usualShare < lines && i*bytesForPath*lines >= size {
 			break
 		}
 		if len(path) < room && !strings.Contains(path, "\n") {
@@ -83,9 +84,16 @@ func (s *Skimmer) survey(text []byte) string {
 	return strings.Join(slices.Compact(paths), "")
 }
 
-// countPaths counts the paths within the value at i, if that is an object. It returns the value's end, as jsontext does.
-func countPaths(counts map[string]int, prefix string, text []byte, i, depth int) int {
-	if i == len(text) || text[i] != '{' || depth >= maxDepth || len(prefix) > maxBetween {
+// census counts how often each path occurs. It allocates only for a path that it has not met.
+type census struct {
+	counts     map[string]*int
+	path, keys lex.Arena
+}
+
+// countPaths counts the paths within the value at i, if that is an object. They start with the first prefix bytes of c.path.
+// It returns the value's end, as jsontext does.
+func (c *census) countPaths(text []byte, i, prefix, depth int) int {
+	if i == len(text) || text[i] != '{' || depth >= maxDepth || prefix > maxBetween {
 		return jsontext.Skip(text, i, depth)
 	}
 	i, more := jsontext.FirstItem(text, i)
@@ -94,9 +102,14 @@ func countPaths(counts map[string]int, prefix string, text []byte, i, depth int)
 		if start < 0 {
 			return start
 		}
-		path := prefix + string(jsontext.Unescape(new(lex.Arena), text[i+1:keyEnd-1]))
-		counts[path]++
-		i, more = jsontext.NextItem(text, countPaths(counts, path+".", text, start, depth+1), '}')
+		c.keys = c.keys[:0]
+		c.path = append(c.path[:prefix], jsontext.Unescape(&c.keys, text[i+1:keyEnd-1])...)
+		if c.counts[string(c.path)] == nil {
+			c.counts[string(c.path)] = new(int)
+		}
+		*c.counts[string(c.path)]++
+		c.path = append(c.path, '.')
+		i, more = jsontext.NextItem(text, c.countPaths(text, start, len(c.path), depth+1), '}')
 	}
 	return i
 }
