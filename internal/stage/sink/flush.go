@@ -20,6 +20,8 @@ type flushLimiter struct {
 	// backsOff delays a flush that follows a slow one. gap is then the least time between two.
 	backsOff bool
 	gap      time.Duration
+	// rest returns how many times as long as a flush has taken the next one is delayed.
+	rest func() int
 
 	mu    sync.Mutex
 	to    stream.Sink
@@ -29,6 +31,14 @@ type flushLimiter struct {
 
 	// stopWatching ends the goroutine of watch, if there is one, and waits for it.
 	stopWatching func()
+}
+
+// rest is longer where all of the input exists already, since a pause then only means that a stage is busy.
+func (s *sink) rest() int {
+	if s.complete && !s.live {
+		return 20
+	}
+	return 4
 }
 
 // watch calls do for each event, between the calls of the stream, until the stream or ctx has ended.
@@ -107,7 +117,7 @@ func (p *flushLimiter) flush() error {
 	start := time.Now()
 	err := p.to.Flush()
 	if p.backsOff {
-		p.due = time.Now().Add(max(p.gap, min(4*time.Since(start), 5*time.Second)))
+		p.due = time.Now().Add(max(p.gap, min(time.Duration(p.rest())*time.Since(start), 5*time.Second)))
 	}
 	return err
 }

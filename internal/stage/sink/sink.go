@@ -109,7 +109,7 @@ func New(stage Stage, c Config) stream.Operator {
 			stage.Keep("file", s.files)
 		}
 		s.setUpForPeople()
-		in := &flushLimiter{to: s, fail: stage.Fail, patience: s.patience, backsOff: s.files != nil}
+		in := &flushLimiter{to: s, fail: stage.Fail, patience: s.patience, rest: s.rest, backsOff: s.files != nil}
 		if c.To == Frames {
 			in.to = describer{s}
 		}
