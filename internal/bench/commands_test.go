@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"shellstreaming/internal/e2e"
@@ -17,17 +18,25 @@ func logSandbox(b *testing.B, lines int, programs ...string) *e2e.Sandbox {
 	return box
 }
 
-// BenchmarkRoutes measures what a pipe between two tools costs, with stages that do nothing else.
+// BenchmarkRoutes measures what a pipe between two tools costs, with stages that do nothing else. On ten times the log,
+// their start no longer counts.
 func BenchmarkRoutes(b *testing.B) {
-	const routes = `ss-source --format clf "$LOG" | ss-route | ss-route | ss-route | ss-route | ss-sink -r`
+	const routes = ` | ss-route | ss-route | ss-route | ss-route | ss-sink -r`
+	box, source := logSandbox(b, 0), `ss-source --format clf "$LOG"`
 	contest{
 		work: "four plain ss-route",
-		ours: routes,
+		ours: source + routes,
 		peers: []peer{
-			{"none", `ss-source --format clf "$LOG" | ss-sink -r`, timeWithin(1.3)},
-			{"no shared memory", `export SS_SHARED_MEMORY=off; ` + routes, timeRatio},
+			{"none", source + ` | ss-sink -r`, timeWithin(1.3)},
+			{"no shared memory", `export SS_SHARED_MEMORY=off; ` + source + routes, timeRatio},
 		},
-	}.run(b, logSandbox(b, 0))
+	}.run(b, box)
+	source += strings.Repeat(` "$LOG"`, 9)
+	contest{
+		work:  "four plain ss-route, 10x the input",
+		ours:  source + routes,
+		peers: []peer{{"none", source + ` | ss-sink -r`, timeRatio}},
+	}.race(b, box)
 }
 
 func BenchmarkCat(b *testing.B) {

@@ -8,7 +8,7 @@ const (
 	// quickLoans may wait while so many take less than quickSpan. Waking the reader then costs more than its work, so it is
 	// woken for half of them at once.
 	quickLoans = 16
-	quickSpan  = 3 * time.Millisecond
+	quickSpan  = 2 * time.Millisecond
 )
 
 // pace tells how far a lender may be ahead of its borrower.
