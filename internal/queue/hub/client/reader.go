@@ -58,6 +58,7 @@ type reader struct {
 	tools        string
 	toolsDue     bool
 	pingDue      bool
+	roll         uint64 // the home's latest, which each ping repeats
 	lease        time.Duration
 	renewed      time.Duration // when the last ping that came back was sent
 	ping         time.Duration
@@ -79,11 +80,11 @@ func (c *Client) OpenReader(ctx context.Context, o queue.ReaderOptions) (queue.R
 // converse runs one pair of conversations with the hub, starting from what the reader has received so far.
 func (r *reader) converse(welcomed func()) error {
 	r.attempt++
-	hello := wire.Hello{Role: wire.RoleRead, Queue: r.options.Queue, Reader: &r.options, ID: r.id, Attempt: r.attempt}
+	hello := wire.Hello{Role: wire.RoleRead, Queue: r.options.Queue, Reader: &r.options, ID: r.id, Attempt: r.attempt, Rolls: true}
 	r.update(func() {
 		hello.Known = r.known
 		hello.Resume = wire.Resume{Held: slices.Collect(maps.Keys(r.held)), Partial: r.partial, Credit: r.credit, Drain: r.drain}
-		r.sent, r.unsentCredit, r.pingDue, r.toolsDue = 0, 0, true, true
+		r.sent, r.unsentCredit, r.roll, r.pingDue, r.toolsDue = 0, 0, 0, true, true
 	})
 	conn, err := r.c.open(r.ctx, hello)
 	if err != nil {
@@ -172,7 +173,7 @@ func (r *reader) send(ctx context.Context, conn *wire.Conn) error {
 			next.msg.Tools, r.toolsDue = r.tools, false
 		}
 		if r.pingDue {
-			next.msg.Ping, r.pingDue = max(1, time.Since(r.began)), false
+			next.msg.Ping, next.msg.Roll, r.pingDue = max(1, time.Since(r.began)), r.roll, false
 		}
 		more := pending()
 		r.mu.Unlock()
@@ -212,6 +213,9 @@ func (r *reader) listen(conn *wire.Conn, welcomed func()) error {
 					r.known, r.notes = m.Welcome, notes
 				}
 				r.connected = true
+			}
+			if m.Roll != 0 {
+				r.roll, r.pingDue = m.Roll, true
 			}
 			if m.Ping != 0 {
 				r.lease, r.renewed, r.ping = m.Lease, m.Ping, smooth(r.ping, time.Since(r.began)-m.Ping)

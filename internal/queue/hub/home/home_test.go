@@ -118,6 +118,43 @@ func TestOpenWindowsWaitForANewReader(t *testing.T) {
 	}
 }
 
+// The hub is still storing a dead reader's last notes when the next run of its pipeline arrives.
+func TestANewReaderInheritsFromOneWhoseDeathShowsLate(t *testing.T) {
+	for _, earlierNotes := range []bool{true, false} {
+		g := newRig(1)
+		g.rolls = true
+		g.source(1, "q", 1).write(1)
+		dead := g.worker(1, shared, 1)
+		if earlierNotes {
+			dead.finish(wire.Ack{Notes: []wire.Note{{Blobs: []wire.Blob{g.blob(1, "")}}}, Holds: true})
+		}
+		heir := g.worker(1, shared, 1)
+		last := g.blob(1, "")
+		dead.finish(wire.Ack{Notes: []wire.Note{{Blobs: []wire.Blob{last}}}, Holds: true})
+		dead.die()
+		g.sync()
+		heir.poll()
+		if heir.hello.Known == nil || !slices.Equal(heir.hello.Known.Notes, []wire.Blob{last}) {
+			t.Errorf("with earlier notes %v, the new reader was welcomed with %+v", earlierNotes, heir.hello.Known)
+		}
+	}
+}
+
+func TestANewReaderStartsOnceTheOthersHaveAnswered(t *testing.T) {
+	g := newRig(1)
+	g.rolls = true
+	g.source(1, "q", 1).write(1)
+	first := g.worker(1, shared, 1)
+	first.finish(wire.Ack{Notes: []wire.Note{{Blobs: []wire.Blob{g.blob(1, "")}}}, Holds: true})
+	second := g.worker(1, shared, 1)
+	first.poll()
+	g.sync()
+	second.poll()
+	if second.hello.Known == nil || len(second.hello.Known.Notes) > 0 {
+		t.Errorf("the second reader was welcomed with %+v", second.hello.Known)
+	}
+}
+
 func TestOnlyTriesAloneCount(t *testing.T) {
 	g := newRig(1)
 	g.source(1, "q", 1).write(1)

@@ -49,6 +49,7 @@ type reader struct {
 	// control and events are the reader's conversations, for requests and for events. Each is nil while disconnected.
 	control, events *Talk
 	heard           time.Duration
+	roll
 
 	credit int
 	held   map[queue.Ticket]*entry
@@ -139,7 +140,8 @@ func (t *Talk) openReader(hello *wire.Hello) {
 	if r == nil {
 		r = newReader(storedReader{ID: hello.ID, Exclusive: hello.Reader.Exclusive})
 		r.standby, r.late = true, q.Ended && !q.Books.EndWaits
-		q.readers = append(q.readers, r)
+		q.arrivals++
+		q.readers, r.arrival = append(q.readers, r), q.arrivals
 	}
 	r.disconnect()
 	if !r.standby && !q.resume(r, hello.Resume) {
@@ -151,11 +153,15 @@ func (t *Talk) openReader(hello *wire.Hello) {
 	t.reader = r
 	r.control, r.options, r.hub, r.attempt = t, *hello.Reader, t.link.hub.ID, hello.Attempt
 	r.heard, r.idleSince, r.credit = q.h.now, q.h.now, hello.Resume.Credit
+	r.answersRolls, r.asked = hello.Rolls, 0
 	if !r.standby {
 		q.welcome(r, hello.Known == nil)
 	}
 	q.settle()
-	if r.standby && q.count(func(other *reader) bool { return other.active() && other.control != nil }) > 0 {
+	excludes := func(other *reader) bool {
+		return other.active() && other.control != nil && (r.Exclusive || other.Exclusive)
+	}
+	if r.standby && q.count(excludes) > 0 {
 		t.port.Send(&wire.Msg{Warn: fmt.Sprintf("queue %s has one reader at a time, and has one now; standing by", q.name)})
 	}
 }
@@ -216,9 +222,8 @@ func (q *state) welcome(r *reader, withNotes bool) {
 // admitStandbys starts the readers that need wait no longer.
 func (q *state) admitStandbys() {
 	for _, r := range q.readers {
-		// A disconnected reader with notes may be an earlier run of this pipeline, whose notes r should inherit.
 		blocks := func(other *reader) bool {
-			return other.active() && (r.Exclusive || other.Exclusive || other.control == nil && other.hasNotes())
+			return other.active() && (r.Exclusive || other.Exclusive || other.mayBequeath(r.arrival))
 		}
 		if !r.standby || !q.Ended && slices.ContainsFunc(q.readers, blocks) {
 			continue
@@ -272,6 +277,7 @@ func (t *Talk) read(m *wire.Msg) (taken bool) {
 	const mostCredit = 1 << 30
 	q, r := t.q, t.reader
 	r.heard, r.pipeline = q.h.now, cmp.Or(m.Tools, r.pipeline)
+	r.answered = max(r.answered, m.Roll)
 	r.credit = min(r.credit+min(max(m.Credit, 0), mostCredit), mostCredit)
 	if m.Ping != 0 {
 		t.port.Send(&wire.Msg{Ping: m.Ping, Lease: q.h.cfg.Lease})

@@ -32,6 +32,8 @@ func (b *inbox) take() []*wire.Msg {
 
 // rig is a home with pretended hubs, numbered from 1, and a disk.
 type rig struct {
+	// rolls makes new workers answer a roll call, when they poll.
+	rolls bool
 	*Home
 	links map[frame.ID]*Link
 	blobs map[frame.ID]map[wire.BlobID]string
@@ -168,7 +170,7 @@ type worker struct {
 }
 
 func (g *rig) worker(hub frame.ID, o queue.ReaderOptions, credit int) *worker {
-	w := &worker{g: g, hub: hub, hello: wire.Hello{Role: wire.RoleRead, Queue: o.Queue, Reader: &o, ID: frame.NewID()}}
+	w := &worker{g: g, hub: hub, hello: wire.Hello{Role: wire.RoleRead, Queue: o.Queue, Reader: &o, ID: frame.NewID(), Rolls: g.rolls}}
 	w.hello.Resume.Credit = credit
 	w.connect()
 	g.sync()
@@ -188,6 +190,9 @@ func (w *worker) poll() {
 	for _, m := range w.answers.take() {
 		if m.Error != "" {
 			w.failed = m.Error
+		}
+		if m.Roll != 0 {
+			w.say(&wire.Msg{Roll: m.Roll})
 		}
 		if m.Welcome != nil && !w.answers.closed {
 			w.hello.Known = m.Welcome

@@ -71,6 +71,7 @@ type state struct {
 	unstored  int        // entries that are not yet stored
 	backlogs  []*backlog // none is empty
 	readers   []*reader
+	arrivals  uint64 // of readers, since the home started
 	turn      int
 	everDealt bool
 	writers   []*writer
@@ -241,6 +242,7 @@ func (q *state) settle() {
 	}
 	q.followParent()
 	q.admitStandbys()
+	q.callRoll()
 	if slices.ContainsFunc(q.readers, func(r *reader) bool { return r.unsure && !r.Left }) {
 		return
 	}

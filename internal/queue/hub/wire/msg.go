@@ -50,6 +50,8 @@ type Msg struct {
 	// Ping is the reader's clock. It comes back with the Lease.
 	Ping  time.Duration `json:"ping,omitempty"`
 	Lease time.Duration `json:"lease,omitempty"`
+	// Roll is a number by which the home asks whether a reader still lives. The reader sends it back.
+	Roll uint64 `json:"roll,omitempty"`
 
 	// To a reader. The home sends Deals, all from one holder; the reader's hub
 	// turns each into a Batch with its body.
@@ -104,6 +106,8 @@ type Hello struct {
 	ID      frame.ID `json:"id,omitempty"`
 	Attempt uint64   `json:"attempt,omitempty"`
 	Resume  Resume   `json:"resume,omitzero"`
+	// Rolls says that the reader answers Msg.Roll, which one of an earlier release does not.
+	Rolls bool `json:"rolls,omitempty"`
 
 	// Hub is the hub that joins or calls, or whose blobs are to be fetched.
 	Hub Member `json:"hub,omitzero"`
