@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -41,21 +40,18 @@ func (b *Batch) flags(isWindow *bool, w *Window) [14]*bool {
 	}
 }
 
-// BatchStart returns the bytes that make a frame of b, if b.Records.Data follows them.
-func BatchStart(b *Batch) []byte {
+// AppendBatchStart adds to dst the bytes that make a frame of b, if b.Records.Data follows them.
+func AppendBatchStart(dst []byte, b *Batch) []byte {
 	if raw := b.unchanged(); raw != nil {
-		return bytes.Clone(raw[:len(raw)-len(b.Records.Data)])
+		return append(dst, raw[:len(raw)-len(b.Records.Data)]...)
 	}
 	fields := appendFields(make([]byte, 0, 256), b)
-	return append(appendHead(make([]byte, 0, HeadSize+len(fields)), KindBatch, fields, b.Records.Data), fields...)
+	return append(appendHead(dst, KindBatch, fields, b.Records.Data), fields...)
 }
 
 // AppendBatch adds b to dst as one frame.
 func AppendBatch(dst []byte, b *Batch) []byte {
-	if raw := b.unchanged(); raw != nil {
-		return append(dst, raw...)
-	}
-	return Append(dst, KindBatch, appendFields(make([]byte, 0, 256), b), b.Records.Data)
+	return append(AppendBatchStart(dst, b), b.Records.Data...)
 }
 
 func appendFields(dst []byte, b *Batch) []byte {

@@ -264,7 +264,7 @@ func (w *writer) Put(b *frame.Batch) error {
 	if err := context.Cause(w.ctx); err != nil {
 		return err
 	}
-	start := frame.BatchStart(b)
+	start := frame.AppendBatchStart(nil, b)
 	it := &item{msg: wire.Msg{Body: int64(len(start) + len(b.Records.Data))}}
 	if w.size > batchMemory {
 		it.onDisk = spilled.New()
