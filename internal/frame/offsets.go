@@ -24,10 +24,13 @@ func (o *Offsets) Len() int {
 	return len(o.Rows) / o.Width
 }
 
-// Slice returns rows i to j-1. It does not copy.
-func (o *Offsets) Slice(i, j int) Offsets {
-	return Offsets{Rows: o.Rows[i*o.Width : j*o.Width : j*o.Width], Width: o.Width, Layout: o.Layout, Plan: o.Plan}
+// with returns other rows that have the meaning of o's.
+func (o *Offsets) with(rows []uint16) Offsets {
+	return Offsets{Rows: rows, Width: o.Width, Layout: o.Layout, Plan: o.Plan}
 }
+
+// Slice returns rows i to j-1. It does not copy.
+func (o *Offsets) Slice(i, j int) Offsets { return o.with(o.Rows[i*o.Width : j*o.Width : j*o.Width]) }
 
 // Matches reports whether the rows of o and p have the same meaning.
 func (o *Offsets) Matches(p *Offsets) bool {
@@ -35,9 +38,7 @@ func (o *Offsets) Matches(p *Offsets) bool {
 }
 
 // Clone returns o in memory of its own.
-func (o *Offsets) Clone() Offsets {
-	return Offsets{Rows: slices.Clone(o.Rows), Width: o.Width, Layout: o.Layout, Plan: o.Plan}
-}
+func (o *Offsets) Clone() Offsets { return o.with(slices.Clone(o.Rows)) }
 
 // Reset empties o and keeps its memory. The next rows may have any width and layout.
 func (o *Offsets) Reset() { *o = Offsets{Rows: o.Rows[:0]} }
@@ -56,7 +57,7 @@ func (r *Records) appendOffsets(more *Records) {
 	mine, theirs := &r.Offsets, &more.Offsets
 	switch {
 	case more.HasOffsets() && r.Count == 0:
-		*mine = Offsets{Rows: append(mine.Rows[:0], theirs.Rows...), Width: theirs.Width, Layout: theirs.Layout, Plan: theirs.Plan}
+		*mine = theirs.with(append(mine.Rows[:0], theirs.Rows...))
 	case more.HasOffsets() && r.HasOffsets() && mine.Matches(theirs):
 		mine.Rows = append(mine.Rows, theirs.Rows...)
 	default:

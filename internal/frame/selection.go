@@ -65,8 +65,7 @@ func (s *Selection) Gather(r *Records) (_ Records, buf *shm.Buffer) {
 	}
 	if r.HasOffsets() {
 		s.gathered.Offsets.Rows = appendRows(s.gathered.Offsets.Rows[:0], r.Offsets.Rows, r.Offsets.Width, s.spans)
-		got.Offsets = r.Offsets
-		got.Offsets.Rows = s.gathered.Offsets.Rows
+		got.Offsets = r.Offsets.with(s.gathered.Offsets.Rows)
 	}
 	return got, buf
 }
