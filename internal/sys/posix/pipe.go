@@ -145,9 +145,9 @@ func Gauged(f *os.File, size int) *GaugedFile {
 	if raw, err := f.SyscallConn(); err == nil {
 		_ = raw.Control(func(n uintptr) { fd = int(n) })
 	}
-	_, isPipe := pipeInode(fd)
+	gauge := NewGauge(size, fd)
 	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	return &GaugedFile{f, NewGauge(size, fd), isPipe && flags&unix.O_NONBLOCK == 0}
+	return &GaugedFile{f, gauge, len(gauge.pipes) > 0 && flags&unix.O_NONBLOCK == 0}
 }
 
 func (f *GaugedFile) Read(p []byte) (int, error) {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/sys/posix"
 )
 
 // LeastLoan is the fewest bytes that are worth lending. A trickle never has so many at once, and so maps nothing.
@@ -162,8 +164,7 @@ func (l *Lender) accept(patience time.Duration) {
 }
 
 func readable(socket int, patience time.Duration) bool {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLIN}}, int(patience.Milliseconds()))
-	return n > 0
+	return posix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLIN}}, patience) > 0
 }
 
 var errHungUp = errors.New("its reader has hung up")
