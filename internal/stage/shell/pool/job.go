@@ -116,6 +116,9 @@ func (j *Job) State() (over bool, active int) {
 	return j.pool.over(), j.pool.active
 }
 
+// HostName returns the name of the host that runs the job's commands. This host's is ":".
+func (j *Job) HostName() string { return ":" }
+
 // Generation counts the requests for a restart. A process from an earlier generation should be replaced.
 func (j *Job) Generation() int64 { return j.pool.generation.Load() }
 
