@@ -36,6 +36,8 @@ type Config struct {
 	// Stop and Retrying are the fields of stream.Stage with those names.
 	Stop     <-chan struct{}
 	Retrying *atomic.Bool
+	// Watcher, if it is set, gets to see the pool's Tally.
+	Watcher *Watcher
 }
 
 // Setup is what a pool and all its jobs share.
@@ -93,10 +95,11 @@ type pool struct {
 	taken uint64
 	jobs  []*Job
 	// Only the first active jobs are given tasks.
-	active int
-	runs   runPace
-	steady steadyPace
-	load   Load
+	active   int
+	runs     runPace
+	steady   steadyPace
+	load     Load
+	finished finished
 	// answerShare is the size of recent runs' answers as a share of their input, but 1 at most.
 	answerShare float64
 	// ended says that no more input comes; halted, that a task has failed.
@@ -122,6 +125,9 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 	stage.Keep("backlog", p.backlog)
 	if s.Mode == protocol.PerRecord && s.Command.Numbered {
 		stage.Keep("count", &p.count)
+	}
+	if s.Watcher != nil {
+		s.Watcher.pool.Store(p)
 	}
 	e := newEmitter(p)
 	p.emitter = e

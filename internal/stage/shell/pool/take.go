@@ -43,6 +43,9 @@ func (p *pool) handful() (most, least int) {
 
 // full reports whether the waiting input has reached 1/n of what may be read ahead.
 func (p *pool) full(n int) bool {
+	if p.readsFar() {
+		return p.farEnough()
+	}
 	most, _ := p.handful()
 	if p.fixedBatches {
 		most = 1 + p.steady.within(shortRun)
@@ -263,6 +266,7 @@ func (p *pool) observe(records int, took time.Duration) {
 func (p *pool) finish(j *Job, t *Task) {
 	j.records, p.busy = j.records-t.In.Count, p.busy-t.In.Count
 	t.done, p.unsent = true, p.unsent+t.weight()
+	p.finished.add(t)
 	p.halted = p.halted || t.Err != nil
 	p.advance()
 }
