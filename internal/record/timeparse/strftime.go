@@ -56,7 +56,7 @@ func ParseStrftime(text string) (Strftime, error) {
 		case directive == "%q":
 			layout, common = append(layout, timefmtPart(common), appendQuarter), ""
 		default:
-			cure := cmp.Or(directiveCures[directive[len(directive)-1]], "use those that ss-sink(1) lists, or %% for a %")
+			cure := cmp.Or(directiveCures[directive[len(directive)-1]], "use those that ss-formats(7) lists, or %% for a %")
 			return nil, fmt.Errorf("%q is no directive for a time: %s", directive, cure)
 		}
 	}
