@@ -43,6 +43,9 @@
 // See Sandbox, Job, Eventually, Needs, FreePort and WriteAccessLog. Tests in other
 // packages can use them too, if their TestMain calls Main.
 //
+// NewSSHHosts gives a test hosts to log in to, which it can cut, slow, kill and restore.
+// NewHosts gives it hosts for hubs.
+//
 // # Examples
 //
 // Each examples/NAME.sh runs with no arguments in an empty folder. It must succeed and

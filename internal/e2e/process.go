@@ -22,11 +22,15 @@ func procFile(pid int, name string) string {
 
 // processesWith lists the processes whose environment holds this entry.
 func processesWith(entry string) []Process {
+	return processesWhere(func(pid int) bool { return slices.Contains(strings.Split(procFile(pid, "environ"), "\x00"), entry) })
+}
+
+func processesWhere(wanted func(pid int) bool) []Process {
 	var found []Process
 	entries, _ := os.ReadDir("/proc")
 	for _, e := range entries {
 		pid, err := strconv.Atoi(e.Name())
-		if err != nil || !slices.Contains(strings.Split(procFile(pid, "environ"), "\x00"), entry) {
+		if err != nil || !wanted(pid) {
 			continue
 		}
 		args := strings.Split(strings.TrimSuffix(procFile(pid, "cmdline"), "\x00"), "\x00")
