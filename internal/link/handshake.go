@@ -114,7 +114,7 @@ func readGreeting(r io.Reader, secure bool, banner int) error {
 			what := "the other end is not an ss-hub or one of its clients; check the address"
 			if banner > 0 {
 				line, _, _ := bytes.Cut(seen[:min(len(seen), 60)], []byte("\n"))
-				what = fmt.Sprintf("the command printed %d KiB and no greeting from ss-hub; it began with %q", banner>>10, line)
+				what = fmt.Sprintf("the command printed %d KiB and no greeting; it began with %q", banner>>10, line)
 			}
 			return refusal(errors.New(what))
 		}

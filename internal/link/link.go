@@ -68,7 +68,7 @@ func (c Config) withDefaults() Config {
 
 var (
 	// ErrRefused marks a failure that trying again will not mend: a wrong
-	// secret, another version, something that is no hub.
+	// secret, another version, a refused login.
 	ErrRefused = errors.New("link refused")
 	// ErrDown marks the errors of a session that has ended, and of its streams.
 	ErrDown = errors.New("link down")

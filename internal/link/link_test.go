@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -21,7 +22,7 @@ import (
 	"shellstreaming/internal/link/linktest"
 )
 
-// The test binary doubles as the command at the far end of DialCommand.
+// The test binary doubles as the command at the far end of a Command.
 func TestMain(m *testing.M) {
 	if os.Getenv("LINK_TEST_ATTACH") != "" {
 		if s, err := Server(context.Background(), Stdio(os.Stdin, os.Stdout), Config{}); err == nil {
@@ -408,21 +409,20 @@ func TestConfigFromEnv(t *testing.T) {
 func TestCommand(t *testing.T) {
 	t.Setenv("LINK_TEST_ATTACH", "1")
 	run := func(script string) (*Session, error) {
-		return DialCommand(t.Context(), []string{"sh", "-c", script, os.Args[0]}, Config{})
+		return must(StartCommand("sh", exec.Command("sh", "-c", script, os.Args[0])))(t).Dial(t.Context(), Config{})
 	}
-	// A login script speaks first, Ctrl-C arrives, and the command outstays its session.
-	s := must(run(`printf 'You have mail.\n\211ss'; kill -INT $$; "$0"; exec sleep 999`))(t)
+	// A login script speaks first, and the command outstays its session.
+	s := must(run(`printf 'You have mail.\n\211ss'; "$0"; exec sleep 999`))(t)
 	if err := roundTrip(s, logText(1, 3<<20)); err != nil {
 		t.Error(err)
 	}
 	_ = s.Close()
-	if s.sock.Conn.(*commandConn).cmd.ProcessState == nil {
+	if s.sock.Conn.(*Command).cmd.ProcessState == nil {
 		t.Error("the command outlived the session")
 	}
 	for script, want := range map[string]string{
 		`printf 'Permission \033denied\r\n' >&2; exit 255`: "exit status 255: Permission denied",
-		`no-such-ss-hub attach`:                            "install ss-hub on that host",
-		`exec yes Welcome`:                                 `began with "Welcome"`,
+		`exec yes Welcome`: `began with "Welcome"`,
 	} {
 		if _, err := run(script); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", script, err)

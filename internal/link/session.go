@@ -119,8 +119,8 @@ func (s *Session) fail(cause error) {
 		}
 		s.mu.Unlock()
 		_ = s.sock.Close()
-		if c, ok := s.sock.Conn.(*commandConn); ok && !errors.Is(cause, net.ErrClosed) {
-			cause = c.explain(cause)
+		if c, ok := s.sock.Conn.(*Command); ok && !errors.Is(cause, net.ErrClosed) {
+			cause = c.Explain(cause)
 		}
 		s.cancel(fmt.Errorf("%w: %w", ErrDown, cause))
 	})
