@@ -235,7 +235,7 @@ func (o *options) check() error {
 		{o.daemon && files, "a daemon reads stdin and writes stdout, not temporary files; drop --daemon"},
 		{o.daemon && (strings.HasPrefix(encoding, "utf16") || strings.HasPrefix(encoding, "utf32")), "a daemon's lines cannot be told apart in that --encoding; drop --daemon"},
 		{o.Spares > 0 && (o.each || files), "--spares starts commands before their input, which --each and temporary files need first; drop --spares"},
-		{o.Keep != nil && !o.each && (!o.daemon || o.Marker != nil), "--keep needs an answer for each record: use --each, or --daemon with no --marker"},
+		{o.Keep != nil && !o.each && !o.daemon, "--keep needs an answer for each record: use --each, or --daemon, with --marker for one that takes many at once"},
 		{o.given("send-sep") && (o.Send.Fields == nil || o.Send.As != nil), "--send-sep parts the fields of --send, and has no use without it or with --send-as"},
 		{o.each && o.Send.End != nil && !o.Command.ReadsFile(), "under --each a record is an argument, which has no end; drop --send-end"},
 	} {

@@ -11,6 +11,7 @@ import (
 	"shellstreaming/internal/record/cut"
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/pool"
+	"shellstreaming/internal/stream"
 )
 
 // answerReader is the state of cutting one process's output into answers.
@@ -27,6 +28,8 @@ type answerReader struct {
 	searched int
 	// perRecord gathers the answers of a flight whose Answer is PerRecord.
 	perRecord frame.Records
+	// matched counts those answers while a marker has yet to end them.
+	matched int
 }
 
 // receive reads the output that is there, and cuts it into answers.
@@ -118,6 +121,10 @@ func (d *daemon) passesOver(line []byte, f *record.Format) bool {
 		d.skipped++
 		return true
 	}
+	// A daemon that prints a table for each marker may name the columns each time. That row answers no record.
+	if d.Marker != nil && d.Keep != nil && d.full < d.given && d.matched == 0 && bytes.Equal(line, d.headerRow) {
+		return true
+	}
 	return in.IsComment(line) && !d.endsAnswer(line, f)
 }
 
@@ -153,9 +160,10 @@ func (d *daemon) endsAnswer(line []byte, f *record.Format) bool {
 func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, err error) {
 	f := d.flights[d.full]
 	if f.answer == nil {
-		spec := format.Spec()
-		f.answer = &pool.Answer{From: f.from, To: f.from, PerRecord: d.Marker == nil && (d.Keep != nil || spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" ||
-			d.Reply != nil && spec.RecordLines > 1)}
+		f.answer = &pool.Answer{From: f.from, To: f.from, PerRecord: d.partsAnswers(format)}
+	}
+	if d.Marker != nil && d.Keep != nil {
+		return d.matchLine(text, n, format)
 	}
 	line, a := text[d.seen:d.seen+n], f.answer
 	end, used, answers := d.seen+n, d.seen+n, 1
@@ -180,11 +188,53 @@ func (d *daemon) takeLine(text []byte, n int, format *record.Format) (used int, 
 	if !a.PerRecord {
 		return used, d.Collector.Write(text[:end], &a.Out)
 	}
-	d.perRecord.Append(text[:end])
-	if len(d.perRecord.Data) >= frame.PartSize {
-		err = d.seal(a)
+	return used, d.addPerRecord(text[:end], a)
+}
+
+// partsAnswers reports whether the answer to each record must be kept apart from the next.
+func (d *daemon) partsAnswers(f *record.Format) bool {
+	spec := f.Spec()
+	bounded := spec.Whole || spec.RecordStart != "" || spec.RecordEnd != "" || d.Reply != nil && spec.RecordLines > 1
+	return d.Keep != nil || d.Marker == nil && bounded
+}
+
+// matchLine is takeLine under --keep with a marker. The lines before the marker answer the flight's records one by one,
+// but none of them counts until the marker has shown that their number is right.
+func (d *daemon) matchLine(text []byte, n int, format *record.Format) (used int, err error) {
+	f := d.flights[d.full]
+	line, owed := text[d.seen:d.seen+n], f.to-f.from
+	used = d.seen + n
+	switch ends := d.endsAnswer(line, format); {
+	case ends && d.matched < owed:
+		return 0, d.mismatch(f, "only "+stream.Counted(d.matched, "answer"))
+	case ends:
+		f.answer.To, d.answered, d.matched = f.to, d.answered+owed, 0
+		return used, nil
+	case d.matched == owed:
+		return 0, d.mismatch(f, "a line too many, the last being "+shown(line))
+	case !format.OneLine() && d.joiner.GoesOn(line, format):
+		d.seen += n
+		return 0, nil
 	}
-	return used, err
+	d.seen, d.joiner = 0, cut.Joiner{}
+	d.matched++
+	return used, d.addPerRecord(text[:used], f.answer)
+}
+
+// mismatch is the error for an answer whose lines cannot be matched to the records of f. Another try could hide the fault,
+// as when the halves of a handful each have a line too many and one too few, so there is none.
+func (d *daemon) mismatch(f *flight, printed string) error {
+	return fmt.Errorf("%s: %s was sent %s and printed %s; with --keep and --marker, a daemon prints one line for each record, if only a blank one",
+		f.task.Where(), d.name(), stream.Counted(f.to-f.from, "record"), printed)
+}
+
+// addPerRecord adds the answer to one record to a.
+func (d *daemon) addPerRecord(text []byte, a *pool.Answer) error {
+	d.perRecord.Append(text)
+	if len(d.perRecord.Data) < frame.PartSize {
+		return nil
+	}
+	return d.seal(a)
 }
 
 // seal moves the output that has been gathered into a.

@@ -48,7 +48,7 @@ func (s *Sender) Use(f *Formats) (err error) {
 		}
 	}
 	spec := f.In.Spec()
-	s.oneLine = s.Mode == Daemon && s.Marker == nil && string(s.End) == "\n" && f.Out.Spec().Syntax != record.SyntaxCSV &&
+	s.oneLine = s.Mode == Daemon && (s.Marker == nil || s.Keep != nil) && string(s.End) == "\n" && f.Out.Spec().Syntax != record.SyntaxCSV &&
 		(s.Send.As != nil || spec.RecordLines == 0 && spec.RecordStart == "" && spec.RecordEnd == "" && !spec.Whole)
 	if s.Send.As == nil {
 		s.rows, err = rows.NewReader(f.In, s.Send.Fields...)
