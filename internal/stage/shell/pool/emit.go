@@ -97,6 +97,11 @@ func (e *emitter) emit(t *Task) error {
 	if t.Skipped {
 		return e.passSkipped(t)
 	}
+	if t.LogLine != nil {
+		if err := e.Journal.Passing(t); err != nil {
+			return err
+		}
+	}
 	e.cursor = cursor{stage: e.stage, task: t, scratch: e.cursor.scratch}
 	e.stateful.Fed = e.stateful.Fed || t.Sent.Count > 0
 	for i, a := range t.Answers {
@@ -122,6 +127,9 @@ func (e *emitter) answer(t *Task, a *Answer) error {
 		return e.failure(a)
 	}
 	e.streak = 0
+	if t.AlreadyDone {
+		return nil
+	}
 	format, err := e.formatOf(t, a)
 	if err != nil {
 		return err

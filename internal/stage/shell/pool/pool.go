@@ -46,6 +46,8 @@ type Setup struct {
 	*protocol.Protocol
 	Host      child.Host
 	NewWorker func(*Job) (Worker, error)
+	// Journal is nil unless there is a job log.
+	Journal Journal
 	// Retried is the stage's counter of retries.
 	Retried *atomic.Int64
 }

@@ -197,13 +197,14 @@ func (p *pool) enter(t *Task, e *entry) {
 
 // batchPerAnswer reports whether each answer to e should be a batch of its own, for as long as e's range has numbers to
 // spare. Later stages can then share uncut answers among their jobs, and event time can stop at the very record that
-// failed. It is never so behind a queue: another worker may get the same batch, and must give the same places.
+// failed, and a job log can send a mark behind any answer. It is never so behind a queue: another worker may get the same
+// batch, and must give the same places.
 func (p *pool) batchPerAnswer(e *entry) bool {
 	h := e.Formats.Header
 	if e.tied || e.Meta.Window != nil || h.Sized || h.Replay == frame.ReplayQueue {
 		return false
 	}
-	return e.Meta.Uncut || p.Mode == protocol.PerRecord && h.Replay == frame.ReplayState
+	return e.Meta.Uncut || p.Mode == protocol.PerRecord && (h.Replay == frame.ReplayState || p.Journal != nil)
 }
 
 // share returns how many records one of the idle jobs should take.

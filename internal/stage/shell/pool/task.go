@@ -101,6 +101,10 @@ type Task struct {
 	done bool
 	// Skipped says that a signal has kept the task from being run.
 	Skipped bool
+	// AlreadyDone says that the task was not run because the job log shows its record as done.
+	AlreadyDone bool
+	// LogLine is the task's line of the job log, if that must wait until the answer has reached the sink.
+	LogLine []byte
 	taken   time.Time
 	// before counts the records of all earlier tasks.
 	before uint64
@@ -121,12 +125,13 @@ type Answer struct {
 	PerRecord bool
 	// HeaderRow is the first line of a daemon's output, if that output is a table.
 	HeaderRow []byte
+	Effort
 }
 
 // weight returns the bytes that a finished task holds.
 func (t *Task) weight() int {
 	if t.hollow {
-		return t.answerSize()
+		return t.answerSize() + len(t.LogLine)
 	}
 	return t.In.Size + t.answerSize()
 }

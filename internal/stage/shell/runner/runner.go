@@ -63,6 +63,10 @@ func (r *runner) do(t *pool.Task) time.Duration {
 	if t.Err != nil || t.Sent.Count == 0 {
 		return 0
 	}
+	t.Err = r.SkipIfDone(t)
+	if t.Err != nil || t.AlreadyDone {
+		return 0
+	}
 	r.streak = 0
 	t.Err = r.answerRange(t, 0, t.Sent.Count)
 	if errors.Is(t.Err, errInterrupted) {
@@ -82,8 +86,8 @@ func (r *runner) answerRange(t *pool.Task, from, to int) error {
 	if alone || to-from == t.Sent.Count {
 		retries = r.Retries
 	}
-	a := &pool.Answer{From: from, To: to}
-	err := r.try(t, a, retries)
+	a := &pool.Answer{From: from, To: to, Effort: pool.Effort{Start: time.Now()}}
+	err := r.Ran(t, a, r.try(t, a, retries))
 	switch {
 	case err == nil:
 		r.streak = 0
@@ -121,11 +125,13 @@ func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 		if first := tries == 0 && a.To-a.From == t.Sent.Count; !first && r.Interrupted() {
 			return errInterrupted
 		}
+		a.Tries = tries + 1
 		err := r.once(t, a)
 		f, failed := errors.AsType[*child.Failure](err)
 		if !failed {
 			return err
 		}
+		a.Status = f.Status
 		a.Out.Release()
 		// Ctrl-C can reach a child in the moment before it has its own process group. That does not count as a try.
 		if !signalled && (f.Signal == syscall.SIGINT || f.Signal == syscall.SIGTERM) && r.stopping() {
@@ -177,7 +183,12 @@ func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 	defer child.Limit(p, r.Timeout)()
 	if err = r.exchange(p, &a.Out); err != nil {
 		p.Discard()
-	} else if _, err = p.Wait(); err == nil && r.Command.WritesFile() {
+	} else {
+		var exit child.Exit
+		exit, err = p.Wait()
+		a.Status = exit.Status
+	}
+	if err == nil && r.Command.WritesFile() {
 		err = r.readFile(&a.Out)
 	}
 	return cmp.Or(err, r.Collector.Finish(&a.Out))
