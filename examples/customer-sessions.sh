@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Turn a CSV export of orders, in any order, into each customer's sessions: a file for each day.
+# No aggregate makes a list of items, so jq runs once for each session.
 # Usage: customer-sessions.sh [CSV]
 # Needs: jq
 set -euo pipefail

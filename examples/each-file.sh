@@ -2,7 +2,6 @@
 # Run a command for each file name, with retries and a list of failures: here,
 # count the lines of each compressed file, and name those that are damaged.
 # Usage: each-file.sh [FOLDER]
-# Needs: jq
 set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -21,5 +20,5 @@ find . -name '*.gz' -print0 | LC_ALL=C sort -z | ss-source -z --columns file |
   ss-sink
 
 if [[ -s $work/failed.jsonl ]]; then
-  jq -r '"failed with status \(.status): \(.record)"' "$work/failed.jsonl"
+  ss-source --format jsonl "$work/failed.jsonl" | ss-sink --fields record,status
 fi

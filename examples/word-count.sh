@@ -1,6 +1,7 @@
 #!/bin/bash
 # Count words as they come, with two daemons: one splits lines, and one counts.
-# Prints each word with its count so far.
+# Prints each word with its count so far. For the totals alone, ss-window --key line
+# --agg 'count()' can take the place of the second daemon.
 # Usage: word-count.sh [FILE]
 # Needs: gawk
 set -euo pipefail

@@ -32,14 +32,14 @@ func natsFlags(t *cli.Tool) *natsOptions {
 	n := &natsOptions{size: 1 << 30, lease: cli.Duration(10 * time.Second), maxDeliveries: 5}
 	f := t.Flags
 	f.Var(&n.replicas, "nats-replicas", "copies of a new queue (default: 3 where the cluster has them)")
-	f.Var(&n.size, "nats-size", "a writer waits while this much waits in its queue")
-	f.Var(&n.lease, "nats-lease", "silence after which this reader's batches go to others")
-	f.Var(&n.maxDeliveries, "nats-max-deliveries", "tries after which a batch moves to QUEUE.dead")
+	f.Var(&n.size, "nats-size", "make this writer wait while its queue has this much backlog")
+	f.Var(&n.lease, "nats-lease", "give this reader's batches to others after this much silence")
+	f.Var(&n.maxDeliveries, "nats-max-deliveries", "move a batch to QUEUE.dead after this many more tries")
 	f.StringVar(&n.domain, "nats-domain", "", "use the JetStream of domain `NAME`, as from a leaf node")
 	f.BoolVar(&n.tlsFirst, "nats-tls-first", false, "start with TLS, for a server with handshake_first")
-	f.StringVar(&n.confirm, "nats-confirm", string(plain.ConfirmAuto), "must a stream confirm what goes to a subject: `auto|always|never`")
+	f.StringVar(&n.confirm, "nats-confirm", string(plain.ConfirmAuto), "whether a stream must confirm what is published: `auto|always|never`")
 	f.StringVar(&n.format, "nats-format", "lines", "read subject: and stream: as `NAME`: lines, jsonl, clf, syslog, logfmt")
-	f.BoolVar(&n.follow, "nats-follow", false, "wait for more at the end of a stream:")
+	f.BoolVar(&n.follow, "nats-follow", false, "at the end of a stream: endpoint, wait for more")
 	f.StringVar(&n.list, "nats-list", "", "list the queues of $SS_JOB at `URL`, and exit")
 	f.StringVar(&n.remove, "nats-rm", "", "remove the queue at `URL`, or all of $SS_JOB, and exit")
 	return n

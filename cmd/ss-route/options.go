@@ -24,7 +24,7 @@ type options struct {
 
 var command = cli.Command{
 	Usage:   "[OPTION]... [-i ENDPOINT]... [-o ENDPOINT]...",
-	Summary: "Merge the inputs, and deal batches to the outputs: by default to the next with room.",
+	Summary: "Merge the inputs, and give each batch of records to the next output that has room.\nUse it to write a queue, such as ss:NAME, or to read one.",
 	Examples: []string{
 		"ss-route -i ss:work | ss-shell -- ./parse | ss-route -o ss:done",
 		"ss-source words.txt | ss-route --key line --partitions 4 -o ss:words",
@@ -39,11 +39,11 @@ func parse(t *cli.Tool) (*options, error) {
 	f.StringVar(&o.direct, "direct", "", "send each record to the output whose number is in `FIELD`")
 	f.BoolVar(&o.all, "all", false, "send everything to every output")
 	f.Var(&o.partitions, "partitions", "write to QUEUE/0 ... QUEUE/N-1")
-	f.Var(&numberOr{&t.Endpoints.Write.Sources, "forever", frame.Forever}, "sources", "end the queue after N sources (default: inherited, else 1)")
+	f.Var(&numberOr{&t.Endpoints.Write.Sources, "forever", frame.Forever}, "sources", "end the queue after N sources (default: those behind the input)")
 	f.BoolVar(&o.ordered, "ordered", false, "put each source's batches back in order")
-	f.Var(&numberOr{&read.Prefetch, "auto", 0}, "prefetch", "batches in flight to this reader; 1 is pull")
-	f.Var(&numberOr{&read.Aggregate, "auto", 0}, "aggregate", "batches for each fetch from another hub")
-	f.StringVar(&o.pull, "pull", "local-first", "which hub to try first: `local-first|random`")
+	f.Var(&numberOr{&read.Prefetch, "auto", 0}, "prefetch", "how many batches this reader may have at once")
+	f.Var(&numberOr{&read.Aggregate, "auto", 0}, "aggregate", "how many batches to fetch at a time from another hub")
+	f.StringVar(&o.pull, "pull", "local-first", "which hub to take batches from first: `local-first|random`")
 	o.nats = natsFlags(t)
 	args, err := t.Parse(command)
 	if err != nil {

@@ -15,8 +15,8 @@ func main() { cli.Main("ss-sink", run) }
 
 func run(t *cli.Tool) error {
 	var c sink.Config
-	to := t.Flags.String("to", "json", "write each record as `FORM`: json, csv, tsv, table, chart, text or null; FILE.csv and FILE.tsv choose theirs")
-	raw := t.Flags.BoolP("raw", "r", false, "write the records as they are: --to text")
+	to := t.Flags.String("to", "json", "the `FORM` to write: json, csv, tsv, table, chart, text or null")
+	raw := t.Flags.BoolP("raw", "r", false, "write the records as they were read (--to text)")
 	fields := t.Flags.StringArray("fields", nil, "write only the fields `F1,F2`, in this order")
 	t.Flags.BoolVar(&c.KeepFormulas, "keep-formulas", false, "in CSV, put no ' before text that starts with = + - or @")
 	t.Flags.BoolVarP(&c.Append, "append", "a", false, "append to FILE, rather than replace it")
@@ -25,8 +25,10 @@ func run(t *cli.Tool) error {
 	out := t.Flags.StringP("out", "o", "", "")
 	t.Flags.Lookup("out").Hidden = true
 	args, err := t.Parse(cli.Command{
-		Usage:   "[OPTION]... [FILE]",
-		Summary: "Write a stream's records to stdout, or to FILE, which is compressed if it ends in .gz or .zst.\n{FIELD} or {FIELD:%F} in FILE gives a file for each value or day.",
+		Usage: "[OPTION]... [FILE]",
+		Summary: "Write a stream's records to stdout, or to FILE, which is compressed if it ends in .gz or .zst.\n" +
+			"A name such as x.csv or x.tsv chooses that form.\n" +
+			"{FIELD} or {FIELD:%F} in FILE gives a file for each value or day.",
 		Examples: []string{
 			"ss-source --format clf access.log | ss-sink --to table --fields time,status,path",
 			"ss-source --format clf access.log | ss-sink -r 'days/{time:%F}.log'",

@@ -36,17 +36,17 @@ func run(t *cli.Tool) error {
 	f.VarP(&o.max, "max", "n", "stop after `N` records")
 	f.StringVar(&o.rate, "rate", "", "send at most `N` records a second")
 	f.Var(&o.batch, "batch", "put at most `N` records in a batch")
-	f.Var(&o.linger, "linger", "let a part batch wait this `DURATION` for more")
+	f.Var(&o.linger, "linger", "let a batch that is not full wait this long for more")
 	f.StringVar(&o.State, "state", "", "keep in `FILE` what has reached the end of the pipeline, and go on from there")
 	o.format = formatflag.Add(f, false)
 	var err error
 	o.Files, err = t.Parse(cli.Command{
 		Usage: "[OPTION]... [FILE]...",
-		Summary: "Start a pipeline: read records from files or stdin, and write frames.\n" +
-			"They may be packed by gzip, zstd, xz or bzip2. A quoted FILE is a glob, in which ** is any depth.",
+		Summary: "Start a pipeline: cut files or stdin into records, and pass those to the other tools.\n" +
+			"Input may be compressed with gzip, zstd, xz or bzip2. A quoted FILE may be a glob, with ** for any depth.",
 		Examples: []string{
 			"ss-source --format clf access.log.gz | ss-sink",
-			"ss-source -f --state app.state 'app.log*' | ss-shell -- grep ERROR | ss-sink -r errors.log",
+			"ss-source -f --state app.state 'app.log*' | ss-split --if 'line =~ \"ERROR\"' | ss-sink -r errors.log",
 		},
 		Out: true,
 	})

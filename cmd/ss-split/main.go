@@ -23,12 +23,12 @@ func run(t *cli.Tool) error {
 	s.addFormatFlags(t.Flags)
 	args, err := t.Parse(cli.Command{
 		Usage: "[STEP]... [--copy] {[--if EXPR] -o ENDPOINT}... [--if EXPR]",
-		Summary: "Reshape records: a STEP is --set, --parse, --lookup, --drop or --fields, and makes them JSON objects.\n" +
-			"Give each record to the first output whose condition holds; drop what none takes.\n" +
+		Summary: "Filter records, change their fields, and give each to the first output whose condition holds.\n" +
+			"A STEP is --set, --parse, --lookup, --drop or --fields. Any step makes the records JSON objects.\n" +
 			"EXPR has fields, numbers, \"strings\", true false null, == != < <= > >=, =~ !~, && || !, + - * / %,\n" +
 			"x in (a, b), and functions such as lower(s), extract(s, regex) and round(x); ss-expressions(7) lists them.",
 		Examples: []string{
-			`ss-source --format clf access.log | ss-split --set 'kb=bytes/1024' --if 'kb > 50' --fields path,kb | ss-sink`,
+			"ss-source --format clf access.log |\n  ss-split --set 'kb=bytes/1024' --if 'kb > 50' --fields path,kb | ss-sink",
 			"ss-source --format clf access.log |\n  ss-split --if 'status >= 500' -o 'exec:ss-sink errors.jsonl' -o - | ss-sink -r",
 		},
 		Foreign: map[string]string{"where": "--if", "filter": "--if", "put": "--set", "select": "--fields", "join": "--lookup FILE --on FIELD"},

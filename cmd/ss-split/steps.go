@@ -53,7 +53,7 @@ func (s *steps) addFlags(fs *pflag.FlagSet) {
 	fs.Func("set", "add or replace a field: `NAME=EXPR`, or several with commas between", s.addAssignments)
 	fs.Func("parse", "read the text of `FIELD` by the format options that follow, and add its fields", s.starter("parse"))
 	fs.Func("lookup", "add the other columns of a row in `FILE`, a table or JSON Lines", s.starter("lookup"))
-	fs.Func("on", "the row of the --lookup before it is found by `FIELD[=COLUMN]`", s.setOn)
+	fs.Func("on", "with --lookup: find the row by `FIELD[=COLUMN]`", s.setOn)
 	fs.Func("drop", "last of all, remove the fields `F1,F2`", func(list string) error { return appendNames(&s.drop, list) })
 	fs.Func("fields", "last of all, keep only the fields `F1,F2`", func(list string) error { return appendNames(&s.fields, list) })
 }

@@ -36,20 +36,21 @@ func run(t *cli.Tool) error {
 	keyTexts := f.StringArray("key", nil, "separate windows for each value of these `KEYS`: fields, or NAME=EXPR")
 	since := f.String("since", "", "keep only records from this `TIME` on")
 	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
-	sorts := f.StringArray("sort", nil, "sort each window by `FIELD[:desc]`; repeatable")
-	aggregates := f.StringArray("agg", nil, "a row of `NAME=EXPR,…` for each window and key, such as n=count()")
-	f.Var((*cli.Int)(&c.Top), "top", "keep the first N records of each window, or rows of each span")
+	sorts := f.StringArray("sort", nil, "sort the records of each window, or the rows of --agg, by `FIELD[:desc]`")
+	aggregates := f.StringArray("agg", nil, "write a row of `NAME=EXPR,...` for each window and key, such as n=count()")
+	f.Var((*cli.Int)(&c.Top), "top", "keep only the first N of those records or rows")
 	f.BoolVar(&c.Empty, "empty", false, "with --agg: also a row for each span that has no records")
-	f.Var((*cli.Duration)(&c.Refresh), "refresh", "with --agg: also emit the rows so far, this often")
-	f.BoolVar(&c.Closed, "closed", false, "emit no window that the end of the input or a signal cuts short")
+	f.Var((*cli.Duration)(&c.Refresh), "refresh", "with --agg: also write the rows so far, this often")
+	f.BoolVar(&c.Closed, "closed", false, "write no window that the end of the input or a signal cuts short")
 	f.BoolVar(&c.First, "first", false, "pass on only the first record of each window and key, at once")
 	changes := f.StringArray("changes", nil, "pass on a record only if these `FIELDS` differ from its key's last")
 	initially := f.String("initially", "", "with --changes: each key starts with these `VALUES`, such as false")
 	f.Var((*cli.Int)(&c.MaxWindows), "max-windows", "fail if more windows than this are open at once")
 	args, err := t.Parse(cli.Command{
 		Usage: "[OPTION]...",
-		Summary: "Group records into windows, by count, time, key or session. Pass each on as a unit, or answer with aggregates:\n" +
-			"count() count(x) count_if(c) count_distinct(x) sum mean min max stddev median p0 to p100 first last.",
+		Summary: "Group records into windows, by count, time, key or session. Pass each on whole, or aggregate it.\n" +
+			"The aggregates are count, count_if, count_distinct, sum, mean, min, max, stddev, median,\n" +
+			"p0 to p100, first and last; ss-aggregates(7) describes them.",
 		Examples: []string{
 			"ss-source --format clf access.log | ss-window --time time --size 1h --agg 'n=count()' | ss-sink",
 			"ss-source -f app.log | ss-window --size 500 --timeout 2s | ss-shell -- ./upload | ss-sink -r",
