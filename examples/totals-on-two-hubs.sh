@@ -8,7 +8,7 @@ log=$(dirname "$0")/data/access.log
 export SS_SECRET_FILE=$PWD/secret
 (umask 077 && ss-hub keygen >"$SS_SECRET_FILE")
 on() { SS_HUB=${TMPDIR:-/tmp}/$1-$$.sock "${@:2}"; }
-trap 'on host1 ss-hub stop; on host0 ss-hub stop' EXIT
+trap 'on host0 ss-hub stop --all' EXIT
 
 until home=127.0.0.1:$((20000 + RANDOM % 10000)) && on host0 ss-hub -d --listen "$home" >/dev/null; do ((++tries < 5)); done
 on host1 ss-hub -d --join "$home" >/dev/null

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -140,9 +141,47 @@ func remove(t *cli.Tool, names []string) error {
 	return failed
 }
 
-func stop(t *cli.Tool) error {
-	_, err := ask(t, wire.Hello{Role: wire.RoleStop})
-	return err
+func stop(t *cli.Tool, all bool) (err error) {
+	var unstopped []wire.Unstopped
+	if all {
+		unstopped, err = stopOthers(t)
+		if err != nil {
+			return err
+		}
+	}
+	_, err = ask(t, wire.Hello{Role: wire.RoleStop})
+	if len(unstopped) == 0 {
+		return err
+	}
+	var list []string
+	for _, u := range unstopped {
+		list = append(list, fmt.Sprintf("%s (%s)", u.Hub, u.Why))
+	}
+	slices.Sort(list)
+	return errors.Join(err, fmt.Errorf("could not stop the hub on %s; run ss-hub stop there", strings.Join(list, ", nor on ")))
+}
+
+// stopOthers stops the hubs that this user's hub is joined to, and returns those that it could not stop.
+func stopOthers(t *cli.Tool) (unstopped []wire.Unstopped, err error) {
+	// A home of an earlier release says that it does not know a request only if that names a queue.
+	m, refusal := ask(t, wire.Hello{Role: wire.RoleStopOthers, Queue: "all"})
+	if refusal == nil {
+		return m.Unstopped, nil
+	}
+	if errors.Is(refusal, errInterrupted) {
+		return nil, refusal
+	}
+	s, err := askStatus(t)
+	if err != nil {
+		return nil, refusal
+	}
+	if len(s.Peers) > 0 {
+		t.Warn("the home hub must stop the others, but " + refusal.Error())
+	}
+	for _, p := range s.Peers {
+		unstopped = append(unstopped, wire.Unstopped{Hub: p.Address, Why: "it has not been told"})
+	}
+	return unstopped, nil
 }
 
 func keygen() error { return output(link.NewSecret() + "\n") }

@@ -20,10 +20,11 @@ type options struct {
 	maxDeliveries                        cli.Int
 	insecure, detach                     bool
 
-	json, dot, watch bool
+	json, dot, watch, all bool
 }
 
-var statusFlags = []string{"json", "dot", "watch"}
+// commandOf names the command that each flag goes with, if that is not to start a hub.
+var commandOf = map[string]string{"json": "status", "dot": "status", "watch": "status", "all": "stop"}
 
 func run(t *cli.Tool) error {
 	o := options{
@@ -49,8 +50,9 @@ func run(t *cli.Tool) error {
 	f.BoolVar(&o.json, "json", false, "status: print one JSON object")
 	f.BoolVar(&o.dot, "dot", false, "status: print the running job as a Graphviz graph")
 	f.BoolVar(&o.watch, "watch", false, "status: keep the table up to date")
+	f.BoolVar(&o.all, "all", false, "stop: also stop every hub that this one is joined to")
 	args, err := t.Parse(cli.Command{
-		Usage: "[OPTION]...\nstatus [--json | --dot | --watch]\nrm QUEUE...\nstop | keygen | attach",
+		Usage: "[OPTION]...\nstatus [--json | --dot | --watch]\nrm QUEUE...\nstop [--all]\nkeygen | attach",
 		Summary: "Hold this host's queues, at the socket $SS_HUB. TCP needs the secret that keygen\n" +
 			"prints, in the file $SS_SECRET_FILE, on both ends.",
 		Examples: []string{
@@ -70,7 +72,7 @@ func run(t *cli.Tool) error {
 		"":       func() error { return serve(t, o) },
 		"status": func() error { return status(t, o) },
 		"rm":     func() error { return remove(t, args) },
-		"stop":   func() error { return stop(t) },
+		"stop":   func() error { return stop(t, o.all) },
 		"keygen": keygen,
 		"attach": func() error { return attach(t) },
 	}
@@ -83,8 +85,8 @@ func run(t *cli.Tool) error {
 	f.Visit(func(flag *pflag.Flag) {
 		if slices.Contains(serverFlags, flag.Name) && command != "" {
 			err = cli.Usagef("--%s is for starting a hub, not for %s", flag.Name, command)
-		} else if slices.Contains(statusFlags, flag.Name) && command != "status" {
-			err = cli.Usagef("--%s goes with ss-hub status", flag.Name)
+		} else if owner := commandOf[flag.Name]; owner != "" && owner != command {
+			err = cli.Usagef("--%s goes with ss-hub %s", flag.Name, owner)
 		}
 	})
 	if err != nil {

@@ -52,9 +52,10 @@ type Config struct {
 
 // Hub is a running hub.
 type Hub struct {
-	cfg   Config
-	self  wire.Member
-	store *store.Store
+	cfg     Config
+	started time.Time
+	self    wire.Member
+	store   *store.Store
 	// socket belongs to keepSocket while the hub runs.
 	socket *socket
 	// home and ownLink are set only if this hub is the home.
@@ -82,7 +83,7 @@ var errStopped = errors.New("the hub has stopped")
 
 // Start returns a hub that is ready for clients. Wait must follow.
 func Start(cfg Config) (*Hub, error) {
-	h := &Hub{cfg: cfg}
+	h := &Hub{cfg: cfg, started: time.Now()}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.stopping, h.stop = context.WithCancelCause(h.ctx)
 	if err := h.start(); err != nil {

@@ -16,6 +16,9 @@ import (
 // joinPatience is how long a starting hub waits for its home, before it reports that it is ready anyway.
 const joinPatience = 3 * time.Second
 
+// longestJoinPause is the longest that a hub waits between two tries to join.
+const longestJoinPause = 500 * time.Millisecond
+
 var errRedirected = errors.New("it names another hub as the home")
 
 // joinHome starts a worker that keeps this hub joined to the home. It returns when the hub has joined for the first
@@ -24,7 +27,7 @@ func (p *peers) joinHome() error {
 	h := p.h
 	first := make(chan error, 1)
 	h.spawn(func() {
-		pauses := backoff.Pauses{First: firstPause, Longest: 500 * time.Millisecond}
+		pauses := backoff.Pauses{First: firstPause, Longest: longestJoinPause}
 		starting, troubled, since := true, false, time.Now()
 		report := func(err error) {
 			if starting {
@@ -146,15 +149,19 @@ func (p *peers) leaveHome() {
 	}
 }
 
+// homeSession returns the session by which this hub has joined, or nil.
+func (p *peers) homeSession() *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.toHome == nil {
+		return nil
+	}
+	return p.all[p.home].session
+}
+
 // callHome opens a conversation with the home on behalf of a client.
 func (p *peers) callHome(hello *wire.Hello) (*wire.Conn, error) {
-	var s *session
-	p.mu.Lock()
-	if p.toHome != nil {
-		s = p.all[p.home].session
-	}
-	p.mu.Unlock()
-	if s != nil {
+	if s := p.homeSession(); s != nil {
 		conn, err := call(s, *hello)
 		if errors.Is(err, link.ErrTooManyStreams) {
 			return nil, fmt.Errorf("the hub on %s has too many readers and writers", p.h.self.Host)

@@ -146,13 +146,14 @@ func (p *peers) dial(ctx context.Context, address string, hello func() wire.Hell
 	if err != nil {
 		return err
 	}
-	s := &session{Session: opened}
+	greeting := hello()
+	s := &session{Session: opened, toHome: greeting.Role == wire.RoleJoin}
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer s.Close()
 	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
 	wg.Go(func() { p.h.serveSession(s) })
-	conn, err := call(s, hello())
+	conn, err := call(s, greeting)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type session struct {
 	*link.Session
 	// joined is set on the home once the hub at the far end has joined through this session.
 	joined atomic.Pointer[home.Link]
+	// toHome says that this hub has opened the session in order to join.
+	toHome bool
 }
 
 func (h *Hub) serveLocal(ln net.Listener) {
@@ -75,16 +77,9 @@ func (h *Hub) serveStream(ctx context.Context, s *session, st net.Conn) {
 	case err != nil:
 	case m.Hello == nil || m.Hello.Version != wire.Version:
 		err = conn.Send(&wire.Msg{Error: fmt.Sprintf("the hub on %s speaks version %d of its protocol, and this tool another; upgrade shellstreaming on both hosts", h.self.Host, wire.Version)})
-	case m.Hello.Role == wire.RoleStop && s == nil:
+	case h.mayStop(m.Hello.Role, s):
 		keepOpen()
-		if loss := h.lossWarning(); loss != "" {
-			_ = conn.Add(&wire.Msg{Warn: loss})
-		}
-		_ = conn.Send(&wire.Msg{Done: 1})
-		h.mu.Lock()
-		h.stoppers = append(h.stoppers, conn)
-		h.mu.Unlock()
-		h.Stop()
+		h.serveStop(m.Hello.Role, s, conn)
 		return
 	default:
 		err = h.converse(ctx, s, conn, m.Hello)
@@ -104,6 +99,11 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 		return h.peers.servePeer(s, conn, hello)
 	case wire.RoleFetch:
 		return h.serveFetch(conn, hello)
+	case wire.RoleStop, wire.RoleStopOthers:
+		// A member would pass a stranger's request on to the home as its own.
+		if s != nil {
+			return conn.Send(&wire.Msg{Error: "a hub is stopped only from its own host, or through its home"})
+		}
 	}
 	h.clients.Add(1)
 	defer h.clients.Add(-1)
@@ -122,8 +122,11 @@ func (h *Hub) converse(ctx context.Context, s *session, conn *wire.Conn, hello *
 	if h.home != nil && hello.Role != wire.RoleWrite && hello.Role != wire.RoleEvents {
 		return h.serveHome(ctx, conn, h.ownLink, hello, eofIsDeath)
 	}
+	if hello.Role == wire.RoleStopOthers {
+		h.peers.awaitHome(ctx)
+	}
 	up, err := h.openUpstream(hello)
-	if err != nil && hello.Role == wire.RoleRemove {
+	if err != nil && (hello.Role == wire.RoleRemove || hello.Role == wire.RoleStopOthers) {
 		return conn.Send(&wire.Msg{Error: err.Error()})
 	} else if err != nil {
 		return conn.Send(&wire.Msg{Retry: err.Error()})

@@ -265,9 +265,10 @@ func (c *Client) unreachable(err error) error {
 
 // Ask sends the hub one request, and returns its answer. It fails at once if no hub is there.
 func (c *Client) Ask(ctx context.Context, hello wire.Hello) (*wire.Msg, error) {
+	stops := hello.Role == wire.RoleStop || hello.Role == wire.RoleStopOthers
 	conn, err := c.open(ctx, hello)
 	if err != nil && !errors.As(err, new(fatal)) {
-		if hello.Role == wire.RoleStop {
+		if stops {
 			return nil, fmt.Errorf("%s is not running", c.name())
 		}
 		err = c.unreachable(err)
@@ -283,7 +284,8 @@ func (c *Client) Ask(ctx context.Context, hello wire.Hello) (*wire.Msg, error) {
 	if err != nil && !errors.As(err, new(fatal)) {
 		return nil, fmt.Errorf("%s does not answer", c.name())
 	}
-	if err == nil && hello.Role == wire.RoleStop {
+	if err == nil && stops {
+		_ = conn.Send(&wire.Msg{Done: 1})
 		// The hub hangs up when it has let go of its socket and its folder.
 		_, _ = conn.Receive()
 		if ctx.Err() != nil {

@@ -72,6 +72,14 @@ type Msg struct {
 	Redirect string `json:"redirect,omitempty"`
 
 	Status *Status `json:"status,omitempty"`
+	// Unstopped comes with the Done that answers RoleStopOthers.
+	Unstopped []Unstopped `json:"unstopped,omitempty"`
+}
+
+// Unstopped is a hub that could not be stopped, and the reason.
+type Unstopped struct {
+	Hub string `json:"hub"`
+	Why string `json:"why"`
 }
 
 // Role is what a conversation is for.
@@ -88,6 +96,8 @@ const (
 	RoleJoin   Role = "join" // a hub's standing conversation with the home
 	RolePeer   Role = "peer" // the same between two other hubs, where it only introduces them
 	RoleFetch  Role = "fetch"
+	// RoleStopOthers stops all the joined hubs but the one that the client asks.
+	RoleStopOthers Role = "stop --all"
 )
 
 // Hello opens a conversation.
