@@ -34,7 +34,7 @@ func run(t *cli.Tool) error {
 	f.Var((*cli.Duration)(&c.Idle), "idle", "stop waiting for a source that is silent for this long")
 	zone := f.String("tz", "", "the `ZONE` of hours, days and bounds (default: the local zone)")
 	keyTexts := f.StringArray("key", nil, "separate windows for each value of these `KEYS`: fields, or NAME=EXPR")
-	since := f.String("since", "", "keep only records from this `TIME` on")
+	since := f.String("since", "", "keep only records from this `TIME` on, by --time or else by arrival")
 	until := f.String("until", "", "keep only records up to and including this `TIME`, or this whole day")
 	sorts := f.StringArray("sort", nil, "sort the records of each window, or the rows of --agg, by `FIELD[:desc]`")
 	aggregates := f.StringArray("agg", nil, "write a row of `NAME=EXPR,...` for each window and key, such as n=count()")
@@ -154,7 +154,8 @@ func parseTime(t *cli.Tool, option, text string, zone *time.Location) (*time.Tim
 	}
 	when, err := timeparse.Parse(text, zone)
 	if err != nil {
-		return nil, cli.Usagef("--%s: %q is not a time; write it as 2025-03-30, \"2025-03-30 14:00\" or 2025-03-30T14:00:00Z", option, text)
+		return nil, cli.Usagef(`--%s: %q is not a time; write it as 2025-03-30, "2025-03-30 14:00" or 2025-03-30T14:00:00Z; `+
+			`for an hour ago, write $(($(date +%%s) - 3600))`, option, text)
 	}
 	return &when, nil
 }

@@ -110,6 +110,8 @@ func (o *Flags) Spec() (s record.Spec, err error) {
 func (o *Flags) check(*record.Spec) error {
 	for _, name := range o.given() {
 		switch value := o.set.Lookup(name).Value.String(); {
+		case value == "" && name == "delimiter":
+			return errors.New("--delimiter is empty; for records that a blank line ends, write --record-end '^$'")
 		case value == "":
 			return fmt.Errorf("--%s is empty", name)
 		case !utf8.ValidString(value):
@@ -125,6 +127,9 @@ func (o *Flags) check(*record.Spec) error {
 }
 
 func (o *Flags) setSyntax(s *record.Spec) error {
+	if slices.Contains([]string{"nginx", "apache", "combined", "common"}, o.format) {
+		return fmt.Errorf("unknown format %q; the usual access log of nginx or Apache is clf, and --log-format reads others", o.format)
+	}
 	if o.format != "" && !slices.Contains(o.formats, o.format) {
 		return fmt.Errorf("unknown format %q; there are: %s", o.format, strings.Join(o.formats, " "))
 	}

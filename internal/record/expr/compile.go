@@ -143,6 +143,9 @@ func (n *node) appendAll(nodes []*node) []*node {
 // like the name of none, it adds the likely cure.
 func (p *Program) explainMissing(word *node, err error, s Scope) error {
 	missing, ok := errors.AsType[*record.NoFieldError](err)
+	if ok && missing.Name == "$NF" {
+		return p.expr.place(word, errors.New(`there is no $NF; the last word of a line is extract(line, "(\S+)\s*$")`))
+	}
 	if !ok || word.source != missing.Name || lex.Nearest(missing.Name, missing.Have) != "" {
 		return p.expr.place(word, err)
 	}

@@ -117,7 +117,7 @@ func (p *Program) bareValue(n, join, beside *node) error {
 	case beside != nil && beside.is("in"):
 		cure = fmt.Sprintf("%s, %s)", strings.TrimSuffix(beside.source, ")"), n.source)
 	case beside != nil && !p.isCondition && join.is("||") && p.kindOf(beside) != value.Bool:
-		return fmt.Errorf("%s: || gives only true or false; for a value to fall back on, write coalesce(%s, %s)",
+		return fmt.Errorf("%s: || gives only true or false; for a value to fall back on, write coalesce(%s, %s), and to join texts, concat(%[2]s, %[3]s)",
 			join.source, join.left.source, join.right.source)
 	case n.isText():
 		cure = "line =~ " + n.source

@@ -109,11 +109,17 @@ func (p *parser) unexpected(wanted string) error {
 	if p.isWord("not") && strings.EqualFold(p.peek().text, "in") {
 		return p.fault(t.from, "not in is no operator; write !(x in (a, b))")
 	}
+	if p.isWord("is") && strings.EqualFold(p.peek().text, "not") {
+		return p.fault(t.from, "is not is no operator; write !=")
+	}
 	if ours := misspelt[strings.ToLower(found)]; ours != "" {
 		return p.fault(t.from, "%s is no operator; write %s", found, ours)
 	}
 	if t.kind == endToken {
 		return p.fault(t.from, "it ends where %s should come", wanted)
+	}
+	if t.kind == constantToken && t.value.Kind() == value.String {
+		return p.fault(t.from, "%s stands where %s should; to join texts, write concat(a, b)", found, wanted)
 	}
 	return p.fault(t.from, "%s stands where %s should", found, wanted)
 }

@@ -3,6 +3,7 @@ package timeparse
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -371,10 +372,16 @@ func (e dateOrEpochError) Error() string {
 	return fmt.Sprintf("%s may be a date or an epoch time; choose with --type 'FIELD:time:%s' or 'FIELD:time:%%s'", e.quoted, e.layout)
 }
 
+var timeOfDay = regexp.MustCompile(`^\d\d?:\d\d:\d\d([.,]\d+)?$`)
+
 // unknownForm returns the error for text that is in no known form. It names the layouts that would read it, if it can.
 func unknownForm(text []byte) error {
 	if layout := compactLayout(text); layout != "" {
 		return dateOrEpochError{lex.Quote(text), layout}
+	}
+	if timeOfDay.Match(text) {
+		return fmt.Errorf(`%s has no date; join it to one with ss-split --set 't=concat(DATE, " ", TIME)', or if there is none, give its layout with --type FIELD:time:STRFTIME`,
+			lex.Quote(text))
 	}
 	c := cursor{text: text}
 	var n int

@@ -2,10 +2,8 @@ package window
 
 import (
 	"errors"
-	"slices"
 
 	"shellstreaming/internal/frame"
-	"shellstreaming/internal/record/value"
 	"shellstreaming/internal/stage/window/engine"
 	"shellstreaming/internal/stream"
 )
@@ -105,15 +103,4 @@ func (w *operator) End(e frame.End) error {
 		}
 	}
 	return w.out.to.End(e)
-}
-
-// suggestEventTime warns if finished files were cut into windows by the speed at which they were read.
-func (w *operator) suggestEventTime() {
-	if !w.byArrival || w.live || w.input == nil {
-		return
-	}
-	f := w.input.rows.Format()
-	if i := slices.IndexFunc(f.Names(), func(name string) bool { return f.TypeOf(name).Kind == value.Time }); i >= 0 {
-		w.stage.Warn("the windows went by when records arrived; to go by their own time, add --time " + f.Names()[i])
-	}
 }

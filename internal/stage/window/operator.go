@@ -41,6 +41,8 @@ type operator struct {
 	since, until int64
 	// byEvent and byArrival say which time closes windows, if any does.
 	byEvent, byArrival bool
+	// finished says that all of the input existed at the start, as files do that are read to their end.
+	finished bool
 
 	// mu keeps the timer out while the input is served.
 	mu       sync.Mutex
@@ -144,11 +146,17 @@ func (w *operator) Header(h *frame.Header) error {
 		}
 		in := w.newFieldReader(f)
 		if in.missing != nil && w.input == nil {
-			return stream.Usage(in.missing)
+			return stream.Usage(w.config.explainMissing(in.missing))
 		}
 		w.input = in
 		if w.store.Empty() {
 			w.store.Formats = nil
+		}
+	}
+	w.finished = h.Size > 0
+	if w.out.header == nil {
+		if err := w.checkRange(h); err != nil {
+			return stream.Usage(err)
 		}
 	}
 	// A stream that is joined on behind one with --state is in no note, so its windows must come out.
