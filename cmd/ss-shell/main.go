@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 
 	"shellstreaming/internal/cli"
@@ -48,6 +49,12 @@ func run(t *cli.Tool) error {
 	o.Output = t.Watch(o.Output)
 	o.MaxRecord, o.Stop, o.Retrying, o.Restart = t.MaxRecord, t.Stop, &t.Retrying, restart
 	o.Child.Stderr, o.Child.JobControl = os.Stderr, true
+	o.Asking = new(atomic.Bool)
+	progress, err := o.startProgress(t)
+	if err != nil {
+		return err
+	}
+	defer progress.close()
 	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(o.MaxJobs, 64)+2))
 	sh, err := shell.New(t.Stage, o.Config)
@@ -56,7 +63,7 @@ func run(t *cli.Tool) error {
 		return t.Run(func(stream.Sink) (stream.Sink, error) { return nil, err })
 	}
 	defer sh.Close()
-	if err := t.Run(sh.Operator); !errors.Is(err, single.ErrSatisfied) {
+	if err := t.Run(progress.around(sh.Operator)); !errors.Is(err, single.ErrSatisfied) {
 		return err
 	}
 	return nil

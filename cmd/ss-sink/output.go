@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/stage/sink/screen"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/progress"
 )
 
 func setOutput(t *cli.Tool, c *sink.Config, args []string) (err error) {
@@ -31,6 +32,8 @@ func setOutput(t *cli.Tool, c *sink.Config, args []string) (err error) {
 	c.Writer = out
 	if cli.IsTerminal(out) {
 		setScreen(t, c, out)
+	} else if info, err := out.Stat(); err == nil && info.Mode()&os.ModeNamedPipe != 0 && cli.IsTerminal(os.Stderr) {
+		c.Writer = progress.Piped(out, os.Stderr)
 	}
 	return nil
 }

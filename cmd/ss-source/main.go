@@ -13,6 +13,7 @@ import (
 	"shellstreaming/internal/stage/source"
 	"shellstreaming/internal/stage/source/generate"
 	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/progress"
 )
 
 func main() { cli.Main("ss-source", run) }
@@ -58,8 +59,8 @@ func run(t *cli.Tool) error {
 			return err
 		}
 	}
-	if !t.Quiet() && o.Rate == 0 && cli.IsTerminal(os.Stderr) {
-		o.Progress = &progress{terminal: os.Stderr}
+	if t.ShowsProgress() && o.Rate == 0 {
+		o.Progress = &readProgress{line: progress.New(os.Stderr, progress.Bytes)}
 	}
 	o.Host, o.MaxRecord, o.Strict = t.Self.Host, t.MaxRecord, t.Strict
 	o.Signals, o.Out = &t.Signals, &t.Out

@@ -17,10 +17,14 @@ import (
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
+// erases reports whether f is a terminal that can erase what it has shown.
+func erases(f *os.File) bool { return IsTerminal(f) && os.Getenv("TERM") != "dumb" }
+
 // ShowsColor reports whether f is a terminal on which colours work and are welcome.
-func ShowsColor(f *os.File) bool {
-	return IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-}
+func ShowsColor(f *os.File) bool { return erases(f) && os.Getenv("NO_COLOR") == "" }
+
+// ShowsProgress reports whether a progress line on stderr would work and be welcome.
+func (t *Tool) ShowsProgress() bool { return !t.Quiet() && erases(os.Stderr) }
 
 // stderrID tells this stderr from all others. It includes the session, since a later login may get the same terminal.
 func stderrID(host string) string {
@@ -71,8 +75,11 @@ func (l *logger) Debug(msg string) {
 func (l *logger) say(msg string) {
 	who := Printable(l.who) + ":"
 	if ShowsColor(os.Stderr) {
-		// The first code wipes a progress line, or the rows that ss-sink redraws below the cursor.
-		who = "\r\x1b[J\x1b[1m" + who + "\x1b[0m"
+		who = "\x1b[1m" + who + "\x1b[0m"
+	}
+	if erases(os.Stderr) {
+		// This wipes a progress line, or the rows that ss-sink redraws below the cursor.
+		who = "\r\x1b[J" + who
 	}
 	fmt.Fprintf(os.Stderr, "%s %s\n", who, Printable(msg))
 }

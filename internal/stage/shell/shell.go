@@ -7,6 +7,7 @@ package shell
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/shell/child"
@@ -24,6 +25,8 @@ type Config struct {
 	pool.Config
 	// New sets Child's MaxJobs, CaptureStderr and Runs.
 	Child child.Config
+	// Asking is to be set while ssh has the terminal for its questions.
+	Asking *atomic.Bool
 }
 
 // Stage is what a Shell needs of its stage.

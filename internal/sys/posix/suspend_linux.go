@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -26,8 +27,14 @@ func SuspendTogether(groups func() []int) {
 }
 
 // OnSuspend calls handle for each Ctrl-Z, for the life of this process. handle must call suspend, which returns when the
-// process is continued. A process can have only one such handler.
+// process is continued. A later handler is called inside the suspend of an earlier one.
 func OnSuspend(handle func(suspend func())) {
+	suspendHandlers.Lock()
+	defer suspendHandlers.Unlock()
+	suspendHandlers.list = append(suspendHandlers.list, handle)
+	if len(suspendHandlers.list) > 1 {
+		return
+	}
 	if swapAction(nil).handler == ignore { // as it is inside $(...)
 		return
 	}
@@ -37,14 +44,28 @@ func OnSuspend(handle func(suspend func())) {
 		// A signal that a thread sends to itself takes effect before the call returns.
 		runtime.LockOSThread()
 		for range suspensions {
-			handle(func() {
-				// Unlike SIGSTOP, the default action does nothing where no shell could continue this process.
-				ours := swapAction(&action{})
-				_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.SIGTSTP)
-				swapAction(&ours)
-			})
+			suspendHandlers.Lock()
+			handlers := suspendHandlers.list
+			suspendHandlers.Unlock()
+			suspendWithin(handlers)
 		}
 	}()
+}
+
+var suspendHandlers struct {
+	sync.Mutex
+	list []func(suspend func())
+}
+
+func suspendWithin(handlers []func(suspend func())) {
+	if len(handlers) > 0 {
+		handlers[0](func() { suspendWithin(handlers[1:]) })
+		return
+	}
+	// Unlike SIGSTOP, the default action does nothing where no shell could continue this process.
+	ours := swapAction(&action{})
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), syscall.SIGTSTP)
+	swapAction(&ours)
 }
 
 // action is the kernel's struct sigaction. Its zero value is the default action.

@@ -33,7 +33,7 @@ type finished struct {
 
 func (f *finished) add(t *Task) {
 	switch {
-	case t.Skipped:
+	case t.Skipped, t.AlreadyDone:
 		return
 	case t.Err == nil && len(t.Answers) > 0 && t.Answers[0].Failure == nil:
 		f.done++

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"shellstreaming/internal/sys/progress"
 )
 
 const (
@@ -40,8 +42,8 @@ type Screen struct {
 	// BeforeDrawing, if it is set, is called before each picture is drawn.
 	BeforeDrawing func()
 
-	file *os.File
-	fd   int
+	out *progress.Guest
+	fd  int
 
 	mu      sync.Mutex
 	pending []byte // what is yet to be written
@@ -53,7 +55,9 @@ type Screen struct {
 }
 
 // New returns the screen of a terminal.
-func New(terminal *os.File) *Screen { return &Screen{file: terminal, fd: int(terminal.Fd())} }
+func New(terminal *os.File) *Screen {
+	return &Screen{out: progress.NewGuest(terminal), fd: int(terminal.Fd())}
+}
 
 // Size returns the size of the screen, or the usual one if the terminal does not tell it.
 func (s *Screen) Size() (columns, rows int) {
@@ -164,7 +168,7 @@ func (s *Screen) send() error {
 	if len(s.pending) == 0 {
 		return nil
 	}
-	_, err := s.file.Write(s.pending)
+	err := s.out.Send(s.pending, s.midLine)
 	s.pending = s.pending[:0]
 	return err
 }
