@@ -199,7 +199,11 @@ func attach(t *cli.Tool) error {
 	if !awaitHub(path) {
 		return fmt.Errorf("no hub is running at %s on %s; start one there with: ss-hub -d", path, t.Self.Host)
 	}
-	s, err := link.Server(t.Context(), link.Stdio(os.Stdin, os.Stdout), link.Config{MaxStreams: client.MaxStreams})
+	conn, err := link.Stdio()
+	if err != nil {
+		return err
+	}
+	s, err := link.Server(t.Context(), conn, link.Config{MaxStreams: client.MaxStreams})
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,6 @@ import (
 type Command struct {
 	stdioConn
 	cmd    *exec.Cmd
-	stdout *os.File
 	stderr tail
 	exited chan struct{}
 }
@@ -31,16 +30,18 @@ func StartCommand(name string, cmd *exec.Cmd) (*Command, error) {
 		return nil, err
 	}
 	defer func() { _ = childOut.Close() }()
-	cmd.Stdout, c.stdout = childOut, stdout
-	stdin, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
+	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		_ = stdout.Close()
 		return nil, err
 	}
+	defer func() { _ = childIn.Close() }()
+	cmd.Stdin, cmd.Stdout = childIn, childOut
 	c.stdioConn = newStdioConn(stdout, stdin, name)
+	if err := cmd.Start(); err != nil {
+		_ = c.stdioConn.Close()
+		return nil, err
+	}
 	go func() {
 		_ = cmd.Wait() // Explain reads the status
 		close(c.exited)
@@ -58,16 +59,19 @@ func (c *Command) Dial(ctx context.Context, cfg Config) (*Session, error) {
 	return s, err
 }
 
+// Exited is closed once the command has ended.
+func (c *Command) Exited() <-chan struct{} { return c.exited }
+
 // Close gives the command EOF, and kills it if that is not enough.
 func (c *Command) Close() error {
-	err := c.stdioConn.Close()
+	err := c.out.Close()
 	select {
 	case <-c.exited:
 	case <-time.After(closeGrace / 2):
 		_ = c.cmd.Process.Kill()
 		<-c.exited
 	}
-	_ = c.stdout.Close()
+	_ = c.in.Close()
 	return err
 }
 

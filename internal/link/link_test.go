@@ -25,7 +25,8 @@ import (
 // The test binary doubles as the command at the far end of a Command.
 func TestMain(m *testing.M) {
 	if os.Getenv("LINK_TEST_ATTACH") != "" {
-		if s, err := Server(context.Background(), Stdio(os.Stdin, os.Stdout), Config{}); err == nil {
+		conn, _ := Stdio()
+		if s, err := Server(context.Background(), conn, Config{}); err == nil {
 			echo(s)
 			_ = s.Close()
 		}

@@ -1,12 +1,19 @@
 package link
 
 import (
-	"io"
+	"errors"
 	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"shellstreaming/internal/sys/posix"
 )
 
 const (
 	stdioNetwork = "stdio"
+	// floodPipeSize holds a whole block, so that neither side of a pipe waits for the other within one.
+	floodPipeSize = 1 << 20
 )
 
 type stdioAddr string
@@ -14,37 +21,49 @@ type stdioAddr string
 func (stdioAddr) Network() string  { return stdioNetwork }
 func (a stdioAddr) String() string { return string(a) }
 
-// stdioConn is one end of a net.Pipe, whose other end is copied to and from two files.
+// stdioConn is a connection made of two files, on which deadlines must work.
 type stdioConn struct {
-	net.Conn
-	name stdioAddr
+	name    stdioAddr
+	in, out *os.File
+	r, w    *posix.GaugedFile
 }
 
+func newStdioConn(in, out *os.File, name string) stdioConn {
+	return stdioConn{stdioAddr(name), in, out, posix.Gauged(in, floodPipeSize), posix.Gauged(out, floodPipeSize)}
+}
+
+// Stdio makes a connection of this process's stdin and stdout, which nothing else may use from then on. The other end
+// sees them close only when the process ends.
+func Stdio() (net.Conn, error) {
+	in, err := posix.Pollable(os.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	out, err := posix.Pollable(os.Stdout)
+	if err != nil {
+		_ = in.Close()
+		return nil, err
+	}
+	return newStdioConn(in, out, "stdio"), nil
+}
+
+func (c stdioConn) Read(p []byte) (int, error) { return c.r.Read(p) }
+
+// Write ignores a broken pipe, because what is left to read may bring the reason. The end of that ends the connection.
+func (c stdioConn) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		return len(p), nil
+	}
+	return n, err
+}
+
+func (c stdioConn) Close() error         { return errors.Join(c.in.Close(), c.out.Close()) }
 func (c stdioConn) LocalAddr() net.Addr  { return c.name }
 func (c stdioConn) RemoteAddr() net.Addr { return c.name }
 
-// Stdio makes a connection of a reader and a writer, such as os.Stdin and os.Stdout, and closes them when it ends. A
-// read of stdin cannot be interrupted, which would hang yamux's Close. So a goroutine copies through a net.Pipe, where
-// deadlines and Close work, and its last read is left to end with the process.
-func Stdio(r io.ReadCloser, w io.WriteCloser) net.Conn { return newStdioConn(r, w, "stdio") }
-
-func newStdioConn(r io.ReadCloser, w io.WriteCloser, name string) stdioConn {
-	near, far := net.Pipe()
-	go func() {
-		pump(far, r)
-		_ = far.Close()
-		_ = r.Close()
-	}()
-	go func() {
-		pump(w, far)
-		_ = w.Close()
-		// If w has broken, r may still bring the reason, so leave it to the end of r to end the connection.
-		_, _ = io.Copy(io.Discard, far)
-	}()
-	return stdioConn{near, stdioAddr(name)}
+func (c stdioConn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
-
-// pump copies until either side fails, which the connection's user sees as its end.
-func pump(w io.Writer, r io.Reader) {
-	_, _ = io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, make([]byte, 128<<10))
-}
+func (c stdioConn) SetReadDeadline(t time.Time) error  { return c.in.SetReadDeadline(t) }
+func (c stdioConn) SetWriteDeadline(t time.Time) error { return c.out.SetWriteDeadline(t) }

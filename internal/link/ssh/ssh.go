@@ -60,12 +60,17 @@ func Parse(name string) (Target, error) {
 	return Target{user + host, port}, nil
 }
 
+// program returns the words that start the user's ssh.
+func program() []string {
+	if words := strings.Fields(os.Getenv("SS_SSH")); len(words) > 0 {
+		return words
+	}
+	return []string{"ssh"}
+}
+
 // Command returns the command line that has the target's login shell run script. The extra options are for ssh.
 func (t Target) Command(script string, extra ...string) []string {
-	argv := strings.Fields(os.Getenv("SS_SSH"))
-	if len(argv) == 0 {
-		argv = []string{"ssh"}
-	}
+	argv := program()
 	if t.port != "" {
 		argv = append(argv, "-p", t.port)
 	}
@@ -97,6 +102,9 @@ func busy(err error, try int) bool {
 	return hungUp.MatchString(exit.Stderr) && !notBusy.MatchString(exit.Stderr)
 }
 
+// ErrBusy is in the error of a Persist that has given up.
+var ErrBusy = errors.New("if its sshd is only busy, raise MaxStartups there")
+
 // Persist calls dial again while sshd hangs up at once, as it does at random when more than ten logins are under way.
 // Before each pause it asks patient, with the time that has passed, whether to go on.
 func Persist(ctx context.Context, dial func() (*link.Session, error), patient func(time.Duration) bool) (*link.Session, error) {
@@ -108,7 +116,7 @@ func Persist(ctx context.Context, dial func() (*link.Session, error), patient fu
 			return s, err
 		}
 		if !patient(time.Since(began)) {
-			return nil, fmt.Errorf("%w; if its sshd is only busy, raise MaxStartups there", err)
+			return nil, fmt.Errorf("%w; %w", err, ErrBusy)
 		}
 		if err := pauses.Wait(ctx); err != nil {
 			return nil, err

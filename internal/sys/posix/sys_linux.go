@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const getTermios, flushAndSetTermios = unix.TCGETS, unix.TCSETSF
+
 // pipeSize returns how many bytes a pipe can hold.
 func pipeSize(fd int) int {
 	size, _ := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)

@@ -5,7 +5,11 @@ package posix
 import (
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
+
+const getTermios, flushAndSetTermios = unix.TIOCGETA, unix.TIOCSETAF
 
 // Here pipes have the size that the system gives them.
 func pipeSize(int) int         { return 0 }

@@ -7,10 +7,15 @@ import (
 	"io"
 	"math/bits"
 	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 )
+
+const copyPrefix = "ss-shell-"
 
 // A program is the file that this process runs.
 type program struct {
@@ -43,7 +48,14 @@ func readProgram() (*program, error) {
 		_ = file.Close()
 		return nil, err
 	}
-	return &program{file: file, size: size, name: fmt.Sprintf("ss-shell-%016x", hash.Sum64()), sum: sum.String()}, nil
+	return &program{file: file, size: size, name: fmt.Sprintf("%s%016x", copyPrefix, hash.Sum64()), sum: sum.String()}, nil
+}
+
+// markUsed notes the time on this program's file, if that is a copy in the cache, so that start.sh keeps it.
+func markUsed() {
+	if path := os.Args[0]; strings.HasPrefix(filepath.Base(path), copyPrefix) {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst the program is sent again
+	}
 }
 
 // cksum computes what cksum(1) does, which is the only checksum that every host has. Its CRC is the mirror image of the

@@ -1,7 +1,6 @@
 package login
 
 import (
-	"context"
 	"crypto/rand"
 	_ "embed"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"sync"
 
 	"shellstreaming/internal/link"
+	"shellstreaming/internal/sys/chans"
 )
 
 // farCommand means the same to every login shell. All else goes to sh on its stdin, where nothing needs quoting twice.
@@ -29,9 +29,9 @@ func (c *Caller) script(p *program) string {
 		system(), p.name, p.sum, rand.Text(), quoted, startScript)
 }
 
-// start has the far sh start ss-shell, and sends it the program if it asks. It calls heard whenever sh says something.
+// start has the far sh start ss-shell, and sends it the program if it asks. It tells heard whenever sh says something.
 // conn is closed on failure.
-func (c *Caller) start(ctx context.Context, conn *link.Command, host string, heard func()) (*link.Session, error) {
+func (c *Caller) start(conn *link.Command, host string, heard chan struct{}) (*link.Session, error) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	fail := func(err error) (*link.Session, error) {
@@ -51,7 +51,7 @@ func (c *Caller) start(ctx context.Context, conn *link.Command, host string, hea
 			_ = conn.Close()
 			return nil, conn.Explain(err)
 		}
-		heard()
+		chans.Notify(heard)
 		switch word {
 		case "send":
 			c.cfg.Log.Debug(fmt.Sprintf("%s: sending ss-shell, %d bytes", host, p.size))
@@ -65,7 +65,7 @@ func (c *Caller) start(ctx context.Context, conn *link.Command, host string, hea
 				return fail(excuse)
 			}
 		case "run":
-			s, err := conn.Dial(ctx, linkConfig)
+			s, err := conn.Dial(c.ctx, linkConfig)
 			if err != nil && excuse != nil {
 				return nil, excuse
 			}
