@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+	"time"
 
 	"shellstreaming/internal/sys/chans"
 )
@@ -24,7 +25,10 @@ const (
 // The session's first stream carries the readers' reports, both ways:
 //
 //	| stream: 4 | bytes read since the last report, or readerGone: 4 |
+//
+// For paceStream, which is no stream of yamux, the second field is a pace in microseconds; see pace.go.
 const (
+	paceStream  = 0
 	reportSize  = 8
 	reportEvery = ownCredit / 2
 	readerGone  = 1<<32 - 1
@@ -64,6 +68,13 @@ func (s *Session) report(id, read uint32) {
 	chans.Notify(s.reported)
 }
 
+func (s *Session) reportPace(pace time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reports[paceStream] = uint32(min(pace, time.Hour).Microseconds())
+	chans.Notify(s.reported)
+}
+
 func (s *Session) sendReports(w io.Writer) error {
 	var buf []byte
 	for {
@@ -91,6 +102,10 @@ func (s *Session) readReports(r io.Reader) error {
 			return err
 		}
 		id, read := binary.BigEndian.Uint32(buf[:]), binary.BigEndian.Uint32(buf[4:])
+		if id == paceStream {
+			s.wire.pacer.reported(time.Duration(read)*time.Microsecond, time.Now())
+			continue
+		}
 		s.mu.Lock()
 		if st := s.streams[id]; st != nil {
 			st.peerClosed = st.peerClosed || read == readerGone

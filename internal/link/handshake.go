@@ -32,7 +32,7 @@ const (
 
 // terms are what the two ends have agreed on.
 type terms struct {
-	compress  bool
+	compress  Compression // CompressAuto leaves each block to a pacer
 	heartbeat time.Duration
 }
 
@@ -84,7 +84,7 @@ func negotiate(sock *socket, cfg Config, client bool) (net.Conn, terms, error) {
 			conn = tls.Client(sock, cfg.Keys.client)
 		}
 	}
-	t, err := agree(conn, cfg, isNear(sock.RemoteAddr()))
+	t, err := agree(conn, cfg, sock.RemoteAddr())
 	// This is the only way in which crypto/tls reports that the peer has rejected our key.
 	if op := (*net.OpError)(nil); errors.Is(err, errWrongSecret) || errors.As(err, &op) && op.Op == "remote error" {
 		err = refusal(errWrongSecret)
@@ -133,7 +133,7 @@ func readGreeting(r io.Reader, secure bool, banner int) error {
 	return nil
 }
 
-func agree(conn net.Conn, cfg Config, near bool) (terms, error) {
+func agree(conn net.Conn, cfg Config, far net.Addr) (terms, error) {
 	ours := binary.BigEndian.AppendUint32([]byte{termsSize, byte(cfg.Compress)}, uint32(cfg.DeadAfter.Milliseconds()))
 	if _, err := conn.Write(ours); err != nil {
 		return terms{}, err
@@ -150,15 +150,15 @@ func agree(conn net.Conn, cfg Config, near bool) (terms, error) {
 		return terms{}, err
 	}
 	mode := max(cfg.Compress, Compression(theirs[0]))
+	if tcp, ok := far.(*net.TCPAddr); ok && mode == CompressAuto {
+		mode = CompressZstd
+		if tcp.IP.IsLoopback() {
+			mode = CompressNone
+		}
+	}
 	deadAfter := min(cfg.DeadAfter, time.Duration(binary.BigEndian.Uint32(theirs[1:]))*time.Millisecond)
 	return terms{
-		compress:  mode == CompressZstd || mode == CompressAuto && !near,
+		compress:  mode,
 		heartbeat: min(max(deadAfter/8, 5*time.Millisecond), time.Second),
 	}, nil
-}
-
-// isNear reports whether addr is on this host, where compression only costs.
-func isNear(addr net.Addr) bool {
-	tcp, ok := addr.(*net.TCPAddr)
-	return ok && tcp.IP.IsLoopback()
 }

@@ -4,6 +4,7 @@
 //
 //	handshake.go  who may connect: a versioned greeting, then mutual TLS on TCP
 //	wire.go       blocks: coalescing, zstd, heartbeats
+//	pace.go       which blocks are worth compressing
 //	yamux         streams
 //	credit.go     how much each stream may have on its way
 //
@@ -29,7 +30,7 @@ type Compression byte
 
 // The values are sent in the handshake.
 const (
-	CompressAuto Compression = iota // zstd, except on loopback
+	CompressAuto Compression = iota // on TCP zstd, except on loopback; through a command, zstd while the link is slow
 	CompressZstd
 	CompressNone
 )

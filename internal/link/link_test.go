@@ -193,7 +193,7 @@ func TestCompression(t *testing.T) {
 		if err := roundTrip(s, text); err != nil {
 			t.Fatal(err)
 		}
-		if st := s.Stats(); s.wire.terms.compress != c.want || (max(st.Sent, st.Received) < uint64(len(text)/5)) != c.want {
+		if st := s.Stats(); (s.wire.terms.compress == CompressZstd) != c.want || (max(st.Sent, st.Received) < uint64(len(text)/5)) != c.want {
 			t.Errorf("%+v: %+v", c, st)
 		}
 	}
@@ -440,7 +440,7 @@ func FuzzReceive(f *testing.F) {
 		if readGreeting(bytes.NewReader(data), false, 16) == nil && !bytes.Contains(data, []byte(magic+"\x01\x00")) {
 			t.Error("a greeting was found where there is none")
 		}
-		r := &blockReader{r: bufio.NewReader(bytes.NewReader(data))}
+		r := &blockReader{r: bufio.NewReader(bytes.NewReader(data)), timed: func(time.Duration) {}}
 		_, _ = io.CopyN(io.Discard, r, 8*maxBlock)
 		if len(r.unpacked) > maxBlock || len(r.block) > maxBlock {
 			t.Error("a block passed the limit")

@@ -60,7 +60,7 @@ func start(ctx context.Context, conn net.Conn, cfg Config, client bool) (*Sessio
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	s.wire = newWire(top, s.sock, cfg, t, s.fail)
+	s.wire = newWire(top, s.sock, cfg, t, s.fail, s.reportPace)
 	newMux := yamux.Server
 	if client {
 		newMux = yamux.Client

@@ -62,6 +62,7 @@ type blockReader struct {
 	r               *bufio.Reader
 	unread          []byte
 	block, unpacked []byte
+	timed           func(pace time.Duration) // told of each large block; see pace.go
 }
 
 func (b *blockReader) Read(p []byte) (int, error) {
@@ -92,8 +93,12 @@ func (b *blockReader) next() error {
 		return nil
 	}
 	b.block = slices.Grow(b.block[:0], size)[:size]
+	began := time.Now()
 	if _, err := io.ReadFull(b.r, b.block); err != nil {
 		return err
+	}
+	if size >= probeSize {
+		b.timed(time.Since(began) * probeSize / time.Duration(size))
 	}
 	if kind == blockPlain {
 		b.unread = b.block
@@ -124,16 +129,18 @@ type wire struct {
 	leaving  bool          // send what is pending, then blockBye
 	taken    chan struct{} // closed when pending is next emptied; nil if nobody waits
 
+	pacer  pacer
 	packed []byte
 }
 
-func newWire(conn net.Conn, sock *socket, cfg Config, t terms, fail func(error)) *wire {
+func newWire(conn net.Conn, sock *socket, cfg Config, t terms, fail func(error), timed func(time.Duration)) *wire {
 	cfg.FlushBytes = min(cfg.FlushBytes, maxBlock)
 	return &wire{
-		in:   blockReader{r: bufio.NewReader(conn)},
+		in:   blockReader{r: bufio.NewReader(conn), timed: timed},
 		conn: conn, sock: sock, cfg: cfg, terms: t, fail: fail,
 		wake:    make(chan struct{}, 1),
 		pending: make([]byte, blockHeader),
+		pacer:   pacer{plain: firstPlain},
 	}
 }
 
@@ -258,7 +265,16 @@ func (w *wire) flush(buf []byte) error {
 	for len(buf) > blockHeader {
 		size := min(len(buf)-blockHeader, maxBlock)
 		kind, block := byte(blockPlain), buf[:blockHeader+size]
-		if w.terms.compress && size >= minZstd {
+		pack, needsProbe := w.terms.compress == CompressZstd, false
+		if w.terms.compress == CompressAuto {
+			pack, needsProbe = w.pacer.plan(size, time.Now())
+		}
+		if needsProbe {
+			if err := w.sendBlock(blockZstd, probe()); err != nil {
+				return err
+			}
+		}
+		if pack && size >= minZstd {
 			w.packed = encoder().EncodeAll(block[blockHeader:], append(w.packed[:0], 0, 0, 0, 0))
 			if len(w.packed) < len(block) {
 				kind, block = blockZstd, w.packed
