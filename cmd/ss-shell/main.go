@@ -5,18 +5,23 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/stage/shell"
+	"shellstreaming/internal/stage/shell/login"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stage/shell/single"
 	"shellstreaming/internal/stream"
 )
 
-func main() { cli.Main("ss-shell", run) }
+func main() {
+	if login.Called() {
+		os.Exit(serveCaller())
+	}
+	cli.Main("ss-shell", run)
+}
 
 func run(t *cli.Tool) error {
 	restart := make(chan os.Signal, 1)
@@ -27,8 +32,8 @@ func run(t *cli.Tool) error {
 		Usage: "[OPTION]... -c SCRIPT\n[OPTION]... -- COMMAND [ARG]...",
 		Summary: "Feed records to a command, and pass its output on in the order of the input.\n" +
 			"It runs once for each window, or else once for the whole stream, as in a plain pipe.\n" +
-			"With -j, --retries, --timeout, --rejects, --spares or files, and after --batch, --state, a queue or\n" +
-			"a dealing ss-route, it runs once for each handful of records, and must treat each record alone.\n" +
+			"With -j, --hosts, --retries, --timeout, --rejects, --spares or files, and after --batch, --state, a\n" +
+			"queue or a dealing ss-route, it runs once for each handful, and must treat each record alone.\n" +
 			"{in} and {out} in COMMAND, or $SS_IN and $SS_OUT in SCRIPT, are files in place of stdin and stdout.\n" +
 			"The options from --format to --encoding describe the command's output.",
 		Examples: []string{
@@ -55,8 +60,6 @@ func run(t *cli.Tool) error {
 		return err
 	}
 	defer progress.close()
-	// Jobs wait in system calls. With no thread to spare, the input and the output would wait for them.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(o.MaxJobs, 64)+2))
 	sh, err := shell.New(t.Stage, o.Config)
 	if err != nil {
 		// The failure goes down the stream, like any other.

@@ -17,18 +17,20 @@ import (
 	"shellstreaming/internal/stage/shell"
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/command"
+	"shellstreaming/internal/stage/shell/fleet"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/sys/posix"
 )
 
 // maxJobs bounds --jobs and --spares.
-const maxJobs = 4096
+const maxJobs = fleet.MaxJobs
 
 // options holds the flags, and the Config that they are turned into.
 type options struct {
 	shell.Config
 	flags  *pflag.FlagSet
 	output *formatflag.Flags
+	where  hostFlags
 
 	script, reply, marker, jobs, cpus, ok string
 	send, sendSep, sendEnd, sendAs, keep  string
@@ -47,6 +49,7 @@ func addOptions(f *pflag.FlagSet) *options {
 	f.BoolVar(&o.Stateful, "stateful", false, "the daemon remembers: one job, never started again")
 	f.BoolVar(&o.stream, "stream", false, "run once for the whole stream, windows or not")
 	f.StringVarP(&o.jobs, "jobs", "j", "", "commands at once: `N`, MIN:MAX or auto (default 1)")
+	o.addHostFlags(f)
 	f.StringVar(&o.send, "send", "", "send the fields `F1,F2`, not the record")
 	f.StringVar(&o.sendSep, "send-sep", "", "put `STR` between them (default a tab)")
 	f.StringVar(&o.sendEnd, "send-end", "", "put `STR` after each record (default a newline)")
@@ -72,7 +75,7 @@ func (o *options) complete(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func() error{o.setMode, o.setJobs, o.setSend, o.setLists, o.check} {
+	for _, step := range []func() error{o.setMode, o.setJobs, o.setHosts, o.setSend, o.setLists, o.check} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -83,7 +86,7 @@ func (o *options) complete(args []string) (err error) {
 
 // needHandfuls reports whether the options ask for something that one run over the whole stream cannot give.
 func (o *options) needHandfuls() bool {
-	return o.handfuls || o.MaxJobs > 1 || o.jobs == "auto" || o.Retries > 0 || o.Timeout > 0 || o.Spares > 0 ||
+	return o.handfuls || o.Spread || o.MaxJobs > 1 || o.jobs == "auto" || o.Retries > 0 || o.Timeout > 0 || o.Spares > 0 ||
 		o.given("rejects") || o.Command.ReadsFile() || o.Command.WritesFile()
 }
 
@@ -166,6 +169,9 @@ func (o *options) setLists() error {
 		o.numbers("ok", o.ok, 255, &o.Child.OK), o.numbers("cpus", o.cpus, 1023, &o.Child.CPUs),
 	); err != nil {
 		return err
+	}
+	if o.Spread { // each host checks its own cores
+		return nil
 	}
 	for _, cpu := range o.Child.CPUs {
 		if err := child.CheckCPU(cpu); err != nil {

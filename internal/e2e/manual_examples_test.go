@@ -20,7 +20,7 @@ var (
 	// What reaches outside its folder, or never ends, is checked but not run.
 	notRunnable = regexp.MustCompile(strings.Join([]string{
 		`\b(ssh|scp|curl|wget|sudo|systemctl|journalctl|docker|nc|nats|nats-server|p?kill|killall|make)\b`,
-		`://|--(listen|join|metrics)\b|~/|/(var|etc|usr|srv|home|run|tmp|opt|mnt|data)\b`,
+		`://|--(listen|join|metrics|hosts)\b| -S |~/|/(var|etc|usr|srv|home|run|tmp|opt|mnt|data)\b`,
 		`\b(ss-source|tail)\b[^|]* -[fF]\b|--(follow|watch)\b`,
 	}, "|"))
 )

@@ -106,16 +106,17 @@ func (p *fakeProcess) Wait() (child.Exit, error) {
 	return child.Exit{}, nil
 }
 
-func (p *fakeProcess) Discard()                { p.end.Do(func() { p.host.running.Add(-1) }) }
-func (p *fakeProcess) Unread() int             { return 0 }
-func (p *fakeProcess) InputOpen() bool         { return !p.closed }
-func (p *fakeProcess) CloseInput()             { p.closed = true }
-func (p *fakeProcess) OutputOpen() bool        { return !p.drained }
-func (p *fakeProcess) Doze(int, time.Duration) {}
-func (p *fakeProcess) Look() child.Idleness    { return child.Asleep }
-func (p *fakeProcess) HoardsInput() bool       { return false }
-func (p *fakeProcess) Terminate()              {}
-func (p *fakeProcess) Expire()                 {}
+func (p *fakeProcess) Discard()                  { p.end.Do(func() { p.host.running.Add(-1) }) }
+func (p *fakeProcess) Unread() int               { return 0 }
+func (p *fakeProcess) InputOpen() bool           { return !p.closed }
+func (p *fakeProcess) CloseInput()               { p.closed = true }
+func (p *fakeProcess) OutputOpen() bool          { return !p.drained }
+func (p *fakeProcess) Doze(int, time.Duration)   {}
+func (p *fakeProcess) Look() child.Idleness      { return child.Asleep }
+func (p *fakeProcess) HoardsInput() bool         { return false }
+func (p *fakeProcess) Terminate()                {}
+func (p *fakeProcess) Expire()                   {}
+func (p *fakeProcess) ExpireAfter(time.Duration) {}
 
 func TestOrderAndRetriesNeedOnlyAHost(t *testing.T) {
 	for name, mode := range map[string]protocol.Mode{"handfuls": protocol.PerHandful, "daemon": protocol.Daemon} {
@@ -134,9 +135,9 @@ func TestOrderAndRetriesNeedOnlyAHost(t *testing.T) {
 				Command: command.Program([]string{"no-such-program"}), Mode: mode, Output: record.Lines(), MaxRecord: stage.MaxRecord,
 			}
 			host := new(fakeHost)
-			shell := &Shell{stage: stage, setup: pool.Setup{
-				Config:   pool.Config{MinJobs: 3, MaxJobs: 3, Retries: 1},
-				Protocol: protocol.New(stage, options), Host: host, Retried: new(atomic.Int64),
+			jobs := pool.Config{MinJobs: 3, MaxJobs: 3, Retries: 1}
+			shell := &Shell{stage: stage, config: Config{Config: jobs}, here: host, setup: pool.Setup{
+				Config: jobs, Protocol: protocol.New(stage, options), Retried: new(atomic.Int64),
 			}}
 			defer shell.Close()
 			if _, err := stage.Run(steps, shell.Operator, a); err != nil {

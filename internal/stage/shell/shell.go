@@ -2,7 +2,8 @@
 //
 // It wires its subpackages together. The input waits in a pool, and each of the pool's jobs takes a handful of records at
 // a time, which a runner or a daemon gets answered. A command that runs once for the whole stream needs no pool, and is
-// left to package single. All of them reach the command through a child.Host.
+// left to package single. All of them reach the command through a child.Host. With a list of hosts, package fleet keeps
+// those at work, and each is reached through packages login and remote.
 package shell
 
 import (
@@ -27,6 +28,8 @@ type Config struct {
 	Child child.Config
 	// Asking is to be set while ssh has the terminal for its questions.
 	Asking *atomic.Bool
+	// Hosts counts only if Spread is set.
+	Hosts Hosts
 }
 
 // Stage is what a Shell needs of its stage.
@@ -38,18 +41,28 @@ type Stage interface {
 
 // Shell is one stage that runs a command. Close it.
 type Shell struct {
-	stage      Stage
-	setup      pool.Setup
+	stage  Stage
+	config Config
+	setup  pool.Setup
+	// here is the host if there is no list of them, and otherwise caller is set.
+	here       child.Host
+	caller     *caller
 	background sync.WaitGroup
 }
 
 // New prepares to run the command in stage.
 func New(stage Stage, c Config) (*Shell, error) {
 	c.Child.MaxJobs, c.Child.CaptureStderr, c.Child.Runs = c.MaxJobs, stage.SavesRejects(), stage.Counter("runs")
-	host, err := child.NewLocal(stage.Context(), c.Options, c.Child)
-	setup := pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Host: host}
-	setup.Retried = stage.Counter("retries")
-	return &Shell{stage: stage, setup: setup}, err
+	s := &Shell{stage: stage, config: c}
+	s.setup = pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Retried: stage.Counter("retries")}
+	if c.Spread {
+		s.caller = newCaller(stage, c)
+		return s, nil
+	}
+	child.AllowThreads(c.MaxJobs)
+	var err error
+	s.here, err = child.NewLocal(stage.Context(), c.Options, c.Child)
+	return s, err
 }
 
 // Operator is the stage's stream.Operator.
@@ -57,26 +70,37 @@ func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
 	if s.setup.PreferStream {
 		return s.setup.LearnTypes(&chooser{Sink: out, shell: s}), nil
 	}
-	return s.setup.LearnTypes(s.newSink(out)), nil
+	sink, err := s.newSink(out)
+	return s.setup.LearnTypes(sink), err
 }
 
-func (s *Shell) newSink(out stream.Sink) stream.Sink {
+func (s *Shell) newSink(out stream.Sink) (stream.Sink, error) {
 	setup := s.setup
 	switch setup.Mode {
 	case protocol.Stream:
-		c := single.Config{Protocol: setup.Protocol, Host: setup.Host, Stop: setup.Stop}
-		return single.New(s.stage, c, &s.background, out)
+		host, err := s.onlyHost()
+		if err != nil {
+			return out, err
+		}
+		c := single.Config{Protocol: setup.Protocol, Host: host, Stop: setup.Stop}
+		return single.New(s.stage, c, &s.background, out), nil
 	case protocol.Daemon:
 		setup.NewWorker = daemon.Workers()
 	default:
 		setup.NewWorker = runner.New
 	}
-	return pool.New(s.stage, setup, &s.background, out)
+	p := pool.New(s.stage, setup, &s.background, out)
+	s.staff(p)
+	return p, nil
 }
 
 // Close ends every process that is left. Call it when the stage has run.
 func (s *Shell) Close() {
-	s.setup.Host.Close()
+	if s.caller != nil {
+		s.caller.close()
+	} else {
+		s.here.Close()
+	}
 	s.background.Wait()
 }
 
@@ -94,7 +118,11 @@ func (c *chooser) Header(h *frame.Header) error {
 		if !needsHandfuls(h) {
 			c.shell.setup.Mode = protocol.Stream
 		}
-		c.Sink = c.shell.newSink(c.Sink)
+		var err error
+		c.Sink, err = c.shell.newSink(c.Sink)
+		if err != nil {
+			return err
+		}
 	}
 	return c.Sink.Header(h)
 }

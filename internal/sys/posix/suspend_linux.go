@@ -14,8 +14,19 @@ import (
 // SuspendTogether makes Ctrl-Z, fg and bg reach the process groups that groups
 // returns, which the terminal does not know. It does so for the life of this process.
 func SuspendTogether(groups func() []int) {
+	together.Lock()
+	defer together.Unlock()
+	together.lists = append(together.lists, groups)
+	if len(together.lists) > 1 {
+		return
+	}
 	OnSuspend(func(suspend func()) {
-		stopped := groups()
+		together.Lock()
+		defer together.Unlock()
+		var stopped []int
+		for _, list := range together.lists {
+			stopped = append(stopped, list()...)
+		}
 		for _, group := range stopped {
 			_ = syscall.Kill(-group, syscall.SIGSTOP)
 		}
@@ -24,6 +35,12 @@ func SuspendTogether(groups func() []int) {
 			_ = syscall.Kill(-group, syscall.SIGCONT)
 		}
 	})
+}
+
+// together holds what each call of SuspendTogether was given.
+var together struct {
+	sync.Mutex
+	lists []func() []int
 }
 
 // OnSuspend calls handle for each Ctrl-Z, for the life of this process. handle must call suspend, which returns when the

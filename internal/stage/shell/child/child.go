@@ -1,5 +1,6 @@
 // Package child starts a command and talks to it. The rest of ss-shell knows only the interfaces Host and Process, so
-// that it does not matter where the command runs. NewLocal returns the Host that runs it on this machine.
+// that it does not matter where the command runs. NewLocal returns the Host that runs it on this machine, and package
+// remote has the one for other machines.
 package child
 
 import (
@@ -20,7 +21,8 @@ const Tick = 250 * time.Millisecond
 
 // Host starts one command, as often as it is asked to. Several goroutines may use it at once.
 type Host interface {
-	// Start starts one run. Its error is a *Failure if the run's record or window is to blame.
+	// Start starts one run. Its error is a *Failure if the run's record or window is to blame. A Host that cannot know
+	// the error at once returns a Process that has ended, and whose Wait gives it.
 	Start(Run) (Process, error)
 	NewBell() (Bell, error)
 
@@ -40,15 +42,32 @@ type Run struct {
 	// Slot is the number of the job, from 1.
 	Slot int
 	// Under --each, Words are the record's arguments, and Number is its number, from 1.
-	Words  []string
-	Number uint64
-	Window *frame.Window
-	// Flushes is the format of the output, if the command should be made to flush each record.
-	Flushes *record.Format
+	Words    []string
+	Number   uint64
+	Window   *frame.Window
+	Flushing Flushing
 	// Bell, if set, can interrupt Await. It must come from the same Host.
 	Bell Bell
 	// SeparateInput says that a second goroutine writes the input and closes it. Wait and Discard then leave it open.
 	SeparateInput bool
+}
+
+// Flushing says how soon a command is made to write out what it prints.
+type Flushing uint8
+
+// The kinds of flushing.
+const (
+	AsItLikes Flushing = iota
+	EachLine
+	AtOnce
+)
+
+// EachRecord returns the Flushing that brings out each record of format f.
+func EachRecord(f *record.Format) Flushing {
+	if f.Spec().Delimiter != "" {
+		return AtOnce
+	}
+	return EachLine
 }
 
 // Bell wakes a goroutine that waits, either in Wait or for a Process. A ring is remembered until it is heard.
@@ -90,6 +109,8 @@ type Process interface {
 	// Any goroutine may call these two.
 	Terminate()
 	Expire()
+	// ExpireAfter makes the process expire if it runs for so much longer. A timeout of 0 is none.
+	ExpireAfter(timeout time.Duration)
 	// State looks for the exit without waiting.
 	State() (State, error)
 	// Wait waits for the exit. Its error is a *Failure if the status means that the run has failed.
@@ -128,18 +149,10 @@ func HasOutput(p Process, limit time.Duration) bool {
 	return p.Await(Events{Output: true}, limit).Output
 }
 
-// Limit makes p expire after timeout, unless that is 0 or stop is called first.
-func Limit(p Process, timeout time.Duration) (stop func() bool) {
-	if timeout == 0 {
-		return func() bool { return true }
-	}
-	return time.AfterFunc(timeout, p.Expire).Stop
-}
-
 // TempFileError adds the cure to an error, if there is one, from writing {in}.
 func TempFileError(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrLost) {
+		return err
 	}
 	return fmt.Errorf("the command's temporary file: %w; set TMPDIR to a folder with room", err)
 }
@@ -154,8 +167,8 @@ type Failure struct {
 	Stderr []byte
 	// Signal is what ended the process, if one did.
 	Signal syscall.Signal
-	// unread says that the process had read none of its input.
-	unread bool
+	// Unread says that the process had read none of its input.
+	Unread bool
 }
 
 func (f *Failure) Error() string { return f.Reason }
@@ -165,11 +178,14 @@ func (f *Failure) Fatal(where, cure string) error {
 	if where != "" {
 		where += ": "
 	}
-	return stream.CommandError{Status: f.Status, Err: errors.New(where + f.Reason + cure), Unread: f.unread}
+	return stream.CommandError{Status: f.Status, Err: errors.New(where + f.Reason + cure), Unread: f.Unread}
 }
 
 // ErrClosed stops work that is still under way when the stage has ended.
 var ErrClosed = errors.New("the stage has ended")
+
+// ErrLost is in the error of work whose host has died or cannot be heard. The work is not to blame.
+var ErrLost = errors.New("lost")
 
 // Idleness is what can be seen of a process and its descendants. The greater it is, the surer that they are idle.
 type Idleness uint8

@@ -16,9 +16,10 @@ import (
 
 // cleanupScript sleeps until its stdin closes, which happens however this process ends, even by kill -9. Only then does
 // it read the table of process groups, and kill them. A command may have forked before its group was in the table. Such
-// processes are found by their environment, in two passes, since that cannot be read during an exec.
+// processes are found by their environment, in two passes, since that cannot be read during an exec. With a third
+// argument, the processes of all starts are sought in that way.
 const cleanupScript = `trap '' HUP INT QUIT TERM
-dir=$1 tag=$2 starts=
+dir=$1 tag=$2 starts= whole=-x
 read -r _
 while read -r entry; do
 	case $entry in
@@ -26,8 +27,9 @@ while read -r entry; do
 	?*) kill -9 "-$entry" ;;
 	esac
 done <&3
+[ -z "$3" ] || starts="-e $tag-" whole=
 for _ in ${starts:+1 2}; do
-	for found in $(grep -lsxzF $starts /proc/[0-9]*/environ); do
+	for found in $(grep -lszF $whole $starts /proc/[0-9]*/environ); do
 		read -r stat <"${found%/*}/stat" && set -- ${stat##*)} && kill -9 "-$3"
 	done
 done
@@ -56,8 +58,9 @@ type guard struct {
 	closed  bool
 }
 
-// newGuard returns a guard that also removes dir, unless that is empty.
-func newGuard(dir string) (*guard, error) {
+// newGuard returns a guard that also removes dir, unless that is empty. With detached, it also ends the processes that
+// have left their command's group.
+func newGuard(dir string, detached bool) (*guard, error) {
 	table, err := namelessFile()
 	if err != nil {
 		return nil, err
@@ -69,6 +72,9 @@ func newGuard(dir string) (*guard, error) {
 	defer r.Close()
 	tag := startVariable + "=" + frame.NewID().String()
 	cmd := exec.Command("/bin/sh", "-c", cleanupScript, "watchman", dir, tag)
+	if detached {
+		cmd.Args = append(cmd.Args, "detached")
+	}
 	cmd.Stdin, cmd.ExtraFiles = r, []*os.File{table}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -155,6 +161,9 @@ func (g *guard) close(grace time.Duration) {
 	terminate(g.running()...)
 	_ = g.lifeline.Close()
 	_ = g.cleaner.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.groups = nil // their numbers may become those of strangers
 }
 
 // terminate ends process groups, and any that their leaders' descendants have made. They get a moment to clean up.

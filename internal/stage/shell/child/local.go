@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,11 @@ import (
 
 // Config says what a Host needs to know beyond the protocol's options.
 type Config struct {
+	// Name is what the user's list of hosts calls this one. It is empty if there is no such list.
+	Name string
+	// Visiting says that the user is not at this host, and so wants nothing left on it: not even a process that has
+	// detached itself from its command.
+	Visiting bool
 	// OK lists the statuses that mean success; nil leaves that to Command.Judge.
 	OK []int
 	// The cores in CPUs, and the memory for pipes, are shared out among MaxJobs slots.
@@ -70,11 +76,19 @@ func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err er
 			return nil, err
 		}
 	}
+	if c.Name != "" {
+		if err := l.checkFit(); err != nil {
+			return nil, err
+		}
+	}
 	l.null, err = os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
 	l.env = unsetenv(os.Environ(), startVariable, "SS_SLOT", "SS_WINDOW_START", "SS_WINDOW_END", "SS_WINDOW_KEY", "SS_WINDOW_PARTIAL", "SS_IN", "SS_OUT")
+	if c.Name != "" {
+		l.env = setenv(l.env, "SS_HOST", c.Name)
+	}
 	usersEnv := l.env
 	l.plain = sync.OnceValue(func() *plainScript { return l.askBash(usersEnv) })
 	l.reports = c.OK == nil && o.Command.NeedsReport() && filepath.Base(l.path) == "bash"
@@ -92,11 +106,32 @@ func NewLocal(ctx context.Context, o protocol.Options, c Config) (_ Host, err er
 	} else if o.Mode == protocol.Daemon || o.Mode == protocol.Stream || o.PreferStream {
 		l.prepareFlushing()
 	}
-	l.guard, err = newGuard(l.dir)
+	l.guard, err = newGuard(l.dir, c.Visiting)
 	if err == nil && c.JobControl {
 		posix.SuspendTogether(l.guard.running)
 	}
 	return l, err
+}
+
+// AllowThreads lets Go run enough threads for so many jobs. Jobs wait in system calls, and with no thread to spare, the
+// input and the output would wait for them.
+func AllowThreads(jobs int) { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), min(jobs, 64)+2)) }
+
+// checkFit returns why every run would fail here. Such a host must get no work, since another may be able to do it.
+func (l *local) checkFit() error {
+	for _, cpu := range l.CPUs {
+		if err := CheckCPU(cpu); err != nil {
+			return fmt.Errorf("--cpus: %w", err)
+		}
+	}
+	for _, program := range l.Command.Needs() {
+		_, err := lookPath(program)
+		// The shell may have a builtin or a function of that name.
+		if err != nil && exec.Command(l.path, "-c", `command -v -- "$1"`, l.path, program).Run() != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func lookPath(program string) (string, error) {
@@ -242,9 +277,9 @@ func (l *local) Start(run Run) (Process, error) {
 	if l.reports {
 		argv = l.Command.WithReport(argv)
 	}
-	if run.Flushes != nil && l.stdbuf != "" {
+	if run.Flushing != AsItLikes && l.stdbuf != "" {
 		mode := "-oL"
-		if run.Flushes.Spec().Delimiter != "" {
+		if run.Flushing == AtOnce {
 			mode = "-o0"
 		}
 		path, argv = l.stdbuf, slices.Concat([]string{l.stdbuf, mode, "--"}, argv)
@@ -252,13 +287,13 @@ func (l *local) Start(run Run) (Process, error) {
 	p := &process{local: l, stdin: -1, stdout: -1, report: -1, leftover: -1}
 	programs, env := []program{{path, argv}}, l.env
 	switch {
-	case run.Flushes != nil && l.flushEnv != nil:
+	case run.Flushing != AsItLikes && l.flushEnv != nil:
 		env = l.flushEnv
 	// A single run for the whole stream gains nothing, and is watched through the descendants of one process.
 	case l.Mode == protocol.PerHandful && !run.SeparateInput && l.plain().holds():
 		programs, env, p.withoutBash = l.plain().programs, l.plain().env, true
 	}
-	files, theirs, err := p.connect(in == "" && l.Mode != protocol.PerRecord, out == "")
+	files, theirs, err := p.connect(l.UsesStdin(), out == "")
 	if err == nil {
 		err = p.startMembers(programs, files, environment(env, run, in, out), l.cores(run.Slot))
 	} else {

@@ -44,6 +44,8 @@ type process struct {
 	status   syscall.WaitStatus
 	judged   int
 	timedOut atomic.Bool
+	// expiry is the timer of ExpireAfter, or nil.
+	expiry *time.Timer
 }
 
 // connect makes the pipes. It returns the child's descriptors, and those of them to close once it has started.
@@ -103,6 +105,9 @@ func closeFD(fd *int) {
 }
 
 func (p *process) disconnect() {
+	if p.expiry != nil {
+		p.expiry.Stop()
+	}
 	if !p.separateInput {
 		closeFD(&p.stdin)
 	}
@@ -231,6 +236,12 @@ func (p *process) Expire() {
 	p.Terminate()
 }
 
+func (p *process) ExpireAfter(timeout time.Duration) {
+	if timeout > 0 {
+		p.expiry = time.AfterFunc(timeout, p.Expire)
+	}
+}
+
 func (p *process) Discard() {
 	for _, pid := range p.groups() {
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
@@ -257,7 +268,7 @@ func (p *process) Wait() (Exit, error) {
 		p.leave(p.members...)
 		return Exit{p.status.ExitStatus(), p.stderr.finish()}, nil
 	}
-	f.unread = p.readNothing()
+	f.Unread = p.readNothing()
 	p.disconnect()
 	p.Terminate() // what a failed run left behind would be in the way of its next try
 	p.leave(p.members...)

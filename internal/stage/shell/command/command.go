@@ -77,6 +77,22 @@ func (c *Command) Name() string {
 // Program returns the word that names the program, or the script's shell.
 func (c *Command) Program() string { return c.argv[0] }
 
+// Needs returns some of the commands that a script cannot do without.
+func (c *Command) Needs() []string {
+	if c.script == nil {
+		return nil
+	}
+	return c.script.needs
+}
+
+// Text returns what the user gave: the arguments of a program, or else a script.
+func (c *Command) Text() (argv []string, script string) {
+	if c.script == nil {
+		return c.argv, ""
+	}
+	return nil, c.argv[len(c.argv)-1]
+}
+
 // RecordNamesProgram reports whether the program's name has a replacement string, and so differs for each record.
 func (c *Command) RecordNamesProgram() bool { return replacementString.MatchString(c.argv[0]) }
 

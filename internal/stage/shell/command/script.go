@@ -25,6 +25,8 @@ type script struct {
 	replacements []string
 	// plain holds the arguments of each program, if the script is one pipeline of plain words.
 	plain [][]string
+	// needs names commands without which the script is sure to fail.
+	needs []string
 }
 
 type member struct {
@@ -43,13 +45,28 @@ func parseScript(text string) *script {
 		return s // the shell will report the error, or knows syntax that the parser does not
 	}
 	syntax.Walk(file, s.visit)
-	s.plain = plainPipeline(file)
+	s.plain, s.needs = plainPipeline(file), certainCommands(file)
 	if len(file.Stmts) == 1 && !file.Stmts[0].Negated && len(file.Stmts[0].Redirs) == 0 {
 		if words := unwrap(wordsOf(file.Stmts[0])); len(words) > 0 && words[0] != "" && words[0] != "exit" {
 			s.name, s.simple = filepath.Base(words[0]), true
 		}
 	}
 	return s
+}
+
+// certainCommands returns the names that a script of one pipeline has the shell look up, as far as they are plain words.
+func certainCommands(file *syntax.File) (names []string) {
+	if len(file.Stmts) != 1 || file.Stmts[0].Negated || file.Stmts[0].Background {
+		return nil
+	}
+	for _, stmt := range members(file.Stmts[0]) {
+		// An assignment may be one to PATH.
+		call, ok := stmt.Cmd.(*syntax.CallExpr)
+		if ok && len(call.Assigns) == 0 && len(call.Args) > 0 && plainWord.MatchString(call.Args[0].Lit()) {
+			names = append(names, call.Args[0].Lit())
+		}
+	}
+	return names
 }
 
 func (s *script) visit(node syntax.Node) bool {

@@ -70,6 +70,8 @@ type processState struct {
 	// loaded says that the process has read some input. progress is when it last answered, loaded or began a round.
 	loaded   bool
 	progress time.Time
+	// excused is the progress that was last granted for a stalled link, which is done only once for an answer.
+	excused time.Time
 	// closed says that the process's input was ended to make it answer.
 	closed bool
 	// slow says that the user has been told that the process is silent.
@@ -192,7 +194,7 @@ func (d *daemon) start() (err error) {
 	}
 	d.processState = processState{generation: generation, timing: timing{length: 1, usual: child.Polling}}
 	d.buf = d.buf[:0]
-	d.proc, err = d.Start(child.Run{Flushes: d.Output, Bell: d.bell})
+	d.proc, err = d.Start(child.Run{Flushing: child.EachRecord(d.Output), Bell: d.bell})
 	return err
 }
 

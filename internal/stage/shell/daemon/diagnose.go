@@ -66,7 +66,14 @@ func (d *daemon) diagnose(last, quiet bool) error {
 func (d *daemon) late() bool { return d.Timeout > 0 && time.Since(d.progress) > d.Timeout }
 
 func (d *daemon) timeOut() error {
+	asked := time.Now()
 	idle := d.look() == child.Asleep
+	// Only a link that has stalled makes a look take so long. The process may have had no input meanwhile.
+	if time.Since(asked) > child.Tick && !d.excused.Equal(d.progress) {
+		d.progress = time.Now()
+		d.excused = d.progress
+		return nil
+	}
 	// The process has dropped one of several records, and nobody can tell which.
 	if d.sent > 1 && d.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
 		return d.missing("")

@@ -21,7 +21,7 @@ func (d *daemon) retire() error {
 		return nil
 	}
 	if d.asked > 0 {
-		defer child.Limit(proc, d.Timeout)()
+		proc.ExpireAfter(d.Timeout)
 	}
 	for start, told := time.Now(), false; ; {
 		output := child.HasOutput(proc, child.Tick)

@@ -154,6 +154,9 @@ func (d *daemon) settle(last bool) error {
 		return d.extra(d.buf)
 	}
 	s := d.look()
+	if child.HasOutput(d.proc, 0) { // it has more to say, or has ended, or its host is lost
+		return nil
+	}
 	silence := time.Since(d.progress)
 	cost := silence
 	seen := s == child.Asleep || s == child.Reading && d.serial && d.usual != child.Asleep

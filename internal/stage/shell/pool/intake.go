@@ -53,9 +53,8 @@ func (p *pool) Header(h *frame.Header) (err error) {
 	return p.admit(true, func() {
 		p.waiting = append(p.waiting, &entry{Formats: p.formats})
 		p.fixedBatches = p.Mode == protocol.PerHandful && (h.Windowed || h.Sized)
-		if p.active == 0 {
-			p.setJobs(p.MinJobs)
-		}
+		p.started = true
+		p.startJobs()
 	})
 }
 
@@ -190,7 +189,11 @@ func (p *pool) End(end frame.End) error {
 	if err := p.dropUnfinished(end); err != nil {
 		return err
 	}
-	p.Host.Finish()
+	p.locked(func() {
+		for _, s := range p.sites {
+			s.Host.Finish()
+		}
+	})
 	return p.out.End(p.emitter.conclude(end))
 }
 
@@ -200,7 +203,7 @@ const cureUncut = "tell the earlier ss-shell what a record of its output is, as 
 // It is not under --each, which gives a process one record. Nor is it with a single daemon that answers record by
 // record, since that process gets them all.
 func (p *pool) dividesInput() bool {
-	return !p.AnswersEach() || p.Mode == protocol.Daemon && p.MaxJobs > 1
+	return !p.AnswersEach() || p.Mode == protocol.Daemon && !p.Stateful && (p.MaxJobs > 1 || p.Spread)
 }
 
 // gather makes one entry of an uncut answer that comes in several batches, as the answer of a single run does. Marks may

@@ -36,6 +36,7 @@ type Job struct {
 	Collector pile.Collector
 	scratch   []byte
 	pool      *pool
+	site      *site
 	Store     *pile.Store
 	worker    Worker
 
@@ -58,14 +59,14 @@ func (j *Job) Next(done *Task, took time.Duration) (t *Task, over bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if done != nil && took > 0 {
-		p.observe(done.In.Count, took)
+		p.observe(j.site, done.In.Count, took)
 		share := min(1, float64(done.answerSize())/float64(max(done.In.Size, 1)))
 		p.answerShare = max(share, p.answerShare/2)
 	}
 	if done != nil {
 		p.finish(j, done)
 	}
-	return p.take(j, 0), p.over()
+	return p.take(j, 0), j.site.leaving || p.over()
 }
 
 // TakeAhead returns a task, or nil, for a worker that holds several at once. If the worker has any, it gets another
@@ -75,7 +76,7 @@ func (j *Job) TakeAhead(room bool, records int, ahead time.Duration) *Task {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	j.asking, j.hungry = false, false
-	if j.records == 0 || room && j.records <= records+p.steady.within(ahead) {
+	if j.records == 0 || room && j.records <= records+j.site.steady.within(ahead) {
 		return p.take(j, 0)
 	}
 	return nil
@@ -97,7 +98,7 @@ func (j *Job) StopDemanding() { j.pool.locked(func() { j.hungry = false }) }
 
 // Observe tells the pool how long some records took.
 func (j *Job) Observe(records int, took time.Duration) {
-	j.pool.locked(func() { j.pool.observe(records, took) })
+	j.pool.locked(func() { j.pool.observe(j.site, records, took) })
 }
 
 // Finish hands back tasks that have all their answers, or an error.
@@ -109,15 +110,15 @@ func (j *Job) Finish(tasks ...*Task) {
 	})
 }
 
-// State reports whether there will be no more tasks, and how many slots are given tasks now.
+// State reports whether there will be no more tasks, and how many slots of its host are given tasks now.
 func (j *Job) State() (over bool, active int) {
 	j.pool.mu.Lock()
 	defer j.pool.mu.Unlock()
-	return j.pool.over(), j.pool.active
+	return j.site.leaving || j.pool.over(), j.site.active
 }
 
 // HostName returns the name of the host that runs the job's commands. This host's is ":".
-func (j *Job) HostName() string { return ":" }
+func (j *Job) HostName() string { return j.site.Name }
 
 // Generation counts the requests for a restart. A process from an earlier generation should be replaced.
 func (j *Job) Generation() int64 { return j.pool.generation.Load() }

@@ -135,6 +135,13 @@ func newScaler(least, most int, now time.Time) *scaler {
 	return &scaler{least: least, most: most, jobs: least, history: []sample{{at: now}}, grown: now, calm: now}
 }
 
+// bound sets the least and the most jobs, and returns how many to run from now on.
+func (s *scaler) bound(least, most int) int {
+	s.least, s.most, s.jobs = least, most, max(least, min(s.jobs, most))
+	s.peak = min(s.peak, most)
+	return s.jobs
+}
+
 // step returns how many jobs to run from now on.
 func (s *scaler) step(now time.Time, load Load) int {
 	horizon := max(leastHorizon, horizonServices*s.service)

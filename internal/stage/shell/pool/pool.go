@@ -2,12 +2,11 @@
 //
 // The input waits as entries (intake.go). A job takes a task from the first entry (take.go), as large as the command's
 // pace suggests (pace.go), and its Worker gets the task answered (job.go). One emitter takes the finished tasks in order,
-// and cuts their answers into records (emit.go).
+// and cuts their answers into records (emit.go). Each job belongs to a host, and hosts may come and go (sites.go).
 package pool
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -25,8 +24,10 @@ import (
 
 // Config says how many jobs run, and how they deal with failures and signals.
 type Config struct {
+	// MinJobs and MaxJobs are those of one host. Spread says that there is a list of hosts.
 	MinJobs, MaxJobs int
-	// Spares is how many processes are started ahead of their input.
+	Spread           bool
+	// Spares is how many processes are started on a host ahead of their input.
 	Spares  int
 	Retries int
 	// Stateful says that the command is a daemon that remembers its records, and so must not be started again.
@@ -44,6 +45,7 @@ type Config struct {
 type Setup struct {
 	Config
 	*protocol.Protocol
+	// Host is set only in the Setup of a Job.
 	Host      child.Host
 	NewWorker func(*Job) (Worker, error)
 	// Journal is nil unless there is a job log.
@@ -91,15 +93,21 @@ type pool struct {
 	// waiting is what no job has taken yet. order is the tasks that have not gone out, in the order of the input.
 	waiting []*entry
 	order   []*Task
+	// returned is the tasks of order that have lost their host, and wait for another.
+	returned []*Task
 	// records and size measure waiting. busy counts the records that jobs have. unsent is the weight of finished tasks.
 	records, size, busy, unsent int
 	// taken counts the records that have become tasks.
 	taken uint64
-	jobs  []*Job
-	// Only the first active jobs are given tasks.
+	// sites is the hosts that get tasks, and pacer is the fastest of them. expected is the sum of the calls of Expect.
+	sites    []*site
+	pacer    *site
+	expected int
+	// scale wants active jobs to be given tasks. working is those of them that run, which none does until started is set.
+	scale    *scaler
 	active   int
-	runs     runPace
-	steady   steadyPace
+	working  []*Job
+	started  bool
 	load     Load
 	finished finished
 	// answerShare is the size of recent runs' answers as a share of their input, but 1 at most.
@@ -117,10 +125,11 @@ type pool struct {
 	starving chan struct{}
 }
 
-// New returns the Sink of a pool that writes to out. background gets the goroutines that end with the stage.
-func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stream.Sink {
+// New returns a pool that writes to out, and has no host yet. background gets the goroutines that end with the stage.
+func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) Pool {
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context(), answerShare: 1}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
+	p.scale, p.pacer = newScaler(0, 0, time.Now()), new(site)
 	p.room.L, p.ready.L = &p.mu, &p.mu
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = resume.NewBacklog(), map[frame.Strand]*entry{}
@@ -152,10 +161,9 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) stre
 // watch deals with the events that are not input: signals, the end of the stage, and the time to scale the jobs.
 func (p *pool) watch() {
 	var ticks <-chan time.Time
-	if p.MaxJobs > p.MinJobs {
+	if p.MaxJobs > p.MinJobs || p.Spread {
 		ticks = time.Tick(scaleEvery)
 	}
-	scale := newScaler(p.MinJobs, p.MaxJobs, time.Now())
 	stop, lingering := p.Stop, (<-chan time.Time)(nil)
 	for {
 		select {
@@ -179,11 +187,7 @@ func (p *pool) watch() {
 			p.generation.Add(1)
 			p.locked(p.ringAll)
 		case now := <-ticks:
-			p.locked(func() {
-				if p.active > 0 && !p.over() {
-					p.setJobs(scale.step(now, p.measure(now)))
-				}
-			})
+			p.locked(func() { p.rescale(now) })
 		}
 	}
 }
@@ -197,7 +201,7 @@ func (p *pool) locked(do func()) {
 func (p *pool) measure(now time.Time) Load {
 	load := p.load
 	load.Waiting, load.Idle = p.records, p.idle() > 0
-	for _, j := range p.jobs {
+	for _, j := range p.working {
 		if j.records > 0 && p.Mode != protocol.Daemon { // a daemon may be loading
 			load.Oldest = max(load.Oldest, now.Sub(j.since)/time.Duration(j.records))
 		}
@@ -205,31 +209,11 @@ func (p *pool) measure(now time.Time) Load {
 	return load
 }
 
-func (p *pool) setJobs(n int) {
-	if n == p.active {
+func (p *pool) rescale(now time.Time) {
+	if !p.started || p.over() || p.scale.least == p.scale.most {
 		return
 	}
-	if p.active > 0 {
-		p.stage.Debug(fmt.Sprintf("jobs: %d", n))
+	if jobs := p.scale.step(now, p.measure(now)); jobs != p.active {
+		p.divideJobs()
 	}
-	p.active = n
-	p.jobsNow.Store(int64(n))
-	for len(p.jobs) < min(n+p.Spares, p.MaxJobs) {
-		j := &Job{Setup: &p.Setup, Stage: p.stage, Slot: len(p.jobs) + 1, pool: p, Store: p.store}
-		j.Sender.Protocol, j.Collector.Store = p.Protocol, p.store
-		var err error
-		j.worker, err = p.NewWorker(j)
-		if err != nil {
-			p.stage.Fail(err)
-			return
-		}
-		p.jobs = append(p.jobs, j)
-		p.workers.Go(func() {
-			if err := j.worker.Run(); err != nil {
-				p.stage.Fail(err)
-			}
-		})
-	}
-	p.ringAll()
-	p.room.Signal()
 }

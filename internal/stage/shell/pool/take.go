@@ -32,13 +32,23 @@ func (p *pool) handfulSize() int {
 	return int(2 * float64(usual) / (1 + p.answerShare))
 }
 
-// handful returns the most records to give a job at once, and the least that are worth a handful of their own. The least
+// handful returns the most records to give a job of s at once, and the least that are worth a handful of their own. The least
 // is 0 while it is not known.
-func (p *pool) handful() (most, least int) {
+func (p *pool) handful(s *site) (most, least int) {
 	if p.Mode == protocol.PerHandful {
-		return p.runs.handful()
+		return s.runs.handful()
 	}
-	return p.steady.handful()
+	return s.steady.handful()
+}
+
+// choosePacer finds the site with the largest handfuls, which decides how far to read ahead.
+func (p *pool) choosePacer() {
+	largest := 0
+	for _, s := range p.sites {
+		if most, _ := p.handful(s); s.runs.runs > 0 && most > largest {
+			p.pacer, largest = s, most
+		}
+	}
 }
 
 // full reports whether the waiting input has reached 1/n of what may be read ahead.
@@ -46,22 +56,24 @@ func (p *pool) full(n int) bool {
 	if p.readsFar() {
 		return p.farEnough()
 	}
-	most, _ := p.handful()
+	most, _ := p.handful(p.pacer)
 	if p.fixedBatches {
-		most = 1 + p.steady.within(shortRun)
+		most = 1 + p.pacer.steady.within(shortRun)
 	} else if most == unbounded && p.load.Served == 0 {
 		most = firstReadAhead
 	}
 	// With a range of jobs the pool reads further ahead, since the scaler must see what arrives.
-	limit := most * (2*p.MaxJobs - p.MinJobs + 1)
+	limit := most * (2*p.mostJobs() - p.scale.least + 1)
 	return n*len(p.waiting) >= maxEntries || p.records > 0 && (n*p.records >= limit || p.size >= p.handfulSize()+frame.PartSize)
 }
 
-// over reports whether there will be no more work to take.
-func (p *pool) over() bool { return p.ended && len(p.waiting) == 0 || p.halted || p.ctx.Err() != nil }
+// over reports whether there will be no more work to take, unless a host is lost.
+func (p *pool) over() bool {
+	return len(p.returned) == 0 && (p.ended && len(p.waiting) == 0 || p.halted) || p.ctx.Err() != nil
+}
 
 func (p *pool) idle() (n int) {
-	for _, j := range p.jobs[:min(p.active, len(p.jobs))] {
+	for _, j := range p.working {
 		if j.records == 0 {
 			n++
 		}
@@ -69,16 +81,12 @@ func (p *pool) idle() (n int) {
 	return n
 }
 
-func (p *pool) ringAll() {
-	for _, j := range p.jobs {
-		j.asking = false
-		j.worker.Ring()
-	}
-}
-
 func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < maxUnsent }
 
 func (p *pool) takeable() bool {
+	if len(p.returned) > 0 {
+		return !p.interrupted()
+	}
 	if len(p.waiting) == 0 || p.halted || p.interrupted() || !p.hasRoom() {
 		return false
 	}
@@ -90,7 +98,7 @@ func (p *pool) takeable() bool {
 // their input would otherwise spend their time starting commands.
 func (p *pool) lingers() bool {
 	const flood, linger = 128 << 10, 10 * time.Millisecond
-	most, _ := p.handful()
+	most, _ := p.handful(p.pacer)
 	if p.Mode != protocol.PerHandful || p.fixedBatches || p.ended || p.load.Full || p.waiting[0].begun || p.waiting[len(p.waiting)-1].Meta == nil ||
 		p.size < flood || p.size >= p.handfulSize() || p.records >= most || most == unbounded {
 		return false
@@ -104,6 +112,9 @@ func (p *pool) lingers() bool {
 
 // advance must be called after every change. It moves what needs no job to the output, and wakes whoever can go on.
 func (p *pool) advance() {
+	if len(p.returned) > 0 && p.interrupted() {
+		p.skipReturned()
+	}
 	for len(p.waiting) > 0 && len(p.order) < maxEntries {
 		e := p.waiting[0]
 		if e.In.Count > 0 && p.interrupted() && p.hasRoom() && (!e.Whole || !e.open) {
@@ -130,7 +141,7 @@ func (p *pool) advance() {
 	}
 	// Ringing one idle job is enough: when it takes its handful, it wakes the next.
 	idle := p.idle() > 0
-	for _, j := range p.jobs[:min(p.active, len(p.jobs))] {
+	for _, j := range p.working {
 		if j.records == 0 || !idle {
 			if j.asking {
 				j.asking = false
@@ -147,18 +158,33 @@ func (p *pool) advance() {
 // daemon that needs more input before it answers asks for at least want records.
 func (p *pool) take(j *Job, want int) *Task {
 	j.asking = true
-	if j.Slot > p.active || !p.takeable() {
+	if j.site.leaving || j.Slot > j.site.active || !p.takeable() {
 		return nil
 	}
-	most, least := p.handful()
+	most, least := p.handful(j.site)
 	idle := p.idle()
 	// A busy daemon leaves records to those that will be free for them sooner.
 	if j.records > 0 && want == 0 && p.active > 1 && (idle > 0 || least == 1 && p.records < p.active) {
 		return nil
 	}
+	var t *Task
+	if len(p.returned) > 0 {
+		t = p.returned[0]
+		p.returned = slices.Delete(p.returned, 0, 1)
+	} else {
+		t = p.cut(max(want, p.share(max(idle, 1), most, least)))
+	}
+	t.taken = time.Now()
+	p.busy, p.lingerEnd = p.busy+t.In.Count, time.Time{}
+	j.asking, j.records, j.since = false, j.records+t.In.Count, t.taken
+	p.advance()
+	return t
+}
+
+// cut makes a task of the first n records that wait, or of all that must go together.
+func (p *pool) cut(n int) *Task {
 	e := p.waiting[0]
-	t := &Task{entry: entry{Formats: e.Formats, Whole: e.Whole}, taken: time.Now()}
-	n := max(want, p.share(e, max(idle, 1), most, least))
+	t := &Task{entry: entry{Formats: e.Formats, Whole: e.Whole}}
 	if !p.AnswersEach() {
 		p.join(n)
 	}
@@ -168,9 +194,6 @@ func (p *pool) take(j *Job, want int) *Task {
 		t.In = e.In.Cut(n, p.handfulSize())
 	}
 	p.enter(t, e)
-	p.busy, p.lingerEnd = p.busy+t.In.Count, time.Time{}
-	j.asking, j.records, j.since = false, j.records+t.In.Count, t.taken
-	p.advance()
 	return t
 }
 
@@ -208,17 +231,23 @@ func (p *pool) batchPerAnswer(e *entry) bool {
 }
 
 // share returns how many records one of the idle jobs should take.
-func (p *pool) share(e *entry, idle, most, least int) int {
+func (p *pool) share(idle, most, least int) int {
 	if p.Mode == protocol.PerRecord {
 		return 1
 	}
 	jobs := p.active
 	if least == 0 { // the records may be slow, and then there will be more jobs
-		idle, jobs = idle+p.MaxJobs-jobs, p.MaxJobs
+		idle, jobs = idle+p.mostJobs()-jobs, p.mostJobs()
 	}
 	n := max(least, min((p.records+idle-1)/idle, (p.records+p.busy+jobs-1)/jobs))
-	if e.Formats.Header.Sized && p.Mode == protocol.PerHandful {
+	if p.waiting[0].Formats.Header.Sized && p.Mode == protocol.PerHandful {
 		return n
+	}
+	// With an equal share, a slow host would keep all the others waiting. So each starts with a sample.
+	if least == 0 && len(p.sites)+p.expected > 1 {
+		const samples = 32
+		most, _ = p.handful(p.pacer)
+		n = 1 + n/samples
 	}
 	return min(n, most)
 }
@@ -258,18 +287,22 @@ func (p *pool) join(n int) {
 
 func joinable(e *entry) bool { return !e.Meta.Alone && e.Meta.Window == nil }
 
-func (p *pool) observe(records int, took time.Duration) {
-	p.runs.observe(records, took)
-	p.steady.observe(records, took)
+func (p *pool) observe(s *site, records int, took time.Duration) {
+	s.runs.observe(records, took)
+	s.steady.observe(records, took)
+	p.choosePacer()
 	p.load.Served, p.load.Busy = p.load.Served+records, p.load.Busy+took
 }
 
 func (p *pool) finish(j *Job, t *Task) {
 	j.records, p.busy = j.records-t.In.Count, p.busy-t.In.Count
+	defer p.advance()
+	if p.takeBack(j, t) {
+		return
+	}
 	t.done, p.unsent = true, p.unsent+t.weight()
 	p.finished.add(t)
 	p.halted = p.halted || t.Err != nil
-	p.advance()
 }
 
 // next returns the next task in order if it is done, and otherwise nil. With wait, it returns nil only when no more tasks
@@ -294,7 +327,7 @@ func (p *pool) next(last *Task, wait bool) *Task {
 			p.order[0], p.order = nil, p.order[1:]
 			if t.mark != nil {
 				p.releaseMark(t.mark)
-				t.mark.Width = max(t.mark.Width, min(p.active+1, p.MaxJobs))
+				t.mark.Width = max(t.mark.Width, min(p.active+1, p.mostJobs()))
 			}
 			return t
 		}
@@ -339,7 +372,7 @@ func (p *pool) releaseMark(m *stream.Mark) {
 // starved reports whether jobs lack work only because an unfinished task holds marks back.
 func (p *pool) starved() bool {
 	return len(p.held) > 0 && p.records == 0 && len(p.order) > 0 && !p.order[0].done &&
-		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.jobs, func(j *Job) bool { return j.hungry }))
+		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.working, func(j *Job) bool { return j.hungry }))
 }
 
 // askForWork asks the heads for more work whenever the pool is starved.

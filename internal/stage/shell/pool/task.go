@@ -106,6 +106,8 @@ type Task struct {
 	// LogLine is the task's line of the job log, if that must wait until the answer has reached the sink.
 	LogLine []byte
 	taken   time.Time
+	// losses counts the hosts that were lost while they had the task.
+	losses int
 	// before counts the records of all earlier tasks.
 	before uint64
 }
@@ -143,10 +145,10 @@ func (t *Task) answerSize() (n int) {
 	return n
 }
 
-// dropInput frees the records of a task that is done, unless they are to become rejects or go into the backlog.
+// dropInput frees the records of a task that is done, unless they may yet become rejects, go into the backlog or run again.
 func (t *Task) dropInput() {
 	failed := slices.ContainsFunc(t.Answers, func(a *Answer) bool { return a.Failure != nil })
-	if failed || t.Skipped || len(t.refused) > 0 {
+	if failed || t.Err != nil || t.Skipped || len(t.refused) > 0 {
 		return
 	}
 	t.hollow = true
@@ -156,10 +158,16 @@ func (t *Task) dropInput() {
 
 func (t *Task) release() {
 	t.In.Release()
+	t.forget()
+}
+
+// forget drops all that a job has made of the task.
+func (t *Task) forget() {
 	t.Sent.Release()
 	for _, a := range t.Answers {
 		a.Out.Release()
 	}
+	t.refused, t.Answers, t.Err, t.LogLine = nil, nil, nil, nil
 }
 
 // lacksNewline reports whether the last line to be sent lacks its newline, as that of a file may.

@@ -49,6 +49,9 @@ type Options struct {
 	MaxRecord   int
 }
 
+// UsesStdin reports whether the command gets its records on stdin.
+func (o *Options) UsesStdin() bool { return o.Mode != PerRecord && !o.Command.ReadsFile() }
+
 // Stage is what a Protocol needs of its stage.
 type Stage interface {
 	Format(*frame.Header) (*record.Format, error)

@@ -92,6 +92,7 @@ func (r *runner) answerRange(t *pool.Task, from, to int) error {
 	case err == nil:
 		r.streak = 0
 	case !errors.As(err, &a.Failure):
+		a.Out.Release()
 		return err
 	case r.Mode == protocol.PerRecord:
 	case a.Failure.Status == posix.NotFound && (!alone || !r.Stage.SavesRejects()):
@@ -180,7 +181,7 @@ func (r *runner) once(t *pool.Task, a *pool.Answer) error {
 		return err
 	}
 	p.Enqueue(input...)
-	defer child.Limit(p, r.Timeout)()
+	p.ExpireAfter(r.Timeout)
 	if err = r.exchange(p, &a.Out); err != nil {
 		p.Discard()
 	} else {

@@ -18,6 +18,7 @@ import (
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/sys/backoff"
 	"shellstreaming/internal/sys/chans"
+	"shellstreaming/internal/sys/posix"
 )
 
 // slot is the number of the only job.
@@ -59,14 +60,14 @@ func newStreamRun(s *streamer) (*streamRun, error) {
 }
 
 // inputFileError leaves the file's name out of an error from writing {in}, and adds the cure.
-func inputFileError(err error) error { return child.TempFileError(cmp.Or(errors.Unwrap(err), err)) }
+func inputFileError(err error) error { return child.TempFileError(posix.Reason(err)) }
 
 func (r *streamRun) start() (err error) {
 	s := r.streamer
 	format, header := cmp.Or(s.formats.Out, record.Lines()), s.formats.Header
 	run := child.Run{Slot: slot, SeparateInput: true}
 	if header.Size < floodSize {
-		run.Flushes = format
+		run.Flushing = child.EachRecord(format)
 	}
 	r.proc, err = s.Host.Start(run)
 	if err != nil {
@@ -118,7 +119,9 @@ func (r *streamRun) write(text []byte) error {
 
 func (r *streamRun) finish() error {
 	if r.file != nil {
-		_ = r.file.Close()
+		if err := r.file.Close(); err != nil {
+			return inputFileError(err)
+		}
 		if err := r.start(); err != nil {
 			return err
 		}
@@ -184,7 +187,7 @@ func (r *streamRun) collected() bool {
 // collect passes the output on as it comes, and waits for the command. endless says that the input may never end.
 func (r *streamRun) collect(format *record.Format, endless bool) error {
 	s := r.streamer
-	defer child.Limit(r.proc, s.Timeout)()
+	r.proc.ExpireAfter(s.Timeout)
 	p := &protocol.Parser{Protocol: s.Protocol, Where: s.where, Emit: r.emitByEra}
 	p.Begin(format)
 	p.Cutter.Hasty = endless
