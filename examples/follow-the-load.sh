@@ -6,6 +6,8 @@
 #
 # Each host gets at most one worker; name it twice for two. The hosts' hubs must
 # have joined this one's. The script ends when the queue has.
+# For a worker that is just one command, ss-shell --hosts-file is simpler: hosts join
+# and leave as you edit the file.
 # Needs: jq ssh
 # Test: TestFollowTheLoad
 set -euo pipefail

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# A pool of workers behind a queue. One is killed in mid-job and another joins
-# late, yet the result is that of the command alone. On other hosts, the workers
-# would be started with ssh, and nothing else would change.
+# A pool of workers behind a queue, each a pipeline that is started separately. One is
+# killed in mid-job and another joins late, yet the result is that of the command alone.
+# To spread just one command over hosts, ss-shell --hosts needs no hub.
 set -euo pipefail
 
 export SS_HUB=${TMPDIR:-/tmp}/pool-$$.sock
