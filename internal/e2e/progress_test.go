@@ -70,7 +70,7 @@ func TestProgressKnowsTheTotalOfALongListEarly(t *testing.T) {
 	const line = `ss-shell: 1 done, 0 failed, 1 running, 300000 in all, \w+ left`
 	p.endsWith(line, typed)
 	p.tmux("send-keys C-z")
-	Eventually(t, "the prompt", func() bool { return strings.Contains(p.tmux("capture-pane -p"), "148 >") })
+	Eventually(t, "the job to stop", func() bool { return strings.Contains(p.tmux("capture-pane -p"), "Stopped") })
 	if screen := p.tmux("capture-pane -p"); strings.Contains(screen, "running") {
 		t.Errorf("after Ctrl-Z the screen is:\n%s", screen)
 	}

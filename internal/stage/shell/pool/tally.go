@@ -50,13 +50,14 @@ func (p *pool) tally(now time.Time) Tally {
 	if !p.ended || p.interrupted() {
 		return t
 	}
-	t.Total = t.Done + t.Failed + t.Running + p.records
+	waiting := p.records + len(p.returned)
+	t.Total = t.Done + t.Failed + t.Running + waiting
 	if t.Done+t.Failed == 0 || t.Running == 0 {
 		return t
 	}
 	// The estimate goes by the length of a run, and not by the clock, so that a wait for input does not count as work.
 	mean := f.took / time.Duration(t.Done+t.Failed)
-	work := mean.Seconds() * float64(p.records)
+	work := mean.Seconds() * float64(waiting)
 	for _, running := range p.order {
 		if !running.done {
 			work += max(0, mean-now.Sub(running.taken)).Seconds()
