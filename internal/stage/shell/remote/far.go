@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"math"
 	"sync"
 	"time"
 
 	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/sys/posix"
 )
 
@@ -29,8 +29,9 @@ type farRun struct {
 	proc    child.Process
 	bell    child.Bell
 	window  int
-	// expiry belongs to listen, since the driver may be waiting for the exit.
-	expiry *time.Timer
+	clock   *clock
+	// handful says that the near end has all the input at hand, so that only the link can hold it up.
+	handful bool
 
 	// now is the status, and told is the last one that was sent. Only the driver uses them.
 	now, told status
@@ -56,7 +57,7 @@ type requests struct {
 }
 
 // serveRun starts a run, and sees it to its end.
-func serveRun(host child.Host, c *channel, run child.Run, window int) (child.Exit, error) {
+func serveRun(host child.Host, c *channel, run child.Run, job *Job) (child.Exit, error) {
 	bell, err := host.NewBell()
 	if err != nil {
 		return child.Exit{}, err
@@ -67,7 +68,8 @@ func serveRun(host child.Host, c *channel, run child.Run, window int) (child.Exi
 	if err != nil {
 		return child.Exit{}, err
 	}
-	r := &farRun{channel: c, proc: proc, bell: bell, window: window}
+	r := &farRun{channel: c, proc: proc, bell: bell, window: inputWindow(job.MaxJobs)}
+	r.clock, r.handful = newClock(proc.Expire), job.Mode == protocol.PerHandful
 	go r.listen() // it ends when the caller closes the stream
 	if err := r.drive(); err != nil {
 		proc.Discard()
@@ -89,8 +91,7 @@ func (r *farRun) ask(change func(*requests)) {
 
 // listen takes the near end's messages. When they end, so does the process.
 func (r *farRun) listen() {
-	r.expiry = time.AfterFunc(math.MaxInt64, r.proc.Expire)
-	defer r.expiry.Stop()
+	defer r.clock.set(0)
 	var err error
 	for err == nil {
 		err = r.takeMessage()
@@ -117,7 +118,7 @@ func (r *farRun) takeMessage() error {
 		return err
 	case kindExpireAfter:
 		timeout, err := readValue[time.Duration](r.channel, size)
-		r.expiry.Reset(timeout)
+		r.clock.set(timeout)
 		return err
 	case kindExpire:
 		r.proc.Expire()
@@ -178,7 +179,12 @@ func (r *farRun) drive() error {
 		if (!p.InputOpen() || r.now.State != child.Running) && (!p.OutputOpen() || asked.wait) {
 			return nil
 		}
-		ev = p.Await(child.Events{Input: sending, Output: true, Bell: true}, child.Tick)
+		await := func() { ev = p.Await(child.Events{Input: sending, Output: true, Bell: true}, child.Tick) }
+		if r.handful && p.InputOpen() && !sending {
+			r.clock.excuse(0, await)
+		} else {
+			await()
+		}
 	}
 }
 
@@ -217,7 +223,10 @@ func (r *farRun) relayOutput() error {
 			return err
 		}
 	}
-	if err := r.channel.sendText(buffer[:n]); err != nil {
+	// Some of the time counts, or a command that prints for ever would never time out.
+	var err error
+	r.clock.excuse(child.Tick, func() { err = r.channel.sendText(buffer[:n]) })
+	if err != nil {
 		return err
 	}
 	// A message for every few lines would cost more than the command does.

@@ -228,7 +228,7 @@ func (p *process) HoardsInput() bool {
 func (p *process) Terminate() { _ = p.channel.send(kindTerminate, nil) }
 func (p *process) Expire()    { _ = p.channel.send(kindExpire, nil) }
 
-// ExpireAfter has the far end keep the time, so that a slow link does not count against the command.
+// ExpireAfter has the far end keep the time, since only it can tell the command's time from the link's.
 func (p *process) ExpireAfter(timeout time.Duration) {
 	if timeout > 0 {
 		_ = sendValue(p.channel, kindExpireAfter, timeout)

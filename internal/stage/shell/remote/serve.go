@@ -49,7 +49,7 @@ func Serve(session *link.Session) error {
 		relayMessages(messages, control)
 	}()
 	// The requests are not waited for: they end with their processes, or with this one.
-	go serveRequests(session, host, inputWindow(job.MaxJobs))
+	go serveRequests(session, host, &job)
 	if awaitClose(control) {
 		host.Finish()
 	}
@@ -85,7 +85,7 @@ func relayMessages(messages *os.File, control *channel) {
 	_ = control.send(kindEnd, nil)
 }
 
-func serveRequests(session *link.Session, host child.Host, window int) {
+func serveRequests(session *link.Session, host child.Host, job *Job) {
 	for {
 		st, err := session.Accept()
 		if err != nil {
@@ -94,7 +94,7 @@ func serveRequests(session *link.Session, host child.Host, window int) {
 		go func() {
 			c := &channel{ReadWriteCloser: st}
 			defer c.Close()
-			exit, err := serveRequest(host, c, window)
+			exit, err := serveRequest(host, c, job)
 			o := outcomeOf(err)
 			o.Exit = exit
 			_ = sendValue(c, kindOutcome, o) // the near end may have lost interest
@@ -102,7 +102,7 @@ func serveRequests(session *link.Session, host child.Host, window int) {
 	}
 }
 
-func serveRequest(host child.Host, c *channel, window int) (child.Exit, error) {
+func serveRequest(host child.Host, c *channel, job *Job) (child.Exit, error) {
 	k, size, err := c.next()
 	if err != nil {
 		return child.Exit{}, err
@@ -113,7 +113,7 @@ func serveRequest(host child.Host, c *channel, window int) (child.Exit, error) {
 		if err != nil {
 			return child.Exit{}, err
 		}
-		return serveRun(host, c, run, window)
+		return serveRun(host, c, run, job)
 	case kindCreate, kindOpen, kindRemove:
 		r, err := readValue[fileRequest](c, size)
 		if err != nil {
