@@ -1,0 +1,9 @@
+package resume
+
+import (
+	"testing"
+
+	"shellstreaming/internal/sys/seedtest"
+)
+
+func TestMain(m *testing.M) { seedtest.Main(m) }

@@ -1,0 +1,9 @@
+package spill
+
+import (
+	"testing"
+
+	"shellstreaming/internal/sys/seedtest"
+)
+
+func TestMain(m *testing.M) { seedtest.Main(m) }
