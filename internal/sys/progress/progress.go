@@ -106,7 +106,7 @@ func (l *Line) width() int {
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
 		return 0
 	}
-	if mode, err := unix.IoctlGetTermios(fd, getTermios); err == nil && mode.Lflag&unix.ICANON == 0 {
+	if mode, err := posix.TerminalMode(l.terminal); err == nil && mode.Lflag&unix.ICANON == 0 {
 		return 0
 	}
 	if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil && size.Col > 0 {

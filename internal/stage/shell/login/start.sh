@@ -55,6 +55,7 @@
 	}
 
 	# receive keeps the bytes in a file with no name until all have come, so that nothing is left if it is killed.
+	# Its status is 9 if they do not come whole, for which the host is not to blame.
 	receive() (
 		umask 077
 		trap 'rm -f "$ss_part"' EXIT
@@ -69,8 +70,9 @@
 		status=$?
 		kill $! 2>/dev/null
 		wait
+		[ $status -lt 128 ] || exit 9
 		[ $status = 0 ] && cat <&4 >"$ss_part" && chmod 700 "$ss_part" || exit
-		intact "$ss_part" || { echo "it arrived damaged"; exit 1; }
+		intact "$ss_part" || exit 9
 		# A good copy is never replaced, because another host may be running it over NFS.
 		ln "$ss_part" "$ss_copy" 2>/dev/null || intact "$ss_copy" || mv -f "$ss_part" "$ss_copy"
 	)
@@ -93,6 +95,6 @@
 	ss_why=$(prepare 2>&1) || instead unfit "$ss_dir: ${ss_why##*: }"
 	prune >/dev/null 2>&1
 	{ ss_why=$(receive 2>&1); } 7>&1 && run "$ss_copy"
-	say failed "$ss_dir: ${ss_why##*: }"
+	[ $? = 9 ] || say failed "$ss_dir: ${ss_why##*: }"
 	exit 1
 }

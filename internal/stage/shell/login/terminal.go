@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shellstreaming/internal/sys/posix"
+	"shellstreaming/internal/sys/progress"
 )
 
 // answerTime is how long a question stays on the screen. By then sshd has hung up, and a job that nobody watches must end.
@@ -78,6 +79,10 @@ func (t *terminal) ask(ctx context.Context, question string, echo bool) (string,
 	if !echo {
 		mode.Lflag = mode.Lflag&^unix.ECHO | unix.ECHONL
 	}
+	// This keeps away the progress lines of the pipeline's other tools, which would be drawn over the question.
+	guest := progress.NewGuest(os.Stderr)
+	_ = guest.Send(nil, true)
+	defer func() { _ = guest.Send(nil, false) }()
 	show := func() {
 		posix.SetTerminalMode(tty, &mode)
 		_, _ = tty.WriteString(question)
