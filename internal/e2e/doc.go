@@ -52,6 +52,6 @@
 // print examples/NAME.out, which -update writes. It finds its input in
 // "$(dirname "$0")/data". Two comment lines have a meaning:
 //
-//	# Needs: mecab jq       programs beyond the base system
-//	# Test: TestDeploy      this Go test runs it instead, as it needs a setting
+//	# Needs: mecab jq           programs beyond the base system
+//	# Test: TestFollowTheLoad   this Go test runs it instead, as it needs a setting
 package e2e
