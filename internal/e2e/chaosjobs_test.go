@@ -31,6 +31,8 @@ var chaosJobs = []struct {
 	{"answers", chaosAnswers},
 	{"answers-behind-hubs", func(c *chaos) func() { return chaosAnswersBehindQueue(c, chaosHubs(c)) }},
 	{"answers-into-hubs", func(c *chaos) func() { return chaosAnswersIntoQueue(c, chaosHubs(c)) }},
+	{"hosts", chaosHosts},
+	{"state-on-hosts", chaosStateOnHosts},
 }
 
 // chaosSameFiles adds a job that writes into the folder disk/got, and returns the check that it holds just these files.
