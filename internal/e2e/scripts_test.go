@@ -25,26 +25,33 @@ func TestScripts(t *testing.T) {
 	for group, files := range groups {
 		t.Run(group, func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, testscript.Params{
-				Files: files,
-				Setup: setUpScript,
-				Cmds: map[string]func(*testscript.TestScript, bool, []string){
-					"run": scriptRun, "await": scriptAwait, "needs": scriptNeeds,
-				},
+			runScripts(t, files, func(env *testscript.Env) error {
+				setUpSandbox(env)
+				return nil
 			})
 		})
 	}
 }
 
+func runScripts(t *testing.T, files []string, setup func(*testscript.Env) error) {
+	testscript.Run(t, testscript.Params{
+		Files: files,
+		Setup: setup,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"run": scriptRun, "await": scriptAwait, "needs": scriptNeeds,
+		},
+	})
+}
+
 type sandboxKey struct{}
 
-func setUpScript(env *testscript.Env) error {
+func setUpSandbox(env *testscript.Env) *Sandbox {
 	box := New(env.T().(testing.TB))
 	env.Values[sandboxKey{}] = box
 	env.Vars = append(env.Vars, box.ownEnv()...)
 	env.Setenv("HOME", box.Dir)
 	env.Defer(box.KillAll)
-	return nil
+	return box
 }
 
 // scriptBash runs bash with the script's folder, environment and stdin, and returns its status.
