@@ -40,7 +40,8 @@ func run(t *cli.Tool) error {
 			"ss-source access.log | ss-shell -j 2 -- grep -F POST | ss-sink -r",
 			"ss-source --format clf access.log | ss-window --time time --size 1h |\n  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' | ss-sink",
 		},
-		In: true, Out: true,
+		Foreign: parallelsOptions,
+		In:      true, Out: true,
 	})
 	if err != nil {
 		return err

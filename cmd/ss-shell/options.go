@@ -60,6 +60,7 @@ func addOptions(f *pflag.FlagSet) *options {
 	f.Var((*cli.Int)(&o.Retries), "retries", "try a failed run or answer `N` more times")
 	f.Var((*cli.Int)(&o.Spares), "spares", "start `N` commands ahead of their input")
 	f.StringVar(&o.cpus, "cpus", "", "pin jobs to the cores in `LIST`, such as 0,2-5")
+	o.addJobOptions(f)
 	o.output = formatflag.Add(f, true)
 	return o
 }
@@ -75,7 +76,7 @@ func (o *options) complete(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func() error{o.setMode, o.setJobs, o.setHosts, o.setSend, o.setLists, o.check} {
+	for _, step := range []func() error{o.setMode, o.setJobs, o.setHosts, o.setSend, o.setLists, o.check, o.setJobOptions} {
 		if err := step(); err != nil {
 			return err
 		}

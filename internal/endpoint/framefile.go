@@ -96,7 +96,7 @@ func (f *fileSink) Header(h *frame.Header) error {
 	// Whatever reads the file later has no head to answer to.
 	f.pending = h.Clone()
 	f.pending.Heads, f.pending.Replay, f.pending.Notes = nil, "", false
-	f.pending.Endless = false
+	f.pending.Endless, f.pending.Continues = false, false
 	return f.tail.Header(h)
 }
 

@@ -43,6 +43,8 @@ type Header struct {
 	Heads []string `json:"heads,omitempty"`
 	// Replay says what reads the input again after a crash. Files are then not replaced.
 	Replay Replay `json:"replay,omitempty"`
+	// Continues says that the stream leaves out what an earlier run has delivered. Files are then not replaced either.
+	Continues bool `json:"continues,omitempty"`
 	// Notes says that a start mark comes before any batch, and that checkpoints take notes.
 	Notes bool `json:"notes,omitempty"`
 
@@ -167,6 +169,12 @@ type Mark struct {
 	Loose bool `json:"loose,omitempty"`
 	// Declined says that a stage holds records for which it gave no note.
 	Declined bool `json:"declined,omitempty"`
+	// Receipt says that the head is a job log, which only asks whether the answers before the mark have reached the tails.
+	Receipt bool `json:"receipt,omitempty"`
+	// Failed is set on a receipt by a stage whose command has failed since the last, on a record that nothing has saved.
+	Failed bool `json:"failed,omitempty"`
+	// Stopped is set on a closing receipt if the stream will not end as complete.
+	Stopped bool `json:"stopped,omitempty"`
 	// Width is the most batches that a stage on its way can work on at once.
 	Width int `json:"width,omitempty"`
 	// Cost is how long the stages took over their notes.

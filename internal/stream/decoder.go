@@ -32,7 +32,7 @@ type Decoder struct {
 	header   atomic.Pointer[frame.Header] // the latest
 	// later says that an earlier stream has ended. noted says that another run may be given that stream's notes.
 	later, noted bool
-	// drained says that ss-source --state has reached the end of its input, and made the stages emit all they held.
+	// drained says that ss-source --state or a job log has reached the end of its input, and made the stages emit all they held.
 	drained bool
 }
 
@@ -203,7 +203,7 @@ func (d *Decoder) follow(h *frame.Header) error {
 		return errors.New("a stream from --state or a queue cannot be resumed behind this other one; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
 	}
 	if d.drained {
-		return errors.New("another stream follows one from --state, whose end has closed the windows and commands after it; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
+		return errors.New("another stream follows one from --state or --joblog, whose end has closed the windows and commands after it; name all files to one ss-source, or merge with ss-route -i exec:A -i exec:B")
 	}
 	h.Notes = false
 	return nil

@@ -127,7 +127,7 @@ func (m *merge) combine(shape *frame.Header) *frame.Header {
 			}
 		}
 		all.MaxRecord, all.Sized, all.Awaited = max(all.MaxRecord, h.MaxRecord), all.Sized || h.Sized, all.Awaited || h.Awaited
-		all.Endless = all.Endless || h.Endless
+		all.Endless, all.Continues = all.Endless || h.Endless, all.Continues || h.Continues
 		all.Size, sizesKnown = all.Size+h.Size, sizesKnown && h.Size > 0
 		if h.Replay != "" && all.Replay != frame.ReplayQueue {
 			all.Replay = h.Replay

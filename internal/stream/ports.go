@@ -35,6 +35,11 @@ func (in *inlet) Header(h *frame.Header) error {
 			in.stage.Warn(fmt.Sprintf("each run replaces %s, but an input from --state or a queue has joined late, and will not be sent again; give ss-sink -a", files))
 		}
 	}
+	if in.restored && !in.header.Continues && h.Continues {
+		for _, files := range in.stage.keepers.Replaced() {
+			in.stage.Warn(fmt.Sprintf("%s has been replaced, but an input from ss-shell --resume has joined late, and leaves out its earlier output; give ss-sink -a", files))
+		}
+	}
 	in.stage.header.Store(h)
 	in.header = h.Clone()
 	in.header.Stages = append(in.header.Stages, in.stage.Self)

@@ -101,28 +101,28 @@ func (c *caller) call(ctx context.Context, host string) (*link.Session, error) {
 }
 
 // onlyHost returns the host of a command that runs once for the whole stream.
-func (s *Shell) onlyHost() (child.Host, error) {
+func (s *Shell) onlyHost() (pool.Site, error) {
 	if !s.config.Spread {
-		return s.here, nil
+		return pool.Site{Name: fleet.Here, Host: s.here}, nil
 	}
 	first := make(firstHost, 1)
 	s.staff(first)
 	select {
-	case host := <-first:
-		return host, nil
+	case site := <-first:
+		return site, nil
 	case <-s.config.Stop:
-		return nil, stream.ErrInterrupted
+		return pool.Site{}, stream.ErrInterrupted
 	case <-s.stage.Context().Done():
-		return nil, context.Cause(s.stage.Context())
+		return pool.Site{}, context.Cause(s.stage.Context())
 	}
 }
 
 // firstHost is the pool.Employer of a single run. It keeps its host even if that is lost, since the run fails then.
-type firstHost chan child.Host
+type firstHost chan pool.Site
 
 func (f firstHost) Expect(int) {}
 
 func (f firstHost) Employ(ctx context.Context, s pool.Site) {
-	f <- s.Host
+	f <- s
 	<-ctx.Done()
 }

@@ -13,6 +13,8 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/daemon"
+	"shellstreaming/internal/stage/shell/dryrun"
+	"shellstreaming/internal/stage/shell/joblog"
 	"shellstreaming/internal/stage/shell/pool"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stage/shell/runner"
@@ -30,6 +32,9 @@ type Config struct {
 	Asking *atomic.Bool
 	// Hosts counts only if Spread is set.
 	Hosts Hosts
+	Log   joblog.Config
+	// DryRun answers each record with its command. It needs the Options that package dryrun gives, and no Spread.
+	DryRun bool
 }
 
 // Stage is what a Shell needs of its stage.
@@ -48,6 +53,8 @@ type Shell struct {
 	here       child.Host
 	caller     *caller
 	background sync.WaitGroup
+	// log is nil if there is no job log.
+	log *joblog.Log
 }
 
 // New prepares to run the command in stage.
@@ -55,6 +62,13 @@ func New(stage Stage, c Config) (*Shell, error) {
 	c.Child.MaxJobs, c.Child.CaptureStderr, c.Child.Runs = c.MaxJobs, stage.SavesRejects(), stage.Counter("runs")
 	s := &Shell{stage: stage, config: c}
 	s.setup = pool.Setup{Config: c.Config, Protocol: protocol.New(stage, c.Options), Retried: stage.Counter("retries")}
+	if err := s.openLog(c); err != nil {
+		return nil, err
+	}
+	if c.DryRun {
+		s.here = dryrun.Host{}
+		return s, nil
+	}
 	if c.Spread {
 		s.caller = newCaller(stage, c)
 		return s, nil
@@ -65,8 +79,7 @@ func New(stage Stage, c Config) (*Shell, error) {
 	return s, err
 }
 
-// Operator is the stage's stream.Operator.
-func (s *Shell) Operator(out stream.Sink) (stream.Sink, error) {
+func (s *Shell) operator(out stream.Sink) (stream.Sink, error) {
 	if s.setup.PreferStream {
 		return s.setup.LearnTypes(&chooser{Sink: out, shell: s}), nil
 	}
@@ -78,16 +91,22 @@ func (s *Shell) newSink(out stream.Sink) (stream.Sink, error) {
 	setup := s.setup
 	switch setup.Mode {
 	case protocol.Stream:
-		host, err := s.onlyHost()
+		site, err := s.onlyHost()
 		if err != nil {
 			return out, err
 		}
-		c := single.Config{Protocol: setup.Protocol, Host: host, Stop: setup.Stop}
+		c := single.Config{Protocol: setup.Protocol, Host: site.Host, Stop: setup.Stop}
+		if s.log != nil {
+			c.Ran = s.log.Single(site.Name)
+		}
 		return single.New(s.stage, c, &s.background, out), nil
 	case protocol.Daemon:
 		setup.NewWorker = daemon.Workers()
 	default:
 		setup.NewWorker = runner.New
+		if s.config.DryRun {
+			setup.NewWorker = dryrun.New
+		}
 	}
 	p := pool.New(s.stage, setup, &s.background, out)
 	s.staff(p)
@@ -96,6 +115,9 @@ func (s *Shell) newSink(out stream.Sink) (stream.Sink, error) {
 
 // Close ends every process that is left. Call it when the stage has run.
 func (s *Shell) Close() {
+	if s.log != nil {
+		s.log.Close()
+	}
 	if s.caller != nil {
 		s.caller.close()
 	} else {

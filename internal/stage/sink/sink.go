@@ -314,7 +314,9 @@ func (s *sink) Mark(m *stream.Mark) error {
 	// Only a checkpoint is worth ending a compressed member or the rows that are aligned together, or a visit to many
 	// files. Other marks just ask for more records.
 	var err error
-	if m.Checkpoint {
+	if m.Receipt && !m.Closing && s.grid != nil && s.grid.Holding() {
+		m.Declined = true // a job log can wait, and must not change how the rows are aligned
+	} else if m.Checkpoint {
 		began := time.Now()
 		err = s.show()
 		if s.files != nil {

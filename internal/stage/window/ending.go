@@ -31,7 +31,7 @@ func (w *operator) Mark(m *stream.Mark) error {
 		defer w.rearm()
 	}
 	// The header does not tell of a source with --state that is merged with a queue, or has joined late.
-	if m.Closing && m.Loose {
+	if m.Closing && m.Loose && !m.Receipt {
 		if err := w.config.checkState(true); err != nil {
 			return stream.Usage(err)
 		}
@@ -43,8 +43,10 @@ func (w *operator) Mark(m *stream.Mark) error {
 		w.out.muted = true
 	case m.Closing && w.out.header.Notes && w.config.Closed:
 		err = w.suspend()
+	case m.Stopped && w.config.Closed:
+		// The open windows will never come out, so the mark is declined.
 	case m.Drain:
-		err = w.drain(true)
+		err = w.drain(!m.Stopped)
 	}
 	if err != nil {
 		return err

@@ -33,6 +33,7 @@ type Head struct {
 	ready    chan struct{}
 	wg       sync.WaitGroup
 	asked    atomic.Bool // a tail has asked for a checkpoint
+	ended    atomic.Bool // a tail has had the end of its stream
 	// unanswered is the number of tails that have connected, less the number of marks that they have returned.
 	unanswered atomic.Int64
 
@@ -145,6 +146,9 @@ func (h *Head) Take() ([]*Mark, error) {
 // Asked reports whether a tail has asked for a checkpoint since the last call.
 func (h *Head) Asked() bool { return h.asked.Swap(false) }
 
+// TailEnded reports whether a tail has had the end of its stream, and so will return no more marks.
+func (h *Head) TailEnded() bool { return h.ended.Load() }
+
 // Stored tells the tails that have an outbox that the checkpoint seq is stored.
 // A later mark could say so too, but would have to wait behind slow commands.
 func (h *Head) Stored(seq uint64) {
@@ -241,6 +245,8 @@ func (h *Head) serve(conn net.Conn) error {
 		case frame.KindIdle:
 			gone, err = nil, hear(h, f, h.addIdle)
 		case frame.KindEnd:
+			h.ended.Store(true)
+			chans.Notify(h.ready)
 			return nil
 		case frame.KindAsk:
 			h.asked.Store(true)
@@ -285,7 +291,7 @@ func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
 			g.mark.DeadWindows = append(g.mark.DeadWindows, n)
 		}
 	}
-	g.mark.Declined = g.mark.Declined || m.Declined
+	g.mark.Declined, g.mark.Failed = g.mark.Declined || m.Declined, g.mark.Failed || m.Failed
 	// An older tool on the way has dropped Pieces from the mark, and would also drop At from a note.
 	h.Whole = h.Whole || g.mark.Pieces && !m.Pieces
 	g.mark.Width = max(g.mark.Width, m.Width)

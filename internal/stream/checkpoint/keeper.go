@@ -89,7 +89,7 @@ func (ks Keepers) Restore(h *frame.Header, m *Mark) error {
 
 // Answer adds the keepers' notes to the checkpoint m, or declines it.
 func (ks Keepers) Answer(h *frame.Header, m *Mark) error {
-	if len(ks) == 0 {
+	if len(ks) == 0 || m.Own {
 		return nil
 	}
 	if m.Loose {

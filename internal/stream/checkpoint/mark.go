@@ -16,6 +16,8 @@ import (
 type Mark struct {
 	frame.Mark
 	Notes []Note
+	// Own says that the mark is still in the stage of its head, whose keepers have no say in it.
+	Own bool
 	// DeadWindows is set only in a mark that has returned to its head. Whoever takes the mark closes them.
 	DeadWindows []Note
 }

@@ -51,6 +51,7 @@ type emitter struct {
 
 func newEmitter(p *pool) *emitter {
 	e := &emitter{pool: p, announcer: protocol.Announcer{Protocol: p.Protocol, Out: p.out}, prefixer: protocol.Prefixer{Protocol: p.Protocol}}
+	e.toldOfLost = map[string]int{}
 	e.parser = protocol.Parser{Protocol: p.Protocol, Emit: e.records, Where: func() string { return e.task.Where() }}
 	return e
 }

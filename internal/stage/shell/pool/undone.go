@@ -56,6 +56,9 @@ type undone struct {
 	skipped, failed int
 	// saved says that a checkpoint has passed since the first record was skipped.
 	saved bool
+	// lost counts the failed records that nothing has saved. toldOfLost is its value at the last receipt of each head.
+	lost       int
+	toldOfLost map[string]int
 }
 
 func (e *emitter) passMark(m *stream.Mark) error {
@@ -63,6 +66,9 @@ func (e *emitter) passMark(m *stream.Mark) error {
 		e.saved = e.saved || m.Checkpoint
 		// Later stages lack the skipped records, so they must not be made to emit what they hold.
 		m.Drain = false
+	}
+	if m.Receipt && e.toldOfLost[m.Head] < e.lost {
+		m.Failed, e.toldOfLost[m.Head] = true, e.lost
 	}
 	first := m.Start && e.backlog.Due()
 	if err := e.out.Mark(m); err != nil {
@@ -108,7 +114,11 @@ func (e *emitter) addToBacklog(t *Task) error {
 // addFailed puts the record at the cursor into the backlog, if there will be a next run and rejects are not saved.
 func (e *emitter) addFailed(rec []byte) error {
 	t, from := e.task, e.cursor.chunk.Meta
-	if e.stage.SavesRejects() || t.Formats.Header.Replay != frame.ReplayState {
+	if e.stage.SavesRejects() {
+		return nil
+	}
+	e.lost++
+	if t.Formats.Header.Replay != frame.ReplayState {
 		return nil
 	}
 	e.failed++

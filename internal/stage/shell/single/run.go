@@ -28,8 +28,9 @@ const slot = 1
 type streamRun struct {
 	streamer *streamer
 	// file is {in}, while that is being written. proc is nil until the command has started.
-	file io.WriteCloser
-	proc child.Process
+	file  io.WriteCloser
+	proc  child.Process
+	began time.Time
 	// fed says that the command has had records. open says that the last of them lacked its end.
 	fed, open bool
 	// checked says that the command has been seen idle after its first records. hoards is what HoardsInput said then.
@@ -73,6 +74,7 @@ func (r *streamRun) start() (err error) {
 	if err != nil {
 		return err
 	}
+	r.began = time.Now()
 	r.touch()
 	r.collecting.Lock()
 	// Nobody waits for this goroutine after a failure: it may be stuck on an output that nobody reads.
@@ -302,7 +304,11 @@ func (r *streamReader) await() child.Events {
 func (r *streamReader) wait() error {
 	if !r.waited {
 		r.waited = true
-		if _, err := r.run.proc.Wait(); err != nil {
+		exit, err := r.run.proc.Wait()
+		if ran := r.run.streamer.Ran; ran != nil {
+			err = cmp.Or(ran(r.run.began, exit.Status, err), err)
+		}
+		if err != nil {
 			return err
 		}
 	}

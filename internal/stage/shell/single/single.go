@@ -37,6 +37,8 @@ type Config struct {
 	Host child.Host
 	// Stop is closed by the first signal.
 	Stop <-chan struct{}
+	// Ran, if set, is told of each run when it has ended.
+	Ran func(start time.Time, status int, err error) error
 }
 
 // Stage is what a single run needs of its stage.

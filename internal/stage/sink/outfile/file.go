@@ -89,7 +89,7 @@ func (l *lineage) newFile(path, name string) *File {
 	return &File{End: []byte{'\n'}, lineage: l, path: path, name: name, openName: open}
 }
 
-// Restore implements checkpoint.Keeper. The file is replaced, unless Append or h.Replay is set.
+// Restore implements checkpoint.Keeper. The file is replaced, unless Append, h.Replay or h.Continues is set.
 func (f *File) Restore(h *frame.Header, from io.Reader) error {
 	if err := f.packing.Check(f.path); err != nil && !f.AnyPacking {
 		return stream.Usage(err)

@@ -80,7 +80,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 		return nil, err
 	}
 	l.id, l.notePath, l.replay = frame.NewID(), escape(abs), h.Replay
-	l.preserving, l.takesNotes = l.Append || h.Replay != "", h.Notes
+	l.preserving, l.takesNotes = l.Append || h.Replay != "" || h.Continues, h.Notes
 	l.listings = map[string][]fs.DirEntry{}
 	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
 	if len(h.Heads) > 0 {

@@ -199,7 +199,7 @@ func (s *Set) undo(f *File, t tag) error {
 }
 
 // Open returns the named file, which stays open until the next call. The first call for a name empties the file, unless
-// Append or the header's Replay is set. The error may be a NameError.
+// Append, or the header's Replay or Continues, is set. The error may be a NameError.
 func (s *Set) Open(name string) (*File, error) {
 	f := cmp.Or(s.files[name], s.aliases[name])
 	if f == nil {

@@ -1,0 +1,94 @@
+package joblog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sync"
+
+	"shellstreaming/internal/stage/window/keymap"
+)
+
+// historyBudget is how much of a history is held in memory.
+const historyBudget = 64 << 20
+
+// history is what a log says of earlier jobs.
+type history struct {
+	// command is the hash of this job's command. strangers counts the records that another command has done.
+	command   string
+	strangers int
+	// printed says that the sink has had output of some record that is done.
+	printed bool
+
+	mu sync.Mutex
+	// entries has two kinds of key. A record's digest gives how often the record has been done, less the times that it has
+	// been skipped. A number gives the digest of the record that had it, and then a byte that is 1 if that one is done.
+	entries *keymap.Map
+	// reordered says that some record has come under another's number.
+	reordered bool
+}
+
+func newHistory(command string) *history {
+	return &history{command: command, entries: keymap.New(historyBudget, nil)}
+}
+
+func numberKey(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
+
+// add takes in the next line of the log.
+func (h *history) add(l *line) error {
+	if l.Record == nil {
+		return nil
+	}
+	rec, done := l.digest(), byte(0)
+	if l.done() {
+		done = 1
+		h.printed = h.printed || l.Bytes == nil || *l.Bytes > 0
+		if l.Command != "" && l.Command != h.command {
+			h.strangers++
+		}
+		if _, err := h.count(rec, +1); err != nil {
+			return err
+		}
+	}
+	if l.Number == 0 {
+		return nil
+	}
+	key := numberKey(l.Number)
+	spot, err := h.entries.Find(key)
+	if err != nil || done == 0 && bytes.HasPrefix(spot.Value, rec[:]) {
+		return err
+	}
+	return h.entries.Set(spot, key, append(rec[:], done))
+}
+
+// count changes the count of a record, unless that would fall below 0, and reports whether it has.
+func (h *history) count(rec digest, change int64) (bool, error) {
+	spot, err := h.entries.Find(rec[:])
+	n := change
+	if spot.Found {
+		n += int64(binary.BigEndian.Uint64(spot.Value))
+	}
+	if err != nil || n < 0 {
+		return false, err
+	}
+	return true, h.entries.Set(spot, rec[:], binary.BigEndian.AppendUint64(nil, uint64(n)))
+}
+
+// take reports whether a record is done. A record that was done n times is done for the first n that ask.
+//
+// distinct says that equal records get different commands, as under {#}. It then matters which of them is skipped, so
+// they go by their numbers, for as long as the input comes in the order that it had before.
+func (h *history) take(rec digest, number uint64, distinct bool) (bool, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if distinct && !h.reordered {
+		spot, err := h.entries.Find(numberKey(number))
+		if err != nil {
+			return false, err
+		}
+		h.reordered = spot.Found && !bytes.HasPrefix(spot.Value, rec[:])
+		if !h.reordered && (!spot.Found || spot.Value[len(rec)] == 0) {
+			return false, nil
+		}
+	}
+	return h.count(rec, -1)
+}
