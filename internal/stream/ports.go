@@ -59,7 +59,7 @@ func (in *inlet) restore(m *Mark) error {
 	}
 	in.restored = true
 	// The output may be a keeper too, and the operator may call it from a goroutine of its own.
-	return in.out.do(func() error { return in.stage.keepers.Restore(in.header, m) })
+	return in.out.do(func() error { return in.stage.keepers.Restore(in.stage.continued(in.header), m) })
 }
 
 func (in *inlet) Batch(b *frame.Batch) error {
@@ -125,7 +125,7 @@ func (o *outlet) Header(h *frame.Header) error {
 }
 
 func (o *outlet) sendHeader() error {
-	h := o.header
+	h := o.stage.continued(o.header)
 	if n := o.stage.numbering; n != nil {
 		h = h.Clone()
 		n.nameSource(h)

@@ -30,6 +30,7 @@ type Stage struct {
 	fail      context.CancelCauseFunc
 	keepers   checkpoint.Keepers
 	numbering *Numbering // nil unless Originate has been called
+	continues bool       // Continue has been called
 	sightings record.Sightings
 	// header is the input's latest header, and firstRecords the place of its first batch that had any records.
 	header       atomic.Pointer[frame.Header]
@@ -86,6 +87,19 @@ func (s *Stage) Fail(err error) { s.fail(err) }
 // Keep makes k part of every checkpoint. name tells the tool's keepers apart, and must be the same in every run.
 // Call it before Run, or from the Operator.
 func (s *Stage) Keep(name string, k checkpoint.Keeper) { s.keepers.Add(s.Self.Tool+":"+name, k) }
+
+// Continue says that the stage leaves out what an earlier run has delivered, so that neither it nor a later stage replaces
+// a file. Call it before Run.
+func (s *Stage) Continue() { s.continues = true }
+
+// continued returns h as it holds for the stage's output.
+func (s *Stage) continued(h *frame.Header) *frame.Header {
+	if s.continues {
+		h = h.Clone()
+		h.Continues = true
+	}
+	return h
+}
 
 // Finite reports whether the stage's input is known to have an end of its own.
 func (s *Stage) Finite() bool {

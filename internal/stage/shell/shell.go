@@ -42,6 +42,7 @@ type Stage interface {
 	protocol.Stage
 	pool.Stage
 	single.Stage
+	joblog.Stage
 }
 
 // Shell is one stage that runs a command. Close it.

@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/pool"
 	"shellstreaming/internal/stage/shell/protocol"
@@ -36,6 +35,7 @@ type Config struct {
 type Stage interface {
 	Context() context.Context
 	Counter(name string) *atomic.Int64
+	Continue()
 	Warn(string)
 	Fail(error)
 }
@@ -77,6 +77,9 @@ func Open(stage Stage, c Config, o protocol.Options) (_ *Log, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Resume && l.history.printed {
+		stage.Continue()
+	}
 	if c.Resume && l.history.strangers > 0 {
 		stage.Warn(fmt.Sprintf("%s shows %s as done by another command; to run this one on all records, give --joblog a new file",
 			c.Path, stream.Counted(l.history.strangers, "record")))
@@ -100,23 +103,11 @@ func readFile(path string, take func(*line) error) error {
 
 // Output returns the Sink through which the answers must go to out.
 func (l *Log) Output(out stream.Sink) stream.Sink {
-	if l.history != nil && l.history.printed {
-		out = continuation{out}
-	}
 	if l.file == nil || l.options.Mode != protocol.PerRecord {
 		return out
 	}
 	l.receipts = newReceipts(l.stage, l.file, out)
 	return l.receipts
-}
-
-// continuation is the Sink that tells later tools to keep the output of earlier jobs, which this one will not repeat.
-type continuation struct{ stream.Sink }
-
-func (c continuation) Header(h *frame.Header) error {
-	h = h.Clone()
-	h.Continues = true
-	return c.Sink.Header(h)
 }
 
 // Done implements pool.Journal.
