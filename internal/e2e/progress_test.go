@@ -29,7 +29,7 @@ func (p *pane) endsWith(pattern string, above ...string) {
 const anyTimeLeft = `(, \w+ left)?`
 
 func TestProgressLeavesNoResidue(t *testing.T) {
-	for name, tail := range map[string]string{"sink": "ss-sink -r", "another program": "ss-sink -r | cat"} {
+	for name, tail := range map[string]string{"sink": "ss-sink -qr", "another program": "ss-sink -qr | cat"} {
 		t.Run(name, func(t *testing.T) {
 			p := startPane(t, 100, 20)
 			p.box.Write("gate", progressGate)
@@ -43,8 +43,8 @@ func TestProgressLeavesNoResidue(t *testing.T) {
 			p.box.Write("go.3", "exit 7")
 			const failure = "ss-shell: stdin:3: gate failed with status 7: 3"
 			p.endsWith("ss-shell: 2 done, 1 failed, 1 running, 4 in all"+anyTimeLeft, typed, "a", "b", failure)
-			p.box.Write("go.4", "echo c")
-			p.endsWith(`\d >`, typed, "a", "b", failure, "c", "ss-shell: 1 record rejected; --rejects FILE saves such records", "ss-sink: 1 record rejected upstream")
+			p.box.Write("go.4", ":")
+			p.endsWith(`\d >`, typed, "a", "b", failure, "ss-shell: 1 record rejected; --rejects FILE saves such records")
 		})
 	}
 }
