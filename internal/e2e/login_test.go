@@ -142,15 +142,15 @@ func TestLoginStaysWithinMaxStartups(t *testing.T) {
 	t.Parallel()
 	box := New(t)
 	// Each stand-in waits in mid-login, and so gives up its place only after a while. None may begin before that.
-	box.Write("stand-in", "#!/bin/sh\necho $$ >>begun; exec sleep 999\n")
+	box.Write("stand-in", "#!/bin/sh\necho $$ >>begun; sleep 999\n")
 	box.Expect(0, "chmod +x stand-in; seq -f n%g 12 >hosts")
-	job := box.Start(`echo ok | ss-source | SS_SSH=./stand-in ss-shell --hosts-file hosts --each -- echo | ss-sink`)
+	job := box.Start(`echo ok | ss-source | SS_SSH=./stand-in nohup ss-shell --hosts-file hosts --each -- echo | ss-sink`)
 	box.Await(`test "$(wc -l <begun)" = 12`)
 	// Field 22 is a process's start, in hundredths of a second.
 	box.Expect(0, `for p in $(cat begun); do cut -d' ' -f22 /proc/$p/stat; done | sort -n | awk 'NR == 1 { first = $1 } NR == 10 { exit $1 - first < 100 }'`)
 	box.Signal("ss-shell", syscall.SIGKILL)
 	job.Wait()
-	Eventually(t, "no ssh is left", func() bool { return len(box.Processes("sleep")) == 0 })
+	Eventually(t, "not even the child of an ssh is left", func() bool { return len(box.Processes("sleep")) == 0 })
 }
 
 func TestLoginAsksOnTheTerminal(t *testing.T) {

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/creack/pty"
@@ -28,7 +30,16 @@ type process struct {
 	typed chan string
 }
 
+// passHangUps undoes nohup for the processes that this one starts, since they inherit only a signal that is ignored, and not
+// one that is caught. This process still does nothing about it.
+var passHangUps = sync.OnceFunc(func() {
+	if signal.Ignored(unix.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), unix.SIGHUP)
+	}
+})
+
 func startProcess(argv []string) (*process, error) {
+	passHangUps()
 	if _, err := exec.LookPath(argv[0]); err != nil {
 		return nil, refusal{fmt.Errorf("cannot run %s: %w; install ssh, or name it in SS_SSH", argv[0], posix.Reason(errors.Unwrap(err)))}
 	}
