@@ -76,6 +76,14 @@ func TestProgressKnowsTheTotalOfALongListEarly(t *testing.T) {
 	}
 }
 
+func TestProgressLeavesOutWhatResumeSkips(t *testing.T) {
+	p := startPane(t, 100, 20)
+	p.box.Write("gate", progressGate)
+	p.box.Expect(0, `{ seq 10; seq 12 50; } | ss-source | ss-shell --each --joblog log -c '[ -e go ] || exit 0; ./gate $1' | ss-sink; touch go`)
+	p.run(`{ seq 50; echo 50; } | ss-source | ss-shell --each --joblog log --resume -c '[ -e go ] || exit 0; ./gate $1' | ss-sink`)
+	p.shows(typed, "ss-shell: 0 done, 0 failed, 1 running, 2 in all")
+}
+
 func TestProgressIsShownByOneToolOfAPipeline(t *testing.T) {
 	t.Parallel()
 	box := New(t)

@@ -20,8 +20,8 @@ type history struct {
 	printed bool
 
 	mu sync.Mutex
-	// entries has two kinds of key. A record's digest gives how often the record has been done, less the times that it has
-	// been skipped. A number gives the digest of the record that had it, and then a byte that is 1 if that one is done.
+	// entries has two kinds of key. A record's digest gives its counts. A number gives the digest of the record that had
+	// it, and then a byte that is 1 if that one is done.
 	entries *keymap.Map
 	// reordered says that some record has come under another's number.
 	reordered bool
@@ -45,7 +45,7 @@ func (h *history) add(l *line) error {
 		if l.Command != "" && l.Command != h.command {
 			h.strangers++
 		}
-		if _, err := h.count(rec, +1); err != nil {
+		if _, err := h.count(rec, +1, +1); err != nil {
 			return err
 		}
 	}
@@ -60,17 +60,19 @@ func (h *history) add(l *line) error {
 	return h.entries.Set(spot, key, append(rec[:], done))
 }
 
-// count changes the count of a record, unless that would fall below 0, and reports whether it has.
-func (h *history) count(rec digest, change int64) (bool, error) {
+// count adds to a record's two counts, unless one would fall below 0, and reports whether it has. They say how often the
+// record has been done, less the times that it has been skipped, and less the times that this has been foreseen.
+func (h *history) count(rec digest, toSkip, toForesee int64) (bool, error) {
 	spot, err := h.entries.Find(rec[:])
-	n := change
 	if spot.Found {
-		n += int64(binary.BigEndian.Uint64(spot.Value))
+		toSkip += int64(binary.BigEndian.Uint64(spot.Value))
+		toForesee += int64(binary.BigEndian.Uint64(spot.Value[8:]))
 	}
-	if err != nil || n < 0 {
+	if err != nil || toSkip < 0 || toForesee < 0 {
 		return false, err
 	}
-	return true, h.entries.Set(spot, rec[:], binary.BigEndian.AppendUint64(nil, uint64(n)))
+	counts := binary.BigEndian.AppendUint64(nil, uint64(toSkip))
+	return true, h.entries.Set(spot, rec[:], binary.BigEndian.AppendUint64(counts, uint64(toForesee)))
 }
 
 // take reports whether a record is done. A record that was done n times is done for the first n that ask.
@@ -90,5 +92,12 @@ func (h *history) take(rec digest, number uint64, distinct bool) (bool, error) {
 			return false, nil
 		}
 	}
-	return h.count(rec, -1)
+	return h.count(rec, -1, 0)
+}
+
+// foresee is like take, but only predicts its answer. It keeps a count of its own.
+func (h *history) foresee(rec digest) (bool, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.count(rec, 0, -1)
 }

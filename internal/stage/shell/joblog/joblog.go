@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/pool"
 	"shellstreaming/internal/stage/shell/protocol"
@@ -113,17 +114,12 @@ func (l *Log) Output(out stream.Sink) stream.Sink {
 // Done implements pool.Journal.
 func (l *Log) Done(j *pool.Job, t *pool.Task) (bool, error) {
 	h := t.Formats.Header
-	if l.history == nil {
-		return false, nil
-	}
-	if h.Replay != "" {
+	if l.history != nil && h.Replay != "" {
 		l.toldOfReplay.Do(func() {
 			l.stage.Warn("--resume skips nothing here, since --state or the queue sends only what is not done")
 		})
 	}
-	// Where an earlier tool resumes, a record that equals one in the log may be a new one, or its output may have been cut
-	// out of the sink's file.
-	if h.Replay != "" || h.Continues {
+	if !l.skips(h) {
 		return false, nil
 	}
 	rec, err := recordOf(t)
@@ -136,6 +132,27 @@ func (l *Log) Done(j *pool.Job, t *pool.Task) (bool, error) {
 		l.skipped.Add(1)
 	}
 	return done, err
+}
+
+// skips reports whether any records after h are skipped. Where an earlier tool resumes, a record that equals one in the log
+// may be a new one, or its output may have been cut out of the sink's file.
+func (l *Log) skips(h *frame.Header) bool { return l.history != nil && h.Replay == "" && !h.Continues }
+
+// Foresee implements pool.Journal.
+func (l *Log) Foresee(f *protocol.Formats, recs frame.Records) (n int, err error) {
+	if !l.skips(f.Header) {
+		return 0, nil
+	}
+	for _, rec := range recs.All() {
+		done, err := l.history.foresee(sha256.Sum256(f.In.Trim(rec)))
+		if err != nil {
+			return 0, err
+		}
+		if done {
+			n++
+		}
+	}
+	return n, nil
 }
 
 func recordOf(t *pool.Task) ([]byte, error) {

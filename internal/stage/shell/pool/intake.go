@@ -62,6 +62,9 @@ func (p *pool) Batch(b *frame.Batch) error {
 	if err := p.replay(); err != nil {
 		return err
 	}
+	if err := p.foresee(b); err != nil {
+		return err
+	}
 	if b.Uncut && p.dividesInput() && (b.Unfinished || p.unfinished[b.Place.Strand()] != nil) {
 		return p.gather(b)
 	}

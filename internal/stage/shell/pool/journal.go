@@ -1,11 +1,18 @@
 package pool
 
-import "time"
+import (
+	"time"
+
+	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/protocol"
+)
 
 // Journal keeps an account of runs, and knows those of earlier jobs. Several goroutines may use it at once.
 type Journal interface {
 	// Done reports whether an earlier job has done the one record of t.
 	Done(j *Job, t *Task) (bool, error)
+	// Foresee returns how many of the next records of the input Done will find done.
+	Foresee(f *protocol.Formats, recs frame.Records) (int, error)
 	// Ran takes the account of a run that has ended with err, after all its tries. It may leave a LogLine in t.
 	Ran(j *Job, t *Task, a *Answer, err error) error
 	// Passing says that the answer of t, which has a LogLine, is the next to go out.

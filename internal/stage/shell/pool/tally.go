@@ -3,6 +3,8 @@ package pool
 import (
 	"sync/atomic"
 	"time"
+
+	"shellstreaming/internal/frame"
 )
 
 // Tally says how far a pool under --each has come. It counts only the records that are to be run.
@@ -29,11 +31,16 @@ func (w *Watcher) Tally() (t Tally) {
 type finished struct {
 	done, failed int
 	took         time.Duration
+	// toSkip counts the records that have come in, and that --resume has yet to skip.
+	toSkip int
 }
 
 func (f *finished) add(t *Task) {
 	switch {
-	case t.Skipped, t.AlreadyDone:
+	case t.Skipped:
+		return
+	case t.AlreadyDone:
+		f.toSkip--
 		return
 	case t.Err == nil && len(t.Answers) > 0 && t.Answers[0].Failure == nil:
 		f.done++
@@ -43,6 +50,16 @@ func (f *finished) add(t *Task) {
 	f.took += time.Since(t.taken)
 }
 
+// foresee takes the records of b that --resume will skip out of the total, long before their turn comes.
+func (p *pool) foresee(b *frame.Batch) error {
+	if p.Watcher == nil || p.Journal == nil {
+		return nil
+	}
+	n, err := p.Journal.Foresee(p.formats, b.Records)
+	p.locked(func() { p.finished.toSkip += n })
+	return err
+}
+
 func (p *pool) tally(now time.Time) Tally {
 	f := p.finished
 	t := Tally{Done: f.done, Failed: f.failed, Running: p.busy}
@@ -50,8 +67,11 @@ func (p *pool) tally(now time.Time) Tally {
 	if !p.ended || p.interrupted() {
 		return t
 	}
-	waiting := p.records + len(p.returned)
-	t.Total = t.Done + t.Failed + t.Running + waiting
+	// A record that is about to be skipped may count as running for a moment.
+	unfinished := max(p.records+len(p.returned)+p.busy-f.toSkip, 0)
+	t.Running = min(t.Running, unfinished)
+	waiting := unfinished - t.Running
+	t.Total = t.Done + t.Failed + unfinished
 	if t.Done+t.Failed == 0 || t.Running == 0 {
 		return t
 	}

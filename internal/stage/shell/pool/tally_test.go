@@ -13,7 +13,7 @@ func (unsignalled) Signal() syscall.Signal { return 0 }
 
 func TestTheTimeLeftGoesByTheRunsThatAreToCome(t *testing.T) {
 	now := time.Now()
-	p := &pool{stage: unsignalled{}, busy: 2, records: 6, finished: finished{done: 3, failed: 1, took: 40 * time.Second}}
+	p := &pool{stage: unsignalled{}, busy: 2, records: 106, finished: finished{toSkip: 100, done: 3, failed: 1, took: 40 * time.Second}}
 	// One run is 4 s into its usual 10 s, and the other is overdue.
 	p.order = []*Task{{taken: now.Add(-time.Hour)}, {done: true}, {taken: now.Add(-4 * time.Second)}}
 	want := Tally{Done: 3, Failed: 1, Running: 2}
