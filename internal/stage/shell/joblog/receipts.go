@@ -172,7 +172,7 @@ func (r *receipts) send(m frame.Mark) error {
 	r.mu.Unlock()
 	m.Loose, m.Receipt = true, true
 	_, err := r.head.Send(r.Sink, &stream.Mark{Mark: m, Own: true})
-	return cmp.Or(err, r.Sink.Flush())
+	return cmp.Or(err, r.Flush())
 }
 
 // listen takes the marks that return, until ctx is done.
