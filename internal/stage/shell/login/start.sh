@@ -8,6 +8,8 @@
 #
 # The prefix keeps these from changing a variable that the user has exported. The braces make sh read to the end before
 # it runs anything, since what follows on stdin is not for sh. start.go reads what `say` prints.
+#
+# shellcheck shell=sh disable=SC2154
 {
 	ss_dir=${XDG_CACHE_HOME:-$HOME/.cache}/shellstreaming
 	ss_copy=$ss_dir/$ss_name
@@ -29,9 +31,11 @@
 	intact() { [ -f "$1" ] && [ -x "$1" ] && [ "$(cksum <"$1")" = "$ss_sum" ]; }
 
 	prepare() (
+		command -v cksum >/dev/null || { echo "the host has no cksum to check it"; exit 1; }
 		umask 077
-		mkdir -p "$ss_dir" && chmod 700 "$ss_dir" || exit
+		mkdir -p "$ss_dir" || exit
 		[ -O "$ss_dir" ] || { echo "it belongs to another user"; exit 1; }
+		chmod 700 "$ss_dir" || exit
 		trap 'rm -f "$ss_part"' EXIT
 		true >"$ss_part" && chmod 700 "$ss_part" || exit
 		[ -x "$ss_part" ] || { echo "it is mounted noexec"; exit 1; }
@@ -60,6 +64,7 @@
 		umask 077
 		trap 'rm -f "$ss_part"' EXIT
 		trap 'exit 1' HUP PIPE TERM
+		# shellcheck disable=SC2094 # 4 is for the copy, and 5 for watch
 		exec 3>"$ss_part" 4<"$ss_part" 5<"$ss_part" 6<&0
 		rm -f "$ss_part"
 		say send >&7
@@ -80,11 +85,13 @@
 	# prune keeps the four copies that were started last.
 	prune() (
 		cd "$ss_dir" || exit
+		# shellcheck disable=SC2010 # only ls sorts by time, and these names are plain
 		ls -t | grep '^ss-shell-[0-9a-f]*$' | grep -vx "$ss_name" | tail -n +4 | xargs rm -f
 		find . -name 'part-*' -mmin +10 -exec rm -f {} +
 	)
 
 	ss_here=$(uname -sm)
+	# shellcheck disable=SC2254 # it is a pattern
 	case $ss_here in
 	$ss_system) ;;
 	*) instead foreign "$ss_here" ;;
