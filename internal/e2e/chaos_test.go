@@ -37,7 +37,7 @@ func TestChaos(t *testing.T) {
 				t.Run(fmt.Sprintf("CHAOS_SEED=%d,%s,%s", s, job.name, way), func(t *testing.T) {
 					t.Parallel()
 					c := &chaos{t: t, box: New(t), Rand: rand.New(rand.NewPCG(s, 0))}
-					t.Cleanup(c.report)
+					defer c.report() // before the cleanups end the jobs
 					c.mayShare = way == "shared"
 					c.wide = c.mayShare || c.IntN(3) == 0
 					if !c.mayShare {
@@ -147,7 +147,12 @@ func (c *chaos) report() {
 	}
 	for _, p := range c.parts {
 		if p.job != nil && p.job.Running() {
-			c.note("%s still runs: %s", p.name, p.job.Stderr())
+			// The stacks that SIGQUIT prints show where a tool hangs.
+			for _, tool := range c.tools(p) {
+				_ = syscall.Kill(tool.Pid, syscall.SIGQUIT)
+			}
+			poll(5*time.Second, func() bool { return !p.job.Running() })
+			c.note("%s still ran: %s", p.name, p.job.Stderr())
 		}
 	}
 	c.t.Log("\n" + strings.Join(c.diary, "\n"))
