@@ -158,6 +158,17 @@ done
 	}
 }
 
+// Each host starts with a small sample, which is one record where few are read ahead.
+func TestFarHandfulsGrow(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	NewSSHHosts(box, 2)
+	out := box.Output(`seq 1000 >in; ss-source --rate 3000 --state state in | ss-shell -S h0,h1 -c 'sleep 0.05; wc -l' | ss-sink -r`)
+	if runs := strings.Count(out, "\n"); runs > 500 {
+		t.Errorf("1000 records took %d runs", runs)
+	}
+}
+
 func TestFarExample(t *testing.T) {
 	t.Parallel()
 	box := New(t)

@@ -172,7 +172,7 @@ func (p *pool) take(j *Job, want int) *Task {
 		t = p.returned[0]
 		p.returned = slices.Delete(p.returned, 0, 1)
 	} else {
-		t = p.cut(max(want, p.share(max(idle, 1), most, least)))
+		t = p.cut(max(want, p.share(j.site, max(idle, 1), most, least)))
 	}
 	t.taken = time.Now()
 	p.busy, p.lingerEnd = p.busy+t.In.Count, time.Time{}
@@ -230,8 +230,8 @@ func (p *pool) batchPerAnswer(e *entry) bool {
 	return e.Meta.Uncut || p.Mode == protocol.PerRecord && (h.Replay == frame.ReplayState || p.Journal != nil)
 }
 
-// share returns how many records one of the idle jobs should take.
-func (p *pool) share(idle, most, least int) int {
+// share returns how many records a job of s should take, as one of the idle jobs.
+func (p *pool) share(s *site, idle, most, least int) int {
 	if p.Mode == protocol.PerRecord {
 		return 1
 	}
@@ -243,11 +243,12 @@ func (p *pool) share(idle, most, least int) int {
 	if p.waiting[0].Formats.Header.Sized && p.Mode == protocol.PerHandful {
 		return n
 	}
-	// With an equal share, a slow host would keep all the others waiting. So each starts with a sample.
+	// With an equal share, a slow host would keep all the others waiting. So each starts with a sample. The next is
+	// at least twice as large, since only runs of different sizes show a host's pace.
 	if least == 0 && len(p.sites)+p.expected > 1 {
 		const samples = 32
 		most, _ = p.handful(p.pacer)
-		n = 1 + n/samples
+		n = max(1+n/samples, 2*s.runs.quickest.records)
 	}
 	return min(n, most)
 }
