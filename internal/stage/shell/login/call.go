@@ -11,6 +11,7 @@ import (
 
 	"shellstreaming/internal/link"
 	"shellstreaming/internal/link/ssh"
+	"shellstreaming/internal/sys/backoff"
 )
 
 const (
@@ -33,6 +34,7 @@ type call struct {
 	wanted  context.Context // ends when nobody waits for the result
 	abandon context.CancelFunc
 	settle  func() // says that the call will ask no more
+	yields  bool   // it gives other calls a head start
 	asked   bool
 	result  chan result
 	ended   chan struct{}
@@ -44,6 +46,9 @@ type result struct {
 }
 
 func (k *call) run() {
+	if k.yields {
+		_ = backoff.Sleep(k.wanted, headStart)
+	}
 	s, err := ssh.Persist(k.wanted, k.try, func(waited time.Duration) bool { return waited < busyPatience })
 	k.settle()
 	if k.asked {

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,9 @@ const (
 	farFlag = "--far-end"
 	// maxLogins is under the 10 at which sshd starts to hang up by default, since all may go through one jump host.
 	maxLogins = 8
+	// headStart is about the CPU time of a key exchange. Logins that share the cores all finish late, so on a small
+	// machine the first hosts begin this much sooner than the rest, and the work begins with them.
+	headStart = 80 * time.Millisecond
 	// busyPatience is how long an sshd that hangs up at once is taken to be busy, and not down.
 	busyPatience = 5 * time.Second
 )
@@ -124,6 +128,7 @@ func (c *Caller) newCall(host string, target ssh.Target) *call {
 	c.calls[k] = struct{}{}
 	if c.first[host] == nil {
 		c.first[host] = settled
+		k.yields = len(c.first) > max(runtime.NumCPU()/2, 1)
 	}
 	return k
 }
