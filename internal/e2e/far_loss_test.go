@@ -101,7 +101,9 @@ func TestFarHostThatIsDownIsCalledAgain(t *testing.T) {
 	hosts.Kill(1)
 	job := box.Start(`ss-source | REAL_SSH=$SS_SSH SS_SSH=./counted ss-shell -S h0,h1 -- ./work | ss-sink -r`)
 	job.Send("1\n")
-	job.Await("a second call", func() bool { return len(box.Read("refused")) >= 2 })
+	job.AwaitStderr("h1")
+	calls := len(box.Read("refused"))
+	job.Await("another call", func() bool { return len(box.Read("refused")) > calls })
 	job.AwaitStdout("1\n")
 	if farMentions(job.Stderr(), "h1") != 1 || !strings.Contains(job.Stderr(), "refused") && hosts.Apart() {
 		job.fail("want one report, with its reason")
