@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
 	"shellstreaming/internal/cli"
 	"shellstreaming/internal/stage/shell/login"
 	"shellstreaming/internal/stage/shell/remote"
+	"shellstreaming/internal/sys/posix"
 )
 
 // hostFlags holds the options that say where the command runs.
@@ -61,12 +63,22 @@ func (o *options) setHosts() (err error) {
 
 // exported returns the entry of the environment for a variable, or for a function that bash has exported.
 func exported(name string) (string, error) {
-	for _, key := range []string{name, "BASH_FUNC_" + name + "%%"} {
+	for _, key := range []string{name, posix.FunctionVariable(name)} {
 		if value, set := os.LookupEnv(key); set {
 			return key + "=" + value, nil
 		}
 	}
 	return "", fmt.Errorf("--env %q: ss-shell has no such variable; give one name for each --env, and export it first (a bash function with export -f)", name)
+}
+
+// functionLeftBehind returns an exported function that the script calls, and that --env does not pass on.
+func (o *options) functionLeftBehind() string {
+	for _, name := range o.Command.Needs() {
+		if o.Spread && os.Getenv(posix.FunctionVariable(name)) != "" && !slices.Contains(o.where.variables, name) {
+			return name
+		}
+	}
+	return ""
 }
 
 // serveCaller is all that ss-shell does when another one has started it through ssh.

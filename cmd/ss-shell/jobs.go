@@ -9,32 +9,6 @@ import (
 	"shellstreaming/internal/sys/pack"
 )
 
-// parallelsOptions are options of GNU parallel and xargs, with what to write in their place.
-var parallelsOptions = map[string]string{
-	"resume-failed": "--resume, which runs failed records again too",
-	"retry-failed":  "--resume, and give the same input again",
-	"jl":            "--joblog",
-	"dryrun":        "--dry-run",
-	"sshlogin":      "--hosts",
-	"sshloginfile":  "--hosts-file",
-	"slf":           "--hosts-file",
-	"max-procs":     "--jobs",
-	"P":             "-j",
-	"pipe":          "--handfuls",
-	"halt":          "--strict to stop at the first failure",
-	"colsep":        "--send F1,F2, and name the fields with ss-source --columns",
-	"null":          "ss-source -z",
-	"0":             "ss-source -z",
-	"arg-file":      "ss-source FILE",
-	"a":             "ss-source FILE",
-	"tag":           "--keep line",
-	"keep-order":    "nothing, as the order is always kept",
-	"k":             "nothing, as the order is always kept",
-	"bar":           "nothing, as --each shows its progress on a terminal",
-	"eta":           "nothing, as --each shows its progress on a terminal",
-	"progress":      "nothing, as --each shows its progress on a terminal",
-}
-
 func (o *options) addJobOptions(f *pflag.FlagSet) {
 	f.StringVar(&o.Log.Path, "joblog", "", "append a line of JSON for each run to `FILE`")
 	f.BoolVar(&o.Log.Resume, "resume", false, "skip the records that --joblog shows as done")

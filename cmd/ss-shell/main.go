@@ -40,7 +40,7 @@ func run(t *cli.Tool) error {
 			"ss-source access.log | ss-shell -j 2 -- grep -F POST | ss-sink -r",
 			"ss-source --format clf access.log | ss-window --time time --size 1h |\n  ss-shell --send status --columns n:int,status:int -c 'sort | uniq -c' | ss-sink",
 		},
-		Foreign: parallelsOptions,
+		Foreign: foreignOptions(),
 		In:      true, Out: true,
 	})
 	if err != nil {
@@ -52,8 +52,11 @@ func run(t *cli.Tool) error {
 	if doubt := o.Command.Doubt(o.Mode == protocol.PerRecord); doubt != "" {
 		t.Warn(doubt)
 	}
+	if name := o.functionLeftBehind(); name != "" {
+		t.Warn(name + " is a bash function here, which the other hosts do not get; add --env " + name)
+	}
 	o.Output = t.Watch(o.Output)
-	o.MaxRecord, o.Stop, o.Retrying, o.Restart = t.MaxRecord, t.Stop, &t.Retrying, restart
+	o.MaxRecord, o.Strict, o.Stop, o.Retrying, o.Restart = t.MaxRecord, t.Strict, t.Stop, &t.Retrying, restart
 	o.Child.Stderr, o.Child.JobControl = os.Stderr, true
 	o.Asking = new(atomic.Bool)
 	progress, err := o.startProgress(t)

@@ -107,6 +107,8 @@ func (o *options) command(args []string) (*command.Command, error) {
 		return nil, fmt.Errorf("%q follows -c SCRIPT; put the whole script in one pair of quotes", args[0])
 	case strings.TrimSpace(o.script) != "":
 		return command.Script(posix.Shell(o.script)), nil
+	case len(args) == 0 && o.each:
+		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND; if each record is itself a line of shell, give -- bash -c")
 	case len(args) == 0 || args[0] == "":
 		return nil, errors.New("there is no command to run; give -c SCRIPT, or -- COMMAND")
 	}

@@ -175,3 +175,13 @@ func TestFarExample(t *testing.T) {
 	NewSSHHosts(box, 2)
 	box.Expect(0, `"$ROOT/examples/many-hosts.sh" h0,h1 | cmp - "$ROOT/examples/many-hosts.out"`)
 }
+
+func TestFarFunctionNeedsEnv(t *testing.T) {
+	t.Parallel()
+	box, _ := farHosts(t, 1)
+	const start = `greet() { echo "hello $1"; }; export -f greet; echo you | ss-source | ss-shell -S h0 --each -c 'greet "$1"' `
+	farWant(box, start+`--env greet | ss-sink -r`, "hello you\n")
+	if r := box.Run(start + `| ss-sink -r`); r.Status == 0 || !strings.Contains(r.Stderr, "add --env greet") {
+		t.Error(r)
+	}
+}

@@ -84,3 +84,6 @@ func WriteError(err error) error {
 	}
 	return err
 }
+
+// FunctionVariable returns the name of the variable in which bash exports a function.
+func FunctionVariable(function string) string { return "BASH_FUNC_" + function + "%%" }

@@ -141,6 +141,8 @@ func lookPath(program string) (string, error) {
 		return path, nil
 	case errors.Is(err, exec.ErrNotFound) && strings.ContainsAny(program, " |"):
 		err = fmt.Errorf("%q: command not found; for a line of shell, use -c", program)
+	case errors.Is(err, exec.ErrNotFound) && os.Getenv(posix.FunctionVariable(program)) != "":
+		err = fmt.Errorf(`%[1]s is a bash function, which only a script can call; write -c '%[1]s "$@"'`, program)
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%s: command not found", program)
 	default:

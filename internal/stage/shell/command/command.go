@@ -101,7 +101,11 @@ func (c *Command) Mentions(text string) bool {
 	return strings.Contains(strings.Join(c.argv, " "), text)
 }
 
-var shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
+var (
+	shellFlag = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
+	// quotedLine finds a whole command line in the place of a program's name, where GNU parallel would accept it.
+	quotedLine = regexp.MustCompile(`^\S+\s(.*[\s<>'"])?` + recordStrings)
+)
 
 // CheckEach returns why the command cannot take a record as its argument, or nil.
 func (c *Command) CheckEach() error {
@@ -113,6 +117,9 @@ func (c *Command) CheckEach() error {
 			}
 		}
 		return nil
+	}
+	if quotedLine.MatchString(c.argv[0]) {
+		return fmt.Errorf(`%q is a line of shell, not a program; give it to -c, with "$1" for the record, as in "${1%%.*}"`, c.argv[0])
 	}
 	inShell := false
 	for i, arg := range c.argv[:len(c.argv)-1] {
@@ -127,21 +134,33 @@ func (c *Command) CheckEach() error {
 	return nil
 }
 
-var foreignPlaceholder = regexp.MustCompile(`(^|[ /=])\{%\}|^\{[1-9]\}$`)
+// GNU parallel replaces these too, and ss-shell does not.
+var (
+	slotString   = regexp.MustCompile(`(^|[ /=])\{%\}`)
+	columnString = regexp.MustCompile(`^\{[1-9][./]*\}`)
+)
 
-// Doubt returns a warning about an argument that looks like a placeholder but will stay as it is, or nothing.
+// Doubt returns a warning about a command that will run, though hardly as the user means it to, or nothing.
 func (c *Command) Doubt(each bool) string {
 	if c.script != nil {
+		// A longer script may have other ways to the record, and a file that it sources shares its arguments.
+		if each && len(c.Needs()) > 0 && !c.Mentions("$") && c.Name() != "." && c.Name() != "source" {
+			return `the script does not use the record, which is never added to it; write "$1" where it belongs`
+		}
 		return ""
 	}
 	for _, arg := range c.argv {
 		switch {
 		case hasOwnBraces(arg):
 			return "" // the arguments that follow belong to that program
+		case arg == ":::" || arg == "::::":
+			return arg + ` stays as it is; the records come from ss-source, as in: printf '%s\n' A B | ss-source | ss-shell --each`
 		case !each && arg != "" && replacementString.FindString(arg) == arg:
 			return arg + " is replaced only under --each; here it stays as it is"
-		case each && foreignPlaceholder.MatchString(arg):
-			return fmt.Sprintf(`%q stays as it is: for fields, use --send; the job is $SS_SLOT`, arg)
+		case each && slotString.MatchString(arg):
+			return fmt.Sprintf(`%q stays as it is; in -c SCRIPT, the number of the job is $SS_SLOT`, arg)
+		case each && columnString.MatchString(arg):
+			return fmt.Sprintf(`%q stays as it is; in -c SCRIPT, the fields of --send F1,F2 are "$1" and "$2"`, arg)
 		}
 	}
 	return ""

@@ -34,7 +34,8 @@ type Config struct {
 	Stateful bool
 	// Restart gets a value when daemons and spares are to be started anew.
 	Restart <-chan os.Signal
-	// Stop and Retrying are the fields of stream.Stage with those names.
+	// Strict, Stop and Retrying are the fields of stream.Stage with those names.
+	Strict   bool
 	Stop     <-chan struct{}
 	Retrying *atomic.Bool
 	// Watcher, if it is set, gets to see the pool's Tally.

@@ -303,7 +303,8 @@ func (p *pool) finish(j *Job, t *Task) {
 	}
 	t.done, p.unsent = true, p.unsent+t.weight()
 	p.finished.add(t)
-	p.halted = p.halted || t.Err != nil
+	// Under --strict a reject ends the job when its turn comes, and no more commands may start in the meantime.
+	p.halted = p.halted || t.Err != nil || p.Strict && t.hasRejects()
 }
 
 // next returns the next task in order if it is done, and otherwise nil. With wait, it returns nil only when no more tasks

@@ -145,6 +145,11 @@ func (t *Task) answerSize() (n int) {
 	return n
 }
 
+// hasRejects reports whether a record of the task could not be sent, or made the command fail.
+func (t *Task) hasRejects() bool {
+	return len(t.refused) > 0 || slices.ContainsFunc(t.Answers, func(a *Answer) bool { return a.Failure != nil })
+}
+
 // dropInput frees the records of a task that is done, unless they may yet become rejects, go into the backlog or run again.
 func (t *Task) dropInput() {
 	failed := slices.ContainsFunc(t.Answers, func(a *Answer) bool { return a.Failure != nil })
