@@ -17,6 +17,8 @@ var (
 	runsATool   = regexp.MustCompile(`(?m)(^|[|;&]) *ss-[a-z]+( |$)`)
 	toolCall    = regexp.MustCompile(`\b(ss-[a-z]+)((?: +[^\s|;&'"#]+)*)`)
 
+	unescapeRoff = strings.NewReplacer(`\e`, `\`, `\&`, "", `\-`, "-", `\(aq`, "'", `\(dq`, `"`, `\(ga`, "`", `\(ha`, "^", `\(ti`, "~").Replace
+
 	// What reaches outside its folder, or never ends, is checked but not run.
 	notRunnable = regexp.MustCompile(strings.Join([]string{
 		`\b(ssh|scp|curl|wget|sudo|systemctl|journalctl|docker|nc|nats|nats-server|p?kill|killall|make)\b`,
@@ -24,6 +26,9 @@ var (
 		`\b(ss-source|tail)\b[^|]* -[fF]\b|--(follow|watch)\b`,
 	}, "|"))
 )
+
+// An example that names just these hosts is run, on two that the test makes.
+const twoHosts = "--hosts n1,n2 "
 
 // shownExamples returns the shell examples of each page, of the README and of each --help.
 func shownExamples(t *testing.T, tools []usage.Tool) map[string][]string {
@@ -34,7 +39,6 @@ func shownExamples(t *testing.T, tools []usage.Tool) map[string][]string {
 		}
 	}
 	pages, _ := filepath.Glob(filepath.Join(Root(), "man", "*.[1-9]"))
-	unescape := strings.NewReplacer(`\e`, `\`, `\&`, "", `\-`, "-", `\(aq`, "'", `\(dq`, `"`, `\(ga`, "`", `\(ha`, "^", `\(ti`, "~").Replace
 	for _, page := range pages {
 		name := filepath.Base(page)
 		if name == "ss-performance.7" {
@@ -42,7 +46,7 @@ func shownExamples(t *testing.T, tools []usage.Tool) map[string][]string {
 		}
 		text, _, _ := strings.Cut(projectText(t, "man/"+name), "\n.Sh DIAGNOSTICS")
 		for _, m := range manualBlock.FindAllStringSubmatch(text, -1) {
-			add(name, unescape(m[1]+m[2]))
+			add(name, unescapeRoff(m[1]+m[2]))
 		}
 	}
 	for _, m := range readmeBlock.FindAllStringSubmatch(projectText(t, "README.md"), -1) {
@@ -79,6 +83,10 @@ func TestManualExamples(t *testing.T) {
 					t.Logf("not run:\n%s", example)
 					return
 				}
+				if strings.Contains(example, twoHosts) {
+					NewSSHHosts(box, 2)
+					example = strings.ReplaceAll(example, twoHosts, "--hosts h0,h1 ")
+				}
 				r := box.Expect(0, `set -e; . "$ROOT/internal/e2e/testdata/manual/inputs.sh"`+"\n"+example)
 				for _, line := range strings.Split(example, "\n")[1:] {
 					if want, ok := strings.CutPrefix(line, "# "); ok && !strings.Contains(r.Stdout+r.Stderr, strings.TrimSuffix(want, "...")) {
@@ -93,7 +101,7 @@ func TestManualExamples(t *testing.T) {
 func canRunExample(example string) bool {
 	// Half a job, such as a worker with no hub, would wait for the other half.
 	half := regexp.MustCompile(`\bss:|ss-hub`).MatchString(example) && !strings.Contains(example, "ss-hub stop")
-	return !half && !notRunnable.MatchString(example)
+	return !half && !notRunnable.MatchString(strings.ReplaceAll(example, twoHosts, ""))
 }
 
 func checkExampleFlags(t *testing.T, tools []usage.Tool, example string) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 var (
@@ -67,6 +68,25 @@ func TestManualOverviewListsEveryPageAndReferencesResolve(t *testing.T) {
 		for _, m := range manualReference.FindAllStringSubmatch(projectText(t, page), -1) {
 			if !slices.Contains(pages, "man/"+m[1]+"."+m[2]) {
 				t.Errorf("%s refers to %s(%s), which does not exist", page, m[1], m[2])
+			}
+		}
+	}
+}
+
+// man(1) wraps no line of an example, and puts up to 11 blanks before it.
+func TestManualExamplesFitEightyColumns(t *testing.T) {
+	t.Parallel()
+	pages, _ := fs.Glob(os.DirFS(Root()), "man/*.[1-9]")
+	for _, page := range pages {
+		for _, m := range manualBlock.FindAllStringSubmatch(projectText(t, page), -1) {
+			room := 80 - 11
+			if strings.HasPrefix(m[0], ".Bd -literal\n") {
+				room = 80 - 5
+			}
+			for line := range strings.SplitSeq(unescapeRoff(m[1]+m[2]), "\n") {
+				if utf8.RuneCountInString(line) > room {
+					t.Errorf("%s has a line of more than %d characters:\n%s", page, room, line)
+				}
 			}
 		}
 	}
