@@ -161,8 +161,6 @@ type Mark struct {
 	Final bool `json:"final,omitempty"`
 	// Outbox is set on a start mark by a tail that holds batches until their checkpoint is stored.
 	Outbox bool `json:"outbox,omitempty"`
-	// Printed is set on a start mark by a tail that writes to stdout, where a later run cannot remove what it repeats.
-	Printed bool `json:"printed,omitempty"`
 	// Pieces says that the head can add to the notes that it has stored; see Note.At.
 	Pieces bool `json:"pieces,omitempty"`
 	// Loose says that the mark takes no notes, and so may slip behind later batches.

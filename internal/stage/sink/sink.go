@@ -328,7 +328,6 @@ func (s *sink) Mark(m *stream.Mark) error {
 	if err != nil {
 		return err
 	}
-	m.Printed = m.Start && s.Path == nil
 	return s.out.Mark(m)
 }
 

@@ -103,7 +103,7 @@ func (s *run) abandon(r *reading, l *listener) error {
 
 // cutAfterStop passes on the whole records that r holds. It calls cut again and again, since the stop ends each call.
 func (s *run) cutAfterStop(r *reading) error {
-	r.settled = true
+	r.stopped = true
 	for {
 		before := r.start
 		switch err := s.cut(r, cut.Pause); {

@@ -22,8 +22,8 @@ type reading struct {
 	// buf[start:] has been read, but not yet cut into records.
 	buf   []byte
 	start int
-	// settled says that no later line can join the last record, as when a signal has ended the input.
-	settled bool
+	// stopped says that a signal has ended the input, so that no later line can join the last record.
+	stopped bool
 	// unnumbered says that the reading began at a line whose number is not known.
 	unnumbered bool
 	// used, if set, is called with each piece of text once its records have been passed on.
@@ -88,7 +88,7 @@ func (s *run) cut(r *reading, edge cut.Edge) error {
 				return err
 			}
 		}
-		r.cutter.Limit, r.cutter.Hasty, r.cutter.InPlace = limit, s.Follow || r.settled, true
+		r.cutter.Limit, r.cutter.Hasty, r.cutter.InPlace = limit, s.Follow || r.stopped, true
 		piece, cutErr := r.cutter.Cut(r.rest(), edge)
 		if err := s.pass(r, piece); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -120,9 +119,6 @@ func (t *tracker) readOnce() error {
 		}
 		// An unfinished record in the last file may yet grow, so the closing checkpoint comes before it.
 		if !t.out.Pending && t.checkpointer.TakesBack() {
-			if err := t.settleLastRecord(f, r); err != nil {
-				return err
-			}
 			if err := t.checkpointer.CloseRun(t.ctx, true); err != nil {
 				return err
 			}
@@ -137,25 +133,6 @@ func (t *tracker) readOnce() error {
 		delete(t.readings, f)
 	}
 	return nil
-}
-
-// settleLastRecord keeps a record that waits only for the next one to start from being printed twice: provisionally now,
-// and again in the next run. As under Follow, the record is whole once f has been silent for a while. If f grows instead,
-// the record is left to the next run.
-func (t *tracker) settleLastRecord(f *follow.File, r *reading) error {
-	if !t.checkpointer.Printed || t.Format.Spec().RecordStart == "" || len(r.rest()) == 0 || !r.cutter.Resumable() {
-		return nil
-	}
-	written := earlier(time.Now(), time.Unix(0, f.Modified))
-	if _, err := t.wait(written.Add(pauseAfter), nil); err != nil {
-		return err
-	}
-	if info, err := os.Stat(f.Path); err == nil && info.Size() > f.Size {
-		r.buf = r.buf[:r.start]
-		return nil
-	}
-	r.settled = true
-	return t.cut(r, cut.Pause)
 }
 
 // finish passes on the last record of f, whether or not it has its end.

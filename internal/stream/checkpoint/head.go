@@ -300,8 +300,6 @@ func (h *Head) gather(tail net.Conn, m frame.Mark, notes []Note) {
 		g.mark.Final, g.mark.Outbox = g.mark.Final || m.Final, g.mark.Outbox || m.Outbox
 		g.mark.Only = append(g.mark.Only, m.Branch)
 	}
-	// Printed holds for the pipeline only if it does for the first tail and for all the others.
-	g.mark.Printed = m.Printed && (len(g.pipelines) == 0 || g.mark.Printed)
 	if m.Start && m.Outbox {
 		h.outboxes = append(h.outboxes, newLink(tail))
 	}

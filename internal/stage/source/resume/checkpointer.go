@@ -42,8 +42,6 @@ type Checkpointer struct {
 	// News gets a value when Tick has something to do.
 	News chan struct{}
 
-	// Printed says that every branch of the pipeline ends on stdout. Start sets it.
-	Printed bool
 	// noNotes says that no stage gives notes.
 	noNotes bool
 	// final lists the branches whose output no later run can take back.
@@ -188,7 +186,7 @@ func (c *Checkpointer) Start(ctx context.Context, idle, endless bool) (ok bool, 
 		return false, c.foreign(fmt.Sprintf("no stage of this one has a use for its note %q", m.Notes[i].Key))
 	}
 	c.Last.Pipeline, c.noNotes = m.Pipeline, len(m.Notes) == 0 && !m.Outbox
-	c.final, c.streaming, c.Printed = m.Only, m.Final, m.Printed
+	c.final, c.streaming = m.Only, m.Final
 	st, _ := c.snapshot()
 	if idle {
 		st.Ending = c.Last.Ending
