@@ -46,9 +46,6 @@ func (r run) line() string {
 		}
 		words = append(words, word)
 	}
-	if mayReadStdin(argv) {
-		words = append(words, "</dev/null")
-	}
 	line := strings.Join(words, " ")
 	if r.WritesFile() {
 		line += " >&2 && cat " + q.quote(out)
@@ -97,17 +94,6 @@ func shellsOwn(argv []string) bool {
 		return slices.ContainsFunc(argv[1:], func(arg string) bool { return strings.HasPrefix(arg, "-") || strings.Contains(arg, `\`) })
 	}
 	return slices.Contains(builtins, argv[0])
-}
-
-// stdinReaders are the common programs that read stdin even when they are given a file, or that run code which may.
-var stdinReaders = regexp.MustCompile(`^(\w*sh|ffmpeg|mplayer|tee|tr|xargs|parallel|docker|kubectl|[gm]?awk|perl|ruby|node|python[\d.]*)$`)
-
-// mayReadStdin reports whether a command needs its empty stdin spelt out. In a shell that reads the lines from a pipe, it
-// would otherwise swallow those that follow. A program that is named by its path is the user's own, and could do anything.
-func mayReadStdin(argv []string) bool {
-	return strings.Contains(argv[0], "/") || slices.ContainsFunc(argv, func(arg string) bool {
-		return arg == "-" || arg == "/dev/stdin" || stdinReaders.MatchString(arg)
-	})
 }
 
 // quoter quotes the words of one line.
