@@ -113,6 +113,18 @@ func TestJobLogRepeatsNothingAfterASignal(t *testing.T) {
 	}
 }
 
+// The output pushes the first mark through gzip, but nothing comes behind the last.
+func TestJobLogEndsBeforeABuffer(t *testing.T) {
+	t.Parallel()
+	box := New(t)
+	const job = `seq 4 | ss-source | ss-shell --each --joblog log --resume -c 'seq $1 4 200000' | gzip -1 | gzip -d | ss-sink -r out`
+	box.Expect(0, job)
+	box.Expect(0, "sort -n out | cmp - <(seq 200000)")
+	if n := linesIn(box, "log"); n != 4 {
+		t.Errorf("the log has %d lines", n)
+	}
+}
+
 func TestJobLogBeforeAQueue(t *testing.T) {
 	t.Parallel()
 	box := New(t)

@@ -328,6 +328,9 @@ func (s *sink) Mark(m *stream.Mark) error {
 	if err != nil {
 		return err
 	}
+	if m.Receipt && (s.file != nil && s.file.SeemsTorn() || s.files != nil && s.files.SeemsTorn()) {
+		m.Declined = true
+	}
 	return s.out.Mark(m)
 }
 

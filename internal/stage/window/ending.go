@@ -58,6 +58,10 @@ func (w *operator) Mark(m *stream.Mark) error {
 // The watermark stays, since a queue may yet deliver a batch again.
 func (w *operator) drain(ended bool) error {
 	w.drained = true
+	// A job that resumes with nothing to do must not add a count of 0 to its earlier result.
+	if h := w.out.header; h != nil && h.Continues && !w.Holding() {
+		return nil
+	}
 	if rest := w.progress.AtRest(); rest > w.watermark && !w.config.filters() {
 		if err := w.engine.Advance(rest); err != nil {
 			return err

@@ -12,24 +12,16 @@ import (
 	"shellstreaming/internal/stage/window/hold"
 )
 
-// checkRange catches a range in the past that lacks --time. By their arrival, all records are in it, or none is.
-// Live input and --state only get a warning, since such a job may have been started again with its old range.
-func (w *operator) checkRange(h *frame.Header) error {
+// warnOfMistakes looks at the first header for signs that the results will not be what the user expects.
+func (w *operator) warnOfMistakes(h *frame.Header) {
 	c := w.config
-	latest := w.since
-	if c.Until != nil {
-		latest = w.until
-	}
-	if c.Time != "" || !c.ranged() || latest > now() {
-		return nil
-	}
-	if w.finished && h.Replay != frame.ReplayState {
-		return errors.New("--since and --until would go by when the records are read, which is now; to go by their own time, add --time " + w.timeName())
-	}
-	if c.Until == nil {
+	// An --until in the past gets its warning when it leaves a record out.
+	if c.Time == "" && c.Since != nil && c.Until == nil && w.since <= now() {
 		w.stage.Warn("--since leaves out no record, as all arrive after it; to go by their own time, add --time " + w.timeName())
 	}
-	return nil
+	if onlyBatches := c.Size.Count > 0 && c.Agg == nil; h.Continues && !onlyBatches {
+		w.stage.Warn("this covers only the records that --resume has not skipped; for a result over all, save the job's output to a file, and read that")
+	}
 }
 
 // suggestEventTime warns if finished input was cut into windows by the speed at which it was read.

@@ -155,9 +155,7 @@ func (w *operator) Header(h *frame.Header) error {
 	}
 	w.finished = h.Size > 0
 	if w.out.header == nil {
-		if err := w.checkRange(h); err != nil {
-			return stream.Usage(err)
-		}
+		w.warnOfMistakes(h)
 	}
 	// A stream that is joined on behind one with --state is in no note, so its windows must come out.
 	w.out.muted = w.out.muted && h.Notes

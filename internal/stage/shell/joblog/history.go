@@ -2,6 +2,7 @@ package joblog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"sync"
 
@@ -16,8 +17,8 @@ type history struct {
 	// command is the hash of this job's command. strangers counts the records that another command has done.
 	command   string
 	strangers int
-	// printed says that the sink has had output of some record that is done.
-	printed bool
+	// most is the size of the largest output of a record that is done, or -1 if none is.
+	most int
 
 	mu sync.Mutex
 	// entries has two kinds of key. A record's digest gives its counts. A number gives the digest of the record that had
@@ -28,7 +29,7 @@ type history struct {
 }
 
 func newHistory(command string) *history {
-	return &history{command: command, entries: keymap.New(historyBudget, nil)}
+	return &history{command: command, most: -1, entries: keymap.New(historyBudget, nil)}
 }
 
 func numberKey(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
@@ -41,7 +42,7 @@ func (h *history) add(l *line) error {
 	rec, done := l.digest(), byte(0)
 	if l.done() {
 		done = 1
-		h.printed = h.printed || l.Bytes == nil || *l.Bytes > 0
+		h.most = max(h.most, *cmp.Or(l.Bytes, new(1)))
 		if l.Command != "" && l.Command != h.command {
 			h.strangers++
 		}

@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/record"
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stage/shell/pool"
 	"shellstreaming/internal/stage/shell/protocol"
@@ -78,7 +80,7 @@ func Open(stage Stage, c Config, o protocol.Options) (_ *Log, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Resume && l.history.printed {
+	if c.Resume && l.history.most >= 0 && l.givesRecords(l.history.most) {
 		stage.Continue()
 	}
 	if c.Resume && l.history.strangers > 0 {
@@ -87,6 +89,9 @@ func Open(stage Stage, c Config, o protocol.Options) (_ *Log, err error) {
 	}
 	return l, nil
 }
+
+// givesRecords reports whether an answer of this size sends anything down the stream. Under --whole, even an empty one does.
+func (l *Log) givesRecords(size int) bool { return size > 0 || l.options.Output.Spec().Whole }
 
 func readFile(path string, take func(*line) error) error {
 	if take == nil {
@@ -126,7 +131,7 @@ func (l *Log) Done(j *pool.Job, t *pool.Task) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	distinct := l.options.Command.Numbered || l.options.Send.Fields != nil || t.Meta.Window != nil
+	distinct := l.options.Command.Numbered || slices.ContainsFunc(l.options.Send.Fields, record.IsContext) || t.Meta.Window != nil
 	done, err := l.history.take(sha256.Sum256(rec), j.Number(t), distinct)
 	if done {
 		l.skipped.Add(1)
@@ -195,11 +200,12 @@ func (l *Log) Ran(j *pool.Job, t *pool.Task, a *pool.Answer, err error) error {
 	}
 	ln.setRecord(rec)
 	ln.Number = j.Number(t)
+	hasOutput := *ln.OK && l.givesRecords(a.Out.Size)
 	switch {
-	case (!*ln.OK || a.Out.Size == 0) && !l.inOrder.Load():
+	case !hasOutput && !l.inOrder.Load():
 	case t.Formats.Header.Replay != "":
 		// Output that has reached the sink is not safe here: a restart may cut it away, or drop it from an outbox.
-		ln.Unconfirmed = *ln.OK && a.Out.Size > 0
+		ln.Unconfirmed = hasOutput
 	default:
 		t.LogLine = ln.encode()
 		l.queued.Store(t, nil)

@@ -24,7 +24,7 @@ const (
 	// askAgain is the time from a mark that a stage has declined to the next, if no answer calls for one sooner.
 	askAgain = time.Second
 	// patience is how long the first mark may take. It has no work ahead of it, so a pipeline that keeps it longer is
-	// taken to end where marks cannot return.
+	// taken to end where marks cannot return, or to pass through a buffer such as that of gzip.
 	patience = 3 * time.Second
 	// waitingBudget is how much of the lines that wait is held in memory.
 	waitingBudget = 4 << 20
@@ -48,6 +48,9 @@ type receipts struct {
 	outMu sync.Mutex
 	// inBatch says that a batch lacks its last part. inAnswer says that the latest line's batch has yet to end.
 	inBatch, inAnswer bool
+	// begun says that a batch has gone out. doubtful says that the first mark was not back by then, so that it may have
+	// needed the batches to push it through a buffer. The last mark would stay in that buffer for ever.
+	begun, doubtful bool
 	// due says that a mark is to go out as soon as it can, and timer makes one due. sent is when the last went out.
 	due   bool
 	timer *time.Timer
@@ -122,6 +125,14 @@ func (r *receipts) add(line []byte) error {
 func (r *receipts) Batch(b *frame.Batch) error {
 	r.outMu.Lock()
 	defer r.outMu.Unlock()
+	if !r.begun {
+		if err := r.awaitMarks(); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		r.begun, r.doubtful = true, r.silent
+		r.mu.Unlock()
+	}
 	r.inBatch, r.inAnswer = b.More, r.inAnswer && b.More
 	if err := r.Sink.Batch(b); err != nil {
 		return err
@@ -184,10 +195,7 @@ func (r *receipts) listen(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-overdue:
-			r.mu.Lock()
-			r.silent = true
-			err = r.giveUp()
-			r.mu.Unlock()
+			err = r.losePatience()
 		case <-r.head.Ready():
 			overdue, err = nil, r.takeReturns()
 		}
@@ -196,6 +204,14 @@ func (r *receipts) listen(ctx context.Context) {
 		}
 		chans.Notify(r.settled)
 	}
+}
+
+// losePatience gives up on the marks until one returns.
+func (r *receipts) losePatience() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.silent = true
+	return r.giveUp()
 }
 
 func (r *receipts) takeReturns() error {
@@ -267,12 +283,25 @@ func (r *receipts) settle(m frame.Mark) error {
 	if err := r.send(m); err != nil {
 		return err
 	}
+	return r.awaitMarks()
+}
+
+// awaitMarks returns when no mark is under way that can be expected back. The caller holds outMu.
+func (r *receipts) awaitMarks() error {
 	for {
 		if _, _, flights := r.waiting(); flights == 0 {
 			return nil
 		}
-		if _, err := chans.Receive(r.stage.Context(), r.settled); err != nil {
-			return err
+		var overdue <-chan time.Time
+		if r.doubtful {
+			overdue = time.After(patience)
+		}
+		select {
+		case <-r.settled:
+		case <-overdue:
+			return r.losePatience()
+		case <-r.stage.Context().Done():
+			return context.Cause(r.stage.Context())
 		}
 	}
 }

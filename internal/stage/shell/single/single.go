@@ -151,8 +151,8 @@ func (s *streamer) Header(h *frame.Header) (err error) {
 	if err := s.output(func(stream.Sink) error { return s.announcer.Announce(s.outputHeader(), format) }); err != nil {
 		return err
 	}
-	// As in a plain pipe, the command loads while its input is on the way. A replay may have nothing for it.
-	if !s.ran && h.Replay == "" && !s.Output.IsSame() {
+	// As in a plain pipe, the command loads while its input is on the way. A job that resumes may have nothing for it.
+	if !s.ran && h.Replay == "" && !h.Continues && !s.Output.IsSame() {
 		return s.begin()
 	}
 	return nil
@@ -316,8 +316,9 @@ func (s *streamer) drain() error {
 
 // complete is like drain, but for an input that has come to its end. It runs the command if that has not run yet.
 func (s *streamer) complete() error {
-	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers.
-	if !s.ran && s.formats.Header.Replay != frame.ReplayQueue {
+	// With no input at all wc still prints its 0; but a queue's records may have gone to other workers, and those
+	// that --resume skips have gone to an earlier run.
+	if h := s.formats.Header; !s.ran && h.Replay != frame.ReplayQueue && !h.Continues {
 		if err := s.begin(); err != nil {
 			return err
 		}

@@ -276,7 +276,7 @@ func (f *File) WritePacked(p, members []byte) (int, error) {
 		return len(p), nil
 	}
 	if !f.written && f.lacksEnd() {
-		if _, err := f.write(f.End, nil); err != nil {
+		if err := f.endLastRecord(); err != nil {
 			return 0, err
 		}
 	}
@@ -286,23 +286,8 @@ func (f *File) WritePacked(p, members []byte) (int, error) {
 	if err != nil {
 		n -= f.dropHalfRecord(before, rest[:n])
 	}
+	f.noteEnding()
 	return len(p) - len(rest) + n, err
-}
-
-// dropHalfRecord removes what a failed write of text at the offset from has left of its last record, and returns how many
-// bytes that is. A run that adds to the file would make them look like a whole record.
-func (f *File) dropHalfRecord(from int64, text []byte) int {
-	if f.special || f.Mend != nil || f.Verbatim || f.measure() != nil || f.size != from+int64(len(text)) {
-		return 0
-	}
-	whole := 0
-	if i := bytes.LastIndex(text, f.End); i >= 0 {
-		whole = i + len(f.End)
-	}
-	if whole == len(text) || f.cut(from+int64(whole)) != nil {
-		return 0
-	}
-	return len(text) - whole
 }
 
 // lacksEnd reports whether the file's last record has no end, and so would run into the next one.

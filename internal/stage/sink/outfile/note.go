@@ -61,6 +61,10 @@ type lineage struct {
 	takesNotes bool   // checkpoints ask for notes, and no other writer shares the files
 	glob       string // the Glob of its notes
 
+	// continues says that a job log will send again what a crash has torn. endsOnPage holds the files that only seem torn.
+	continues  bool
+	endsOnPage map[*File]bool
+
 	// packing is the compression that the names of its files promise, or nil.
 	packing       *pack.Packing
 	turns         *os.File // see takeTurn
@@ -81,6 +85,7 @@ func (l *lineage) begin(h *frame.Header, path string, from io.Reader) (*note, er
 	}
 	l.id, l.notePath, l.replay = frame.NewID(), escape(abs), h.Replay
 	l.preserving, l.takesNotes = l.Append || h.Replay != "" || h.Continues, h.Notes
+	l.continues, l.endsOnPage = h.Continues && !h.Notes, map[*File]bool{}
 	l.listings = map[string][]fs.DirEntry{}
 	l.stages, l.inputs = h.Stages, inputsOf(h.Stages)
 	if len(h.Heads) > 0 {

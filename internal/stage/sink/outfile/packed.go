@@ -122,6 +122,9 @@ func (f *File) mendPacked(cause error) error {
 	if err := f.cut(start); err != nil {
 		return err
 	}
+	if f.continues {
+		text = text[:wholeRecords(text, f.End)]
+	}
 	if len(text) > 0 {
 		if _, err := f.file.Write(f.packing.Pack(nil, text)); err != nil {
 			return err
