@@ -62,6 +62,17 @@ func TestProgressSparesAnUnfinishedLine(t *testing.T) {
 	p.shows(typed, "ab", "cd", "e0 >")
 }
 
+func TestProgressSparesADetachedProcess(t *testing.T) {
+	Needs(t, "setsid")
+	p := startPane(t, 100, 20)
+	p.box.Write("gate", progressGate)
+	p.box.Write("server", "#!/bin/bash\necho : >go.up\nexec ./gate on\n")
+	p.run(`seq 1 | ss-source | ss-shell --each -c 'setsid ./server >/dev/null & ./gate up' | ss-sink`)
+	p.shows(typed, "0 >")
+	p.box.Write("go.on", "echo alive >&2")
+	p.shows(typed, "0 > alive")
+}
+
 func TestProgressKnowsTheTotalOfALongListEarly(t *testing.T) {
 	p := startPane(t, 100, 20)
 	p.box.Write("gate", progressGate)

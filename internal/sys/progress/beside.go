@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,13 +36,11 @@ func (l *Line) Pipe() (w *os.File, finish func(), err error) {
 	go func() {
 		defer close(copied)
 		defer r.Close()
-		_, err := io.Copy(l, r)
-		if raw, rawErr := r.SyscallConn(); rawErr == nil && errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = raw.Control(func(fd uintptr) {
-				rest := make([]byte, 1<<20) // no pipe holds more
-				n, _ := unix.Read(int(fd), rest)
-				_, _ = l.Write(rest[:max(n, 0)])
-			})
+		if _, err := io.Copy(l, r); errors.Is(err, os.ErrDeadlineExceeded) && l.copyRest(r) {
+			// A process that has detached itself would die of its next message if the pipe had no reader.
+			heir := exec.Command("cat")
+			heir.Stdin, heir.Stdout, heir.SysProcAttr = r, l.terminal, &unix.SysProcAttr{Setsid: true}
+			_ = heir.Start()
 		}
 	}()
 	return w, func() {
@@ -50,6 +49,24 @@ func (l *Line) Pipe() (w *os.File, finish func(), err error) {
 		_ = r.SetReadDeadline(time.Now())
 		<-copied
 	}, nil
+}
+
+// copyRest writes what a pipe holds now, and reports whether it still has a writer.
+func (l *Line) copyRest(pipe *os.File) (open bool) {
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) {
+		rest := make([]byte, 1<<20) // no pipe holds more
+		n, _ := unix.Read(int(fd), rest)
+		_, _ = l.Write(rest[:max(n, 0)])
+		state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		_, _ = unix.Poll(state, 0)
+		open = state[0].Revents&unix.POLLHUP == 0
+		_ = unix.SetNonblock(int(fd), false)
+	})
+	return open
 }
 
 // Guest writes to a terminal on which another tool of the pipeline may draw its line.

@@ -206,7 +206,7 @@ func (d *daemon) matchLine(text []byte, n int, format *record.Format) (used int,
 	used = d.seen + n
 	switch ends := d.endsAnswer(line, format); {
 	case ends && d.matched < owed:
-		return 0, d.mismatch(f, "only "+stream.Counted(d.matched, "answer"))
+		return 0, d.mismatch(f, stream.Counted(d.matched, "answer"))
 	case ends:
 		f.answer.To, d.answered, d.matched = f.to, d.answered+owed, 0
 		return used, nil
