@@ -134,6 +134,9 @@ func TestFarJobFailsWithNoHostLeft(t *testing.T) {
 			t.Errorf("%s: %v", form, r)
 		}
 	}
+	if r := jobs["stateful"].Wait(); strings.Contains(r.Stderr, "done again") {
+		t.Error(r)
+	}
 }
 
 func TestFarHostsFileChangesInMidJob(t *testing.T) {

@@ -106,17 +106,18 @@ func (p *fakeProcess) Wait() (child.Exit, error) {
 	return child.Exit{}, nil
 }
 
-func (p *fakeProcess) Discard()                  { p.end.Do(func() { p.host.running.Add(-1) }) }
-func (p *fakeProcess) Unread() int               { return 0 }
-func (p *fakeProcess) InputOpen() bool           { return !p.closed }
-func (p *fakeProcess) CloseInput()               { p.closed = true }
-func (p *fakeProcess) OutputOpen() bool          { return !p.drained }
-func (p *fakeProcess) Doze(int, time.Duration)   {}
-func (p *fakeProcess) Look() child.Idleness      { return child.Asleep }
-func (p *fakeProcess) HoardsInput() bool         { return false }
-func (p *fakeProcess) Terminate()                {}
-func (p *fakeProcess) Expire()                   {}
-func (p *fakeProcess) ExpireAfter(time.Duration) {}
+func (p *fakeProcess) Discard()                            { p.end.Do(func() { p.host.running.Add(-1) }) }
+func (p *fakeProcess) Unread() int                         { return 0 }
+func (p *fakeProcess) InputOpen() bool                     { return !p.closed }
+func (p *fakeProcess) CloseInput()                         { p.closed = true }
+func (p *fakeProcess) OutputOpen() bool                    { return !p.drained }
+func (p *fakeProcess) Doze(int, time.Duration)             {}
+func (p *fakeProcess) Look() child.Idleness                { return child.Asleep }
+func (p *fakeProcess) HoardsInput() bool                   { return false }
+func (p *fakeProcess) Lag(time.Time) (time.Duration, bool) { return 0, true }
+func (p *fakeProcess) Terminate()                          {}
+func (p *fakeProcess) Expire()                             {}
+func (p *fakeProcess) ExpireAfter(time.Duration)           {}
 
 func TestOrderAndRetriesNeedOnlyAHost(t *testing.T) {
 	for name, mode := range map[string]protocol.Mode{"handfuls": protocol.PerHandful, "daemon": protocol.Daemon} {

@@ -87,7 +87,7 @@ func TestHostsMayComeAndGo(t *testing.T) {
 		lines[0] = append(lines[0], life{Jobs: 1})
 
 		var background sync.WaitGroup
-		employ := func(p pool.Pool, l life) {
+		employ := func(p pool.Pool, name string, l life) {
 			listed, dismiss := context.WithCancel(stage.Context())
 			defer dismiss()
 			h := &mortalHost{goes: dismiss, lost: make(chan struct{})}
@@ -96,17 +96,17 @@ func TestHostsMayComeAndGo(t *testing.T) {
 			}
 			h.hasKilled.Store(true)
 			h.writes.Store(int64(l.Writes))
-			p.Employ(listed, pool.Site{Host: h, MinJobs: l.Jobs, MaxJobs: l.Jobs, Lost: h.lost})
+			p.Employ(listed, pool.Site{Name: name, Host: h, MinJobs: l.Jobs, MaxJobs: l.Jobs, Lost: h.lost})
 			if running := h.running.Load(); running != 0 {
 				t.Errorf("a host has gone with %d processes", running)
 			}
 		}
 		_, err := stage.Run(steps, func(out stream.Sink) (stream.Sink, error) {
 			p := pool.New(stage, setup, &background, out)
-			for _, line := range lines {
+			for i, line := range lines {
 				background.Go(func() {
 					for _, l := range line {
-						employ(p, l)
+						employ(p, fmt.Sprint(i), l)
 					}
 				})
 			}

@@ -14,6 +14,7 @@ import (
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/record"
 	"shellstreaming/internal/stream"
+	"shellstreaming/internal/sys/posix"
 )
 
 // Tick is how often a silent process should be checked, since its pipes do not always show that it has exited.
@@ -111,6 +112,9 @@ type Process interface {
 	Expire()
 	// ExpireAfter makes the process expire if it runs for so much longer. A timeout of 0 is none.
 	ExpireAfter(timeout time.Duration)
+	// Lag returns how long a link has held up the process, whose latest input was offered from the time since on. No wait
+	// is reported twice. If the lag is not known yet, there is output that must be received first.
+	Lag(since time.Time) (lag time.Duration, known bool)
 	// State looks for the exit without waiting.
 	State() (State, error)
 	// Wait waits for the exit. Its error is a *Failure if the status means that the run has failed.
@@ -179,6 +183,13 @@ func (f *Failure) Fatal(where, cure string) error {
 		where += ": "
 	}
 	return stream.CommandError{Status: f.Status, Err: errors.New(where + f.Reason + cure), Unread: f.Unread}
+}
+
+// Unstarted reports whether err says that a run did not get as far as its records, or failed for some reason that is not
+// the command's. Another host can then try them without harm.
+func Unstarted(err error) bool {
+	f, failed := errors.AsType[*Failure](err)
+	return !failed || f.Unread || f.Status == posix.NotFound
 }
 
 // ErrClosed stops work that is still under way when the stage has ended.

@@ -122,6 +122,8 @@ func (p *process) Unread() int       { return unread(p.stdin) }
 func (p *process) Look() Idleness    { return look(p.members[0].pid, p.stdin) }
 func (p *process) HoardsInput() bool { return hoardsInput(p.members[0].pid) }
 
+func (p *process) Lag(time.Time) (time.Duration, bool) { return 0, true }
+
 func (p *process) CloseInput() {
 	if p.stdin >= 0 && !p.separateInput {
 		p.leftover = openLeftover(p.stdin)

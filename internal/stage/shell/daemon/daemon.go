@@ -47,6 +47,8 @@ type daemon struct {
 	processState
 	// died is the failure of a process that owed no answer. It counts against the next record.
 	died *child.Failure
+	// doubted says that a process has failed, perhaps by the fault of its host. The next is started only for a record.
+	doubted bool
 	// buf holds output that is no whole line yet.
 	buf []byte
 }
@@ -70,8 +72,6 @@ type processState struct {
 	// loaded says that the process has read some input. progress is when it last answered, loaded or began a round.
 	loaded   bool
 	progress time.Time
-	// excused is the progress that was last granted for a stalled link, which is done only once for an answer.
-	excused time.Time
 	// closed says that the process's input was ended to make it answer.
 	closed bool
 	// slow says that the user has been told that the process is silent.
@@ -103,7 +103,12 @@ func (d *daemon) Run() error {
 	if len(d.flights) == 0 {
 		return err
 	}
-	// The tasks in hand end with the error, so that what was confirmed before the fault still comes out.
+	d.giveUp(err) // so that what was confirmed before the fault still comes out
+	return nil
+}
+
+// giveUp ends the tasks in hand with an error.
+func (d *daemon) giveUp(err error) {
 	d.abandon()
 	d.StopDemanding()
 	for _, f := range d.flights {
@@ -112,7 +117,16 @@ func (d *daemon) Run() error {
 			d.Finish(f.task)
 		}
 	}
-	return nil
+	d.flights, d.size = nil, 0
+}
+
+// passOn leaves the tasks in hand to other hosts, if this one may be to blame for err. It reports whether it has.
+func (d *daemon) passOn(err error) bool {
+	d.doubted = d.Doubt(err)
+	if d.doubted {
+		d.giveUp(pool.ErrPassed)
+	}
+	return d.doubted
 }
 
 // work gets tasks answered until the pool is over. It leaves a process or flights behind only if it returns an error.
@@ -135,7 +149,7 @@ func (d *daemon) work() (err error) {
 		case !idle && d.died != nil:
 			err = d.recover(d.died)
 			d.died = nil
-		case d.proc == nil && (!idle || wanted && d.died == nil):
+		case d.proc == nil && (!idle || wanted && d.died == nil && !d.doubted):
 			err = d.start()
 		case d.proc == nil:
 			d.bell.Wait()
@@ -195,6 +209,9 @@ func (d *daemon) start() (err error) {
 	d.processState = processState{generation: generation, timing: timing{length: 1, usual: child.Polling}}
 	d.buf = d.buf[:0]
 	d.proc, err = d.Start(child.Run{Flushing: child.EachRecord(d.Output), Bell: d.bell})
+	if d.passOn(err) {
+		return nil
+	}
 	return err
 }
 

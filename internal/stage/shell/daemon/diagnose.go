@@ -66,14 +66,13 @@ func (d *daemon) diagnose(last, quiet bool) error {
 func (d *daemon) late() bool { return d.Timeout > 0 && time.Since(d.progress) > d.Timeout }
 
 func (d *daemon) timeOut() error {
-	asked := time.Now()
-	idle := d.look() == child.Asleep
-	// Only a link that has stalled makes a look take so long. The process may have had no input meanwhile.
-	if time.Since(asked) > child.Tick && !d.excused.Equal(d.progress) {
-		d.progress = time.Now()
-		d.excused = d.progress
+	// The time that a link has cost does not count, and the answer may be on its way.
+	lag, known := d.proc.Lag(d.lastEvent())
+	d.progress = d.progress.Add(min(lag, time.Since(d.progress)))
+	if !known || !d.late() {
 		return nil
 	}
+	idle := d.look() == child.Asleep
 	// The process has dropped one of several records, and nobody can tell which.
 	if d.sent > 1 && d.Marker == nil && !d.counted() && (idle || d.endsInSilence()) {
 		return d.missing("")

@@ -42,6 +42,9 @@ func (d *daemon) retire() error {
 	}
 	d.proc = nil
 	_, err := proc.Wait()
+	if d.asked == 0 && d.passOn(err) {
+		return nil
+	}
 	if f, ok := errors.AsType[*child.Failure](err); ok {
 		return f.Fatal("", " at the end of its input")
 	}
@@ -62,6 +65,9 @@ func (d *daemon) handleExit() error {
 	exit, err := proc.Wait()
 	linger.Stop()
 	d.proc = nil
+	if d.passOn(err) {
+		return nil
+	}
 	var f *child.Failure
 	if err != nil && !errors.As(err, &f) {
 		return err

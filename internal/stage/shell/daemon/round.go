@@ -153,12 +153,13 @@ func (d *daemon) settle(last bool) error {
 	if len(d.buf) > 0 {
 		return d.extra(d.buf)
 	}
+	// The silence is known only up to the look, whose result may be long on its way from a far host.
+	silence := time.Since(d.progress)
 	s := d.look()
 	if child.HasOutput(d.proc, 0) { // it has more to say, or has ended, or its host is lost
 		return nil
 	}
-	silence := time.Since(d.progress)
-	cost := silence
+	cost := time.Since(d.progress)
 	seen := s == child.Asleep || s == child.Reading && d.serial && d.usual != child.Asleep
 	switch {
 	case seen:

@@ -19,8 +19,13 @@ import (
 	"shellstreaming/internal/sys/chans"
 )
 
-// rereadEvery is how often the file of hosts is read.
-const rereadEvery = 250 * time.Millisecond
+const (
+	// rereadEvery is how often the file of hosts is read.
+	rereadEvery = 250 * time.Millisecond
+	// emptyPatience is how long that file may name no host before the job fails. It is empty for as long as the command
+	// in "command >file" takes.
+	emptyPatience = 10 * time.Second
+)
 
 // Config says which hosts there are.
 type Config struct {
@@ -87,7 +92,7 @@ func (f *fleet) followFile(ctx context.Context) {
 	}
 	same := func(a, b reading) bool { return a.trouble == b.trouble && slices.Equal(a.hosts, b.hosts) }
 	last := reading{hosts: f.Hosts}
-	obeyed := last
+	obeyed, since := last, time.Now()
 	for backoff.Sleep(ctx, rereadEvery) == nil {
 		hosts, err := f.Fixed.AddFile(f.File)
 		now := reading{hosts: hosts}
@@ -95,7 +100,7 @@ func (f *fleet) followFile(ctx context.Context) {
 			now.trouble = err.Error()
 		}
 		if same(now, last) && !same(now, obeyed) {
-			obeyed = now
+			obeyed, since = now, time.Now()
 			if err != nil {
 				f.stage.Warn(now.trouble + "; going on with the hosts as they were")
 			} else {
@@ -103,7 +108,18 @@ func (f *fleet) followFile(ctx context.Context) {
 			}
 		}
 		last = now
+		if time.Since(since) > emptyPatience && f.deserted() {
+			f.stage.Fail(fmt.Errorf("no host is left: %s names none", f.File))
+			return
+		}
 	}
+}
+
+// deserted reports whether all hosts have been taken off the list, and have finished their work.
+func (f *fleet) deserted() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.roll.members) == 0
 }
 
 // enlist dismisses the members that are not among hosts, and starts those that are new.
@@ -138,13 +154,16 @@ func (f *fleet) guessJobs(m *member) int { return cmp.Or(m.Jobs, f.jobs) }
 // keep calls m again and again, and has it employed whenever it answers, for as long as it is listed.
 func (f *fleet) keep(ctx, listed context.Context, m *member) {
 	pauses := backoff.Pauses{First: time.Second, Longest: 30 * time.Second, Jitter: 0.25}
-	answered := sync.OnceFunc(func() { f.employer.Expect(-f.guessJobs(m)) })
-	defer answered()
+	expected := f.guessJobs(m)
+	defer func() { f.employer.Expect(-expected) }()
 	for listed.Err() == nil {
 		var round int
 		f.change(ctx, func() { round = f.roll.call(m) })
 		site, lost, err := f.connect(listed, m.Entry)
-		answered()
+		site.Expected, expected = expected, 0
+		if err != nil {
+			f.employer.Expect(-site.Expected)
+		}
 		switch {
 		case err == nil:
 			began := time.Now()

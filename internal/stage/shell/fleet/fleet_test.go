@@ -71,7 +71,7 @@ func (w *world) connect(_ context.Context, e Entry) (pool.Site, func() error, er
 }
 
 func (w *world) Employ(ctx context.Context, s pool.Site) {
-	w.locked(func() { w.working = append(w.working, s.Name) })
+	w.locked(func() { w.working, w.expected = append(w.working, s.Name), w.expected-s.Expected })
 	select {
 	case <-ctx.Done():
 	case <-s.Lost:
@@ -172,8 +172,12 @@ func TestFileIsFollowed(t *testing.T) {
 		w.after(time.Second, "c", 0, none)
 		write("c\n0/d\n")
 		w.after(time.Minute, "c", 1, none)
+		write("") // as a slow command leaves it
+		w.after(emptyPatience/2, "", 1, none)
+		write("d\n")
+		w.after(time.Minute, "d", 1, none)
 		write("# all have gone\n")
-		w.after(time.Second, "", 1, "no host is left: all have been taken off the list")
+		w.after(time.Minute, "", 1, "no host is left: "+c.File+" names none")
 	})
 }
 

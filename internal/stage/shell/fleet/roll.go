@@ -93,7 +93,7 @@ func (r *roll) news() (lines []string) {
 // hopeless returns the error that ends the job, or nil while some host is up or may yet answer.
 func (r *roll) hopeless() error {
 	if len(r.members) == 0 {
-		return errors.New("no host is left: all have been taken off the list")
+		return nil // the file of hosts is given some time
 	}
 	var reasons []string
 	hosts, status := map[string][]string{}, 0

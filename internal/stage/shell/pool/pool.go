@@ -2,7 +2,8 @@
 //
 // The input waits as entries (intake.go). A job takes a task from the first entry (take.go), as large as the command's
 // pace suggests (pace.go), and its Worker gets the task answered (job.go). One emitter takes the finished tasks in order,
-// and cuts their answers into records (emit.go). Each job belongs to a host, and hosts may come and go (sites.go).
+// and cuts their answers into records (emit.go). Each job belongs to a host, and hosts may come and go (sites.go),
+// or be unable to run the command (doubt.go).
 package pool
 
 import (
@@ -94,7 +95,7 @@ type pool struct {
 	// waiting is what no job has taken yet. order is the tasks that have not gone out, in the order of the input.
 	waiting []*entry
 	order   []*Task
-	// returned is the tasks of order that have lost their host, and wait for another.
+	// returned is the tasks of order that have lost their host or were passed on, and wait for another.
 	returned []*Task
 	// records and size measure waiting. busy counts the records that jobs have. unsent is the weight of finished tasks.
 	records, size, busy, unsent int
@@ -104,6 +105,8 @@ type pool struct {
 	sites    []*site
 	pacer    *site
 	expected int
+	// seats holds the slots that have a job, on hosts that are leaving too.
+	seats map[seat]bool
 	// scale wants active jobs to be given tasks. working is those of them that run, which none does until started is set.
 	scale    *scaler
 	active   int
@@ -131,7 +134,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) Pool
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context(), answerShare: 1}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.scale, p.pacer = newScaler(0, 0, time.Now()), new(site)
-	p.room.L, p.ready.L = &p.mu, &p.mu
+	p.room.L, p.ready.L, p.seats = &p.mu, &p.mu, map[seat]bool{}
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = resume.NewBacklog(), map[frame.Strand]*entry{}
 	stage.Keep("backlog", p.backlog)

@@ -19,6 +19,14 @@ type Site struct {
 	MinJobs, MaxJobs int
 	// Lost is closed if the host is lost. It may be nil.
 	Lost <-chan struct{}
+	// Expected is how many jobs were expected of it, which are expected no longer.
+	Expected int
+}
+
+// seat is a slot of a host. A host that is listed anew has two sites for a while, and no two jobs may have the same slot.
+type seat struct {
+	host string
+	slot int
 }
 
 // Employer gives work to hosts as they come and go. Several goroutines may use it at once.
@@ -50,17 +58,28 @@ type site struct {
 	// Each host has its own pace, so that a slow one gets small handfuls.
 	runs   runPace
 	steady steadyPace
+	standing
+	toldOfDoubt bool
 }
 
-func (p *pool) Expect(jobs int) { p.locked(func() { p.expected += jobs }) }
+func (p *pool) Expect(jobs int) {
+	p.locked(func() {
+		p.expected += jobs
+		p.advance()
+	})
+}
 
 func (p *pool) Employ(ctx context.Context, place Site) {
 	s := &site{Site: place, setup: p.Setup, jobEnded: make(chan struct{}, 1)}
 	s.setup.Host, s.setup.MinJobs, s.setup.MaxJobs = s.Host, s.MinJobs, s.MaxJobs
 	p.locked(func() {
-		p.sites = append(p.sites, s)
+		p.sites, p.expected = append(p.sites, s), p.expected-s.Expected
 		p.divideJobs()
 	})
+	if p.Stateful { // no other process may take the place of its daemon, so the loss of the host is that job's to report
+		<-p.ctx.Done()
+		return
+	}
 	select {
 	case <-ctx.Done():
 	case <-s.Lost:
@@ -154,7 +173,7 @@ func (p *pool) startJobs() {
 			if len(s.jobs) < slot {
 				s.jobs = append(s.jobs, nil)
 			}
-			if s.jobs[slot-1] == nil && p.started && !p.over() {
+			if !p.seats[seat{s.Name, slot}] && p.started && !p.over() {
 				p.startJob(s, slot)
 			}
 			if j := s.jobs[slot-1]; j != nil && slot <= s.active {
@@ -173,7 +192,7 @@ func (p *pool) startJob(s *site, slot int) {
 		p.stage.Fail(err)
 		return
 	}
-	s.jobs[slot-1] = j
+	s.jobs[slot-1], p.seats[seat{s.Name, slot}] = j, true
 	p.workers.Go(func() {
 		err := j.worker.Run()
 		if err != nil && !p.survives(err) {
@@ -181,11 +200,14 @@ func (p *pool) startJob(s *site, slot int) {
 		}
 		p.locked(func() {
 			s.jobs[slot-1] = nil
+			delete(p.seats, seat{s.Name, slot})
 			p.working = slices.DeleteFunc(p.working, func(other *Job) bool { return other == j })
 			chans.Notify(s.jobEnded)
 			if err != nil {
 				p.dismiss(s)
-			} else if !p.over() { // a task may have come back since the job saw that there were no more
+			}
+			// Another site may be waiting for the slot, or a task may have come back since the job saw that there were no more.
+			if !p.over() {
 				p.startJobs()
 			}
 		})
@@ -207,14 +229,16 @@ func (p *pool) explainLoss(err error) error {
 // for ever.
 const mostLosses = 10
 
-// takeBack has another job do t from its start, if t has only lost its host. It reports whether it has taken t.
+// takeBack has another job do t from its start, if t was passed on or has only lost its host. It reports whether it
+// has taken t.
 func (p *pool) takeBack(j *Job, t *Task) bool {
-	if !p.survives(t.Err) {
+	if p.survives(t.Err) {
+		p.dismiss(j.site)
+		t.losses++
+	} else if !errors.Is(t.Err, ErrPassed) {
 		t.Err = p.explainLoss(t.Err)
 		return false
 	}
-	p.dismiss(j.site)
-	t.losses++
 	if t.losses == mostLosses {
 		t.Err = fmt.Errorf("%s: %d hosts in turn were lost while %s ran on this, which may be the cause; at last %w", t.Where(), t.losses, p.Command.Name(), t.Err)
 		return false

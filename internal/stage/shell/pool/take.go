@@ -74,7 +74,7 @@ func (p *pool) over() bool {
 
 func (p *pool) idle() (n int) {
 	for _, j := range p.working {
-		if j.records == 0 {
+		if j.records == 0 && !p.rests(j.site) {
 			n++
 		}
 	}
@@ -142,7 +142,7 @@ func (p *pool) advance() {
 	// Ringing one idle job is enough: when it takes its handful, it wakes the next.
 	idle := p.idle() > 0
 	for _, j := range p.working {
-		if j.records == 0 || !idle {
+		if (j.records == 0 || !idle) && !p.rests(j.site) {
 			if j.asking {
 				j.asking = false
 				j.worker.Ring()
@@ -158,7 +158,7 @@ func (p *pool) advance() {
 // daemon that needs more input before it answers asks for at least want records.
 func (p *pool) take(j *Job, want int) *Task {
 	j.asking = true
-	if j.site.leaving || j.Slot > j.site.active || !p.takeable() {
+	if j.site.leaving || j.Slot > j.site.active || p.rests(j.site) || !p.takeable() {
 		return nil
 	}
 	most, least := p.handful(j.site)
@@ -301,6 +301,7 @@ func (p *pool) finish(j *Job, t *Task) {
 	if p.takeBack(j, t) {
 		return
 	}
+	p.credit(j.site, t)
 	t.done, p.unsent = true, p.unsent+t.weight()
 	p.finished.add(t)
 	// Under --strict a reject ends the job when its turn comes, and no more commands may start in the meantime.

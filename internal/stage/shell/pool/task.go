@@ -106,6 +106,8 @@ type Task struct {
 	// LogLine is the task's line of the job log, if that must wait until the answer has reached the sink.
 	LogLine []byte
 	taken   time.Time
+	// Tries counts the runs that have failed on hosts which then passed the task on.
+	Tries int
 	// losses counts the hosts that were lost while they had the task.
 	losses int
 	// before counts the records of all earlier tasks.

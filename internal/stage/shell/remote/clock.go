@@ -14,6 +14,8 @@ type clock struct {
 	// due is zero if there is no limit.
 	due     time.Time
 	stopped bool
+	// excused is all the time that has not counted. Only the caller of excuse may read it.
+	excused time.Duration
 }
 
 func newClock(expire func()) *clock { return &clock{timer: time.AfterFunc(math.MaxInt64, expire)} }
@@ -49,8 +51,10 @@ func (c *clock) excuse(usual time.Duration, wait func()) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	extra := max(time.Since(began)-usual, 0)
+	c.excused += extra
 	if !c.due.IsZero() {
-		c.due = c.due.Add(max(time.Since(began)-usual, 0))
+		c.due = c.due.Add(extra)
 	}
 	c.stopped = false
 	c.wind()

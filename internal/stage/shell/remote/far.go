@@ -18,6 +18,9 @@ const (
 	lastBreath = 500 * time.Millisecond
 	// Output of less than smallOutput bytes is followed by a pause, if the command has more input to work on.
 	smallOutput, gatherPause = 16 << 10, 300 * time.Microsecond
+	// timePerByte is the most that sending output counts against a timeout, which makes 100 MB a second. If it counted for
+	// nothing, a command that prints for ever would never time out.
+	timePerByte = 10 * time.Nanosecond
 )
 
 // buffers holds room for one message of text each.
@@ -54,6 +57,9 @@ type requests struct {
 	closeInput, wait, discard bool
 	looks                     uint32
 	hoarding                  bool
+	// inputs counts the messages of input and its end, and fed is when the last came.
+	inputs uint32
+	fed    time.Time
 }
 
 // serveRun starts a run, and sees it to its end.
@@ -109,7 +115,7 @@ func (r *farRun) takeMessage() error {
 	case kindText:
 		return r.takeInput(size)
 	case kindEnd:
-		r.ask(func(a *requests) { a.closeInput = true })
+		r.ask(func(a *requests) { a.closeInput, a.inputs, a.fed = true, a.inputs+1, time.Now() })
 	case kindWait:
 		r.ask(func(a *requests) { a.wait = true })
 	case kindLook:
@@ -143,7 +149,7 @@ func (r *farRun) takeInput(size int) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.input = append(r.input, in)
+	r.input, r.asked.inputs, r.asked.fed = append(r.input, in), r.asked.inputs+1, time.Now()
 	if len(r.input) == 1 {
 		r.bell.Ring()
 	}
@@ -223,9 +229,8 @@ func (r *farRun) relayOutput() error {
 			return err
 		}
 	}
-	// Some of the time counts, or a command that prints for ever would never time out.
 	var err error
-	r.clock.excuse(child.Tick, func() { err = r.channel.sendText(buffer[:n]) })
+	r.clock.excuse(time.Duration(n)*timePerByte, func() { err = r.channel.sendText(buffer[:n]) })
 	if err != nil {
 		return err
 	}
@@ -259,6 +264,7 @@ func (r *farRun) report(asked requests, sending, quiet bool) error {
 	r.measure()
 	if look {
 		now.Looks, now.Idleness, now.Hoards = asked.looks, child.Deaf, asked.hoarding && p.HoardsInput()
+		now.Inputs, now.InputAge, now.Excused = asked.inputs, time.Since(asked.fed), r.clock.excused
 		if p.InputOpen() && !sending {
 			now.Idleness = p.Look()
 		}
@@ -272,10 +278,11 @@ func (r *farRun) report(asked requests, sending, quiet bool) error {
 	return r.tell()
 }
 
-func (r *farRun) tell() error {
+func (r *farRun) tell() (err error) {
 	if r.now == r.told {
 		return nil
 	}
 	r.told = r.now
-	return r.channel.sendStatus(r.now)
+	r.clock.excuse(0, func() { err = r.channel.sendStatus(r.now) })
+	return err
 }

@@ -9,8 +9,8 @@ import (
 	"shellstreaming/internal/stage/shell/child"
 )
 
-// process is the child.Process of a command on a far host. Only Look, HoardsInput and Wait wait for an answer from there.
-// If the host is lost, the process seems to end, and State and Wait give the reason.
+// process is the child.Process of a command on a far host. Only Look, HoardsInput, Lag and Wait wait for an answer from there.
+// If the host is lost, the process seems to end, and Wait gives the reason.
 //
 // Errors from sending are ignored: either the run is over, or listen finds the stream broken too.
 type process struct {
@@ -25,6 +25,9 @@ type process struct {
 	status  status
 	offered int64
 	looks   uint32
+	// lagSince is the argument of a Lag whose look has yet to be answered. lagged is the answer to the one before.
+	lagSince time.Time
+	lagged   status
 	// inputClosed says that the input was closed from this end.
 	inputClosed bool
 	// pending counts bytes of output that are next in the stream. listen waits until Receive has taken them, so that they
@@ -206,6 +209,10 @@ func (p *process) Doze(int, time.Duration) {}
 func (p *process) look(hoarding bool) (s status, answered bool) {
 	p.update(func() { p.looks++ })
 	_ = sendValue(p.channel, kindLook, hoarding)
+	return p.awaitLook()
+}
+
+func (p *process) awaitLook() (s status, answered bool) {
 	p.waitUntil(func() bool {
 		s, answered = p.status, p.status.Looks == p.looks
 		return answered || p.pending > 0 || p.outputEnded
@@ -223,6 +230,24 @@ func (p *process) Look() child.Idleness {
 func (p *process) HoardsInput() bool {
 	s, answered := p.look(true)
 	return answered && s.Hoards
+}
+
+func (p *process) Lag(since time.Time) (lag time.Duration, known bool) {
+	// In a flood of output, the answer to a new look would always be behind some of it.
+	if !p.lagSince.Equal(since) {
+		p.lagSince = since
+		p.look(false)
+	}
+	s, answered := p.awaitLook()
+	if !answered {
+		return 0, false
+	}
+	lag = s.Excused - p.lagged.Excused
+	if s.Inputs != p.lagged.Inputs {
+		lag += max(0, time.Since(since)-s.InputAge)
+	}
+	p.lagSince, p.lagged = time.Time{}, s
+	return lag, true
 }
 
 func (p *process) Terminate() { _ = p.channel.send(kindTerminate, nil) }
@@ -245,10 +270,8 @@ func (p *process) State() (child.State, error) {
 	switch {
 	case failed && f.Status == child.StatusTimedOut:
 		return child.TimedOut, nil
-	case failed:
-		return child.Failed, nil
 	case p.err != nil:
-		return child.Failed, p.err
+		return child.Failed, nil
 	}
 	return child.Succeeded, nil
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"shellstreaming/internal/stage/shell/child"
 	"shellstreaming/internal/stream"
@@ -132,6 +133,10 @@ type status struct {
 	Looks    uint32
 	Idleness child.Idleness
 	Hoards   bool
+	// Inputs counts the messages of input and its end, and InputAge is how long ago the last had come. Excused is how long
+	// the run had waited for the link.
+	Inputs            uint32
+	InputAge, Excused time.Duration
 }
 
 func (c *channel) sendStatus(s status) error {

@@ -120,14 +120,22 @@ func cureFailure(f *child.Failure) string {
 }
 
 func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
-	signalled := false
-	for tries := 0; ; {
+	signalled, whole, tries := false, a.To-a.From == t.Sent.Count, 0
+	if whole {
+		tries = t.Tries
+	}
+	for {
 		// A task that has been taken gets its first run despite a signal, since a later task may have run already.
-		if first := tries == 0 && a.To-a.From == t.Sent.Count; !first && r.Interrupted() {
+		if first := tries == 0 && whole; !first && r.Interrupted() {
 			return errInterrupted
 		}
 		a.Tries = tries + 1
 		err := r.once(t, a)
+		// The halves of a failed handful would run again in any case.
+		doubted := whole && r.Doubt(err)
+		if doubted && (child.Unstarted(err) || r.Stage.SavesRejects() && !t.Whole && t.Sent.Count > 1) {
+			return pool.ErrPassed
+		}
 		f, failed := errors.AsType[*child.Failure](err)
 		if !failed {
 			return err
@@ -144,6 +152,10 @@ func (r *runner) try(t *pool.Task, a *pool.Answer, retries int) error {
 			return f
 		}
 		r.BackOff(f, tries)
+		if doubted {
+			t.Tries = tries
+			return pool.ErrPassed
+		}
 	}
 }
 
