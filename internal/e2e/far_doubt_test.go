@@ -98,3 +98,24 @@ func TestFarCommandThatPrintsForEverTimesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestFarDaemonThatMisbehavesIsNamedWithItsHost(t *testing.T) {
+	t.Parallel()
+	box, _ := farHosts(t, 1)
+	if r := box.Run(`seq 3 | ss-source | ss-shell -S h0 --daemon -- sed p | ss-sink -r`); !strings.Contains(r.Stderr, "on h0: sed printed an extra line") {
+		t.Error(r)
+	}
+}
+
+func TestFarSilenceAtTheEndIsNotBlamedOnTheDaemon(t *testing.T) {
+	t.Parallel()
+	box, hosts := farHosts(t, 1)
+	job := box.Start(`ss-source | ss-shell -S h0 --daemon -- cat | ss-sink -r`)
+	job.Send("1\n")
+	job.AwaitStdout("1\n")
+	hosts.Cut(0)
+	job.CloseStdin()
+	if r := job.Expect(0); strings.Contains(r.Stderr, "has not exited") {
+		t.Error(r)
+	}
+}

@@ -224,7 +224,7 @@ func (d *daemon) matchLine(text []byte, n int, format *record.Format) (used int,
 // mismatch is the error for an answer whose lines cannot be matched to the records of f. Another try could hide the fault,
 // as when the halves of a handful each have a line too many and one too few, so there is none.
 func (d *daemon) mismatch(f *flight, printed string) error {
-	return fmt.Errorf("%s: %s was sent %s and printed %s; with --keep and --marker, a daemon prints one line for each record, if only a blank one",
+	return d.faultf("%s: %s was sent %s and printed %s; with --keep and --marker, a daemon prints one line for each record, if only a blank one",
 		f.task.Where(), d.name(), stream.Counted(f.to-f.from, "record"), printed)
 }
 

@@ -220,14 +220,23 @@ func (d *daemon) cure() string {
 	return cure + "; if it drops lines, use --marker"
 }
 
+// faultf returns the error for answers that do not match their records. It names the host, since the others may be fine.
+func (d *daemon) faultf(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if d.Spread {
+		return fmt.Errorf("on %s: %w", d.HostName(), err)
+	}
+	return err
+}
+
 func (d *daemon) missing(state string) error {
-	return fmt.Errorf("%s%s, so its answers may have shifted; %s", d.describeDebt(), state, d.cure())
+	return d.faultf("%s%s, so its answers may have shifted; %s", d.describeDebt(), state, d.cure())
 }
 
 func shown(line []byte) string { return fmt.Sprintf("%.200q", bytes.TrimRight(line, "\r\n")) }
 
 func (d *daemon) banner() error {
-	return fmt.Errorf("%s printed an extra line before it read any record: %s; send such lines to stderr", d.name(), shown(d.firstLine))
+	return d.faultf("%s printed an extra line before it read any record: %s; send such lines to stderr", d.name(), shown(d.firstLine))
 }
 
 // extra is the error for output that no record is owed.
@@ -240,6 +249,6 @@ func (d *daemon) extra(line []byte) error {
 	if d.Reply != nil || d.Marker != nil {
 		cure = "a daemon prints nothing after the end of its answer; for a last word at the end of the input, use --stream"
 	}
-	return fmt.Errorf("%s printed an extra line after answering %s: %s (its first line was %s); %s",
+	return d.faultf("%s printed an extra line after answering %s: %s (its first line was %s); %s",
 		d.name(), stream.Counted(d.answered, "record"), shown(line), shown(d.firstLine), cure)
 }

@@ -33,8 +33,10 @@ func (d *daemon) retire() error {
 			break
 		}
 		if !output && !told && d.asked > 0 && time.Since(start) > 10*time.Second {
-			told = true
-			d.Stage.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
+			_, told = proc.Lag(start) // or else it is its host that is silent
+			if told {
+				d.Stage.Warn(d.name() + " has answered everything, but has not exited at the end of its input; --timeout limits the wait")
+			}
 		}
 	}
 	if len(d.buf) > 0 {

@@ -79,7 +79,7 @@ func (r *roll) news() (lines []string) {
 		case m.told || !r.begun:
 			continue
 		case m.lost != nil:
-			lines = append(lines, fmt.Sprintf("%s is lost: %v; its work will be done again", m.Name, m.lost))
+			lines = append(lines, fmt.Sprintf("%s is lost: %v; any work that it had will be done again", m.Name, m.lost))
 		case m.failure != nil:
 			lines = append(lines, fmt.Sprintf("going on without %s: %v", m.Name, m.failure))
 		default:
