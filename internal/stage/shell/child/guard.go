@@ -3,6 +3,7 @@ package child
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,10 +17,11 @@ import (
 
 // cleanupScript sleeps until its stdin closes, which happens however this process ends, even by kill -9. Only then does
 // it read the table of process groups, and kill them. A command may have forked before its group was in the table. Such
-// processes are found by their environment, in two passes, since that cannot be read during an exec. With a third
-// argument, the processes of all starts are sought in that way.
+// processes are found by their environment, in two passes, since that cannot be read during an exec. With a
+// brand, the processes of all starts are sought in that way, and by that number among their limits. The group of this
+// process has the brand too, and is spared.
 const cleanupScript = `trap '' HUP INT QUIT TERM
-dir=$1 tag=$2 starts= whole=-x
+dir=$1 tag=$2 brand=$3 spared=$4 starts= whole=-x limits=
 read -r _
 while read -r entry; do
 	case $entry in
@@ -27,10 +29,10 @@ while read -r entry; do
 	?*) kill -9 "-$entry" ;;
 	esac
 done <&3
-[ -z "$3" ] || starts="-e $tag-" whole=
+[ -z "$brand" ] || starts="-e $tag- -e $brand" whole= limits='/proc/[0-9]*/limits'
 for _ in ${starts:+1 2}; do
-	for found in $(grep -lszF $whole $starts /proc/[0-9]*/environ); do
-		read -r stat <"${found%/*}/stat" && set -- ${stat##*)} && kill -9 "-$3"
+	for found in $(grep -lszF $whole $starts /proc/[0-9]*/environ $limits); do
+		read -r stat <"${found%/*}/stat" && set -- ${stat##*)} && [ "$3" != "$spared" ] && kill -9 "-$3"
 	done
 done
 [ -z "$dir" ] || rm -rf -- "$dir"`
@@ -72,14 +74,18 @@ func newGuard(dir string, detached bool) (*guard, error) {
 	defer r.Close()
 	tag := startVariable + "=" + frame.NewID().String()
 	cmd := exec.Command("/bin/sh", "-c", cleanupScript, "watchman", dir, tag)
+	brand := 1<<62 + rand.Uint64N(1<<61)
 	if detached {
-		cmd.Args = append(cmd.Args, "detached")
+		cmd.Args = append(cmd.Args, strconv.FormatUint(brand, 10), strconv.Itoa(syscall.Getpgrp()))
 	}
 	cmd.Stdin, cmd.ExtraFiles = r, []*os.File{table}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start the shell that cleans up after commands: %w", err)
+	}
+	if detached {
+		brandDescendants(brand)
 	}
 	g := &guard{cleaner: cmd, lifeline: w, table: table, tag: tag}
 	g.recheck = time.AfterFunc(math.MaxInt64, func() { g.sweep() })

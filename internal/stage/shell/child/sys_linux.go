@@ -274,3 +274,9 @@ func hoardsInput(pid int) bool {
 		return !interactive.Match(args)
 	})
 }
+
+// brandDescendants gives this process, and all that it starts from now on, a number that shows in /proc even if they clear
+// or overwrite their environment, as many servers do. It is the limit on file locks, which Linux does not enforce.
+func brandDescendants(brand uint64) {
+	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: brand, Max: unix.RLIM_INFINITY}) // or the environment must do
+}

@@ -37,3 +37,5 @@ func descendants(int) []int { return nil }
 func look(int, int) Idleness { return Polling }
 
 func hoardsInput(int) bool { return false }
+
+func brandDescendants(uint64) {}

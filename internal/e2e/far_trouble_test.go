@@ -119,3 +119,16 @@ func TestFarSilenceAtTheEndIsNotBlamedOnTheDaemon(t *testing.T) {
 		t.Error(r)
 	}
 }
+
+func TestFarProcessThatHidesIsNotLeft(t *testing.T) {
+	t.Parallel()
+	Needs(t, "setsid")
+	box, hosts := farHosts(t, 1)
+	if !hosts.Apart() {
+		t.Skip("on loopback, a host's processes are known only by their environment")
+	}
+	box.Write("hide", "#!/bin/sh\ntouch hidden\nexec sleep 600\n")
+	farWant(box, `echo 1 | ss-source | ss-shell -S h0 -c '
+		env -i setsid ./hide &>/dev/null & until [ -e hidden ]; do sleep 0.02; done; cat' | ss-sink -r`, "1\n")
+	hosts.AwaitClean()
+}
