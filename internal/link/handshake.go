@@ -20,7 +20,7 @@ import (
 // Then, inside TLS if there is any, both send their terms. A reader ignores
 // fields after those that it knows.
 //
-//	| length of the rest: 1 | Compression: 1 | DeadAfter in ms: 4, big-endian |
+//	| length of the rest: 1 | Compression: 1 | DeadAfter in ms: 4, big-endian | reads S2: 1, optional |
 const (
 	magic   = "\x89sslink\n"
 	version = 1
@@ -32,7 +32,7 @@ const (
 
 // terms are what the two ends have agreed on.
 type terms struct {
-	compress  Compression // CompressAuto leaves each block to a pacer
+	compress  Compression // CompressAuto means S2, or zstd while the link is slow
 	heartbeat time.Duration
 }
 
@@ -134,7 +134,8 @@ func readGreeting(r io.Reader, secure bool, banner int) error {
 }
 
 func agree(conn net.Conn, cfg Config, far net.Addr) (terms, error) {
-	ours := binary.BigEndian.AppendUint32([]byte{termsSize, byte(cfg.Compress)}, uint32(cfg.DeadAfter.Milliseconds()))
+	ours := binary.BigEndian.AppendUint32([]byte{termsSize + 1, byte(cfg.Compress)}, uint32(cfg.DeadAfter.Milliseconds()))
+	ours = append(ours, 1)
 	if _, err := conn.Write(ours); err != nil {
 		return terms{}, err
 	}
@@ -150,11 +151,13 @@ func agree(conn net.Conn, cfg Config, far net.Addr) (terms, error) {
 		return terms{}, err
 	}
 	mode := max(cfg.Compress, Compression(theirs[0]))
-	if tcp, ok := far.(*net.TCPAddr); ok && mode == CompressAuto {
+	readsS2 := len(theirs) > termsSize && theirs[termsSize] == 1
+	switch tcp, onTCP := far.(*net.TCPAddr); {
+	case mode != CompressAuto:
+	case onTCP && tcp.IP.IsLoopback():
+		mode = CompressNone
+	case onTCP || !readsS2:
 		mode = CompressZstd
-		if tcp.IP.IsLoopback() {
-			mode = CompressNone
-		}
 	}
 	deadAfter := min(cfg.DeadAfter, time.Duration(binary.BigEndian.Uint32(theirs[1:]))*time.Millisecond)
 	return terms{

@@ -3,8 +3,8 @@
 // The layers, from the socket up:
 //
 //	handshake.go  who may connect: a versioned greeting, then mutual TLS on TCP
-//	wire.go       blocks: coalescing, zstd, heartbeats
-//	pace.go       which blocks are worth compressing
+//	wire.go       blocks: coalescing, compression, heartbeats
+//	pace.go       whether a link is slow enough for zstd
 //	yamux         streams
 //	credit.go     how much each stream may have on its way
 //
@@ -30,7 +30,7 @@ type Compression byte
 
 // The values are sent in the handshake.
 const (
-	CompressAuto Compression = iota // on TCP zstd, except on loopback; through a command, zstd while the link is slow
+	CompressAuto Compression = iota // on TCP zstd, except on loopback; through a command, S2 unless the link is slow
 	CompressZstd
 	CompressNone
 )

@@ -433,6 +433,7 @@ func TestCommand(t *testing.T) {
 
 func FuzzReceive(f *testing.F) {
 	packed := encoder().EncodeAll(logText(1, 1000), nil)
+	f.Add([]byte{blockS2, 0, 0, 3, 1, 0, 'x'})
 	f.Add(append([]byte{blockZstd, 0, byte(len(packed) >> 8), byte(len(packed))}, packed...))
 	f.Add([]byte("\x00\x00\x00\x02hi\x02\x00\x00\x00"))
 	f.Add([]byte("motd\n" + magic + "\x01\x00"))

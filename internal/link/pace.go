@@ -6,25 +6,23 @@ import (
 	"time"
 )
 
-// Compression pays only where the network is slower than the compressor, and a sender cannot tell that: ssh and the
-// kernel take megabytes from it before a write waits. So the receiver times how long each large block takes to arrive
-// once it has begun to, and reports that. On a slow link no block is quick. On a busy machine some are slow and some are
-// not, so each quick block earns many bytes that go as they are.
+// Through ssh, S2 costs less than the encryption that it saves. zstd packs half as well again, but pays only where the
+// network is slower than it is, and a sender cannot tell that: ssh and the kernel take megabytes from it before a write
+// waits. So the receiver times how long each large block takes to arrive once it has begun to, and reports that. On a
+// busy machine some blocks are slow and some are not, but on a slow link none is quick.
 //
-// Packed blocks are mostly too small to be timed, so a sender that is short of earnings adds a probe now and then.
-// That is a zstd frame of the kind that decoders skip. A peer that reports nothing gets all but the first bytes packed.
+// Packed blocks are mostly too small to be timed, so a sender adds a probe now and then. That is a zstd frame of the kind
+// that decoders skip.
 const (
 	// probeSize is the smallest block that is timed. It is several of ssh's packets.
 	probeSize = 128 << 10
 	// quickPace is the longest that probeSize bytes take on a fast link. It means 26 MB/s.
 	quickPace = 5 * time.Millisecond
+	// A link is slow once the slow blocks in a row have taken so long together.
+	slowAfter = 100 * time.Millisecond
 
-	firstPlain   = 64 << 10
-	plainPerPace = 2 << 20
-	maxPlain     = 32 << 20
-
-	// probeShare bounds the part of a slow link's time that probes take, to one in so many.
-	probeShare = 50
+	// probeShare bounds the part of a link's time that probes take, to one in so many.
+	probeShare = 100
 )
 
 // probe returns a probe, after room for a block's header.
@@ -35,35 +33,37 @@ func probe() []byte {
 	return block
 }
 
-// A pacer decides which blocks of one direction to pack.
+// A pacer finds out whether one direction of a link is slow.
 type pacer struct {
 	mu        sync.Mutex
-	spent     int // bytes sent since the last probe or report
-	plain     int // how many more may go as they are
+	spent     int           // bytes sent since the last probe or report
+	crawled   time.Duration // the sum of the reports since the last quick one
 	nextProbe time.Time
 }
 
-// plan says whether to pack a block of this size, and whether to send a probe before it.
-func (p *pacer) plan(size int, now time.Time) (pack, probe bool) {
+// plan says whether the link is slow, and whether to send a probe before a block of this size.
+func (p *pacer) plan(size int, now time.Time) (slow, probe bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.spent += size
-	p.plain = max(p.plain-size, 0)
-	probe = p.plain < plainPerPace/2 && p.spent > 2*probeSize && !now.Before(p.nextProbe)
+	probe = p.spent > 2*probeSize && !now.Before(p.nextProbe)
 	if probe {
 		p.spent, p.nextProbe = 0, now.Add(time.Minute) // unless a report comes
 	}
-	return p.plain == 0, probe
+	return p.crawled >= slowAfter, probe
 }
 
 // reported takes note of how long probeSize bytes have taken to arrive.
 func (p *pacer) reported(pace time.Duration, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.spent = 0
+	p.spent, p.nextProbe = 0, now.Add(probeShare*max(pace, quickPace))
 	if pace <= quickPace {
-		p.plain, p.nextProbe = min(p.plain+plainPerPace, maxPlain), now
-	} else {
-		p.plain, p.nextProbe = p.plain/2, now.Add(probeShare*pace)
+		p.crawled = 0
+		return
+	}
+	p.crawled = min(p.crawled+pace, slowAfter)
+	if p.crawled < slowAfter {
+		p.nextProbe = now
 	}
 }

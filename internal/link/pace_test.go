@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"shellstreaming/internal/link/linktest"
 )
 
@@ -30,6 +32,8 @@ func TestLinkFindsItsPace(t *testing.T) {
 			}()
 			s := must(start(t.Context(), likeSSH{near}, Config{}, true))(t)
 			text := logText(1, 1<<20)
+			// The size of what is sent shows which of the two has packed it.
+			between := (len(s2.Encode(nil, text)) + len(encoder().EncodeAll(text, nil))) / 2
 			eventually(t, "both ends send as suits the link", func() bool {
 				before := s.Stats()
 				if err := roundTrip(s, text); err != nil {
@@ -37,9 +41,9 @@ func TestLinkFindsItsPace(t *testing.T) {
 				}
 				sent, received := int(s.Stats().Sent-before.Sent), int(s.Stats().Received-before.Received)
 				if name == "slow" {
-					return max(sent, received) < len(text)/4
+					return max(sent, received) < between
 				}
-				return min(sent, received) >= len(text)
+				return min(sent, received) > between && max(sent, received) < between+probeSize
 			})
 			_ = s.Close()
 			<-served
@@ -52,32 +56,29 @@ func TestPacer(t *testing.T) {
 	for _, c := range []struct {
 		name  string
 		paces []time.Duration // the reports, over and over
-		// These bound how many blocks are packed, and how many probes are sent.
-		leastPacked, mostPacked, mostProbes int
+		// These bound how many blocks go as on a slow link, and how many probes are sent.
+		leastSlow, mostSlow, mostProbes int
 	}{
-		{"fast", []time.Duration{0}, 0, 2, 1},
-		{"fast, on a busy machine", []time.Duration{0, slow, slow}, 0, blocks / 20, blocks / 3},
-		{"slow", []time.Duration{slow}, blocks, blocks, blocks / 100},
-		{"a peer that never reports", nil, blocks, blocks, 1},
+		{"fast", []time.Duration{0}, 0, 0, blocks / 20},
+		{"fast, on a busy machine", []time.Duration{0, slow / 4, slow / 4}, 0, 0, blocks / 7},
+		{"slow", []time.Duration{slow}, blocks - 2, blocks, blocks / 100},
+		{"just too slow", []time.Duration{2 * quickPace}, blocks - 20, blocks, blocks / 20},
 	} {
-		p, now := pacer{plain: firstPlain}, time.Now()
-		packed, probes, reports := 0, 0, 0
+		var p pacer
+		now, slowed, probes := time.Now(), 0, 0
 		for range blocks {
 			now = now.Add(25 * time.Millisecond)
-			pack, probe := p.plan(size, now)
-			if pack {
-				packed++
+			slow, probe := p.plan(size, now)
+			if slow {
+				slowed++
 			}
 			if probe {
+				p.reported(c.paces[probes%len(c.paces)], now)
 				probes++
 			}
-			if (probe || !pack) && c.paces != nil {
-				p.reported(c.paces[reports%len(c.paces)], now)
-				reports++
-			}
 		}
-		if packed < c.leastPacked || packed > c.mostPacked || probes > c.mostProbes {
-			t.Errorf("%s: %d blocks were packed, with %d probes", c.name, packed, probes)
+		if slowed < c.leastSlow || slowed > c.mostSlow || probes > c.mostProbes {
+			t.Errorf("%s: %d blocks went as on a slow link, with %d probes", c.name, slowed, probes)
 		}
 	}
 }

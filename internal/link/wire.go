@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
 	"shellstreaming/internal/sys/chans"
@@ -28,10 +29,11 @@ const (
 	blockPlain = iota
 	blockZstd
 	blockBye // the sender is done, and waits for the connection to close
+	blockS2  // only to a peer whose terms allow it
 
 	blockHeader = 4
 	maxBlock    = 1 << 20
-	minZstd     = 256 // less does not shrink
+	minPacked   = 256 // less does not shrink
 
 	// highWater is the backlog at which streams wait for the socket.
 	highWater = 256 << 10
@@ -84,7 +86,7 @@ func (b *blockReader) next() error {
 	kind, size := head[0], int(binary.BigEndian.Uint32(head)&0xffffff)
 	_, _ = b.r.Discard(blockHeader)
 	switch {
-	case kind > blockBye || size > maxBlock:
+	case kind > blockS2 || size > maxBlock:
 		return fmt.Errorf("damaged data: a block of kind %d and %d bytes", kind, size)
 	case kind == blockBye:
 		return errBye
@@ -100,16 +102,26 @@ func (b *blockReader) next() error {
 	if size >= probeSize {
 		b.timed(time.Since(began) * probeSize / time.Duration(size))
 	}
-	if kind == blockPlain {
-		b.unread = b.block
-		return nil
-	}
-	b.unpacked, err = decoder().DecodeAll(b.block, b.unpacked[:0])
+	b.unread, err = b.unpack(kind)
 	if err != nil {
 		return fmt.Errorf("damaged data: %w", err)
 	}
-	b.unread = b.unpacked
 	return nil
+}
+
+func (b *blockReader) unpack(kind byte) (_ []byte, err error) {
+	switch kind {
+	case blockZstd:
+		b.unpacked, err = decoder().DecodeAll(b.block, b.unpacked[:0])
+	case blockS2:
+		if size, _ := s2.DecodedLen(b.block); size > maxBlock {
+			return nil, s2.ErrTooLarge
+		}
+		b.unpacked, err = s2.Decode(b.unpacked[:cap(b.unpacked)], b.block)
+	default:
+		return b.block, nil
+	}
+	return b.unpacked, err
 }
 
 // wire is the connection that yamux sees. Its Write never blocks, so that no write of yamux can time out and end the
@@ -140,7 +152,6 @@ func newWire(conn net.Conn, sock *socket, cfg Config, t terms, fail func(error),
 		conn: conn, sock: sock, cfg: cfg, terms: t, fail: fail,
 		wake:    make(chan struct{}, 1),
 		pending: make([]byte, blockHeader),
-		pacer:   pacer{plain: firstPlain},
 	}
 }
 
@@ -264,28 +275,40 @@ func (w *wire) run(done <-chan struct{}) error {
 func (w *wire) flush(buf []byte) error {
 	for len(buf) > blockHeader {
 		size := min(len(buf)-blockHeader, maxBlock)
-		kind, block := byte(blockPlain), buf[:blockHeader+size]
-		pack, needsProbe := w.terms.compress == CompressZstd, false
+		slow, needsProbe := false, false
 		if w.terms.compress == CompressAuto {
-			pack, needsProbe = w.pacer.plan(size, time.Now())
+			slow, needsProbe = w.pacer.plan(size, time.Now())
 		}
 		if needsProbe {
 			if err := w.sendBlock(blockZstd, probe()); err != nil {
 				return err
 			}
 		}
-		if pack && size >= minZstd {
-			w.packed = encoder().EncodeAll(block[blockHeader:], append(w.packed[:0], 0, 0, 0, 0))
-			if len(w.packed) < len(block) {
-				kind, block = blockZstd, w.packed
-			}
-		}
-		if err := w.sendBlock(kind, block); err != nil {
+		if err := w.sendBlock(w.pack(buf[:blockHeader+size], slow)); err != nil {
 			return err
 		}
 		buf = buf[size:]
 	}
 	return nil
+}
+
+// pack returns the best form of a block. Both start with room for a header.
+func (w *wire) pack(block []byte, slow bool) (kind byte, packed []byte) {
+	plain := block[blockHeader:]
+	switch {
+	case w.terms.compress == CompressNone || len(plain) < minPacked:
+		return blockPlain, block
+	case w.terms.compress == CompressZstd || slow:
+		kind, w.packed = blockZstd, encoder().EncodeAll(plain, append(w.packed[:0], 0, 0, 0, 0))
+	default:
+		w.packed = slices.Grow(w.packed[:0], blockHeader+s2.MaxEncodedLen(len(plain)))
+		size := len(s2.Encode(w.packed[blockHeader:cap(w.packed)], plain))
+		kind, w.packed = blockS2, w.packed[:blockHeader+size]
+	}
+	if len(w.packed) >= len(block) {
+		return blockPlain, block
+	}
+	return kind, w.packed
 }
 
 func (w *wire) sendBlock(kind byte, block []byte) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"shellstreaming/internal/link"
@@ -17,6 +18,8 @@ const stderrChunk = 64 << 10
 // started, removes their files, and returns. It changes the variables and the folder of this process.
 func Serve(session *link.Session) error {
 	defer session.Close()
+	// Each run's stream grows a buffer of its own, and with so small a heap they would keep the collector running.
+	debug.SetGCPercent(400)
 	st, err := session.Accept()
 	if err != nil {
 		return err
