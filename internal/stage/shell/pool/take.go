@@ -25,10 +25,13 @@ const (
 	firstReadAhead = 32
 )
 
+// budget returns the memory for several hosts, given that for one. Their runs cost more to start, and end less evenly.
+func (p *pool) budget(one int) int { return one * min(max(len(p.sites), 1), 4) }
+
 // handfulSize returns the most bytes of a handful. A handful and its answer share twice the usual bound, so a command
 // that prints little gets more at once, and is started less often.
 func (p *pool) handfulSize() int {
-	usual := max(frame.PartSize, min(maxHandful, 8<<20/max(p.active, 1)))
+	usual := max(frame.PartSize, min(maxHandful, p.budget(8<<20)/max(p.active, 1)))
 	return int(2 * float64(usual) / (1 + p.answerShare))
 }
 
@@ -81,7 +84,7 @@ func (p *pool) idle() (n int) {
 	return n
 }
 
-func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < maxUnsent }
+func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < p.budget(maxUnsent) }
 
 func (p *pool) takeable() bool {
 	if len(p.returned) > 0 {
