@@ -124,8 +124,9 @@ func (p *pool) chunkOf(b *frame.Batch, e *entry) (pile.Chunk, error) {
 
 // keep returns b's records in memory that lasts. Those that will be lent to a command's pipe have to be copied once. To
 // do that now frees b's block of shared memory, so the writer gets by with a few blocks, which stay in the cache.
+// Nothing is lent to another host.
 func (p *pool) keep(b *frame.Batch) pile.Chunk {
-	if b.Records.Lens == nil && p.SendsRecords() && !p.Command.ReadsFile() {
+	if b.Records.Lens == nil && p.SendsRecords() && !p.Command.ReadsFile() && !p.Spread {
 		if text, free := fresh.Copy(b.Records.Data); text != nil {
 			return pile.Chunk{Recs: frame.Records{Data: text, Count: b.Records.Count}, Size: len(text), Free: free}
 		}
