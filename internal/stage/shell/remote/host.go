@@ -66,14 +66,19 @@ func (h *Host) agree(j Job) (err error) {
 	return o.err("")
 }
 
-// request opens a stream, and sends its first message.
+// request opens a stream, and sends v as its first message.
 func request[T any](h *Host, k kind, v T) (*channel, error) {
+	return h.open(func(c *channel) error { return sendValue(c, k, v) })
+}
+
+// open opens a stream, and has begin send its first message.
+func (h *Host) open(begin func(*channel) error) (*channel, error) {
 	st, err := h.session.Open()
 	if err != nil {
 		return nil, h.lose(err)
 	}
 	c := &channel{ReadWriteCloser: st}
-	if err := sendValue(c, k, v); err != nil {
+	if err := begin(c); err != nil {
 		_ = c.Close()
 		return nil, h.lose(err)
 	}
@@ -116,9 +121,8 @@ func (h *Host) Start(run child.Run) (child.Process, error) {
 	p := &process{host: h, separateInput: run.SeparateInput, changed: make(chan struct{})}
 	p.inputClosed = !h.options.UsesStdin()
 	p.bell, _ = run.Bell.(bell)
-	run.Bell, run.SeparateInput = nil, false
 	var err error
-	p.channel, err = request(h, kindStart, run)
+	p.channel, err = h.open(func(c *channel) error { return c.sendStart(run) })
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func serveRequest(host child.Host, c *channel, job *Job) (child.Exit, error) {
 	}
 	switch k {
 	case kindStart:
-		run, err := readValue[child.Run](c, size)
+		run, err := c.readStart(size)
 		if err != nil {
 			return child.Exit{}, err
 		}

@@ -10,9 +10,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"sync"
 	"time"
 
@@ -28,7 +30,7 @@ type kind byte
 const (
 	// These go to the far end. The first five open a stream.
 	kindJob    kind = iota + 1 // a Job
-	kindStart                  // a child.Run
+	kindStart                  // a start
 	kindCreate                 // a fileRequest, like the next two
 	kindOpen
 	kindRemove
@@ -104,22 +106,68 @@ func (c *channel) next() (k kind, size int, err error) {
 	return k, int(length), nil
 }
 
-// sendValue sends v as a gob, which unlike JSON keeps strings that are not UTF-8.
+// sendValue sends v as a gob, which unlike JSON keeps strings that are not UTF-8. To read a gob costs a tenth of what a
+// short run does, so a zero value, such as the outcome of a run that went well, goes as nothing.
 func sendValue[T any](c *channel, k kind, v T) error {
 	var body bytes.Buffer
-	if err := gob.NewEncoder(&body).Encode(v); err != nil {
-		return err
+	if !reflect.ValueOf(v).IsZero() {
+		if err := gob.NewEncoder(&body).Encode(v); err != nil {
+			return err
+		}
 	}
 	return c.send(k, body.Bytes())
 }
 
+func (c *channel) readBody(size int) ([]byte, error) {
+	body := make([]byte, size)
+	_, err := io.ReadFull(c, body)
+	return body, err
+}
+
 // readValue reads the body of a message from sendValue.
 func readValue[T any](c *channel, size int) (v T, err error) {
-	body := make([]byte, size)
-	if _, err := io.ReadFull(c, body); err != nil {
-		return v, err
+	body, err := c.readBody(size)
+	if err == nil && size > 0 {
+		err = gob.NewDecoder(bytes.NewReader(body)).Decode(&v)
 	}
-	return v, gob.NewDecoder(bytes.NewReader(body)).Decode(&v)
+	return v, err
+}
+
+// start is a child.Run as JSON, with bytes in place of the strings that come from records.
+type start struct {
+	Run   child.Run
+	Words [][]byte
+	Key   []byte
+}
+
+func (c *channel) sendStart(run child.Run) error {
+	s := start{Run: child.Run{Slot: run.Slot, Number: run.Number, Window: run.Window, Flushing: run.Flushing}}
+	for _, word := range run.Words {
+		s.Words = append(s.Words, []byte(word))
+	}
+	if run.Window != nil {
+		s.Key = []byte(run.Window.Key)
+	}
+	body, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return c.send(kindStart, body)
+}
+
+func (c *channel) readStart(size int) (child.Run, error) {
+	var s start
+	body, err := c.readBody(size)
+	if err == nil {
+		err = json.Unmarshal(body, &s)
+	}
+	for _, word := range s.Words {
+		s.Run.Words = append(s.Run.Words, string(word))
+	}
+	if s.Run.Window != nil {
+		s.Run.Window.Key = string(s.Key)
+	}
+	return s.Run, err
 }
 
 // status is what the far end knows of a run. It is sent too often for a gob, and so has a fixed size.

@@ -24,11 +24,11 @@ func TestRunArrivesAsItWasSent(t *testing.T) {
 		{Slot: 4, Window: &frame.Window{Keyed: true, Key: "\xc3"}},
 	} {
 		c := &channel{ReadWriteCloser: new(tape)}
-		if err := sendValue(c, kindStart, run); err != nil {
+		if err := c.sendStart(run); err != nil {
 			t.Fatal(err)
 		}
 		_, size, _ := c.next()
-		if got, err := readValue[child.Run](c, size); err != nil || !reflect.DeepEqual(got, run) {
+		if got, err := c.readStart(size); err != nil || !reflect.DeepEqual(got, run) {
 			t.Errorf("%+v arrived as %+v: %v", run, got, err)
 		}
 	}
