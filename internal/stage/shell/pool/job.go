@@ -76,7 +76,7 @@ func (j *Job) TakeAhead(room bool, records int, ahead time.Duration) *Task {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	j.asking, j.hungry = false, false
-	if j.records == 0 || room && j.records <= records+j.site.steady.within(ahead) {
+	if j.records == 0 || room && j.records <= records+j.site.steady.Within(ahead) {
 		return p.take(j, 0)
 	}
 	return nil

@@ -1,7 +1,7 @@
 // Package pool shares a stream's records among jobs, and passes their answers on in the order of the input.
 //
 // The input waits as entries (intake.go). A job takes a task from the first entry (take.go), as large as the command's
-// pace suggests (pace.go), and its Worker gets the task answered (job.go). One emitter takes the finished tasks in order,
+// pace suggests (package pace), and its Worker gets the task answered (job.go). One emitter takes the finished tasks in order,
 // and cuts their answers into records (emit.go). Each job belongs to a host, and hosts may come and go (sites.go),
 // or be unable to run the command (doubt.go).
 package pool
@@ -16,6 +16,7 @@ import (
 
 	"shellstreaming/internal/frame"
 	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/pace"
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/protocol"
 	"shellstreaming/internal/stage/shell/resume"
@@ -108,11 +109,11 @@ type pool struct {
 	// seats holds the slots that have a job, on hosts that are leaving too.
 	seats map[seat]bool
 	// scale wants active jobs to be given tasks. working is those of them that run, which none does until started is set.
-	scale    *scaler
+	scale    *pace.Scaler
 	active   int
 	working  []*Job
 	started  bool
-	load     Load
+	load     pace.Load
 	finished finished
 	// answerShare is the size of recent runs' answers as a share of their input, but 1 at most.
 	answerShare float64
@@ -133,7 +134,7 @@ type pool struct {
 func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) Pool {
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context(), answerShare: 1}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
-	p.scale, p.pacer = newScaler(0, 0, time.Now()), new(site)
+	p.scale, p.pacer = pace.NewScaler(0, 0, time.Now()), new(site)
 	p.room.L, p.ready.L, p.seats = &p.mu, &p.mu, map[seat]bool{}
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = resume.NewBacklog(), map[frame.Strand]*entry{}
@@ -166,7 +167,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) Pool
 func (p *pool) watch() {
 	var ticks <-chan time.Time
 	if p.MaxJobs > p.MinJobs || p.Spread {
-		ticks = time.Tick(scaleEvery)
+		ticks = time.Tick(pace.ScaleEvery)
 	}
 	stop, lingering := p.Stop, (<-chan time.Time)(nil)
 	for {
@@ -202,7 +203,7 @@ func (p *pool) locked(do func()) {
 	do()
 }
 
-func (p *pool) measure(now time.Time) Load {
+func (p *pool) measure(now time.Time) pace.Load {
 	load := p.load
 	load.Waiting, load.Idle = p.records, p.idle() > 0
 	for _, j := range p.working {
@@ -214,10 +215,10 @@ func (p *pool) measure(now time.Time) Load {
 }
 
 func (p *pool) rescale(now time.Time) {
-	if !p.started || p.over() || p.scale.least == p.scale.most {
+	if least, most := p.scale.Bounds(); !p.started || p.over() || least == most {
 		return
 	}
-	if jobs := p.scale.step(now, p.measure(now)); jobs != p.active {
+	if jobs := p.scale.Step(now, p.measure(now)); jobs != p.active {
 		p.divideJobs()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"shellstreaming/internal/stage/shell/child"
+	"shellstreaming/internal/stage/shell/pace"
 	"shellstreaming/internal/stream"
 	"shellstreaming/internal/sys/chans"
 )
@@ -56,8 +57,8 @@ type site struct {
 	leaving  bool
 	jobEnded chan struct{}
 	// Each host has its own pace, so that a slow one gets small handfuls.
-	runs   runPace
-	steady steadyPace
+	runs   pace.Runs
+	steady pace.Steady
 	standing
 	toldOfDoubt bool
 }
@@ -128,7 +129,10 @@ func (p *pool) ringAll() {
 }
 
 // mostJobs returns how many jobs there may be soon.
-func (p *pool) mostJobs() int { return max(p.scale.most+p.expected, 1) }
+func (p *pool) mostJobs() int {
+	_, most := p.scale.Bounds()
+	return max(most+p.expected, 1)
+}
 
 // divideJobs shares out the jobs that the scaler wants. Each site gets its least, and the rest go round.
 func (p *pool) divideJobs() {
@@ -137,7 +141,7 @@ func (p *pool) divideJobs() {
 		s.active = s.MinJobs
 		least, most = least+s.MinJobs, most+s.MaxJobs
 	}
-	wanted := p.scale.bound(least, most)
+	wanted := p.scale.Bound(least, most)
 	for left := wanted - least; left > 0; {
 		for _, s := range p.sites {
 			if left > 0 && s.active < s.MaxJobs {

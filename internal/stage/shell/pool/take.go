@@ -2,15 +2,13 @@ package pool
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"shellstreaming/internal/frame"
+	"shellstreaming/internal/stage/shell/pace"
 	"shellstreaming/internal/stage/shell/pile"
 	"shellstreaming/internal/stage/shell/protocol"
-	"shellstreaming/internal/stream"
-	"shellstreaming/internal/stream/checkpoint"
 	"shellstreaming/internal/sys/chans"
 )
 
@@ -35,20 +33,19 @@ func (p *pool) handfulSize() int {
 	return int(2 * float64(usual) / (1 + p.answerShare))
 }
 
-// handful returns the most records to give a job of s at once, and the least that are worth a handful of their own. The least
-// is 0 while it is not known.
+// handful returns the bounds that the pace of s gives a handful.
 func (p *pool) handful(s *site) (most, least int) {
 	if p.Mode == protocol.PerHandful {
-		return s.runs.handful()
+		return s.runs.Handful()
 	}
-	return s.steady.handful()
+	return s.steady.Handful()
 }
 
 // choosePacer finds the site with the largest handfuls, which decides how far to read ahead.
 func (p *pool) choosePacer() {
 	largest := 0
 	for _, s := range p.sites {
-		if most, _ := p.handful(s); s.runs.runs > 0 && most > largest {
+		if most, _ := p.handful(s); s.runs.Quickest() > 0 && most > largest {
 			p.pacer, largest = s, most
 		}
 	}
@@ -61,12 +58,13 @@ func (p *pool) full(n int) bool {
 	}
 	most, _ := p.handful(p.pacer)
 	if p.fixedBatches {
-		most = 1 + p.pacer.steady.within(shortRun)
-	} else if most == unbounded && p.load.Served == 0 {
+		most = 1 + p.pacer.steady.Within(pace.ShortRun)
+	} else if most == pace.Unbounded && p.load.Served == 0 {
 		most = firstReadAhead
 	}
 	// With a range of jobs the pool reads further ahead, since the scaler must see what arrives.
-	limit := most * (2*p.mostJobs() - p.scale.least + 1)
+	leastJobs, _ := p.scale.Bounds()
+	limit := most * (2*p.mostJobs() - leastJobs + 1)
 	return n*len(p.waiting) >= maxEntries || p.records > 0 && (n*p.records >= limit || p.size >= p.handfulSize()+frame.PartSize)
 }
 
@@ -103,7 +101,7 @@ func (p *pool) lingers() bool {
 	const flood, linger = 128 << 10, 10 * time.Millisecond
 	most, _ := p.handful(p.pacer)
 	if p.Mode != protocol.PerHandful || p.fixedBatches || p.ended || p.load.Full || p.waiting[0].begun || p.waiting[len(p.waiting)-1].Meta == nil ||
-		p.size < flood || p.size >= p.handfulSize() || p.records >= most || most == unbounded {
+		p.size < flood || p.size >= p.handfulSize() || p.records >= most || most == pace.Unbounded {
 		return false
 	}
 	if p.lingerEnd.IsZero() {
@@ -251,7 +249,7 @@ func (p *pool) share(s *site, idle, most, least int) int {
 	if least == 0 && len(p.sites)+p.expected > 1 {
 		const samples = 32
 		most, _ = p.handful(p.pacer)
-		n = max(1+n/samples, 2*s.runs.quickest.records)
+		n = max(1+n/samples, 2*s.runs.Quickest())
 	}
 	return min(n, most)
 }
@@ -292,8 +290,8 @@ func (p *pool) join(n int) {
 func joinable(e *entry) bool { return !e.Meta.Alone && e.Meta.Window == nil }
 
 func (p *pool) observe(s *site, records int, took time.Duration) {
-	s.runs.observe(records, took)
-	s.steady.observe(records, took)
+	s.runs.Observe(records, took)
+	s.steady.Observe(records, took)
 	p.choosePacer()
 	p.load.Served, p.load.Busy = p.load.Served+records, p.load.Busy+took
 }
@@ -351,65 +349,4 @@ func (p *pool) next(last *Task, wait bool) *Task {
 		p.ready.Wait()
 	}
 	return nil
-}
-
-// askAfter is how long the oldest task must have run before the heads are asked for more. The marks behind a quicker task
-// return, and so earn credit, soon enough.
-const askAfter = 20 * time.Millisecond
-
-// holdMark records that a mark has come in. The marks of a head come and go in the order of their numbers.
-func (p *pool) holdMark(m *stream.Mark) {
-	held, some := p.held[m.Head]
-	if !some {
-		held.First = m.Seq
-	}
-	held.Last = m.Seq
-	p.held[m.Head] = held
-}
-
-func (p *pool) releaseMark(m *stream.Mark) {
-	if held := p.held[m.Head]; m.Seq < held.Last {
-		p.held[m.Head] = checkpoint.HeldMarks{First: m.Seq + 1, Last: held.Last}
-	} else {
-		delete(p.held, m.Head)
-	}
-}
-
-// starved reports whether jobs lack work only because an unfinished task holds marks back.
-func (p *pool) starved() bool {
-	return len(p.held) > 0 && p.records == 0 && len(p.order) > 0 && !p.order[0].done &&
-		p.hasRoom() && !p.over() && (p.idle() > 0 || slices.ContainsFunc(p.working, func(j *Job) bool { return j.hungry }))
-}
-
-// askForWork asks the heads for more work whenever the pool is starved.
-func (p *pool) askForWork() {
-	var reporter checkpoint.IdleReporter
-	defer reporter.Close()
-	var told map[string]checkpoint.HeldMarks
-	var later <-chan time.Time
-	for {
-		select {
-		case <-p.ctx.Done():
-			return
-		case <-p.starving:
-		case <-later:
-		}
-		var held map[string]checkpoint.HeldMarks
-		p.locked(func() {
-			if !p.starved() {
-				return
-			}
-			if wait := askAfter - time.Since(p.order[0].taken); wait > 0 {
-				later = time.After(wait)
-			} else {
-				held = maps.Clone(p.held)
-			}
-		})
-		for head, marks := range held {
-			if marks != told[head] {
-				reporter.Report(head, marks)
-			}
-		}
-		told = held
-	}
 }

@@ -1,4 +1,4 @@
-package pool
+package pace
 
 import (
 	"math/rand/v2"
@@ -19,21 +19,21 @@ func TestRunsFitTheCommand(t *testing.T) {
 		{"a filter", time.Millisecond, 20 * time.Microsecond, 4000, 20 * time.Millisecond, 500 * time.Millisecond},
 	} {
 		noise := rand.New(rand.NewPCG(1, 2))
-		var p runPace
+		var p Runs
 		for run, n := 0, c.first; run < 100; run++ {
 			took := time.Duration(float64(c.startup+time.Duration(n)*c.perRecord) * (1 + noise.Float64()/20))
 			if run > 20 && (took < c.shortest || took > c.longest) {
 				t.Fatalf("%s: run %d had %d records, and took %v", c.name, run, n, took)
 			}
-			p.observe(n, took)
-			n, _ = p.handful()
+			p.Observe(n, took)
+			n, _ = p.Handful()
 		}
 	}
 }
 
 // simulation is jobs that serve records from one queue, on a clock of its own.
 type simulation struct {
-	scaler  *scaler
+	scaler  *Scaler
 	now     time.Time
 	jobs    int
 	load    Load
@@ -43,7 +43,7 @@ type simulation struct {
 // run lets a record arrive every gap, and returns the fewest and the most jobs after the time to settle.
 func (s *simulation) run(gap, service, settle, length time.Duration) (fewest, most int) {
 	if s.scaler == nil {
-		s.scaler, s.jobs = newScaler(1, 16, s.now), 1
+		s.scaler, s.jobs = NewScaler(1, 16, s.now), 1
 	}
 	fewest = 16
 	for at := time.Duration(0); at < length; at, s.now = at+time.Millisecond, s.now.Add(time.Millisecond) {
@@ -56,12 +56,12 @@ func (s *simulation) run(gap, service, settle, length time.Duration) (fewest, mo
 		for ; s.load.Waiting > 0 && len(s.running) < s.jobs; s.load.Waiting-- {
 			s.running = append(s.running, s.now)
 		}
-		if at%scaleEvery == time.Millisecond {
+		if at%ScaleEvery == time.Millisecond {
 			s.load.Idle, s.load.Oldest = len(s.running) < s.jobs, 0
 			if len(s.running) > 0 {
 				s.load.Oldest = s.now.Sub(s.running[0])
 			}
-			s.jobs = s.scaler.step(s.now, s.load)
+			s.jobs = s.scaler.Step(s.now, s.load)
 		}
 		if at >= settle {
 			fewest, most = min(fewest, s.jobs), max(most, s.jobs)
@@ -103,10 +103,10 @@ func TestScalerFollowsALoadThatRisesAndFalls(t *testing.T) {
 func TestScalerGrowsThoughNoLookSeesARecordWait(t *testing.T) {
 	const service = 101 * time.Millisecond
 	start := time.Unix(0, 0)
-	s, jobs := newScaler(1, 16, start), 0
+	s, jobs := NewScaler(1, 16, start), 0
 	for look := 1; look <= 200; look++ {
 		served := look / 2
-		jobs = s.step(start.Add(time.Duration(look)*scaleEvery), Load{Arrived: served + 1, Served: served, Busy: time.Duration(served) * service})
+		jobs = s.Step(start.Add(time.Duration(look)*ScaleEvery), Load{Arrived: served + 1, Served: served, Busy: time.Duration(served) * service})
 	}
 	if jobs != 2 {
 		t.Errorf("%d jobs for a record every 100 ms that takes %v", jobs, service)
