@@ -128,6 +128,7 @@ func TestFarCommandThatNoHostHas(t *testing.T) {
 			t.Errorf("%s: %v", options, r)
 		}
 	}
+	box.Expect(127, `ss-shell -S h0,h1 -- no-such-program < <(ss-source </dev/null) >/dev/null`)
 	if !hosts.Apart() {
 		return
 	}

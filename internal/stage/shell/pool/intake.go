@@ -181,6 +181,14 @@ func (p *pool) End(end frame.End) error {
 	if err != nil {
 		return err
 	}
+	// A wrong command or host must show even on a day with no input, as a wrong command does here.
+	if end.Status == frame.Complete {
+		select {
+		case <-p.staffed:
+		case <-p.Stop:
+		case <-p.ctx.Done():
+		}
+	}
 	select {
 	case <-p.emitted:
 		p.locked(p.ringAll) // nothing waits, so no job is added from here on

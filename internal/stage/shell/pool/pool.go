@@ -80,6 +80,8 @@ type pool struct {
 	ctx     context.Context
 	workers sync.WaitGroup
 	emitted chan struct{}
+	// staffed gets a value when a host joins.
+	staffed chan struct{}
 	emitter *emitter
 	backlog *resume.Backlog
 	intake
@@ -135,6 +137,7 @@ func New(stage Stage, s Setup, background *sync.WaitGroup, out stream.Sink) Pool
 	p := &pool{Setup: s, stage: stage, store: pile.NewStore(), out: out, ctx: stage.Context(), answerShare: 1}
 	p.emitted, p.jobsNow = make(chan struct{}), stage.Counter("jobs")
 	p.scale, p.pacer = pace.NewScaler(0, 0, time.Now()), new(site)
+	p.staffed = make(chan struct{}, 1)
 	p.room.L, p.ready.L, p.seats = &p.mu, &p.mu, map[seat]bool{}
 	p.held, p.starving = map[string]checkpoint.HeldMarks{}, make(chan struct{}, 1)
 	p.backlog, p.unfinished = resume.NewBacklog(), map[frame.Strand]*entry{}

@@ -75,6 +75,7 @@ func (p *pool) Employ(ctx context.Context, place Site) {
 	s.setup.Host, s.setup.MinJobs, s.setup.MaxJobs = s.Host, s.MinJobs, s.MaxJobs
 	p.locked(func() {
 		p.sites, p.expected = append(p.sites, s), p.expected-s.Expected
+		chans.Notify(p.staffed)
 		p.divideJobs()
 	})
 	if p.Stateful { // no other process may take the place of its daemon, so the loss of the host is that job's to report
