@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Through ssh, S2 costs less than the encryption that it saves. zstd packs half as well again, but pays only where the
+// Through ssh, S2 costs about what it saves in encryption. zstd packs half as well again, but pays only where the
 // network is slower than it is, and a sender cannot tell that: ssh and the kernel take megabytes from it before a write
 // waits. So the receiver times how long each large block takes to arrive once it has begun to, and reports that. On a
 // busy machine some blocks are slow and some are not, but on a slow link none is quick.

@@ -2,8 +2,10 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -88,10 +90,18 @@ func (h *Host) open(begin func(*channel) error) (*channel, error) {
 // lose gives up on the host because a stream has failed, and returns the error for the work that was under way.
 func (h *Host) lose(cause error) error {
 	if down := h.session.Err(); down != nil {
-		cause = down
+		cause = shorten(down)
 	}
 	h.end(cause)
 	return fmt.Errorf("%s was %w: %w", h.config.Name, child.ErrLost, context.Cause(h.Life))
+}
+
+// shorten returns the part of a session's error that tells the user something.
+func shorten(down error) error {
+	if exit, ok := errors.AsType[*link.ExitError](down); ok && exit.Stderr != "" {
+		return errors.New(strings.TrimSuffix(exit.Stderr, "."))
+	}
+	return errors.New(strings.TrimPrefix(down.Error(), link.ErrDown.Error()+": "))
 }
 
 // relayStderr passes on the messages of the commands. Since it always reads, it also notices when an idle host is lost.
