@@ -241,3 +241,25 @@ func TestFarNothingIsLeft(t *testing.T) {
 		})
 	}
 }
+
+// If it were left to the next run, its answer would come behind those of later records.
+func TestFarWorkOfALostHostIsDoneAfterASignal(t *testing.T) {
+	t.Parallel()
+	box, hosts := farHosts(t, 2)
+	box.Write("work", farWork)
+	box.Expect(0, "seq 3 >in; touch hold.h0 hold.h1")
+	job := box.Start(`trap : INT; ss-source --state state in | ss-shell -S h0,h1 --each -c 'echo $1 | ./work' | ss-sink -r got`)
+	job.Await("work on both hosts", func() bool { return box.Read("ran.h0") != "" && box.Read("ran.h1") != "" })
+	first := 0
+	if box.Read("ran.h0") != "1\n" {
+		first = 1
+	}
+	job.Signal(syscall.SIGINT)
+	job.AwaitStderr("starting no more")
+	hosts.Kill(first)
+	box.Expect(0, "rm hold.*")
+	job.Expect(130)
+	if box.Read("got") != "1\n2\n" {
+		t.Errorf("got %q", box.Read("got"))
+	}
+}

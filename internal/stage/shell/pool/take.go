@@ -85,8 +85,9 @@ func (p *pool) idle() (n int) {
 func (p *pool) hasRoom() bool { return len(p.order) < maxEntries && p.unsent < p.budget(maxUnsent) }
 
 func (p *pool) takeable() bool {
+	// A task that has come back runs despite a signal. Later ones may have run, and the next run could only add it behind them.
 	if len(p.returned) > 0 {
-		return !p.interrupted()
+		return true
 	}
 	if len(p.waiting) == 0 || p.halted || p.interrupted() || !p.hasRoom() {
 		return false
@@ -113,9 +114,6 @@ func (p *pool) lingers() bool {
 
 // advance must be called after every change. It moves what needs no job to the output, and wakes whoever can go on.
 func (p *pool) advance() {
-	if len(p.returned) > 0 && p.interrupted() {
-		p.skipReturned()
-	}
 	for len(p.waiting) > 0 && len(p.order) < maxEntries {
 		e := p.waiting[0]
 		if e.In.Count > 0 && p.interrupted() && p.hasRoom() && (!e.Whole || !e.open) {

@@ -27,15 +27,6 @@ func (p *pool) skip(e *entry) {
 	p.unsent += t.weight()
 }
 
-// skipReturned gives up on the tasks that have lost their host.
-func (p *pool) skipReturned() {
-	for _, t := range p.returned {
-		t.Skipped, t.done = true, true
-		p.unsent += t.weight()
-	}
-	p.returned = nil
-}
-
 // tellOfFinishing says why the stage goes on after a signal.
 func (p *pool) tellOfFinishing() {
 	var inHand int
