@@ -83,6 +83,20 @@ func BenchmarkHostsGrep(b *testing.B) {
 	c.run(b, box)
 }
 
+func BenchmarkHostsSlowLinks(b *testing.B) {
+	box, hosts := hostsSandbox(b, 3)
+	box.Setenv("LOG", accessLog(b))
+	for i := range 3 {
+		hosts.Slow(i, 100e6/8)
+	}
+	grep := parallelOnHosts + `--pipe --block 41M grep -F POST <"$LOG"`
+	contest{
+		work:  "grep -F on three hosts, 100 Mbit/s each",
+		ours:  `ss-source "$LOG" | ss-shell -S $HOSTS -j 2 -- grep -F POST | ss-sink -r`,
+		peers: []peer{{"parallel -M --pipe", grep, timeRatio}, {"the same, with ssh -C", `SS_SSH="$SS_SSH -C" ` + grep, timeRatio}},
+	}.run(b, box)
+}
+
 // BenchmarkHostsDaemons gives each host 20 s of work. One row counts from the command line, with
 // the logins. The other counts what is done once the last host has begun, as a long job would see it.
 func BenchmarkHostsDaemons(b *testing.B) {
