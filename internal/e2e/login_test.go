@@ -157,7 +157,9 @@ func TestLoginAsksOnTheTerminal(t *testing.T) {
 	t.Parallel()
 	box := New(t)
 	NewSSHHosts(box, 2)
-	box.Expect(0, `ssh-keygen -qp -a 1 -N 'open up' -f sshd/user; : >sshd/known; sed -i /BatchMode/d sshd/client`)
+	box.Expect(0, `ssh-keygen -qp -a 1 -N 'open up' -f sshd/user; : >sshd/known`)
+	// With one alias for both, the first yes could spare the second host its question.
+	box.Expect(0, `sed -i '/BatchMode/d; /HostKeyAlias/d' sshd/client`)
 	term := startTerminal(t, box)
 	question := regexp.MustCompile(`\(yes/no.*\? |passphrase for key '.*': `)
 
